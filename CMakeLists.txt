@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(mekc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MEKC_BUILD_COMPILER "Build mekc itself; libmekong alone needs no LLVM" ON)
+option(MEKC_BUILD_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the shape of an installation: bin/, lib/ and include/.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
+
+include(cmake/CudaToolkit.cmake)
+include(cmake/StageHeaders.cmake)
+add_subdirectory(runtime)
+
+if(MEKC_BUILD_COMPILER)
+  include(cmake/Llvm.cmake)
+  add_subdirectory(analysis)
+  add_subdirectory(rewriter)
+  add_subdirectory(cpugen)
+  add_subdirectory(patches)
+  add_subdirectory(mekc)
+endif()
+
+if(MEKC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

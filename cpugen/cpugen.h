@@ -1,0 +1,22 @@
+// Device IR to vectorised host code.
+#pragma once
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Error.h>
+
+#include <memory>
+#include <string>
+
+namespace mekc::cpugen {
+
+struct Options {
+  std::string cpu = "native"; ///< An LLVM processor name.
+  std::string linker;         ///< Path of ld.lld.
+};
+
+/// Writes the CPU image of `device_code` to `path`, as a shared object for `mekong::cpu::Image`.
+/// The module is Clang's unoptimised NVPTX output, with line tables and without libdevice.
+llvm::Error write_cpu_image(std::unique_ptr<llvm::Module> device_code, const Options& options,
+                            const std::string& path);
+
+} // namespace mekc::cpugen

@@ -1,0 +1,24 @@
+find_package(Catch2 2.13 REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+# Test code gains nothing from optimisation, and compiles three times faster without it.
+add_library(catch_main STATIC support/catch_main.cpp)
+target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+target_compile_options(catch_main PUBLIC -O0)
+
+# add_unit_test(NAME SOURCES ... LIBRARIES ...) builds one Catch2 program and registers it.
+function(add_unit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE catch_main ${arg_LIBRARIES})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+add_subdirectory(runtime)
+if(MEKC_BUILD_COMPILER)
+  add_subdirectory(analysis)
+  add_subdirectory(rewriter)
+  add_subdirectory(cpugen)
+  add_subdirectory(driver)
+  add_subdirectory(programs)
+endif()
