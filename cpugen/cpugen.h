@@ -12,6 +12,8 @@ namespace mekc::cpugen {
 struct Options {
   std::string cpu = "native"; ///< An LLVM processor name.
   std::string linker;         ///< Path of ld.lld.
+  /// Path of the toolkit's libdevice.10.bc. If empty, that of the toolkit that mekc was built with.
+  std::string libdevice;
 };
 
 /// Writes the CPU image of `device_code` to `path`, as a shared object for `mekong::cpu::Image`.

@@ -1,0 +1,10 @@
+find_library(MEKC_BOOST_CONTEXT_ARCHIVE libboost_context.a REQUIRED)
+
+add_library(mekong_cpu_image STATIC
+  compiled_kernel.cpp device_printf.cpp fibers.cpp image.cpp services.cpp worker.cpp)
+target_link_libraries(mekong_cpu_image
+  PRIVATE ${MEKC_BOOST_CONTEXT_ARCHIVE} ${CMAKE_DL_LIBS} cuda_headers)
+target_link_options(mekong_cpu_image INTERFACE LINKER:--exclude-libs,libboost_context.a)
+set_target_properties(mekong_cpu_image PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# Directed rounding changes the rounding mode.
+set_source_files_properties(services.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)

@@ -41,6 +41,9 @@ struct Launch {
   std::size_t dynamic_shared_bytes = 0;
   const std::byte* parameters = nullptr; ///< Packed, and aligned to 64 bytes.
   AccessChecker* checker = nullptr;      ///< If set, the slower, checked code runs.
+  /// Bytes in the device's largest allocation. Vector code assumes that a 32-bit index does not
+  /// wrap round between neighbouring threads, so it is avoided if an array is long enough for that.
+  std::uint64_t largest_allocation = 0;
 };
 
 /// Why a block stopped: a `cudaError_t` value and one line for the user.

@@ -1,0 +1,176 @@
+#include "runtime/cpu_image/compiled_kernel.h"
+
+#include "runtime/cpu_image/fibers.h"
+
+#include <driver_types.h>
+#include <mekong/kernel_model.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace mekong::cpu {
+namespace {
+
+/// Room for spilled vectors and for services, beyond what the kernel's own variables need.
+constexpr std::size_t base_stack_bytes = std::size_t{8} << 20;
+
+void select_block(format::Context& context, std::uint64_t number) {
+  const std::uint64_t row = number / context.grid_size[0];
+  context.block[0] = number % context.grid_size[0];
+  context.block[1] = row % context.grid_size[1];
+  context.block[2] = row / context.grid_size[1];
+}
+
+void clear_vote_counter(const format::Context& context) {
+  std::memset(context.shared, 0, format::vote_counter_bytes);
+}
+
+} // namespace
+
+CompiledKernel::CompiledKernel(const format::KernelEntry& entry, const ImageMemory& image)
+    : entry_(entry), image_(image),
+      code_parameter_bytes_(has(format::runs_as_twin) ? sizeof(Partition) : 0) {
+  for (const format::Parameter& parameter : std::span(entry.parameters, entry.parameter_count)) {
+    parameters_.push_back(
+        {static_cast<std::uint32_t>(parameter.offset), static_cast<std::uint32_t>(parameter.size)});
+    code_parameter_bytes_ = parameter.code_offset + parameter.size;
+  }
+}
+
+std::optional<Fault> CompiledKernel::run_blocks(const Launch& launch, std::uint64_t first,
+                                                std::uint64_t end) const {
+  return run(launch, {first, end, false});
+}
+
+std::optional<Fault> CompiledKernel::run_cooperative(const Launch& launch) const {
+  return run(launch, {0, std::uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2], true});
+}
+
+std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) const try {
+  if (!unsupported_feature().empty())
+    return Fault{cudaErrorNotSupported,
+                 "CPU devices do not support " + std::string(unsupported_feature())};
+
+  Worker& worker = Worker::current();
+  format::Context context{};
+  std::ranges::copy(launch.block, context.block_size);
+  std::ranges::copy(launch.grid, context.grid_size);
+  context.dynamic_shared_bytes = launch.dynamic_shared_bytes;
+  context.checked = launch.checker != nullptr;
+  context.parameters = parameters_for_code(worker, launch);
+  worker.context = &context;
+  worker.scheduler = nullptr;
+  worker.checker = launch.checker;
+  worker.image = &image_;
+  worker.parameter_bytes = code_parameter_bytes_;
+
+  const format::GangCode* code = blocks.cooperative ? nullptr : choose_gang_code(launch);
+  if (!code &&
+      (blocks.cooperative || has(format::has_barriers | format::needs_warps | format::waits)))
+    return run_fibers(worker, context, blocks);
+  context.shared =
+      worker.shared.reserve(entry_.dynamic_shared_offset + launch.dynamic_shared_bytes);
+  clear_vote_counter(context);
+  return code ? run_gangs(worker, context, blocks, *code) : run_threads(worker, context, blocks);
+} catch (const std::bad_alloc&) {
+  return Fault{cudaErrorLaunchOutOfResources, "no memory for the stacks of the kernel's threads"};
+}
+
+const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) const {
+  if (launch.checker || launch.largest_allocation >= entry_.wrapping_bytes) return nullptr;
+  if (has(format::needs_warps) && launch.block[0] % format::warp_size != 0) return nullptr;
+  // Codes are listed from narrow to wide. Idle lanes cost more than narrow vectors do.
+  const format::GangCode* chosen = nullptr;
+  for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count))
+    if (!chosen || launch.block[0] % code.width == 0 || launch.block[0] > 4 * code.width)
+      chosen = &code;
+  return chosen;
+}
+
+const std::byte* CompiledKernel::parameters_for_code(Worker& worker, const Launch& launch) const {
+  if (!has(format::runs_as_twin)) return launch.parameters;
+  std::byte* packed = worker.twin_parameters.reserve(code_parameter_bytes_);
+  Partition whole{};
+  std::ranges::copy(launch.grid, whole.end);
+  std::ranges::copy(launch.grid, whole.grid);
+  std::memcpy(packed, &whole, sizeof whole);
+  for (const format::Parameter& parameter : std::span(entry_.parameters, entry_.parameter_count))
+    std::memcpy(packed + parameter.code_offset, launch.parameters + parameter.offset,
+                parameter.size);
+  return packed;
+}
+
+std::array<unsigned, 2> CompiledKernel::distinct_rows(const format::Context& context) const {
+  return {has(format::ignores_y) ? 1 : context.block_size[1],
+          has(format::ignores_z) ? 1 : context.block_size[2]};
+}
+
+std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& context,
+                                               Blocks blocks, const format::GangCode& code) const {
+  const unsigned width = code.width, row_length = context.block_size[0];
+  const auto [rows, layers] = distinct_rows(context);
+  worker.gangs.clear();
+  for (unsigned z = 0; z < layers; ++z)
+    for (unsigned y = 0; y < rows; ++y)
+      for (unsigned x = 0; x < (has(format::streams) ? 1 : row_length); x += width)
+        worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x))});
+  context.gangs = worker.gangs.data();
+  context.gang_count = worker.gangs.size();
+  context.frames = worker.frames.reserve(code.frame_bytes *
+                                         (has(format::has_barriers) ? context.gang_count : 1));
+
+  return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
+    for (std::uint64_t number = blocks.first; number < blocks.end;) {
+      select_block(context, number);
+      const unsigned row_end =
+          std::min<std::uint64_t>(context.grid_size[0], context.block[0] + (blocks.end - number));
+      number += row_end - context.block[0];
+      for (; context.block[0] < row_end; context.block[0] = context.block_x_end) {
+        context.block_x_end = has(format::streams) ? row_end : context.block[0] + 1;
+        for (std::uint32_t resuming = 0; code.run(&context, resuming);) resuming = 1;
+      }
+    }
+  });
+}
+
+std::optional<Fault> CompiledKernel::run_threads(Worker& worker, format::Context& context,
+                                                 Blocks blocks) const {
+  const std::array<unsigned, 2> rows = distinct_rows(context);
+  return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
+    auto& [x, y, z] = context.thread;
+    for (std::uint64_t number = blocks.first; number < blocks.end; ++number) {
+      select_block(context, number);
+      for (z = 0; z < rows[1]; ++z)
+        for (y = 0; y < rows[0]; ++y)
+          for (x = 0; x < context.block_size[0]; ++x) entry_.run_thread();
+    }
+  });
+}
+
+std::optional<Fault> CompiledKernel::run_fibers(Worker& worker, format::Context& context,
+                                                Blocks blocks) const {
+  constexpr std::size_t page = 4096;
+  const std::size_t together = blocks.cooperative ? blocks.end - blocks.first : 1;
+  const std::size_t shared_stride =
+      (entry_.dynamic_shared_offset + context.dynamic_shared_bytes + page - 1) / page * page;
+  // The grid's workspace lies behind the shared memories, where the checker ignores it.
+  std::byte* shared = worker.shared.reserve(shared_stride * together + page);
+  if (blocks.cooperative)
+    context.grid_workspace = std::memset(shared + shared_stride * together, 0, page);
+
+  FiberScheduler scheduler(worker, entry_, context, together);
+  worker.scheduler = &scheduler;
+  return worker.run(base_stack_bytes, [&] {
+    for (std::uint64_t number = blocks.first; number < blocks.end;) {
+      for (std::size_t place = 0; place < together; ++place) {
+        select_block(context, number++);
+        context.shared = shared + place * shared_stride;
+        clear_vote_counter(context);
+        scheduler.start_block(place, context);
+      }
+      scheduler.run();
+    }
+  });
+}
+
+} // namespace mekong::cpu

@@ -1,0 +1,47 @@
+// Chooses among a kernel's compiled forms, and drives the chosen one over blocks.
+#pragma once
+
+#include "runtime/cpu_image/worker.h"
+
+#include <vector>
+
+namespace mekong::cpu {
+
+class CompiledKernel final : public Kernel {
+public:
+  CompiledKernel(const format::KernelEntry& entry, const ImageMemory& image);
+
+  std::span<const ParameterSlot> parameters() const override { return parameters_; }
+  std::size_t static_shared_bytes() const override { return entry_.static_shared_bytes; }
+  unsigned max_threads_per_block() const override { return entry_.max_threads_per_block; }
+  std::string_view unsupported_feature() const override { return entry_.unsupported_feature; }
+
+  std::optional<Fault> run_blocks(const Launch& launch, std::uint64_t first,
+                                  std::uint64_t end) const override;
+  std::optional<Fault> run_cooperative(const Launch& launch) const override;
+
+private:
+  struct Blocks {
+    std::uint64_t first, end;
+    bool cooperative;
+  };
+
+  bool has(std::uint64_t flags) const { return (entry_.flags & flags) != 0; }
+  std::optional<Fault> run(const Launch& launch, Blocks blocks) const;
+  const format::GangCode* choose_gang_code(const Launch& launch) const;
+  const std::byte* parameters_for_code(Worker& worker, const Launch& launch) const;
+  /// The rows and layers of a block that have to run.
+  std::array<unsigned, 2> distinct_rows(const format::Context& context) const;
+
+  std::optional<Fault> run_gangs(Worker& worker, format::Context& context, Blocks blocks,
+                                 const format::GangCode& code) const;
+  std::optional<Fault> run_threads(Worker& worker, format::Context& context, Blocks blocks) const;
+  std::optional<Fault> run_fibers(Worker& worker, format::Context& context, Blocks blocks) const;
+
+  const format::KernelEntry& entry_;
+  const ImageMemory& image_;
+  std::vector<ParameterSlot> parameters_;
+  std::size_t code_parameter_bytes_ = 0;
+};
+
+} // namespace mekong::cpu

@@ -1,0 +1,182 @@
+#include "runtime/cpu_image/fibers.h"
+
+#include <driver_types.h>
+
+#include <algorithm>
+#include <limits>
+#include <thread>
+
+namespace mekong::cpu {
+
+namespace fcontext = boost::context::detail;
+
+namespace {
+/// Keeps the tops of neighbouring stacks out of each other's cache sets.
+constexpr std::size_t stack_stagger = 320;
+} // namespace
+
+FiberScheduler::FiberScheduler(Worker& worker, const format::KernelEntry& kernel,
+                               const format::Context& context, std::size_t block_count)
+    : worker_(worker), kernel_(kernel),
+      threads_per_block_(context.block_size[0] * context.block_size[1] * context.block_size[2]),
+      stack_stride_(kernel.stack_bytes + stack_stagger),
+      stacks_(worker.fiber_stacks.reserve(stack_stride_ * threads_per_block_ * block_count)),
+      fibers_(threads_per_block_ * block_count), blocks_(block_count) {}
+
+void FiberScheduler::start_block(std::size_t place, const format::Context& context) {
+  const auto enter = [](fcontext::transfer_t from) {
+    auto& self = *static_cast<FiberScheduler*>(from.data);
+    self.scheduler_ = from.fctx;
+    self.kernel_.run_thread();
+    self.exit_thread();
+  };
+  const std::size_t first = place * threads_per_block_;
+  Block& block = blocks_[place];
+  block = {std::span(fibers_).subspan(first, threads_per_block_), threads_per_block_};
+  for (unsigned index = 0; index < threads_per_block_; ++index) {
+    Fiber& fiber = block.fibers[index];
+    std::byte* top = stacks_ + (first + index + 1) * stack_stride_;
+    fiber.resume = fcontext::make_fcontext(top, stack_stride_, enter);
+    fiber.state = State::ready;
+    fiber.lane = index % format::warp_size;
+    fiber.block = &block;
+    fiber.context = context;
+    const unsigned row = index / context.block_size[0];
+    fiber.context.thread[0] = index % context.block_size[0];
+    fiber.context.thread[1] = row % context.block_size[1];
+    fiber.context.thread[2] = row / context.block_size[1];
+  }
+}
+
+void FiberScheduler::run() {
+  for (bool alive = true; alive;) {
+    alive = false;
+    bool progress = false;
+    for (Block& block : blocks_) {
+      if (block.alive == 0) continue;
+      for (std::size_t first = 0; first < threads_per_block_; first += format::warp_size)
+        progress |= run_warp(block.fibers.subspan(
+            first, std::min<std::size_t>(format::warp_size, threads_per_block_ - first)));
+      progress |= release_barriers(block);
+      alive |= block.alive != 0;
+    }
+    if (alive && !progress)
+      worker_.fail(cudaErrorLaunchFailure,
+                   "deadlock: threads wait at a barrier or warp operation that others never reach");
+  }
+}
+
+bool FiberScheduler::run_warp(std::span<Fiber> warp) {
+  for (Fiber& fiber : warp)
+    if (fiber.state == State::yielded) fiber.state = State::ready;
+  bool progress = false;
+  do {
+    for (Fiber& fiber : warp) {
+      if (fiber.state != State::ready) continue;
+      running_ = &fiber;
+      worker_.context = &fiber.context;
+      fiber.resume = fcontext::jump_fcontext(fiber.resume, this).fctx;
+      progress = true;
+    }
+  } while (release_exchanges(warp) || release_lowest_site(warp));
+  return progress;
+}
+
+bool FiberScheduler::release_exchanges(std::span<Fiber> warp) {
+  std::uint32_t alive = 0;
+  for (const Fiber& fiber : warp)
+    if (fiber.state != State::done) alive |= 1U << fiber.lane;
+
+  bool released = false;
+  std::uint32_t seen = 0;
+  for (const Fiber& leader : warp) {
+    if (leader.state != State::exchanging || (seen >> leader.lane & 1)) continue;
+    std::uint32_t present = 0;
+    for (const Fiber& fiber : warp)
+      if (fiber.state == State::exchanging && fiber.key == leader.key) present |= 1U << fiber.lane;
+    seen |= present;
+    if (leader.key & alive & ~present) continue;
+    for (Fiber& fiber : warp) {
+      if (!(present >> fiber.lane & 1)) continue;
+      exchanged_[fiber.lane] = fiber.value;
+      fiber.meeting = {present, exchanged_.data()};
+      fiber.state = State::ready;
+    }
+    released = true;
+  }
+  return released;
+}
+
+bool FiberScheduler::release_lowest_site(std::span<Fiber> warp) {
+  std::uint32_t site = std::numeric_limits<std::uint32_t>::max(), present = 0;
+  for (const Fiber& fiber : warp) {
+    if (fiber.state != State::converging || fiber.key > site) continue;
+    present = (fiber.key == site ? present : 0) | 1U << fiber.lane;
+    site = fiber.key;
+  }
+  for (Fiber& fiber : warp) {
+    if (!(present >> fiber.lane & 1)) continue;
+    fiber.meeting.lanes = present;
+    fiber.state = State::ready;
+  }
+  return present != 0;
+}
+
+bool FiberScheduler::release_barriers(Block& block) {
+  bool released = false;
+  for (unsigned id = 0; id < barrier_count; ++id) {
+    const std::size_t wanted = block.expected[id] ? block.expected[id] : block.alive;
+    if (block.arrived[id] == 0 || block.arrived[id] < wanted) continue;
+    block.arrived[id] = 0;
+    for (Fiber& fiber : block.fibers)
+      if (fiber.state == State::at_barrier && fiber.key == id) fiber.state = State::ready;
+    released = true;
+  }
+  return released;
+}
+
+void FiberScheduler::suspend(State state, std::uint32_t key) {
+  running_->state = state;
+  running_->key = key;
+  scheduler_ = fcontext::jump_fcontext(scheduler_, nullptr).fctx;
+}
+
+void FiberScheduler::barrier(unsigned id, unsigned threads, bool wait) {
+  id %= barrier_count;
+  Block& block = *running_->block;
+  block.expected[id] = std::min<std::size_t>(threads, threads_per_block_);
+  ++block.arrived[id];
+  // A counted barrier opens at once, because the next arrival belongs to its next use.
+  if (threads != 0 && block.arrived[id] == block.expected[id]) {
+    release_barriers(block);
+  } else if (wait) {
+    suspend(State::at_barrier, id);
+  }
+}
+
+FiberScheduler::Meeting FiberScheduler::exchange(std::uint32_t lanes, std::uint64_t value) {
+  running_->value = value;
+  suspend(State::exchanging, lanes);
+  return running_->meeting;
+}
+
+std::uint32_t FiberScheduler::converge(std::uint32_t site) {
+  suspend(State::converging, site);
+  return running_->meeting.lanes;
+}
+
+void FiberScheduler::yield() {
+  // What it waits for may come from a host thread that needs this core.
+  constexpr unsigned yields_per_system_call = 4096;
+  thread_local unsigned yields = 0;
+  if (++yields % yields_per_system_call == 0) std::this_thread::yield();
+  suspend(State::yielded, 0);
+}
+
+void FiberScheduler::exit_thread() {
+  --running_->block->alive;
+  suspend(State::done, 0);
+  __builtin_unreachable();
+}
+
+} // namespace mekong::cpu

@@ -1,0 +1,108 @@
+// What cpugen's shared objects export, and the state that their code reads.
+// Any change here needs a new `version`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace mekong::cpu::format {
+
+constexpr std::uint64_t version = 1;
+constexpr const char* table_symbol = "mekong_cpu_image";
+constexpr unsigned warp_size = 32;
+/// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
+constexpr unsigned vote_counter_bytes = 4;
+
+/// Threads that run together in vector lanes: neighbours along x, in one row of a block.
+struct Gang {
+  std::uint32_t first_thread[3];
+  std::uint32_t lanes; ///< One bit for each thread that exists.
+};
+
+struct Context {
+  std::uint32_t thread[3]; ///< Only for thread code.
+  std::uint32_t block_size[3];
+  std::uint32_t block[3];
+  std::uint32_t grid_size[3];
+  std::uint32_t dynamic_shared_bytes;
+  std::uint32_t checked; ///< Thread code reports each access to the `check_access` service.
+  std::byte* shared;
+  const std::byte* parameters;
+  void* grid_workspace; ///< For cooperative groups. Null unless the launch is cooperative.
+
+  // Only for gang code.
+  const Gang* gangs; ///< Of one block; with `streams`, only the first of each row.
+  std::byte* frames; ///< `frame_bytes` for each gang; without barriers, one for all.
+  std::uint32_t gang_count;
+  std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
+};
+
+// All entries consist of 64-bit fields, so that the compiler need not know about padding.
+
+/// A kernel compiled for gangs of one width.
+struct GangCode {
+  std::uint64_t width;
+  std::uint64_t frame_bytes;
+  /// Runs every gang up to its next barrier. Returns zero when all have finished.
+  std::uint32_t (*run)(const Context*, std::uint32_t resuming);
+};
+
+enum KernelFlag : std::uint64_t {
+  has_barriers = 1,
+  needs_warps = 2,  ///< Gangs must be whole warps.
+  waits = 4,        ///< A thread may wait for any other one of the grid.
+  streams = 8,      ///< Gang code runs row by row through a range of blocks.
+  ignores_y = 16,   ///< Threads that differ only in y cannot be told apart, so one runs for all.
+  ignores_z = 32,   ///< Likewise for z.
+  runs_as_twin = 64 ///< The code is the twin's: it wants a partition before the parameters.
+};
+
+struct Parameter {
+  std::uint64_t offset, size;
+  std::uint64_t code_offset; ///< Where the code reads it. Differs only with `runs_as_twin`.
+};
+
+struct KernelEntry {
+  const char* name;
+  const char* unsupported_feature; ///< If not empty, there is no code.
+  const Parameter* parameters;
+  std::uint64_t parameter_count;
+  std::uint64_t flags;
+  std::uint64_t static_shared_bytes;
+  std::uint64_t dynamic_shared_offset;
+  std::uint64_t max_threads_per_block;
+  std::uint64_t stack_bytes;
+  std::uint64_t wrapping_bytes; ///< Gang code is exact while all allocations are smaller.
+  void (*run_thread)();         ///< Runs the thread that the `context` service describes.
+  const GangCode* gang_codes;
+  std::uint64_t gang_code_count;
+};
+
+struct VariableEntry {
+  const char* name;
+  std::byte* address;
+  std::uint64_t size;
+};
+
+/// A function of the runtime that the code calls. The loader fills in the slot.
+struct ServiceEntry {
+  const char* name;
+  void** slot;
+};
+
+struct Table {
+  std::uint64_t version;
+  std::uint64_t isa_level; ///< The N of x86-64-vN.
+  const KernelEntry* kernels;
+  std::uint64_t kernel_count;
+  const VariableEntry* variables;
+  std::uint64_t variable_count;
+  const ServiceEntry* services;
+  std::uint64_t service_count;
+};
+
+/// Arguments of the services that round in a given direction.
+enum class Rounding : std::uint32_t { nearest, zero, down, up };
+enum class RoundedOperation : std::uint32_t { add, multiply, fma, divide, square_root };
+
+} // namespace mekong::cpu::format

@@ -1,0 +1,48 @@
+#include "runtime/cpu_image/worker.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace mekong::cpu {
+
+namespace fcontext = boost::context::detail;
+
+Worker& Worker::current() {
+  thread_local Worker worker;
+  return worker;
+}
+
+std::optional<Fault> Worker::run(std::size_t stack_bytes, void (*body)(void*), void* argument) {
+  struct Call {
+    Worker* worker;
+    void (*body)(void*);
+    void* argument;
+  } call{this, body, argument};
+  const auto enter = [](fcontext::transfer_t from) {
+    const Call& entered = *static_cast<Call*>(from.data);
+    entered.worker->caller_ = from.fctx;
+    entered.body(entered.argument);
+    fcontext::jump_fcontext(from.fctx, nullptr);
+  };
+  std::byte* top = stack_.reserve(stack_bytes) + stack_bytes;
+  fcontext::jump_fcontext(fcontext::make_fcontext(top, stack_bytes, enter), &call);
+  return std::exchange(fault_, std::nullopt);
+}
+
+void Worker::fail(int cuda_error, const char* message) {
+  fault_ = Fault{cuda_error, message};
+  fcontext::jump_fcontext(caller_, nullptr);
+  __builtin_unreachable();
+}
+
+bool Worker::is_global(const void* address) const {
+  if (shared.contains(address) || stack_.contains(address) || fiber_stacks.contains(address) ||
+      lies_within(address, context->parameters, parameter_bytes))
+    return false;
+  if (!lies_within(address, image->mapped.data(), image->mapped.size())) return true;
+  return std::ranges::any_of(image->variables, [&](const format::VariableEntry& variable) {
+    return lies_within(address, variable.address, variable.size);
+  });
+}
+
+} // namespace mekong::cpu
