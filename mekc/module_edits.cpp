@@ -1,0 +1,66 @@
+#include "mekc/module_edits.h"
+
+#include "mekc/managed_variables.h"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+
+namespace mekc {
+namespace {
+
+llvm::GlobalVariable* find_in_section(llvm::Module& module, llvm::StringRef section) {
+  for (llvm::GlobalVariable& variable : module.globals())
+    if (variable.getSection() == section) return &variable;
+  return nullptr;
+}
+
+/// Clang registers kernels after the file's own constructors, which may launch them. nvcc does it
+/// before.
+void register_first(llvm::Module& module) {
+  constexpr unsigned first_user_priority = 101;
+  llvm::transformGlobalCtors(module, [](llvm::Constant* entry) -> llvm::Constant* {
+    auto* function = entry->getAggregateElement(1U);
+    if (function->getName() != "__cuda_module_ctor") return entry;
+    auto* priority = llvm::ConstantInt::get(entry->getAggregateElement(0U)->getType(), first_user_priority);
+    return llvm::ConstantStruct::get(llvm::cast<llvm::StructType>(entry->getType()),
+                                     {priority, function, entry->getAggregateElement(2U)});
+  });
+}
+
+void reserve_bundle(llvm::Module& module) {
+  llvm::GlobalVariable* images = find_in_section(module, ".nv_fatbin");
+  if (!images) return;
+  images->setSection(bundle_section);
+  images->setAlignment(llvm::Align(64));
+  images->setNoSanitizeMetadata(); // Its size here is not its final size.
+}
+
+/// Clang's names follow nvlink's convention, and clash when one file is compiled twice.
+void reserve_relocatable_code(llvm::Module& module, const std::string& id) {
+  for (llvm::Function& function : module)
+    if (function.getName().starts_with("__cudaRegisterLinkedBinary"))
+      function.setName(linked_registration_prefix + id);
+  for (llvm::GlobalAlias& alias : llvm::make_early_inc_range(module.aliases()))
+    if (alias.getName().starts_with("__fatbinwrap")) alias.eraseFromParent();
+  for (const char* section : {"__nv_relfatbin", "__nv_module_id", ".nvFatBinSegment"})
+    if (llvm::GlobalVariable* variable = find_in_section(module, section)) variable->setSection("");
+  llvm::embedBufferInModule(module, {"placeholder", ""}, relocatable_section, llvm::Align(8));
+}
+
+} // namespace
+
+void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
+  lower_managed_variables(module);
+  register_first(module);
+  if (relocatable_id.empty()) reserve_bundle(module);
+  else reserve_relocatable_code(module, relocatable_id);
+}
+
+void prepare_gpu_module(llvm::Module& module, bool keep_lines) {
+  if (!keep_lines) llvm::StripDebugInfo(module);
+  mark_managed_variables(module);
+}
+
+} // namespace mekc

@@ -1,0 +1,26 @@
+// What mekc changes in the IR that Clang makes from a rewritten source.
+#pragma once
+
+#include <string>
+
+namespace llvm {
+class Module;
+}
+
+namespace mekc {
+
+/// Sections that the host pass leaves empty for `fill_section`, so that it need not wait for the
+/// device code. One is for an ImageBundle, the other for relocatable modules.
+inline constexpr const char* bundle_section = ".mekong.images";
+inline constexpr const char* relocatable_section = ".llvm.offloading";
+
+/// A relocatable module registers itself by calling this followed by its id. The device link
+/// defines the function.
+inline constexpr const char* linked_registration_prefix = "__mekcRegisterDeviceLinked_";
+
+/// `relocatable_id` is empty unless the device code is relocatable.
+void prepare_host_module(llvm::Module& module, const std::string& relocatable_id);
+
+void prepare_gpu_module(llvm::Module& module, bool keep_lines);
+
+} // namespace mekc

@@ -1,0 +1,31 @@
+// Clang inside this process. Each function changes LLVM's global options, so it belongs in the body
+// of a step. Each throws Failure once Clang has printed an error.
+#pragma once
+
+#include "mekc/options.h"
+
+#include <functional>
+
+namespace llvm {
+class Module;
+}
+
+namespace mekc {
+
+struct ClangHooks {
+  /// Sees the module before any optimisation.
+  std::function<void(llvm::Module&)> edit_module;
+  /// What an earlier pass over the same source printed. Its warnings are not repeated.
+  std::string earlier_messages;
+};
+
+/// `command` is a driver command that amounts to one compilation.
+void run_clang(const Words& command, const ClangHooks& hooks = {});
+
+/// Writes one make rule that lists what any of `commands` includes.
+void write_dependencies(const std::vector<Words>& commands, const DependencyOptions& options);
+
+/// Safe to call anywhere.
+bool clang_knows_flag(const std::string& flag);
+
+} // namespace mekc

@@ -1,0 +1,169 @@
+#include "mekc/steps.h"
+
+#include "mekc/files.h"
+#include "mekc/messages.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/InterleavedRange.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/Signals.h>
+#include <llvm/Support/Threading.h>
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <set>
+
+namespace mekc {
+namespace {
+
+constexpr int interrupting_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+volatile std::sig_atomic_t interruption = 0;
+
+void handle_interruptions(void (*handler)(int)) {
+  for (const int signal : interrupting_signals) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) continue;
+    action = {}; // Without SA_RESTART, so that waiting ends.
+    action.sa_handler = handler;
+    sigaction(signal, &action, nullptr);
+  }
+}
+
+/// For each step, the earlier ones that it must wait for.
+std::vector<std::set<std::size_t>> find_prerequisites(const Steps& steps) {
+  std::map<std::string, std::size_t> producers;
+  std::vector<std::set<std::size_t>> prerequisites(steps.size());
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    for (const std::string& input : steps[i].inputs)
+      if (const auto found = producers.find(input); found != producers.end())
+        prerequisites[i].insert(found->second);
+    for (const std::string& output : steps[i].outputs) producers[output] = i;
+  }
+  return prerequisites;
+}
+
+std::string describe(const Step& step) {
+  if (!step.command.empty()) return shell_line(step.command);
+  return "# " + step.phase + ": " + shell_line(step.inputs) + " -> " + shell_line(step.outputs);
+}
+
+[[noreturn]] void perform(const Step& step, const std::string& log) {
+  handle_interruptions(SIG_DFL);
+  const int status = report_failure([&] {
+    const int messages = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (messages < 0 || dup2(messages, STDERR_FILENO) < 0)
+      throw Failure("cannot write '" + log + "': " + std::strerror(errno));
+    if (step.body) {
+      llvm::sys::PrintStackTraceOnErrorSignal("mekc");
+      return step.body();
+    }
+    std::vector<const char*> arguments = c_strings(step.command);
+    arguments.push_back(nullptr);
+    execvp(arguments[0], const_cast<char* const*>(arguments.data()));
+    throw Failure("cannot run '" + step.command[0] + "': " + std::strerror(errno));
+  });
+  llvm::outs().flush();
+  std::fflush(nullptr);
+  _exit(status);
+}
+
+/// The steps that are running. Any that remain at the end are stopped.
+class Workers {
+public:
+  struct Work {
+    std::size_t step;
+    std::string log;
+  };
+
+  ~Workers() {
+    for (const auto& [process, work] : running_) kill(process, SIGTERM);
+    for (const auto& [process, work] : running_) waitpid(process, nullptr, 0);
+  }
+
+  std::size_t count() const { return running_.size(); }
+
+  void start(const Step& step, const Work& work) {
+    llvm::outs().flush();
+    const pid_t process = fork();
+    if (process < 0) throw Failure(std::string("cannot start a process: ") + std::strerror(errno));
+    if (process == 0) perform(step, work.log);
+    running_[process] = work;
+  }
+
+  /// Waits for any step, and returns it with its wait status.
+  std::pair<Work, int> wait() {
+    while (true) {
+      int status = 0;
+      const pid_t process = interruption ? -1 : waitpid(-1, &status, 0);
+      if (interruption) throw Failure();
+      if (auto finished = running_.extract(process)) return {finished.mapped(), status};
+      if (process < 0 && errno != EINTR)
+        throw Failure(std::string("cannot wait for a step: ") + std::strerror(errno));
+    }
+  }
+
+private:
+  std::map<pid_t, Work> running_;
+};
+
+void report(const Step& step, const std::string& log, int status) {
+  const std::string messages = read_file(log);
+  llvm::errs() << messages;
+  if (WIFSIGNALED(status))
+    print_message("internal error", "phase '" + step.phase + "' died: " + strsignal(WTERMSIG(status)));
+  else if (status != 0 && messages.empty())
+    print_message("error", "phase '" + step.phase + "' failed");
+  if (status != 0) throw Failure();
+}
+
+} // namespace
+
+void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& settings) {
+  std::signal(SIGCHLD, SIG_DFL);
+  handle_interruptions([](int signal) { interruption = signal; });
+  const unsigned limit = llvm::hardware_concurrency(settings.threads).compute_thread_count();
+  std::vector<std::set<std::size_t>> waiting_for = find_prerequisites(steps);
+  std::vector<bool> started(steps.size());
+  Workers workers;
+  for (std::size_t finished = 0; finished < steps.size(); ++finished) {
+    for (std::size_t i = 0; i < steps.size() && workers.count() < limit; ++i) {
+      if (started[i] || !waiting_for[i].empty()) continue;
+      const Step& step = steps[i];
+      if (settings.verbose) llvm::errs() << "#$ " + describe(step) + "\n";
+      workers.start(step, {i, step.log.empty() ? scratch.new_file(step.phase, ".log") : step.log});
+      started[i] = true;
+    }
+    const auto [work, status] = workers.wait();
+    report(steps[work.step], work.log, status);
+    for (std::set<std::size_t>& prerequisites : waiting_for) prerequisites.erase(work.step);
+  }
+}
+
+void resume_interruption() {
+  handle_interruptions(SIG_DFL);
+  if (interruption) std::raise(interruption);
+}
+
+void print_phases(const Steps& steps) {
+  const auto prerequisites = find_prerequisites(steps);
+  const auto file_names = [](const Words& paths) {
+    return llvm::join(llvm::map_range(paths, [](llvm::StringRef path) { return llvm::sys::path::filename(path); }), " ");
+  };
+  for (const auto& [i, step] : llvm::enumerate(steps)) {
+    llvm::errs() << i << ": " << step.phase << ", {" << llvm::interleaved(prerequisites[i]) << "}, "
+                 << file_names(step.inputs) << " -> " << file_names(step.outputs) << "\n";
+  }
+}
+
+void print_commands(const Steps& steps) {
+  for (const Step& step : steps) llvm::errs() << describe(step) + "\n";
+}
+
+} // namespace mekc

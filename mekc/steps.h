@@ -1,0 +1,43 @@
+// A build as data: steps, which files connect, and the running of them.
+#pragma once
+
+#include "mekc/words.h"
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace mekc {
+
+class ScratchFolder;
+
+struct Step {
+  std::string phase;
+  Words inputs, outputs;
+  /// What to run or, with `body`, the equivalent to show. May be empty if there is a body.
+  Words command;
+  /// Work that mekc does itself. It runs in a process of its own, so only its files survive.
+  std::function<void()> body;
+  /// If set, the step's messages can also be read from this file once it has finished.
+  std::string log;
+};
+
+/// Each step comes after those whose outputs it reads.
+using Steps = std::vector<Step>;
+
+struct RunSettings {
+  unsigned threads = 0; ///< Zero means one for each core.
+  bool verbose = false;
+};
+
+/// Runs independent steps at once, and prints each one's messages in one piece. The first to fail
+/// stops the others unheard, as they would only repeat it; then this throws Failure.
+void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& settings);
+
+/// If a signal interrupted `run_steps`, ends the process with it. To be called after cleaning up.
+void resume_interruption();
+
+void print_phases(const Steps& steps);
+void print_commands(const Steps& steps);
+
+} // namespace mekc

@@ -1,0 +1,256 @@
+#include "mekc/toolchain.h"
+
+#include "mekc/messages.h"
+#include "mekc/run_clang.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Support/Program.h>
+
+namespace mekc {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+/// Keeps Clang from refusing, or grumbling about, what nvcc and GCC accept.
+const Words leniency = {"-fno-strict-return",
+                        "-Wno-unknown-cuda-version",
+                        "-Wno-unknown-warning-option",
+                        "-Wno-unused-command-line-argument",
+                        "-Wno-ignored-optimization-argument",
+                        "-Wno-pass-failed",
+                        "-Wno-register",
+                        "-Wno-c++11-narrowing",
+                        "-Wno-reserved-user-defined-literal",
+                        "-Wno-vla-cxx-extension",
+                        "-Wno-missing-template-arg-list-after-template-kw",
+                        "-Wno-nvcc-compat",
+                        "-Wno-cuda-compat",
+                        "-Wno-error=non-pod-varargs",
+                        "-Wno-error=dynamic-exception-spec",
+                        "-Wno-error=increment-bool",
+                        "-Wno-error=return-mismatch",
+                        "-Wno-error=invalid-constexpr"};
+
+/// Whether a host flag changes what a source means, so that the device side must have it too.
+bool shapes_source(llvm::StringRef flag) {
+  if (flag.starts_with("-m")) return true;
+  for (const char* part : {"signed-char", "short-enums", "short-wchar", "pack-struct", "exceptions",
+                           "rtti", "openmp", "permissive", "template-depth", "constexpr-",
+                           "strict-aliasing", "wrapv", "strict-overflow", "ms-extensions", "char8_t",
+                           "diagnostics-", "prefix-map"})
+    if (flag.starts_with("-f") && flag.contains(part)) return true;
+  return flag == "-pthread";
+}
+
+/// Generated code needs C++11.
+std::string cuda_standard(llvm::StringRef requested) {
+  if (requested.empty() || !requested.contains("++")) return "gnu++17";
+  return requested.ends_with("++98") || requested.ends_with("++03") ? "gnu++11" : requested.str();
+}
+
+std::string find_host_compiler(const std::string& requested) {
+  if (requested.empty()) return "";
+  const std::string name = fs::is_directory(requested) ? requested + "/g++" : requested;
+  const auto path = llvm::sys::findProgramByName(name);
+  if (!path || !fs::can_execute(*path)) throw Failure("no host compiler '" + name + "'");
+  return *path;
+}
+
+/// libmekong takes the place of NVIDIA's runtime.
+bool is_cuda_runtime(const Input& input) {
+  llvm::StringRef name = input.text;
+  if (input.kind == Input::Kind::linker_flag) return false;
+  if (input.kind == Input::Kind::object || name.consume_front(":")) {
+    name = llvm::sys::path::filename(name);
+    if (!name.consume_front("lib")) return false;
+    name = name.split('.').first;
+  }
+  return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, name);
+}
+
+Words to_linker(const Words& flags) {
+  Words words;
+  for (const std::string& flag : flags) words += {"-Xlinker", flag};
+  return words;
+}
+
+/// A library that the program loads only if it calls it.
+Words if_needed(const std::string& library) {
+  return {"-Wl,--push-state,--as-needed", library, "-Wl,--pop-state"};
+}
+
+} // namespace
+
+Toolchain::Toolchain(const Options& options)
+    : options_(options), toolkit_(find_toolkit(options.cuda_path)),
+      targets_(choose_targets(options.device, toolkit_)),
+      host_compiler_(find_host_compiler(options.host_compiler)) {}
+
+Words Toolchain::header_flags() const {
+  Words flags{"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
+  if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl)) flags += {"-isystem", cccl};
+  return flags + Words{"-isystem", own_headers()};
+}
+
+Words Toolchain::host_flags_for_clang() const {
+  Words flags = options_.host_flags;
+  llvm::copy_if(options_.forwarded_flags, std::back_inserter(flags), clang_knows_flag);
+  return flags;
+}
+
+Words Toolchain::host_flags_for(const std::string& compiler) const {
+  if (compiler == llvm_tool("clang++")) return host_flags_for_clang();
+  return options_.host_flags + options_.forwarded_flags;
+}
+
+Words Toolchain::ptx_version() const {
+  constexpr unsigned of_cuda_12[] = {80, 81, 82, 83, 84, 85, 85, 86, 87, 88};
+  const unsigned version = toolkit_.major >= 13 ? 90 : of_cuda_12[std::min(toolkit_.minor, 9U)];
+  return {"-Xclang", "-target-feature", "-Xclang", "+ptx" + std::to_string(version)};
+}
+
+Words Toolchain::cuda_pass(const Architecture& architecture) const {
+  const auto numbers = llvm::map_range(targets_, [](const GpuTarget& target) {
+    return std::to_string(target.architecture.number * 10);
+  });
+  // Clang 22 knows nothing newer than CUDA 12.9.
+  const std::string sdk = toolkit_.major >= 13 ? "12.9" : toolkit_.version();
+  Words command{llvm_tool("clang++"),
+                "--cuda-path=" + toolkit_.root,
+                "--cuda-gpu-arch=" + architecture.real_name(),
+                "--no-offload-new-driver",
+                "-fuse-cuid=none",
+                "-nocudalib",
+                "-Xclang",
+                "-target-sdk-version=" + sdk,
+                "-std=" + cuda_standard(options_.standard)};
+  // These belong to the compiler, not to the source, so they stay apart from the user's -D flags.
+  for (const std::string& macro : Words{"-D__MEKC__=1", "-U__CUDA_ARCH_LIST__",
+                                        "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")})
+    command += {"-Xclang", macro};
+  for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
+  if (options_.device.relocatable) command.emplace_back("-fgpu-rdc");
+  if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
+  return command + leniency + header_flags() + options_.preprocessor_flags + options_.warning_flags;
+}
+
+Words Toolchain::device_pass(const Architecture& architecture) const {
+  Words command = cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
+  command += ptx_version();
+  if (options_.device.flush_denormals) command.emplace_back("-fgpu-flush-denormals-to-zero");
+  if (!options_.device.fuse_multiply_add) command.emplace_back("-ffp-contract=off");
+  llvm::copy_if(host_flags_for_clang(), std::back_inserter(command), shapes_source);
+  return command;
+}
+
+Words Toolchain::host_pass() const {
+  Words command = cuda_pass(targets_.front().architecture) + host_flags_for_clang();
+  if (options_.shared) command.emplace_back("-fPIC");
+  // The images are put into the finished object, so it has to be machine code.
+  return command + Words{"--cuda-host-only", "-fno-lto"};
+}
+
+Words Toolchain::ptx_generator(const Architecture& architecture) const {
+  const DeviceOptions& device = options_.device;
+  // Modules that were compiled apart say for themselves where they allow fusing.
+  const bool fuse_anywhere = device.fuse_multiply_add && !device.relocatable;
+  Words command{llvm_tool("clang"),
+                "--target=nvptx64-nvidia-cuda",
+                "-march=" + architecture.real_name(),
+                "--cuda-path=" + toolkit_.root,
+                "-w",
+                "-O3",
+                fuse_anywhere ? "-ffp-contract=fast" : "-ffp-contract=on",
+                "-Xclang",
+                "-mlink-builtin-bitcode",
+                "-Xclang",
+                toolkit_.libdevice_folder() + "/libdevice.10.bc",
+                "-mllvm",
+                "-enable-memcpyopt-without-libcalls"};
+  if (device.precise_sqrt) command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
+  else command += {"-mllvm", "-nvptx-prec-sqrtf32=0"};
+  if (device.precise_division) command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_DIV=1"};
+  else command += {"-mllvm", device.approximate_functions ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"};
+  if (device.flush_denormals) command += {"-Xclang", "-fdenormal-fp-math-f32=preserve-sign"};
+  return command + ptx_version();
+}
+
+Words Toolchain::ptxas(const Architecture& cubin) const {
+  Words command{toolkit_.tool("ptxas"), "-m64", "-arch=" + cubin.real_name()};
+  if (options_.device.line_info) command.emplace_back("-lineinfo");
+  if (!options_.device.fuse_multiply_add) command.emplace_back("--fmad=false");
+  return command + options_.device.ptxas_flags;
+}
+
+Words Toolchain::plain_compiler(Input::Kind language) const {
+  // As under nvcc, since old C code relies on GCC's leniency.
+  const auto gcc = llvm::sys::findProgramByName("g++");
+  const std::string compiler = !host_compiler_.empty() ? host_compiler_ : gcc ? *gcc : llvm_tool("clang++");
+  const bool is_c = language == Input::Kind::c;
+  Words command{compiler, "-x", is_c ? "c" : "c++", "-D__MEKC__=1"};
+  if (!options_.standard.empty() && llvm::StringRef(options_.standard).contains("++") != is_c)
+    command.push_back("-std=" + options_.standard);
+  if (options_.shared) command.emplace_back("-fPIC");
+  for (const std::string& flag : options_.warning_flags)
+    if (!flag.starts_with("-Rpass")) command.push_back(flag);
+  return command + header_flags() + options_.preprocessor_flags + host_flags_for(compiler);
+}
+
+bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {
+  return llvm::is_contained(options_.host_flags + options_.forwarded_flags, "-fopenmp") ||
+         llvm::any_of(inputs, [](const Input& input) {
+           return input.kind == Input::Kind::library && input.text == "gomp";
+         });
+}
+
+Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& output) const {
+  Words command = host_compiler_.empty() ? Words{llvm_tool("clang++"), "-fuse-ld=lld", "-Qunused-arguments"}
+                                         : Words{host_compiler_};
+  command += host_flags_for(command[0]);
+  command += {"-o", output};
+  if (options_.shared) command.emplace_back("-shared");
+  for (const std::string& folder : options_.library_folders) command.push_back("-L" + folder);
+  command.push_back("-L" + toolkit_.libraries());
+  // Host code from Clang needs LLVM's OpenMP library, which also serves code from GCC.
+  if (uses_openmp(inputs))
+    command += Words{llvm_libraries() + "/libomp.so"} + to_linker({"-rpath", llvm_libraries()});
+
+  const std::string driver_stub = toolkit_.libraries() + "/stubs/libcuda.so";
+  for (const Input& input : inputs) {
+    if (is_cuda_runtime(input)) continue;
+    if (input.kind == Input::Kind::object) command.push_back(input.text);
+    else if (input.kind == Input::Kind::linker_flag) command += to_linker({input.text});
+    else if (input.text == "gomp") command += if_needed("-lgomp");
+    else if (input.text != "cuda") command.push_back("-l" + input.text);
+    else if (fs::exists(driver_stub)) command += if_needed(driver_stub);
+    else if (find_library("cuda")) command += if_needed("-lcuda");
+  }
+  // libmekong comes last, and is always loaded, so that it starts first.
+  command += {"-Wl,--no-as-needed", runtime_library(), "-lstdc++", "-lm", "-pthread"};
+  return command + to_linker({"-rpath", own_libraries(), "-rpath", toolkit_.libraries()});
+}
+
+Words Toolchain::archiver() const {
+  return Words{options_.archiver.empty() ? llvm_tool("llvm-ar") : options_.archiver} +
+         options_.archiver_flags + Words{"qcs"};
+}
+
+std::optional<std::string> Toolchain::find_library(const std::string& name) const {
+  const Words files = name.starts_with(':') ? Words{name.substr(1)}
+                                            : Words{"lib" + name + ".so", "lib" + name + ".a"};
+  for (const std::string& folder : options_.library_folders)
+    for (const std::string& file : files)
+      if (std::string path = (llvm::Twine(folder) + "/" + file).str(); fs::exists(path)) return path;
+  return std::nullopt;
+}
+
+Words flags_to_compile_rewritten() { return {"-I" + patch_headers(), "-I" + own_headers()}; }
+
+Words flags_to_link_rewritten() {
+  return {"--cudart=none", "--cudadevrt=none", "-L" + own_libraries(), "-lmekong",
+          "-Xlinker=-rpath=" + own_libraries()};
+}
+
+} // namespace mekc
