@@ -1,0 +1,17 @@
+add_library(mekc_analysis STATIC
+  analyse.cpp
+  effects.cpp
+  inline_ptx.cpp
+  model.cpp
+  model_yaml.cpp
+  pointers.cpp
+  prepare.cpp)
+target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
+target_precompile_headers(mekc_analysis PRIVATE
+  <isl/cpp.h>
+  <llvm/Analysis/LoopInfo.h>
+  <llvm/Analysis/PostDominators.h>
+  <llvm/Analysis/ValueTracking.h>
+  <llvm/IR/IRBuilder.h>
+  <llvm/IR/IntrinsicInst.h>
+  <llvm/IR/PatternMatch.h>)

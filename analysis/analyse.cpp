@@ -1,0 +1,60 @@
+#include "analysis/analyse.h"
+
+#include "analysis/effects.h"
+#include "analysis/pointers.h"
+#include "analysis/positions.h"
+#include "analysis/prepare.h"
+
+namespace mekc::analysis {
+namespace {
+
+std::vector<unsigned> parameter_sizes(const llvm::Function& function) {
+  std::vector<unsigned> sizes;
+  for (const llvm::Argument& argument : function.args())
+    sizes.push_back(function.getDataLayout().getTypeAllocSize(
+        argument.hasByValAttr() ? argument.getParamByValType() : argument.getType()));
+  return sizes;
+}
+
+void model_accesses(llvm::Function& function, Kernel& kernel) {
+  const Pointers pointers(function);
+  std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
+  if (kernel.placement() == mekong::Placement::home) return;
+
+  kernel.buffers = pointers.buffers();
+  for (MemoryOperation& operation : operations) {
+    Buffer& buffer = kernel.buffers[operation.buffer];
+    (operation.access.kind == mekong::AccessKind::read ? buffer.reads : buffer.writes)
+        .push_back(std::move(operation.access));
+  }
+}
+
+} // namespace
+
+std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up) {
+  std::vector<Kernel> kernels;
+  std::vector<llvm::Function*> functions;
+  for (llvm::Function& function : device_code) {
+    if (function.isDeclaration()) continue;
+    const std::optional<UserFunction> known = look_up(function);
+    if (!known) mark_as_library(function);
+    if (!known || function.getCallingConv() != llvm::CallingConv::PTX_Kernel) continue;
+    functions.push_back(&function);
+    kernels.push_back({.name = known->name,
+                       .symbol = function.getName().str(),
+                       .where = known->where,
+                       .reads_grid_indirectly = reads_grid_indirectly(function),
+                       .parameter_sizes = parameter_sizes(function)});
+  }
+
+  Preparer preparer;
+  for (auto [function, kernel] : llvm::zip_equal(functions, kernels)) {
+    if (preparer.prepare(*function))
+      model_accesses(*function, kernel);
+    else
+      kernel.reject({Reason::too_large, kernel.where, {}});
+  }
+  return kernels;
+}
+
+} // namespace mekc::analysis

@@ -1,0 +1,174 @@
+#include "analysis/prepare.h"
+
+#include "analysis/inline_ptx.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+namespace mekc::analysis {
+namespace {
+
+constexpr unsigned max_instructions = 100'000;
+
+bool reads_grid_register(const llvm::CallBase& call) {
+  if (call.isInlineAsm()) return ptx_text(call).contains("ctaid");
+  const llvm::Function* callee = call.getCalledFunction();
+  return callee && callee->isIntrinsic() && callee->getName().contains("ctaid");
+}
+
+/// The accessors and conversions that `blockIdx.x` or `dim3(gridDim)` compile to.
+bool is_builtin_accessor(const llvm::Function& function) {
+  const llvm::StringRef name = function.getName();
+  return name.starts_with("_ZN25__cuda_builtin_blockIdx_t") ||
+         name.starts_with("_ZNK25__cuda_builtin_blockIdx_t") ||
+         name.starts_with("_ZN24__cuda_builtin_gridDim_t") ||
+         name.starts_with("_ZNK24__cuda_builtin_gridDim_t");
+}
+
+/// Whether only loads and copies use the memory behind `pointer`, apart from `initialiser`.
+bool is_only_read(const llvm::Value& pointer, const llvm::User* initialiser = nullptr) {
+  return llvm::all_of(pointer.uses(), [&](const llvm::Use& use) {
+    const llvm::User* user = use.getUser();
+    if (user == initialiser || llvm::isa<llvm::LoadInst>(user)) return true;
+    if (const auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(user))
+      return &use == &copy->getRawSourceUse();
+    return llvm::isa<llvm::GetElementPtrInst, llvm::AddrSpaceCastInst>(user) &&
+           is_only_read(*user, initialiser);
+  });
+}
+
+/// Gives a struct argument that the kernel changes a local copy, so that the argument never does.
+void copy_written_arguments(llvm::Function& kernel) {
+  llvm::IRBuilder<> builder(&*kernel.getEntryBlock().begin());
+  for (llvm::Argument& argument : kernel.args()) {
+    if (!argument.hasByValAttr() || is_only_read(argument)) continue;
+    llvm::AllocaInst* copy = builder.CreateAlloca(argument.getParamByValType());
+    argument.replaceAllUsesWith(copy);
+    builder.CreateMemCpy(copy, copy->getAlign(), &argument, argument.getParamAlign(),
+                         kernel.getDataLayout().getTypeAllocSize(argument.getParamByValType()));
+  }
+}
+
+bool never_changes(const llvm::Value& pointer) {
+  const llvm::Value* object = llvm::getUnderlyingObject(&pointer);
+  if (const auto* argument = llvm::dyn_cast<llvm::Argument>(object))
+    return argument->hasByValAttr() && is_only_read(*argument);
+  const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(object);
+  return variable && variable->isConstant() && variable->hasDefinitiveInitializer();
+}
+
+/// A local that is indexed at run time cannot be promoted. If it is just a copy of an argument or a
+/// constant table, the original serves instead.
+bool forward_one_copy(llvm::Function& kernel) {
+  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+    auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&instruction);
+    if (!copy) continue;
+    auto* local = llvm::dyn_cast<llvm::AllocaInst>(copy->getRawDest());
+    llvm::Value* source = copy->getRawSource();
+    const auto* length = llvm::dyn_cast<llvm::ConstantInt>(copy->getLength());
+    if (!local || !length || !llvm::isa<llvm::Argument, llvm::Constant>(source) ||
+        source->getType() != local->getType() || !never_changes(*source) ||
+        local->getAllocationSize(kernel.getDataLayout()) !=
+            llvm::TypeSize::getFixed(length->getZExtValue()) ||
+        !is_only_read(*local, copy))
+      continue;
+    copy->eraseFromParent();
+    local->replaceAllUsesWith(source);
+    return true;
+  }
+  return false;
+}
+
+void erase_lifetime_markers(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+    if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
+}
+
+} // namespace
+
+bool reads_grid_indirectly(const llvm::Function& kernel) {
+  llvm::SmallPtrSet<const llvm::Function*, 16> seen{&kernel};
+  llvm::SmallVector<const llvm::Function*> pending{&kernel};
+  while (!pending.empty()) {
+    const llvm::Function* function = pending.pop_back_val();
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (!call) continue;
+      if (reads_grid_register(*call) || call->isIndirectCall()) return true;
+      const auto* callee =
+          llvm::dyn_cast<llvm::Function>(call->getCalledOperand()->stripPointerCastsAndAliases());
+      if (!callee || (function == &kernel && is_builtin_accessor(*callee))) continue;
+      if (seen.insert(callee).second) pending.push_back(callee);
+    }
+  }
+  return false;
+}
+
+struct Preparer::Passes {
+  Passes() {
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(components);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, components, modules);
+  }
+
+  void run(llvm::Function& function, llvm::StringRef pipeline) {
+    llvm::FunctionPassManager manager;
+    llvm::cantFail(builder.parsePassPipeline(manager, pipeline));
+    manager.run(function, functions);
+    functions.clear();
+  }
+
+  llvm::PassBuilder builder;
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+};
+
+Preparer::Preparer() : passes_(std::make_unique<Passes>()) {}
+Preparer::~Preparer() = default;
+
+Preparer::State Preparer::flatten(llvm::Function& function) {
+  if (const auto [known, is_new] = states_.try_emplace(&function, State::in_progress); !is_new)
+    return known->second;
+
+  llvm::SmallVector<llvm::CallBase*> calls;
+  for (llvm::Instruction& instruction : llvm::instructions(function))
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
+
+  unsigned size = function.getInstructionCount();
+  for (llvm::CallBase* call : calls) {
+    llvm::Function* callee = call->getCalledFunction();
+    // A weak definition may lose to another one when device code is linked.
+    if (!callee || callee->isDeclaration() || callee->isInterposable()) continue;
+    const State state = flatten(*callee);
+    if (state == State::in_progress) continue;
+    size += callee->getInstructionCount();
+    if (state == State::too_large || size > max_instructions)
+      return states_[&function] = State::too_large;
+    llvm::InlineFunctionInfo scratch;
+    llvm::InlineFunction(*call, scratch, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,
+                         /*InsertLifetime=*/false);
+  }
+  erase_lifetime_markers(function);
+  passes_->run(function, "sroa,instsimplify,simplifycfg");
+  return states_[&function] = State::ready;
+}
+
+bool Preparer::prepare(llvm::Function& kernel) {
+  if (flatten(kernel) != State::ready) return false;
+  while (forward_one_copy(kernel)) {
+  }
+  copy_written_arguments(kernel);
+  passes_->run(kernel, "sroa,early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
+                       "lower-switch,loop-simplify,lcssa");
+  return true;
+}
+
+} // namespace mekc::analysis

@@ -1,0 +1,35 @@
+// Brings a kernel into the shape that the analysis reads.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+#include <map>
+#include <memory>
+
+namespace mekc::analysis {
+
+/// Whether anything but a plain mention in the kernel's own body reads `blockIdx` or `gridDim`.
+/// Ask before any function of the module has been prepared.
+bool reads_grid_indirectly(const llvm::Function& kernel);
+
+/// Inlines helpers and promotes variables to registers, without the optimiser's strength
+/// reductions, which hide the shape of an index. Loops come out in simplified, closed SSA form.
+class Preparer {
+public:
+  Preparer();
+  ~Preparer();
+
+  /// False if inlining made the kernel too large. Recursive calls stay calls.
+  bool prepare(llvm::Function& kernel);
+
+private:
+  enum class State { in_progress, ready, too_large };
+  struct Passes;
+
+  State flatten(llvm::Function& function);
+
+  std::unique_ptr<Passes> passes_;
+  std::map<const llvm::Function*, State> states_;
+};
+
+} // namespace mekc::analysis
