@@ -1,0 +1,21 @@
+add_library(mekc_rewriter STATIC
+  additions.cpp
+  configuration.cpp
+  directives.cpp
+  flatten.cpp
+  footprint_code.cpp
+  names.cpp
+  registration.cpp
+  rewrite.cpp
+  scan_code.cpp
+  shadowing.cpp
+  twin.cpp
+  user_files.cpp)
+target_link_libraries(mekc_rewriter PUBLIC mekc_analysis clang_library)
+target_precompile_headers(mekc_rewriter PRIVATE
+  <clang/AST/ASTContext.h>
+  <clang/AST/Attr.h>
+  <clang/AST/DynamicRecursiveASTVisitor.h>
+  <clang/AST/ExprCXX.h>
+  <clang/Lex/Preprocessor.h>
+  <llvm/Support/FormatVariadic.h>)

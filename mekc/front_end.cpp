@@ -1,0 +1,138 @@
+#include "mekc/front_end.h"
+
+#include "analysis/analyse.h"
+#include "analysis/model_yaml.h"
+#include "rewriter/configuration.h"
+#include "rewriter/names.h"
+#include "rewriter/rewrite.h"
+
+#include <clang/AST/ASTContext.h>
+#include <clang/CodeGen/ModuleBuilder.h>
+#include <clang/Driver/CreateInvocationFromArgs.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendAction.h>
+#include <llvm/IR/LLVMContext.h>
+
+namespace mekc {
+namespace {
+
+llvm::Error already_reported() { return llvm::createStringError(""); }
+
+llvm::Expected<Model> load_model(const std::string& path) {
+  const auto text = llvm::MemoryBuffer::getFile(path);
+  if (!text)
+    return llvm::createStringError("cannot read '" + path + "': " + text.getError().message());
+  llvm::Expected<Model> model = parse_model((*text)->getBuffer());
+  if (!model) return llvm::createStringError(path + ": " + llvm::toString(model.takeError()));
+  return model;
+}
+
+/// Generates device IR, then analyses and rewrites while the syntax tree is still there.
+class TranslateAction : public clang::ASTFrontendAction {
+public:
+  TranslateAction(const FrontEndRequest& request, std::optional<Model> stored)
+      : request_(request), stored_(std::move(stored)) {}
+
+  llvm::Expected<FrontEndResult> take_result() {
+    if (!result_) return llvm::createStringError(failure_);
+    return std::move(*result_);
+  }
+
+protected:
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
+                                                        llvm::StringRef file) override {
+    files_.emplace(compiler.getPreprocessor());
+    std::unique_ptr<clang::CodeGenerator> generator = CreateLLVMCodeGen(compiler, file, context_);
+    generator_ = generator.get();
+    return generator;
+  }
+
+  void EndSourceFileAction() override {
+    if (getCompilerInstance().getDiagnostics().hasErrorOccurred() || !generator_->GetModule())
+      return;
+    files_->finish();
+    Model model{.source_hash = rewriter::source_hash(*files_)};
+    if (!stored_) {
+      model.kernels =
+          analysis::analyse(*generator_->GetModule(), [&](const llvm::Function& function) {
+            return describe_function(function.getName());
+          });
+    } else if (fits(*stored_, model.source_hash)) {
+      model = std::move(*stored_);
+    } else {
+      failure_ = *request_.model_path + ": the model is stale: it was made from other source or " +
+                 "with other flags than '" + getCurrentFile().str() + "'";
+      return;
+    }
+    const rewriter::Additions additions = rewriter::plan_additions(
+        *files_, [&](llvm::StringRef symbol) { return generator_->GetDeclForMangledName(symbol); },
+        model);
+    result_ = {to_yaml(model), request_.rewrite ? rewritten_source(*files_, additions) : ""};
+  }
+
+private:
+  std::optional<analysis::UserFunction> describe_function(llvm::StringRef symbol) const {
+    const auto* function =
+        llvm::dyn_cast_or_null<clang::FunctionDecl>(generator_->GetDeclForMangledName(symbol));
+    if (!function || !function->getDefinition()) return std::nullopt;
+    const clang::FunctionDecl* pattern = function->getTemplateInstantiationPattern();
+    const clang::SourceLocation location =
+        (pattern ? pattern : function->getDefinition())->getLocation();
+    if (!files_->contains(location)) return std::nullopt;
+    const clang::PresumedLoc where = files_->sources().getPresumedLoc(location);
+    return {{rewriter::display_name(*function),
+             {where.getFilename(), where.getLine(), where.getColumn()}}};
+  }
+
+  bool fits(const Model& model, const std::string& source_hash) const {
+    return model.source_hash == source_hash &&
+           llvm::all_of(model.kernels, [&](const Kernel& kernel) {
+             return describe_function(kernel.symbol).has_value();
+           });
+  }
+
+  const FrontEndRequest& request_;
+  std::optional<Model> stored_;
+  llvm::LLVMContext context_;
+  std::optional<rewriter::UserFiles> files_;
+  clang::CodeGenerator* generator_ = nullptr;
+  std::optional<FrontEndResult> result_;
+  std::string failure_;
+};
+
+std::unique_ptr<clang::CompilerInvocation> device_invocation(const FrontEndRequest& request) {
+  std::vector<const char*> command;
+  command.reserve(request.clang_command.size());
+  for (const std::string& word : request.clang_command) command.push_back(word.c_str());
+  std::unique_ptr<clang::CompilerInvocation> invocation = clang::createInvocation(command);
+  if (!invocation) return nullptr;
+
+  // The analysis wants the source's own names, lines and control flow.
+  clang::CodeGenOptions& options = invocation->getCodeGenOpts();
+  options.setDebugInfo(llvm::codegenoptions::DebugLineTablesOnly);
+  options.DebugColumnInfo = true;
+  options.DiscardValueNames = false;
+  options.DisableLifetimeMarkers = true;
+  options.ClearASTBeforeBackend = false;
+  invocation->getFrontendOpts().DisableFree = false;
+  return invocation;
+}
+
+} // namespace
+
+llvm::Expected<FrontEndResult> run_front_end(const FrontEndRequest& request) {
+  std::optional<Model> stored;
+  if (request.model_path)
+    if (llvm::Error error = load_model(*request.model_path).moveInto(stored)) return error;
+
+  std::unique_ptr<clang::CompilerInvocation> invocation = device_invocation(request);
+  if (!invocation) return already_reported();
+  TranslateAction action(request, std::move(stored));
+  clang::CompilerInstance compiler(std::move(invocation));
+  compiler.createVirtualFileSystem();
+  compiler.createDiagnostics();
+  if (!compiler.ExecuteAction(action)) return already_reported();
+  return action.take_result();
+}
+
+} // namespace mekc

@@ -1,0 +1,13 @@
+// Writes a kernel's footprint function as plain C++. It needs nothing of Clang.
+#pragma once
+
+#include "analysis/model.h"
+
+#include <string>
+
+namespace mekc::rewriter {
+
+/// The definition of a function `name` that fits `mekong::KernelModel::footprint`.
+std::string footprint_function(const Kernel& kernel, const std::string& name);
+
+} // namespace mekc::rewriter

@@ -1,0 +1,288 @@
+#include "rewriter/scan_code.h"
+
+#include <isl/ast_build.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <sstream>
+
+namespace mekc::rewriter {
+namespace {
+
+constexpr unsigned long budget = 4'000'000;
+
+isl_ast_expr_op_type operation_of(const isl::ast_expr& expression) {
+  return isl_ast_expr_op_get_type(expression.get());
+}
+
+std::vector<isl::ast_expr> operands_of(const isl::ast_expr& expression) {
+  std::vector<isl::ast_expr> operands;
+  if (expression.isa<isl::ast_expr_op>()) {
+    const auto operation = expression.as<isl::ast_expr_op>();
+    for (unsigned index = 0; index < operation.n_arg(); ++index)
+      operands.push_back(operation.arg(static_cast<int>(index)));
+  }
+  return operands;
+}
+
+bool is_name(const isl::ast_expr& expression, const std::string& name) {
+  return expression.isa<isl::ast_expr_id>() &&
+         expression.as<isl::ast_expr_id>().id().name() == name;
+}
+
+bool mentions(const isl::ast_expr& expression, const std::string& name) {
+  return is_name(expression, name) ||
+         llvm::any_of(operands_of(expression),
+                      [&](const isl::ast_expr& operand) { return mentions(operand, name); });
+}
+
+const char* infix_spelling(isl_ast_expr_op_type operation) {
+  static const std::map<isl_ast_expr_op_type, const char*> spellings{
+      {isl_ast_expr_op_and, " && "},   {isl_ast_expr_op_and_then, " && "},
+      {isl_ast_expr_op_or, " || "},    {isl_ast_expr_op_or_else, " || "},
+      {isl_ast_expr_op_add, " + "},    {isl_ast_expr_op_sub, " - "},
+      {isl_ast_expr_op_mul, " * "},    {isl_ast_expr_op_div, " / "},
+      {isl_ast_expr_op_pdiv_q, " / "}, {isl_ast_expr_op_pdiv_r, " % "},
+      {isl_ast_expr_op_zdiv_r, " % "}, {isl_ast_expr_op_eq, " == "},
+      {isl_ast_expr_op_le, " <= "},    {isl_ast_expr_op_lt, " < "},
+      {isl_ast_expr_op_ge, " >= "},    {isl_ast_expr_op_gt, " > "}};
+  return spellings.at(operation);
+}
+
+/// The helper that computes an operation, or null if C++ has an operator for it.
+const char* helper_for(isl_ast_expr_op_type operation) {
+  return operation == isl_ast_expr_op_min      ? "f.minimum("
+         : operation == isl_ast_expr_op_max    ? "f.maximum("
+         : operation == isl_ast_expr_op_fdiv_q ? "f.floor_quotient("
+                                               : nullptr;
+}
+
+std::string operand_text(const isl::ast_expr& expression);
+
+std::string text_of(const isl::ast_expr& expression) {
+  if (!expression.isa<isl::ast_expr_op>()) return expression.to_C_str();
+  const isl_ast_expr_op_type operation = operation_of(expression);
+  const std::vector<isl::ast_expr> operands = operands_of(expression);
+  if (const char* helper = helper_for(operation)) {
+    std::string text = text_of(operands[0]);
+    for (const isl::ast_expr& operand : llvm::drop_begin(operands))
+      text = std::string(helper).append(text).append(", ").append(text_of(operand)).append(")");
+    return text;
+  }
+  if (operation == isl_ast_expr_op_minus) return "-" + operand_text(operands[0]);
+  if (operation == isl_ast_expr_op_select || operation == isl_ast_expr_op_cond)
+    return operand_text(operands[0]) + " ? " + operand_text(operands[1]) + " : " +
+           operand_text(operands[2]);
+  return operand_text(operands[0]) + infix_spelling(operation) + operand_text(operands[1]);
+}
+
+std::string operand_text(const isl::ast_expr& expression) {
+  const bool has_operator =
+      expression.isa<isl::ast_expr_op>() && !helper_for(operation_of(expression));
+  return has_operator ? "(" + text_of(expression) + ")" : text_of(expression);
+}
+
+/// Brackets text that is more than a name or a number.
+std::string grouped(const std::string& text) {
+  return text.find(' ') == std::string::npos ? text : "(" + text + ")";
+}
+
+/// A loop that `f.visit` runs through as one of its runs.
+struct Loop {
+  std::string iterator;
+  std::string first, last;
+  std::string increment;
+};
+
+/// The last value of a loop that isl bounds with `i <= last` or `i < end`.
+std::optional<std::string> last_value(const isl::ast_node_for& loop, const std::string& iterator) {
+  const isl::ast_expr condition = loop.cond();
+  const std::vector<isl::ast_expr> sides = operands_of(condition);
+  if (sides.size() != 2 || !is_name(sides[0], iterator) || mentions(sides[1], iterator))
+    return std::nullopt;
+  if (operation_of(condition) == isl_ast_expr_op_le) return text_of(sides[1]);
+  if (operation_of(condition) == isl_ast_expr_op_lt) return operand_text(sides[1]) + " - 1";
+  return std::nullopt;
+}
+
+/// Whether the body of a loop over `iterator` has the same shape in every iteration.
+bool is_rectangular(const isl::ast_node& body, const std::string& iterator) {
+  if (body.isa<isl::ast_node_user>())
+    return llvm::all_of(operands_of(body.as<isl::ast_node_user>().expr()),
+                        [&](const isl::ast_expr& subscript) {
+                          return is_name(subscript, iterator) || !mentions(subscript, iterator);
+                        });
+  if (!body.isa<isl::ast_node_for>()) return false;
+  const auto inner = body.as<isl::ast_node_for>();
+  const std::string inner_iterator = text_of(inner.iterator());
+  return !inner.is_degenerate() && last_value(inner, inner_iterator) &&
+         !mentions(inner.init(), iterator) && !mentions(inner.cond(), iterator) &&
+         is_rectangular(inner.body(), iterator) && is_rectangular(inner.body(), inner_iterator);
+}
+
+class ScanPrinter {
+public:
+  explicit ScanPrinter(const Image& image) : image_(image) {}
+
+  std::string text() const { return out_.str(); }
+
+  void print(const isl::ast_node& node, int indent) {
+    const std::string margin(indent, ' ');
+    if (node.isa<isl::ast_node_block>()) {
+      node.as<isl::ast_node_block>().children().foreach (
+          [&](const isl::ast_node& child) { print(child, indent); });
+    } else if (node.isa<isl::ast_node_if>()) {
+      const auto branch = node.as<isl::ast_node_if>();
+      out_ << margin << "if (" << text_of(branch.cond()) << ") {\n";
+      print(branch.then_node(), indent + 2);
+      if (branch.has_else_node()) {
+        out_ << margin << "} else {\n";
+        print(branch.else_node(), indent + 2);
+      }
+      out_ << margin << "}\n";
+    } else if (node.isa<isl::ast_node_for>()) {
+      print_loop(node.as<isl::ast_node_for>(), indent);
+    } else {
+      print_visit(node.as<isl::ast_node_user>().expr(), margin);
+    }
+  }
+
+private:
+  /// The builder names the iterator of subscript `d` `s<d>`.
+  const std::string& step_of(const std::string& iterator) const {
+    return image_.steps.at(std::stoul(iterator.substr(1)));
+  }
+
+  void print_loop(const isl::ast_node_for& loop, int indent) {
+    const std::string margin(indent, ' '), iterator = text_of(loop.iterator());
+    std::string first = text_of(loop.init());
+    if (loop.is_degenerate()) {
+      out_ << margin << "{\n" << margin << "  const Index " << iterator << " = " << first << ";\n";
+    } else {
+      std::string increment = text_of(loop.inc());
+      const std::string& step = step_of(iterator);
+      // With an increment of isl's own as well, the visit tests for multiples of the step.
+      const bool skips = step != "1" && increment == "1";
+      if (skips) {
+        first = "f.round_up(" + first + ", " + step + ")";
+        increment = step;
+      }
+      const std::optional<std::string> last = last_value(loop, iterator);
+      if (last && (skips || step == "1") && is_rectangular(loop.body(), iterator) &&
+          has_plain_steps(loop.body())) {
+        collapsed_.push_back({iterator, first, *last, increment});
+        print(loop.body(), indent);
+        collapsed_.pop_back();
+        return;
+      }
+      out_ << margin << "for (Index " << iterator << " = " << first << "; "
+           << operand_text(loop.cond()) << " && f.proceed(); " << iterator << " += " << increment
+           << ") {\n";
+    }
+    print(loop.body(), indent + 2);
+    out_ << margin << "}\n";
+  }
+
+  /// Whether the rest of a rectangular nest can be collapsed too. A subscript with a step must be
+  /// its own loop's iterator there, or not depend on the nest at all.
+  bool has_plain_steps(const isl::ast_node& node) const {
+    if (node.isa<isl::ast_node_for>()) {
+      const auto loop = node.as<isl::ast_node_for>();
+      return (step_of(text_of(loop.iterator())) == "1" || text_of(loop.inc()) == "1") &&
+             has_plain_steps(loop.body());
+    }
+    const std::vector<isl::ast_expr> call = operands_of(node.as<isl::ast_node_user>().expr());
+    for (std::size_t d = 0; d < image_.steps.size(); ++d) {
+      const std::string subscript = text_of(call[d + 1]);
+      const bool is_iterator = call[d + 1].isa<isl::ast_expr_id>() && subscript.size() == 2 &&
+                               subscript[0] == 's' && llvm::isDigit(subscript[1]);
+      if (is_iterator && step_of(subscript) != image_.steps[d]) return false;
+    }
+    return true;
+  }
+
+  void print_visit(const isl::ast_expr& call, const std::string& margin) {
+    const std::vector<isl::ast_expr> arguments = operands_of(call);
+    std::string offset = image_.offset;
+    std::vector<std::string> multiples;
+    std::map<std::string, std::vector<std::string>> strides;
+    for (std::size_t d = 0; d < image_.strides.size(); ++d) {
+      const std::string& step = image_.steps[d];
+      const std::string stride = grouped(image_.strides[d]);
+      std::string subscript = operand_text(arguments[d + 1]);
+      const auto loop = llvm::find_if(
+          collapsed_, [&](const Loop& candidate) { return candidate.iterator == subscript; });
+      if (loop != collapsed_.end()) {
+        const bool unit = step != "1" || loop->increment == "1";
+        strides[subscript].push_back(unit ? stride : loop->increment + " * " + stride);
+        subscript = grouped(loop->first);
+      } else if (step != "1") {
+        multiples.push_back("f.remainder(" + subscript + ", " + step + ") == 0");
+      }
+      if (step != "1") subscript = "f.quotient(" + subscript.append(", ").append(step) + ")";
+      if (subscript != "0" && stride != "0")
+        offset.append(" + ").append(stride).append(" * Index(").append(subscript).append(")");
+    }
+
+    std::vector<std::string> runs;
+    for (const Loop& loop : collapsed_) {
+      const std::string span = grouped(loop.last) + " - " + grouped(loop.first);
+      const std::string count =
+          loop.increment == "1" ? span : "f.floor_quotient(" + span + ", " + loop.increment + ")";
+      runs.push_back("{" + count + " + 1, " + llvm::join(strides[loop.iterator], " + ") + "}");
+    }
+    out_ << margin;
+    if (!multiples.empty()) out_ << "if (" << llvm::join(multiples, " && ") << ") ";
+    out_ << "f.visit(" << offset;
+    const std::string new_line = ",\n" + margin + "        ";
+    if (!runs.empty()) out_ << new_line << "{" << llvm::join(runs, new_line + " ") << "}";
+    out_ << ");\n";
+  }
+
+  const Image& image_;
+  std::vector<Loop> collapsed_;
+  std::ostringstream out_;
+};
+
+} // namespace
+
+Scanner::Scanner() : context_(budget) {
+  isl_options_set_ast_build_atomic_upper_bound(context_.get().get(), 1);
+}
+
+isl::ast_node Scanner::loops_over(const std::string& map) {
+  if (const auto known = loops_.find(map); known != loops_.end()) return known->second;
+
+  // The partition's bounds are fixed while its footprint is evaluated.
+  isl::map relation(context_.get(), map);
+  const unsigned bounds = relation.domain_tuple_dim(), rank = relation.range_tuple_dim();
+  const isl::set points =
+      isl::manage(isl_map_move_dims(relation.release(), isl_dim_param, 0, isl_dim_in, 0, bounds))
+          .range();
+  isl::id_list iterators(context_.get(), static_cast<int>(rank));
+  for (unsigned d = 0; d < rank; ++d) iterators = iterators.add("s" + std::to_string(d));
+  const isl::ast_build builder = isl::manage(
+      isl_ast_build_set_iterators(isl::ast_build(context_.get()).release(), iterators.release()));
+  const isl::map order = isl::manage(isl_map_reset_tuple_id(
+      isl_set_identity(isl_set_set_tuple_name(points.copy(), "visit")), isl_dim_out));
+  return loops_.emplace(map, builder.node_from_schedule_map(order)).first->second;
+}
+
+std::optional<Scan> Scanner::scan(const Image& image, int indent) {
+  try {
+    ScanPrinter printer(image);
+    printer.print(loops_over(image.map), indent);
+    Scan result{printer.text(), "0"};
+    if (!image.must_write_if.empty()) {
+      const isl::set condition(context_.get(), image.must_write_if);
+      result.certain_if = text_of(isl::manage(isl_ast_build_expr_from_set(
+          isl::ast_build::from_context(isl::set::universe(condition.space())).get(),
+          condition.copy())));
+    }
+    return result;
+  } catch (const isl::exception&) {
+    return std::nullopt;
+  }
+}
+
+} // namespace mekc::rewriter

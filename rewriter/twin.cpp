@@ -1,0 +1,220 @@
+#include "rewriter/twin.h"
+
+#include <clang/AST/ASTContext.h>
+#include <clang/AST/Attr.h>
+#include <clang/AST/DeclTemplate.h>
+#include <clang/AST/DynamicRecursiveASTVisitor.h>
+#include <clang/AST/ExprCXX.h>
+#include <clang/Lex/Lexer.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FormatVariadic.h>
+
+namespace mekc::rewriter {
+namespace {
+
+using clang::CharSourceRange;
+using clang::SourceLocation;
+
+/// The parts of a definition that the twin changes, as file ranges.
+struct Anatomy {
+  CharSourceRange whole, name, open_parenthesis, close_parenthesis, open_brace;
+};
+
+/// Finds what `__func__` and its kin mean in the kernel, so that the twin can say the same.
+class FunctionNameFinder : public clang::ConstDynamicRecursiveASTVisitor {
+public:
+  bool VisitPredefinedExpr(const clang::PredefinedExpr* expression) override {
+    kinds.insert(expression->getIdentKind());
+    return true;
+  }
+  std::set<clang::PredefinedIdentKind> kinds;
+};
+
+class TwinWriter {
+public:
+  TwinWriter(const UserFiles& files, const TwinRequest& request)
+      : files_(files), sources_(files.sources()), request_(request), kernel_(*request.definition) {}
+
+  llvm::Expected<std::vector<Edit>> write() {
+    if (!kernel_.getDeclContext()->getRedeclContext()->isFileContext() ||
+        !kernel_.getLexicalDeclContext()->getRedeclContext()->isFileContext())
+      return llvm::createStringError("it is defined in a class");
+    const std::optional<Anatomy> parts = dissect();
+    if (!parts) return llvm::createStringError("a macro or another file defines part of it");
+    if (!conditionals_are_balanced(parts->whole))
+      return llvm::createStringError("a conditional directive straddles its definition");
+
+    const SourceLocation begin = parts->whole.getBegin(), end = parts->whole.getEnd();
+    // Both copies must start from the same macros.
+    std::string save, restore;
+    for (const std::string& macro : files_.macros_changed(begin, end)) {
+      save += "\n#pragma push_macro(" + quoted(macro) + ")";
+      restore += "\n#pragma pop_macro(" + quoted(macro) + ")";
+    }
+    const std::string twin = twin_text(*parts);
+    if (!request_.pairs_itself) {
+      std::vector<Edit> edits{{end, 0, restore + twin + line_mark(sources_, end)}};
+      if (!save.empty()) edits.push_back({begin, 0, save + line_mark(sources_, begin)});
+      return edits;
+    }
+    const std::optional<std::string> pairing = pairing_statement();
+    if (!pairing) return llvm::createStringError("its template arguments cannot be named");
+    return std::vector<Edit>{{begin, 0, save + twin + restore + line_mark(sources_, begin)},
+                             {parts->open_brace.getEnd(), 0, *pairing}};
+  }
+
+private:
+  CharSourceRange in_file(SourceLocation first, SourceLocation last) const {
+    return clang::Lexer::makeFileCharRange(CharSourceRange::getTokenRange(first, last), sources_,
+                                           kernel_.getASTContext().getLangOpts());
+  }
+
+  bool is_specialisation() const {
+    return kernel_.getTemplateSpecializationKind() == clang::TSK_ExplicitSpecialization;
+  }
+
+  SourceLocation first_token() const {
+    if (const auto* pattern = kernel_.getDescribedFunctionTemplate()) return pattern->getBeginLoc();
+    SourceLocation first = sources_.getExpansionLoc(kernel_.getInnerLocStart());
+    for (const clang::Attr* attribute : kernel_.attrs()) {
+      if (attribute->isInherited() || attribute->isImplicit() || attribute->isCXX11Attribute())
+        continue;
+      const SourceLocation at = sources_.getExpansionLoc(attribute->getLocation());
+      // A specialisation also carries the attributes of its template.
+      const bool is_own =
+          !is_specialisation() || sources_.isBeforeInTranslationUnit(kernel_.getBeginLoc(), at);
+      if (is_own && attribute->getLocation().isMacroID() &&
+          sources_.isBeforeInTranslationUnit(at, first))
+        first = at;
+    }
+    return first;
+  }
+
+  std::optional<Anatomy> dissect() const {
+    const clang::FunctionTypeLoc type = kernel_.getFunctionTypeLoc();
+    const auto* body = llvm::dyn_cast_or_null<clang::CompoundStmt>(kernel_.getBody());
+    if (!type || !body) return std::nullopt;
+    const SourceLocation name_begin =
+        kernel_.getQualifier() ? kernel_.getQualifierLoc().getBeginLoc() : kernel_.getLocation();
+    const auto* arguments = kernel_.getTemplateSpecializationArgsAsWritten();
+    const Anatomy parts{
+        in_file(first_token(), body->getRBracLoc()),
+        in_file(name_begin, arguments ? arguments->getRAngleLoc() : kernel_.getLocation()),
+        in_file(type.getLParenLoc(), type.getLParenLoc()),
+        in_file(type.getRParenLoc(), type.getRParenLoc()),
+        in_file(body->getLBracLoc(), body->getLBracLoc())};
+    SourceLocation previous = parts.whole.getBegin();
+    if (parts.whole.isInvalid() || !files_.contains(previous)) return std::nullopt;
+    for (const CharSourceRange& part :
+         {parts.name, parts.open_parenthesis, parts.close_parenthesis, parts.open_brace}) {
+      if (part.isInvalid() || !sources_.isWrittenInSameFile(previous, part.getBegin()) ||
+          part.getBegin() < previous || parts.whole.getEnd() < part.getEnd())
+        return std::nullopt;
+      previous = part.getEnd();
+    }
+    // Text inside a macro's argument may be used twice, or pasted.
+    if (type.getLParenLoc().isMacroID() || body->getLBracLoc().isMacroID() ||
+        body->getRBracLoc().isMacroID() || sources_.isMacroArgExpansion(kernel_.getLocation()))
+      return std::nullopt;
+    return parts;
+  }
+
+  bool conditionals_are_balanced(CharSourceRange range) const {
+    const auto [file, begin] = sources_.getDecomposedLoc(range.getBegin());
+    const unsigned end = sources_.getFileOffset(range.getEnd());
+    int depth = 0;
+    for (const Directive& directive : files_.files().at(file).directives) {
+      if (directive.begin < begin || directive.end > end) continue;
+      if (depth == 0 && (directive.continues_conditional() || directive.closes_conditional()))
+        return false;
+      depth += static_cast<int>(directive.opens_conditional()) -
+               static_cast<int>(directive.closes_conditional());
+    }
+    return depth == 0;
+  }
+
+  Edit replacement(SourceLocation begin, SourceLocation end, std::string text) const {
+    return {begin, sources_.getFileOffset(end) - sources_.getFileOffset(begin), std::move(text)};
+  }
+
+  std::string twin_name() const { return kernel_.getNameAsString() + request_.suffix; }
+
+  std::string definition_text(const Anatomy& parts) const {
+    const std::string parameter = "const ::mekong::Partition mekong_part";
+    const char* prologue = request_.grid == mekong::TwinGrid::whole
+                               ? " if (!::mekong::owns_block(mekong_part)) return;"
+                               : " const ::uint3 blockIdx = ::mekong::block_index(mekong_part);"
+                                 " const ::dim3 gridDim = ::mekong::grid_size(mekong_part);"
+                                 " (void)blockIdx, (void)gridDim;";
+    const SourceLocation parameters = parts.open_parenthesis.getEnd();
+    const std::vector<Edit> edits{
+        replacement(parts.name.getBegin(), parts.name.getEnd(), twin_name()),
+        kernel_.param_empty()
+            ? replacement(parameters, parts.close_parenthesis.getBegin(), parameter)
+            : Edit{parameters, 0, parameter + ", "},
+        {parts.open_brace.getEnd(), 0, prologue}};
+    // The twin of an explicit specialisation is a plain function, and private to this file.
+    const bool needs_static = is_specialisation() && kernel_.getStorageClass() != clang::SC_Static;
+    return line_mark(sources_, parts.whole.getBegin()) + (needs_static ? "static " : "") +
+           flatten(files_, parts.whole.getBegin(), parts.whole.getEnd(), edits);
+  }
+
+  std::string twin_text(const Anatomy& parts) const {
+    std::string text = definition_text(parts);
+    FunctionNameFinder finder;
+    finder.TraverseStmt(kernel_.getBody());
+    for (const clang::PredefinedIdentKind kind : finder.kinds)
+      text = llvm::formatv("\n#define {0} {1}{2}\n#undef {0}",
+                           clang::PredefinedExpr::getIdentKindName(kind),
+                           quoted(clang::PredefinedExpr::ComputeName(kind, &kernel_)), text);
+    // A kernel that is defined outside its namespace still sees the names in it.
+    const clang::DeclContext* outer = kernel_.getLexicalDeclContext()->getRedeclContext();
+    for (const clang::DeclContext* scope = kernel_.getDeclContext()->getRedeclContext();
+         !scope->Equals(outer); scope = scope->getParent()->getRedeclContext()) {
+      const auto* space = llvm::cast<clang::NamespaceDecl>(scope);
+      text = llvm::formatv("\n{0}namespace {1} {{{2}\n}", space->isInline() ? "inline " : "",
+                           space->getName(), text);
+    }
+    return "\n// The twin of " + kernel_.getNameAsString() + " runs one partition of its grid." +
+           text;
+  }
+
+  std::optional<std::string> pairing_statement() const {
+    const clang::FunctionTemplateDecl* pattern = kernel_.getDescribedFunctionTemplate();
+    const auto same_name = [&](const clang::NamedDecl* declaration) {
+      return declaration->getDeclName() == kernel_.getDeclName();
+    };
+    if (!pattern || llvm::any_of(kernel_.parameters(), same_name) ||
+        !kernel_.getDeclContext()
+             ->getRedeclContext()
+             ->lookup(kernel_.getDeclName())
+             .isSingleResult())
+      return std::nullopt;
+    std::vector<std::string> arguments;
+    for (const clang::NamedDecl* parameter : *pattern->getTemplateParameters()) {
+      if (!parameter->getIdentifier()) return std::nullopt;
+      arguments.push_back(parameter->getNameAsString() +
+                          (parameter->isTemplateParameterPack() ? "..." : ""));
+    }
+    return llvm::formatv(" MEKONG_PAIR_WITH_TWIN({0}, {1}, {2}, {3})", spelling(request_.grid),
+                         kernel_.getName(), twin_name(), llvm::join(arguments, ", "));
+  }
+
+  const UserFiles& files_;
+  const clang::SourceManager& sources_;
+  const TwinRequest& request_;
+  const clang::FunctionDecl& kernel_;
+};
+
+} // namespace
+
+llvm::Expected<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request) {
+  return TwinWriter(files, request).write();
+}
+
+const char* spelling(mekong::TwinGrid grid) {
+  return grid == mekong::TwinGrid::whole ? "::mekong::TwinGrid::whole"
+                                         : "::mekong::TwinGrid::own_blocks";
+}
+
+} // namespace mekc::rewriter

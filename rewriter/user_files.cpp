@@ -1,0 +1,131 @@
+#include "rewriter/user_files.h"
+
+#include <clang/Lex/HeaderSearch.h>
+
+namespace mekc::rewriter {
+
+class UserFiles::Watcher : public clang::PPCallbacks {
+public:
+  explicit Watcher(UserFiles& owner) : owner_(owner) {}
+
+  void InclusionDirective(clang::SourceLocation hash, const clang::Token&, llvm::StringRef, bool,
+                          clang::CharSourceRange, clang::OptionalFileEntryRef header,
+                          llvm::StringRef, llvm::StringRef, const clang::Module*, bool,
+                          clang::SrcMgr::CharacteristicKind kind) override {
+    latest_ = &owner_.inclusions_[hash];
+    if (header && kind == clang::SrcMgr::C_User) latest_->header = &header->getFileEntry();
+  }
+
+  void LexedFileChanged(clang::FileID file, LexedFileChangeReason reason,
+                        clang::SrcMgr::CharacteristicKind, clang::FileID,
+                        clang::SourceLocation) override {
+    if (reason == LexedFileChangeReason::EnterFile && latest_ && latest_->header &&
+        latest_->header == owner_.sources().getFileEntryForID(file))
+      latest_->entered = file;
+    latest_ = nullptr;
+  }
+
+  void MacroDefined(const clang::Token& name, const clang::MacroDirective*) override {
+    note_change(name);
+  }
+
+  void MacroUndefined(const clang::Token& name, const clang::MacroDefinition&,
+                      const clang::MacroDirective*) override {
+    note_change(name);
+  }
+
+  void MacroExpands(const clang::Token& name, const clang::MacroDefinition&, clang::SourceRange,
+                    const clang::MacroArgs*) override {
+    if (name.getIdentifierInfo()->isStr("__CUDA_ARCH__") && is_users(name))
+      owner_.architecture_uses_.push_back(name.getLocation());
+  }
+
+private:
+  bool is_users(const clang::Token& token) const {
+    return !owner_.sources().isInSystemHeader(owner_.sources().getSpellingLoc(token.getLocation()));
+  }
+
+  void note_change(const clang::Token& name) {
+    if (is_users(name))
+      owner_.macro_changes_.emplace_back(name.getLocation(), name.getIdentifierInfo()->getName());
+  }
+
+  UserFiles& owner_;
+  Inclusion* latest_ = nullptr;
+};
+
+UserFiles::UserFiles(clang::Preprocessor& preprocessor) : preprocessor_(preprocessor) {
+  preprocessor.addPPCallbacks(std::make_unique<Watcher>(*this));
+}
+
+void UserFiles::finish() { add(sources().getMainFileID(), false); }
+
+// The parse saw only the device side. Text is "one-sided" under a conditional that names
+// __CUDA_ARCH__, where the host side may include other headers, or the same ones for the first
+// time.
+void UserFiles::add(clang::FileID file, bool one_sided) {
+  const clang::FileEntry* entry = sources().getFileEntryForID(file);
+  (one_sided ? seen_by_one_side_ : seen_by_both_sides_).insert(entry);
+  open_.insert(entry);
+
+  UserFile& record = files_[file];
+  record.directives = scan_directives(sources(), preprocessor_.getLangOpts(), file);
+  std::vector<bool> nesting{one_sided};
+  for (const Directive& directive : record.directives) {
+    if (directive.opens_conditional()) nesting.push_back(nesting.back());
+    if (directive.closes_conditional() && nesting.size() > 1) nesting.pop_back();
+    if ((directive.opens_conditional() || directive.continues_conditional()) &&
+        llvm::is_contained(directive.tokens, "__CUDA_ARCH__"))
+      nesting.back() = true;
+    if (directive.name().starts_with("include")) add_header(file, directive, nesting.back());
+  }
+  open_.erase(entry);
+}
+
+void UserFiles::add_header(clang::FileID file, const Directive& directive, bool one_sided) {
+  const clang::SourceLocation hash = sources().getComposedLoc(file, directive.begin);
+  const auto met = inclusions_.find(hash);
+  clang::OptionalFileEntryRef header;
+  if (met != inclusions_.end()) {
+    if (!met->second.header) return;
+    if (met->second.entered.isValid()) {
+      files_[file].inlined[directive.begin] = met->second.entered;
+      return add(met->second.entered, one_sided);
+    }
+    header = sources().getFileEntryRefForID(sources().translateFile(met->second.header));
+  } else if (one_sided && directive.token(1).starts_with("\"")) {
+    const clang::FileEntryRef includer = *sources().getFileEntryRefForID(file);
+    header = preprocessor_.getHeaderSearchInfo().LookupFile(
+        directive.token(1).trim('"'), hash, /*isAngled=*/false, nullptr, nullptr,
+        {{includer, includer.getDir()}}, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+    if (header &&
+        preprocessor_.getHeaderSearchInfo().getFileDirFlavor(*header) != clang::SrcMgr::C_User)
+      return;
+  }
+  if (!header) return;
+
+  const clang::FileEntry* entry = &header->getFileEntry();
+  if (seen_by_both_sides_.contains(entry) || open_.contains(entry)) {
+    files_[file].repeated.insert(directive.begin);
+  } else if (one_sided || seen_by_one_side_.contains(entry)) {
+    const clang::FileID copy =
+        preprocessor_.getSourceManager().createFileID(*header, hash, clang::SrcMgr::C_User);
+    files_[file].inlined[directive.begin] = copy;
+    add(copy, true);
+  }
+}
+
+bool UserFiles::contains(clang::SourceLocation location) const {
+  return location.isValid() &&
+         files_.contains(sources().getFileID(sources().getExpansionLoc(location)));
+}
+
+std::set<std::string> UserFiles::macros_changed(clang::SourceLocation from,
+                                                clang::SourceLocation to) const {
+  std::set<std::string> names;
+  for (const auto& [location, name] : macro_changes_)
+    if (contains(location) && sources().isPointWithin(location, from, to)) names.insert(name);
+  return names;
+}
+
+} // namespace mekc::rewriter

@@ -1,0 +1,61 @@
+// The user's own files in a translation unit, as the preprocessor met them.
+#pragma once
+
+#include "rewriter/directives.h"
+
+#include <clang/Lex/Preprocessor.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace mekc::rewriter {
+
+/// One inclusion of the main file, or of a header that is not a system header.
+struct UserFile {
+  std::vector<Directive> directives;
+  std::map<unsigned, clang::FileID> inlined; ///< By the offset of the `#include`.
+  std::set<unsigned> repeated; ///< Offsets of `#include`s of headers that are inlined elsewhere.
+};
+
+class UserFiles {
+public:
+  /// Starts watching. The object must outlive the parse.
+  explicit UserFiles(clang::Preprocessor& preprocessor);
+  UserFiles(const UserFiles&) = delete;
+  UserFiles& operator=(const UserFiles&) = delete;
+
+  /// Call once, after the parse. Adds the headers that only the host side includes.
+  void finish();
+
+  clang::Preprocessor& preprocessor() const { return preprocessor_; }
+  const clang::SourceManager& sources() const { return preprocessor_.getSourceManager(); }
+  const std::map<clang::FileID, UserFile>& files() const { return files_; }
+  /// Whether the text at a location, or the macro use that produced it, is in one of these files.
+  bool contains(clang::SourceLocation location) const;
+
+  /// Macros that the user's code defines or undefines between two locations.
+  std::set<std::string> macros_changed(clang::SourceLocation from, clang::SourceLocation to) const;
+  /// Where the user's code expands `__CUDA_ARCH__`.
+  const std::vector<clang::SourceLocation>& architecture_uses() const { return architecture_uses_; }
+
+private:
+  class Watcher;
+  struct Inclusion {
+    const clang::FileEntry* header = nullptr;
+    clang::FileID entered; ///< Invalid if a guard made it unnecessary.
+  };
+
+  void add(clang::FileID file, bool one_sided);
+  void add_header(clang::FileID file, const Directive& directive, bool one_sided);
+
+  clang::Preprocessor& preprocessor_;
+  std::map<clang::SourceLocation, Inclusion> inclusions_; ///< By the location of the `#`.
+  std::vector<std::pair<clang::SourceLocation, std::string>> macro_changes_;
+  std::vector<clang::SourceLocation> architecture_uses_;
+  std::map<clang::FileID, UserFile> files_;
+  std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;
+};
+
+} // namespace mekc::rewriter
