@@ -20,16 +20,24 @@ std::string stem_of(const std::string& path) { return llvm::sys::path::stem(path
 
 const char* extension_of(Goal goal) {
   switch (goal) {
-  case Goal::analyse: return ".yaml";
-  case Goal::rewrite: return ".cua";
-  case Goal::ptx: return ".ptx";
-  case Goal::cubin: return ".cubin";
-  case Goal::fatbin: return ".fatbin";
-  default: return ".o";
+  case Goal::analyse:
+    return ".yaml";
+  case Goal::rewrite:
+    return ".cua";
+  case Goal::ptx:
+    return ".ptx";
+  case Goal::cubin:
+    return ".cubin";
+  case Goal::fatbin:
+    return ".fatbin";
+  default:
+    return ".o";
   }
 }
 
-bool is_file(const Input& input) { return input.kind != Kind::library && input.kind != Kind::linker_flag; }
+bool is_file(const Input& input) {
+  return input.kind != Kind::library && input.kind != Kind::linker_flag;
+}
 
 class BuildPlanner {
 public:
@@ -40,8 +48,10 @@ public:
     check_inputs();
     std::vector<Input> link_inputs;
     for (const Input& input : options_.inputs) {
-      if (input.is_source()) link_inputs.push_back({Kind::object, plan_source(input)});
-      else if (input.kind != Kind::model) link_inputs.push_back(input);
+      if (input.is_source())
+        link_inputs.push_back({Kind::object, plan_source(input)});
+      else if (input.kind != Kind::model)
+        link_inputs.push_back(input);
     }
     if (goal_ > Goal::compile) deliver(plan_linking(link_inputs), linked_output());
     return {std::move(plan_.steps), std::move(deliveries_)};
@@ -57,8 +67,10 @@ private:
     for (const Input& input : llvm::make_filter_range(options_.inputs, is_file)) {
       require_readable(input.text);
       if (input.kind == Kind::model) {
-        if (llvm::none_of(options_.inputs, [&](const Input& other) { return is_model_of(input, other); }))
-          throw Failure("the model '" + input.text + "' needs its CUDA source on the command line too");
+        if (llvm::none_of(options_.inputs,
+                          [&](const Input& other) { return is_model_of(input, other); }))
+          throw Failure("the model '" + input.text +
+                        "' needs its CUDA source on the command line too");
       } else if (goal_ >= Goal::analyse && goal_ <= Goal::rewrite && input.kind != Kind::cuda) {
         throw Failure("-A and -R take a CUDA source, which '" + input.text + "' is not");
       } else if (goal_ >= Goal::ptx && goal_ <= Goal::fatbin && !input.is_cuda()) {
@@ -82,11 +94,14 @@ private:
 
   std::string output_or(const std::string& name) const {
     if (!options_.output.empty()) return options_.output;
-    return options_.output_folder.empty() || name == "-" ? name : options_.output_folder + "/" + name;
+    return options_.output_folder.empty() || name == "-" ? name
+                                                         : options_.output_folder + "/" + name;
   }
 
   std::string linked_output() const {
-    return output_or(goal_ == Goal::device_link ? "a_dlink.o" : goal_ == Goal::library ? "a.a" : "a.out");
+    return output_or(goal_ == Goal::device_link ? "a_dlink.o"
+                     : goal_ == Goal::library   ? "a.a"
+                                                : "a.out");
   }
 
   std::string final_output(const Input& source) const {
@@ -98,7 +113,8 @@ private:
     for (const Input& input : llvm::make_filter_range(options_.inputs, is_file))
       if (llvm::sys::fs::equivalent(input.text, to) && llvm::sys::fs::is_regular_file(to))
         throw Failure("the output '" + to + "' would overwrite an input");
-    const auto same = llvm::find_if(deliveries_, [&](const Delivery& other) { return other.to == to; });
+    const auto same =
+        llvm::find_if(deliveries_, [&](const Delivery& other) { return other.to == to; });
     if (same == deliveries_.end() || to == "-") return deliveries_.push_back({from, to});
     if (!from.ends_with(".d") && goal_ != Goal::preprocess)
       throw Failure("two sources would both be written to '" + to + "'");
@@ -114,10 +130,12 @@ private:
   std::string plan_source(const Input& source) {
     std::string result;
     if (goal_ > Goal::dependencies) {
-      result = source.is_cuda() ? plan_cuda_source(plan_, describe(source), goal_) : plan_plain_source(source);
+      result = source.is_cuda() ? plan_cuda_source(plan_, describe(source), goal_)
+                                : plan_plain_source(source);
       if (goal_ <= Goal::compile) deliver(result, final_output(source));
     }
-    if (goal_ == Goal::dependencies || options_.dependencies.beside_output) plan_dependencies(source);
+    if (goal_ == Goal::dependencies || options_.dependencies.beside_output)
+      plan_dependencies(source);
     return result;
   }
 
@@ -126,7 +144,8 @@ private:
     const Words identity = Words{std::filesystem::absolute(input.text),
                                  std::filesystem::absolute(final_output(input))} +
                            options_.preprocessor_flags;
-    CudaSource source{.input = input, .id = llvm::utohexstr(llvm::xxh3_64bits(shell_line(identity)))};
+    CudaSource source{.input = input,
+                      .id = llvm::utohexstr(llvm::xxh3_64bits(shell_line(identity)))};
     for (const Input& model : options_.inputs)
       if (is_model_of(model, input)) source.model = model.text;
     return source;
@@ -134,8 +153,11 @@ private:
 
   std::string plan_plain_source(const Input& source) {
     const bool only_preprocess = goal_ == Goal::preprocess;
-    const std::string output = plan_.scratch.new_file(stem_of(source.text), only_preprocess ? ".ii" : ".o");
-    return plan_.add({"host", {source.text}, {output},
+    const std::string output =
+        plan_.scratch.new_file(stem_of(source.text), only_preprocess ? ".ii" : ".o");
+    return plan_.add({"host",
+                      {source.text},
+                      {output},
                       plan_.toolchain.plain_compiler(source.kind) +
                           Words{only_preprocess ? "-E" : "-c", source.text, "-o", output}});
   }
@@ -144,7 +166,9 @@ private:
     DependencyOptions rule = options_.dependencies;
     const bool alone = goal_ == Goal::dependencies;
     const std::string output = final_output(source);
-    const std::string object = (options_.output_folder.empty() ? "" : options_.output_folder + "/") + stem_of(source.text) + ".o";
+    const std::string object =
+        (options_.output_folder.empty() ? "" : options_.output_folder + "/") +
+        stem_of(source.text) + ".o";
     if (rule.target.empty()) rule.target = alone ? object : output;
     std::string destination = rule.file;
     if (destination.empty())
@@ -155,7 +179,13 @@ private:
       plan_cuda_dependencies(plan_, source.text, rule);
     } else {
       Words command = plan_.toolchain.plain_compiler(source.kind);
-      command += {rule.system_headers ? "-M" : "-MM", "-w", source.text, "-MQ", rule.target, "-MF", rule.file};
+      command += {rule.system_headers ? "-M" : "-MM",
+                  "-w",
+                  source.text,
+                  "-MQ",
+                  rule.target,
+                  "-MF",
+                  rule.file};
       if (rule.phony_targets) command.emplace_back("-MP");
       plan_.add({"dependencies", {source.text}, {rule.file}, command});
     }
@@ -179,8 +209,9 @@ private:
       if (const auto library = plan_.toolchain.find_library(input.text)) files.push_back(*library);
     }
     const std::string object = plan_.scratch.new_file("device_link", ".o");
-    return plan_.add({"device link", files, {object}, {},
-                      [=, options = options_] { link_device_code(options, files, object); }});
+    return plan_.add({"device link", files, {object}, {}, [=, options = options_] {
+                        link_device_code(options, files, object);
+                      }});
   }
 
   std::string plan_linking(std::vector<Input> inputs) {
@@ -192,9 +223,11 @@ private:
       if (input.kind == Kind::object) objects.push_back(input.text);
 
     const std::string output = plan_.scratch.new_file("linked", goal_ == Goal::library ? ".a" : "");
-    if (goal_ != Goal::library) return plan_.add({"link", objects, {output}, plan_.toolchain.linker(inputs, output)});
+    if (goal_ != Goal::library)
+      return plan_.add({"link", objects, {output}, plan_.toolchain.linker(inputs, output)});
     std::filesystem::remove(output); // A kept one from an earlier run would be added to.
-    return plan_.add({"archive", objects, {output}, plan_.toolchain.archiver() + Words{output} + objects});
+    return plan_.add(
+        {"archive", objects, {output}, plan_.toolchain.archiver() + Words{output} + objects});
   }
 
   Plan plan_;

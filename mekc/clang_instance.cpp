@@ -25,14 +25,16 @@ std::shared_ptr<clang::CompilerInvocation> make_invocation(const Words& command)
 
   clang::driver::Driver driver(command[0], llvm::sys::getDefaultTargetTriple(), diagnostics);
   driver.setCheckInputsExist(false);
-  const std::unique_ptr<clang::driver::Compilation> compilation(driver.BuildCompilation(c_strings(command)));
+  const std::unique_ptr<clang::driver::Compilation> compilation(
+      driver.BuildCompilation(c_strings(command)));
   if (!compilation || diagnostics.hasErrorOccurred()) throw Failure();
   if (compilation->getJobs().size() != 1)
     throw Failure("these flags do not describe one compilation: " + shell_line(command));
 
   auto invocation = std::make_shared<clang::CompilerInvocation>();
   const auto& arguments = compilation->getJobs().begin()->getArguments();
-  if (!clang::CompilerInvocation::CreateFromArgs(*invocation, arguments, diagnostics, command[0].c_str()))
+  if (!clang::CompilerInvocation::CreateFromArgs(*invocation, arguments, diagnostics,
+                                                 command[0].c_str()))
     throw Failure();
   return invocation;
 }

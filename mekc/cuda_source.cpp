@@ -44,7 +44,9 @@ public:
 
   std::string preprocess() {
     const std::string output = new_file(".ii");
-    return plan_.add({"preprocess", {path_}, {output},
+    return plan_.add({"preprocess",
+                      {path_},
+                      {output},
                       first_device_pass() + as_cuda(path_) + Words{"-E", "-o", output}});
   }
 
@@ -79,19 +81,23 @@ public:
   std::string compile() {
     rewrite();
     // While the front end runs, in case this is the first build with these flags.
-    plan_.add({"precompile", {}, {}, {}, [pass = toolchain_.host_pass()] { precompiled_header_flags(pass); }});
+    plan_.add({"precompile", {}, {}, {}, [pass = toolchain_.host_pass()] {
+                 precompiled_header_flags(pass);
+               }});
     const std::vector<DeviceModule> modules = compile_device_side();
     const std::string host = compile_host_side();
     const std::string object = new_file(".o");
     if (!is_relocatable()) {
       const std::string bundle = plan_bundle(plan_, stem_, modules);
-      return plan_.add({"embed", {host, bundle}, {object}, {},
-                        [=] { fill_section(host, bundle_section, read_file(bundle), object); }});
+      return plan_.add({"embed", {host, bundle}, {object}, {}, [=] {
+                          fill_section(host, bundle_section, read_file(bundle), object);
+                        }});
     }
     Words inputs{host};
     for (const DeviceModule& module : modules) inputs.push_back(module.bitcode);
     return plan_.add({"embed", inputs, {object}, {}, [=, id = source_.id] {
-                        fill_section(host, relocatable_section, pack_relocatable_code(id, modules), object);
+                        fill_section(host, relocatable_section, pack_relocatable_code(id, modules),
+                                     object);
                       }});
   }
 
@@ -100,7 +106,9 @@ public:
 private:
   bool is_relocatable() const { return toolchain_.options().device.relocatable; }
   std::string new_file(const std::string& suffix) { return plan_.scratch.new_file(stem_, suffix); }
-  Words first_device_pass() const { return toolchain_.device_pass(toolchain_.targets().front().architecture); }
+  Words first_device_pass() const {
+    return toolchain_.device_pass(toolchain_.targets().front().architecture);
+  }
 
   /// Rewrites too, unless `rewritten` is empty.
   void add_front_end(const std::string& model, const std::string& rewritten) {
@@ -111,9 +119,10 @@ private:
     step.command = pass + rest + Words{"-fsyntax-only"};
     step.log = front_end_log_ = new_file(".log");
     step.body = [=, stored = source_.model] {
-      const FrontEndResult result = check(run_front_end({.clang_command = pass + precompiled_header_flags(pass) + rest,
-                                                         .model_path = stored,
-                                                         .rewrite = !rewritten.empty()}));
+      const FrontEndResult result =
+          check(run_front_end({.clang_command = pass + precompiled_header_flags(pass) + rest,
+                               .model_path = stored,
+                               .rewrite = !rewritten.empty()}));
       write_file(model, result.model_yaml);
       if (!rewritten.empty()) write_file(rewritten, result.rewritten_source);
     };
@@ -142,7 +151,9 @@ private:
     const std::string object = new_file(".host.o");
     add_pass("host", toolchain_.host_pass(),
              {"-Xclang", "-fcuda-include-gpubinary", "-Xclang", placeholder, "-c", "-o", object},
-             {[id = is_relocatable() ? source_.id : ""](llvm::Module& module) { prepare_host_module(module, id); }});
+             {[id = is_relocatable() ? source_.id : ""](llvm::Module& module) {
+               prepare_host_module(module, id);
+             }});
     return object;
   }
 
@@ -171,12 +182,14 @@ std::string plan_cuda_source(Plan& plan, const CudaSource& source, Goal goal) {
   return goal == Goal::ptx ? ptx : plan_cubin(plan, planner.stem(), ptx, *target.cubins.begin());
 }
 
-void plan_cuda_dependencies(Plan& plan, const std::string& source, const DependencyOptions& options) {
+void plan_cuda_dependencies(Plan& plan, const std::string& source,
+                            const DependencyOptions& options) {
   const Toolchain& toolchain = plan.toolchain;
   std::vector<Words> passes{toolchain.host_pass() + as_cuda(source)};
   for (const GpuTarget& target : toolchain.targets())
     passes.push_back(toolchain.device_pass(target.architecture) + as_cuda(source));
-  plan.add({"dependencies", {source}, {options.file}, {}, [=] { write_dependencies(passes, options); }});
+  plan.add(
+      {"dependencies", {source}, {options.file}, {}, [=] { write_dependencies(passes, options); }});
 }
 
 } // namespace mekc

@@ -17,6 +17,7 @@ struct CudaSource {
 std::string plan_cuda_source(Plan& plan, const CudaSource& source, Goal goal);
 
 /// Adds the step that writes the make rule for `source`.
-void plan_cuda_dependencies(Plan& plan, const std::string& source, const DependencyOptions& options);
+void plan_cuda_dependencies(Plan& plan, const std::string& source,
+                            const DependencyOptions& options);
 
 } // namespace mekc

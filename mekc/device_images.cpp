@@ -12,10 +12,12 @@
 namespace mekc {
 namespace {
 
-void write_cpu_image(const std::string& bitcode, const cpugen::Options& options, const std::string& output) {
+void write_cpu_image(const std::string& bitcode, const cpugen::Options& options,
+                     const std::string& output) {
   llvm::LLVMContext context;
   const std::string bytes = read_file(bitcode);
-  check(cpugen::write_cpu_image(check(llvm::parseBitcodeFile({bytes, bitcode}, context)), options, output));
+  check(cpugen::write_cpu_image(check(llvm::parseBitcodeFile({bytes, bitcode}, context)), options,
+                                output));
 }
 
 std::string make_bundle(const std::string& fatbin, const std::string& cpu_image) {
@@ -41,38 +43,53 @@ std::string Plan::add(Step step) {
 std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& module) {
   const Architecture& architecture = module.target.architecture;
   const std::string ptx = plan.scratch.new_file(stem, "." + architecture.virtual_name() + ".ptx");
-  const Words command = plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
+  const Words command =
+      plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
   const bool keep_lines = plan.toolchain.options().device.line_info;
   return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] {
-                     run_clang(command, {[=](llvm::Module& code) { prepare_gpu_module(code, keep_lines); }});
+                     run_clang(command,
+                               {[=](llvm::Module& code) { prepare_gpu_module(code, keep_lines); }});
                    }});
 }
 
-std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx, const Architecture& cubin) {
+std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx,
+                       const Architecture& cubin) {
   const std::string output = plan.scratch.new_file(stem, "." + cubin.real_name() + ".cubin");
-  return plan.add({"ptxas", {ptx}, {output}, plan.toolchain.ptxas(cubin) + Words{ptx, "-o", output}});
+  return plan.add(
+      {"ptxas", {ptx}, {output}, plan.toolchain.ptxas(cubin) + Words{ptx, "-o", output}});
 }
 
-std::string plan_fatbin(Plan& plan, const std::string& stem, const std::vector<DeviceModule>& modules) {
+std::string plan_fatbin(Plan& plan, const std::string& stem,
+                        const std::vector<DeviceModule>& modules) {
   const std::string fatbin = plan.scratch.new_file(stem, ".fatbin");
-  Step step{"fatbin", {}, {fatbin}, {plan.toolchain.toolkit().tool("fatbinary"), "-64", "--create=" + fatbin}};
-  const auto include = [&](const std::string& kind, const Architecture& architecture, const std::string& file) {
+  Step step{"fatbin",
+            {},
+            {fatbin},
+            {plan.toolchain.toolkit().tool("fatbinary"), "-64", "--create=" + fatbin}};
+  const auto include = [&](const std::string& kind, const Architecture& architecture,
+                           const std::string& file) {
     step.inputs.push_back(file);
-    step.command.push_back("--image3=kind=" + kind + ",sm=" + architecture.digits() + ",file=" + file);
+    step.command.push_back("--image3=kind=" + kind + ",sm=" + architecture.digits() +
+                           ",file=" + file);
   };
   for (const DeviceModule& module : modules) {
     const std::string ptx = plan_ptx(plan, stem, module);
-    for (const Architecture& cubin : module.target.cubins) include("elf", cubin, plan_cubin(plan, stem, ptx, cubin));
+    for (const Architecture& cubin : module.target.cubins)
+      include("elf", cubin, plan_cubin(plan, stem, ptx, cubin));
     if (module.target.embed_ptx) include("ptx", module.target.architecture, ptx);
   }
   return plan.add(step);
 }
 
-std::string plan_bundle(Plan& plan, const std::string& stem, const std::vector<DeviceModule>& modules) {
+std::string plan_bundle(Plan& plan, const std::string& stem,
+                        const std::vector<DeviceModule>& modules) {
   const std::string bitcode = modules.front().bitcode;
   const std::string cpu_image = plan.scratch.new_file(stem, ".cpu.so");
-  const cpugen::Options options{.cpu = plan.toolchain.options().device.cpu, .linker = llvm_tool("ld.lld")};
-  plan.add({"cpugen", {bitcode}, {cpu_image}, {}, [=] { write_cpu_image(bitcode, options, cpu_image); }});
+  const cpugen::Options options{.cpu = plan.toolchain.options().device.cpu,
+                                .linker = llvm_tool("ld.lld")};
+  plan.add({"cpugen", {bitcode}, {cpu_image}, {}, [=] {
+              write_cpu_image(bitcode, options, cpu_image);
+            }});
 
   const std::string fatbin = plan_fatbin(plan, stem, modules);
   const std::string bundle = plan.scratch.new_file(stem, ".bundle");

@@ -25,9 +25,12 @@ struct DeviceModule {
 
 // Each of these adds the steps that make one file, and returns its path.
 std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& module);
-std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx, const Architecture& cubin);
-std::string plan_fatbin(Plan& plan, const std::string& stem, const std::vector<DeviceModule>& modules);
+std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx,
+                       const Architecture& cubin);
+std::string plan_fatbin(Plan& plan, const std::string& stem,
+                        const std::vector<DeviceModule>& modules);
 /// An ImageBundle, whose CPU image comes from the first module.
-std::string plan_bundle(Plan& plan, const std::string& stem, const std::vector<DeviceModule>& modules);
+std::string plan_bundle(Plan& plan, const std::string& stem,
+                        const std::vector<DeviceModule>& modules);
 
 } // namespace mekc

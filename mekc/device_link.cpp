@@ -37,7 +37,8 @@ struct RelocatableModule {
 /// By id.
 using RelocatableModules = std::map<std::string, RelocatableModule>;
 
-void unpack(const llvm::object::ObjectFile& object, const std::string& path, RelocatableModules& modules) {
+void unpack(const llvm::object::ObjectFile& object, const std::string& path,
+            RelocatableModules& modules) {
   // Archive members are not aligned as records need to be.
   const auto aligned = llvm::MemoryBuffer::getMemBufferCopy(object.getData());
   llvm::SmallVector<llvm::object::OffloadFile> records;
@@ -68,18 +69,24 @@ RelocatableModules find_unserved_modules(const Words& files) {
         const llvm::StringRef name = check(symbol.getName(), path + ": ");
         const bool ours = name.starts_with(linked_registration_prefix);
         if (!ours && !name.starts_with("__cudaRegisterLinkedBinary")) continue;
-        if (!(check(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined)) defined.insert(name.str());
-        else if (ours) relocatable = true;
-        else if (!in_archive) wanted_by_nvcc[name.str()] = path;
+        if (!(check(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined))
+          defined.insert(name.str());
+        else if (ours)
+          relocatable = true;
+        else if (!in_archive)
+          wanted_by_nvcc[name.str()] = path;
       }
       if (relocatable) unpack(object, path, modules);
     });
 
   for (const auto& [name, path] : wanted_by_nvcc)
     if (!defined.contains(name))
-      throw Failure("'" + path + "' has relocatable device code from nvcc; compile it with mekc, "
-                                 "or add the output of nvcc -dlink");
-  std::erase_if(modules, [&](const auto& entry) { return defined.contains(linked_registration_prefix + entry.first); });
+      throw Failure("'" + path +
+                    "' has relocatable device code from nvcc; compile it with mekc, "
+                    "or add the output of nvcc -dlink");
+  std::erase_if(modules, [&](const auto& entry) {
+    return defined.contains(linked_registration_prefix + entry.first);
+  });
   return modules;
 }
 
@@ -96,7 +103,8 @@ std::vector<GpuTarget> common_targets(const RelocatableModules& modules) {
       target.embed_ptx |= code.target.embed_ptx;
     }
   }
-  const auto usable = llvm::make_second_range(llvm::make_range(targets.find(oldest), targets.end()));
+  const auto usable =
+      llvm::make_second_range(llvm::make_range(targets.find(oldest), targets.end()));
   return {usable.begin(), usable.end()};
 }
 
@@ -105,11 +113,14 @@ std::string link_modules(const RelocatableModules& modules, const Architecture& 
   llvm::Module linked("device code", context);
   for (const RelocatableModule& module : llvm::make_second_range(modules)) {
     const std::string& bitcode = std::prev(module.code.upper_bound(architecture))->second.bitcode;
-    auto part = check(llvm::parseBitcodeFile({bitcode, module.origin}, context), module.origin + ": ");
+    auto part =
+        check(llvm::parseBitcodeFile({bitcode, module.origin}, context), module.origin + ": ");
     for (const llvm::GlobalValue& value : part->global_values())
       if (const llvm::GlobalValue* other = linked.getNamedValue(value.getName());
-          other && value.hasExternalLinkage() && other->hasExternalLinkage() && !value.isDeclaration() && !other->isDeclaration())
-        throw Failure("device symbol '" + llvm::demangle(value.getName()) + "' is defined again in '" + module.origin + "'");
+          other && value.hasExternalLinkage() && other->hasExternalLinkage() &&
+          !value.isDeclaration() && !other->isDeclaration())
+        throw Failure("device symbol '" + llvm::demangle(value.getName()) +
+                      "' is defined again in '" + module.origin + "'");
     if (llvm::Linker::linkModules(linked, std::move(part))) throw Failure();
   }
   // Only kernels and variables can be named from outside now.
@@ -146,8 +157,11 @@ static void register_module(void (*register_symbols)(void**)) {
 }
 )";
   for (const std::string& id : llvm::make_first_range(modules))
-    source += (llvm::Twine("__attribute__((visibility(\"hidden\"))) void ") + linked_registration_prefix + id +
-               "(void (*symbols)(void**), void* a, void* b, void* c) { register_module(symbols); }\n").str();
+    source +=
+        (llvm::Twine("__attribute__((visibility(\"hidden\"))) void ") + linked_registration_prefix +
+         id +
+         "(void (*symbols)(void**), void* a, void* b, void* c) { register_module(symbols); }\n")
+            .str();
   return source;
 }
 
@@ -157,10 +171,12 @@ std::string pack_relocatable_code(const std::string& id, const std::vector<Devic
   std::string records;
   for (const auto& [target, bitcode] : modules) {
     const std::string architecture = target.architecture.virtual_name();
-    const std::string cubins =
-        llvm::join(llvm::map_range(target.cubins, [](const Architecture& cubin) { return cubin.real_name(); }), ",");
-    OffloadBinary::OffloadingImage record{.TheImageKind = llvm::object::IMG_Bitcode,
-                                          .Image = llvm::MemoryBuffer::getMemBufferCopy(read_file(bitcode))};
+    const std::string cubins = llvm::join(
+        llvm::map_range(target.cubins, [](const Architecture& cubin) { return cubin.real_name(); }),
+        ",");
+    OffloadBinary::OffloadingImage record{
+        .TheImageKind = llvm::object::IMG_Bitcode,
+        .Image = llvm::MemoryBuffer::getMemBufferCopy(read_file(bitcode))};
     record.StringData["mekc"] = format_version;
     record.StringData["id"] = id;
     record.StringData["arch"] = architecture;
@@ -178,7 +194,8 @@ void link_device_code(const Options& options, const Words& files, const std::str
   if (modules.empty()) {
     write_file(source, "");
   } else {
-    // The objects say which architectures to compile for, so these steps could not be planned earlier.
+    // The objects say which architectures to compile for, so these steps could not be planned
+    // earlier.
     Options linking = options;
     linking.device.relocatable = true;
     linking.device.requests.clear();

@@ -24,7 +24,8 @@ std::error_code access_error(const std::string& path, int mode) {
 }
 
 std::error_code folder_error(const std::string& path) {
-  return fs::is_directory(path) ? std::make_error_code(std::errc::is_a_directory) : std::error_code();
+  return fs::is_directory(path) ? std::make_error_code(std::errc::is_a_directory)
+                                : std::error_code();
 }
 
 /// A device or a pipe, which must be written to and never replaced.

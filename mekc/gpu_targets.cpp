@@ -55,7 +55,8 @@ Architecture Architecture::parse(const std::string& name) {
   Architecture result;
   const bool prefixed =
       rest.consume_front("sm_") || rest.consume_front("compute_") || rest.consume_front("lto_");
-  if (!prefixed || rest.consumeInteger(10, result.number) || !llvm::is_contained({"", "a", "f"}, rest))
+  if (!prefixed || rest.consumeInteger(10, result.number) ||
+      !llvm::is_contained({"", "a", "f"}, rest))
     throw Failure("unknown GPU architecture '" + name + "'");
   result.variant = rest;
   return result;
@@ -98,13 +99,16 @@ std::vector<GpuTarget> choose_targets(const DeviceOptions& options, const Toolki
       const Architecture code = usable(name);
       if (code.number < architecture.number)
         throw Failure("cannot make " + name + " code from " + architecture.virtual_name());
-      if (name.starts_with("compute_")) target.embed_ptx = true;
-      else target.cubins.insert(code);
+      if (name.starts_with("compute_"))
+        target.embed_ptx = true;
+      else
+        target.cubins.insert(code);
     }
   }
 
   if (!dropped.empty() && options.note_old_architectures) {
-    const auto names = llvm::map_range(dropped, [](const Architecture& old) { return old.real_name(); });
+    const auto names =
+        llvm::map_range(dropped, [](const Architecture& old) { return old.real_name(); });
     print_message("note", "compiling for " + oldest.real_name() + ", since CUDA " +
                               toolkit.version() + " has dropped " + llvm::join(names, ", "));
   }

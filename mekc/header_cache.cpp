@@ -56,7 +56,8 @@ std::optional<Manifest> read_current_manifest(const std::string& path) {
   Manifest manifest;
   int version = 0;
   if (!fields || !fields.map("version", version) || version != manifest_version ||
-      !fields.map("stamps", manifest.stamps) || !fields.map("header_names", manifest.header_names) ||
+      !fields.map("stamps", manifest.stamps) ||
+      !fields.map("header_names", manifest.header_names) ||
       !fields.map("identifiers", manifest.identifiers))
     return std::nullopt;
   for (const auto& [file, stamp] : manifest.stamps)
@@ -65,11 +66,14 @@ std::optional<Manifest> read_current_manifest(const std::string& path) {
 }
 
 void write_manifest(const std::string& path, const Manifest& manifest) {
-  if (!llvm::all_of(manifest.stamps, [](const auto& entry) { return llvm::json::isUTF8(entry.first); }))
-    return;
+  llvm::json::Object stamps;
+  for (const auto& [file, stamp] : manifest.stamps) {
+    if (!llvm::json::isUTF8(file)) return;
+    stamps[file] = stamp;
+  }
   llvm::consumeError(llvm::writeToOutput(path, [&](llvm::raw_ostream& out) {
     out << llvm::json::Value(llvm::json::Object{{"version", manifest_version},
-                                                {"stamps", manifest.stamps},
+                                                {"stamps", std::move(stamps)},
                                                 {"header_names", manifest.header_names},
                                                 {"identifiers", manifest.identifiers}});
     return llvm::Error::success();
@@ -86,14 +90,15 @@ public:
                           clang::SrcMgr::CharacteristicKind) override {
     record(name, file);
   }
-  void HasInclude(clang::SourceLocation, llvm::StringRef name, bool, clang::OptionalFileEntryRef file,
-                  clang::SrcMgr::CharacteristicKind) override {
+  void HasInclude(clang::SourceLocation, llvm::StringRef name, bool,
+                  clang::OptionalFileEntryRef file, clang::SrcMgr::CharacteristicKind) override {
     record(name, file);
   }
 
 private:
   void record(llvm::StringRef name, clang::OptionalFileEntryRef file) {
-    if (!llvm::is_contained(manifest_.header_names, name)) manifest_.header_names.push_back(name.str());
+    if (!llvm::is_contained(manifest_.header_names, name))
+      manifest_.header_names.push_back(name.str());
     if (file) manifest_.stamps.try_emplace(file->getName().str(), stamp_of(file->getName().str()));
   }
 
@@ -123,10 +128,12 @@ std::optional<Manifest> precompile(const Invocation& recipe, const std::string& 
   const auto compiler = make_compiler(invocation, std::make_unique<clang::DiagnosticConsumer>());
   PrecompileAction action;
   if (!compiler->ExecuteAction(action) || !fs::exists(output)) return std::nullopt;
-  for (const std::string& file : {output, main_file()}) action.manifest.stamps[file] = stamp_of(file);
+  for (const std::string& file : {output, main_file()})
+    action.manifest.stamps[file] = stamp_of(file);
   // A header that appears in one of the toolkit's or mekc's folders may hide another.
   for (const auto& entry : recipe.getHeaderSearchOpts().UserEntries)
-    if (llvm::StringRef(entry.Path).starts_with(patch_headers())) action.manifest.stamps[entry.Path] = stamp_of(entry.Path);
+    if (llvm::StringRef(entry.Path).starts_with(patch_headers()))
+      action.manifest.stamps[entry.Path] = stamp_of(entry.Path);
   return action.manifest;
 }
 
@@ -151,7 +158,8 @@ void evict_old_headers(const std::string& folder) {
   std::multimap<std::filesystem::file_time_type, std::filesystem::path, std::greater<>> locks;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error))
-    if (entry.path().extension() == ".lock") locks.emplace(entry.last_write_time(error), entry.path());
+    if (entry.path().extension() == ".lock")
+      locks.emplace(entry.last_write_time(error), entry.path());
   for (auto& [used, path] : llvm::drop_begin(locks, std::min(kept, locks.size())))
     if (std::filesystem::file_time_type::clock::now() - used > grace)
       for (const char* extension : {".json", ".pch", ".lock"})
@@ -211,9 +219,10 @@ bool hides_a_header(const Invocation& wanted, const Manifest& manifest) {
   const auto& folders = wanted.getHeaderSearchOpts().UserEntries;
   for (const auto& folder : llvm::make_filter_range(folders, is_user_folder)) {
     // Clang ignores an -I that names a system folder.
-    const bool ignored = folder.Group == clang::frontend::Angled && llvm::any_of(folders, [&](const auto& other) {
-      return !is_user_folder(other) && fs::equivalent(other.Path, folder.Path);
-    });
+    const bool ignored =
+        folder.Group == clang::frontend::Angled && llvm::any_of(folders, [&](const auto& other) {
+          return !is_user_folder(other) && fs::equivalent(other.Path, folder.Path);
+        });
     if (!ignored && llvm::any_of(manifest.header_names, [&](const std::string& name) {
           return fs::is_regular_file(folder.Path + "/" + name);
         }))
@@ -242,13 +251,15 @@ Words precompiled_header_flags(const Words& pass) {
     if (definition.starts_with('_')) relevant.insert(macro_name(definition));
   while (true) {
     auto& kept = recipe.getPreprocessorOpts().Macros = macros;
-    std::erase_if(kept, [&](const auto& macro) { return !relevant.contains(macro_name(macro.first)); });
+    std::erase_if(kept,
+                  [&](const auto& macro) { return !relevant.contains(macro_name(macro.first)); });
     const std::optional<CachedHeader> header = find_or_build(recipe, *folder);
     if (!header) return {};
 
     const std::size_t known = relevant.size();
     for (const auto& [definition, undefines] : macros)
-      if (header->manifest.mentions(macro_name(definition))) relevant.insert(macro_name(definition));
+      if (header->manifest.mentions(macro_name(definition)))
+        relevant.insert(macro_name(definition));
     if (relevant.size() > known) continue;
     if (hides_a_header(*wanted, header->manifest)) return {};
     return {"-include-pch", header->path};

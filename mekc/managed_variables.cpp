@@ -20,7 +20,8 @@ llvm::GlobalVariable* add_pointer_like(llvm::GlobalVariable& variable, const cha
   auto* type = llvm::PointerType::getUnqual(variable.getContext());
   auto* pointer = new llvm::GlobalVariable(
       *variable.getParent(), type, /*isConstant=*/false, variable.getLinkage(),
-      variable.isDeclaration() ? nullptr : llvm::Constant::getNullValue(type), variable.getName() + suffix);
+      variable.isDeclaration() ? nullptr : llvm::Constant::getNullValue(type),
+      variable.getName() + suffix);
   pointer->setVisibility(variable.getVisibility());
   pointer->setComdat(variable.getComdat());
   return pointer;
@@ -32,8 +33,11 @@ llvm::Function* add_accessor(llvm::GlobalVariable& address, llvm::GlobalVariable
   llvm::IRBuilder<> code(module.getContext());
   llvm::Type* pointer = code.getPtrTy();
   auto* accessor = llvm::Function::Create(llvm::FunctionType::get(pointer, false),
-                                          llvm::GlobalValue::InternalLinkage, address.getName() + ".get", module);
-  const auto add_block = [&] { return llvm::BasicBlock::Create(module.getContext(), "", accessor); };
+                                          llvm::GlobalValue::InternalLinkage,
+                                          address.getName() + ".get", module);
+  const auto add_block = [&] {
+    return llvm::BasicBlock::Create(module.getContext(), "", accessor);
+  };
   llvm::BasicBlock *entry = add_block(), *first_use = add_block(), *ready = add_block();
   code.SetInsertPoint(entry);
   code.CreateCondBr(code.CreateIsNull(code.CreateLoad(pointer, &address)), first_use, ready);
@@ -73,7 +77,8 @@ void lower(llvm::GlobalVariable& variable) {
     if (is_registration(instruction)) {
       auto* call = llvm::cast<llvm::CallBase>(instruction);
       code.CreateStore(call->getArgOperand(0), handle);
-      call->setCalledFunction(module.getOrInsertFunction("__cudaRegisterManagedVar", call->getFunctionType()));
+      call->setCalledFunction(
+          module.getOrInsertFunction("__cudaRegisterManagedVar", call->getFunctionType()));
       use->set(address);
     } else if (auto* phi = llvm::dyn_cast<llvm::PHINode>(instruction)) {
       llvm::BasicBlock* from = phi->getIncomingBlock(*use);
@@ -86,7 +91,8 @@ void lower(llvm::GlobalVariable& variable) {
 
   variable.removeDeadConstantUsers();
   if (llvm::any_of(variable.users(), reaches_user_initialiser))
-    module.getContext().emitError("the address of the __managed__ variable '" + llvm::demangle(variable.getName()) +
+    module.getContext().emitError("the address of the __managed__ variable '" +
+                                  llvm::demangle(variable.getName()) +
                                   "' is not a constant, so it cannot be in a constant initialiser");
   // A kernel model names the variable by the address under which it was registered.
   variable.replaceAllUsesWith(address);

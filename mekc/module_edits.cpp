@@ -23,7 +23,8 @@ void register_first(llvm::Module& module) {
   llvm::transformGlobalCtors(module, [](llvm::Constant* entry) -> llvm::Constant* {
     auto* function = entry->getAggregateElement(1U);
     if (function->getName() != "__cuda_module_ctor") return entry;
-    auto* priority = llvm::ConstantInt::get(entry->getAggregateElement(0U)->getType(), first_user_priority);
+    auto* priority =
+        llvm::ConstantInt::get(entry->getAggregateElement(0U)->getType(), first_user_priority);
     return llvm::ConstantStruct::get(llvm::cast<llvm::StructType>(entry->getType()),
                                      {priority, function, entry->getAggregateElement(2U)});
   });
@@ -54,8 +55,10 @@ void reserve_relocatable_code(llvm::Module& module, const std::string& id) {
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
   lower_managed_variables(module);
   register_first(module);
-  if (relocatable_id.empty()) reserve_bundle(module);
-  else reserve_relocatable_code(module, relocatable_id);
+  if (relocatable_id.empty())
+    reserve_bundle(module);
+  else
+    reserve_relocatable_code(module, relocatable_id);
 }
 
 void prepare_gpu_module(llvm::Module& module, bool keep_lines) {

@@ -12,11 +12,12 @@ namespace mekc {
 
 using llvm::object::ObjectFile;
 
-void fill_section(const std::string& object, const std::string& section, const std::string& contents,
-                  const std::string& output) {
+void fill_section(const std::string& object, const std::string& section,
+                  const std::string& contents, const std::string& output) {
   auto file = check(ObjectFile::createObjectFile(object));
   llvm::objcopy::ConfigManager edits;
-  if (llvm::any_of(file.getBinary()->sections(), [&](const auto& each) { return check(each.getName()) == section; }))
+  if (llvm::any_of(file.getBinary()->sections(),
+                   [&](const auto& each) { return check(each.getName()) == section; }))
     edits.Common.UpdateSection.emplace_back(section, llvm::MemoryBuffer::getMemBuffer(contents));
   std::string edited;
   llvm::raw_string_ostream out(edited);
@@ -24,7 +25,8 @@ void fill_section(const std::string& object, const std::string& section, const s
   write_file(output, edited);
 }
 
-void for_each_object(const std::string& path, llvm::function_ref<void(const ObjectFile&, bool)> visit) {
+void for_each_object(const std::string& path,
+                     llvm::function_ref<void(const ObjectFile&, bool)> visit) {
   const auto visit_if_object = [&](const llvm::object::Binary* binary, bool in_archive) {
     const auto* object = llvm::dyn_cast<ObjectFile>(binary);
     if (object && object->isRelocatableObject()) visit(*object, in_archive);
@@ -35,7 +37,8 @@ void for_each_object(const std::string& path, llvm::function_ref<void(const Obje
   if (const auto* archive = llvm::dyn_cast<llvm::object::Archive>(file->getBinary())) {
     llvm::Error damage = llvm::Error::success();
     for (const auto& child : archive->children(damage))
-      if (const auto member = llvm::expectedToOptional(child.getAsBinary())) visit_if_object(member->get(), true);
+      if (const auto member = llvm::expectedToOptional(child.getAsBinary()))
+        visit_if_object(member->get(), true);
     check(std::move(damage), path + ": ");
   }
 }

@@ -49,10 +49,14 @@ Words expand_option_files(const Words& arguments, unsigned depth = 0) {
     const auto [name, value] = llvm::StringRef(arguments[i]).split('=');
     const bool names_files = name == "-optf" || name == "--options-file";
     Words files;
-    if (arguments[i].starts_with('@')) files = {arguments[i].substr(1)};
-    else if (names_files && !value.empty()) files = split_list(value.str());
-    else if (names_files && i + 1 < arguments.size()) files = split_list(arguments[++i]);
-    else expanded.push_back(arguments[i]);
+    if (arguments[i].starts_with('@'))
+      files = {arguments[i].substr(1)};
+    else if (names_files && !value.empty())
+      files = split_list(value.str());
+    else if (names_files && i + 1 < arguments.size())
+      files = split_list(arguments[++i]);
+    else
+      expanded.push_back(arguments[i]);
 
     for (const std::string& file : files) {
       if (depth == deepest) throw Failure("options file '" + file + "' includes itself");
@@ -87,7 +91,8 @@ Words join_optional_values(const Words& arguments) {
     else if (!previous.starts_with("-X") && word.starts_with("-Werror=") &&
              is_error_kind(word.substr(word.find('=') + 1)))
       joined.push_back("-" + word);
-    else joined.push_back(word);
+    else
+      joined.push_back(word);
   }
   return joined;
 }
@@ -135,8 +140,10 @@ CodeRequest parse_generate_code(const Arg& arg) {
     llvm::StringRef name = item;
     if (name.consume_front("arch=")) in_code = false;
     if (name.consume_front("code=")) in_code = true;
-    if (!in_code) request.architecture = name;
-    else if (!name.empty()) request.code.push_back(name.str());
+    if (!in_code)
+      request.architecture = name;
+    else if (!name.empty())
+      request.code.push_back(name.str());
   }
   if (request.architecture.empty() || request.code.empty())
     reject_value(arg, "arch=compute_XY,code=sm_XY");
@@ -150,7 +157,8 @@ DeviceOptions parse_device_options(const InputArgList& args) {
   for (const std::string& list : args.getAllArgValues(OPT_gpu_arch))
     for (const std::string& name : architecture_names(list)) device.requests.push_back({name});
   Words code;
-  for (const std::string& list : args.getAllArgValues(OPT_code)) code += architecture_names(list);
+  for (const std::string& list : args.getAllArgValues(OPT_gpu_code))
+    code += architecture_names(list);
   if (const Arg* arg = args.getLastArg(OPT_architecture))
     device.requests.push_back({arg->getValue(), code});
   else
@@ -181,12 +189,20 @@ DeviceOptions parse_device_options(const InputArgList& args) {
 }
 
 Goal parse_goal(const InputArgList& args) {
-  constexpr std::pair<OptionId, Goal> goals[] = {
-      {OPT_M, Goal::dependencies},    {OPT_MM, Goal::dependencies}, {OPT_preprocess, Goal::preprocess},
-      {OPT_analyse, Goal::analyse},   {OPT_rewrite, Goal::rewrite}, {OPT_ptx, Goal::ptx},
-      {OPT_cubin, Goal::cubin},       {OPT_fatbin, Goal::fatbin},   {OPT_dlink, Goal::device_link},
-      {OPT_compile, Goal::compile},   {OPT_dc, Goal::compile},      {OPT_dw, Goal::compile},
-      {OPT_lib, Goal::library},       {OPT_run, Goal::run}};
+  constexpr std::pair<OptionId, Goal> goals[] = {{OPT_M, Goal::dependencies},
+                                                 {OPT_MM, Goal::dependencies},
+                                                 {OPT_preprocess, Goal::preprocess},
+                                                 {OPT_analyse, Goal::analyse},
+                                                 {OPT_rewrite, Goal::rewrite},
+                                                 {OPT_ptx, Goal::ptx},
+                                                 {OPT_cubin, Goal::cubin},
+                                                 {OPT_fatbin, Goal::fatbin},
+                                                 {OPT_dlink, Goal::device_link},
+                                                 {OPT_compile, Goal::compile},
+                                                 {OPT_dc, Goal::compile},
+                                                 {OPT_dw, Goal::compile},
+                                                 {OPT_lib, Goal::library},
+                                                 {OPT_run, Goal::run}};
   for (const auto& [id, goal] : goals)
     if (args.hasArg(id)) return goal;
   return Goal::link;
@@ -234,16 +250,24 @@ void add_linker_flags(Options& options, const Words& flags) {
 void forward(Options& options, const Words& flags) {
   for (std::size_t i = 0; i < flags.size(); ++i) {
     llvm::StringRef flag = flags[i];
-    const bool takes_next = llvm::is_contained({"-D", "-U", "-I", "-isystem", "-iquote", "-include"}, flag);
-    if (takes_next && i + 1 < flags.size()) options.preprocessor_flags += {flag.str(), flags[++i]};
+    const bool takes_next =
+        llvm::is_contained({"-D", "-U", "-I", "-isystem", "-iquote", "-include"}, flag);
+    if (takes_next && i + 1 < flags.size())
+      options.preprocessor_flags += {flag.str(), flags[++i]};
     else if (llvm::is_contained({"-D", "-U", "-I"}, flag.take_front(2)))
       options.preprocessor_flags.push_back(flag.str());
-    else if (flag.consume_front("-Wl,")) add_linker_flags(options, split_list(flag.str()));
-    else if (flag.consume_front("-std=")) options.standard = flag;
-    else if (flag.consume_front("-L")) options.library_folders.push_back(flag.str());
-    else if (flag.consume_front("-l")) options.inputs.push_back({Input::Kind::library, flag.str()});
-    else if (flag == "-shared") options.shared = true;
-    else options.forwarded_flags.push_back(flag.str());
+    else if (flag.consume_front("-Wl,"))
+      add_linker_flags(options, split_list(flag.str()));
+    else if (flag.consume_front("-std="))
+      options.standard = flag;
+    else if (flag.consume_front("-L"))
+      options.library_folders.push_back(flag.str());
+    else if (flag.consume_front("-l"))
+      options.inputs.push_back({Input::Kind::library, flag.str()});
+    else if (flag == "-shared")
+      options.shared = true;
+    else
+      options.forwarded_flags.push_back(flag.str());
   }
 }
 
@@ -266,43 +290,88 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
   switch (arg.getOption().getID()) {
   case OPT_INPUT:
     if (*arg.getValue())
-      options.inputs.push_back({kind_of(arg.getValue(), args.getLastArg(OPT_language)), arg.getValue()});
+      options.inputs.push_back(
+          {kind_of(arg.getValue(), args.getLastArg(OPT_language)), arg.getValue()});
     break;
   case OPT_UNKNOWN:
     if (!args.hasArg(OPT_forward_unknown)) reject_unknown(table, as_written());
     forward(options, {as_written()});
     break;
-  case OPT_define: each_name("-D"); break;
-  case OPT_undefine: each_name("-U"); break;
-  case OPT_include_path: each_name("-I"); break;
-  case OPT_system_include: each_name("-isystem"); break;
-  case OPT_pre_include: each_name("-include"); break;
-  case OPT_library:
-    for (const std::string& name : names(arg)) options.inputs.push_back({Input::Kind::library, name});
+  case OPT_define:
+    each_name("-D");
     break;
-  case OPT_library_path: options.library_folders += names(arg); break;
-  case OPT_linker_options: add_linker_flags(options, split_flags(arg.getValue())); break;
-  case OPT_linker_list: add_linker_flags(options, {arg.getValues().begin(), arg.getValues().end()}); break;
-  case OPT_rdynamic: add_linker_flags(options, {"--export-dynamic"}); break;
-  case OPT_host_options: forward(options, split_flags(arg.getValue())); break;
-  case OPT_archiver_options: options.archiver_flags += split_flags(arg.getValue()); break;
-  case OPT_run_arguments: options.run_arguments += split_flags(arg.getValue()); break;
-  case OPT_standard: options.standard = arg.getValue(); break;
-  case OPT_optimise: options.host_flags.push_back(std::string("-O") + arg.getValue()); break;
-  case OPT_debug: options.host_flags.emplace_back("-g"); break;
-  case OPT_profile: options.host_flags.emplace_back("-pg"); break;
-  case OPT_no_exceptions: options.host_flags.emplace_back("-fno-exceptions"); break;
-  case OPT_template_depth: options.host_flags.push_back("-ftemplate-depth=" + std::to_string(number(arg))); break;
+  case OPT_undefine:
+    each_name("-U");
+    break;
+  case OPT_include_path:
+    each_name("-I");
+    break;
+  case OPT_system_include:
+    each_name("-isystem");
+    break;
+  case OPT_pre_include:
+    each_name("-include");
+    break;
+  case OPT_library:
+    for (const std::string& name : names(arg))
+      options.inputs.push_back({Input::Kind::library, name});
+    break;
+  case OPT_library_path:
+    options.library_folders += names(arg);
+    break;
+  case OPT_linker_options:
+    add_linker_flags(options, split_flags(arg.getValue()));
+    break;
+  case OPT_linker_list:
+    add_linker_flags(options, {arg.getValues().begin(), arg.getValues().end()});
+    break;
+  case OPT_rdynamic:
+    add_linker_flags(options, {"--export-dynamic"});
+    break;
+  case OPT_host_options:
+    forward(options, split_flags(arg.getValue()));
+    break;
+  case OPT_archiver_options:
+    options.archiver_flags += split_flags(arg.getValue());
+    break;
+  case OPT_run_arguments:
+    options.run_arguments += split_flags(arg.getValue());
+    break;
+  case OPT_standard:
+    options.standard = arg.getValue();
+    break;
+  case OPT_optimise:
+    options.host_flags.push_back(std::string("-O") + arg.getValue());
+    break;
+  case OPT_debug:
+    options.host_flags.emplace_back("-g");
+    break;
+  case OPT_profile:
+    options.host_flags.emplace_back("-pg");
+    break;
+  case OPT_no_exceptions:
+    options.host_flags.emplace_back("-fno-exceptions");
+    break;
+  case OPT_template_depth:
+    options.host_flags.push_back("-ftemplate-depth=" + std::to_string(number(arg)));
+    break;
   case OPT_host_f:
   case OPT_host_m:
   case OPT_host_g:
   case OPT_pthread:
-    (args.hasArg(OPT_forward_unknown) ? options.forwarded_flags : options.host_flags).push_back(as_written());
+    (args.hasArg(OPT_forward_unknown) ? options.forwarded_flags : options.host_flags)
+        .push_back(as_written());
     break;
   case OPT_warning:
-  case OPT_remark: options.warning_flags.push_back(as_written()); break;
-  case OPT_no_warnings: options.warning_flags.emplace_back("-w"); break;
-  case OPT_no_deprecated: options.warning_flags.emplace_back("-Wno-deprecated-declarations"); break;
+  case OPT_remark:
+    options.warning_flags.push_back(as_written());
+    break;
+  case OPT_no_warnings:
+    options.warning_flags.emplace_back("-w");
+    break;
+  case OPT_no_deprecated:
+    options.warning_flags.emplace_back("-Wno-deprecated-declarations");
+    break;
   case OPT_error_kinds:
     for (const std::string& kind : names(arg)) {
       if (!is_error_kind(kind)) reject_value(arg, "a kind of warning, such as all-warnings");
@@ -320,9 +389,14 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
     else if (!llvm::is_contained({"legacy", "null"}, llvm::StringRef(arg.getValue())))
       reject_value(arg, "legacy, null or per-thread");
     break;
-  case OPT_relaxed_constexpr: options.cuda_macros.emplace_back("__CUDACC_RELAXED_CONSTEXPR__"); break;
-  case OPT_extended_lambda: options.cuda_macros.emplace_back("__CUDACC_EXTENDED_LAMBDA__"); break;
-  default: break;
+  case OPT_relaxed_constexpr:
+    options.cuda_macros.emplace_back("__CUDACC_RELAXED_CONSTEXPR__");
+    break;
+  case OPT_extended_lambda:
+    options.cuda_macros.emplace_back("__CUDACC_EXTENDED_LAMBDA__");
+    break;
+  default:
+    break;
   }
 }
 

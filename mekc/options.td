@@ -115,7 +115,7 @@ defm version : Switch<"V", "version", general, "Print the version">;
 defm help : Switch<"h", "help", general, "Print this text">;
 
 defm architecture : Value<"arch", "gpu-architecture", device, "<arch>", "sm_XY, compute_XY, native, all or all-major">;
-defm code : Value<"code", "gpu-code", device, "<arch>,...", "What to make from -arch's PTX">;
+defm gpu_code : Value<"code", "gpu-code", device, "<arch>,...", "What to make from -arch's PTX">;
 defm generate_code : Value<"gencode", "generate-code", device, "arch=<arch>,code=<arch>", "Add an architecture">;
 def gpu_arch : Joined<["--"], "cuda-gpu-arch=">, Group<device>, MetaVarName<"<arch>">, HelpText<"Add an architecture">;
 def : Joined<["--"], "offload-arch=">, Alias<gpu_arch>;

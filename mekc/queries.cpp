@@ -24,15 +24,26 @@ void print_version(const Options& options) {
 
 void answer_query(const Options& options) {
   switch (options.query) {
-  case Query::none: break;
-  case Query::help: print_help(); break;
-  case Query::version: print_version(options); break;
-  case Query::cflags: llvm::outs() << shell_line(flags_to_compile_rewritten()) << "\n"; break;
-  case Query::libs: llvm::outs() << shell_line(flags_to_link_rewritten()) << "\n"; break;
+  case Query::none:
+    break;
+  case Query::help:
+    print_help();
+    break;
+  case Query::version:
+    print_version(options);
+    break;
+  case Query::cflags:
+    llvm::outs() << shell_line(flags_to_compile_rewritten()) << "\n";
+    break;
+  case Query::libs:
+    llvm::outs() << shell_line(flags_to_link_rewritten()) << "\n";
+    break;
   case Query::real_architectures:
   case Query::virtual_architectures:
     for (const Architecture& each : supported_architectures(find_toolkit(options.cuda_path)))
-      llvm::outs() << (options.query == Query::real_architectures ? each.real_name() : each.virtual_name()) << "\n";
+      llvm::outs() << (options.query == Query::real_architectures ? each.real_name()
+                                                                  : each.virtual_name())
+                   << "\n";
     break;
   }
 }

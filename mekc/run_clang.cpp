@@ -9,6 +9,7 @@
 #include <clang/Frontend/Utils.h>
 #include <clang/FrontendTool/Utils.h>
 #include <clang/Options/Options.h>
+#include <llvm/Option/ArgList.h>
 #include <llvm/Passes/PassBuilder.h>
 
 #include <set>
@@ -20,9 +21,11 @@ namespace {
 class NewWarningsPrinter : public clang::TextDiagnosticPrinter {
 public:
   NewWarningsPrinter(clang::DiagnosticOptions& options, std::string earlier_messages)
-      : TextDiagnosticPrinter(llvm::errs(), options), earlier_messages_(std::move(earlier_messages)) {}
+      : TextDiagnosticPrinter(llvm::errs(), options),
+        earlier_messages_(std::move(earlier_messages)) {}
 
-  void HandleDiagnostic(clang::DiagnosticsEngine::Level level, const clang::Diagnostic& info) override {
+  void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
+                        const clang::Diagnostic& info) override {
     if (level != clang::DiagnosticsEngine::Note)
       muted_ = level == clang::DiagnosticsEngine::Warning && is_repeat(info);
     if (!muted_) TextDiagnosticPrinter::HandleDiagnostic(level, info);
@@ -36,11 +39,13 @@ private:
     if (where.isInvalid()) return false;
 
     // Rewriting keeps lines, but not columns.
-    const std::string line = (llvm::Twine(where.getFilename()) + ":" + llvm::Twine(where.getLine()) + ":").str();
+    const std::string line =
+        (llvm::Twine(where.getFilename()) + ":" + llvm::Twine(where.getLine()) + ":").str();
     llvm::SmallString<128> text;
     info.FormatDiagnostic(text);
     if (!printed_.insert(line + text.c_str()).second) return true;
-    const llvm::StringRef flag = info.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(info.getID());
+    const llvm::StringRef flag =
+        info.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(info.getID());
     const std::string mark = flag.empty() ? text.c_str() : ("[-W" + flag + "]").str();
     return llvm::any_of(llvm::split(earlier_messages_, '\n'), [&](llvm::StringRef earlier) {
       return earlier.contains(line) && earlier.contains(mark);
@@ -68,12 +73,14 @@ void run_clang(const Words& command, const ClangHooks& hooks) {
   const auto invocation = make_invocation(command);
   if (hooks.edit_module)
     invocation->getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
-      builder.registerPipelineStartEPCallback([&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
-        passes.addPass(EditModulePass{{}, hooks.edit_module});
-      });
+      builder.registerPipelineStartEPCallback(
+          [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+            passes.addPass(EditModulePass{{}, hooks.edit_module});
+          });
     });
-  auto compiler = make_compiler(invocation, std::make_unique<NewWarningsPrinter>(
-                                                invocation->getDiagnosticOpts(), hooks.earlier_messages));
+  auto compiler =
+      make_compiler(invocation, std::make_unique<NewWarningsPrinter>(
+                                    invocation->getDiagnosticOpts(), hooks.earlier_messages));
   const bool succeeded = clang::ExecuteCompilerInvocation(compiler.get());
   llvm::BuryPointer(std::move(compiler));
   if (!succeeded) throw Failure();
@@ -103,7 +110,8 @@ bool clang_knows_flag(const std::string& flag) {
   const llvm::opt::InputArgList parsed = clang::getDriverOptTable().ParseArgs(
       {flag.c_str()}, missing_index, missing_count, llvm::opt::Visibility(options::ClangOption));
   return llvm::none_of(parsed, [](const llvm::opt::Arg* arg) {
-    return arg->getOption().matches(options::OPT_UNKNOWN) || arg->getOption().hasFlag(options::Unsupported);
+    return arg->getOption().matches(options::OPT_UNKNOWN) ||
+           arg->getOption().hasFlag(options::Unsupported);
   });
 }
 

@@ -117,7 +117,8 @@ void report(const Step& step, const std::string& log, int status) {
   const std::string messages = read_file(log);
   llvm::errs() << messages;
   if (WIFSIGNALED(status))
-    print_message("internal error", "phase '" + step.phase + "' died: " + strsignal(WTERMSIG(status)));
+    print_message("internal error",
+                  "phase '" + step.phase + "' died: " + strsignal(WTERMSIG(status)));
   else if (status != 0 && messages.empty())
     print_message("error", "phase '" + step.phase + "' failed");
   if (status != 0) throw Failure();
@@ -154,7 +155,10 @@ void resume_interruption() {
 void print_phases(const Steps& steps) {
   const auto prerequisites = find_prerequisites(steps);
   const auto file_names = [](const Words& paths) {
-    return llvm::join(llvm::map_range(paths, [](llvm::StringRef path) { return llvm::sys::path::filename(path); }), " ");
+    return llvm::join(
+        llvm::map_range(paths,
+                        [](llvm::StringRef path) { return llvm::sys::path::filename(path); }),
+        " ");
   };
   for (const auto& [i, step] : llvm::enumerate(steps)) {
     llvm::errs() << i << ": " << step.phase << ", {" << llvm::interleaved(prerequisites[i]) << "}, "

@@ -36,10 +36,10 @@ const Words leniency = {"-fno-strict-return",
 /// Whether a host flag changes what a source means, so that the device side must have it too.
 bool shapes_source(llvm::StringRef flag) {
   if (flag.starts_with("-m")) return true;
-  for (const char* part : {"signed-char", "short-enums", "short-wchar", "pack-struct", "exceptions",
-                           "rtti", "openmp", "permissive", "template-depth", "constexpr-",
-                           "strict-aliasing", "wrapv", "strict-overflow", "ms-extensions", "char8_t",
-                           "diagnostics-", "prefix-map"})
+  for (const char* part :
+       {"signed-char", "short-enums", "short-wchar", "pack-struct", "exceptions", "rtti", "openmp",
+        "permissive", "template-depth", "constexpr-", "strict-aliasing", "wrapv", "strict-overflow",
+        "ms-extensions", "char8_t", "diagnostics-", "prefix-map"})
     if (flag.starts_with("-f") && flag.contains(part)) return true;
   return flag == "-pthread";
 }
@@ -90,7 +90,8 @@ Toolchain::Toolchain(const Options& options)
 
 Words Toolchain::header_flags() const {
   Words flags{"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
-  if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl)) flags += {"-isystem", cccl};
+  if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl))
+    flags += {"-isystem", cccl};
   return flags + Words{"-isystem", own_headers()};
 }
 
@@ -126,10 +127,8 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
                 "-Xclang",
                 "-target-sdk-version=" + sdk,
                 "-std=" + cuda_standard(options_.standard)};
-  // These belong to the compiler, not to the source, so they stay apart from the user's -D flags.
-  for (const std::string& macro : Words{"-D__MEKC__=1", "-U__CUDA_ARCH_LIST__",
-                                        "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")})
-    command += {"-Xclang", macro};
+  command +=
+      {"-D__MEKC__=1", "-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
   if (options_.device.relocatable) command.emplace_back("-fgpu-rdc");
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
@@ -137,7 +136,8 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
 }
 
 Words Toolchain::device_pass(const Architecture& architecture) const {
-  Words command = cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
+  Words command =
+      cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
   command += ptx_version();
   if (options_.device.flush_denormals) command.emplace_back("-fgpu-flush-denormals-to-zero");
   if (!options_.device.fuse_multiply_add) command.emplace_back("-ffp-contract=off");
@@ -169,10 +169,15 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
                 toolkit_.libdevice_folder() + "/libdevice.10.bc",
                 "-mllvm",
                 "-enable-memcpyopt-without-libcalls"};
-  if (device.precise_sqrt) command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
-  else command += {"-mllvm", "-nvptx-prec-sqrtf32=0"};
-  if (device.precise_division) command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_DIV=1"};
-  else command += {"-mllvm", device.approximate_functions ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"};
+  if (device.precise_sqrt)
+    command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
+  else
+    command += {"-mllvm", "-nvptx-prec-sqrtf32=0"};
+  if (device.precise_division)
+    command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_DIV=1"};
+  else
+    command +=
+        {"-mllvm", device.approximate_functions ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"};
   if (device.flush_denormals) command += {"-Xclang", "-fdenormal-fp-math-f32=preserve-sign"};
   return command + ptx_version();
 }
@@ -187,7 +192,9 @@ Words Toolchain::ptxas(const Architecture& cubin) const {
 Words Toolchain::plain_compiler(Input::Kind language) const {
   // As under nvcc, since old C code relies on GCC's leniency.
   const auto gcc = llvm::sys::findProgramByName("g++");
-  const std::string compiler = !host_compiler_.empty() ? host_compiler_ : gcc ? *gcc : llvm_tool("clang++");
+  const std::string compiler = !host_compiler_.empty() ? host_compiler_
+                               : gcc                   ? *gcc
+                                                       : llvm_tool("clang++");
   const bool is_c = language == Input::Kind::c;
   Words command{compiler, "-x", is_c ? "c" : "c++", "-D__MEKC__=1"};
   if (!options_.standard.empty() && llvm::StringRef(options_.standard).contains("++") != is_c)
@@ -206,8 +213,9 @@ bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {
 }
 
 Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& output) const {
-  Words command = host_compiler_.empty() ? Words{llvm_tool("clang++"), "-fuse-ld=lld", "-Qunused-arguments"}
-                                         : Words{host_compiler_};
+  Words command = host_compiler_.empty()
+                      ? Words{llvm_tool("clang++"), "-fuse-ld=lld", "-Qunused-arguments"}
+                      : Words{host_compiler_};
   command += host_flags_for(command[0]);
   command += {"-o", output};
   if (options_.shared) command.emplace_back("-shared");
@@ -220,12 +228,18 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   const std::string driver_stub = toolkit_.libraries() + "/stubs/libcuda.so";
   for (const Input& input : inputs) {
     if (is_cuda_runtime(input)) continue;
-    if (input.kind == Input::Kind::object) command.push_back(input.text);
-    else if (input.kind == Input::Kind::linker_flag) command += to_linker({input.text});
-    else if (input.text == "gomp") command += if_needed("-lgomp");
-    else if (input.text != "cuda") command.push_back("-l" + input.text);
-    else if (fs::exists(driver_stub)) command += if_needed(driver_stub);
-    else if (find_library("cuda")) command += if_needed("-lcuda");
+    if (input.kind == Input::Kind::object)
+      command.push_back(input.text);
+    else if (input.kind == Input::Kind::linker_flag)
+      command += to_linker({input.text});
+    else if (input.text == "gomp")
+      command += if_needed("-lgomp");
+    else if (input.text != "cuda")
+      command.push_back("-l" + input.text);
+    else if (fs::exists(driver_stub))
+      command += if_needed(driver_stub);
+    else if (find_library("cuda"))
+      command += if_needed("-lcuda");
   }
   // libmekong comes last, and is always loaded, so that it starts first.
   command += {"-Wl,--no-as-needed", runtime_library(), "-lstdc++", "-lm", "-pthread"};
@@ -242,7 +256,8 @@ std::optional<std::string> Toolchain::find_library(const std::string& name) cons
                                             : Words{"lib" + name + ".so", "lib" + name + ".a"};
   for (const std::string& folder : options_.library_folders)
     for (const std::string& file : files)
-      if (std::string path = (llvm::Twine(folder) + "/" + file).str(); fs::exists(path)) return path;
+      if (std::string path = (llvm::Twine(folder) + "/" + file).str(); fs::exists(path))
+        return path;
   return std::nullopt;
 }
 

@@ -13,8 +13,10 @@ std::string shell_line(const Words& words) {
   std::string line;
   for (const std::string& word : words) {
     if (!line.empty()) line += ' ';
-    if (!word.empty() && llvm::all_of(word, is_plain)) line += word;
-    else line += "'" + llvm::join(llvm::split(word, '\''), R"('\'')") + "'";
+    if (!word.empty() && llvm::all_of(word, is_plain))
+      line += word;
+    else
+      line += "'" + llvm::join(llvm::split(word, '\''), R"('\'')") + "'";
   }
   return line;
 }
@@ -33,10 +35,14 @@ Words split_list(const std::string& list) {
       items.emplace_back();
       continue;
     }
-    if (quote) quote = c == quote ? '\0' : quote;
-    else if (c == '"' || c == '\'') quote = c;
-    else if (c == '(' || c == '[' || c == '{') ++depth;
-    else if (c == ')' || c == ']' || c == '}') --depth;
+    if (quote)
+      quote = c == quote ? '\0' : quote;
+    else if (c == '"' || c == '\'')
+      quote = c;
+    else if (c == '(' || c == '[' || c == '{')
+      ++depth;
+    else if (c == ')' || c == ']' || c == '}')
+      --depth;
     items.back() += c;
   }
   std::erase(items, "");
@@ -45,7 +51,8 @@ Words split_list(const std::string& list) {
 
 Words split_flags(const std::string& list) {
   // The commas of these are the host compiler's own.
-  const bool whole = list.starts_with("-Wl,") || list.starts_with("-Wa,") || list.starts_with("-Wp,");
+  const bool whole =
+      list.starts_with("-Wl,") || list.starts_with("-Wa,") || list.starts_with("-Wp,");
   llvm::BumpPtrAllocator memory;
   llvm::StringSaver saver(memory);
   llvm::SmallVector<const char*> flags;
