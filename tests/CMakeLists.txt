@@ -14,6 +14,9 @@ function(add_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+# Tests keep what they cache out of the user's home.
+set(MEKC_TEST_ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
 add_subdirectory(runtime)
 if(MEKC_BUILD_COMPILER)
   add_subdirectory(analysis)

@@ -1,0 +1,52 @@
+# Every .cu file in a folder here, and every sample, is a program that checks itself; see
+# run_program.py. The test FOLDER/NAME:compile builds it once, with the flags of its `// flags:`
+# comment, and each environment runs that binary as the test FOLDER/NAME:ENVIRONMENT.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+file(GLOB sources CONFIGURE_DEPENDS */*.cu ${PROJECT_SOURCE_DIR}/samples/*.cu)
+
+set(programs)
+foreach(source IN LISTS sources)
+  string(REGEX REPLACE ".*/([^/]+/[^/]+)\\.cu$" "\\1" program ${source})
+  list(APPEND programs ${program})
+  set(source_of_${program} ${source})
+  cmake_path(GET program PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+
+  file(STRINGS ${source} flags REGEX "^// flags: " LIMIT_COUNT 1)
+  string(REPLACE "// flags: " "" flags "${flags}")
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  add_test(NAME ${program}:compile COMMAND mekc ${flags} ${source} -o ${program})
+  set_tests_properties(${program}:compile PROPERTIES
+    FIXTURES_SETUP ${program} LABELS compile ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+
+# add_program_test(PROGRAM NAME OPTION...) runs one program with these options of run_program.py.
+function(add_program_test program name)
+  add_test(NAME ${program}:${name}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run_program.py
+            ${source_of_${program}} ${CMAKE_CURRENT_BINARY_DIR}/${program} ${ARGN})
+  set_tests_properties(${program}:${name} PROPERTIES
+    FIXTURES_REQUIRED ${program} LABELS ${name} ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endfunction()
+
+# add_environment(NAME [ONLY regex] [EXCEPT regex] OPTIONS ...) does so for each FOLDER/NAME.
+function(add_environment name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "ONLY;EXCEPT" "OPTIONS")
+  if(arg_ONLY)
+    list(FILTER programs INCLUDE REGEX "${arg_ONLY}")
+  endif()
+  if(arg_EXCEPT)
+    list(FILTER programs EXCLUDE REGEX "${arg_EXCEPT}")
+  endif()
+  foreach(program IN LISTS programs)
+    add_program_test(${program} ${name} ${arg_OPTIONS})
+  endforeach()
+endfunction()
+
+add_environment(cpu OPTIONS --counts 1 2 4 7 --auto-counts 4)
+
+# Devices really have separate memories: without copies, the program's own check must fail.
+add_program_test(samples/heat notransfers --env MEDEBUG=notransfers)
+set_tests_properties(samples/heat:notransfers PROPERTIES
+  PASS_REGULAR_EXPRESSION "exit status 1, after this output:\nFAIL: element [0-9]+ is")
