@@ -13,9 +13,12 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
+/// Clang would look for a toolkit, and object to one newer than itself. mekc names each part
+/// instead.
+const Words without_toolkit = {"--cuda-path=/dev/null", "-nocudainc", "-nocudalib"};
+
 /// Keeps Clang from refusing, or grumbling about, what nvcc and GCC accept.
 const Words leniency = {"-fno-strict-return",
-                        "-Wno-unknown-cuda-version",
                         "-Wno-unknown-warning-option",
                         "-Wno-unused-command-line-argument",
                         "-Wno-ignored-optimization-argument",
@@ -118,15 +121,11 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
   });
   // Clang 22 knows nothing newer than CUDA 12.9.
   const std::string sdk = toolkit_.major >= 13 ? "12.9" : toolkit_.version();
-  Words command{llvm_tool("clang++"),
-                "--cuda-path=" + toolkit_.root,
-                "--cuda-gpu-arch=" + architecture.real_name(),
-                "--no-offload-new-driver",
-                "-fuse-cuid=none",
-                "-nocudalib",
-                "-Xclang",
-                "-target-sdk-version=" + sdk,
+  Words command{llvm_tool("clang++"), "--cuda-gpu-arch=" + architecture.real_name(),
                 "-std=" + cuda_standard(options_.standard)};
+  command += without_toolkit + Words{"--no-offload-new-driver", "-fuse-cuid=none"};
+  command +=
+      {"-Xclang", "-target-sdk-version=" + sdk, "-include", "__clang_cuda_runtime_wrapper.h"};
   command +=
       {"-D__MEKC__=1", "-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
@@ -159,7 +158,6 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
   Words command{llvm_tool("clang"),
                 "--target=nvptx64-nvidia-cuda",
                 "-march=" + architecture.real_name(),
-                "--cuda-path=" + toolkit_.root,
                 "-w",
                 "-O3",
                 fuse_anywhere ? "-ffp-contract=fast" : "-ffp-contract=on",
@@ -179,7 +177,7 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
     command +=
         {"-mllvm", device.approximate_functions ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"};
   if (device.flush_denormals) command += {"-Xclang", "-fdenormal-fp-math-f32=preserve-sign"};
-  return command + ptx_version();
+  return command + without_toolkit + ptx_version();
 }
 
 Words Toolchain::ptxas(const Architecture& cubin) const {
