@@ -1,2 +1,82 @@
 stage_headers(mekong_headers ${CMAKE_CURRENT_SOURCE_DIR}/include include)
 add_subdirectory(cpu_image)
+
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3 REQUIRED)
+find_path(MEKC_SPDLOG_INCLUDE_DIR spdlog/logger.h REQUIRED)
+find_path(MEKC_HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(MEKC_HWLOC_LIBRARY hwloc REQUIRED)
+
+# Everything but the entry points, so that tests can reach it.
+add_library(mekong_core STATIC
+  support/log.cpp
+  support/settings.cpp
+  regions/lattice.cpp
+  regions/region.cpp
+  regions/region_forms.cpp
+  planner/copy_planner.cpp
+  planner/footprint.cpp
+  planner/launch_planner.cpp
+  planner/policy.cpp
+  planner/tracker.cpp
+  devices/discovery.cpp
+  devices/queue.cpp
+  devices/cpu/cores.cpp
+  devices/cpu/cpu_device.cpp
+  devices/cpu/cpu_queue.cpp
+  devices/cpu/progress.cpp
+  devices/cpu/team.cpp
+  engine/address_space.cpp
+  engine/arena.cpp
+  engine/copier.cpp
+  engine/engine.cpp
+  engine/executor.cpp
+  engine/launch_case.cpp
+  engine/launcher.cpp
+  engine/program.cpp
+  engine/registry.cpp
+  engine/report.cpp
+  engine/snapshot_pool.cpp
+  engine/streams.cpp)
+target_link_libraries(mekong_core
+  PUBLIC cuda_headers Threads::Threads
+  PRIVATE mekong_cpu_image nlohmann_json::nlohmann_json ${MEKC_HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
+set_target_properties(mekong_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# One file compiles spdlog and fmt from their headers, so programs depend on neither library.
+set_source_files_properties(support/log.cpp PROPERTIES
+  COMPILE_DEFINITIONS "FMT_HEADER_ONLY;SPDLOG_FMT_EXTERNAL")
+target_include_directories(mekong_core SYSTEM PUBLIC ${MEKC_SPDLOG_INCLUDE_DIR} ${MEKC_HWLOC_INCLUDE_DIR})
+
+# The names of the toolkit's error codes, for cudaGetErrorName.
+file(STRINGS ${MEKC_CUDA_ROOT}/include/driver_types.h error_names
+  REGEX "^ +cuda(Success|Error[A-Za-z0-9]+) += +[0-9]")
+list(TRANSFORM error_names REPLACE "^ +([A-Za-z0-9]+) .*" "{\\1, \"\\1\"},")
+list(JOIN error_names "\n" error_names)
+file(CONFIGURE OUTPUT cuda_error_names.inc CONTENT "${error_names}\n")
+
+set(stream_ordered_api
+  api/ordered/copies.cpp
+  api/ordered/launches.cpp
+  api/ordered/streams.cpp)
+add_library(mekong_per_thread_api OBJECT ${stream_ordered_api})
+target_compile_definitions(mekong_per_thread_api PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
+target_link_libraries(mekong_per_thread_api PRIVATE mekong_core)
+set_target_properties(mekong_per_thread_api PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(mekong SHARED
+  api/device.cpp
+  api/errors.cpp
+  api/functions.cpp
+  api/handles.cpp
+  api/memory.cpp
+  api/process.cpp
+  api/registration.cpp
+  ${stream_ordered_api})
+target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)
+# Its threads outlive any dlclose, so the library stays loaded.
+target_link_options(mekong PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+  LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+set_target_properties(mekong PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+add_dependencies(mekong mekong_headers)

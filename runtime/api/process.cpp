@@ -1,0 +1,86 @@
+// The life of the runtime within a process. Nothing here is ever destroyed, so calls from static
+// destructors work like any others.
+#include "runtime/api/api.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+namespace mekong::api {
+namespace {
+
+std::atomic<Engine*> started = nullptr;
+pid_t loading_process = 0, starting_process = 0;
+
+const Settings& settings() {
+  static const Settings* const read = [] {
+    try {
+      auto* const settings = new Settings(read_settings(std::getenv));
+      set_log_level(settings->log_level);
+      return settings;
+    } catch (const std::invalid_argument& bad_value) {
+      log_line(bad_value.what());
+      std::_Exit(EXIT_FAILURE);
+    }
+  }();
+  return *read;
+}
+
+/// Absolute, since the program may change its directory.
+const std::string& report_path() {
+  static const auto* const path = [] {
+    std::error_code ignored;
+    return new std::string(std::filesystem::absolute(settings().report_path, ignored));
+  }();
+  return *path;
+}
+
+void warn_unwritable_report() {
+  log(Topic::always, "warning: cannot write MEREPORT '{}': {}", settings().report_path,
+      std::strerror(errno));
+}
+
+bool report_is_writable = false;
+
+[[gnu::constructor]] void on_load() {
+  loading_process = getpid();
+  if (settings().report_path.empty()) return;
+  const std::filesystem::path path = report_path();
+  report_is_writable = access(path.c_str(), W_OK) == 0 ||
+                       (errno == ENOENT && access(path.parent_path().c_str(), W_OK) == 0);
+  if (!report_is_writable) warn_unwritable_report();
+}
+
+/// Runs after the destructors of everything that links this library.
+[[gnu::destructor]] void on_exit() {
+  const bool reports = report_is_writable && getpid() == loading_process;
+  guarded([&] {
+    Engine* const finishing = reports && !started ? &engine() : running_engine();
+    if (!finishing) return;
+    const std::string report = finishing->finish();
+    if (reports && !(std::ofstream(report_path()) << report << std::flush))
+      warn_unwritable_report();
+  });
+}
+
+} // namespace
+
+Engine& engine() {
+  static const cudaError_t failure = guarded([] {
+    starting_process = getpid();
+    started = new Engine(settings());
+  });
+  require(failure == cudaSuccess, failure);
+  return *started;
+}
+
+Engine* running_engine() {
+  Engine* const running = started;
+  return running && getpid() == starting_process ? running : nullptr;
+}
+
+} // namespace mekong::api

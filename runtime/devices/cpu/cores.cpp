@@ -1,0 +1,58 @@
+#include "runtime/devices/cpu/cores.h"
+
+#include <hwloc.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace mekong::cpu {
+namespace {
+
+unsigned usable_processors() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+/// The usable processors, ordered so that neighbours share the most. Empty if that is unknown.
+std::vector<unsigned> processors_by_locality() {
+  std::vector<unsigned> processors;
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) return processors;
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                                         HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING |
+                                         HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (hwloc_topology_load(topology) == 0)
+    for (hwloc_obj_t unit = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0); unit;
+         unit = unit->next_cousin)
+      processors.push_back(unit->os_index);
+  hwloc_topology_destroy(topology);
+  return processors;
+}
+
+} // namespace
+
+std::vector<Cores> deal_cores(unsigned count) {
+  const unsigned usable = usable_processors();
+  std::vector<Cores> shares(count, {std::max(1U, usable / count), {}});
+  if (count == 1 || count > usable) return shares;
+  const std::vector<unsigned> processors = processors_by_locality();
+  if (processors.size() < count) return shares;
+  for (std::size_t i = 0; i < count; ++i) {
+    shares[i].processors.assign(processors.begin() + i * processors.size() / count,
+                                processors.begin() + (i + 1) * processors.size() / count);
+    shares[i].threads = shares[i].processors.size();
+  }
+  return shares;
+}
+
+void stay_on(const Cores& cores) {
+  if (cores.processors.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const unsigned processor : cores.processors) CPU_SET(processor, &set);
+  sched_setaffinity(0, sizeof set, &set);
+}
+
+} // namespace mekong::cpu

@@ -1,0 +1,158 @@
+#include "runtime/devices/cpu/cpu_queue.h"
+
+#include "runtime/devices/cpu/cpu_function.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mekong::cpu {
+namespace {
+
+/// How far the program may run ahead of the device.
+constexpr std::size_t ring_size = 1024;
+/// Less than this is copied sooner than another thread can wake.
+constexpr Offset small_move_bytes = 32 << 10;
+/// The unit in which a large copy is shared among threads.
+constexpr Offset move_chunk_bytes = 256 << 10;
+
+} // namespace
+
+CpuQueue::CpuQueue(const Cores& cores, FaultLatch& faults)
+    : faults_(faults), team_(cores), ring_(ring_size), server_([this, cores] {
+        stay_on(cores);
+        serve();
+      }) {}
+
+CpuQueue::~CpuQueue() {
+  next_task(Task::Kind::stop);
+  submitted_.advance();
+  server_.join();
+}
+
+CpuQueue::Task& CpuQueue::next_task(Task::Kind kind) {
+  const std::uint64_t position = submitted_.value();
+  if (position - finished_.value() == ring_size) finished_.wait_for(position - ring_size / 2);
+  Task& task = ring_[position % ring_size];
+  task.kind = kind;
+  return task;
+}
+
+void CpuQueue::launch(const GridLaunch& launch) {
+  Task& task = next_task(launch.cooperative ? Task::Kind::cooperative_launch : Task::Kind::launch);
+  task.kernel = &static_cast<const CpuFunction*>(launch.function)->kernel();
+  const std::span<const ParameterSlot> slots = task.kernel->parameters();
+  const std::size_t bytes = slots.empty() ? 0 : slots.back().offset + slots.back().size;
+  task.parameters.resize(bytes / sizeof(ParameterLine) + 1);
+  auto* const packed = reinterpret_cast<std::byte*>(task.parameters.data());
+  for (std::size_t i = 0; i < slots.size(); ++i)
+    std::memcpy(packed + slots[i].offset, launch.arguments[i], slots[i].size);
+  task.launch = {launch.grid, launch.block, launch.dynamic_shared_bytes, packed};
+  task.launch.largest_allocation = launch.largest_allocation;
+  submitted_.advance();
+}
+
+void CpuQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  Task& task = next_task(Task::Kind::copy);
+  task.from = from.base;
+  task.to = to.base;
+  task.boxes.assign(boxes.begin(), boxes.end());
+  submit_move(task);
+}
+
+void CpuQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
+  Task& task = next_task(Task::Kind::fill);
+  task.to = target.base;
+  task.value = value;
+  task.boxes.clear();
+  for (const Box& box : boxes) task.boxes.push_back({box.shape, {}, box.layout});
+  submit_move(task);
+}
+
+void CpuQueue::submit_move(Task& task) {
+  Offset bytes = 0;
+  for (const BoxCopy& box : task.boxes) bytes += box.shape.bytes();
+  if (bytes <= small_move_bytes && reached(submitted_.value()))
+    run_move(task);
+  else
+    submitted_.advance();
+}
+
+void CpuQueue::call(std::function<void()> function) {
+  next_task(Task::Kind::call).function = std::move(function);
+  submitted_.advance();
+}
+
+void CpuQueue::await_foreign(Fence fence) {
+  if (fence.queue->reached(fence.ticket)) return;
+  next_task(Task::Kind::await).fence = fence;
+  submitted_.advance();
+}
+
+void CpuQueue::serve() {
+  for (std::uint64_t position = 0;; ++position) {
+    submitted_.wait_for(position + 1);
+    Task& task = ring_[position % ring_size];
+    switch (task.kind) {
+    case Task::Kind::launch:
+    case Task::Kind::cooperative_launch:
+      run_kernel(task);
+      break;
+    case Task::Kind::copy:
+    case Task::Kind::fill:
+      run_move(task);
+      break;
+    case Task::Kind::call:
+      task.function();
+      task.function = nullptr;
+      break;
+    case Task::Kind::await:
+      task.fence.queue->wait(task.fence.ticket);
+      break;
+    case Task::Kind::stop:
+      return;
+    }
+    finished_.advance();
+  }
+}
+
+void CpuQueue::run_kernel(const Task& task) {
+  const auto run = [&](std::uint64_t first, std::uint64_t end) {
+    if (faults_.code() != cudaSuccess) return;
+    const std::optional<Fault> fault = task.kind == Task::Kind::launch
+                                           ? task.kernel->run_blocks(task.launch, first, end)
+                                           : task.kernel->run_cooperative(task.launch);
+    if (fault) faults_.raise(static_cast<cudaError_t>(fault->cuda_error), fault->message);
+  };
+  const auto [x, y, z] = task.launch.grid;
+  team_.run(task.kind == Task::Kind::launch ? std::uint64_t{x} * y * z : 1, std::ref(run));
+}
+
+void CpuQueue::run_move(const Task& task) {
+  for (const BoxCopy& box : task.boxes) {
+    const Shape& shape = box.shape;
+    const auto move = [&](std::uint64_t first_chunk, std::uint64_t end_chunk) {
+      Offset at = first_chunk * move_chunk_bytes;
+      const Offset end = std::min<Offset>(end_chunk * move_chunk_bytes, shape.bytes());
+      Offset column = at % shape.width, row = at / shape.width % shape.rows;
+      Offset slice = at / shape.width / shape.rows;
+      while (at < end) {
+        const Offset width = std::min(shape.width - column, end - at);
+        void* const to = reinterpret_cast<void*>(task.to + box.to.row_start(row, slice) + column);
+        const Address from = task.from + box.from.row_start(row, slice) + column;
+        if (task.kind == Task::Kind::fill)
+          std::memset(to, task.value, width);
+        else
+          std::memmove(to, reinterpret_cast<const void*>(from), width);
+        at += width;
+        column = 0;
+        if (++row == shape.rows) {
+          row = 0;
+          ++slice;
+        }
+      }
+    };
+    team_.run(round_up(shape.bytes(), move_chunk_bytes) / move_chunk_bytes, std::ref(move));
+  }
+}
+
+} // namespace mekong::cpu

@@ -1,0 +1,57 @@
+// A queue that a team of host threads works through.
+#pragma once
+
+#include "runtime/cpu_image/cpu_image.h"
+#include "runtime/devices/cpu/team.h"
+#include "runtime/devices/device.h"
+
+namespace mekong::cpu {
+
+/// Both ends of its copies must be in this process's memory.
+class CpuQueue final : public Queue {
+public:
+  CpuQueue(const Cores& cores, FaultLatch& faults);
+  ~CpuQueue() override;
+
+  void launch(const GridLaunch& launch) override;
+  void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
+  void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
+  void call(std::function<void()> function) override;
+
+  Fence mark() override { return {this, submitted_.value()}; }
+  bool reached(std::uint64_t ticket) override { return finished_.value() >= ticket; }
+  void wait(std::uint64_t ticket) override { finished_.wait_for(ticket); }
+
+private:
+  struct alignas(64) ParameterLine {
+    std::byte bytes[64];
+  };
+
+  /// Slots are reused with their vectors, so that a steady stream of work allocates nothing.
+  struct Task {
+    enum class Kind { launch, cooperative_launch, copy, fill, call, await, stop } kind{};
+    const Kernel* kernel = nullptr;
+    Launch launch;
+    std::vector<ParameterLine> parameters;
+    Address from = 0, to = 0;
+    std::uint8_t value = 0;
+    std::vector<BoxCopy> boxes;
+    std::function<void()> function;
+    Fence fence;
+  };
+
+  void await_foreign(Fence fence) override;
+  Task& next_task(Task::Kind kind);
+  void submit_move(Task& task);
+  void serve();
+  void run_kernel(const Task& task);
+  void run_move(const Task& task);
+
+  FaultLatch& faults_;
+  Team team_;
+  std::vector<Task> ring_;
+  Progress submitted_, finished_;
+  std::thread server_;
+};
+
+} // namespace mekong::cpu

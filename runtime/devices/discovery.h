@@ -1,0 +1,16 @@
+#pragma once
+
+#include "runtime/devices/device.h"
+
+namespace mekong {
+
+/// The devices that the settings ask for. Throws cudaErrorNoDevice rather than return none.
+Devices open_devices(const Settings& settings, FaultLatch& faults);
+
+/// A queue for copies and fills within host memory, and for calls.
+std::unique_ptr<Queue> open_host_queue(FaultLatch& faults);
+
+/// The size of this machine's main memory.
+Offset host_memory_bytes();
+
+} // namespace mekong

@@ -1,0 +1,38 @@
+#include "runtime/devices/queue.h"
+
+#include <algorithm>
+
+namespace mekong {
+
+bool Frontier::add(Fence fence) {
+  const auto at = std::partition_point(fences_.begin(), fences_.end(), [&](Fence other) {
+    return std::less<>()(other.queue, fence.queue);
+  });
+  if (at == fences_.end() || at->queue != fence.queue) {
+    fences_.insert(at, fence);
+    return true;
+  }
+  if (at->ticket >= fence.ticket) return false;
+  at->ticket = fence.ticket;
+  return true;
+}
+
+void Frontier::add(const Frontier& other) {
+  for (const Fence fence : other) add(fence);
+}
+
+bool Frontier::reached() const {
+  return std::all_of(begin(), end(),
+                     [](Fence fence) { return fence.queue->reached(fence.ticket); });
+}
+
+void Frontier::wait() const {
+  for (const Fence fence : fences_) fence.queue->wait(fence.ticket);
+}
+
+void Queue::await(const Frontier& frontier) {
+  for (const Fence fence : frontier)
+    if (fence.queue != this && awaited_.add(fence)) await_foreign(fence);
+}
+
+} // namespace mekong

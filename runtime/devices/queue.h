@@ -1,0 +1,90 @@
+// In-order queues of device work, and the fences that order one queue after another.
+#pragma once
+
+#include "runtime/regions/box.h"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace mekong {
+
+class Device;
+class Function;
+class Queue;
+
+/// An address in some device's memory, or the host's. Only that device may dereference it.
+using Address = std::uintptr_t;
+
+/// A point in a queue, reached when all work submitted before it has finished.
+struct Fence {
+  Queue* queue = nullptr;
+  std::uint64_t ticket = 0; ///< Grows along the queue.
+};
+
+/// The latest of some fences in each queue.
+class Frontier {
+public:
+  /// False if it was already covered.
+  bool add(Fence fence);
+  void add(const Frontier& other);
+  bool reached() const;
+  /// Blocks the calling thread.
+  void wait() const;
+
+  auto begin() const { return fences_.begin(); }
+  auto end() const { return fences_.end(); }
+
+private:
+  std::vector<Fence> fences_; ///< Sorted by queue.
+};
+
+/// One end of a copy. The offsets of its boxes count from `base`.
+struct Endpoint {
+  Device* device = nullptr; ///< Null for the host.
+  Address base = 0;
+};
+
+struct GridLaunch {
+  const Function* function = nullptr;
+  std::array<unsigned, 3> grid{}, block{};
+  std::size_t dynamic_shared_bytes = 0;
+  const void* const* arguments = nullptr; ///< One for each of the function's parameters.
+  bool cooperative = false;
+  Offset largest_allocation = 0; ///< Bounds the indices that the kernel can legally form.
+};
+
+/// Work runs in the order of submission, which returns at once and keeps no reference to its
+/// arguments. One thread submits at a time, but any may call `reached` and `wait`. After a fault,
+/// kernels are skipped and fences are still reached.
+class Queue {
+public:
+  virtual ~Queue() = default;
+
+  virtual void launch(const GridLaunch& launch) = 0;
+  virtual void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) = 0;
+  virtual void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) = 0;
+  /// Calls `function` on some host thread. It must not call into the runtime.
+  virtual void call(std::function<void()> function) = 0;
+
+  /// The point after everything submitted so far.
+  virtual Fence mark() = 0;
+  virtual bool reached(std::uint64_t ticket) = 0;
+  /// Blocks the calling thread.
+  virtual void wait(std::uint64_t ticket) = 0;
+
+  /// Later work starts only once `frontier`, which may be in queues of any kind, is reached.
+  void await(const Frontier& frontier);
+
+protected:
+  /// Called only for fences of other queues that are not yet known to come first.
+  virtual void await_foreign(Fence fence) = 0;
+
+private:
+  Frontier awaited_;
+};
+
+} // namespace mekong

@@ -1,0 +1,86 @@
+#include "runtime/engine/address_space.h"
+
+#include "runtime/support/error.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+/// Also the padding on either side: real programs read just past an array, and pass `a - 1`.
+constexpr Offset alignment = 512;
+
+/// Addresses on either side that belong to nobody, so that a pointer some rows outside of an array
+/// is seen to be unknown rather than taken for one into its neighbour. They cost no memory.
+Offset gap_around(const AllocationBounds& bounds) {
+  return round_down(bounds.payload.size() / 8, alignment);
+}
+
+} // namespace
+
+AddressSpace::AddressSpace(const Devices& devices, Offset snapshot_limit)
+    : devices_(devices), arena_(devices), snapshots_(*devices.front(), snapshot_limit) {}
+
+SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
+  const Offset available = arena_.capacity() - (kind == MemoryKind::device ? device_bytes_ : 0);
+  require(bytes <= static_cast<std::size_t>(available), cudaErrorMemoryAllocation);
+  const Offset end = alignment + bytes;
+  Allocation allocation{.kind = kind,
+                        .bounds = {{0, round_up(end, alignment) + alignment}, {alignment, end}}};
+  const Offset padded = allocation.bounds.padded.size();
+  if (kind != MemoryKind::device) {
+    allocation.base = reinterpret_cast<Address>(devices_.front()->allocate_host(padded));
+    return add(std::move(allocation));
+  }
+
+  const Offset gap = gap_around(allocation.bounds);
+  const Offset offset = arena_.claim(padded + 2 * gap) + gap;
+  allocation.base = arena_.base(0) + offset;
+  allocation.tracker = std::make_shared<const Tracker>();
+  for (std::size_t device = 0; device < devices_.size(); ++device)
+    allocation.replicas.push_back({arena_.base(device) + offset});
+  device_bytes_ += bytes;
+  return add(std::move(allocation));
+}
+
+SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Offset bytes) {
+  Allocation allocation{MemoryKind::symbol, addresses.front(), {{0, bytes}, {0, bytes}}};
+  Tracker tracker;
+  for (std::size_t device = 0; device < addresses.size(); ++device) {
+    allocation.replicas.push_back({addresses[device]});
+    if (addresses[device]) tracker.record_copy(device_place(device), {0, bytes});
+  }
+  allocation.tracker = std::make_shared<const Tracker>(std::move(tracker));
+  return add(std::move(allocation));
+}
+
+SharedAllocation AddressSpace::add(Allocation allocation) {
+  ++generation_;
+  largest_ = std::max(largest_, allocation.bounds.payload.size());
+  const Address base = allocation.base;
+  return allocations_[base] = std::make_shared<Allocation>(std::move(allocation));
+}
+
+void AddressSpace::free(Allocation& allocation) {
+  for (const Replica& replica : allocation.replicas) replica.users().wait();
+  snapshots_.detach(allocation);
+  if (allocation.kind == MemoryKind::device) {
+    const Offset offset = allocation.base - arena_.base(0), gap = gap_around(allocation.bounds);
+    arena_.give_back({offset - gap, offset + allocation.bounds.padded.end + gap});
+    device_bytes_ -= allocation.bounds.payload.size();
+  } else if (allocation.kind != MemoryKind::symbol) {
+    devices_.front()->free_host(reinterpret_cast<void*>(allocation.base));
+  }
+  allocation.freed = true;
+  ++generation_;
+  allocations_.erase(Address{allocation.base});
+}
+
+SharedAllocation AddressSpace::find(Address address) const {
+  const auto above = allocations_.upper_bound(address);
+  if (above == allocations_.begin()) return nullptr;
+  const SharedAllocation& allocation = std::prev(above)->second;
+  return address <= allocation->base + allocation->bounds.padded.end ? allocation : nullptr;
+}
+
+} // namespace mekong

@@ -1,0 +1,42 @@
+// Every allocation that the program has, found by the addresses that it sees.
+#pragma once
+
+#include "runtime/engine/arena.h"
+#include "runtime/engine/snapshot_pool.h"
+
+namespace mekong {
+
+class AddressSpace {
+public:
+  AddressSpace(const Devices& devices, Offset snapshot_limit);
+
+  /// Device, pinned or managed memory. Throws cudaErrorMemoryAllocation.
+  SharedAllocation allocate(MemoryKind kind, std::size_t bytes);
+  /// A variable that is initialised at these addresses, one for each device, or 0 where it is not.
+  SharedAllocation add_symbol(std::span<const Address> addresses, Offset bytes);
+  /// Waits for queued work on its replicas. Work on host memory must have finished already.
+  void free(Allocation& allocation);
+
+  /// The allocation that `address` belongs to, padding and the end included, or null.
+  SharedAllocation find(Address address) const;
+  const std::map<Address, SharedAllocation>& all() const { return allocations_; }
+  /// Changes whenever `all` does.
+  std::uint64_t generation() const { return generation_; }
+  Offset device_bytes_in_use() const { return device_bytes_; }
+  Offset largest_allocation() const { return largest_; }
+
+  Arena& arena() { return arena_; }
+  SnapshotPool& snapshots() { return snapshots_; }
+
+private:
+  SharedAllocation add(Allocation allocation);
+
+  const Devices& devices_;
+  Arena arena_;
+  SnapshotPool snapshots_;
+  std::map<Address, SharedAllocation> allocations_; ///< By `base`.
+  std::uint64_t generation_ = 0;
+  Offset device_bytes_ = 0, largest_ = 0;
+};
+
+} // namespace mekong

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "runtime/devices/queue.h"
+#include "runtime/planner/footprint.h"
+#include "runtime/planner/plan.h"
+
+#include <optional>
+
+namespace mekong {
+
+/// One place's memory for an allocation, and the queued work that uses it.
+struct Replica {
+  Address base = 0;
+  Frontier reads, writes;
+
+  Frontier users() const {
+    Frontier all = reads;
+    all.add(writes);
+    return all;
+  }
+};
+
+enum class MemoryKind {
+  device,   ///< In the arena.
+  symbol,   ///< A `__device__` or `__constant__` variable, wherever each device's module put it.
+  pageable, ///< The program's own memory, for the length of one copy.
+  // Host memory that every device uses in place. Nothing about it is tracked.
+  pinned,
+  managed,
+};
+
+struct Allocation {
+  MemoryKind kind = MemoryKind::device;
+  Address base = 0; ///< Of offset 0, as the program sees it.
+  AllocationBounds bounds;
+  SharedTracker tracker;         ///< Null for host memory.
+  std::vector<Replica> replicas; ///< One for each device, if it is tracked.
+  /// Where `Place::host` is. For a tracked allocation this is the snapshot of uploads, if any wait.
+  std::optional<Replica> host;
+  bool freed = false;
+
+  Address pointer() const { return base + bounds.payload.begin; }
+  Replica& replica(Place place) {
+    return place == Place::host ? *host : replicas[device_index(place)];
+  }
+};
+
+using SharedAllocation = std::shared_ptr<Allocation>;
+
+} // namespace mekong

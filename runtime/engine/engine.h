@@ -1,0 +1,88 @@
+// The one virtual device that the program sees: all that the CUDA API needs, behind one lock.
+// Any thread may call it. Failures are thrown as `Error`, and no call waits for devices while it
+// holds the lock, short of a full queue.
+#pragma once
+
+#include "runtime/engine/copier.h"
+#include "runtime/engine/launch_request.h"
+#include "runtime/engine/streams.h"
+
+#include <mutex>
+
+namespace mekong {
+
+struct RegisteredImage;
+
+/// Whether a call is one of CUDA's `Async` ones.
+enum class Completion { synchronous, asynchronous };
+
+struct MemoryExtent {
+  MemoryKind kind;
+  void* pointer;
+  std::size_t size;
+};
+
+struct KernelAttributes {
+  Function::Traits traits;
+  std::size_t max_dynamic_shared_bytes;
+};
+
+class Engine {
+public:
+  /// Opens the devices. Throws cudaErrorNoDevice.
+  explicit Engine(const Settings& settings);
+  /// For devices that the caller makes, which report their faults to the latch that it is given.
+  Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open);
+  ~Engine();
+
+  /// The devices as one: summed memory and multiprocessors, and the weakest limits.
+  const DeviceTraits& traits() const;
+  std::size_t free_bytes();
+  /// Throws the sticky error, if there is one.
+  void synchronize();
+  /// Destroys everything that the program has made, and clears a sticky error.
+  void reset();
+  void unload(const RegisteredImage* image);
+  /// Waits for all work, whether or not it fails, and returns the report as JSON.
+  std::string finish();
+
+  void* allocate(MemoryKind kind, std::size_t bytes);
+  /// `pinned` says whether it must be pinned memory, or must not be.
+  void free(void* pointer, bool pinned);
+  /// The allocation that contains `pointer`, if any.
+  std::optional<MemoryExtent> find(const void* pointer);
+  MemoryExtent symbol(const void* host_address);
+  void copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
+            cudaStream_t stream, Completion completion);
+  void fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
+            cudaStream_t stream, Completion completion);
+
+  void launch(const LaunchRequest& request, cudaStream_t stream);
+  KernelAttributes kernel_attributes(const void* kernel);
+  void set_max_dynamic_shared_bytes(const void* kernel, std::size_t bytes);
+
+  /// Runs `action` on the streams and events under the lock, and returns its result.
+  template <class Action>
+  auto with_streams(Action action) {
+    const auto guard = lock();
+    return action(streams_);
+  }
+  /// Blocks until `frontier` is reached. Like `reached`, it throws the sticky error.
+  void wait(const Frontier& frontier) const;
+  bool reached(const Frontier& frontier) const;
+
+private:
+  struct Parts;
+
+  /// Throws the sticky error.
+  std::unique_lock<std::mutex> lock();
+  void throw_fault() const;
+  void drain();
+
+  std::mutex mutex_;
+  FaultLatch faults_;
+  Streams streams_;
+  std::unique_ptr<Parts> parts_;
+};
+
+} // namespace mekong

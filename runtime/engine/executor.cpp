@@ -1,0 +1,103 @@
+#include "runtime/engine/executor.h"
+
+namespace mekong {
+
+Device* Executor::device_at(Place place) const {
+  return place == Place::host ? nullptr : devices_[device_index(place)].get();
+}
+
+/// The receiver pulls, unless only the sender can reach both ends.
+Queue& Executor::queue_for(Place from, Place to) const {
+  Device *const sender = device_at(from), *const receiver = device_at(to);
+  if (!receiver) return sender ? sender->copy_queue() : host_queue_;
+  if (sender && receiver->traits().memory_is_host_memory && !sender->traits().memory_is_host_memory)
+    return sender->copy_queue();
+  return from == to ? receiver->compute_queue() : receiver->copy_queue();
+}
+
+/// Makes `queue` wait for conflicting work of earlier phases.
+Endpoint Executor::touch(Allocation& allocation, Place place, Queue& queue, bool writes) {
+  Replica& replica = allocation.replica(place);
+  queue.await(replica.writes);
+  if (writes) queue.await(replica.reads);
+  phase_.push_back({&replica, &queue, writes});
+  return {device_at(place), replica.base};
+}
+
+/// Fences are kept for whole replicas. Recording them only now keeps the independent work of one
+/// phase, such as all halo copies of a step, from waiting on each other in a chain.
+void Executor::end_phase(Frontier& submitted) {
+  for (const Touch& touch : phase_) {
+    const Fence fence = touch.queue->mark();
+    (touch.writes ? touch.replica->writes : touch.replica->reads).add(fence);
+    submitted.add(fence);
+  }
+  phase_.clear();
+}
+
+void Executor::count(const Transfer& transfer, std::span<const SharedAllocation> allocations) {
+  const Place from = transfer.from.place, to = transfer.to.place;
+  if (from == to) return;
+  const Offset bytes = transfer.bytes();
+  (from == Place::host ? report_.host_to_device
+   : to == Place::host ? report_.device_to_host
+                       : report_.between_devices) += bytes;
+  if (logs(Topic::transfers))
+    log(Topic::transfers, "{} bytes of {:#x} move from {} to {} in {} boxes", bytes,
+        allocations[transfer.from.allocation]->pointer(), to_string(from), to_string(to),
+        transfer.boxes.size());
+}
+
+void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> allocations) {
+  Arena& arena = memory_.arena();
+  for (const auto& [site, bytes] : plan.residencies) {
+    const Allocation& allocation = *allocations[site.allocation];
+    if (allocation.kind == MemoryKind::device && site.place != Place::host)
+      arena.back(device_index(site.place), bytes.shifted(allocation.base - arena.base(0)));
+  }
+}
+
+void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
+                   StreamOrder order, const Submit& submit) {
+  phase_.clear();
+  const bool skips_transfers = skip_fetches_ && !plan.launches.empty();
+  for (const Transfer& transfer : plan.transfers) {
+    if (skips_transfers) break;
+    const auto& [from, to, boxes] = transfer;
+    Queue& queue = queue_for(from.place, to.place);
+    if (order.waits && plan.launches.empty()) queue.await(order.frontier);
+    const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false);
+    queue.copy(source, touch(*allocations[to.allocation], to.place, queue, true), boxes);
+    count(transfer, allocations);
+  }
+  for (const auto& [site, value, boxes] : plan.fills) {
+    Queue& queue = queue_for(site.place, site.place);
+    if (order.waits && plan.launches.empty()) queue.await(order.frontier);
+    queue.fill(touch(*allocations[site.allocation], site.place, queue, true), value, boxes);
+  }
+  end_phase(order.frontier);
+
+  for (const SubLaunch& launch : plan.launches) {
+    Queue& queue = device_at(launch.device)->compute_queue();
+    if (order.waits) queue.await(order.frontier);
+    for (const auto [allocation, written] : launch.operands)
+      touch(*allocations[allocation], launch.device, queue, written);
+    submit(launch, queue);
+  }
+  end_phase(order.frontier);
+  // A launch may have no operands at all.
+  for (const SubLaunch& launch : plan.launches)
+    order.frontier.add(device_at(launch.device)->compute_queue().mark());
+
+  for (std::size_t i = 0; i < allocations.size(); ++i) {
+    Allocation& allocation = *allocations[i];
+    if (!allocation.tracker) continue;
+    if (logs(Topic::tracker) && allocation.tracker != plan.after[i])
+      log(Topic::tracker, "{:#x} is now: {}", allocation.pointer(), plan.after[i]->to_string());
+    allocation.tracker = plan.after[i];
+    if (allocation.host && allocation.tracker->held_by(Place::host).empty())
+      memory_.snapshots().detach(allocation);
+  }
+}
+
+} // namespace mekong

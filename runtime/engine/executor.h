@@ -1,0 +1,55 @@
+// Submits plans to the devices' queues, ordered only by the data that they share.
+#pragma once
+
+#include "runtime/engine/address_space.h"
+#include "runtime/engine/report.h"
+
+namespace mekong {
+
+/// How some work relates to the stream that it is in. Work is submitted in program order, so the
+/// fences of replicas are enough to order it unless the host can see it happen.
+struct StreamOrder {
+  Frontier& frontier; ///< All earlier work of the stream. The new work is added to it.
+  bool waits;         ///< Whether it must start after that.
+};
+
+class Executor {
+public:
+  /// Puts one sub-launch into a queue of its device.
+  using Submit = std::function<void(const SubLaunch&, Queue&)>;
+
+  Executor(const Devices& devices, Queue& host_queue, AddressSpace& memory, Report& report,
+           bool skip_fetches)
+      : devices_(devices), host_queue_(host_queue), memory_(memory), report_(report),
+        skip_fetches_(skip_fetches) {}
+
+  /// Backs the plan's memory, which it needs once however often it runs. If this throws, no
+  /// allocation's contents have changed.
+  void prepare(const Plan& plan, std::span<const SharedAllocation> allocations);
+  /// Submits a prepared plan, and moves the allocations to their new state.
+  void run(const Plan& plan, std::span<const SharedAllocation> allocations, StreamOrder order,
+           const Submit& submit = {});
+
+private:
+  /// One replica that submitted work reads or writes.
+  struct Touch {
+    Replica* replica;
+    Queue* queue;
+    bool writes;
+  };
+
+  Device* device_at(Place place) const;
+  Queue& queue_for(Place from, Place to) const;
+  Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes);
+  void end_phase(Frontier& submitted);
+  void count(const Transfer& transfer, std::span<const SharedAllocation> allocations);
+
+  const Devices& devices_;
+  Queue& host_queue_;
+  AddressSpace& memory_;
+  Report& report_;
+  bool skip_fetches_;
+  std::vector<Touch> phase_;
+};
+
+} // namespace mekong

@@ -1,0 +1,147 @@
+#include "runtime/engine/launch_case.h"
+
+#include "runtime/planner/launch_planner.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mekong {
+namespace {
+
+/// One launch recurs in few different states.
+constexpr std::size_t max_plans = 4;
+
+void log_footprints(const Choice& choice, std::span<const SharedAllocation> allocations) {
+  for (std::size_t part = 0; part < choice.devices.size(); ++part)
+    for (std::size_t i = 0; i < allocations.size(); ++i) {
+      const Use& use = choice.division->parts[part].uses[i];
+      log(Topic::regions, "of {:#x}, whose data starts at {}, {} needs {} and writes {}",
+          allocations[i]->pointer(), allocations[i]->bounds.payload.begin,
+          to_string(choice.devices[part]), use.needs.to_string(), use.writes.to_string());
+    }
+}
+
+} // namespace
+
+LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
+                       const AddressSpace& memory)
+    : launch_{kernel.model, request.grid, request.block} {
+  for (unsigned i = 0; i < kernel.model->buffer_count; ++i) {
+    const Buffer& buffer = kernel.model->buffers[i];
+    if (buffer.symbol) {
+      launch_.bindings.push_back(bind(kernel.symbols[i], 0));
+      continue;
+    }
+    Address pointer = 0;
+    std::memcpy(&pointer,
+                static_cast<const char*>(request.arguments[buffer.parameter]) + buffer.offset,
+                sizeof pointer);
+    const SharedAllocation allocation = memory.find(pointer);
+    launch_.bindings.push_back(allocation ? bind(allocation, pointer - allocation->base)
+                                          : Binding{});
+    if (pointer && !allocation) {
+      home_reason_ = text("'{}' points into no known allocation", buffer.name);
+      memory_generation_ = memory.generation();
+    }
+  }
+}
+
+LaunchCase::LaunchCase(const AddressSpace& memory)
+    : launch_{nullptr, {1, 1, 1}}, memory_generation_(memory.generation()) {
+  for (const auto& [base, allocation] : memory.all()) {
+    if (!allocation->tracker) continue;
+    allocations_.push_back(allocation);
+    launch_.allocations.push_back(allocation->bounds);
+  }
+}
+
+Binding LaunchCase::bind(const SharedAllocation& allocation, Offset offset) {
+  if (!allocation->tracker) {
+    host_allocations_.push_back(allocation);
+    return {};
+  }
+  const std::size_t index =
+      std::find(allocations_.begin(), allocations_.end(), allocation) - allocations_.begin();
+  if (index == allocations_.size()) {
+    allocations_.push_back(allocation);
+    launch_.allocations.push_back(allocation->bounds);
+  }
+  return {index, offset};
+}
+
+bool LaunchCase::is_current(const AddressSpace& memory) const {
+  if (memory_generation_) return memory_generation_ == memory.generation();
+  const auto is_freed = [](const SharedAllocation& allocation) { return allocation->freed; };
+  return std::none_of(allocations_.begin(), allocations_.end(), is_freed) &&
+         std::none_of(host_allocations_.begin(), host_allocations_.end(), is_freed);
+}
+
+const Division& LaunchCase::division(Cut cut, bool blindly) {
+  if (const auto found = divisions_.find(cut); found != divisions_.end()) return found->second;
+  const std::vector<Partition> partitions = equal_ranges(launch_.grid, cut.axis, cut.parts);
+  Division division = blindly ? divide_blindly(launch_, partitions, launch_.model == nullptr)
+                              : divide(launch_, partitions);
+  weight_ += division.complexity();
+  return divisions_[cut] = std::move(division);
+}
+
+CachedPlan* LaunchCase::find_plan() {
+  // Equal states usually have one address. Where they do not, they will the next time.
+  for (const bool by_content : {false, true}) {
+    const auto same = [&](SharedTracker& then, const SharedAllocation& now) {
+      if (by_content && then != now->tracker && *then == *now->tracker) then = now->tracker;
+      return then == now->tracker;
+    };
+    for (auto cached = plans_.begin(); cached != plans_.end(); ++cached)
+      if (std::equal(cached->before.begin(), cached->before.end(), allocations_.begin(), same)) {
+        plans_.splice(plans_.begin(), plans_, cached);
+        return &*cached;
+      }
+  }
+  return nullptr;
+}
+
+std::vector<SharedTracker> LaunchCase::trackers() const {
+  std::vector<SharedTracker> trackers;
+  trackers.reserve(allocations_.size());
+  for (const SharedAllocation& allocation : allocations_) trackers.push_back(allocation->tracker);
+  return trackers;
+}
+
+CachedPlan& LaunchCase::add_plan(Choice choice, std::vector<SharedTracker> before) {
+  if (logs(Topic::regions)) log_footprints(choice, allocations_);
+  if (plans_.size() == max_plans) plans_.pop_back();
+  Plan plan = plan_launch(*choice.division, choice.devices, before);
+  for (const SharedTracker& tracker : plan.after) weight_ += tracker->complexity();
+  return plans_.emplace_front(
+      CachedPlan{std::move(before), std::move(plan), std::move(choice.reason)});
+}
+
+CachedPlan& LaunchCase::plan_at_home() {
+  if (CachedPlan* const cached = find_plan()) return *cached;
+  return add_plan({&division({}, true), {Place::home}}, trackers());
+}
+
+CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& request,
+                             const Settings& settings) {
+  if (!home_reason_.empty()) return nullptr;
+  if (CachedPlan* const cached = find_plan()) return cached;
+
+  launch_.arguments = request.arguments;
+  std::vector<SharedTracker> before = trackers();
+  const Situation situation{launch_, kernel.devices, before, [&](Cut cut) -> const Division& {
+                              return division(cut, settings.no_patterns);
+                            }};
+  Choice choice = request.cooperative ? choose_whole(situation, "the launch is cooperative")
+                  : kernel.placement == Placement::split ? choose(settings.split, situation)
+                                                         : choose_whole(situation, kernel.reason);
+  if (const auto stray = choice.division->stray_access) {
+    const Access& access = kernel.model->accesses[*stray];
+    home_reason_ = text("{}:{}: this access lies outside of the allocation that '{}' points into",
+                        access.file, access.line, kernel.model->buffers[access.buffer].name);
+    return nullptr;
+  }
+  return &add_plan(std::move(choice), std::move(before));
+}
+
+} // namespace mekong

@@ -1,0 +1,158 @@
+#include "runtime/engine/launcher.h"
+
+#include "runtime/engine/limits.h"
+
+#include <cstring>
+
+namespace mekong {
+namespace {
+
+// Beyond either of these the cache starts afresh. A unit of weight is some tens of bytes.
+constexpr std::size_t max_cases = 4096;
+constexpr std::size_t max_cases_weight = 1 << 20;
+
+void validate(const LoadedKernel& kernel, const LaunchRequest& request) {
+  for (int axis = 0; axis < 3; ++axis)
+    require(request.grid[axis] >= 1 && request.grid[axis] <= limits::grid[axis] &&
+                request.block[axis] >= 1 && request.block[axis] <= limits::block[axis],
+            cudaErrorInvalidConfiguration);
+  const unsigned threads = request.block[0] * request.block[1] * request.block[2];
+  require(threads <= limits::threads_per_block, cudaErrorInvalidConfiguration);
+  require(threads <= kernel.traits.max_threads_per_block, cudaErrorLaunchOutOfResources);
+  require(request.dynamic_shared_bytes <= kernel.max_dynamic_shared_bytes());
+  require(request.arguments || kernel.traits.parameter_sizes.empty());
+}
+
+template <class Value>
+void append_bytes(std::string& bytes, const Value& value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+void append_arguments(std::string& bytes, const LoadedKernel& kernel,
+                      const LaunchRequest& request) {
+  const std::vector<unsigned>& sizes = kernel.traits.parameter_sizes;
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    bytes.append(static_cast<const char*>(request.arguments[i]), sizes[i]);
+}
+
+void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan,
+            const std::string& reason) {
+  const bool split = plan.launches.size() > 1;
+  ++record.launches;
+  record.split_launches += split;
+  if (!split && record.reasons.insert(reason).second)
+    log(Topic::reasons, "'{}' runs whole: {}", record.name, reason);
+  log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} on {} devices",
+      record.name, request.grid[0], request.grid[1], request.grid[2], request.block[0],
+      request.block[1], request.block[2], plan.launches.size());
+
+  for (const SubLaunch& part : plan.launches) {
+    const Partition blocks = split ? part.blocks : whole_grid(request.grid);
+    record.blocks_per_device[device_index(part.device)] += block_count(blocks);
+    log(Topic::partitions, "device {} runs blocks [{}, {}) x [{}, {}) x [{}, {})",
+        device_index(part.device), blocks.first[0], blocks.end[0], blocks.first[1], blocks.end[1],
+        blocks.first[2], blocks.end[2]);
+  }
+}
+
+} // namespace
+
+LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& request) {
+  if (program_generation_ != program_.generation() || cases_.size() > max_cases ||
+      cases_weight_ > max_cases_weight) {
+    program_generation_ = program_.generation();
+    cases_.clear();
+    cases_weight_ = 0;
+  }
+  key_.clear();
+  append_bytes(key_, request.kernel);
+  append_bytes(key_, request.grid);
+  append_bytes(key_, request.block);
+  append_bytes(key_, request.cooperative);
+  append_arguments(key_, kernel, request);
+
+  const auto [entry, is_new] = cases_.try_emplace(key_, kernel, request, memory_);
+  if (!is_new && !entry->second.is_current(memory_))
+    entry->second = LaunchCase(kernel, request, memory_);
+  return entry->second;
+}
+
+Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest& request) {
+  const std::string* reason = &kernel.reason;
+  if (kernel.placement != Placement::home) {
+    LaunchCase& launch_case = case_for(kernel, request);
+    const std::size_t weight = launch_case.weight();
+    CachedPlan* const cached = launch_case.plan(kernel, request, settings_);
+    cases_weight_ += launch_case.weight() - weight;
+    if (cached) return {launch_case, *cached, cached->reason, false};
+    reason = &launch_case.home_reason();
+  }
+
+  if (kernel.devices.front() != Place::home)
+    throw Error(cudaErrorNoKernelImageForDevice,
+                text("'{}' must run on the first device, which has no code for it: {}",
+                     kernel.state->record->name, *reason));
+  if (!home_case_ || !home_case_->is_current(memory_)) home_case_.emplace(memory_);
+  return {*home_case_, home_case_->plan_at_home(), *reason, true};
+}
+
+void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
+                      const Planned& planned, const SubLaunch& part, Queue& queue) {
+  const std::size_t device = device_index(part.device);
+  GridLaunch launch{kernel.original[device],      request.grid,      request.block,
+                    request.dynamic_shared_bytes, request.arguments, request.cooperative,
+                    memory_.largest_allocation()};
+  const bool split = planned.cached.plan.launches.size() > 1;
+  if (!split && part.device == Place::home) return queue.launch(launch);
+
+  argument_bytes_.clear();
+  append_arguments(argument_bytes_, kernel, request);
+  arguments_.assign(1, &part.blocks);
+  argument_offsets_.clear();
+  std::size_t offset = 0;
+  for (const unsigned size : kernel.traits.parameter_sizes) {
+    arguments_.push_back(argument_bytes_.data() + argument_offsets_.emplace_back(offset));
+    offset += size;
+  }
+  for (unsigned i = 0; i < kernel.model->buffer_count; ++i) {
+    const Buffer& buffer = kernel.model->buffers[i];
+    const Binding& binding = planned.launch_case.bindings()[i];
+    if (buffer.symbol || !binding.allocation) continue;
+    const Address pointer =
+        planned.launch_case.allocations()[*binding.allocation]->replicas[device].base +
+        binding.offset;
+    std::memcpy(&argument_bytes_[argument_offsets_[buffer.parameter] + buffer.offset], &pointer,
+                sizeof pointer);
+  }
+
+  launch.arguments = arguments_.data() + (split ? 0 : 1);
+  if (split) launch.function = kernel.twin[device];
+  if (split && kernel.twin_grid == TwinGrid::own_blocks)
+    for (int axis = 0; axis < 3; ++axis)
+      launch.grid[axis] = part.blocks.end[axis] - part.blocks.first[axis];
+  queue.launch(launch);
+}
+
+void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
+  const LoadedKernel& kernel = program_.kernel(request.kernel);
+  const auto start = std::chrono::steady_clock::now();
+  validate(kernel, request);
+  const Planned planned = plan(kernel, request);
+  report_.planning_time += std::chrono::steady_clock::now() - start;
+
+  const Plan& plan = planned.cached.plan;
+  if (!planned.cached.prepared) executor_.prepare(plan, planned.launch_case.allocations());
+  planned.cached.prepared = true;
+  record(*kernel.state->record, request, plan, planned.reason);
+
+  // A kernel that cannot be split may have effects beyond its footprints, such as printing.
+  const bool visible_to_host = planned.at_home || kernel.placement != Placement::split ||
+                               planned.launch_case.uses_host_memory();
+  const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
+    submit(kernel, request, planned, part, queue);
+  };
+  executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
+                std::ref(submit_part));
+}
+
+} // namespace mekong

@@ -1,0 +1,50 @@
+// Takes a launch from the program's call to the devices' queues.
+#pragma once
+
+#include "runtime/engine/executor.h"
+#include "runtime/engine/launch_case.h"
+
+namespace mekong {
+
+class Launcher {
+public:
+  Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
+           Report& report)
+      : settings_(settings), program_(program), memory_(memory), executor_(executor),
+        report_(report) {}
+
+  /// An invalid launch throws, and changes nothing.
+  void launch(const LaunchRequest& request, Frontier& stream);
+
+private:
+  struct Planned {
+    LaunchCase& launch_case;
+    CachedPlan& cached;
+    const std::string& reason; ///< Why it runs whole.
+    bool at_home;              ///< Its pointers stay as they are.
+  };
+
+  LaunchCase& case_for(const LoadedKernel& kernel, const LaunchRequest& request);
+  Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
+  void submit(const LoadedKernel& kernel, const LaunchRequest& request, const Planned& planned,
+              const SubLaunch& part, Queue& queue);
+
+  const Settings& settings_;
+  Program& program_;
+  AddressSpace& memory_;
+  Executor& executor_;
+  Report& report_;
+
+  /// By the bytes of the kernel's address, its grid and block, and its arguments.
+  std::unordered_map<std::string, LaunchCase> cases_;
+  std::size_t cases_weight_ = 0;
+  std::uint64_t program_generation_ = 0;
+  std::optional<LaunchCase> home_case_;
+
+  // Kept between launches only so that a repeated one allocates nothing.
+  std::string key_, argument_bytes_;
+  std::vector<const void*> arguments_;
+  std::vector<std::size_t> argument_offsets_;
+};
+
+} // namespace mekong

@@ -1,0 +1,16 @@
+// CUDA's limits on a launch, which are the same for every architecture that is supported.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+namespace mekong::limits {
+
+constexpr std::array<unsigned, 3> grid{0x7fffffff, 65535, 65535};
+constexpr std::array<unsigned, 3> block{1024, 1024, 64};
+constexpr unsigned threads_per_block = 1024;
+/// Unless the kernel opts in to more.
+constexpr std::size_t shared_bytes = 48 << 10;
+constexpr std::size_t pitch_alignment = 512;
+
+} // namespace mekong::limits

@@ -1,0 +1,185 @@
+#include "runtime/engine/program.h"
+
+#include "runtime/engine/limits.h"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace mekong {
+namespace {
+
+/// A kernel's name as the user wrote it: demangled, without its return type and parameters.
+std::string readable_name(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
+                               : nullptr,
+      std::free);
+  if (!demangled) return symbol;
+  std::string name = demangled.get();
+  if (name.starts_with("void ")) name.erase(0, 5);
+  int depth = 0;
+  for (std::size_t at = name.ends_with(')') ? name.size() : 0; at-- > 0;) {
+    depth += (name[at] == ')') - (name[at] == '(');
+    if (depth == 0) return name.substr(0, at);
+  }
+  return name;
+}
+
+bool fits_parameters(const KernelModel& model, const std::vector<unsigned>& sizes) {
+  return model.parameter_count == sizes.size() &&
+         std::all_of(model.buffers, model.buffers + model.buffer_count, [&](const Buffer& buffer) {
+           return buffer.symbol || (buffer.parameter < sizes.size() &&
+                                    buffer.offset + sizeof(void*) <= sizes[buffer.parameter]);
+         });
+}
+
+/// Why a kernel whose model allows splitting must still run whole, or nothing.
+std::string obstacle_to_splitting(const LoadedKernel& kernel) {
+  for (const Access& access : std::span(kernel.model->accesses, kernel.model->access_count))
+    if (access.kind != AccessKind::read && access.kind != AccessKind::write)
+      return text("{}:{}: '{}' is updated atomically", access.file, access.line,
+                  kernel.model->buffers[access.buffer].name);
+  for (const Place device : kernel.devices)
+    if (!kernel.twin[device_index(device)]) return "it has no twin that can run a part of its grid";
+  return {};
+}
+
+void decide_placement(LoadedKernel& kernel, const KernelModel* model,
+                      const std::map<const void*, SharedAllocation>& symbols) {
+  if (!model) {
+    kernel.reason = "it has no access model";
+    return;
+  }
+  kernel.reason = model->reason ? model->reason : "";
+  if (model->placement == Placement::home) return;
+  if (!fits_parameters(*model, kernel.traits.parameter_sizes)) {
+    kernel.reason = "its access model does not match its parameters";
+    return;
+  }
+  for (const Buffer& buffer : std::span(model->buffers, model->buffer_count)) {
+    const auto found = symbols.find(buffer.symbol);
+    if (buffer.symbol && found == symbols.end()) {
+      kernel.reason = text("the variable '{}' is not registered with it", buffer.name);
+      return;
+    }
+    kernel.symbols.push_back(buffer.symbol ? found->second : nullptr);
+  }
+  kernel.model = model;
+  if (model->placement == Placement::split) kernel.reason = obstacle_to_splitting(kernel);
+  kernel.placement = kernel.reason.empty() ? model->placement : Placement::whole;
+}
+
+} // namespace
+
+std::size_t LoadedKernel::max_dynamic_shared_bytes() const {
+  return state->max_dynamic_shared_bytes.value_or(
+      limits::shared_bytes - std::min(limits::shared_bytes, traits.static_shared_bytes));
+}
+
+Program::LoadedImage& Program::load(const RegisteredImage* image) {
+  const auto [entry, is_new] = images_.try_emplace(image);
+  LoadedImage& loaded = entry->second;
+  if (!is_new) return loaded;
+
+  loaded.modules.resize(devices_.size());
+  for (std::size_t i = 0; i < devices_.size(); ++i) {
+    try {
+      loaded.modules[i] = devices_[i]->load(image->code);
+    } catch (const Error& error) {
+      if (!loaded.failure) loaded.failure = error;
+    }
+  }
+  for (const RegisteredVariable& variable : Registry::instance().variables_of(image)) {
+    std::vector<Address> addresses;
+    addresses.reserve(loaded.modules.size());
+    for (const auto& module : loaded.modules)
+      addresses.push_back(module ? module->variable(variable.name) : 0);
+    if (addresses.front() && variable.size > 0)
+      loaded.symbols[variable.host_address] = memory_.add_symbol(addresses, variable.size);
+  }
+  return loaded;
+}
+
+void Program::load_functions(LoadedKernel& kernel, const KernelDescription& description,
+                             LoadedImage& image) {
+  std::optional<Error> failure = image.failure;
+  kernel.original.resize(devices_.size());
+  kernel.twin.resize(devices_.size());
+  kernel.twin_grid = description.twin_grid;
+  kernel.max_shared_bytes = ~std::size_t{0};
+  for (std::size_t i = 0; i < devices_.size(); ++i) {
+    if (!image.modules[i]) continue;
+    try {
+      kernel.original[i] = &image.modules[i]->function(description.kernel.name);
+      if (kernel.devices.empty()) kernel.traits = kernel.original[i]->traits();
+      kernel.devices.push_back(device_place(i));
+      kernel.max_shared_bytes =
+          std::min(kernel.max_shared_bytes, devices_[i]->traits().max_shared_bytes);
+      kernel.traits.max_threads_per_block = std::min(
+          kernel.traits.max_threads_per_block, kernel.original[i]->traits().max_threads_per_block);
+      if (!description.twin_name.empty())
+        kernel.twin[i] = &image.modules[i]->function(description.twin_name);
+    } catch (const Error& error) {
+      failure = error;
+    }
+  }
+  if (kernel.devices.empty())
+    throw Error(failure->code(),
+                text("cannot run '{}': {}", kernel.state->record->name, failure->what()));
+}
+
+LoadedKernel Program::resolve(const void* host_address) {
+  const auto description = Registry::instance().describe(host_address);
+  require(description.has_value(), cudaErrorInvalidDeviceFunction);
+  LoadedImage& image = load(description->kernel.image);
+
+  LoadedKernel kernel{.state = &image.kernels[host_address]};
+  if (!kernel.state->record) {
+    kernel.state->record = &report_.kernels.emplace_back();
+    kernel.state->record->blocks_per_device.resize(devices_.size());
+  }
+  kernel.state->record->name =
+      description->model ? description->model->name : readable_name(description->kernel.name);
+  load_functions(kernel, *description, image);
+  decide_placement(kernel, description->model, image.symbols);
+  return kernel;
+}
+
+const LoadedKernel& Program::kernel(const void* host_address) {
+  if (const std::uint64_t now = Registry::instance().generation(); now != registry_generation_) {
+    registry_generation_ = now;
+    forget_kernels();
+  }
+  if (const auto found = kernels_.find(host_address); found != kernels_.end()) return found->second;
+  return kernels_.emplace(host_address, resolve(host_address)).first->second;
+}
+
+SharedAllocation Program::symbol(const void* host_address) {
+  const RegisteredImage* const image = Registry::instance().image_of_variable(host_address);
+  require(image, cudaErrorInvalidSymbol);
+  const LoadedImage& loaded = load(image);
+  const auto found = loaded.symbols.find(host_address);
+  if (found != loaded.symbols.end()) return found->second;
+  if (!loaded.failure) throw Error(cudaErrorInvalidSymbol);
+  throw Error(loaded.failure->code(), text("cannot use a variable: {}", loaded.failure->what()));
+}
+
+void Program::forget_kernels() {
+  kernels_.clear();
+  ++generation_;
+}
+
+void Program::unload(const RegisteredImage* image) {
+  const auto loaded = images_.extract(image);
+  if (!loaded) return;
+  forget_kernels();
+  for (const auto& [host_address, symbol] : loaded.mapped().symbols) memory_.free(*symbol);
+}
+
+void Program::unload_all() {
+  while (!images_.empty()) unload(images_.begin()->first);
+}
+
+} // namespace mekong

@@ -1,0 +1,75 @@
+// The registered kernels and variables, loaded on the devices when they are first used.
+#pragma once
+
+#include "runtime/engine/address_space.h"
+#include "runtime/engine/registry.h"
+#include "runtime/engine/report.h"
+#include "runtime/support/error.h"
+
+#include <unordered_map>
+
+namespace mekong {
+
+/// What a kernel keeps when further registrations change what it is paired with.
+struct KernelState {
+  KernelRecord* record = nullptr;
+  std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
+};
+
+/// A kernel, paired with its twin and model, and ready to launch.
+struct LoadedKernel {
+  KernelState* state = nullptr;
+  /// The model's, lowered where something that it needs is missing.
+  Placement placement = Placement::home;
+  std::string reason;                 ///< Why that is not `split`.
+  const KernelModel* model = nullptr; ///< Null for `Placement::home`.
+  /// For each of the model's buffers, the variable that it names, or null.
+  std::vector<SharedAllocation> symbols;
+
+  std::vector<Place> devices;                  ///< Those that can run it; never empty.
+  std::vector<const Function*> original, twin; ///< By device index.
+  TwinGrid twin_grid = TwinGrid::own_blocks;
+  Function::Traits traits;          ///< The weakest among its devices.
+  std::size_t max_shared_bytes = 0; ///< Likewise.
+
+  std::size_t max_dynamic_shared_bytes() const;
+};
+
+class Program {
+public:
+  Program(const Devices& devices, AddressSpace& memory, Report& report)
+      : devices_(devices), memory_(memory), report_(report) {}
+
+  /// Valid until `generation` changes. Throws if it is unknown, or no device can run it.
+  const LoadedKernel& kernel(const void* host_address);
+  std::uint64_t generation() const { return generation_; }
+  /// Throws cudaErrorInvalidSymbol.
+  SharedAllocation symbol(const void* host_address);
+
+  /// No work may be queued.
+  void unload(const RegisteredImage* image);
+  void unload_all();
+
+private:
+  struct LoadedImage {
+    std::vector<std::unique_ptr<Module>> modules; ///< Null where a device has no code.
+    std::optional<Error> failure;                 ///< Why one of them is null.
+    std::map<const void*, SharedAllocation> symbols;
+    std::map<const void*, KernelState> kernels;
+  };
+
+  LoadedImage& load(const RegisteredImage* image);
+  LoadedKernel resolve(const void* host_address);
+  void load_functions(LoadedKernel& kernel, const KernelDescription& description,
+                      LoadedImage& image);
+  void forget_kernels();
+
+  const Devices& devices_;
+  AddressSpace& memory_;
+  Report& report_;
+  std::map<const RegisteredImage*, LoadedImage> images_;
+  std::unordered_map<const void*, LoadedKernel> kernels_;
+  std::uint64_t registry_generation_ = 0, generation_ = 0;
+};
+
+} // namespace mekong

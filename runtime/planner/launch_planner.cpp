@@ -1,0 +1,62 @@
+#include "runtime/planner/launch_planner.h"
+
+namespace mekong {
+namespace {
+
+void plan_fetch(Plan& plan, const Tracker& tracker, Site reader, const Region& missing) {
+  const Tracker::Sources sources = tracker.sources(missing, reader.place);
+  for (const auto& [holder, region] : sources.copies) {
+    Transfer& transfer = plan.transfers.emplace_back(Transfer{{reader.allocation, holder}, reader});
+    for (const Box& box : region.boxes())
+      transfer.boxes.push_back({box.shape, box.layout, box.layout});
+  }
+  for (const auto& [value, region] : sources.fills)
+    plan.fills.push_back({reader, value, region.boxes()});
+}
+
+/// Adds the work for one allocation to `plan`, and returns its state afterwards.
+SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned allocation,
+                              const SharedTracker& before) {
+  Tracker after = *before;
+  for (std::size_t i = 0; i < division.parts.size(); ++i) {
+    const Use& use = division.parts[i].uses[allocation];
+    if (use.needs.empty() && use.writes.empty()) continue;
+    const Site site{allocation, plan.launches[i].device};
+    plan.launches[i].operands.push_back({allocation, !use.writes.empty()});
+
+    const Region& held = before->held_by(site.place);
+    const Region missing = use.needs - held;
+    plan_fetch(plan, *before, site, missing);
+    after.record_copy(site.place, missing);
+    if (Region fresh = missing | (use.writes - held); !fresh.empty())
+      plan.residencies.push_back({site, std::move(fresh)});
+  }
+
+  after.invalidate(division.writes[allocation]);
+  for (std::size_t i = 0; i < division.parts.size(); ++i)
+    after.record_copy(plan.launches[i].device, division.parts[i].uses[allocation].writes);
+  after.drop_redundant_host_copy();
+  return after == *before ? before : std::make_shared<const Tracker>(std::move(after));
+}
+
+} // namespace
+
+Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers) {
+  Plan plan;
+  for (std::size_t i = 0; i < division.parts.size(); ++i)
+    plan.launches.push_back({devices[i], division.parts[i].blocks});
+  for (unsigned allocation = 0; allocation < trackers.size(); ++allocation)
+    plan.after.push_back(plan_allocation(plan, division, allocation, trackers[allocation]));
+  return plan;
+}
+
+Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers) {
+  Offset bytes = 0;
+  for (std::size_t i = 0; i < division.parts.size(); ++i)
+    for (std::size_t allocation = 0; allocation < trackers.size(); ++allocation)
+      bytes += trackers[allocation]->bytes_to_fetch(division.parts[i].uses[allocation].needs,
+                                                    devices[i]);
+  return bytes;
+}
+
+} // namespace mekong

@@ -1,0 +1,15 @@
+// The mechanism of a launch: given who runs which blocks, what must move and what is then current.
+#pragma once
+
+#include "runtime/planner/footprint.h"
+#include "runtime/planner/plan.h"
+
+namespace mekong {
+
+/// Part `i` of `division` runs on `devices[i]`. No allocation may be contested.
+Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers);
+
+/// The payload that `plan_launch` would transfer.
+Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers);
+
+} // namespace mekong

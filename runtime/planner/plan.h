@@ -1,0 +1,77 @@
+// What to do for one launch, copy or fill, as plain data. Allocations appear as indices into a list
+// that the caller keeps, and offsets count from the start of the padded allocation.
+#pragma once
+
+#include "runtime/planner/tracker.h"
+
+#include <mekong/kernel_model.h>
+
+#include <memory>
+#include <span>
+
+namespace mekong {
+
+/// Trackers are immutable once shared, so that a cached plan recognises its state by address.
+using SharedTracker = std::shared_ptr<const Tracker>;
+/// One for each of the caller's allocations.
+using Trackers = std::span<const SharedTracker>;
+
+/// One place's copy of one allocation.
+struct Site {
+  unsigned allocation = 0;
+  Place place = Place::home;
+  bool operator==(const Site&) const = default;
+};
+
+struct Transfer {
+  Site from, to;
+  std::vector<BoxCopy> boxes;
+  Offset bytes() const {
+    Offset total = 0;
+    for (const BoxCopy& box : boxes) total += box.shape.bytes();
+    return total;
+  }
+  bool operator==(const Transfer&) const = default;
+};
+
+struct Fill {
+  Site site;
+  std::uint8_t value = 0;
+  std::vector<Box> boxes;
+  bool operator==(const Fill&) const = default;
+};
+
+/// The blocks that one device runs.
+struct SubLaunch {
+  struct Operand {
+    unsigned allocation;
+    bool written;
+  };
+  Place device = Place::home;
+  Partition blocks{};
+  std::vector<Operand> operands;
+};
+
+/// Bytes that must have memory behind them.
+struct Residency {
+  Site site;
+  Region bytes;
+};
+
+/// Transfers and fills see the state before the plan, and are independent of each other.
+/// Sub-launches follow them, and are independent of each other too.
+struct Plan {
+  std::vector<Residency> residencies;
+  std::vector<Transfer> transfers;
+  std::vector<Fill> fills;
+  std::vector<SubLaunch> launches;
+  std::vector<SharedTracker> after; ///< The state of each allocation once it has run.
+};
+
+inline std::uint64_t block_count(const Partition& partition) {
+  std::uint64_t blocks = 1;
+  for (int axis = 0; axis < 3; ++axis) blocks *= partition.end[axis] - partition.first[axis];
+  return blocks;
+}
+
+} // namespace mekong

@@ -1,0 +1,52 @@
+// Which places hold a current copy of which bytes of one allocation.
+#pragma once
+
+#include "runtime/planner/place.h"
+#include "runtime/regions/region.h"
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+namespace mekong {
+
+/// A byte may be current in any number of places, and may also be known to equal a fill value.
+/// One that is neither is undefined, and reads as zero so that results never depend on placement.
+class Tracker {
+public:
+  using Holdings = std::map<Place, Region>;
+  using Fills = std::map<std::uint8_t, Region>;
+
+  /// Disjoint parts of a region: those to copy from some place, and those to fill with a value.
+  struct Sources {
+    Holdings copies;
+    Fills fills;
+  };
+
+  const Holdings& holdings() const { return holdings_; }
+  const Region& held_by(Place place) const;
+  /// Where `reader` should get `region`. Fills come first, as they cost no transfer; then the
+  /// nearest devices; then the host.
+  Sources sources(Region region, Place reader) const;
+  /// How many bytes of `region` would have to travel for `reader` to hold it.
+  Offset bytes_to_fetch(const Region& region, Place reader) const;
+
+  /// Every copy of `region` becomes stale.
+  void invalidate(const Region& region);
+  /// `place` has received the current contents of `region`.
+  void record_copy(Place place, const Region& region);
+  void record_write(Place place, const Region& region);
+  void record_fill(std::uint8_t value, const Region& region);
+  /// Forgets the host's copy if devices hold all of it.
+  void drop_redundant_host_copy();
+
+  std::size_t complexity() const;
+  std::string to_string() const;
+  bool operator==(const Tracker&) const = default;
+
+private:
+  Holdings holdings_; ///< No region here or in `fills_` is empty.
+  Fills fills_;
+};
+
+} // namespace mekong

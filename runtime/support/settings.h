@@ -1,0 +1,40 @@
+// What the environment asks of the runtime.
+#pragma once
+
+#include "runtime/support/log.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mekong {
+
+enum class SplitMode { by_cost, always, never };
+enum class DeviceKind { gpu, cpu };
+
+/// One item of MEDEVICES.
+struct DeviceRequest {
+  DeviceKind kind = DeviceKind::cpu;
+  std::optional<unsigned> count;
+  bool operator==(const DeviceRequest&) const = default;
+};
+
+struct Settings {
+  std::vector<DeviceRequest> devices; ///< Empty if the user did not choose.
+  /// How many devices CUDA_VISIBLE_DEVICES names, if it is set.
+  std::optional<unsigned> visible_devices;
+  SplitMode split = SplitMode::by_cost;
+  Topic log_level = Topic::always;
+  bool no_transfers = false;
+  bool no_patterns = false;
+  std::string report_path;
+};
+
+/// The value of a variable, or null.
+using Environment = std::function<const char*(const char*)>;
+
+/// Throws std::invalid_argument, naming the variable and what it accepts.
+Settings read_settings(const Environment& environment);
+
+} // namespace mekong
