@@ -1,0 +1,276 @@
+// Whole programs of launches and copies, on CPU devices with separate memories.
+#include "runtime/engine/engine.h"
+#include "runtime/support/error.h"
+#include "tests/runtime/native_kernels.h"
+#include "tests/runtime/random.h"
+
+#include <catch2/catch.hpp>
+
+#include <algorithm>
+
+using namespace mekong;
+using namespace mekong::test;
+using Catch::Contains;
+
+namespace {
+
+using Bytes = std::vector<unsigned char>;
+
+/// An engine with three arrays, each beside a plain copy to which the same things are done.
+class Machine {
+public:
+  static constexpr Offset size = 4000;
+
+  explicit Machine(unsigned devices, const Settings& settings = {.split = SplitMode::always})
+      : engine(settings, [&](FaultLatch& faults) {
+          return open_native_devices(devices, 1 + devices % 3, faults);
+        }) {
+    register_native_kernels();
+    for (auto& array : arrays) array = allocate(MemoryKind::device, size);
+  }
+
+  unsigned char* allocate(MemoryKind kind, Offset bytes) {
+    return static_cast<unsigned char*>(engine.allocate(kind, bytes));
+  }
+
+  void copy(void* to, const void* from, Offset bytes) {
+    engine.copy({to}, {from}, {bytes}, nullptr, Completion::synchronous);
+  }
+
+  void upload(int array, Random& random) {
+    for (unsigned char& byte : plain[array]) byte = random.between(0, 255);
+    copy(arrays[array], plain[array].data(), size);
+  }
+
+  Bytes download(int array) {
+    Bytes bytes(size, 0xee);
+    copy(bytes.data(), arrays[array], size);
+    return bytes;
+  }
+
+  void launch(const void* kernel, const Dimensions& grid, const Mix& mix) {
+    const void* const arguments[] = {&mix};
+    engine.launch({kernel, grid, {1, 1, 1}, 0, arguments}, nullptr);
+  }
+
+  /// `mix` has no pointers yet.
+  void launch_on_both(const void* kernel, const Dimensions& grid, Mix mix, int out,
+                      Offset out_offset, int in, Offset in_offset) {
+    mix.out = arrays[out] + out_offset;
+    mix.in = arrays[in] + in_offset;
+    launch(kernel, grid, mix);
+    mix.out = plain[out].data() + out_offset;
+    mix.in = plain[in].data() + in_offset;
+    for (Offset y = 0; y < grid[1]; ++y)
+      for (Offset x = 0; x < grid[0]; ++x) run_mix_block(mix, x, y, bias);
+  }
+
+  /// Array `out` becomes a function of array `in`, reversed.
+  void reverse(int out, int in, const void* kernel = &splittable_mix) {
+    launch_on_both(kernel, {size, 1, 1}, {.out_x = 1, .in_x = -1}, out, 0, in, size - 1);
+  }
+
+  Engine engine;
+  std::array<unsigned char*, 3> arrays{};
+  std::array<Bytes, 3> plain{Bytes(size), Bytes(size), Bytes(size)};
+  unsigned char bias = 1;
+};
+
+Layout random_layout(Random& random, const Shape& shape) {
+  Layout layout{0, shape.width + random.between(0, 2)};
+  layout.slice_pitch = layout.row_pitch * (shape.rows + random.between(0, 1));
+  layout.offset = random.between(0, Machine::size - layout.end_of(shape));
+  return layout;
+}
+
+void random_copy_or_fill(Machine& machine, Random& random, int to, int from) {
+  const Shape shape =
+      random.one_in(2) ? Shape{random.between(1, Machine::size)}
+                       : Shape{random.between(1, 50), random.between(1, 20), random.between(1, 3)};
+  const Layout source = random_layout(random, shape), target = random_layout(random, shape);
+  Bytes input = machine.plain[from], output = machine.plain[to];
+  const Offset action = random.between(0, 3);
+  if (action == 0) {
+    std::fill(input.begin(), input.end(), random.between(0, 3));
+    machine.engine.fill({machine.arrays[to], target}, input[0], shape, nullptr, {});
+  } else {
+    machine.engine.copy({action == 1 ? output.data() : machine.arrays[to], target},
+                        {action == 2 ? input.data() : machine.arrays[from], source}, shape, nullptr,
+                        {});
+  }
+
+  Bytes expected = machine.plain[to];
+  for (Offset slice = 0; slice < shape.slices; ++slice)
+    for (Offset row = 0; row < shape.rows; ++row)
+      std::copy_n(&input[source.row_start(row, slice)], shape.width,
+                  &expected[target.row_start(row, slice)]);
+  if (action == 1)
+    REQUIRE((output == expected));
+  else
+    machine.plain[to] = expected;
+}
+
+void random_launch(Machine& machine, Random& random, int out, int in) {
+  const Dimensions grid{static_cast<unsigned>(random.between(1, 30)),
+                        static_cast<unsigned>(random.between(1, 30)), 1};
+  Mix mix{.out_x = random.between(1, 3),
+          .in_x = random.between(-40, 40),
+          .in_y = random.between(-40, 40),
+          .salt = random.between(0, 9),
+          .skips_odd_inputs = random.one_in(3)};
+  const bool transposed = random.one_in(2);
+  mix.out_y = mix.out_x * grid[transposed] + random.between(0, 5);
+  if (transposed) std::swap(mix.out_x, mix.out_y);
+  if (random.one_in(3)) mix.out_y = -mix.out_y;
+
+  const auto random_origin = [&](Offset step_x, Offset step_y) {
+    const Offset x = step_x * (grid[0] - 1), y = step_y * (grid[1] - 1);
+    return random.between(-std::min<Offset>(x, 0) - std::min<Offset>(y, 0),
+                          Machine::size - 1 - std::max<Offset>(x, 0) - std::max<Offset>(y, 0));
+  };
+  const void* const kernel = random.one_in(12)  ? &modelless_mix
+                             : random.one_in(8) ? &twinless_mix
+                                                : &splittable_mix;
+  const Offset out_origin = random_origin(mix.out_x, mix.out_y);
+  machine.launch_on_both(kernel, grid, mix, out, out_origin, in, random_origin(mix.in_x, mix.in_y));
+}
+
+template <class Action>
+cudaError_t error_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.code();
+  }
+  return cudaSuccess;
+}
+
+std::string report_of(Machine& machine) {
+  std::string report = machine.engine.finish();
+  std::erase(report, '\n');
+  report.erase(std::unique(report.begin(), report.end(),
+                           [](char a, char b) { return a == ' ' && b == ' '; }),
+               report.end());
+  return report;
+}
+
+} // namespace
+
+TEST_CASE("random programs give the same bytes as plain arrays") {
+  const unsigned seed = GENERATE(range(0U, 42U));
+  CAPTURE(seed);
+  Machine machine(1 + seed % 7, {.split = seed % 5 ? SplitMode::always : SplitMode::by_cost});
+  Random outer(seed);
+  machine.upload(0, outer);
+  for (int step = 0; step < 120; ++step) {
+    // Few distinct steps, so that cached plans meet both the same states and new ones.
+    Random random(seed * 100 + outer.between(0, 3 + seed));
+    const int to = random.between(0, 2), from = (to + random.between(1, 2)) % 3;
+    if (random.one_in(3)) {
+      random_copy_or_fill(machine, random, to, from);
+    } else if (random.one_in(10)) {
+      machine.bias = step;
+      machine.copy(machine.engine.symbol(&bias_variable).pointer, &machine.bias, 1);
+    } else if (random.one_in(20)) {
+      machine.engine.free(machine.arrays[to], false);
+      machine.arrays[to] = machine.allocate(MemoryKind::device, Machine::size);
+      machine.plain[to] = Bytes(Machine::size);
+    } else {
+      random_launch(machine, random, to, from);
+    }
+  }
+  for (int array = 0; array < 3; ++array)
+    REQUIRE((machine.download(array) == machine.plain[array]));
+}
+
+TEST_CASE("the report counts blocks and payload") {
+  Machine machine(2);
+  Random random(1);
+  machine.upload(0, random);
+  // More launches than a queue holds.
+  for (int step = 0; step < 1500; ++step) machine.reverse((step + 1) % 2, step % 2);
+  CHECK((machine.download(0) == machine.plain[0]));
+  CHECK_THAT(report_of(machine),
+             Contains(R"("name": "mix", "launches": 1500, "split_launches": 1500, )"
+                      R"("blocks_per_device": [ 3000000, 3000000 ], "reason": null)") &&
+                 Contains(R"("host_to_device": 4000, "device_to_host": 4000, )"
+                          R"("between_devices": 5996000)"));
+}
+
+TEST_CASE("a device backs only the pages that it touches") {
+  Machine machine(4);
+  constexpr unsigned bytes = 4 << 20;
+  unsigned char* const large = machine.allocate(MemoryKind::device, bytes);
+  machine.launch(&splittable_mix, {bytes / 1024, 1, 1}, {large, large, 1024, 0, 1024, 0});
+  const std::string report = report_of(machine), key = "\"peak_bytes\": ";
+  const Offset peak = std::stoll(report.substr(report.rfind(key) + key.size()));
+  CHECK(peak >= bytes / 4);
+  CHECK(peak < bytes / 4 + (128 << 10));
+}
+
+TEST_CASE("a launch that cannot be split says why") {
+  Machine machine(3);
+  machine.reverse(1, 0, &twinless_mix);
+  machine.reverse(0, 1, &modelless_mix);
+  Bytes unknown(8, 2);
+  machine.launch(&splittable_mix, {8, 1, 1}, {machine.arrays[2], unknown.data(), 1, 0, 1, 0});
+  CHECK(machine.download(2)[7] == 7);
+  CHECK_THAT(report_of(machine), Contains("it has no twin") && Contains("modelless<int>") &&
+                                     Contains("it has no access model") &&
+                                     Contains("'in' points into no known allocation"));
+}
+
+TEST_CASE("a pointer may lie some way outside of its array") {
+  const Offset distance = GENERATE(1, 512, 600);
+  Machine machine(3);
+  machine.reverse(0, 1);
+  machine.launch(&splittable_mix, {2, 1, 1},
+                 {machine.arrays[2], machine.arrays[0] - distance, 1, 0, distance + 3999, 0});
+  CHECK(machine.download(2)[1] == machine.plain[0][3999] * 3 + 1);
+}
+
+TEST_CASE("kernels use pinned and managed memory in place") {
+  Machine machine(3);
+  unsigned char* const in = machine.allocate(MemoryKind::pinned, 9);
+  unsigned char* const out = machine.allocate(MemoryKind::managed, 9);
+  std::fill_n(in, 9, 2);
+  machine.launch(&splittable_mix, {9, 1, 1}, {out, in, 1, 0, 1, 0});
+  machine.launch(&splittable_mix, {9, 1, 1}, {in, out + 8, 1, 0, -1, 0});
+  machine.engine.synchronize();
+  CHECK(Bytes(in, in + 9) == Bytes(9, 22));
+  CHECK_THAT(report_of(machine), Contains(R"("split_launches": 2)"));
+}
+
+TEST_CASE("without transfers the answer is wrong") {
+  Machine machine(2, {.split = SplitMode::always, .no_transfers = true});
+  Random random(1);
+  machine.upload(0, random);
+  machine.reverse(1, 0);
+  CHECK((machine.download(1) != machine.plain[1]));
+}
+
+TEST_CASE("an invalid launch changes nothing, and a fault is sticky") {
+  Machine machine(2);
+  const Mix mix{machine.arrays[0], machine.arrays[1], 1};
+  const void* const arguments[] = {&mix};
+  const auto error_for = [&](const Dimensions& grid, const Dimensions& block, std::size_t shared) {
+    return error_of(
+        [&] { machine.engine.launch({&splittable_mix, grid, block, shared, arguments}, nullptr); });
+  };
+  CHECK(error_for({0, 1, 1}, {1, 1, 1}, 0) == cudaErrorInvalidConfiguration);
+  CHECK(error_for({1, 65536, 1}, {1, 1, 1}, 0) == cudaErrorInvalidConfiguration);
+  CHECK(error_for({1, 1, 1}, {64, 32, 1}, 0) == cudaErrorInvalidConfiguration);
+  CHECK(error_for({1, 1, 1}, {512, 1, 1}, 0) == cudaErrorLaunchOutOfResources);
+  CHECK(error_for({1, 1, 1}, {1, 1, 1}, 50000) == cudaErrorInvalidValue);
+  CHECK(error_of([&] { machine.launch(&mix, {1, 1, 1}, mix); }) == cudaErrorInvalidDeviceFunction);
+  CHECK((machine.download(0) == machine.plain[0]));
+  machine.engine.set_max_dynamic_shared_bytes(&splittable_mix, 50000);
+  CHECK(error_for({1, 1, 1}, {1, 1, 1}, 50000) == cudaSuccess);
+
+  machine.launch(&splittable_mix, {4, 1, 1},
+                 {.out = mix.out, .in = mix.in, .out_x = 1, .salt = faulting_salt});
+  CHECK(error_of([&] { machine.engine.synchronize(); }) == cudaErrorAssert);
+  CHECK(error_of([&] { machine.download(1); }) == cudaErrorAssert);
+  machine.engine.reset();
+  CHECK(error_of([&] { machine.engine.synchronize(); }) == cudaSuccess);
+}

@@ -1,0 +1,197 @@
+// Plans as data: no device runs here.
+#include "runtime/planner/copy_planner.h"
+#include "runtime/planner/launch_planner.h"
+#include "runtime/planner/policy.h"
+
+#include <catch2/catch.hpp>
+
+using namespace mekong;
+
+namespace {
+
+constexpr Place left = device_place(0), right = device_place(1);
+constexpr unsigned in = 0, out = 1;
+
+/// Block (x, y) writes that byte of `out`, and reads it and its neighbours in `in`.
+struct Stencil {
+  Offset pitch = 100, reach_x = 1, reach_y = 1;
+  Offset out_step_x = 1, out_step_y = 100;
+  bool certain = true;
+};
+
+void stencil_footprint(const FootprintQuery& query, FootprintSink& sink) {
+  const auto& stencil = *static_cast<const Stencil*>(query.arguments[0]);
+  const Partition& blocks = query.partition;
+  const Offset x = blocks.first[0], y = blocks.first[1];
+  const Offset width = blocks.end[0] - x, height = blocks.end[1] - y;
+  const Repeat read[] = {{width + 2 * stencil.reach_x, 1},
+                         {height + 2 * stencil.reach_y, stencil.pitch}};
+  sink.touch(0, false, (y - stencil.reach_y) * stencil.pitch + x - stencil.reach_x, read, 2);
+  const Repeat written[] = {{width, stencil.out_step_x}, {height, stencil.out_step_y}};
+  sink.touch(1, stencil.certain, x * stencil.out_step_x + y * stencil.out_step_y, written, 2);
+}
+
+constexpr Buffer buffers[] = {{"in"}, {"out"}};
+constexpr Access accesses[] = {{in, AccessKind::read, 1, 1, {}, "a.cu", 3},
+                               {out, AccessKind::write, 1, 1, {}, "a.cu", 4}};
+constexpr KernelModel model{.buffers = buffers,
+                            .buffer_count = 2,
+                            .accesses = accesses,
+                            .access_count = 2,
+                            .footprint = stencil_footprint};
+
+SharedTracker tracker_with(const Tracker::Holdings& holdings) {
+  Tracker tracker;
+  for (const auto& [place, region] : holdings) tracker.record_copy(place, region);
+  return std::make_shared<const Tracker>(std::move(tracker));
+}
+
+Region columns(Offset first, Offset count) { return Region(Box{{count, 100}, {first, 100}}); }
+
+/// Two uploaded arrays of 100 x 100 bytes.
+struct Fixture {
+  Stencil stencil;
+  const void* arguments[1] = {&stencil};
+  BoundLaunch launch{&model,    {100, 100, 1},       {1, 1, 1},
+                     arguments, {{in, 0}, {out, 0}}, {2, {{0, 10000}, {0, 10000}}}};
+  std::vector<Place> devices{left, right};
+  std::vector<SharedTracker> trackers{2, tracker_with({{Place::host, {0, 10000}}})};
+  std::map<Cut, Division> divisions;
+  Choice choice;
+
+  Plan plan(SplitMode mode = SplitMode::always) {
+    divisions.clear();
+    choice = choose(mode, {launch, devices, trackers, [&](Cut cut) -> const Division& {
+                             return divisions[cut] = divide(
+                                        launch, equal_ranges(launch.grid, cut.axis, cut.parts));
+                           }});
+    return plan_launch(*choice.division, choice.devices, trackers);
+  }
+
+  int axis() {
+    const Plan made = plan();
+    return made.launches.size() == 1 ? -1 : made.launches[1].blocks.first[0] > 0 ? 0 : 1;
+  }
+};
+
+Transfer transfer(unsigned allocation, Place from, Place to, Box box) {
+  return {{allocation, from}, {allocation, to}, {{box.shape, box.layout, box.layout}}};
+}
+
+} // namespace
+
+TEST_CASE_METHOD(Fixture, "an upload goes straight to the devices that read it") {
+  stencil.reach_x = 0;
+  stencil.reach_y = 0;
+  const Plan made = plan();
+  CHECK(made.transfers == std::vector{transfer(in, Place::host, left, {{5000}, {0}}),
+                                      transfer(in, Place::host, right, {{5000}, {5000}})});
+  CHECK(made.after[out]->holdings() ==
+        Tracker::Holdings{{left, {0, 5000}}, {right, {5000, 10000}}});
+  CHECK(made.after[in]->held_by(Place::host).empty());
+}
+
+TEST_CASE_METHOD(Fixture, "a stencil fetches only its halo, and only once") {
+  stencil.reach_x = 0;
+  trackers[in] = tracker_with({{left, {0, 5000}}, {right, {5000, 10000}}});
+  const Plan first = plan();
+  CHECK(first.transfers == std::vector{transfer(in, right, left, {{100}, {5000}}),
+                                       transfer(in, left, right, {{100}, {4900}})});
+  trackers = first.after;
+  const Plan second = plan();
+  CHECK(second.transfers.empty());
+  CHECK(second.after == trackers);
+}
+
+TEST_CASE_METHOD(Fixture, "a write that may not happen is fetched first") {
+  stencil.certain = false;
+  CHECK(plan().transfers.back() == transfer(out, Place::host, right, {{5000}, {5000}}));
+}
+
+TEST_CASE_METHOD(Fixture, "filled and undefined bytes cost no transfer") {
+  Tracker filled;
+  filled.record_fill(7, {0, 5000});
+  trackers[in] = std::make_shared<const Tracker>(filled);
+  stencil = {.reach_x = 0, .reach_y = 0};
+  const Plan made = plan();
+  CHECK(made.transfers.empty());
+  CHECK(made.fills ==
+        std::vector<Fill>{{{in, left}, 7, {{{5000}, {0}}}}, {{in, right}, 0, {{{5000}, {5000}}}}});
+}
+
+TEST_CASE_METHOD(Fixture, "the axis is the one that moves least") {
+  SECTION("the outermost, if nothing else decides") { CHECK(axis() == 1); }
+  SECTION("the one with the smaller halo") {
+    stencil.reach_x = 0;
+    CHECK(axis() == 0);
+  }
+  SECTION("the one along which the data already lies") {
+    trackers[in] = tracker_with({{left, columns(0, 50)}, {right, columns(50, 50)}});
+    CHECK(axis() == 0);
+  }
+  SECTION("not one with too few blocks for the devices") {
+    devices = {left, right, device_place(2), device_place(3)};
+    launch.grid[1] = 2;
+    stencil.reach_y = 0;
+    CHECK(axis() == 0);
+  }
+  SECTION("not one along which writes overlap") {
+    stencil.out_step_y = 0;
+    CHECK(axis() == 0);
+  }
+  SECTION("none, if they overlap along all") {
+    stencil.out_step_x = stencil.out_step_y = 0;
+    CHECK(axis() == -1);
+    CHECK(choice.reason == "a.cu:4: different blocks may write the same bytes of 'out'");
+  }
+}
+
+TEST_CASE_METHOD(Fixture, "by cost, a small launch stays where its data is") {
+  launch.grid = {10, 10, 1};
+  trackers[in] = tracker_with({{right, {0, 10000}}});
+  const Plan made = plan(SplitMode::by_cost);
+  CHECK(choice.devices == std::vector{right});
+  CHECK(made.transfers.empty());
+  launch.block = {1024, 1, 1};
+  CHECK(plan(SplitMode::by_cost).launches.size() == 2);
+}
+
+TEST_CASE_METHOD(Fixture, "an access wholly outside of its allocation is noticed") {
+  plan();
+  CHECK_FALSE(choice.division->stray_access);
+  launch.bindings[out].offset = 10000;
+  plan();
+  CHECK(choice.division->stray_access == 1U);
+}
+
+TEST_CASE_METHOD(Fixture, "a hundred devices each exchange two rows with their neighbours") {
+  stencil.reach_x = 0;
+  launch.grid[0] = 50;
+  devices.clear();
+  Tracker::Holdings rows;
+  for (Offset i = 0; i < 100; ++i)
+    rows[devices.emplace_back(device_place(i))] = {100 * i, 100 * i + 100};
+  trackers[in] = tracker_with(rows);
+  const Plan made = plan();
+  CHECK(made.transfers.size() == 198);
+  CHECK(made.transfers.back() == transfer(in, devices[98], devices[99], {{50}, {9800}}));
+}
+
+TEST_CASE("a copy between allocations stays within each device") {
+  const Plan plan =
+      plan_copy({{100}, {0}, {1000}}, tracker_with({{left, {0, 60}}, {right, {50, 100}}}),
+                tracker_with({{left, {0, 2000}}}), Place::host);
+  CHECK(plan.transfers == std::vector<Transfer>{{{0, left}, {1, left}, {{{60}, {0}, {1000}}}},
+                                                {{0, right}, {1, right}, {{{50}, {50}, {1050}}}}});
+  CHECK(plan.after[1]->holdings() ==
+        Tracker::Holdings{{left, Region(0, 1060) | Region(1100, 2000)}, {right, {1050, 1100}}});
+}
+
+TEST_CASE("a pitched download is one box from each device") {
+  const Plan plan = plan_copy({{80, 100}, {0, 100}, {0, 80}},
+                              tracker_with({{left, columns(0, 50)}, {right, columns(50, 50)}}),
+                              nullptr, Place::host);
+  CHECK(plan.transfers ==
+        std::vector<Transfer>{{{0, left}, {1, Place::host}, {{{50, 100}, {0, 100}, {0, 80}}}},
+                              {{0, right}, {1, Place::host}, {{{30, 100}, {50, 100}, {50, 80}}}}});
+}
