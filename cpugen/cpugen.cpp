@@ -1,9 +1,163 @@
+// The phases of the CPU back end, in order.
 #include "cpugen/cpugen.h"
 
-namespace mekc::cpugen {
+#include "cpugen/gang/gang_code.h"
+#include "cpugen/image_table.h"
+#include "cpugen/lowering.h"
+#include "cpugen/shared_memory.h"
+#include "cpugen/target.h"
+#include "cpugen/thread_code.h"
 
-llvm::Error write_cpu_image(std::unique_ptr<llvm::Module>, const Options&, const std::string&) {
-  return llvm::createStringError("CPU images cannot be generated yet");
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/Verifier.h>
+
+namespace mekc::cpugen {
+namespace {
+
+constexpr StringLiteral inlining =
+    "globaldce,cgscc(devirt<4>(inline,function(sroa,early-cse,simplifycfg))),globaldce";
+
+/// Nothing here vectorises, widens counters or threads jumps: gang code wants the loops as written.
+constexpr StringLiteral optimisation =
+    "globalopt,function(instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,loop-unroll<O2;no-partial;"
+    "no-peeling;no-runtime;no-upperbound>,sroa,scalarizer<load-store>,gvn,sccp,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(licm),dse,adce,simplifycfg),globaldce";
+
+void for_each_definition(Module& module, function_ref<void(Function&)> visit) {
+  for (Function& function : module)
+    if (!function.isDeclaration()) visit(function);
+}
+
+/// The `__device__` and `__constant__` variables that the host may name.
+SmallVector<GlobalVariable*> export_variables(Module& module) {
+  for (const char* name : {"llvm.used", "llvm.compiler.used"})
+    if (GlobalVariable* list = module.getNamedGlobal(name)) list->eraseFromParent();
+  SmallVector<GlobalVariable*> variables;
+  for (GlobalVariable& variable : module.globals()) {
+    variable.setComdat(nullptr);
+    variable.setSection("");
+    if (variable.isDeclaration()) continue;
+    const bool named = variable.getAddressSpace() != shared_address_space &&
+                       (variable.isExternallyInitialized() || !variable.hasLocalLinkage());
+    if (named) variables.push_back(&variable);
+    // To LLVM, only an external variable can be changed by a call that it cannot see, as at a
+    // barrier.
+    if (named || !variable.isConstant()) variable.setLinkage(GlobalValue::ExternalLinkage);
+    if (variable.getAddressSpace() == shared_address_space) variable.setExternallyInitialized(true);
+  }
+  return variables;
+}
+
+/// Leaves the kernels' entry points as the only roots, and has everything else inlined into them.
+void internalise_functions(Module& module, ArrayRef<KernelCode> codes) {
+  for_each_definition(module, [](Function& function) {
+    function.setComdat(nullptr);
+    function.setLinkage(GlobalValue::InternalLinkage);
+    function.removeFnAttr(Attribute::OptimizeNone);
+    const StringRef name = function.getName();
+    if (name.contains("slowpath") && is_maths_routine(function)) return;
+    function.removeFnAttr(Attribute::NoInline);
+    function.addFnAttr(Attribute::AlwaysInline);
+  });
+  for (const KernelCode& code : codes) code.thread->setLinkage(GlobalValue::ExternalLinkage);
+}
+
+std::uint64_t flags_for(const Traits& traits) {
+  const bool cooperates = traits.has_barriers || traits.uses_warps || traits.waits;
+  const bool plain = !cooperates && !traits.counts_threads;
+  std::uint64_t flags = 0;
+  if (traits.has_barriers) flags |= format::has_barriers;
+  if (traits.uses_warps) flags |= format::needs_warps;
+  if (traits.waits) flags |= format::waits;
+  if (plain && !traits.has_loops && traits.shared_variables.empty()) flags |= format::streams;
+  if (plain && !traits.reads_thread_index[1]) flags |= format::ignores_y;
+  if (plain && !traits.reads_thread_index[2]) flags |= format::ignores_z;
+  return flags;
+}
+
+/// Records what the runtime must know, and drops the code of kernels that only a GPU can run.
+std::vector<Traits> classify(MutableArrayRef<KernelCode> codes) {
+  std::vector<Traits> all;
+  for (KernelCode& code : codes) {
+    const Traits& traits = all.emplace_back(traits_of(*code.thread));
+    code.unsupported_feature = traits.unsupported_feature;
+    code.flags = flags_for(traits);
+    code.stack_bytes = traits.stack_bytes;
+    if (!code.unsupported_feature.empty()) std::exchange(code.thread, nullptr)->eraseFromParent();
+  }
+  return all;
+}
+
+/// One may be left in a function that only a table of pointers refers to.
+void trap_on_unsupported_features(Function& function) {
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    if (!isa<CallInst>(instruction) || !unsupported_feature(&instruction)) continue;
+    Builder b(&instruction);
+    call_service(b, "trap", b.getVoidTy(), {});
+    instruction.eraseFromParent();
+  }
+}
+
+void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Target& target) {
+  const std::vector<Traits> traits = classify(codes);
+  lower_shared_memory(module, codes, traits);
+  SmallVector<Function*> scalar;
+  for_each_definition(module, [&](Function& function) { scalar.push_back(&function); });
+
+  for (const auto [code, used] : zip(codes, traits))
+    if (code.thread && !used.waits && !used.calls_functions)
+      gang::add_gang_code(code, used, target);
+
+  for (Function* function : scalar) {
+    trap_on_unsupported_features(*function);
+    finish_thread_code(*function);
+  }
+  // Beside gang code, thread code serves only checked launches and odd shapes. Compile it quickly.
+  for (const KernelCode& code : codes) {
+    if (code.gangs.empty()) continue;
+    code.thread->removeFnAttr(Attribute::AlwaysInline);
+    code.thread->addFnAttr(Attribute::NoInline);
+    code.thread->addFnAttr(Attribute::OptimizeNone);
+  }
+}
+
+} // namespace
+
+Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& options,
+                      const std::string& path) {
+  Expected<Target> target = Target::create(options.cpu);
+  if (!target) return target.takeError();
+  Module& module = *device_code;
+  module.setModuleInlineAsm("");
+
+  Kernels kernels = extract_kernels(module);
+  const SmallVector<GlobalVariable*> variables = export_variables(module);
+  internalise_functions(module, kernels.codes);
+  target->run_passes(module, "globaldce");
+  if (Error error = link_libdevice(module, options.libdevice.empty() ? MEKC_DEFAULT_LIBDEVICE
+                                                                     : options.libdevice))
+    return error;
+  internalise_functions(module, kernels.codes);
+  for_each_definition(module, apply_gpu_semantics);
+  lower_device_calls(module);
+  internalise_functions(module, kernels.codes);
+
+  target->retarget(module);
+  target->run_passes(module, inlining);
+  for_each_definition(module, contract_arithmetic);
+  target->run_passes(module, optimisation);
+
+  generate_code(module, kernels.codes, *target);
+  StripDebugInfo(module);
+  write_image_table(module, kernels, variables, target->isa_level());
+  target->run_passes(module, "globaldce");
+  if (options.listing) module.print(*options.listing, nullptr);
+
+  std::string problems;
+  if (raw_string_ostream stream(problems); verifyModule(module, &stream))
+    return createStringError("internal error: invalid code for CPU devices: " + problems);
+  return target->write_shared_object(module, options.linker, path);
 }
 
 } // namespace mekc::cpugen

@@ -14,6 +14,7 @@ struct Options {
   std::string linker;         ///< Path of ld.lld.
   /// Path of the toolkit's libdevice.10.bc. If empty, that of the toolkit that mekc was built with.
   std::string libdevice;
+  llvm::raw_ostream* listing = nullptr; ///< If set, receives the final IR.
 };
 
 /// Writes the CPU image of `device_code` to `path`, as a shared object for `mekong::cpu::Image`.

@@ -116,8 +116,8 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
         worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x))});
   context.gangs = worker.gangs.data();
   context.gang_count = worker.gangs.size();
-  context.frames = worker.frames.reserve(code.frame_bytes *
-                                         (has(format::has_barriers) ? context.gang_count : 1));
+  std::byte* frames = worker.frames.reserve(code.frame_bytes *
+                                            (has(format::has_barriers) ? context.gang_count : 1));
 
   return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
     for (std::uint64_t number = blocks.first; number < blocks.end;) {
@@ -127,7 +127,8 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
       number += row_end - context.block[0];
       for (; context.block[0] < row_end; context.block[0] = context.block_x_end) {
         context.block_x_end = has(format::streams) ? row_end : context.block[0] + 1;
-        for (std::uint32_t resuming = 0; code.run(&context, resuming);) resuming = 1;
+        for (std::uint32_t resuming = 0; code.run(&context, context.parameters, frames, resuming);)
+          resuming = 1;
       }
     }
   });
@@ -142,7 +143,7 @@ std::optional<Fault> CompiledKernel::run_threads(Worker& worker, format::Context
       select_block(context, number);
       for (z = 0; z < rows[1]; ++z)
         for (y = 0; y < rows[0]; ++y)
-          for (x = 0; x < context.block_size[0]; ++x) entry_.run_thread();
+          for (x = 0; x < context.block_size[0]; ++x) entry_.run_thread(context.parameters);
     }
   });
 }

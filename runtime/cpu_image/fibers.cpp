@@ -27,7 +27,7 @@ void FiberScheduler::start_block(std::size_t place, const format::Context& conte
   const auto enter = [](fcontext::transfer_t from) {
     auto& self = *static_cast<FiberScheduler*>(from.data);
     self.scheduler_ = from.fctx;
-    self.kernel_.run_thread();
+    self.kernel_.run_thread(self.running_->context.parameters);
     self.exit_thread();
   };
   const std::size_t first = place * threads_per_block_;

@@ -32,7 +32,6 @@ struct Context {
 
   // Only for gang code.
   const Gang* gangs; ///< Of one block; with `streams`, only the first of each row.
-  std::byte* frames; ///< `frame_bytes` for each gang; without barriers, one for all.
   std::uint32_t gang_count;
   std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
 };
@@ -44,7 +43,9 @@ struct GangCode {
   std::uint64_t width;
   std::uint64_t frame_bytes;
   /// Runs every gang up to its next barrier. Returns zero when all have finished.
-  std::uint32_t (*run)(const Context*, std::uint32_t resuming);
+  /// `frames` has `frame_bytes` for each gang; without barriers, one frame serves all.
+  std::uint32_t (*run)(const Context*, const std::byte* parameters, std::byte* frames,
+                       std::uint32_t resuming);
 };
 
 enum KernelFlag : std::uint64_t {
@@ -73,7 +74,8 @@ struct KernelEntry {
   std::uint64_t max_threads_per_block;
   std::uint64_t stack_bytes;
   std::uint64_t wrapping_bytes; ///< Gang code is exact while all allocations are smaller.
-  void (*run_thread)();         ///< Runs the thread that the `context` service describes.
+  /// Runs the thread that the `context` service describes.
+  void (*run_thread)(const std::byte* parameters);
   const GangCode* gang_codes;
   std::uint64_t gang_code_count;
 };

@@ -1,0 +1,164 @@
+#include "cpugen/gang/gang_code.h"
+
+#include "cpugen/gang/control.h"
+#include "cpugen/gang/prepare.h"
+
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+namespace mekc::cpugen::gang {
+namespace {
+
+constexpr StringLiteral clean_up = "simplifycfg,mem2reg,early-cse,instcombine<no-verify-fixpoint>,"
+                                   "simplifycfg,loop-mssa(licm),adce,simplifycfg";
+
+/// Writes `for (i = first; i < end; i += step) body(i)`, for a loop that runs at least once.
+void emit_loop(Builder& b, Value* first, Value* end, unsigned step,
+               function_ref<void(Value*)> body) {
+  BasicBlock* before = b.GetInsertBlock();
+  BasicBlock* loop = BasicBlock::Create(b.getContext(), "", before->getParent());
+  b.CreateBr(loop);
+  b.SetInsertPoint(loop);
+  PHINode* counter = b.CreatePHI(b.getInt32Ty(), 2);
+  counter->addIncoming(first, before);
+  body(counter);
+  Value* next = b.CreateNUWAdd(counter, b.getInt32(step));
+  counter->addIncoming(next, b.GetInsertBlock());
+  BasicBlock* after = BasicBlock::Create(b.getContext(), "", before->getParent());
+  b.CreateCondBr(b.CreateICmpULT(next, end), loop, after);
+  b.SetInsertPoint(after);
+}
+
+/// Writes `format::GangCode::run`: the loops over gangs, round the kernel's body.
+class GangFunction {
+public:
+  GangFunction(Function& body, const LoopInfo& loops, const Schedule& schedule,
+               const Shapes& shapes, unsigned width, std::uint64_t flags)
+      : loops_(loops), schedule_(schedule), shapes_(shapes), width_(width), flags_(flags),
+        b_(body.getContext()) {
+    Type* pointer = b_.getPtrTy();
+    run_ = Function::Create(
+        FunctionType::get(b_.getInt32Ty(), {pointer, pointer, pointer, b_.getInt32Ty()}, false),
+        GlobalValue::ExternalLinkage, body.getName() + ".gang" + Twine(width), body.getParent());
+    run_->addFnAttrs(AttrBuilder(b_.getContext(), body.getAttributes().getFnAttrs()));
+    mark_as_constant_block(*run_->getArg(0), sizeof(format::Context));
+    mark_as_constant_block(*run_->getArg(1), body.getArg(0)->getDereferenceableBytes());
+    run_->getArg(2)->addAttr(Attribute::NoAlias);
+  }
+
+  GangCode write() {
+    b_.SetInsertPoint(BasicBlock::Create(b_.getContext(), "", run_));
+    any_waiting_ = b_.CreateAlloca(b_.getInt32Ty());
+    b_.CreateStore(b_.getInt32(0), any_waiting_);
+    emit_loop(b_, b_.getInt32(0), read(Field::gang_count), 1, [&](Value* index) { gang(index); });
+    b_.CreateRet(b_.CreateLoad(b_.getInt32Ty(), any_waiting_));
+    return {width_, frame_bytes_, run_};
+  }
+
+private:
+  Value* read(Field field) { return load_context(b_, run_->getArg(0), field); }
+
+  void gang(Value* index) {
+    index = b_.CreateZExt(index, b_.getInt64Ty());
+    Value* entry =
+        b_.CreatePtrAdd(read(Field::gangs), b_.CreateMul(index, b_.getInt64(sizeof(format::Gang))));
+    const auto word = [&](unsigned position) {
+      return b_.CreateLoad(b_.getInt32Ty(),
+                           b_.CreateConstGEP1_32(b_.getInt32Ty(), entry, position));
+    };
+    Surroundings around{run_->getArg(0),    run_->getArg(1),
+                        run_->getArg(2),    {word(0), word(1), word(2)},
+                        read(Field::block), word(3)};
+    if (flags_ & format::needs_warps) around.existing_lanes = b_.getInt32(~0U);
+    if (flags_ & format::streams) return row(around);
+
+    // The size of a frame is known only once the body has been written.
+    Instruction* offset = b_.Insert(BinaryOperator::CreateMul(index, b_.getInt64(0)));
+    around.frame = b_.CreatePtrAdd(around.frame, offset);
+    body(around);
+    if (flags_ & format::has_barriers) offset->setOperand(1, b_.getInt64(frame_bytes_));
+  }
+
+  /// The same row of many blocks is usually one long run of memory.
+  void row(Surroundings around) {
+    Value* length = read(Field::block_size);
+    emit_loop(b_, around.block_x, read(Field::block_x_end), 1, [&](Value* block) {
+      emit_loop(b_, b_.getInt32(0), length, width_, [&](Value* x) {
+        around.block_x = block;
+        around.first_thread[0] = x;
+        Value* count =
+            b_.CreateBinaryIntrinsic(Intrinsic::umin, b_.CreateSub(length, x), b_.getInt32(width_));
+        around.existing_lanes =
+            b_.CreateLShr(b_.getInt32(~0U), b_.CreateSub(b_.getInt32(32), count));
+        body(around);
+      });
+    });
+  }
+
+  void body(const Surroundings& around) {
+    const auto new_block = [&] { return BasicBlock::Create(b_.getContext(), "", run_); };
+    const Exits exits{new_block(), flags_ & format::has_barriers ? new_block() : nullptr};
+    if (exits.waiting) {
+      Builder waiting(exits.waiting);
+      waiting.CreateStore(b_.getInt32(1), any_waiting_);
+      waiting.CreateBr(exits.finished);
+    }
+    b_.SetInsertPoint(b_.CreateBr(new_block())->getSuccessor(0));
+    Lanes lanes(b_, shapes_, around, width_, values_kept_across_barriers(schedule_));
+    emit_control_flow(lanes, schedule_, loops_, b_.CreateIsNotNull(run_->getArg(3)), exits);
+    frame_bytes_ = lanes.frame_bytes();
+    b_.SetInsertPoint(exits.finished);
+  }
+
+  const LoopInfo& loops_;
+  const Schedule& schedule_;
+  const Shapes& shapes_;
+  unsigned width_;
+  std::uint64_t flags_;
+  Builder b_;
+  Function* run_;
+  Value* any_waiting_ = nullptr;
+  std::uint64_t frame_bytes_ = 0;
+};
+
+/// The size from which an allocation could be indexed on both sides of a 32-bit wrap.
+std::uint64_t wrapping_bytes(const Function& body, const Shapes& shapes) {
+  constexpr std::uint64_t safe_elements = (std::uint64_t{1} << 32) - max_stride * format::warp_size;
+  std::uint64_t bytes = ~std::uint64_t{0};
+  for (const Instruction& instruction : instructions(body)) {
+    const auto* address = dyn_cast<GetElementPtrInst>(&instruction);
+    if (address && any_of(address->indices(),
+                          [&](const Value* index) { return !shapes.of(index).is_uniform(); })) {
+      const std::uint64_t element =
+          body.getDataLayout().getTypeAllocSize(address->getResultElementType());
+      bytes = std::min(bytes, safe_elements * std::clamp<std::uint64_t>(element, 1, max_stride));
+    }
+  }
+  return bytes;
+}
+
+bool add_width(KernelCode& code, unsigned width, const Target& target) {
+  ValueToValueMapTy copies;
+  Function* body = CloneFunction(code.thread, copies);
+  const scope_exit erase([&] { body->eraseFromParent(); });
+  if (!prepare(*body, width, target)) return false;
+
+  const DominatorTree dominators(*body);
+  const LoopInfo loops(dominators);
+  Schedule schedule(*body, loops);
+  const Shapes shapes(schedule, width, (code.flags & format::needs_warps) != 0);
+  if (schedule.separates_partners()) return false;
+
+  code.gangs.push_back(GangFunction(*body, loops, schedule, shapes, width, code.flags).write());
+  code.wrapping_bytes = std::min(code.wrapping_bytes, wrapping_bytes(*body, shapes));
+  target.run_passes(*code.gangs.back().run, clean_up);
+  return true;
+}
+
+} // namespace
+
+void add_gang_code(KernelCode& code, const Traits& traits, const Target& target) {
+  add_width(code, traits.uses_warps ? format::warp_size : 16, target);
+}
+
+} // namespace mekc::cpugen::gang

@@ -1,0 +1,239 @@
+#include "cpugen/gang/lanes.h"
+
+namespace mekc::cpugen::gang {
+namespace {
+
+/// Of slots. More would only waste frame space.
+constexpr Align vector_alignment = Align::Constant<32>();
+
+/// Vectors of odd integers, such as i1, are packed in memory. Arrays of them are not.
+Type* addressable(Type* type) {
+  if (!type->isIntegerTy()) return type;
+  return Type::getIntNTy(type->getContext(),
+                         std::max<unsigned>(8, PowerOf2Ceil(type->getIntegerBitWidth())));
+}
+
+} // namespace
+
+Lanes::Lanes(Builder& builder, const Shapes& shapes, const Surroundings& surroundings,
+             unsigned width, DenseSet<const Value*> kept_across_barriers)
+    : b(builder), shapes(shapes), surroundings(surroundings), width(width),
+      gang_start_(builder.GetInsertBlock()), kept_(std::move(kept_across_barriers)) {}
+
+void Lanes::start_block(BasicBlock* block, Value* mask) {
+  b.SetInsertPoint(block);
+  mask_ = mask;
+  local_.clear();
+}
+
+BasicBlock* Lanes::new_block() {
+  return BasicBlock::Create(b.getContext(), "", gang_start_->getParent());
+}
+
+Value* Lanes::to_flags(Value* mask) {
+  return b.CreateBitCast(b.CreateTrunc(mask, b.getIntNTy(width)), widen(b.getInt1Ty()));
+}
+
+Value* Lanes::to_mask(Value* flags) {
+  // An idle lane may hold poison, which must not spread to the other bits.
+  return b.CreateZExt(b.CreateBitCast(b.CreateFreeze(flags), b.getIntNTy(width)), b.getInt32Ty());
+}
+
+Type* Lanes::widen(Type* type) const {
+  if (!type->isStructTy()) return FixedVectorType::get(type, width);
+  return StructType::get(type->getContext(), map_to_vector(type->subtypes(), [&](Type* field) {
+                           return widen(field);
+                         }));
+}
+
+template <class Field>
+Value* Lanes::build_struct(Type* type, Field field) {
+  Value* built = PoisonValue::get(type);
+  for (unsigned index = 0; index < type->getStructNumElements(); ++index)
+    built = b.CreateInsertValue(built, field(index), index);
+  return built;
+}
+
+Value* Lanes::splat(Value* scalar) {
+  if (!scalar->getType()->isStructTy()) return b.CreateVectorSplat(width, scalar);
+  return build_struct(widen(scalar->getType()),
+                      [&](unsigned index) { return splat(b.CreateExtractValue(scalar, index)); });
+}
+
+Value* Lanes::select(Value* flags, Value* chosen, Value* other) {
+  if (!chosen->getType()->isStructTy()) return b.CreateSelect(flags, chosen, other);
+  return build_struct(chosen->getType(), [&](unsigned index) {
+    return select(flags, b.CreateExtractValue(chosen, index), b.CreateExtractValue(other, index));
+  });
+}
+
+Value* Lanes::spread(Value* base, std::int64_t stride, Value* lane) {
+  if (stride == 0) return lane ? base : splat(base);
+  const bool is_pointer = base->getType()->isPointerTy();
+  Type* type = is_pointer ? b.getInt64Ty() : base->getType();
+  Value* offset = nullptr;
+  if (lane) {
+    offset = b.CreateMul(b.CreateZExtOrTrunc(lane, type), ConstantInt::getSigned(type, stride));
+  } else {
+    offset = ConstantVector::get(map_to_vector(seq<std::int64_t>(width), [&](std::int64_t index) {
+      return ConstantInt::getSigned(type, index * stride);
+    }));
+  }
+  return is_pointer ? b.CreatePtrAdd(base, offset) : b.CreateAdd(lane ? base : splat(base), offset);
+}
+
+Value* Lanes::stack_slot(Type* type) {
+  BasicBlock& entry = gang_start_->getParent()->getEntryBlock();
+  AllocaInst* slot = Builder(&entry, entry.begin()).CreateAlloca(type);
+  slot->setAlignment(vector_alignment);
+  return slot;
+}
+
+Value* Lanes::frame_slot(std::uint64_t bytes, Align alignment) {
+  frame_alignment_ = std::max(frame_alignment_, alignment);
+  const std::uint64_t offset = alignTo(frame_end_, alignment);
+  frame_end_ = offset + bytes;
+  return Builder(gang_start_, gang_start_->begin())
+      .CreatePtrAdd(surroundings.frame, b.getInt64(offset));
+}
+
+std::uint64_t Lanes::frame_bytes() const { return alignTo(frame_end_, frame_alignment_); }
+
+Value* Lanes::slot(const Value* original, bool is_vector) {
+  Value*& found = is_vector ? slots_[original].vector : slots_[original].base;
+  if (found) return found;
+  Type* type = is_vector ? widen(original->getType()) : original->getType();
+  const DataLayout& layout = gang_start_->getDataLayout();
+  if (kept_.contains(original))
+    return found = frame_slot(layout.getTypeAllocSize(type), layout.getABITypeAlign(type));
+  found = stack_slot(type);
+  // Otherwise one gang's value would seem to flow into the next gang.
+  Builder(gang_start_, gang_start_->begin()).CreateStore(UndefValue::get(type), found);
+  return found;
+}
+
+Value* Lanes::base(Value* original) {
+  if (isa<Argument>(original)) return surroundings.parameters;
+  if (!isa<Instruction>(original)) return original;
+  if (Value* known = local_[original].base) return known;
+  return local_[original].base = b.CreateLoad(original->getType(), slot(original, false));
+}
+
+Value* Lanes::vector(Value* original) {
+  if (Value* known = local_[original].vector) return known;
+  if (Constant* known = constant_vectors_.lookup(original)) return known;
+  Value* built = shapes.has_vector(original)
+                     ? b.CreateLoad(widen(original->getType()), slot(original, true))
+                     : spread(base(original), shapes.of(original).stride);
+  return local_[original].vector = built;
+}
+
+void Lanes::define(Instruction& original, Forms forms) {
+  local_[&original] = forms;
+  if (auto* constant = dyn_cast_or_null<Constant>(forms.vector)) {
+    constant_vectors_[&original] = constant;
+    forms.vector = nullptr;
+  }
+  if (!original.isUsedOutsideOfBlock(original.getParent())) return;
+  if (forms.base) b.CreateStore(forms.base, slot(&original, false));
+  if (forms.vector) b.CreateStore(forms.vector, slot(&original, true));
+}
+
+Forms Lanes::incoming(const PHINode& phi, const BasicBlock* from) {
+  Value* value = phi.getIncomingValueForBlock(from);
+  return {shapes.of(&phi).varying ? nullptr : base(value),
+          shapes.has_vector(&phi) ? vector(value) : nullptr};
+}
+
+void Lanes::assign(const PHINode& phi, Forms forms, Value* mask) {
+  if (forms.base) b.CreateStore(forms.base, slot(&phi, false));
+  if (!forms.vector) return;
+  Value* place = slot(&phi, true);
+  if (mask)
+    forms.vector =
+        select(to_flags(mask), forms.vector, b.CreateLoad(forms.vector->getType(), place));
+  b.CreateStore(forms.vector, place);
+}
+
+void Lanes::forget(const PHINode& phi) {
+  if (shapes.of(&phi).varying && !kept_.contains(&phi))
+    b.CreateStore(Constant::getNullValue(widen(phi.getType())), slot(&phi, true));
+}
+
+Value* Lanes::scratch(unsigned& taken) {
+  constexpr unsigned widest_element_bytes = 32;
+  if (taken == scratch_.size())
+    scratch_.push_back(stack_slot(ArrayType::get(b.getInt8Ty(), widest_element_bytes * width)));
+  return scratch_[taken++];
+}
+
+std::function<Value*(Value*)> Lanes::spill(Value* vector, Type* element, unsigned& taken) {
+  if (element->isStructTy()) {
+    SmallVector<std::function<Value*(Value*)>> fields;
+    for (const auto [index, field] : enumerate(element->subtypes()))
+      fields.push_back(spill(b.CreateExtractValue(vector, index), field, taken));
+    return [=, this](Value* lane) {
+      return build_struct(element, [&](unsigned index) { return fields[index](lane); });
+    };
+  }
+  Type* stored = addressable(element);
+  Value* place = scratch(taken);
+  b.CreateAlignedStore(b.CreateZExt(vector, widen(stored)), place, vector_alignment);
+  return [=, this](Value* lane) {
+    return b.CreateTrunc(b.CreateLoad(stored, b.CreateGEP(stored, place, lane)), element);
+  };
+}
+
+/// Stores one lane's result, and loads all of them in `after`.
+Value* Lanes::collect(Value* result, Value* lane, BasicBlock* after, unsigned& taken) {
+  Type* element = result->getType();
+  Builder later(after);
+  if (element->isStructTy()) {
+    Value* built = PoisonValue::get(widen(element));
+    for (unsigned index = 0; index < element->getStructNumElements(); ++index)
+      built = later.CreateInsertValue(
+          built, collect(b.CreateExtractValue(result, index), lane, after, taken), index);
+    return built;
+  }
+  Type* stored = addressable(element);
+  Value* place = scratch(taken);
+  b.CreateStore(b.CreateZExt(result, stored), b.CreateGEP(stored, place, lane));
+  return later.CreateTrunc(later.CreateAlignedLoad(widen(stored), place, vector_alignment),
+                           widen(element));
+}
+
+Value* Lanes::for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<Value*>)> body) {
+  unsigned taken = 0;
+  SmallVector<std::function<Value*(Value*)>> readers;
+  for (const Use& use : original.operands()) {
+    const Shape shape = shapes.of(use);
+    if (shape.varying || (!shape.exact && !is_address(use))) {
+      readers.push_back(spill(vector(use), use->getType(), taken));
+    } else {
+      readers.emplace_back([this, first = base(use), shape](Value* lane) {
+        return spread(first, shape.stride, lane);
+      });
+    }
+  }
+  BasicBlock *before = b.GetInsertBlock(), *loop = new_block(), *after = new_block();
+  b.CreateBr(loop);
+  b.SetInsertPoint(loop);
+  // With all lanes active this counts them. Otherwise it holds those that are left.
+  PHINode* progress = b.CreatePHI(b.getInt32Ty(), 2);
+  progress->addIncoming(all_active() ? b.getInt32(0) : mask(), before);
+  Value* lane = b.CreateZExt(
+      all_active() ? progress : b.CreateBinaryIntrinsic(Intrinsic::cttz, progress, b.getTrue()),
+      b.getInt64Ty());
+
+  Value* result = body(map_to_vector(readers, [&](const auto& read) { return read(lane); }));
+  Value* results = original.use_empty() ? nullptr : collect(result, lane, after, taken);
+
+  Value* next = all_active() ? b.CreateNUWAdd(progress, b.getInt32(1))
+                             : b.CreateAnd(progress, b.CreateSub(progress, b.getInt32(1)));
+  progress->addIncoming(next, b.GetInsertBlock());
+  b.CreateCondBr(b.CreateICmpEQ(next, b.getInt32(all_active() ? width : 0)), after, loop);
+  b.SetInsertPoint(after);
+  return results;
+}
+
+} // namespace mekc::cpugen::gang

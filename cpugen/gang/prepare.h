@@ -1,0 +1,17 @@
+// Brings a copy of a kernel's thread code into the form that the vectoriser expects.
+#pragma once
+
+#include "cpugen/device_ops.h"
+#include "cpugen/target.h"
+
+namespace mekc::cpugen::gang {
+
+/// False if the function holds something that has no vector form. Otherwise its loops are
+/// reducible, simplified and closed; it has one exit; each barrier ends a block of its own; and
+/// addresses are computed in the blocks that use them.
+bool prepare(Function& function, unsigned width, const Target& target);
+
+/// Not zero if `prepare` has laid this local array out with the lanes' elements side by side.
+std::uint64_t interleaved_element_bytes(const AllocaInst& variable);
+
+} // namespace mekc::cpugen::gang

@@ -1,0 +1,155 @@
+#include "cpugen/target.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <mutex>
+
+namespace mekc::cpugen {
+namespace {
+
+unsigned isa_level_of(StringRef cpu) {
+  StringMap<bool> features;
+  if (cpu == "native") {
+    features = sys::getHostCPUFeatures();
+  } else {
+    SmallVector<StringRef> names;
+    X86::getFeaturesForCPU(cpu, names);
+    for (const StringRef name : names) features[name] = true;
+  }
+  const auto has = [&](std::initializer_list<StringRef> names) {
+    return all_of(names, [&](StringRef name) { return features.lookup(name); });
+  };
+  if (!has({"sse4.2", "popcnt"})) return 1;
+  if (!has({"avx2", "fma", "f16c", "bmi2", "lzcnt", "movbe"})) return 2;
+  return has({"avx512vl", "avx512bw", "avx512dq", "avx512cd"}) ? 4 : 3;
+}
+
+/// Where the dynamic loader finds a system library. Empty if it does not.
+std::string path_of_library(const char* name) {
+  const std::unique_ptr<void, int (*)(void*)> library(dlopen(name, RTLD_LAZY), dlclose);
+  link_map* map = nullptr;
+  return library && dlinfo(library.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0
+             ? map->l_name
+             : "";
+}
+
+struct Passes {
+  explicit Passes(TargetMachine& machine) : builder(&machine) {
+    builder.registerModuleAnalyses(modules);
+    builder.registerCGSCCAnalyses(call_graph);
+    builder.registerFunctionAnalyses(functions);
+    builder.registerLoopAnalyses(loops);
+    builder.crossRegisterProxies(loops, functions, call_graph, modules);
+  }
+
+  PassBuilder builder;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager call_graph;
+  ModuleAnalysisManager modules;
+};
+
+} // namespace
+
+Target::Target(std::unique_ptr<TargetMachine> machine, std::string tuning, unsigned isa_level)
+    : machine_(std::move(machine)), tuning_(std::move(tuning)), isa_level_(isa_level) {}
+Target::Target(Target&&) noexcept = default;
+Target::~Target() = default;
+
+Expected<Target> Target::create(StringRef cpu) {
+  static std::once_flag initialised;
+  std::call_once(initialised, [] {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+  });
+  if (cpu != "native" && X86::parseArchX86(cpu, true) == X86::CK_None)
+    return createStringError("unknown processor '" + cpu + "' for CPU devices");
+  const Triple triple("x86_64-unknown-linux-gnu");
+  std::string problem;
+  const llvm::Target* target = TargetRegistry::lookupTarget(triple, problem);
+  if (!target) return createStringError("CPU devices need an x86-64 host: " + problem);
+
+  const unsigned level = isa_level_of(cpu);
+  TargetOptions options;
+  options.AllowFPOpFusion = FPOpFusion::Strict;
+  return Target(std::unique_ptr<TargetMachine>(target->createTargetMachine(
+                    triple, level == 1 ? "x86-64" : "x86-64-v" + std::to_string(level), "", options,
+                    Reloc::PIC_)),
+                (cpu == "native" ? sys::getHostCPUName() : cpu).str(), level);
+}
+
+void Target::retarget(Module& module) const {
+  module.setTargetTriple(machine_->getTargetTriple());
+  module.setDataLayout(machine_->createDataLayout());
+  for (Function& function : module) {
+    if (function.isDeclaration()) continue;
+    AttributeMask foreign;
+    for (const Attribute attribute : function.getAttributes().getFnAttrs())
+      if (attribute.isStringAttribute()) foreign.addAttribute(attribute);
+    function.removeFnAttrs(foreign);
+    function.addFnAttr("target-cpu", machine_->getTargetCPU());
+    function.addFnAttr("tune-cpu", tuning_);
+  }
+}
+
+void Target::run_passes(Module& module, StringRef pipeline) const {
+  Passes passes(*machine_);
+  ModulePassManager manager;
+  cantFail(passes.builder.parsePassPipeline(manager, pipeline));
+  manager.run(module, passes.modules);
+}
+
+void Target::run_passes(Function& function, StringRef pipeline) const {
+  Passes passes(*machine_);
+  FunctionPassManager manager;
+  cantFail(passes.builder.parsePassPipeline(manager, pipeline));
+  manager.run(function, passes.functions);
+}
+
+Error Target::write_shared_object(Module& module, StringRef linker, StringRef path) const {
+  int descriptor = -1;
+  SmallString<128> object;
+  if (const std::error_code error =
+          sys::fs::createTemporaryFile("mekc-cpu", "o", descriptor, object))
+    return createStringError("cannot create a temporary file: " + error.message());
+  const FileRemover remover(object);
+  raw_fd_ostream stream(descriptor, true);
+  {
+    legacy::PassManager manager;
+    machine_->addPassesToEmitFile(manager, stream, nullptr, CodeGenFileType::ObjectFile);
+    manager.run(module);
+  }
+  stream.close();
+  if (const std::error_code error = stream.error()) {
+    stream.clear_error();
+    return createFileError(object, error);
+  }
+
+  SmallVector<StringRef> command{linker,           "-shared",     "-Bsymbolic",
+                                 "--no-undefined", "--threads=1", "--as-needed",
+                                 object,           "-o",          path};
+  // LLVM expands some operations into calls of these.
+  const std::array libraries{path_of_library("libc.so.6"), path_of_library("libm.so.6"),
+                             path_of_library("libgcc_s.so.1")};
+  for (const std::string& library : libraries)
+    if (!library.empty()) command.push_back(library);
+  std::string problem;
+  if (sys::ExecuteAndWait(linker, command, std::nullopt, {}, 0, 0, &problem) != 0)
+    return createStringError("'" + linker + "' could not link the CPU image '" + path + "'" +
+                             (problem.empty() ? "" : ": " + problem));
+  return Error::success();
+}
+
+} // namespace mekc::cpugen

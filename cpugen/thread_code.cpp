@@ -1,0 +1,135 @@
+#include "cpugen/thread_code.h"
+
+#include "cpugen/gang/schedule.h"
+#include "cpugen/traits.h"
+
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/MDBuilder.h>
+
+namespace mekc::cpugen {
+namespace {
+
+void add_scheduling_points(Function& function) {
+  const DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  for (const Loop* loop : loops.getLoopsInPreorder()) {
+    if (!may_spin(*loop, dominators)) continue;
+    SmallVector<BasicBlock*> latches;
+    loop->getLoopLatches(latches);
+    for (BasicBlock* latch : latches) {
+      Builder b(latch->getTerminator());
+      call_service(b, "yield", b.getVoidTy(), {});
+    }
+  }
+  unsigned site = 0;
+  for (const gang::Step& step : gang::order_steps(function, loops)) {
+    if (!step.block) continue;
+    for (Instruction& instruction : *step.block) {
+      Builder b(&instruction);
+      Value* meeting = instruction.isVolatile() ? active_lanes(b) : &instruction;
+      if (service_name(meeting) == "converge")
+        cast<CallInst>(meeting)->setArgOperand(0, b.getInt32(site++));
+    }
+  }
+}
+
+/// The innermost place outside the headers of Clang and the toolkit.
+const DILocation* users_location(const Instruction& instruction) {
+  const DILocation* location = instruction.getDebugLoc();
+  while (location && location->getInlinedAt() &&
+         (location->getLine() == 0 || (location->getFilename().contains("/include/") &&
+                                       (location->getFilename().contains("cuda") ||
+                                        location->getFilename().contains("/usr/")))))
+    location = location->getInlinedAt();
+  return location;
+}
+
+Value* file_name(Builder& b, StringRef file) {
+  const std::string name = "mekc.file." + file.str();
+  if (Value* known = b.GetInsertBlock()->getModule()->getNamedGlobal(name)) return known;
+  return b.CreateGlobalString(file, name);
+}
+
+void report_access(Instruction& access, Value* pointer, Value* size, bool writes) {
+  const Value* object = getUnderlyingObject(pointer, 0);
+  const auto* argument = dyn_cast<Argument>(object);
+  if (isa<AllocaInst>(object) || points_to_shared(pointer) ||
+      (argument && (argument->hasNoAliasAttr() || argument->hasByValAttr())))
+    return;
+  Builder b(&access);
+  Value* checked = b.CreateIsNotNull(read_context(b, Field::checked));
+  b.SetInsertPoint(SplitBlockAndInsertIfThen(
+      checked, &access, false, MDBuilder(b.getContext()).createUnlikelyBranchWeights()));
+  const DILocation* location = users_location(access);
+  call_service(b, "check_access", b.getVoidTy(),
+               {b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
+                b.CreateZExtOrTrunc(size, b.getInt64Ty()), b.getInt32(writes),
+                file_name(b, location ? location->getFilename()
+                                      : StringRef(access.getModule()->getSourceFileName())),
+                b.getInt32(location ? location->getLine() : 0)});
+}
+
+void report_accesses(Instruction& instruction) {
+  const auto report = [&](Value* pointer, Type* type, bool writes) {
+    const std::uint64_t size = instruction.getDataLayout().getTypeStoreSize(type);
+    report_access(instruction, pointer, Builder(&instruction).getInt64(size), writes);
+  };
+  if (Value* pointer = getLoadStorePointerOperand(&instruction)) {
+    report(pointer, getLoadStoreType(&instruction), isa<StoreInst>(instruction));
+  } else if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
+    report(instruction.getOperand(0), instruction.getOperand(1)->getType(), true);
+  } else if (auto* bulk = dyn_cast<MemIntrinsic>(&instruction)) {
+    if (const auto* copy = dyn_cast<MemTransferInst>(bulk))
+      report_access(instruction, copy->getRawSource(), copy->getLength(), false);
+    report_access(instruction, bulk->getRawDest(), bulk->getLength(), true);
+  } else if (auto* call = dyn_cast<CallInst>(&instruction)) {
+    for (unsigned index = 0; index < call->arg_size(); ++index)
+      if (call->isByValArgument(index))
+        report(call->getArgOperand(index), call->getParamByValType(index), false);
+  }
+}
+
+void replace_calls(Function& function, function_ref<Value*(Builder&, CallInst&)> replacement_of) {
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    auto* call = dyn_cast<CallInst>(&instruction);
+    Builder b(&instruction);
+    if (Value* replacement = call ? replacement_of(b, *call) : nullptr) {
+      call->replaceAllUsesWith(replacement);
+      call->eraseFromParent();
+    }
+  }
+}
+
+void resolve_context(Function& function) {
+  replace_calls(function, [](Builder& b, CallInst& call) {
+    return is_lane(&call) ? b.CreateAnd(thread_rank(b), format::warp_size - 1) : nullptr;
+  });
+  Value* context = nullptr;
+  replace_calls(function, [&](Builder& b, CallInst& call) -> Value* {
+    const std::optional<Field> field = context_field(&call);
+    if (!field) return nullptr;
+    if (!context) {
+      Builder entry(&*function.getEntryBlock().getFirstInsertionPt());
+      context = call_service(entry, "context", b.getPtrTy(), {});
+    }
+    return load_context(b, context, *field);
+  });
+}
+
+} // namespace
+
+void finish_thread_code(Function& function) {
+  if (is_maths_routine(function)) return;
+  // Static allocations must stay in the entry block when it is split.
+  BasicBlock& entry = function.getEntryBlock();
+  for (Instruction& instruction : make_early_inc_range(drop_begin(entry)))
+    if (auto* variable = dyn_cast<AllocaInst>(&instruction); variable && variable->isStaticAlloca())
+      variable->moveBefore(entry.begin());
+
+  add_scheduling_points(function);
+  for (Instruction* instruction : to_vector(make_pointer_range(instructions(function))))
+    report_accesses(*instruction);
+  resolve_context(function);
+}
+
+} // namespace mekc::cpugen

@@ -1,0 +1,29 @@
+// What a kernel does, in itself and in all that it may call.
+#pragma once
+
+#include "cpugen/device_ops.h"
+
+namespace mekc::cpugen {
+
+struct Traits {
+  std::string unsupported_feature;
+  SetVector<GlobalVariable*> shared_variables;
+  std::uint64_t stack_bytes = 0;
+  std::array<bool, 3> reads_thread_index{};
+  bool has_barriers = false;
+  bool uses_warps = false; ///< Warp operations, or volatile accesses that may rely on lockstep.
+  bool waits = false;      ///< Spins on memory, or needs a fiber's scheduler for another reason.
+  bool has_loops = false;
+  bool counts_threads = false;  ///< Two identical threads do more than one, as with atomics.
+  bool calls_functions = false; ///< Other than maths routines.
+};
+
+Traits traits_of(Function& thread);
+
+/// Whether only another thread's write may end the loop.
+bool may_spin(const Loop& loop, const DominatorTree& dominators);
+
+/// Whether `function` is one of libdevice's, which depend on nothing but their arguments.
+bool is_maths_routine(const Function& function);
+
+} // namespace mekc::cpugen
