@@ -4,6 +4,7 @@
 
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -50,10 +51,34 @@ void reserve_relocatable_code(llvm::Module& module, const std::string& id) {
   llvm::embedBufferInModule(module, {"placeholder", ""}, relocatable_section, llvm::Align(8));
 }
 
+/// patches/ keeps a texture object in each texture reference, which makes it an ordinary variable.
+void register_textures_as_variables(llvm::Module& module) {
+  llvm::Function* register_texture = module.getFunction("__cudaRegisterTexture");
+  if (!register_texture) return;
+  for (llvm::User* user : llvm::make_early_inc_range(register_texture->users())) {
+    auto* call = llvm::cast<llvm::CallInst>(user);
+    llvm::IRBuilder<> code(call);
+    llvm::Value* no = code.getInt32(0);
+    code.CreateCall(module.getFunction("__cudaRegisterVar"),
+                    {call->getArgOperand(0), call->getArgOperand(1), call->getArgOperand(2),
+                     call->getArgOperand(3), no, code.getInt64(sizeof(std::uint64_t)), no, no});
+    call->eraseFromParent();
+  }
+}
+
+void unmark_textures(llvm::Module& module) {
+  llvm::NamedMDNode* annotations = module.getOrInsertNamedMetadata("nvvm.annotations");
+  const auto all = llvm::to_vector(annotations->operands());
+  annotations->clearOperands();
+  for (llvm::MDNode* annotation : all)
+    if (annotation->getNumOperands() < 2 || !annotation->getOperand(1).equalsStr("texture")) annotations->addOperand(annotation);
+}
+
 } // namespace
 
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
   lower_managed_variables(module);
+  register_textures_as_variables(module);
   register_first(module);
   if (relocatable_id.empty())
     reserve_bundle(module);
@@ -63,6 +88,7 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
 
 void prepare_gpu_module(llvm::Module& module, bool keep_lines) {
   if (!keep_lines) llvm::StripDebugInfo(module);
+  unmark_textures(module);
   mark_managed_variables(module);
 }
 

@@ -91,8 +91,11 @@ Toolchain::Toolchain(const Options& options)
       targets_(choose_targets(options.device, toolkit_)),
       host_compiler_(find_host_compiler(options.host_compiler)) {}
 
-Words Toolchain::header_flags() const {
-  Words flags{"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
+Words Toolchain::implicit_flags() const {
+  // Programs test for nvcc where they mean CUDA.
+  Words flags{"-D__MEKC__=1", "-D__NVCC__=1", "-D__CUDACC_VER_MAJOR__=" + std::to_string(toolkit_.major),
+              "-D__CUDACC_VER_MINOR__=" + std::to_string(toolkit_.minor), "-D__CUDACC_VER_BUILD__=0"};
+  flags += {"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
   if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl))
     flags += {"-isystem", cccl};
   return flags + Words{"-isystem", own_headers()};
@@ -127,11 +130,11 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
   command +=
       {"-Xclang", "-target-sdk-version=" + sdk, "-include", "__clang_cuda_runtime_wrapper.h"};
   command +=
-      {"-D__MEKC__=1", "-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
+      {"-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
-  if (options_.device.relocatable) command.emplace_back("-fgpu-rdc");
+  if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
-  return command + leniency + header_flags() + options_.preprocessor_flags + options_.warning_flags;
+  return command + leniency + implicit_flags() + options_.preprocessor_flags + options_.warning_flags;
 }
 
 Words Toolchain::device_pass(const Architecture& architecture) const {
@@ -194,13 +197,13 @@ Words Toolchain::plain_compiler(Input::Kind language) const {
                                : gcc                   ? *gcc
                                                        : llvm_tool("clang++");
   const bool is_c = language == Input::Kind::c;
-  Words command{compiler, "-x", is_c ? "c" : "c++", "-D__MEKC__=1"};
+  Words command{compiler, "-x", is_c ? "c" : "c++"};
   if (!options_.standard.empty() && llvm::StringRef(options_.standard).contains("++") != is_c)
     command.push_back("-std=" + options_.standard);
   if (options_.shared) command.emplace_back("-fPIC");
   for (const std::string& flag : options_.warning_flags)
     if (!flag.starts_with("-Rpass")) command.push_back(flag);
-  return command + header_flags() + options_.preprocessor_flags + host_flags_for(compiler);
+  return command + implicit_flags() + options_.preprocessor_flags + host_flags_for(compiler);
 }
 
 bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {

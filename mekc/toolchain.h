@@ -35,7 +35,7 @@ public:
 
 private:
   Words cuda_pass(const Architecture& architecture) const;
-  Words header_flags() const;
+  Words implicit_flags() const;
   Words host_flags_for_clang() const;
   Words host_flags_for(const std::string& compiler) const;
   Words ptx_version() const;
