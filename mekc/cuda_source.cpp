@@ -72,7 +72,8 @@ public:
     for (const GpuTarget& target : toolchain_.targets()) {
       const std::string bitcode = new_file("." + target.architecture.virtual_name() + ".bc");
       add_pass("device", toolchain_.device_pass(target.architecture),
-               {"-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode}, {});
+               {"-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode},
+               {prepare_device_module});
       modules.push_back({target, bitcode});
     }
     return modules;

@@ -45,11 +45,8 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
   const std::string ptx = plan.scratch.new_file(stem, "." + architecture.virtual_name() + ".ptx");
   const Words command =
       plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
-  const bool keep_lines = plan.toolchain.options().device.line_info;
-  return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] {
-                     run_clang(command,
-                               {[=](llvm::Module& code) { prepare_gpu_module(code, keep_lines); }});
-                   }});
+  const ClangHooks hooks{plan.toolchain.options().device.line_info ? nullptr : strip_line_tables};
+  return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] { run_clang(command, hooks); }});
 }
 
 std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx,

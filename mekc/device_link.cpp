@@ -7,7 +7,6 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
@@ -108,7 +107,8 @@ std::vector<GpuTarget> common_targets(const RelocatableModules& modules) {
   return {usable.begin(), usable.end()};
 }
 
-std::string link_modules(const RelocatableModules& modules, const Architecture& architecture) {
+void link_modules(const RelocatableModules& modules, const Architecture& architecture,
+                  const std::string& output) {
   llvm::LLVMContext context;
   llvm::Module linked("device code", context);
   for (const RelocatableModule& module : llvm::make_second_range(modules)) {
@@ -128,10 +128,7 @@ std::string link_modules(const RelocatableModules& modules, const Architecture& 
     const auto* function = llvm::dyn_cast<llvm::Function>(&value);
     return !function || function->getCallingConv() == llvm::CallingConv::PTX_Kernel;
   });
-  std::string bytes;
-  llvm::raw_string_ostream out(bytes);
-  llvm::WriteBitcodeToFile(linked, out);
-  return bytes;
+  write_bitcode(linked, output);
 }
 
 /// C source in which the first module to start registers the bundle, and all share its handle.
@@ -203,7 +200,7 @@ void link_device_code(const Options& options, const Words& files, const std::str
     std::vector<DeviceModule> linked;
     for (const GpuTarget& target : common_targets(modules)) {
       linked.push_back({target, scratch.new_file("linked", ".bc")});
-      write_file(linked.back().bitcode, link_modules(modules, target.architecture));
+      link_modules(modules, target.architecture, linked.back().bitcode);
     }
     Plan plan{toolchain, scratch};
     write_file(source, registration_source(modules, plan_bundle(plan, "linked", linked)));

@@ -66,12 +66,21 @@ void register_textures_as_variables(llvm::Module& module) {
   }
 }
 
-void unmark_textures(llvm::Module& module) {
+void make_textures_variables(llvm::Module& module) {
   llvm::NamedMDNode* annotations = module.getOrInsertNamedMetadata("nvvm.annotations");
   const auto all = llvm::to_vector(annotations->operands());
   annotations->clearOperands();
-  for (llvm::MDNode* annotation : all)
-    if (annotation->getNumOperands() < 2 || !annotation->getOperand(1).equalsStr("texture")) annotations->addOperand(annotation);
+  for (llvm::MDNode* annotation : all) {
+    if (annotation->getNumOperands() < 2 || !annotation->getOperand(1).equalsStr("texture")) {
+      annotations->addOperand(annotation);
+      continue;
+    }
+    auto* texture = llvm::mdconst::extract_or_null<llvm::GlobalVariable>(annotation->getOperand(0));
+    if (!texture || !texture->hasLocalLinkage()) continue;
+    // The host sets it, though Clang has not noticed.
+    texture->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    texture->setExternallyInitialized(true);
+  }
 }
 
 } // namespace
@@ -86,10 +95,11 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
     reserve_relocatable_code(module, relocatable_id);
 }
 
-void prepare_gpu_module(llvm::Module& module, bool keep_lines) {
-  if (!keep_lines) llvm::StripDebugInfo(module);
-  unmark_textures(module);
+void prepare_device_module(llvm::Module& module) {
+  make_textures_variables(module);
   mark_managed_variables(module);
 }
+
+void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }
 
 } // namespace mekc

@@ -1,14 +1,17 @@
 #include "mekc/run_clang.h"
 
 #include "mekc/clang_instance.h"
+#include "mekc/files.h"
 #include "mekc/messages.h"
 
 #include <clang/Basic/MakeSupport.h>
+#include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/FrontendActions.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <clang/FrontendTool/Utils.h>
 #include <clang/Options/Options.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Option/ArgList.h>
 #include <llvm/Passes/PassBuilder.h>
 
@@ -67,7 +70,24 @@ struct EditModulePass : llvm::PassInfoMixin<EditModulePass> {
   static bool isRequired() { return true; }
 };
 
+/// For when there is no pipeline to put an EditModulePass in.
+bool emit_unoptimised_bitcode(clang::CompilerInstance& compiler, const ClangHooks& hooks) {
+  clang::EmitLLVMOnlyAction action;
+  if (!compiler.ExecuteAction(action)) return false;
+  const std::unique_ptr<llvm::Module> module = action.takeModule();
+  if (hooks.edit_module) hooks.edit_module(*module);
+  write_bitcode(*module, compiler.getFrontendOpts().OutputFile);
+  return true;
+}
+
 } // namespace
+
+void write_bitcode(const llvm::Module& module, const std::string& path) {
+  std::string bytes;
+  llvm::raw_string_ostream out(bytes);
+  llvm::WriteBitcodeToFile(module, out);
+  write_file(path, bytes);
+}
 
 void run_clang(const Words& command, const ClangHooks& hooks) {
   const auto invocation = make_invocation(command);
@@ -81,7 +101,9 @@ void run_clang(const Words& command, const ClangHooks& hooks) {
   auto compiler =
       make_compiler(invocation, std::make_unique<NewWarningsPrinter>(
                                     invocation->getDiagnosticOpts(), hooks.earlier_messages));
-  const bool succeeded = clang::ExecuteCompilerInvocation(compiler.get());
+  const bool succeeded = invocation->getCodeGenOpts().DisableLLVMPasses
+                             ? emit_unoptimised_bitcode(*compiler, hooks)
+                             : clang::ExecuteCompilerInvocation(compiler.get());
   llvm::BuryPointer(std::move(compiler));
   if (!succeeded) throw Failure();
 }

@@ -25,7 +25,8 @@ void run_clang(const Words& command, const ClangHooks& hooks = {});
 /// Writes one make rule that lists what any of `commands` includes.
 void write_dependencies(const std::vector<Words>& commands, const DependencyOptions& options);
 
-/// Safe to call anywhere.
+// These two are safe to call anywhere.
+void write_bitcode(const llvm::Module& module, const std::string& path);
 bool clang_knows_flag(const std::string& flag);
 
 } // namespace mekc

@@ -93,8 +93,9 @@ Toolchain::Toolchain(const Options& options)
 
 Words Toolchain::implicit_flags() const {
   // Programs test for nvcc where they mean CUDA.
-  Words flags{"-D__MEKC__=1", "-D__NVCC__=1", "-D__CUDACC_VER_MAJOR__=" + std::to_string(toolkit_.major),
-              "-D__CUDACC_VER_MINOR__=" + std::to_string(toolkit_.minor), "-D__CUDACC_VER_BUILD__=0"};
+  Words flags{
+      "-D__MEKC__=1", "-D__NVCC__=1", "-D__CUDACC_VER_MAJOR__=" + std::to_string(toolkit_.major),
+      "-D__CUDACC_VER_MINOR__=" + std::to_string(toolkit_.minor), "-D__CUDACC_VER_BUILD__=0"};
   flags += {"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
   if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl))
     flags += {"-isystem", cccl};
@@ -129,17 +130,19 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
   command += without_toolkit + Words{"--no-offload-new-driver", "-fuse-cuid=none"};
   command +=
       {"-Xclang", "-target-sdk-version=" + sdk, "-include", "__clang_cuda_runtime_wrapper.h"};
-  command +=
-      {"-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
+  command += {"-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
   if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
-  return command + leniency + implicit_flags() + options_.preprocessor_flags + options_.warning_flags;
+  return command + leniency + implicit_flags() + options_.preprocessor_flags +
+         options_.warning_flags;
 }
 
 Words Toolchain::device_pass(const Architecture& architecture) const {
   Words command =
       cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
+  // Otherwise line tables shorten each path by what it shares with the current folder.
+  command.emplace_back("-fdebug-compilation-dir=.");
   command += ptx_version();
   if (options_.device.flush_denormals) command.emplace_back("-fgpu-flush-denormals-to-zero");
   if (!options_.device.fuse_multiply_add) command.emplace_back("-ffp-contract=off");

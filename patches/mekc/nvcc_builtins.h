@@ -16,10 +16,14 @@ struct __same {
 
 #define __MEKC_LOAD(name)                                                                          \
   template <class _T>                                                                              \
-  __device__ inline _T name(const _T* __from) { return *__from; }
+  __device__ inline _T name(const _T* __from) {                                                    \
+    return *__from;                                                                                \
+  }
 #define __MEKC_STORE(name)                                                                         \
   template <class _T>                                                                              \
-  __device__ inline void name(_T* __to, typename __mekc::__same<_T>::type __value) { *__to = __value; }
+  __device__ inline void name(_T* __to, typename __mekc::__same<_T>::type __value) {               \
+    *__to = __value;                                                                               \
+  }
 __MEKC_LOAD(__ldca)
 __MEKC_LOAD(__ldlu)
 __MEKC_STORE(__stwb)
@@ -59,7 +63,8 @@ struct __fenced {
 
 // The last, optional argument of each is a scope. The widest one serves for all.
 #define __CUDACC_DEVICE_ATOMIC_BUILTINS__ 1
-#define __MEKC_UPDATE(operation, order, ...) (::__mekc::__fenced<order>(), __atomic_##operation(__VA_ARGS__, __ATOMIC_RELAXED))
+#define __MEKC_UPDATE(operation, order, ...)                                                       \
+  (::__mekc::__fenced<order>(), __atomic_##operation(__VA_ARGS__, __ATOMIC_RELAXED))
 #define __nv_atomic_fetch_add(at, value, order, ...) __MEKC_UPDATE(fetch_add, order, at, value)
 #define __nv_atomic_fetch_sub(at, value, order, ...) __MEKC_UPDATE(fetch_sub, order, at, value)
 #define __nv_atomic_fetch_and(at, value, order, ...) __MEKC_UPDATE(fetch_and, order, at, value)
@@ -76,8 +81,10 @@ struct __fenced {
 #define __nv_atomic_max(...) ((void)__nv_atomic_fetch_max(__VA_ARGS__))
 #define __nv_atomic_exchange_n(at, value, order, ...) __MEKC_UPDATE(exchange_n, order, at, value)
 #define __nv_atomic_exchange(at, from, to, order, ...) __MEKC_UPDATE(exchange, order, at, from, to)
-#define __nv_atomic_compare_exchange_n(at, expected, desired, weak, success, failure, ...) __atomic_compare_exchange_n(at, expected, desired, false, success, failure)
-#define __nv_atomic_compare_exchange(at, expected, desired, weak, success, failure, ...) __atomic_compare_exchange(at, expected, desired, false, success, failure)
+#define __nv_atomic_compare_exchange_n(at, expected, desired, weak, success, failure, ...)         \
+  __atomic_compare_exchange_n(at, expected, desired, false, success, failure)
+#define __nv_atomic_compare_exchange(at, expected, desired, weak, success, failure, ...)           \
+  __atomic_compare_exchange(at, expected, desired, false, success, failure)
 #define __nv_atomic_load_n(at, order, ...) __atomic_load_n(at, order)
 #define __nv_atomic_load(at, to, order, ...) __atomic_load(at, to, order)
 #define __nv_atomic_store_n(at, value, order, ...) __atomic_store_n(at, value, order)

@@ -40,27 +40,34 @@ __MEKC_CALL __mekc_get_properties(struct cudaDeviceProp* __p, int __device) {
 
 static __inline__ __attribute__((unused)) struct cudaMemLocation __mekc_location(int __device) {
   struct cudaMemLocation __location;
-  __location.type = __device == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
+  __location.type =
+      __device == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
   __location.id = __device == cudaCpuDeviceId ? 0 : __device;
   return __location;
 }
 
 #ifdef __cplusplus
 extern "C++" {
-__MEKC_CALL cudaMemPrefetchAsync(const void* __data, size_t __size, int __device, cudaStream_t __stream = 0) {
+__MEKC_CALL cudaMemPrefetchAsync(const void* __data, size_t __size, int __device,
+                                 cudaStream_t __stream = 0) {
   return cudaMemPrefetchAsync(__data, __size, __mekc_location(__device), 0, __stream);
 }
-__MEKC_CALL cudaMemAdvise(const void* __data, size_t __size, cudaMemoryAdvise __advice, int __device) {
+__MEKC_CALL cudaMemAdvise(const void* __data, size_t __size, cudaMemoryAdvise __advice,
+                          int __device) {
   return cudaMemAdvise(__data, __size, __advice, __mekc_location(__device));
 }
 
-__MEKC_CALL cudaGraphAddDependencies(cudaGraph_t __graph, const cudaGraphNode_t* __from, const cudaGraphNode_t* __to, size_t __count) {
+__MEKC_CALL cudaGraphAddDependencies(cudaGraph_t __graph, const cudaGraphNode_t* __from,
+                                     const cudaGraphNode_t* __to, size_t __count) {
   return cudaGraphAddDependencies(__graph, __from, __to, 0, __count);
 }
-__MEKC_CALL cudaGraphRemoveDependencies(cudaGraph_t __graph, const cudaGraphNode_t* __from, const cudaGraphNode_t* __to, size_t __count) {
+__MEKC_CALL cudaGraphRemoveDependencies(cudaGraph_t __graph, const cudaGraphNode_t* __from,
+                                        const cudaGraphNode_t* __to, size_t __count) {
   return cudaGraphRemoveDependencies(__graph, __from, __to, 0, __count);
 }
-__MEKC_CALL cudaGraphAddNode(cudaGraphNode_t* __node, cudaGraph_t __graph, const cudaGraphNode_t* __after, size_t __count, cudaGraphNodeParams* __parameters) {
+__MEKC_CALL cudaGraphAddNode(cudaGraphNode_t* __node, cudaGraph_t __graph,
+                             const cudaGraphNode_t* __after, size_t __count,
+                             cudaGraphNodeParams* __parameters) {
   return cudaGraphAddNode(__node, __graph, __after, 0, __count, __parameters);
 }
 }

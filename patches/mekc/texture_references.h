@@ -21,7 +21,8 @@ struct textureReference {
 };
 
 /// The attribute makes each variable of this type a `__device__` variable of eight bytes.
-template <class _T, int _Dimensions = cudaTextureType1D, cudaTextureReadMode _Mode = cudaReadModeElementType>
+template <class _T, int _Dimensions = cudaTextureType1D,
+          cudaTextureReadMode _Mode = cudaReadModeElementType>
 struct __attribute__((device_builtin_texture_type)) texture : textureReference {};
 
 namespace __mekc {
@@ -42,10 +43,12 @@ struct __texel<_T, cudaReadModeNormalizedFloat> {
   using type = decltype(__floats(_T(), 0, 0, 0));
 };
 
-inline cudaError_t __replace_object(const textureReference& __reference, cudaTextureObject_t __object) {
+inline cudaError_t __replace_object(const textureReference& __reference,
+                                    cudaTextureObject_t __object) {
   cudaError_t __error = cudaMemcpyToSymbol((const void*)&__reference, &__object, sizeof __object);
   if (__error == cudaSuccess && __reference.__object) __error = cudaDeviceSynchronize();
-  if (__error == cudaSuccess && __reference.__object) __error = cudaDestroyTextureObject(__reference.__object);
+  if (__error == cudaSuccess && __reference.__object)
+    __error = cudaDestroyTextureObject(__reference.__object);
   const_cast<textureReference&>(__reference).__object = __object;
   return __error;
 }
@@ -53,7 +56,8 @@ inline cudaError_t __replace_object(const textureReference& __reference, cudaTex
 inline cudaError_t __bind(const textureReference& __reference, cudaTextureReadMode __mode,
                           const cudaResourceDesc& __resource, size_t* __offset) {
   cudaTextureDesc __settings = {};
-  for (int __axis = 0; __axis < 3; ++__axis) __settings.addressMode[__axis] = __reference.addressMode[__axis];
+  for (int __axis = 0; __axis < 3; ++__axis)
+    __settings.addressMode[__axis] = __reference.addressMode[__axis];
   __settings.filterMode = __reference.filterMode;
   __settings.readMode = __mode;
   __settings.normalizedCoords = __reference.normalized;
@@ -74,52 +78,73 @@ __MEKC_FOR_TEXTURE cudaError_t cudaUnbindTexture(__MEKC_TEXTURE) {
 
 /// Without a size, the texture reaches as far as a texture can.
 __MEKC_FOR_TEXTURE cudaError_t cudaBindTexture(size_t* __offset, __MEKC_TEXTURE, const void* __data,
-                                               const cudaChannelFormatDesc& __format, size_t __size = sizeof(_T) << 27) {
+                                               const cudaChannelFormatDesc& __format,
+                                               size_t __size = sizeof(_T) << 27) {
   cudaResourceDesc __resource = {cudaResourceTypeLinear};
   __resource.res.linear = {const_cast<void*>(__data), __format, __size};
   return __mekc::__bind(__reference, _Mode, __resource, __offset);
 }
 
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture(size_t* __offset, __MEKC_TEXTURE, const void* __data, size_t __size = sizeof(_T) << 27) {
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture(size_t* __offset, __MEKC_TEXTURE, const void* __data,
+                                               size_t __size = sizeof(_T) << 27) {
   return cudaBindTexture(__offset, __reference, __data, cudaCreateChannelDesc<_T>(), __size);
 }
 
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset, __MEKC_TEXTURE, const void* __data,
-                                                 const cudaChannelFormatDesc& __format, size_t __width, size_t __height, size_t __pitch) {
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset, __MEKC_TEXTURE,
+                                                 const void* __data,
+                                                 const cudaChannelFormatDesc& __format,
+                                                 size_t __width, size_t __height, size_t __pitch) {
   cudaResourceDesc __resource = {cudaResourceTypePitch2D};
   __resource.res.pitch2D = {const_cast<void*>(__data), __format, __width, __height, __pitch};
   return __mekc::__bind(__reference, _Mode, __resource, __offset);
 }
 
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset, __MEKC_TEXTURE, const void* __data, size_t __width, size_t __height, size_t __pitch) {
-  return cudaBindTexture2D(__offset, __reference, __data, cudaCreateChannelDesc<_T>(), __width, __height, __pitch);
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset, __MEKC_TEXTURE,
+                                                 const void* __data, size_t __width,
+                                                 size_t __height, size_t __pitch) {
+  return cudaBindTexture2D(__offset, __reference, __data, cudaCreateChannelDesc<_T>(), __width,
+                           __height, __pitch);
 }
 
 /// An array knows its own format.
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTextureToArray(__MEKC_TEXTURE, cudaArray_const_t __array, const cudaChannelFormatDesc& = {}) {
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTextureToArray(__MEKC_TEXTURE, cudaArray_const_t __array,
+                                                      const cudaChannelFormatDesc& = {}) {
   cudaResourceDesc __resource = {cudaResourceTypeArray};
   __resource.res.array.array = const_cast<cudaArray_t>(__array);
   return __mekc::__bind(__reference, _Mode, __resource, nullptr);
 }
 
 // The forms of the C interface.
-__MEKC_FOR_TEXTURE cudaError_t cudaUnbindTexture(const texture<_T, _Dimensions, _Mode>* __reference) {
+__MEKC_FOR_TEXTURE cudaError_t
+cudaUnbindTexture(const texture<_T, _Dimensions, _Mode>* __reference) {
   return cudaUnbindTexture(*__reference);
 }
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture(size_t* __offset, const texture<_T, _Dimensions, _Mode>* __reference, const void* __data, const cudaChannelFormatDesc* __format, size_t __size = sizeof(_T) << 27) {
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture(size_t* __offset,
+                                               const texture<_T, _Dimensions, _Mode>* __reference,
+                                               const void* __data,
+                                               const cudaChannelFormatDesc* __format,
+                                               size_t __size = sizeof(_T) << 27) {
   return cudaBindTexture(__offset, *__reference, __data, *__format, __size);
 }
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset, const texture<_T, _Dimensions, _Mode>* __reference, const void* __data, const cudaChannelFormatDesc* __format, size_t __width, size_t __height, size_t __pitch) {
+__MEKC_FOR_TEXTURE cudaError_t cudaBindTexture2D(size_t* __offset,
+                                                 const texture<_T, _Dimensions, _Mode>* __reference,
+                                                 const void* __data,
+                                                 const cudaChannelFormatDesc* __format,
+                                                 size_t __width, size_t __height, size_t __pitch) {
   return cudaBindTexture2D(__offset, *__reference, __data, *__format, __width, __height, __pitch);
 }
-__MEKC_FOR_TEXTURE cudaError_t cudaBindTextureToArray(const texture<_T, _Dimensions, _Mode>* __reference, cudaArray_const_t __array, const cudaChannelFormatDesc*) {
+__MEKC_FOR_TEXTURE cudaError_t
+cudaBindTextureToArray(const texture<_T, _Dimensions, _Mode>* __reference,
+                       cudaArray_const_t __array, const cudaChannelFormatDesc*) {
   return cudaBindTextureToArray(*__reference, __array);
 }
 
 #define __MEKC_FETCH(name)                                                                         \
   template <class _T, int _Dimensions, cudaTextureReadMode _Mode, class... _Coordinates>           \
-  __device__ inline typename __mekc::__texel<_T, _Mode>::type name(__MEKC_TEXTURE, _Coordinates... __at) { \
-    return name<typename __mekc::__texel<_T, _Mode>::type>(*reinterpret_cast<const cudaTextureObject_t*>(&__reference), __at...); \
+  __device__ inline typename __mekc::__texel<_T, _Mode>::type name(__MEKC_TEXTURE,                 \
+                                                                   _Coordinates... __at) {         \
+    return name<typename __mekc::__texel<_T, _Mode>::type>(                                        \
+        *reinterpret_cast<const cudaTextureObject_t*>(&__reference), __at...);                     \
   }
 __MEKC_FETCH(tex1Dfetch)
 __MEKC_FETCH(tex1D)
