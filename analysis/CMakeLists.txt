@@ -1,11 +1,23 @@
 add_library(mekc_analysis STATIC
   analyse.cpp
+  constraints.cpp
   effects.cpp
+  evaluate_control.cpp
+  evaluate_division.cpp
+  evaluate_instructions.cpp
+  evaluate_loops.cpp
+  evaluate_values.cpp
+  footprints.cpp
+  images.cpp
   inline_ptx.cpp
   model.cpp
   model_yaml.cpp
   pointers.cpp
-  prepare.cpp)
+  polynomial.cpp
+  prepare.cpp
+  subscripts.cpp
+  symbols.cpp
+  words.cpp)
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
 target_precompile_headers(mekc_analysis PRIVATE
   <isl/cpp.h>

@@ -1,6 +1,7 @@
 #include "analysis/analyse.h"
 
 #include "analysis/effects.h"
+#include "analysis/footprints.h"
 #include "analysis/pointers.h"
 #include "analysis/positions.h"
 #include "analysis/prepare.h"
@@ -21,6 +22,7 @@ void model_accesses(llvm::Function& function, Kernel& kernel) {
   std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
   if (kernel.placement() == mekong::Placement::home) return;
 
+  bound_accesses(function, pointers, operations, kernel);
   kernel.buffers = pointers.buffers();
   for (MemoryOperation& operation : operations) {
     Buffer& buffer = kernel.buffers[operation.buffer];

@@ -32,6 +32,8 @@ struct Image {
   std::vector<Formula> steps;
   /// An isl set of launch values under which every point is surely written. Empty: never.
   std::string must_write_if;
+
+  bool operator==(const Image&) const = default;
 };
 
 /// A range that some integer in the kernel must stay within for the model to describe it.

@@ -2,7 +2,10 @@
 
 #include "analysis/inline_ptx.h"
 
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -81,6 +84,37 @@ bool forward_one_copy(llvm::Function& kernel) {
     return true;
   }
   return false;
+}
+
+/// Whether an instruction gives the same result wherever it stands, given the same operands.
+bool is_pure(const llvm::Instruction& instruction) {
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction)) {
+    const llvm::Value* object = llvm::getUnderlyingObject(load->getPointerOperand());
+    const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(object);
+    return load->getType()->isIntOrPtrTy() && load->isSimple() &&
+           (variable ? variable->isConstant() : never_changes(*object));
+  }
+  if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
+    const llvm::Function* callee = call->getCalledFunction();
+    const llvm::StringRef name = callee ? callee->getName() : "";
+    return name.contains("tid.") || name.contains("ctaid.") || name.ends_with("mul24");
+  }
+  return llvm::isa<llvm::BinaryOperator, llvm::CastInst, llvm::GetElementPtrInst>(instruction);
+}
+
+/// Moves what never changes out of loops, so that an increment can be read off before its loop.
+/// This code never runs, so it does not matter that some of it was conditional.
+void hoist_invariants(llvm::Function& kernel) {
+  const llvm::DominatorTree dominators(kernel);
+  const llvm::LoopInfo loops(dominators);
+  for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&kernel))
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(*block)) {
+      const llvm::Loop* loop = loops.getLoopFor(block);
+      for (; loop && loop->getLoopPreheader() && loop->hasLoopInvariantOperands(&instruction) &&
+             is_pure(instruction);
+           loop = loop->getParentLoop())
+        instruction.moveBefore(loop->getLoopPreheader()->getTerminator()->getIterator());
+    }
 }
 
 void erase_lifetime_markers(llvm::Function& function) {
@@ -167,7 +201,9 @@ bool Preparer::prepare(llvm::Function& kernel) {
   }
   copy_written_arguments(kernel);
   passes_->run(kernel, "sroa,early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
-                       "lower-switch,loop-simplify,lcssa");
+                       "lower-switch,loop-simplify");
+  hoist_invariants(kernel);
+  passes_->run(kernel, "early-cse,lcssa");
   return true;
 }
 

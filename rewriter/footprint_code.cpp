@@ -1,5 +1,6 @@
 #include "rewriter/footprint_code.h"
 
+#include "analysis/words.h"
 #include "rewriter/scan_code.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -27,10 +28,7 @@ public:
 private:
   /// Defines launch values just before their first use, which comes after any read they rest on.
   void define_values_in(llvm::StringRef text) {
-    const auto is_word = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-    while (!(text = text.drop_until(is_word)).empty()) {
-      const llvm::StringRef word = text.take_while(is_word);
-      text = text.drop_front(word.size());
+    for (const llvm::StringRef word : words_of(text)) {
       const auto found = undefined_.find(word.str());
       if (found == undefined_.end()) continue;
       const LaunchValue& value = *found->second;

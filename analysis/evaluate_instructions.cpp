@@ -1,0 +1,217 @@
+// What each kind of instruction computes.
+#include "analysis/evaluator.h"
+
+#include "analysis/effects.h"
+#include "analysis/inline_ptx.h"
+
+#include <llvm/Analysis/ConstantFolding.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/GetElementPtrTypeIterator.h>
+
+namespace mekc::analysis {
+namespace {
+
+using llvm::Instruction;
+
+/// The range of the entries in a table whose contents are known now.
+std::optional<Interval> table_range(const llvm::LoadInst& load, bool is_signed) {
+  constexpr std::uint64_t max_table_bytes = 4096;
+  const auto* table =
+      llvm::dyn_cast<llvm::GlobalVariable>(llvm::getUnderlyingObject(load.getPointerOperand()));
+  if (!table || !table->isConstant() || !table->hasDefinitiveInitializer()) return std::nullopt;
+  const llvm::DataLayout& layout = load.getDataLayout();
+  const std::uint64_t size = layout.getTypeAllocSize(table->getValueType());
+  const std::uint64_t width = layout.getTypeStoreSize(load.getType());
+  if (size > max_table_bytes || size < width) return std::nullopt;
+
+  Interval range{Interval::infinity, -Interval::infinity};
+  const std::uint64_t step = std::min(load.getAlign(), table->getAlign().valueOrOne()).value();
+  for (std::uint64_t at = 0; at + width <= size; at += std::min(step, width)) {
+    const auto* entry = llvm::dyn_cast_or_null<llvm::ConstantInt>(
+        llvm::ConstantFoldLoadFromConst(const_cast<llvm::Constant*>(table->getInitializer()),
+                                        load.getType(), llvm::APInt(64, at), layout));
+    if (!entry) return std::nullopt;
+    const Integer number = is_signed ? Integer(entry->getSExtValue()) : entry->getZExtValue();
+    range = {std::min(range.lowest, number), std::max(range.highest, number)};
+  }
+  return range;
+}
+
+} // namespace
+
+Value Evaluator::compute(const llvm::Value& subject) {
+  if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&subject); phi && bits_of(subject) <= 64) {
+    const llvm::Loop* loop = loop_of(subject);
+    return loop && loop->getHeader() == phi->getParent() ? induction(*phi, *loop) : join(*phi);
+  }
+  if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&subject))
+    return choose({{condition(*select->getCondition(), true), value(*select->getTrueValue())},
+                   {condition(*select->getCondition(), false), value(*select->getFalseValue())}},
+                  subject);
+  if (subject.getType()->isPointerTy()) return compute_pointer(subject);
+  if (!subject.getType()->isIntegerTy() || bits_of(subject) > 64) return unknown(subject);
+
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(&subject))
+    return exactly(Integer(constant->getSExtValue()));
+  if (const auto* parameter = llvm::dyn_cast<llvm::Argument>(&subject))
+    return argument(subject, {parameter, 0}, parameter->getName().split('.').first.str());
+  if (const auto* load = llvm::dyn_cast<llvm::LoadInst>(&subject)) return compute_load(*load);
+  if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&subject)) return compute_call(*call);
+  const auto* instruction = llvm::dyn_cast<Instruction>(&subject);
+  return instruction ? compute_operation(*instruction) : unknown(subject);
+}
+
+Value Evaluator::compute_pointer(const llvm::Value& subject) {
+  if (const std::optional<unsigned> buffer = kernel_.pointers.buffer_at(subject))
+    return {{{sets_.everything(), {}, buffer}}, {}};
+  if (llvm::isa<llvm::AddrSpaceCastOperator>(subject))
+    return value(*llvm::cast<llvm::User>(subject).getOperand(0));
+  if (const auto* element = llvm::dyn_cast<llvm::GEPOperator>(&subject))
+    return add(value(*element->getPointerOperand()), element_offset(*element), subject);
+  return unknown(subject);
+}
+
+Value Evaluator::element_offset(const llvm::GEPOperator& address) {
+  const llvm::DataLayout& layout = kernel_.function.getDataLayout();
+  Value offset = exactly({});
+  for (auto step = llvm::gep_type_begin(address); step != llvm::gep_type_end(address); ++step) {
+    const llvm::Value& index = *step.getOperand();
+    if (llvm::StructType* record = step.getStructTypeOrNull()) {
+      const auto field = llvm::cast<llvm::ConstantInt>(index).getZExtValue();
+      const Integer bytes = layout.getStructLayout(record)->getElementOffset(field).getFixedValue();
+      offset = add(offset, exactly(bytes), address);
+    } else {
+      const unsigned bits = bits_of(index);
+      const Value count = bits < 64 ? interpret(value(index), bits, true, address) : value(index);
+      offset = add(offset, count, address, step.getSequentialElementStride(layout).getFixedValue());
+    }
+  }
+  return offset;
+}
+
+Value Evaluator::compute_operation(const Instruction& instruction) {
+  const auto input = [&](unsigned index) -> const Value& {
+    return value(*instruction.getOperand(index));
+  };
+  switch (instruction.getOpcode()) {
+  case Instruction::Add:
+    return add(input(0), input(1), instruction);
+  case Instruction::Sub:
+    return add(input(0), input(1), instruction, -1);
+  case Instruction::Mul:
+    return multiply(input(0), input(1), instruction);
+  case Instruction::SDiv:
+  case Instruction::SRem:
+    return divide(instruction, true, instruction.getOpcode() == Instruction::SRem);
+  case Instruction::UDiv:
+  case Instruction::URem:
+    return divide(instruction, false, instruction.getOpcode() == Instruction::URem);
+  case Instruction::Shl:
+  case Instruction::LShr:
+  case Instruction::AShr:
+    return shift(instruction);
+  case Instruction::And:
+  case Instruction::Or:
+  case Instruction::Xor:
+    return bitwise(instruction);
+  case Instruction::Trunc:
+    return bits_of(*instruction.getOperand(0)) <= 64 ? input(0) : unknown(instruction);
+  case Instruction::SExt:
+  case Instruction::ZExt: {
+    const bool is_signed = instruction.getOpcode() == Instruction::SExt;
+    const llvm::Value& source = *instruction.getOperand(0);
+    if (bits_of(source) > 1) return operand(instruction, 0, is_signed);
+    return choose({{condition(source, true), exactly(Integer(is_signed ? -1 : 1))},
+                   {condition(source, false), exactly({})}},
+                  instruction);
+  }
+  default:
+    return unknown(instruction);
+  }
+}
+
+Value Evaluator::compute_call(const llvm::CallBase& call) {
+  if (const std::optional<std::string> special = special_register(call)) {
+    const auto [name, letter] = llvm::StringRef(*special).split('.');
+    const std::size_t index = llvm::StringRef("xyz").find(letter);
+    if (name == "warpsize") return exactly(Integer(32));
+    if (letter.size() != 1 || index == llvm::StringRef::npos) return unknown(call);
+    const Axis& axis = symbols_.axes()[index];
+    if (name == "tid") return exactly(axis.thread);
+    if (name == "ntid") return exactly(axis.block_size);
+    if (name == "ctaid") return exactly(axis.block);
+    return name == "nctaid" ? exactly(axis.grid_size) : unknown(call);
+  }
+
+  const llvm::Function* callee = call.getCalledFunction();
+  const llvm::StringRef name = callee ? callee->getName() : "";
+  const auto is_one_of = [&](std::initializer_list<llvm::StringRef> names) {
+    return llvm::is_contained(
+        names, name.ends_with(".i32") || name.ends_with(".i64") ? name.drop_back(4) : name);
+  };
+  const auto pick = [&](bool is_signed, bool greatest) {
+    return extreme(operand(call, 0, is_signed), operand(call, 1, is_signed), call, greatest);
+  };
+  if (is_one_of({"__nv_min", "__nv_llmin", "llvm.smin"})) return pick(true, false);
+  if (is_one_of({"__nv_max", "__nv_llmax", "llvm.smax"})) return pick(true, true);
+  if (is_one_of({"__nv_umin", "__nv_ullmin", "llvm.umin"})) return pick(false, false);
+  if (is_one_of({"__nv_umax", "__nv_ullmax", "llvm.umax"})) return pick(false, true);
+  if (is_one_of({"__nv_abs", "__nv_llabs", "llvm.abs"})) {
+    const Value number = operand(call, 0, true);
+    return extreme(number, add(exactly({}), number, call, -1), call, true);
+  }
+  if (is_one_of({"__nv_mul24", "__nv_umul24"})) {
+    const auto factor = [&](unsigned index) {
+      return interpret(value(*call.getArgOperand(index)), 24, name == "__nv_mul24", call);
+    };
+    return multiply(factor(0), factor(1), call);
+  }
+  if (is_one_of({"llvm.expect"})) return value(*call.getArgOperand(0));
+  return unknown(call);
+}
+
+Value Evaluator::argument(const llvm::Value& subject, ArgumentField field,
+                          const std::string& name) {
+  const unsigned bits = bits_of(subject);
+  const bool is_signed = bits > 1 && (bits == 64 || !looks_unsigned(subject));
+  return exactly(symbols_.launch_value(
+      is_signed ? "signed_argument" : "unsigned_argument",
+      {Integer(field.argument->getArgNo()), Integer(field.offset), Integer(bits)},
+      Interval::of_type(bits, is_signed), name));
+}
+
+Value Evaluator::compute_load(const llvm::LoadInst& load) {
+  const llvm::Value& pointer = *load.getPointerOperand();
+  if (const std::optional<ArgumentField> field = argument_field(pointer, load.getDataLayout()))
+    return argument(load, *field, field_name(load));
+  const bool is_signed = !looks_unsigned(load);
+  if (const std::optional<Interval> range = table_range(load, is_signed))
+    return unknown(load, *range);
+
+  const auto read = kernel_.reads.find(&load);
+  if (read == kernel_.reads.end() || !load.isSimple()) return unknown(load);
+  const Value& source = value(pointer);
+  const bool is_setting = source.pieces.size() == 1 && source.pieces.front().buffer &&
+                          symbols_.is_uniform(source.pieces.front().value);
+  const Facts facts{.reads_data = true, .reads_setting = is_setting};
+  if (!use_data_) return {unknown(load).pieces, facts};
+
+  // The runtime reports no range for numbers that do not fit a signed 64-bit integer.
+  const unsigned bits = bits_of(load), id = read->second;
+  const Interval type = Interval::of_type(bits, is_signed || bits == 64);
+  const std::string name =
+      kernel_.pointers.buffers()[*kernel_.pointers.origins(pointer).buffers.begin()].name;
+  const Symbol lowest = symbols_.launch_value("lowest_read", {Integer(id), type.lowest}, type,
+                                              "lowest_" + name, id + 1);
+  const Symbol highest = symbols_.launch_value("highest_read", {Integer(id), type.highest}, type,
+                                               "highest_" + name, id + 1);
+  SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load)};
+  if (is_setting) {
+    info.shared_value = lowest;
+    info.shared_spread = Polynomial(highest) - lowest;
+  }
+  const Symbol symbol = symbols_.add(std::move(info));
+  return {{{sets_.between(lowest, symbol, highest), symbol}}, facts};
+}
+
+} // namespace mekc::analysis

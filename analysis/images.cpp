@@ -1,0 +1,232 @@
+#include "analysis/images.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <sstream>
+
+namespace mekc::analysis {
+namespace {
+
+constexpr unsigned max_images = 16;
+constexpr Integer max_coefficient = two_to(56);
+
+template <class Object>
+std::string text_of(const Object& object) {
+  std::ostringstream text;
+  text << object;
+  return text.str();
+}
+
+bool has_existentials(const isl::basic_set& set) {
+  return isl_basic_set_dim(set.get(), isl_dim_div) != 0;
+}
+
+isl::set without_existentials(const isl::set& set) {
+  return isl::manage(isl_set_remove_divs(set.copy()));
+}
+
+class ImageBuilder {
+public:
+  ImageBuilder(const ImageRequest& request, Symbols& symbols, Constraints& constraints)
+      : request_(request), symbols_(symbols), sets_(constraints) {}
+
+  std::optional<std::vector<Image>> build() {
+    const auto comes_too_late = [&](Symbol symbol) {
+      return symbols_[symbol].after_access > request_.access;
+    };
+    if (llvm::any_of(request_.index.symbols(), comes_too_late) ||
+        request_.index.largest_coefficient() > max_coefficient)
+      return std::nullopt;
+    const isl::set region = sets_.project_out(request_.region, comes_too_late);
+    subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
+    if (subscripts_.all.size() > mekong::FootprintSink::max_rank) return std::nullopt;
+
+    std::set<Symbol> used = sets_.involved(region);
+    for (const Subscript& subscript : subscripts_.all) {
+      if (llvm::any_of(subscript.step.symbols(), comes_too_late)) return std::nullopt;
+      for (const auto& entry : subscript.value.coefficients) used.insert(entry.first);
+    }
+    certain_ = request_.certain && is_exact(used);
+    isl::set points = subscript_values(region.intersect(partition(used)), comes_too_late);
+    if (points.n_basic_set() > max_images) {
+      points = isl::manage(isl_set_simple_hull(without_existentials(points).release()));
+      certain_ = false;
+    }
+
+    const bool may_depend_on_launch = request_.exact && llvm::none_of(used, [&](Symbol symbol) {
+                                        return symbols_[symbol].kind == SymbolKind::opaque ||
+                                               symbols_[symbol].kind == SymbolKind::scaled;
+                                      });
+    std::vector<Image> images;
+    bool hopeless = false;
+    points.foreach_basic_set([&](const isl::basic_set& part) {
+      const isl::set hull = without_existentials(part);
+      if (isl_set_is_bounded(hull.get()) == isl_bool_true)
+        images.push_back(bounded(part, hull));
+      else if (may_depend_on_launch)
+        images.push_back(unbounded(hull));
+      else
+        hopeless = true;
+    });
+    return hopeless ? std::nullopt : std::optional(images);
+  }
+
+private:
+  /// Whether projecting the variables away adds no point.
+  bool is_exact(const std::set<Symbol>& used) const {
+    return llvm::all_of(used, [&](Symbol symbol) {
+      const SymbolInfo& info = symbols_[symbol];
+      const Axis& axis = symbols_.axes()[info.axis];
+      // Nothing here says that a block starts at a multiple of its size.
+      if (symbol == axis.global_thread)
+        return !used.contains(axis.thread) && !used.contains(axis.block);
+      if (info.kind == SymbolKind::opaque || info.kind == SymbolKind::scaled) return false;
+      return info.step.as_constant() ||
+             llvm::any_of(subscripts_.all, [&](const Subscript& subscript) {
+               return subscript.step == info.step && subscript.value.coefficients.contains(symbol);
+             });
+    });
+  }
+
+  isl::set partition(const std::set<Symbol>& used) {
+    isl::set bounds = sets_.everything();
+    const auto limit = [&](const Polynomial& first, const Polynomial& value,
+                           const Polynomial& last) {
+      bounds = bounds.intersect(sets_.between(first, value, last));
+    };
+    const Polynomial one = Integer(1);
+    for (const Axis& axis : symbols_.axes()) {
+      const bool global = used.contains(axis.global_thread), local = used.contains(axis.thread);
+      const Polynomial end = axis.end_thread;
+      if (used.contains(axis.block))
+        limit(axis.first_block, axis.block, Polynomial(axis.end_block) - one);
+      if (local) limit({}, axis.thread, Polynomial(axis.block_size) - one);
+      if (global && local)
+        limit(axis.first_thread, Polynomial(axis.global_thread) - axis.thread,
+              end - axis.block_size);
+      else if (global)
+        limit(axis.first_thread, axis.global_thread, end - one);
+    }
+    for (const Symbol symbol : used) {
+      const SymbolInfo& info = symbols_[symbol];
+      if (info.kind != SymbolKind::scaled) continue;
+      if (const auto range = symbols_.partition_bounds(info.factor * info.base))
+        limit(range->first, symbol, range->second);
+      else if (info.range.lowest >= 0)
+        bounds = bounds.intersect(sets_.at_most({}, symbol));
+    }
+    return bounds;
+  }
+
+  isl::set subscript_values(const isl::set& executions, llvm::function_ref<bool(Symbol)> too_late) {
+    const auto rank = static_cast<unsigned>(subscripts_.all.size());
+    const isl::space space = isl::space::unit(executions.ctx()).add_unnamed_tuple(rank);
+    isl::set points = isl::set::universe(space).intersect_params(executions);
+    for (unsigned d = 0; d < rank; ++d) {
+      isl_aff* value = sets_.to_isl(subscripts_.all[d].value, space).release();
+      value = isl_aff_set_coefficient_si(value, isl_dim_in, static_cast<int>(d), -1);
+      points = points.intersect(isl::manage(isl_aff_zero_basic_set(value)));
+    }
+    points = sets_.project_out(
+        points, [&](Symbol symbol) { return symbols_.is_variable(symbol) || too_late(symbol); });
+    points = drop_needless_ranges(points);
+
+    isl::set given = sets_.everything();
+    for (const Axis& axis : symbols_.axes())
+      given = given
+                  .intersect(
+                      sets_.between({}, axis.first_block, Polynomial(axis.end_block) - Integer(1)))
+                  .intersect(sets_.less({}, axis.block_size))
+                  .intersect(sets_.between({}, axis.first_thread,
+                                           Polynomial(axis.end_thread) - axis.block_size));
+    return isl::manage(isl_set_gist_params(points.release(), given.release())).coalesce();
+  }
+
+  /// Finding the range of a read costs a pass over it, which only a bound on a subscript is worth.
+  isl::set drop_needless_ranges(const isl::set& points) {
+    const auto rests_on_data = [&](Symbol symbol) { return symbols_[symbol].after_access > 0; };
+    if (llvm::none_of(sets_.involved(points), rests_on_data)) return points;
+    const std::set<Symbol> needed =
+        sets_.involved(isl::manage(isl_set_drop_constraints_not_involving_dims(
+            without_existentials(points).release(), isl_dim_set, 0, points.tuple_dim())));
+    certain_ = false;
+    return sets_.project_out(
+        points, [&](Symbol symbol) { return rests_on_data(symbol) && !needed.contains(symbol); });
+  }
+
+  bool is_partition_bound(Symbol symbol) const {
+    return llvm::any_of(symbols_.axes(), [&](const Axis& axis) {
+      return llvm::is_contained(
+          {axis.first_block, axis.end_block, axis.first_thread, axis.end_thread}, symbol);
+    });
+  }
+
+  /// Unused parameters go, and the rest are sorted, so that equal sets print alike.
+  isl::set tidy(const isl::set& set) const {
+    const std::set<Symbol> used = sets_.involved(set);
+    isl::space order = isl::space::unit(set.ctx());
+    for (const Symbol symbol : used) order = order.add_param(symbols_[symbol].name);
+    const isl::set lean =
+        sets_.project_out(set, [&](Symbol symbol) { return !used.contains(symbol); });
+    return isl::manage(isl_set_align_params(lean.copy(), order.release()));
+  }
+
+  std::string map_text(const isl::set& points) const {
+    const isl::set lean = tidy(points);
+    isl_map* map = isl_map_from_range(lean.copy());
+    for (const Symbol symbol : sets_.involved(lean))
+      if (is_partition_bound(symbol))
+        map = isl_map_move_dims(
+            map, isl_dim_in, isl_map_dim(map, isl_dim_in), isl_dim_param,
+            isl_map_find_dim_by_name(map, isl_dim_param, symbols_[symbol].name.c_str()), 1);
+    for (unsigned d = 0; d < lean.tuple_dim(); ++d)
+      map = isl_map_set_dim_name(map, isl_dim_out, d, ("s" + std::to_string(d)).c_str());
+    map = isl_map_set_tuple_name(map, isl_dim_in, "Partition");
+    return text_of(isl::manage(isl_map_set_tuple_name(map, isl_dim_out, request_.name.c_str())));
+  }
+
+  /// The block sizes for which the hull has no holes, as when 16 threads fill `16 * blockIdx.x`.
+  isl::set without_holes(const isl::basic_set& exact, const isl::set& hull) const {
+    if (!has_existentials(exact)) return sets_.everything();
+    const isl::set holes = sets_.project_out(hull.subtract(exact).params(), [&](Symbol symbol) {
+      return llvm::none_of(symbols_.axes(),
+                           [&](const Axis& axis) { return axis.block_size == symbol; });
+    });
+    return tidy(without_existentials(holes).complement().coalesce());
+  }
+
+  Image bounded(const isl::basic_set& exact, const isl::set& hull) {
+    Image image{.map = map_text(hull), .offset = symbols_.formula(subscripts_.offset)};
+    for (const Subscript& subscript : subscripts_.all) {
+      image.strides.push_back(symbols_.formula(subscript.stride));
+      image.steps.push_back(symbols_.formula(subscript.step));
+    }
+    if (certain_)
+      if (const isl::set when = without_holes(exact, hull); !when.is_empty())
+        image.must_write_if = text_of(when);
+    return image;
+  }
+
+  /// `for (i = 0; i != n; i++)` has no end for a negative `n`. Such launches get a point so far
+  /// out that it fails any assumption, and stands for the whole allocation.
+  Image unbounded(const isl::set& hull) const {
+    const isl::set when = without_existentials(hull.params());
+    return {.map = map_text(isl::manage(isl_set_from_params(when.copy()))),
+            .offset = to_string(two_to(63) - 1)};
+  }
+
+  const ImageRequest& request_;
+  Symbols& symbols_;
+  Constraints& sets_;
+  Subscripts subscripts_;
+  bool certain_ = false;
+};
+
+} // namespace
+
+std::optional<std::vector<Image>> images_of(const ImageRequest& request, Symbols& symbols,
+                                            Constraints& constraints) {
+  return ImageBuilder(request, symbols, constraints).build();
+}
+
+} // namespace mekc::analysis

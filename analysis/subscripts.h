@@ -1,0 +1,32 @@
+// Splits an index into subscripts, each with a stride of its own: `y * n + x` into `[y][x]`.
+// No subscript has to stay within its row, so any split is right, and a good one is compact.
+#pragma once
+
+#include "analysis/constraints.h"
+
+#include <vector>
+
+namespace mekc::analysis {
+
+struct Subscript {
+  Affine value;
+  Polynomial stride;
+  Polynomial step = Integer(1);
+};
+
+/// `offset + Σ stride × value / step`, with the subscripts in the order to scan them.
+struct Subscripts {
+  std::vector<Subscript> all;
+  Polynomial offset;
+};
+
+enum class Purpose {
+  read,
+  write, ///< Precision is worth more, because overlapping writes are costly.
+  range, ///< Only the extremes matter.
+};
+
+Subscripts find_subscripts(const Polynomial& index, const isl::set& region, Purpose purpose,
+                           Symbols& symbols, Constraints& constraints);
+
+} // namespace mekc::analysis
