@@ -10,8 +10,9 @@ namespace {
 
 template <class Iterator>
 Iterator first_ending_after(Iterator first, Iterator last, Offset at) {
-  if (first == last || first->end > at) return first;
-  if (++first == last || first->end > at) return first;
+  // A sweep usually stays on its span or moves to the next.
+  for (int step = 0; step < 2; ++step, ++first)
+    if (first == last || first->end > at) return first;
   return std::partition_point(first, last, [at](const auto& span) { return span.end <= at; });
 }
 

@@ -79,7 +79,7 @@ void check_forms(const Region& region, const Bytes& expected) {
   }
   REQUIRE((covered == expected));
   REQUIRE(total == region.size());
-  REQUIRE((Region::union_of(std::move(rebuilt)) == region));
+  REQUIRE((Region::union_of(rebuilt) == region));
 }
 
 Region region_of(const Lattice& lattice) { return lattice.region().value(); }
@@ -104,7 +104,7 @@ TEST_CASE("set operations agree with a byte array") {
     current.region.for_each_run([&](ByteRange run) {
       pages.push_back({round_down(run.begin, 16), round_up(run.end, 16)});
     });
-    REQUIRE((current.region.rounded_to(16) == Region::union_of(std::move(pages))));
+    REQUIRE((current.region.rounded_to(16) == Region::union_of(pages)));
     current = results[random.between(0, 1)];
   }
 }
