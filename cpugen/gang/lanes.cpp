@@ -31,7 +31,10 @@ BasicBlock* Lanes::new_block() {
 }
 
 Value* Lanes::to_flags(Value* mask) {
-  return b.CreateBitCast(b.CreateTrunc(mask, b.getIntNTy(width)), widen(b.getInt1Ty()));
+  // Without AVX-512, LLVM turns a plain bitcast into one insertion for each lane.
+  Constant* bits = ConstantVector::get(map_to_vector(
+      seq(width), [&](unsigned lane) -> Constant* { return b.getInt32(1U << lane); }));
+  return b.CreateICmpEQ(b.CreateAnd(splat(mask), bits), bits);
 }
 
 Value* Lanes::to_mask(Value* flags) {

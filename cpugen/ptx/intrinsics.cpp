@@ -27,6 +27,7 @@ std::string conversion(StringRef name) {
   const auto [from, to] = types.split('2');
   if (ptx_type(from) == from || ptx_type(to) == to) return "";
   const auto [rounding, rest] = modifiers.split('.');
+  if (!rounding.starts_with("r")) return "";
   const bool to_integer = !ptx_type(to).starts_with("f");
   return ("cvt." + rounding + (to_integer ? "i." : ".") + rest + "." + ptx_type(to) + "." +
           ptx_type(from))
