@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Line endings, encodings and odd paths change nothing.
+# shellcheck source=tests/driver/common.sh
+source "$(dirname "$0")/common.sh"
+
+write_program clean.cu
+folder="my café, 'v2' = \"new\""
+mkdir "$folder"
+{
+  printf '\xef\xbb\xbf// Latin-1: caf\xe9\r\n#pragma once\r\n#define SCALE \\\r\n  3\r\n'
+  sed -n '/^__global__/,/^}/s/$/\r/p' clean.cu
+  printf '// no final newline'
+} >"$folder/noyau é.h"
+{
+  printf '\xef\xbb\xbf#include "noyau é.h"\r\n#include <stdio.h>\r\n/* \xe9\xff */\r\n'
+  printf 'static_assert(__LINE__ == 4, "");\r\nconst char latin[] = "\xe9";\r\n'
+  printf 'static_assert(sizeof latin == 2, "");\r\n'
+  sed -n '/^int main/,$s/$/\r/p' clean.cu | head -c -2
+} >"$folder/mon programme.cu"
+
+quietly mekc "$folder/mon programme.cu" -o "$folder/mon programme"
+runs_split "$folder/mon programme"
+
+cd "$folder"
+quietly mekc -A 'mon programme.cu'
+quietly mekc -R 'mon programme.yaml' 'mon programme.cu'
+TMPDIR=$PWD quietly mekc -rdc=true 'mon programme.cua' -o ./-again
+runs_split ./-again
+
+printf '\r\n\r\nint broken = ;' >>'noyau é.h'
+refuses 'noyau é.h:11:14: error: expected expression' mekc 'mon programme.cu'

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Device code calls, and shares variables with, device code in other files.
+# shellcheck source=tests/driver/common.sh
+source "$(dirname "$0")/common.sh"
+
+cat >helper.cu <<'END'
+__device__ int offset = 100;
+__device__ int twice(int value) { return 2 * value; }
+static __device__ int own;
+static __global__ void set_own(int value) { own = value; }
+static __global__ void add_own(int* data) { data[blockIdx.x] += own; }
+void add_five(int* data) {
+  set_own<<<1, 1>>>(5);
+  add_own<<<64, 1>>>(data);
+}
+END
+cat >main.cu <<'END'
+#include <stdio.h>
+extern __device__ int offset;
+__device__ int twice(int);
+void add_five(int* data);
+static __device__ int own = 1;
+static __global__ void add_own(int* data) { data[blockIdx.x] += own; }
+__global__ void fill(int* data) { data[blockIdx.x] = twice(blockIdx.x) + offset; }
+int main() {
+  int *device, host[64], larger = 1000;
+  cudaMalloc(&device, sizeof host);
+  cudaMemcpyToSymbol(offset, &larger, sizeof larger);
+  fill<<<64, 1>>>(device);
+  add_five(device);
+  add_own<<<64, 1>>>(device);
+  cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost);
+  for (int i = 0; i < 64; ++i)
+    if (host[i] != 2 * i + 1006) return printf("FAIL: %d at %d\n", host[i], i);
+  puts("PASS");
+}
+END
+quietly mekc -rdc=true main.cu helper.cu -o at_once
+says '^PASS$' ./at_once
+
+quietly mekc -dc main.cu
+quietly mekc -dc helper.cu -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80
+quietly mekc -lib helper.o -o libhelper.a
+says "'_Z4fillPi' for 'sm_80'" mekc main.o -L. -lhelper -Xptxas -v -o from_archive
+says '^PASS$' ./from_archive
+
+quietly mekc -dlink main.o helper.o -o device.o
+quietly mekc main.o helper.o device.o -o linked_once
+says '^PASS$' ./linked_once
+libraries=$(dirname "$(command -v mekc)")/../lib
+g++ main.o helper.o device.o "-L$libraries" -lmekong "-Wl,-rpath,$libraries" -o by_gcc
+says '^PASS$' ./by_gcc
+
+refuses "device symbol 'twice\(int\)' is not defined" mekc main.o
+refuses "'twice\(int\)' is not defined.*-rdc=true" mekc -c main.cu -o whole.o
+cp helper.cu again.cu
+refuses "device symbol '.*' is defined again in" mekc -rdc=true main.o helper.o again.cu

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# nvcc builds what mekc rewrote, and mekc links what nvcc compiled.
+# shellcheck source=tests/driver/common.sh
+source "$(dirname "$0")/common.sh"
+
+need_nvcc
+# Only a GPU can run nvcc's kernels, so these programs check what the runtime was told.
+cat >app.cu <<'END'
+#include <stdio.h>
+__global__ void fill(int* data) { data[blockIdx.x] = VALUE; }
+int main() {
+  int* device;
+  cudaDeviceProp properties;
+  if (cudaMalloc(&device, 256) || cudaGetDeviceProperties(&properties, 0)) return 1;
+  fill<<<64, 1>>>(device);
+  if (cudaGetLastError() == cudaErrorNoKernelImageForDevice && properties.clockRate > 0) puts("PASS");
+}
+END
+quietly mekc -R -DVALUE=1 app.cu
+read -ra cflags < <(mekc --cflags)
+read -ra libs < <(mekc --libs)
+quietly nvcc -x cu "${cflags[@]}" app.cua "${libs[@]}" -o by_nvcc
+says '^PASS$' ./by_nvcc
+says 'U mekongRegisterTwin' nm by_nvcc
+
+sed -i 's/ && properties.clockRate > 0//' app.cu
+nvcc -c -DVALUE=1 app.cu
+quietly mekc app.o -o by_mekc
+says '^PASS$' ./by_mekc
+
+nvcc -dc -DVALUE=1 app.cu
+refuses_briefly "'app.o' has relocatable device code from nvcc" mekc app.o
