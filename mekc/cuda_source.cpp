@@ -140,8 +140,9 @@ private:
     if (is_relocatable()) action.push_back("-cuid=" + source_.id);
     action += colour_flags() + as_cuda(rewritten_);
     plan_.add({phase, {rewritten_}, {output}, pass + action, [=, log = front_end_log_] {
-                 run_clang(pass + precompiled_header_flags(pass) + action,
-                           {hooks.edit_module, log.empty() ? "" : read_file(log)});
+                 run_clang(
+                     pass + precompiled_header_flags(pass) + action,
+                     {hooks.edit_module, hooks.check_module, log.empty() ? "" : read_file(log)});
                }});
   }
 

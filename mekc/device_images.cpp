@@ -45,7 +45,8 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
   const std::string ptx = plan.scratch.new_file(stem, "." + architecture.virtual_name() + ".ptx");
   const Words command =
       plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
-  const ClangHooks hooks{plan.toolchain.options().device.line_info ? nullptr : strip_line_tables};
+  const ClangHooks hooks{plan.toolchain.options().device.line_info ? nullptr : strip_line_tables,
+                         report_undefined_symbols};
   return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] { run_clang(command, hooks); }});
 }
 

@@ -28,6 +28,9 @@ std::error_code folder_error(const std::string& path) {
                                 : std::error_code();
 }
 
+/// NVIDIA's tools split their arguments at these.
+constexpr llvm::StringLiteral troublesome = ",=\"'\\ ";
+
 /// A device or a pipe, which must be written to and never replaced.
 bool is_stream(const std::string& path) {
   return path == "-" || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
@@ -90,7 +93,8 @@ ScratchFolder::ScratchFolder(const std::string& kept) : path_(kept), kept_(!kept
   }
   llvm::SmallString<128> pattern;
   llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, pattern);
-  const std::string parent(pattern);
+  const std::string parent(
+      pattern.find_first_of(troublesome) == llvm::StringRef::npos ? pattern.str() : "/tmp");
   path_ = parent + "/mekc-XXXXXX";
   if (!mkdtemp(path_.data()))
     check_file({errno, std::generic_category()}, "create a temporary folder in", parent);
@@ -101,10 +105,9 @@ ScratchFolder::~ScratchFolder() {
 }
 
 std::string ScratchFolder::new_file(const std::string& stem, const std::string& suffix) {
-  // NVIDIA's tools split their arguments at some punctuation.
   std::string plain = stem;
   for (char& c : plain)
-    if (llvm::StringRef(",=\"'\\ ").contains(c)) c = '_';
+    if (troublesome.contains(c)) c = '_';
   std::string name = plain + suffix;
   for (unsigned copy = 2; !names_.insert(name).second; ++copy)
     name = (plain + "-" + llvm::Twine(copy) + suffix).str();

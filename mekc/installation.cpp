@@ -68,6 +68,12 @@ Toolkit find_toolkit(const std::string& requested) {
   throw Failure("no CUDA toolkit found; name one with --cuda-path= or CUDA_PATH");
 }
 
+Toolkit with_own_runtime(Toolkit toolkit) {
+  const std::string view = own_libraries() + "/mekc/toolkit";
+  if (fs::equivalent(view + "/include", toolkit.headers())) toolkit.root = view;
+  return toolkit;
+}
+
 std::string own_program() { return fs::getMainExecutable("mekc", nullptr); }
 std::string own_headers() { return prefix() + "/include"; }
 std::string patch_headers() { return prefix() + "/include/mekc/patches"; }

@@ -20,6 +20,10 @@ struct Toolkit {
 /// was built with, the one on PATH, and /usr/local/cuda. Throws Failure if there is none.
 Toolkit find_toolkit(const std::string& requested);
 
+/// A view of `toolkit` in which libmekong stands in for NVIDIA's runtime, for build systems that
+/// pick libraries from it themselves. Only the toolkit that mekc was built with has one.
+Toolkit with_own_runtime(Toolkit toolkit);
+
 /// These lie relative to the running program, so an installation can be moved.
 std::string own_program();
 std::string own_headers();

@@ -2,6 +2,7 @@
 
 #include "mekc/managed_variables.h"
 
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
@@ -101,5 +102,22 @@ void prepare_device_module(llvm::Module& module) {
 }
 
 void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }
+
+void report_undefined_symbols(llvm::Module& module) {
+  constexpr unsigned shared_memory = 3;
+  for (const llvm::GlobalValue& symbol : module.global_values()) {
+    const llvm::StringRef name = symbol.getName();
+    const bool from_driver = name.starts_with("llvm.") || name.starts_with("__") ||
+                             llvm::is_contained({"vprintf", "malloc", "free"}, name);
+    if (!symbol.isDeclaration() || symbol.use_empty() || from_driver ||
+        symbol.hasExternalWeakLinkage() || symbol.getAddressSpace() == shared_memory)
+      continue;
+    const char* advice = name.starts_with("cuda")
+                             ? "kernels cannot call the CUDA runtime or launch kernels"
+                             : "one from another file needs -rdc=true, and that file in the link";
+    module.getContext().emitError("device symbol '" + llvm::demangle(name) + "' is not defined; " +
+                                  advice);
+  }
+}
 
 } // namespace mekc

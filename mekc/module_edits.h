@@ -25,4 +25,7 @@ void prepare_device_module(llvm::Module& module);
 
 void strip_line_tables(llvm::Module& module);
 
+/// An error, in the user's names, for each symbol that device code uses and nothing defines.
+void report_undefined_symbols(llvm::Module& module);
+
 } // namespace mekc

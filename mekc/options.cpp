@@ -286,6 +286,9 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
   const auto as_written = [&] { return arg.getAsString(args); };
   if (arg.getOption().matches(OPT_refused))
     throw Failure("nvcc's '" + spelling(arg) + "' is not supported");
+  if (arg.getOption().matches(OPT_for_host))
+    (args.hasArg(OPT_forward_unknown) ? options.forwarded_flags : options.host_flags)
+        .push_back(as_written());
 
   switch (arg.getOption().getID()) {
   case OPT_INPUT:
@@ -354,13 +357,6 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
     break;
   case OPT_template_depth:
     options.host_flags.push_back("-ftemplate-depth=" + std::to_string(number(arg)));
-    break;
-  case OPT_host_f:
-  case OPT_host_m:
-  case OPT_host_g:
-  case OPT_pthread:
-    (args.hasArg(OPT_forward_unknown) ? options.forwarded_flags : options.host_flags)
-        .push_back(as_written());
     break;
   case OPT_warning:
   case OPT_remark:

@@ -94,10 +94,11 @@ defm forward_unknown : Switch<"forward-unknown-opts", "forward-unknown-opts", ge
 def : Flag<["-", "--"], "forward-unknown-to-host-compiler">, Alias<forward_unknown>;
 def : Flag<["-", "--"], "forward-unknown-to-host-linker">, Alias<forward_unknown>;
 // GCC's families of flags, which need no -Xcompiler here.
-def host_f : Joined<["-"], "f">, Group<general>;
-def host_m : Joined<["-"], "m">, Group<general>;
-def host_g : Joined<["-"], "g">, Group<general>;
-def pthread : Flag<["-"], "pthread">, Group<general>;
+def for_host : OptionGroup<"for_host">;
+foreach family = ["f", "g", "m"] in
+  def : Joined<["-"], family>, Group<for_host>;
+foreach name = ["pthread", "pipe", "pie", "no-pie", "s", "static-libgcc", "static-libstdc++", "pedantic"] in
+  def : Flag<["-"], name>, Group<for_host>;
 defm options_file : Value<"optf", "options-file", general, "<file>", "Read more arguments from a file, like @<file>">;
 defm cuda_path : Value<"cuda-path", "cuda-path", general>;
 defm threads : Letter<"t", "threads", general, "<count>", "Run this many steps at once (default: all cores)">;

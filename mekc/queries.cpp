@@ -50,15 +50,15 @@ void answer_query(const Options& options) {
 
 void print_settings(const Toolchain& toolchain) {
   const Toolkit& toolkit = toolchain.toolkit();
-  const std::string libraries = "\"-L" + toolkit.libraries() + "\" \"" + runtime_library() + "\"";
-  llvm::errs() << "#$ TOP=" << toolkit.root << "\n"
-               << "#$ NVVMIR_LIBRARY_DIR=" << toolkit.libdevice_folder() << "\n"
+  const Toolkit shown = with_own_runtime(toolkit);
+  const std::string libraries = "\"-L" + shown.libraries() + "\" \"" + runtime_library() + "\"";
+  llvm::errs() << "#$ TOP=" << shown.root << "\n"
                << "#$ INCLUDES=\"-I" << patch_headers() << "\" \"-I" << toolkit.headers() << "\"\n"
                << "#$ LIBRARIES=" << libraries << "\n";
   for (const GpuTarget& target : toolchain.targets())
     llvm::errs() << "#$ TARGET=-arch " << target.architecture.virtual_name() << "\n";
   // CMake links CUDA programs with the command that it finds beside LIBRARIES.
-  llvm::errs() << "#$ \"" << own_program() << "\" " << libraries << "\n";
+  llvm::errs() << "\"" << own_program() << "\" " << libraries << "\n";
 }
 
 } // namespace mekc

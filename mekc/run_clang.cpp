@@ -60,17 +60,17 @@ private:
   bool muted_ = false;
 };
 
-struct EditModulePass : llvm::PassInfoMixin<EditModulePass> {
-  std::function<void(llvm::Module&)> edit;
+struct HookPass : llvm::PassInfoMixin<HookPass> {
+  std::function<void(llvm::Module&)> hook;
 
   llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager& /*analyses*/) {
-    edit(module);
+    hook(module);
     return llvm::PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
 };
 
-/// For when there is no pipeline to put an EditModulePass in.
+/// For when there is no pipeline to put a HookPass in.
 bool emit_unoptimised_bitcode(clang::CompilerInstance& compiler, const ClangHooks& hooks) {
   clang::EmitLLVMOnlyAction action;
   if (!compiler.ExecuteAction(action)) return false;
@@ -91,13 +91,15 @@ void write_bitcode(const llvm::Module& module, const std::string& path) {
 
 void run_clang(const Words& command, const ClangHooks& hooks) {
   const auto invocation = make_invocation(command);
-  if (hooks.edit_module)
-    invocation->getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
-      builder.registerPipelineStartEPCallback(
-          [&](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
-            passes.addPass(EditModulePass{{}, hooks.edit_module});
-          });
-    });
+  invocation->getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& builder) {
+    const auto adding = [](const auto& hook) {
+      return [&hook](llvm::ModulePassManager& passes, auto...) {
+        if (hook) passes.addPass(HookPass{{}, hook});
+      };
+    };
+    builder.registerPipelineStartEPCallback(adding(hooks.edit_module));
+    builder.registerOptimizerLastEPCallback(adding(hooks.check_module));
+  });
   auto compiler =
       make_compiler(invocation, std::make_unique<NewWarningsPrinter>(
                                     invocation->getDiagnosticOpts(), hooks.earlier_messages));

@@ -15,6 +15,8 @@ namespace mekc {
 struct ClangHooks {
   /// Sees the module before any optimisation.
   std::function<void(llvm::Module&)> edit_module;
+  /// Sees what optimisation has left of it.
+  std::function<void(llvm::Module&)> check_module;
   /// What an earlier pass over the same source printed. Its warnings are not repeated.
   std::string earlier_messages;
 };

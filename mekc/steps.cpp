@@ -60,6 +60,8 @@ std::string describe(const Step& step) {
     const int messages = open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (messages < 0 || dup2(messages, STDERR_FILENO) < 0)
       throw Failure("cannot write '" + log + "': " + std::strerror(errno));
+    // What a step leaves when it is stopped then goes with the rest.
+    setenv("TMPDIR", llvm::sys::path::parent_path(log).str().c_str(), /*overwrite=*/1);
     if (step.body) {
       llvm::sys::PrintStackTraceOnErrorSignal("mekc");
       return step.body();

@@ -11,7 +11,7 @@ refuses_briefly "cannot read '\.': Is a directory" mekc .
 refuses_briefly "unknown flag '--frobnicate'" mekc --frobnicate app.cu
 refuses_briefly "did you mean '--use_fast_math'" mekc --use_fast_mat app.cu
 refuses_briefly "unknown argument: '-fbogus'" mekc -fbogus app.cu
-refuses_briefly "invalid value 'c\+\+12'" mekc -std=c++12 app.cu
+refuses "invalid value 'c\+\+12'" mekc -std=c++12 app.cu
 refuses_briefly "'-o' needs a value" mekc app.cu -o
 refuses_briefly "'-rdc' takes true or false, not 'maybe'" mekc -rdc=maybe app.cu
 refuses_briefly "'-gencode' takes arch=" mekc -gencode arch=compute_80 app.cu

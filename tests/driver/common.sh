@@ -19,7 +19,7 @@ fail() {
 
 need_nvcc() {
   [[ -x $toolkit/bin/nvcc && -x $toolkit/nvvm/bin/cicc ]] || exit 77
-  nvcc() { "$toolkit/bin/nvcc" "$@"; }
+  PATH=$toolkit/bin:$PATH
 }
 
 # says PATTERN COMMAND...: it succeeds, and some line of its output matches.
@@ -62,7 +62,8 @@ report_of() {
 # runs_split PROGRAM: it prints PASS, and every launch was split.
 runs_split() {
   local all_split='bool(kernels) and all(k["split_launches"] == k["launches"] for k in kernels)'
-  [[ $(report_of "$1" "$all_split") == True ]] || fail "$1 did not split: $(cat "$work/report.json")"
+  all_split=$(report_of "$1" "$all_split")
+  [[ $all_split == True ]] || fail "$1 did not split: $(grep reason "$work/report.json")"
 }
 
 # A small program that checks itself. SCALE may be defined.

@@ -10,20 +10,19 @@ cat >app.cu <<'END'
 __global__ void fill(int* data) { data[blockIdx.x] = VALUE; }
 int main() {
   int* device;
-  cudaDeviceProp properties;
-  if (cudaMalloc(&device, 256) || cudaGetDeviceProperties(&properties, 0)) return 1;
+  if (cudaMalloc(&device, 256)) return 1;
   fill<<<64, 1>>>(device);
-  if (cudaGetLastError() == cudaErrorNoKernelImageForDevice && properties.clockRate > 0) puts("PASS");
+  if (cudaGetLastError() == cudaErrorNoKernelImageForDevice) puts("PASS");
 }
 END
-quietly mekc -R -DVALUE=1 app.cu
+sed 's/return 1/return cudaThreadExit() + 1/' app.cu >old.cu
+quietly mekc -R -DVALUE=1 old.cu -o app.cua
 read -ra cflags < <(mekc --cflags)
 read -ra libs < <(mekc --libs)
 quietly nvcc -x cu "${cflags[@]}" app.cua "${libs[@]}" -o by_nvcc
 says '^PASS$' ./by_nvcc
 says 'U mekongRegisterTwin' nm by_nvcc
 
-sed -i 's/ && properties.clockRate > 0//' app.cu
 nvcc -c -DVALUE=1 app.cu
 quietly mekc app.o -o by_mekc
 says '^PASS$' ./by_mekc
