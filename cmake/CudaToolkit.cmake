@@ -6,20 +6,28 @@ find_path(MEKC_CUDA_ROOT include/cuda_runtime_api.h
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${MEKC_CUDA_ROOT}/include)
 
-# add_toolkit_view(TO) fills the build tree's TO, which lies two folders below lib/, with links to
-# the toolkit, except that libmekong takes the place of its runtime.
-function(add_toolkit_view to)
-  set(view ${PROJECT_BINARY_DIR}/${to})
-  file(MAKE_DIRECTORY ${view}/lib64)
-  foreach(folder bin include nvvm)
-    file(CREATE_LINK ${MEKC_CUDA_ROOT}/${folder} ${view}/${folder} SYMBOLIC)
+# link_each(FOLDER EXCEPT FILE...) links the files from FOLDER, unless their names match EXCEPT.
+function(link_each folder except)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file FILENAME name)
+    if(NOT name MATCHES "${except}")
+      file(CREATE_LINK ${file} ${folder}/${name} SYMBOLIC)
+    endif()
   endforeach()
+endfunction()
+
+# Makes lib/mekc/toolkit in the build tree: links to the toolkit, except that mekc is its nvcc and
+# libmekong its runtime. It serves builds that take the root of a toolkit, not a compiler.
+function(add_toolkit_view)
+  set(view ${PROJECT_BINARY_DIR}/lib/mekc/toolkit)
+  file(REMOVE_RECURSE ${view})
+  file(GLOB tools ${MEKC_CUDA_ROOT}/bin/*)
   file(GLOB libraries ${MEKC_CUDA_ROOT}/lib64/lib* ${MEKC_CUDA_ROOT}/lib64/stubs)
-  list(FILTER libraries EXCLUDE REGEX "/libcudart[^/]*$")
-  foreach(library IN LISTS libraries)
-    cmake_path(GET library FILENAME name)
-    file(CREATE_LINK ${library} ${view}/lib64/${name} SYMBOLIC)
-  endforeach()
+  link_each(${view} "^$" ${MEKC_CUDA_ROOT}/include ${MEKC_CUDA_ROOT}/nvvm)
+  link_each(${view}/bin "^nvcc" ${tools})
+  link_each(${view}/lib64 "^libcudart" ${libraries})
+  file(CREATE_LINK ../../../../bin/mekc ${view}/bin/nvcc SYMBOLIC)
   foreach(name libcudart.so libcudart_static.a libmekong.so)
     file(CREATE_LINK ../../../libmekong.so ${view}/lib64/${name} SYMBOLIC)
   endforeach()

@@ -25,7 +25,7 @@ target_compile_definitions(mekc PRIVATE
   MEKC_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}"
   MEKC_LLVM_LIBRARIES="${LLVM_LIBRARY_DIR}")
 add_dependencies(mekc mekong_headers patch_headers)
-add_toolkit_view(lib/mekc/toolkit)
+add_toolkit_view()
 
 # The driver spends its time inside LLVM, so optimising it would only slow the build.
 target_compile_options(mekc_passes PRIVATE -O0)

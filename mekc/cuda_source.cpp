@@ -151,7 +151,8 @@ private:
     const std::string placeholder = new_file(".placeholder");
     write_file(placeholder, "placeholder");
     const std::string object = new_file(".host.o");
-    add_pass("host", toolchain_.host_pass(),
+    // Twins shadow blockIdx on purpose, and the front end has reported the user's own shadows.
+    add_pass("host", toolchain_.host_pass() + Words{"-Wno-shadow"},
              {"-Xclang", "-fcuda-include-gpubinary", "-Xclang", placeholder, "-c", "-o", object},
              {[id = is_relocatable() ? source_.id : ""](llvm::Module& module) {
                prepare_host_module(module, id);
