@@ -2,6 +2,8 @@
 #pragma once
 
 #include "runtime/devices/queue.h"
+#include "runtime/devices/texture.h"
+#include "runtime/support/error.h"
 #include "runtime/support/settings.h"
 
 #include <driver_types.h>
@@ -43,6 +45,15 @@ public:
   };
   virtual ~Function() = default;
   virtual const Traits& traits() const = 0;
+  /// Passes on cudaFuncSetAttribute, for a kernel and its twin alike. The value has been checked.
+  /// These only tune a GPU, or lift its limits.
+  virtual void set_attribute(cudaFuncAttribute, int) const {}
+  /// How many blocks one multiprocessor holds at once, where more than their threads and shared
+  /// memory decide that.
+  virtual std::optional<unsigned> resident_blocks(unsigned /*threads*/,
+                                                  std::size_t /*dynamic_shared_bytes*/) const {
+    return std::nullopt;
+  }
 };
 
 /// An image, loaded on one device with variables of its own.
@@ -51,7 +62,7 @@ public:
   virtual ~Module() = default;
   /// Lives as long as the module. Throws, with the cause, if this device cannot run it.
   virtual const Function& function(const std::string& name) = 0;
-  /// Zero if there is none.
+  /// Zero if there is none. The host and every device can use a `__managed__` one at this address.
   virtual Address variable(const std::string& name) = 0;
 };
 
@@ -82,6 +93,11 @@ public:
   /// Host memory that devices can copy asynchronously, and kernels can use, at this same address.
   virtual void* allocate_host(Offset bytes) = 0;
   virtual void free_host(void* memory) = 0;
+  /// Makes the program's own memory such memory, until it is unregistered.
+  virtual void register_host(void* /*memory*/, Offset /*bytes*/) {
+    if (!traits().memory_is_host_memory) refuse("cudaHostRegister");
+  }
+  virtual void unregister_host(void* /*memory*/) {}
 
   /// Throws cudaErrorNoKernelImageForDevice if the image has no code for it.
   virtual std::unique_ptr<Module> load(const CodeImage& image) = 0;
@@ -89,6 +105,25 @@ public:
   /// These may be one queue.
   virtual Queue& compute_queue() = 0;
   virtual Queue& copy_queue() = 0;
+
+  /// Passes on cudaDeviceSetLimit, to a device that has such limits. No work is queued.
+  virtual void set_limit(cudaLimit, std::size_t) {}
+  /// The description has been checked. Only the home device is asked.
+  virtual std::unique_ptr<Texture> create_texture(const TextureDescription&) {
+    refuse("a texture");
+  }
+  /// Runs a call into cuBLAS or its kin on this thread, with the device's primary context current.
+  /// What it puts into that context's legacy stream must count as submitted to the compute queue:
+  /// it follows all that is there, and later work and fences follow it.
+  virtual void call_library(const char* name, const std::function<void()>& /*call*/) {
+    refuse(name);
+  }
+
+private:
+  [[noreturn]] void refuse(const char* feature) const {
+    throw Error(cudaErrorNotSupported,
+                text("{} is not supported on this device ({})", feature, traits().name));
+  }
 };
 
 /// The first one is the home device.

@@ -1,0 +1,31 @@
+// Texture objects. Their texels always lie in linear memory, those of a CUDA array too.
+#pragma once
+
+#include "runtime/devices/queue.h"
+
+#include <texture_types.h>
+
+namespace mekong {
+
+struct TextureDescription {
+  cudaResourceType type = cudaResourceTypeLinear; ///< Linear, pitched, or an array.
+  Address texels = 0;
+  cudaChannelFormatDesc format{};
+  cudaExtent extent{};       ///< In texels. As for cudaMalloc3DArray, an absent dimension is 0.
+  std::size_t row_pitch = 0; ///< In bytes. Slices follow each other without a gap.
+  bool layered = false;      ///< `extent.depth` counts layers.
+  cudaTextureDesc sampling{};
+};
+
+/// No queued work may use it when it is destroyed.
+class Texture {
+public:
+  virtual ~Texture() = default;
+  /// What kernels on its device fetch through.
+  virtual cudaTextureObject_t handle() const = 0;
+  /// Called for an array at first, and whenever its texels have changed. A device that samples a
+  /// copy of its own submits the update to its compute queue, where the texels are current by then.
+  virtual void refresh() {}
+};
+
+} // namespace mekong
