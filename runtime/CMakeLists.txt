@@ -22,6 +22,7 @@ add_library(mekong_core STATIC
   devices/discovery.cpp
   devices/queue.cpp
   devices/cpu/cores.cpp
+  devices/cpu/cpu_changes.cpp
   devices/cpu/cpu_device.cpp
   devices/cpu/cpu_queue.cpp
   devices/cpu/progress.cpp

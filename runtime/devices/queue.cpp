@@ -1,8 +1,15 @@
 #include "runtime/devices/queue.h"
 
+#include "runtime/support/error.h"
+
 #include <algorithm>
 
 namespace mekong {
+namespace {
+
+[[noreturn]] void refuse_merge() { throw Error(cudaErrorNotSupported, "this device cannot merge"); }
+
+} // namespace
 
 bool Frontier::add(Fence fence) {
   const auto at = std::partition_point(fences_.begin(), fences_.end(), [&](Fence other) {
@@ -29,6 +36,10 @@ bool Frontier::reached() const {
 void Frontier::wait() const {
   for (const Fence fence : fences_) fence.queue->wait(fence.ticket);
 }
+
+void Queue::fill_identity(const Changes&) { refuse_merge(); }
+void Queue::pack_changes(const Changes&) { refuse_merge(); }
+void Queue::apply_changes(const Changes&, std::atomic<Offset>&) { refuse_merge(); }
 
 void Queue::await(const Frontier& frontier) {
   for (const Fence fence : frontier)

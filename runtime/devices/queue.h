@@ -1,23 +1,22 @@
 // In-order queues of device work, and the fences that order one queue after another.
 #pragma once
 
-#include "runtime/regions/box.h"
+#include "runtime/devices/changes.h"
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
 namespace mekong {
 
-class Device;
 class Function;
 class Queue;
-
-/// An address in some device's memory, or the host's. Only that device may dereference it.
-using Address = std::uintptr_t;
+struct AccessLimits;
 
 /// A point in a queue, reached when all work submitted before it has finished.
 struct Fence {
@@ -55,6 +54,8 @@ struct GridLaunch {
   const void* const* arguments = nullptr; ///< One for each of the function's parameters.
   bool cooperative = false;
   Offset largest_allocation = 0; ///< Bounds the indices that the kernel can legally form.
+  /// If set, a device that can do so verifies every access to global memory against it.
+  std::shared_ptr<const AccessLimits> limits{};
 };
 
 /// Work runs in the order of submission, which returns at once and keeps no reference to its
@@ -69,6 +70,18 @@ public:
   virtual void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) = 0;
   /// Calls `function` on some host thread. It must not call into the runtime.
   virtual void call(std::function<void()> function) = 0;
+
+  /// Whether a compute queue has the three steps of a merge. Without them, a launch that would need
+  /// one runs whole.
+  virtual bool can_merge() const { return false; }
+  /// On the sender, before a kernel: sets every element to the identity of a rule that combines.
+  virtual void fill_identity(const Changes& changes);
+  /// On the sender, after it: writes the whole mask, and the elements whose bits differ from the
+  /// baseline or the identity, into the patch.
+  virtual void pack_changes(const Changes& changes);
+  /// On the owner, which has awaited the packing: stores or combines each element in the patch.
+  /// Adds their bytes to `arrived`, before any later fence of this queue is reached.
+  virtual void apply_changes(const Changes& changes, std::atomic<Offset>& arrived);
 
   /// The point after everything submitted so far.
   virtual Fence mark() = 0;

@@ -1,5 +1,6 @@
 #include "runtime/devices/cpu/cpu_queue.h"
 
+#include "runtime/devices/cpu/cpu_changes.h"
 #include "runtime/devices/cpu/cpu_function.h"
 
 #include <algorithm>
@@ -80,6 +81,29 @@ void CpuQueue::submit_move(Task& task) {
 void CpuQueue::call(std::function<void()> function) {
   next_task(Task::Kind::call).function = std::move(function);
   submitted_.advance();
+}
+
+template <class Step>
+void CpuQueue::submit_merge_step(const Changes& changes, Step step) {
+  call([this, step, kept = changes,
+        boxes = std::vector(changes.boxes.begin(), changes.boxes.end())]() mutable {
+    kept.boxes = boxes;
+    step(kept, team_);
+  });
+}
+
+void CpuQueue::fill_identity(const Changes& changes) {
+  submit_merge_step(changes, cpu::fill_identity);
+}
+
+void CpuQueue::pack_changes(const Changes& changes) {
+  submit_merge_step(changes, cpu::pack_changes);
+}
+
+void CpuQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrived) {
+  submit_merge_step(changes, [&arrived](const Changes& kept, Team& team) {
+    arrived += cpu::apply_changes(kept, team);
+  });
 }
 
 void CpuQueue::await_foreign(Fence fence) {

@@ -18,6 +18,11 @@ public:
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
 
+  bool can_merge() const override { return true; }
+  void fill_identity(const Changes& changes) override;
+  void pack_changes(const Changes& changes) override;
+  void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
+
   Fence mark() override { return {this, submitted_.value()}; }
   bool reached(std::uint64_t ticket) override { return finished_.value() >= ticket; }
   void wait(std::uint64_t ticket) override { finished_.wait_for(ticket); }
@@ -43,6 +48,8 @@ private:
   void await_foreign(Fence fence) override;
   Task& next_task(Task::Kind kind);
   void submit_move(Task& task);
+  template <class Step>
+  void submit_merge_step(const Changes& changes, Step step);
   void serve();
   void run_kernel(const Task& task);
   void run_move(const Task& task);

@@ -1,0 +1,14 @@
+// The steps of a merge, on memory of this process.
+#pragma once
+
+#include "runtime/devices/changes.h"
+#include "runtime/devices/cpu/team.h"
+
+namespace mekong::cpu {
+
+void fill_identity(const Changes& changes, Team& team);
+void pack_changes(const Changes& changes, Team& team);
+/// Returns the bytes of the elements that the patch held.
+Offset apply_changes(const Changes& changes, Team& team);
+
+} // namespace mekong::cpu
