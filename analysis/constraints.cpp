@@ -83,6 +83,14 @@ isl::set Constraints::project_out(isl::set set, llvm::function_ref<bool(Symbol)>
   return set;
 }
 
+isl::set Constraints::shadow(const isl::set& set, llvm::function_ref<bool(Symbol)> unwanted) const {
+  isl::set rest = isl::manage(isl_set_remove_divs(set.copy()));
+  for (int index = isl_set_dim(rest.get(), isl_dim_param) - 1; index >= 0; --index)
+    if (unwanted(symbols_.named(isl_set_get_dim_name(rest.get(), isl_dim_param, index))))
+      rest = isl::manage(isl_set_remove_dims(rest.release(), isl_dim_param, index, 1));
+  return rest;
+}
+
 isl::set Constraints::prune(const isl::set& set, const isl::set& context) const {
   isl::set kept = isl::set::empty(set.space());
   set.foreach_basic_set([&](const isl::basic_set& part) {

@@ -40,6 +40,8 @@ public:
   /// The symbols that the set constrains.
   std::set<Symbol> involved(const isl::set& set) const;
   isl::set project_out(isl::set set, llvm::function_ref<bool(Symbol)> unwanted) const;
+  /// A superset of that projection which ignores divisibility, and so keeps convex parts convex.
+  isl::set shadow(const isl::set& set, llvm::function_ref<bool(Symbol)> unwanted) const;
   /// Drops the parts that the symbols' own ranges and `context` rule out.
   isl::set prune(const isl::set& set, const isl::set& context) const;
   /// Where `set` held one iteration before the counter's current one.

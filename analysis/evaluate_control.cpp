@@ -128,7 +128,8 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
   bool on_index = false;
   for (const Piece& a : left.pieces)
     for (const Piece& b : right.pieces) {
-      if (on_pointers && (!a.buffer || a.buffer != b.buffer)) return unconstrained();
+      if (on_pointers && (a.buffer.value_or(not_global) == not_global || a.buffer != b.buffer))
+        return unconstrained();
       const Polynomial difference = a.value - b.value;
       if (predicate == CmpInst::ICMP_NE && symbols_.mentions(difference, SymbolKind::opaque))
         return unconstrained();

@@ -203,10 +203,17 @@ Value Evaluator::mask(const Value& subject, const Polynomial& bits,
   const std::optional<Integer> constant = bits.as_constant();
   const bool keeps_high_bits = constant && *constant < 0;
   const Polynomial modulus = keeps_high_bits ? Polynomial(-*constant) : bits + Integer(1);
+  const auto some_bits = [&] {
+    if (constant) return unknown(instruction);
+    const unsigned width = bits_of(instruction);
+    return bounded_by(instruction, {},
+                      symbols_.launch_value("as_unsigned", {Integer(width), bits},
+                                            Interval::of_type(width, false)));
+  };
   if (!is_followable(subject) || modulus.content() <= 0 ||
       modulus.largest_coefficient() > two_to(30) ||
       (constant && !is_power_of_two(*modulus.as_constant())))
-    return unknown(instruction);
+    return some_bits();
 
   // Whether a launch value is a mask of low bits is only known at launch.
   const auto is_mask = [&](Integer answer) {
@@ -220,7 +227,7 @@ Value Evaluator::mask(const Value& subject, const Polynomial& bits,
     result.pieces.push_back(std::move(part));
   }
   if (!constant) {
-    result.pieces.push_back(unknown(instruction).pieces.front());
+    result.pieces.push_back(some_bits().pieces.front());
     result.pieces.back().where = result.pieces.back().where.intersect(is_mask(0));
   }
   return result;

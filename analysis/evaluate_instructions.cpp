@@ -64,6 +64,9 @@ Value Evaluator::compute(const llvm::Value& subject) {
 Value Evaluator::compute_pointer(const llvm::Value& subject) {
   if (const std::optional<unsigned> buffer = kernel_.pointers.buffer_at(subject))
     return {{{sets_.everything(), {}, buffer}}, {}};
+  if (const Origins origins = kernel_.pointers.origins(subject);
+      origins.buffers.empty() && !origins.unknown)
+    return {{{sets_.everything(), {}, not_global}}, {}};
   if (llvm::isa<llvm::AddrSpaceCastOperator>(subject))
     return value(*llvm::cast<llvm::User>(subject).getOperand(0));
   if (const auto* element = llvm::dyn_cast<llvm::GEPOperator>(&subject))

@@ -145,8 +145,7 @@ const Region& Evaluator::iterations(const llvm::Loop& loop) {
   const auto is_inner = [&](Symbol symbol) { return symbol != count && changes_in(symbol, loop); };
   isl::set repeats = result.set.gist(entered);
   if (llvm::any_of(sets_.involved(repeats), is_inner)) {
-    repeats = sets_.project_out(repeats, is_inner);
-    repeats = isl::manage(isl_set_remove_divs(repeats.release())).coalesce();
+    repeats = sets_.shadow(repeats, is_inner).coalesce();
     result.facts.exact = false;
   }
   const isl::set repeated = sets_.one_iteration_earlier(repeats, count);

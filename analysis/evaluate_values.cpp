@@ -213,7 +213,7 @@ void Evaluator::oblige(Facts& facts, const llvm::BasicBlock& block) const {
     // it once for all threads serves every use.
     const Requirement& entry = requirements_[index];
     const bool is_plain = llvm::all_of(entry.value.symbols(), [&](Symbol symbol) {
-      return symbols_[symbol].kind <= SymbolKind::global_thread;
+      return !symbols_.is_variable(symbol) || symbols_[symbol].is_grid_index();
     });
     const bool only_overflows = entry.range.lowest < -two_to(30) ||
                                 (entry.range.highest > two_to(30) &&

@@ -37,6 +37,9 @@ struct Facts {
   void merge(const Facts& other);
 };
 
+/// The buffer of a pointer to memory that no model describes, such as a local variable.
+inline constexpr unsigned not_global = ~0U;
+
 struct Piece {
   isl::set where;
   Polynomial value; ///< For a pointer, bytes from the start of its buffer.

@@ -17,10 +17,6 @@ std::string text_of(const Object& object) {
   return text.str();
 }
 
-bool has_existentials(const isl::basic_set& set) {
-  return isl_basic_set_dim(set.get(), isl_dim_div) != 0;
-}
-
 isl::set without_existentials(const isl::set& set) {
   return isl::manage(isl_set_remove_divs(set.copy()));
 }
@@ -37,7 +33,7 @@ public:
     if (llvm::any_of(request_.index.symbols(), comes_too_late) ||
         request_.index.largest_coefficient() > max_coefficient)
       return std::nullopt;
-    const isl::set region = sets_.project_out(request_.region, comes_too_late);
+    const isl::set region = essentials(sets_.project_out(request_.region, comes_too_late));
     subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
     if (subscripts_.all.size() > mekong::FootprintSink::max_rank) return std::nullopt;
 
@@ -47,11 +43,17 @@ public:
       for (const auto& entry : subscript.value.coefficients) used.insert(entry.first);
     }
     certain_ = request_.certain && is_exact(used);
-    isl::set points = subscript_values(region.intersect(partition(used)), comes_too_late);
+    const isl::set relation = with_subscripts(region.intersect(partition(used)));
+    const auto is_hidden = [&](Symbol symbol) {
+      return symbols_.is_variable(symbol) || comes_too_late(symbol);
+    };
+    isl::set points = simplified(drop_needless_ranges(sets_.shadow(relation, is_hidden)));
     if (points.n_basic_set() > max_images) {
-      points = isl::manage(isl_set_simple_hull(without_existentials(points).release()));
+      points = isl::manage(isl_set_simple_hull(points.release()));
       certain_ = false;
     }
+    std::string must_write_if;
+    if (certain_) must_write_if = without_holes(sets_.project_out(relation, is_hidden), points);
 
     const bool may_depend_on_launch = request_.exact && llvm::none_of(used, [&](Symbol symbol) {
                                         return symbols_[symbol].kind == SymbolKind::opaque ||
@@ -62,7 +64,7 @@ public:
     points.foreach_basic_set([&](const isl::basic_set& part) {
       const isl::set hull = without_existentials(part);
       if (isl_set_is_bounded(hull.get()) == isl_bool_true)
-        images.push_back(bounded(part, hull));
+        images.push_back(bounded(hull, must_write_if));
       else if (may_depend_on_launch)
         images.push_back(unbounded(hull));
       else
@@ -72,6 +74,15 @@ public:
   }
 
 private:
+  /// Drops what holds for all threads anyway. `512 * y + x - 1 >= 0`, left over from unsigned
+  /// arithmetic, would otherwise tie `y` to `x`.
+  isl::set essentials(const isl::set& region) {
+    isl::set natural = sets_.everything();
+    for (const Symbol symbol : sets_.involved(region))
+      if (symbols_[symbol].is_grid_index()) natural = natural.intersect(sets_.at_most({}, symbol));
+    return sets_.prune(region, sets_.everything()).gist(natural);
+  }
+
   /// Whether projecting the variables away adds no point.
   bool is_exact(const std::set<Symbol>& used) const {
     return llvm::all_of(used, [&](Symbol symbol) {
@@ -118,7 +129,7 @@ private:
     return bounds;
   }
 
-  isl::set subscript_values(const isl::set& executions, llvm::function_ref<bool(Symbol)> too_late) {
+  isl::set with_subscripts(const isl::set& executions) const {
     const auto rank = static_cast<unsigned>(subscripts_.all.size());
     const isl::space space = isl::space::unit(executions.ctx()).add_unnamed_tuple(rank);
     isl::set points = isl::set::universe(space).intersect_params(executions);
@@ -127,10 +138,11 @@ private:
       value = isl_aff_set_coefficient_si(value, isl_dim_in, static_cast<int>(d), -1);
       points = points.intersect(isl::manage(isl_aff_zero_basic_set(value)));
     }
-    points = sets_.project_out(
-        points, [&](Symbol symbol) { return symbols_.is_variable(symbol) || too_late(symbol); });
-    points = drop_needless_ranges(points);
+    return points;
+  }
 
+  /// What holds for every partition.
+  isl::set given() {
     isl::set given = sets_.everything();
     for (const Axis& axis : symbols_.axes())
       given = given
@@ -139,7 +151,11 @@ private:
                   .intersect(sets_.less({}, axis.block_size))
                   .intersect(sets_.between({}, axis.first_thread,
                                            Polynomial(axis.end_thread) - axis.block_size));
-    return isl::manage(isl_set_gist_params(points.release(), given.release())).coalesce();
+    return given;
+  }
+
+  isl::set simplified(const isl::set& points) {
+    return isl::manage(isl_set_gist_params(points.copy(), given().release())).coalesce();
   }
 
   /// Finding the range of a read costs a pass over it, which only a bound on a subscript is worth.
@@ -150,7 +166,7 @@ private:
         sets_.involved(isl::manage(isl_set_drop_constraints_not_involving_dims(
             without_existentials(points).release(), isl_dim_set, 0, points.tuple_dim())));
     certain_ = false;
-    return sets_.project_out(
+    return sets_.shadow(
         points, [&](Symbol symbol) { return rests_on_data(symbol) && !needed.contains(symbol); });
   }
 
@@ -186,24 +202,25 @@ private:
   }
 
   /// The block sizes for which the hull has no holes, as when 16 threads fill `16 * blockIdx.x`.
-  isl::set without_holes(const isl::basic_set& exact, const isl::set& hull) const {
-    if (!has_existentials(exact)) return sets_.everything();
-    const isl::set holes = sets_.project_out(hull.subtract(exact).params(), [&](Symbol symbol) {
-      return llvm::none_of(symbols_.axes(),
-                           [&](const Axis& axis) { return axis.block_size == symbol; });
-    });
-    return tidy(without_existentials(holes).complement().coalesce());
+  std::string without_holes(const isl::set& exact, const isl::set& hull) {
+    const isl::set holes =
+        sets_.shadow(hull.intersect_params(given()).subtract(exact).params(), [&](Symbol symbol) {
+          return llvm::none_of(symbols_.axes(),
+                               [&](const Axis& axis) { return axis.block_size == symbol; });
+        });
+    const isl::set when = holes.complement().intersect(
+        sets_.shadow(given(), [&](Symbol symbol) { return is_partition_bound(symbol); }));
+    return when.is_empty() ? "" : text_of(tidy(when.gist(given()).coalesce()));
   }
 
-  Image bounded(const isl::basic_set& exact, const isl::set& hull) {
-    Image image{.map = map_text(hull), .offset = symbols_.formula(subscripts_.offset)};
+  Image bounded(const isl::set& hull, const std::string& must_write_if) {
+    Image image{.map = map_text(hull),
+                .offset = symbols_.formula(subscripts_.offset),
+                .must_write_if = must_write_if};
     for (const Subscript& subscript : subscripts_.all) {
       image.strides.push_back(symbols_.formula(subscript.stride));
       image.steps.push_back(symbols_.formula(subscript.step));
     }
-    if (certain_)
-      if (const isl::set when = without_holes(exact, hull); !when.is_empty())
-        image.must_write_if = text_of(when);
     return image;
   }
 

@@ -56,6 +56,11 @@ struct SymbolInfo {
   /// The accesses with a lower id than this include all the reads that a launch value rests on.
   unsigned after_access = 0;
   LaunchValue definition;
+
+  bool is_grid_index() const {
+    return kind == SymbolKind::block || kind == SymbolKind::thread ||
+           kind == SymbolKind::global_thread;
+  }
 };
 
 /// The symbols of one axis of the grid.

@@ -8,6 +8,7 @@
 #include <llvm/Support/FormatVariadic.h>
 
 #include <array>
+#include <set>
 
 namespace mekc::rewriter {
 namespace {
@@ -45,6 +46,18 @@ std::vector<std::string> access_rows(const Kernel& kernel) {
   return rows;
 }
 
+std::uint64_t inert_parameters(const Kernel& kernel) {
+  std::set<std::string> relevant;
+  for (const Buffer& buffer : kernel.buffers)
+    if (buffer.symbol.empty()) relevant.insert(std::to_string(buffer.parameter));
+  for (const LaunchValue& value : kernel.launch_values)
+    if (value.operation.ends_with("_argument")) relevant.insert(value.operands.at(0));
+  std::uint64_t mask = 0;
+  for (std::size_t index = 0; index < kernel.parameter_sizes.size() && index < 64; ++index)
+    if (!relevant.contains(std::to_string(index))) mask |= std::uint64_t{1} << index;
+  return kernel.placement() == mekong::Placement::home ? 0 : mask;
+}
+
 /// Defines what a `mekong::KernelModel` points to, and returns its initialiser.
 std::string define_model(llvm::raw_ostream& out, const Registration& entry, std::size_t number) {
   static constexpr std::array placements{"split", "whole", "home"};
@@ -67,12 +80,12 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     footprint = named("footprint_");
     out << footprint_function(kernel, footprint);
   }
-  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}}",
+  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL}",
                        mekong::abi_version, quoted(kernel.name), or_null(entry.address),
                        quoted(kernel.symbol),
                        enumerator("Placement", placements, kernel.placement()),
                        kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
-                       llvm::join(tables, ", "), or_null(footprint));
+                       llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel));
 }
 
 } // namespace

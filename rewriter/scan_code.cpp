@@ -1,5 +1,7 @@
 #include "rewriter/scan_code.h"
 
+#include "analysis/words.h"
+
 #include <isl/ast_build.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -60,6 +62,14 @@ const char* helper_for(isl_ast_expr_op_type operation) {
 std::string operand_text(const isl::ast_expr& expression);
 
 std::string text_of(const isl::ast_expr& expression) {
+  if (expression.isa<isl::ast_expr_int>()) {
+    const isl::val number = expression.as<isl::ast_expr_int>().val();
+    const isl::val half(number.ctx(), 1L << 62), high = number.div(half).floor();
+    // C++ has no literals beyond 64 bits.
+    if (number.abs().ge(half))
+      return "(Index(" + std::to_string(half.num_si()) + ") * " + std::to_string(high.num_si()) +
+             " + " + std::to_string(number.mod(half).num_si()) + ")";
+  }
   if (!expression.isa<isl::ast_expr_op>()) return expression.to_C_str();
   const isl_ast_expr_op_type operation = operation_of(expression);
   const std::vector<isl::ast_expr> operands = operands_of(expression);
@@ -82,26 +92,31 @@ std::string operand_text(const isl::ast_expr& expression) {
   return has_operator ? "(" + text_of(expression) + ")" : text_of(expression);
 }
 
-/// Brackets text that is more than a name or a number.
+/// Brackets text that is more than a name, a number or a call.
 std::string grouped(const std::string& text) {
-  return text.find(' ') == std::string::npos ? text : "(" + text + ")";
+  int depth = 0;
+  for (const char c : text) {
+    depth += static_cast<int>(c == '(') - static_cast<int>(c == ')');
+    if (c == ' ' && depth == 0) return "(" + text + ")";
+  }
+  return text;
 }
 
 /// A loop that `f.visit` runs through as one of its runs.
 struct Loop {
   std::string iterator;
-  std::string first, last;
+  std::string first, end;
   std::string increment;
 };
 
-/// The last value of a loop that isl bounds with `i <= last` or `i < end`.
-std::optional<std::string> last_value(const isl::ast_node_for& loop, const std::string& iterator) {
+/// One past the last value of a loop that isl bounds with `i <= last` or `i < end`.
+std::optional<std::string> end_of(const isl::ast_node_for& loop, const std::string& iterator) {
   const isl::ast_expr condition = loop.cond();
   const std::vector<isl::ast_expr> sides = operands_of(condition);
   if (sides.size() != 2 || !is_name(sides[0], iterator) || mentions(sides[1], iterator))
     return std::nullopt;
-  if (operation_of(condition) == isl_ast_expr_op_le) return text_of(sides[1]);
-  if (operation_of(condition) == isl_ast_expr_op_lt) return operand_text(sides[1]) + " - 1";
+  if (operation_of(condition) == isl_ast_expr_op_le) return operand_text(sides[1]) + " + 1";
+  if (operation_of(condition) == isl_ast_expr_op_lt) return operand_text(sides[1]);
   return std::nullopt;
 }
 
@@ -115,7 +130,7 @@ bool is_rectangular(const isl::ast_node& body, const std::string& iterator) {
   if (!body.isa<isl::ast_node_for>()) return false;
   const auto inner = body.as<isl::ast_node_for>();
   const std::string inner_iterator = text_of(inner.iterator());
-  return !inner.is_degenerate() && last_value(inner, inner_iterator) &&
+  return !inner.is_degenerate() && end_of(inner, inner_iterator) &&
          !mentions(inner.init(), iterator) && !mentions(inner.cond(), iterator) &&
          is_rectangular(inner.body(), iterator) && is_rectangular(inner.body(), inner_iterator);
 }
@@ -167,10 +182,10 @@ private:
         first = "f.round_up(" + first + ", " + step + ")";
         increment = step;
       }
-      const std::optional<std::string> last = last_value(loop, iterator);
-      if (last && (skips || step == "1") && is_rectangular(loop.body(), iterator) &&
+      const std::optional<std::string> end = end_of(loop, iterator);
+      if (end && (skips || step == "1") && is_rectangular(loop.body(), iterator) &&
           has_plain_steps(loop.body())) {
-        collapsed_.push_back({iterator, first, *last, increment});
+        collapsed_.push_back({iterator, first, *end, increment});
         print(loop.body(), indent);
         collapsed_.pop_back();
         return;
@@ -203,8 +218,7 @@ private:
 
   void print_visit(const isl::ast_expr& call, const std::string& margin) {
     const std::vector<isl::ast_expr> arguments = operands_of(call);
-    std::string offset = image_.offset;
-    std::vector<std::string> multiples;
+    std::vector<std::string> terms, multiples;
     std::map<std::string, std::vector<std::string>> strides;
     for (std::size_t d = 0; d < image_.strides.size(); ++d) {
       const std::string& step = image_.steps[d];
@@ -220,20 +234,25 @@ private:
         multiples.push_back("f.remainder(" + subscript + ", " + step + ") == 0");
       }
       if (step != "1") subscript = "f.quotient(" + subscript.append(", ").append(step) + ")";
-      if (subscript != "0" && stride != "0")
-        offset.append(" + ").append(stride).append(" * Index(").append(subscript).append(")");
+      if (subscript == "0" || stride == "0") continue;
+      // Two literals would be multiplied as `int`s.
+      if (llvm::all_of(words_of(subscript),
+                       [](llvm::StringRef word) { return llvm::isDigit(word[0]); }))
+        subscript = "Index(" + subscript.append(")");
+      terms.push_back(stride == "1" ? subscript : stride + " * " + subscript);
     }
 
     std::vector<std::string> runs;
     for (const Loop& loop : collapsed_) {
-      const std::string span = grouped(loop.last) + " - " + grouped(loop.first);
-      const std::string count =
-          loop.increment == "1" ? span : "f.floor_quotient(" + span + ", " + loop.increment + ")";
-      runs.push_back("{" + count + " + 1, " + llvm::join(strides[loop.iterator], " + ") + "}");
+      std::string count = loop.first == "0" ? loop.end : loop.end + " - " + grouped(loop.first);
+      if (loop.increment != "1")
+        count = "f.floor_quotient(" + count.append(" - 1, ").append(loop.increment).append(") + 1");
+      runs.push_back("{" + count + ", " + llvm::join(strides[loop.iterator], " + ") + "}");
     }
     out_ << margin;
     if (!multiples.empty()) out_ << "if (" << llvm::join(multiples, " && ") << ") ";
-    out_ << "f.visit(" << offset;
+    if (terms.empty() || image_.offset != "0") terms.push_back(image_.offset);
+    out_ << "f.visit(" << llvm::join(terms, " + ");
     const std::string new_line = ",\n" + margin + "        ";
     if (!runs.empty()) out_ << new_line << "{" << llvm::join(runs, new_line + " ") << "}";
     out_ << ");\n";

@@ -114,6 +114,8 @@ struct KernelModel {
   const Access* accesses;
   unsigned access_count;
   void (*footprint)(const FootprintQuery&, FootprintSink&); ///< Null for `Placement::home`.
+  /// Bit `i` says that parameter `i` holds no buffer and has no bearing on the footprint.
+  unsigned long long inert_parameters;
 };
 
 } // namespace mekong

@@ -1,0 +1,164 @@
+// Compares generated footprint functions with what enumerated threads really touch.
+#include "tests/analysis/index_cases.h"
+
+#include <mekong/kernel_model.h>
+
+#include <catch2/catch.hpp>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <random>
+
+using namespace mekc::tests;
+
+namespace {
+
+using Elements = std::set<long long>;
+
+std::map<const void*, const mekong::KernelModel*>& models() {
+  static std::map<const void*, const mekong::KernelModel*> all;
+  return all;
+}
+
+/// Lists every element of every access.
+class ListingSink final : public mekong::FootprintSink {
+public:
+  explicit ListingSink(const mekong::KernelModel& model) : model_(model) {}
+
+  bool touch(unsigned access, bool is_certain, long long offset, const mekong::Repeat* repeats,
+             unsigned rank) override {
+    double size = 1;
+    for (unsigned d = 0; d < rank; ++d) size *= static_cast<double>(repeats[d].count);
+    if (size > 1e6) return false;
+    if (rank == 0) {
+      possible_[access].insert(offset / 4);
+      if (is_certain) certain.insert(offset / 4);
+    }
+    for (long long i = 0; rank > 0 && i < repeats[0].count; ++i)
+      touch(access, is_certain, offset + i * repeats[0].stride, repeats + 1, rank - 1);
+    return true;
+  }
+
+  void touch_anywhere(unsigned access) override { anywhere_.insert(access); }
+
+  bool value_range(unsigned access, long long& lowest, long long& highest) override {
+    if (anywhere_.contains(access) || possible_[access].empty()) return false;
+    Elements values;
+    for (const long long element : possible_[access]) values.insert(input_at(element));
+    lowest = *values.begin();
+    highest = *values.rbegin();
+    return true;
+  }
+
+  /// Nothing if the parameter may be touched anywhere.
+  std::optional<Elements> possible(unsigned parameter) {
+    Elements all;
+    for (unsigned access = 0; access < model_.access_count; ++access) {
+      if (model_.buffers[model_.accesses[access].buffer].parameter != parameter) continue;
+      if (anywhere_.contains(access)) return std::nullopt;
+      all.insert(possible_[access].begin(), possible_[access].end());
+    }
+    return all;
+  }
+
+  Elements certain;
+
+private:
+  const mekong::KernelModel& model_;
+  std::map<unsigned, Elements> possible_;
+  std::set<unsigned> anywhere_;
+};
+
+struct Launch {
+  mekong::Partition part{};
+  std::array<unsigned, 3> block{};
+  int n = 0, m = 0, k = 0;
+};
+
+Launch random_launch(unsigned rank, std::mt19937& random) {
+  const auto between = [&](int low, int high) {
+    return low + static_cast<int>(random() % (high - low + 1));
+  };
+  Launch launch{.n = between(1, 40), .m = between(1, 20), .k = between(-4, 9)};
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    const int most = axis < rank ? std::array{12, 6, 3}[rank - 1] : 1;
+    launch.block[axis] = between(1, most);
+    launch.part.grid[axis] = between(1, most);
+    launch.part.first[axis] = between(0, static_cast<int>(launch.part.grid[axis]) - 1);
+    launch.part.end[axis] = between(static_cast<int>(launch.part.first[axis]) + 1,
+                                    static_cast<int>(launch.part.grid[axis]));
+  }
+  return launch;
+}
+
+template <class Visit>
+void for_each_in(const unsigned* first, const unsigned* end, Visit visit) {
+  for (unsigned z = first[2]; z < end[2]; ++z)
+    for (unsigned y = first[1]; y < end[1]; ++y)
+      for (unsigned x = first[0]; x < end[0]; ++x) visit(Triple{x, y, z});
+}
+
+/// The elements of `in` and of `out` that the partition touches.
+std::array<Elements, 2> enumerate(const IndexCase& subject, const Launch& launch) {
+  std::array<Elements, 2> touched;
+  const std::array<unsigned, 3> zero{};
+  const auto triple = [](const unsigned* v) { return Triple{v[0], v[1], v[2]}; };
+  for_each_in(launch.part.first, launch.part.end, [&](Triple block) {
+    for_each_in(zero.data(), launch.block.data(), [&](Triple thread) {
+      subject.run_thread({block, thread, triple(launch.block.data()), triple(launch.part.grid)},
+                         {&touched.front()}, {&touched.back()}, launch.n, launch.m, launch.k);
+    });
+  });
+  return touched;
+}
+
+Elements minus(const Elements& a, const Elements& b) {
+  Elements rest;
+  std::ranges::set_difference(a, b, std::inserter(rest, rest.end()));
+  return rest;
+}
+
+void check_launch(const IndexCase& subject, const mekong::KernelModel& model,
+                  const Launch& launch) {
+  const mekong::Partition& part = launch.part;
+  CAPTURE(launch.n, launch.m, launch.k, launch.block, part.grid, part.first, part.end);
+  const void* const pointer = &launch;
+  const std::array<const void*, 5> arguments{&pointer, &pointer, &launch.n, &launch.m, &launch.k};
+  ListingSink sink(model);
+  model.footprint({part, {launch.block[0], launch.block[1], launch.block[2]}, arguments.data()},
+                  sink);
+
+  const std::array<Elements, 2> touched = enumerate(subject, launch);
+  for (const unsigned parameter : {0, 1}) {
+    CAPTURE(parameter);
+    const std::optional<Elements> possible = sink.possible(parameter);
+    if (subject.precision != Precision::superset) REQUIRE(possible);
+    if (!possible) continue;
+    REQUIRE(minus(touched[parameter], *possible) == Elements{});
+    if (subject.precision <= Precision::tight)
+      REQUIRE(minus(*possible, touched[parameter]) == Elements{});
+  }
+  REQUIRE(minus(sink.certain, touched[1]) == Elements{});
+  if (subject.precision == Precision::exact) REQUIRE(minus(touched[1], sink.certain) == Elements{});
+}
+
+} // namespace
+
+// Takes the place of the runtime's own, to see the models.
+extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned count) {
+  for (unsigned index = 0; index < count; ++index) models()[added[index].kernel] = added + index;
+}
+
+TEST_CASE("footprints match enumerated threads") {
+  REQUIRE(models().size() == index_cases().size());
+  for (const IndexCase& subject : index_cases()) {
+    DYNAMIC_SECTION(subject.name) {
+      const mekong::KernelModel& model = *models().at(subject.kernel);
+      REQUIRE(model.placement == mekong::Placement::split);
+      std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): failures must repeat.
+      for (int round = 0; round < 150; ++round)
+        check_launch(subject, model, random_launch(subject.grid_rank, random));
+    }
+  }
+}

@@ -1,0 +1,294 @@
+// One case for each kind of index. `n` and `m` are positive, and `k` has either sign.
+#include "index_cases.h"
+
+using mekc::tests::Precision;
+using mekc::tests::Recorder;
+using mekc::tests::Thread;
+
+std::vector<mekc::tests::IndexCase>& mekc::tests::index_cases() {
+  static std::vector<IndexCase> all;
+  return all;
+}
+
+template <class Case>
+__global__ void run(int* in, int* out, int n, int m, int k) {
+  const Thread t{{blockIdx.x, blockIdx.y, blockIdx.z},
+                 {threadIdx.x, threadIdx.y, threadIdx.z},
+                 {blockDim.x, blockDim.y, blockDim.z},
+                 {gridDim.x, gridDim.y, gridDim.z}};
+  Case::body(t, in, out, n, m, k);
+}
+
+template <class Case>
+bool add_case(const char* name, unsigned rank, Precision precision) {
+  mekc::tests::index_cases().push_back({name, reinterpret_cast<const void*>(run<Case>), rank,
+                                        precision, Case::template body<Recorder>});
+  return true;
+}
+
+#define CASE(name, rank, precision)                                                                \
+  struct name {                                                                                    \
+    template <class Pointer>                                                                       \
+    static __host__ __device__ void body(const Thread& t, Pointer in, Pointer out, int n, int m,   \
+                                         int k);                                                   \
+  };                                                                                               \
+  const bool name##_added = add_case<name>(#name, rank, Precision::precision);                     \
+  template <class Pointer>                                                                         \
+  __host__ __device__ void name::body(const Thread& t, Pointer in, Pointer out, int n, int m,      \
+                                      int k)
+
+#define GLOBAL(axis) (t.block_index.axis * t.block_size.axis + t.thread_index.axis)
+#define STRIDE(axis) (t.block_size.axis * t.grid_size.axis)
+
+CASE(guarded_line, 1, exact) {
+  const int i = GLOBAL(x);
+  if (i < n) out[n - 1 - i] = in[i + k];
+}
+
+CASE(stencil, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x < 1 || y < 1 || x >= n - 1 || y >= m - 1) return;
+  out[y * n + x] = in[y * n + x - 1] + in[(y + 1) * n + x];
+}
+
+CASE(unsigned_stencil, 2, exact) {
+  const unsigned x = GLOBAL(x), y = GLOBAL(y), w = n, h = m;
+  const unsigned above = (y - 1) * w + x;
+  if (x > 0 && y > 0 && x < w && y < h) out[above] = in[above - 1];
+}
+
+CASE(constant_pitch, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x < n && y < m) out[y * 4096 + x] = in[x * 512 + y];
+}
+
+CASE(box, 3, exact) {
+  const size_t x = GLOBAL(x), y = GLOBAL(y), z = GLOBAL(z);
+  if (x < n && y < m && z < 5) out[(z * m + y) * n + x] = (in + z * 1000)[y * (n + 3) + x];
+}
+
+CASE(triangle, 2, exact) {
+  const int j = GLOBAL(x), i = GLOBAL(y);
+  if (i < n && j > k && j <= i) out[i * n + j] = in[i * n + k] * in[j * n + k];
+}
+
+CASE(diagonal, 1, exact) {
+  const int i = GLOBAL(x);
+  if (i < n) out[i * n + i] = in[i * (m + 1)];
+}
+
+CASE(inner_product, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x >= n || y >= m) return;
+  int sum = 0;
+  for (int p = 0; p < k; ++p) sum += in[y * k + p] + in[5000 + p * n + x];
+  out[y * n + x] = sum;
+}
+
+CASE(loops_of_all_forms, 1, exact) {
+  const int i = GLOBAL(x);
+  for (int p = m - 1; p >= 0; p -= 2) out[i * 100 + p] = 1;
+  int q = 0;
+  do out[-1000 - i * 100 - q] = 2;
+  while (++q < k);
+  for (int r = 0; r != m; ++r) out[50000 + r * 300 + i] = in[r];
+}
+
+CASE(loop_that_would_restart, 1, exact) {
+  for (int p = static_cast<int>(GLOBAL(x)) - 5; p >= 0 && p < n; ++p) out[p] = 1;
+}
+
+CASE(unsigned_countdown, 1, exact) {
+  for (unsigned p = n - 1; p < static_cast<unsigned>(n); --p) out[GLOBAL(x) * 64 + p] = 1;
+}
+
+CASE(grid_stride, 1, exact) {
+  for (int i = GLOBAL(x); i < n * m; i += STRIDE(x)) out[i] = in[i + 1];
+}
+
+CASE(grid_stride_2d, 2, exact) {
+  for (int y = GLOBAL(y); y < m; y += STRIDE(y))
+    for (size_t x = GLOBAL(x); x < n; x += STRIDE(x)) out[y * n + x] = in[x * m + y];
+}
+
+CASE(block_per_row, 1, tight) {
+  const int row = t.block_index.x;
+  for (int x = t.thread_index.x; x < n; x += t.block_size.x) out[row * n + x] = in[x];
+}
+
+CASE(chunk_per_thread, 1, bounded) {
+  const int begin = GLOBAL(x) * m, end = min(begin + m, n * 9);
+  for (int i = begin; i < end; ++i) out[i] = in[i];
+}
+
+CASE(chunk_per_block, 1, bounded) {
+  const int chunk = (n * m + t.grid_size.x - 1) / t.grid_size.x, begin = t.block_index.x * chunk;
+  for (int i = begin + t.thread_index.x; i < begin + chunk && i < n * m; i += t.block_size.x)
+    out[i] = in[i];
+}
+
+CASE(constant_tile, 2, bounded) {
+  const int x = t.block_index.x * 4 + t.thread_index.x, y = t.block_index.y * 3 + t.thread_index.y;
+  if (x < n && y < m) out[y * n + x] = in[x * m + y];
+}
+
+CASE(overlapping_tiles, 2, bounded) {
+  const int x = t.block_index.x * (t.block_size.x - 2) + t.thread_index.x - 1, y = GLOBAL(y);
+  if (x < 0 || x >= n || y >= m) return;
+  const int value = in[y * n + x];
+  if (t.thread_index.x > 0 && t.thread_index.x < t.block_size.x - 1) out[y * n + x] = value;
+}
+
+CASE(two_per_thread, 1, bounded) {
+  const unsigned i = t.block_index.x * t.block_size.x * 2 + t.thread_index.x;
+  if (i + t.block_size.x < n) out[t.block_index.x] = in[i] + in[i + t.block_size.x];
+}
+
+CASE(flattened_grid, 2, bounded) {
+  const int i =
+      (t.block_index.y * t.grid_size.x + t.block_index.x) * t.block_size.x + t.thread_index.x;
+  if (i < n * m) out[i] = in[i / n * n + i % n];
+  for (int j = i; j < n * m; j += STRIDE(x) * t.grid_size.y) out[j + 9000] = 0;
+}
+
+CASE(flattened_stencil, 1, bounded) {
+  const int i = GLOBAL(x), row = i / n, column = i % n;
+  if (row > 0 && row < m - 1 && column > 0)
+    out[row * n + column] = in[(row - 1) * n + column] + in[row * n + column - 1];
+}
+
+CASE(flattened_transpose, 1, exact) {
+  const int i = GLOBAL(x), row = i / n, column = i - row * n;
+  if (i < n * m) out[column * m + row] = in[row * (n + 5) + column];
+}
+
+CASE(flattened_box, 1, exact) {
+  const int i = GLOBAL(x), z = i / (n * m), y = i / n % m, x = i % n;
+  if (z < 4 && y > 0) out[z * 9000 + y * 70 + x] = in[(x * m + y) * 4 + z];
+}
+
+CASE(flattened_by_constants, 1, exact) {
+  const unsigned i = GLOBAL(x);
+  if (i < n * 5U) out[i / 3 * 4 + i % 3] = in[(i & 127) * 50 + (i >> 7)];
+}
+
+CASE(periodic, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x < n && y < m)
+    out[(y + 1) % m * n + (x + n - 1) % n] = in[(y - 1 + m) % m * n + (x + 1) % n];
+}
+
+CASE(periodic_by_mask, 2, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  out[((y - 1) & 127) * 128 + ((x + 1) & 127)] = in[(x - 1) & (n - 1)] + in[(x + y) & 7];
+}
+
+CASE(periodic_and_flattened, 1, bounded) {
+  const int i = GLOBAL(x), row = i / n, column = i % n;
+  if (row < m) out[row * n + (column + 1) % n] = in[(row + m - 1) % m * n + column];
+}
+
+CASE(clamped, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x >= n || y >= m) return;
+  int sum = 0;
+  for (int d = -2; d <= 2; ++d) sum += in[min(max(y + d, 0), m - 1) * n + (x == 0 ? n - 1 : x - 1)];
+  out[y * n + x] = sum;
+}
+
+CASE(mirrored, 1, exact) {
+  int i = abs(static_cast<int>(GLOBAL(x)) - 3);
+  if (i >= n) i = 2 * n - 2 - i;
+  out[i] = in[GLOBAL(x)];
+}
+
+CASE(negative_division, 1, bounded) {
+  const int c = static_cast<int>(GLOBAL(x)) - n;
+  out[c / 7 * 13 + c % 7] = in[c / m] + in[c % m + 500] + in[(c >> 2) - 500];
+}
+
+CASE(negative_divisor, 1, superset) {
+  if (k != 0) out[(static_cast<int>(GLOBAL(x)) - n) / k] = in[GLOBAL(x) % 5 * k];
+}
+
+CASE(wrapping_guard, 1, exact) {
+  const unsigned i = GLOBAL(x);
+  if (i - k >= static_cast<unsigned>(m)) out[i] = in[i * 0x80000001U + (i << 31)];
+}
+
+CASE(overflowing_index, 1, superset) {
+  const unsigned i = GLOBAL(x);
+  out[(i * 0x10000000U + n) >> 26] = in[static_cast<int>(i * (0x4000000U * m)) / 0x4000000];
+}
+
+CASE(hashed_guard, 1, bounded) {
+  const unsigned i = GLOBAL(x);
+  if ((i * 2654435761U + k) % 10 < 3) out[i] = in[(i * 1664525U) % n];
+}
+
+CASE(narrow_types, 1, superset) {
+  const int i = GLOBAL(x);
+  out[static_cast<unsigned char>(i * 7 + k)] = in[static_cast<short>(i * 900)];
+}
+
+CASE(butterfly, 1, bounded) {
+  const int i = GLOBAL(x), span = 1 << (m % 5), partner = i ^ span;
+  if (partner > i) out[partner] = in[(i >> (m % 5)) * 2 * span + (i & (span - 1))];
+}
+
+CASE(tree, 1, bounded) {
+  const unsigned base = t.block_index.x * t.block_size.x, lane = t.thread_index.x;
+  for (unsigned s = t.block_size.x / 2; s > 0; s >>= 1)
+    if (lane < s) out[base + lane] = in[base + lane + s];
+  for (unsigned s = 1; s < t.block_size.x; s *= 2) out[base + lane + s] = 0;
+}
+
+CASE(packed_triangle, 2, bounded) {
+  const int j = GLOBAL(x), i = GLOBAL(y);
+  if (j <= i) out[i * (i + 1) / 2 + j] = 1;
+}
+
+CASE(table_of_offsets, 1, bounded) {
+  const int offsets[4] = {-3, 1, 0, 2};
+  for (int d = 0; d < 4; ++d) out[GLOBAL(x)] = in[static_cast<int>(GLOBAL(x)) + offsets[d]];
+}
+
+CASE(data_dependent_guard, 1, bounded) {
+  const int i = GLOBAL(x);
+  if (in[i] % 3 == 0) out[i] = 1;
+  for (int p = 0; p < 8; ++p) {
+    if (in[i + p] + 1 > 20) break;
+    out[1000 + i * 8 + p] = 2;
+  }
+}
+
+CASE(indirect, 1, bounded) {
+  const int row = GLOBAL(x);
+  for (int p = in[row]; p < in[row + 1] + 23; ++p) out[in[100 + p] + row] = 1;
+}
+
+CASE(stride_from_memory, 2, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y), width = in[1];
+  if (x < width) out[y * width + x] = 1;
+}
+
+CASE(value_after_loop, 1, superset) {
+  int p = GLOBAL(x);
+  while (p < n && in[p] != 4) p += 2;
+  out[p] = 1;
+}
+
+CASE(switched, 1, exact) {
+  const int i = GLOBAL(x);
+  switch (k) {
+  case 0:
+    out[i] = 0;
+    break;
+  case 1:
+  case 2:
+    out[i + n] = in[i];
+    break;
+  default:
+    if (i < m) out[-i] = 1;
+  }
+}

@@ -1,0 +1,56 @@
+// Kernels that can also be run on the host, thread by thread, with their accesses recorded.
+#pragma once
+
+#include <array>
+#include <set>
+#include <vector>
+
+namespace mekc::tests {
+
+struct Triple {
+  unsigned x = 0, y = 0, z = 0;
+};
+
+struct Thread {
+  Triple block_index, thread_index, block_size, grid_size;
+};
+
+/// What the host's run finds in `in`, whatever the index.
+constexpr int input_at(long long index) { return static_cast<int>((index * 37 % 23 + 23) % 23); }
+
+/// Stands in for a pointer to `int`, and notes the elements that are used.
+struct Recorder {
+  std::set<long long>* elements = nullptr;
+  long long offset = 0;
+  int scratch = 0;
+
+  template <class Index>
+  int& operator[](Index index) {
+    const long long element = offset + static_cast<long long>(index);
+    elements->insert(element);
+    return scratch = input_at(element);
+  }
+  template <class Index>
+  Recorder operator+(Index index) const {
+    return {elements, offset + static_cast<long long>(index)};
+  }
+};
+
+enum class Precision {
+  exact,    ///< The footprints are just what is touched, and the writes are certain.
+  tight,    ///< The same, but no write need be certain.
+  bounded,  ///< No access falls back to its whole allocation.
+  superset, ///< Anything that is safe.
+};
+
+struct IndexCase {
+  const char* name;
+  const void* kernel;
+  unsigned grid_rank;
+  Precision precision;
+  void (*run_thread)(const Thread&, Recorder in, Recorder out, int n, int m, int k);
+};
+
+std::vector<IndexCase>& index_cases();
+
+} // namespace mekc::tests
