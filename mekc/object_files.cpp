@@ -3,25 +3,30 @@
 #include "mekc/files.h"
 #include "mekc/messages.h"
 
-#include <llvm/ObjCopy/ConfigManager.h>
-#include <llvm/ObjCopy/ObjCopy.h>
 #include <llvm/Object/Archive.h>
+#include <llvm/Object/ELF.h>
 #include <llvm/Object/ObjectFile.h>
 
 namespace mekc {
 
 using llvm::object::ObjectFile;
 
+// llvm-objcopy's --update-section leaves the section's own symbol dangling.
 void fill_section(const std::string& object, const std::string& section,
                   const std::string& contents, const std::string& output) {
-  auto file = check(ObjectFile::createObjectFile(object));
-  llvm::objcopy::ConfigManager edits;
-  if (llvm::any_of(file.getBinary()->sections(),
-                   [&](const auto& each) { return check(each.getName()) == section; }))
-    edits.Common.UpdateSection.emplace_back(section, llvm::MemoryBuffer::getMemBuffer(contents));
-  std::string edited;
-  llvm::raw_string_ostream out(edited);
-  check(llvm::objcopy::executeObjcopyOnBinary(edits, *file.getBinary(), out));
+  const std::string original = read_file(object);
+  const auto file = check(llvm::object::ELF64LEFile::create(original));
+  std::string edited = original;
+  for (const auto& header : check(file.sections())) {
+    if (check(file.getSectionName(header)) != section) continue;
+    auto moved = header;
+    moved.sh_offset = llvm::alignTo(edited.size(), header.sh_addralign);
+    moved.sh_size = contents.size();
+    std::memcpy(&edited[reinterpret_cast<const char*>(&header) - original.data()], &moved,
+                sizeof moved);
+    edited.resize(moved.sh_offset);
+    edited += contents;
+  }
   write_file(output, edited);
 }
 

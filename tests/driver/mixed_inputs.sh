@@ -53,9 +53,9 @@ runs_split ./by_gcc
 readelf -d app by_gcc >needed
 lacks 'libcuda' needed
 
-# A build that names only the root of a toolkit, and links with GCC.
+# A build that names only the root of a toolkit, and links as if it were all C.
 view=$(dirname "$(command -v mekc)")/../lib/mekc/toolkit
 write_program whole.cu
 quietly "$view/bin/nvcc" "-I$view/include" -c whole.cu
-g++ whole.o "-L$view/lib64" -lcudart -o from_view
+gcc whole.o "-L$view/lib64" -lcudart -o from_view
 LD_LIBRARY_PATH=$view/lib64 runs_split ./from_view
