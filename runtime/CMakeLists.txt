@@ -34,11 +34,13 @@ add_library(mekong_core STATIC
   engine/executor.cpp
   engine/launch_case.cpp
   engine/launcher.cpp
+  engine/ordered_pool.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/report.cpp
   engine/snapshot_pool.cpp
-  engine/streams.cpp)
+  engine/streams.cpp
+  engine/textures.cpp)
 target_link_libraries(mekong_core
   PUBLIC cuda_headers Threads::Threads
   PRIVATE mekong_cpu_image nlohmann_json::nlohmann_json ${MEKC_HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
@@ -57,7 +59,9 @@ file(CONFIGURE OUTPUT cuda_error_names.inc CONTENT "${error_names}\n")
 
 set(stream_ordered_api
   api/ordered/copies.cpp
+  api/ordered/graphs.cpp
   api/ordered/launches.cpp
+  api/ordered/memory.cpp
   api/ordered/streams.cpp)
 add_library(mekong_per_thread_api OBJECT ${stream_ordered_api})
 target_compile_definitions(mekong_per_thread_api PRIVATE CUDA_API_PER_THREAD_DEFAULT_STREAM)
@@ -68,10 +72,16 @@ add_library(mekong SHARED
   api/device.cpp
   api/errors.cpp
   api/functions.cpp
+  api/graphs/capture.cpp
+  api/graphs/graph.cpp
+  api/graphs/nodes.cpp
   api/handles.cpp
   api/memory.cpp
+  api/memory_pools.cpp
+  api/operations.cpp
   api/process.cpp
   api/registration.cpp
+  api/textures.cpp
   ${stream_ordered_api})
 target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)

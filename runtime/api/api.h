@@ -13,6 +13,12 @@ Engine& engine();
 /// Null if it has not started, or if this process is a fork of the one that started it.
 Engine* running_engine();
 
+/// While one exists, the thread is in a callback of the program's, where CUDA allows no calls.
+struct InCallback {
+  InCallback();
+  ~InCallback();
+};
+
 /// The calling thread's error for cudaGetLastError.
 cudaError_t& last_error();
 /// Must be called from a handler. Records the exception as the last error, and prints its cause.

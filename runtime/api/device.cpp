@@ -1,9 +1,12 @@
 // Device management. The program sees all devices as one.
-#include "runtime/api/api.h"
+#include "runtime/api/graphs/graph.h"
 #include "runtime/engine/limits.h"
+
+#include <cuda_profiler_api.h>
 
 #include <algorithm>
 #include <climits>
+#include <cstdio>
 
 using namespace mekong;
 using namespace mekong::api;
@@ -11,6 +14,19 @@ using namespace mekong::api;
 namespace {
 
 std::atomic<unsigned> device_flags = cudaDeviceMapHost;
+
+std::atomic<cudaFuncCache> cache_preference = cudaFuncCachePreferNone;
+
+std::atomic<std::size_t>& value_of(cudaLimit limit) {
+  // CUDA's defaults, in the order of the enumeration.
+  static std::atomic<std::size_t> values[] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+  require(static_cast<std::size_t>(limit) < std::size(values), cudaErrorUnsupportedLimit);
+  return values[limit];
+}
+
+// Programs divide by these and time their kernels with them, so they are nominal rather than 0.
+// The clock is that of `clock64` on CPU devices.
+constexpr int clock_kilohertz = 1'000'000, bus_bits = 256, cache_bytes = 4 << 20;
 
 cudaDeviceProp properties_of(const DeviceTraits& traits) {
   cudaDeviceProp properties{};
@@ -20,8 +36,8 @@ cudaDeviceProp properties_of(const DeviceTraits& traits) {
   properties.multiProcessorCount = traits.multiprocessors;
   properties.warpSize = 32;
   properties.maxThreadsPerBlock = limits::threads_per_block;
-  properties.maxThreadsPerMultiProcessor = 2 * limits::threads_per_block;
-  properties.maxBlocksPerMultiProcessor = 32;
+  properties.maxThreadsPerMultiProcessor = limits::threads_per_multiprocessor;
+  properties.maxBlocksPerMultiProcessor = limits::blocks_per_multiprocessor;
   std::copy_n(limits::block.begin(), 3, properties.maxThreadsDim);
   std::copy_n(limits::grid.begin(), 3, properties.maxGridSize);
   properties.regsPerBlock = properties.regsPerMultiprocessor = 65536;
@@ -33,7 +49,15 @@ cudaDeviceProp properties_of(const DeviceTraits& traits) {
   properties.sharedMemPerMultiprocessor = traits.max_shared_bytes;
   properties.memPitch = INT_MAX;
   properties.textureAlignment = properties.surfaceAlignment = limits::pitch_alignment;
-  properties.texturePitchAlignment = 32;
+  properties.texturePitchAlignment = limits::texture_pitch_alignment;
+  properties.maxTexture1D = limits::texture_side;
+  std::fill_n(properties.maxTexture2D, 2, limits::texture_side / 2);
+  std::fill_n(properties.maxTexture2DLinear, 3, limits::texture_side / 4);
+  std::fill_n(properties.maxTexture3D, 3, limits::texture_side / 8);
+  std::fill_n(properties.maxTexture1DLayered, 2, 2048);
+  std::fill_n(properties.maxTexture2DLayered, 3, 2048);
+  properties.memoryBusWidth = bus_bits;
+  properties.l2CacheSize = cache_bytes;
 
   properties.asyncEngineCount = 1;
   properties.unifiedAddressing = 1;
@@ -41,6 +65,8 @@ cudaDeviceProp properties_of(const DeviceTraits& traits) {
   properties.managedMemory = 1;
   properties.concurrentManagedAccess = 1;
   properties.cooperativeLaunch = 1;
+  properties.hostRegisterSupported = properties.canUseHostPointerForRegisteredMem = 1;
+  properties.memoryPoolsSupported = 1;
   return properties;
 }
 
@@ -76,6 +102,21 @@ std::size_t attribute_of(const cudaDeviceProp& properties, cudaDeviceAttr attrib
       {cudaDevAttrManagedMemory, properties.managedMemory},
       {cudaDevAttrConcurrentManagedAccess, properties.concurrentManagedAccess},
       {cudaDevAttrCooperativeLaunch, properties.cooperativeLaunch},
+      {cudaDevAttrHostRegisterSupported, properties.hostRegisterSupported},
+      {cudaDevAttrCanUseHostPointerForRegisteredMem, properties.canUseHostPointerForRegisteredMem},
+      {cudaDevAttrMemoryPoolsSupported, properties.memoryPoolsSupported},
+      {cudaDevAttrMaxTexture1DWidth, properties.maxTexture1D},
+      {cudaDevAttrMaxTexture1DLinearWidth, limits::linear_texture_width},
+      {cudaDevAttrMaxTexture2DWidth, properties.maxTexture2D[0]},
+      {cudaDevAttrMaxTexture2DHeight, properties.maxTexture2D[1]},
+      {cudaDevAttrMaxTexture3DWidth, properties.maxTexture3D[0]},
+      {cudaDevAttrMaxTexture3DHeight, properties.maxTexture3D[1]},
+      {cudaDevAttrMaxTexture3DDepth, properties.maxTexture3D[2]},
+      {cudaDevAttrGlobalMemoryBusWidth, properties.memoryBusWidth},
+      {cudaDevAttrL2CacheSize, properties.l2CacheSize},
+      {cudaDevAttrClockRate, clock_kilohertz},
+      {cudaDevAttrMemoryClockRate, clock_kilohertz},
+      {cudaDevAttrSingleToDoublePrecisionPerfRatio, 2},
   };
   for (const auto& [key, value] : attributes)
     if (key == attribute) return value;
@@ -136,8 +177,71 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaDeviceReset() {
-  return guarded([] { engine().reset(); });
+  return guarded([] {
+    forget_graphs();
+    engine().reset();
+  });
 }
+
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return cudaSetDevice(device); }
+
+cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) { return cudaGetDevice(device); }
+
+cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
+  return guarded([&] {
+    require_device(device);
+    require(id && length > 0);
+    std::snprintf(id, length, "0000:00:00.0");
+  });
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return guarded([&] {
+    require_device(device);
+    require_device(peer);
+    out(can) = 0;
+  });
+}
+
+/// There is no other device, and none is its own peer.
+cudaError_t cudaDeviceEnablePeerAccess(int, unsigned) {
+  return guarded([] { throw Error(cudaErrorInvalidDevice); });
+}
+
+cudaError_t cudaDeviceDisablePeerAccess(int peer) { return cudaDeviceEnablePeerAccess(peer, 0); }
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, std::size_t value) {
+  return guarded([&] {
+    std::atomic<std::size_t>& stored = value_of(limit);
+    engine().set_limit(limit, value);
+    stored = value;
+  });
+}
+
+cudaError_t cudaDeviceGetLimit(std::size_t* value, cudaLimit limit) {
+  return guarded([&] { out(value) = value_of(limit); });
+}
+
+/// A preference, which CUDA too is free to ignore.
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
+  cache_preference = preference;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
+  return guarded([&] { out(preference) = cache_preference; });
+}
+
+/// As in CUDA, this means nothing to any supported architecture.
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return cudaSuccess; }
+
+cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* configuration) {
+  return guarded([&] { out(configuration) = cudaSharedMemBankSizeFourByte; });
+}
+
+/// As in CUDA when no profiler is attached, these have no effect.
+cudaError_t cudaProfilerStart() { return cudaSetDevice(0); }
+cudaError_t cudaProfilerStop() { return cudaSetDevice(0); }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
   return guarded([&] { out(version) = CUDART_VERSION; });

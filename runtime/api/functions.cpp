@@ -1,6 +1,8 @@
 // Attributes of kernels.
 #include "runtime/api/api.h"
 
+#include <numeric>
+
 using namespace mekong;
 using namespace mekong::api;
 
@@ -18,17 +20,54 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* result, const void* kernel
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
   return guarded([&] {
-    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
-      require(value >= 0);
-      return engine().set_max_dynamic_shared_bytes(kernel, value);
-    }
-    if (attribute != cudaFuncAttributePreferredSharedMemoryCarveout)
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize &&
+        attribute != cudaFuncAttributePreferredSharedMemoryCarveout)
       throw Error(cudaErrorNotSupported, "thread block clusters are not supported");
-    engine().kernel_attributes(kernel);
+    engine().set_kernel_attribute(kernel, attribute, value);
   });
 }
 
 /// A preference, which CUDA too is free to ignore.
 cudaError_t cudaFuncSetCacheConfig(const void* kernel, cudaFuncCache) {
   return guarded([&] { engine().kernel_attributes(kernel); });
+}
+
+cudaError_t cudaFuncSetSharedMemConfig(const void* kernel, cudaSharedMemConfig) {
+  return cudaFuncSetCacheConfig(kernel, cudaFuncCachePreferNone);
+}
+
+/// A kernel's handle is its host address.
+cudaError_t cudaGetKernel(cudaKernel_t* kernel, const void* host_function) {
+  return guarded(
+      [&] { out(kernel) = static_cast<cudaKernel_t>(const_cast<void*>(host_function)); });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                          int threads, std::size_t shared_bytes) {
+  return guarded([&] {
+    require(threads > 0);
+    out(blocks) = engine().resident_blocks(kernel, threads, shared_bytes);
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel,
+                                                                   int threads,
+                                                                   std::size_t shared_bytes,
+                                                                   unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(std::size_t* bytes, const void* kernel,
+                                                      int blocks, int threads) {
+  return guarded([&] {
+    require(blocks > 0 && threads > 0);
+    std::size_t fits = 0,
+                too_many = engine().kernel_attributes(kernel).max_dynamic_shared_bytes + 1;
+    while (too_many - fits > 1) {
+      const std::size_t middle = std::midpoint(fits, too_many);
+      const int resident = engine().resident_blocks(kernel, threads, middle);
+      (resident >= blocks ? fits : too_many) = middle;
+    }
+    out(bytes) = fits;
+  });
 }

@@ -1,5 +1,5 @@
 // The calls on streams and events that do not depend on which stream is the default.
-#include "runtime/api/api.h"
+#include "runtime/api/graphs/capture.h"
 
 using namespace mekong;
 using namespace mekong::api;
@@ -7,6 +7,7 @@ using namespace mekong::api;
 namespace {
 
 Event copy_of(cudaEvent_t event) {
+  require(!is_captured(event), cudaErrorCapturedEvent);
   return engine().with_streams([&](Streams& streams) { return streams.event(event); });
 }
 
@@ -36,8 +37,10 @@ cudaError_t cudaStreamCreate(cudaStream_t* stream) {
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  return guarded(
-      [&] { engine().with_streams([&](Streams& streams) { streams.destroy(stream); }); });
+  return guarded([&] {
+    engine().with_streams([&](Streams& streams) { streams.destroy(stream); });
+    forget_in_captures(stream);
+  });
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
@@ -52,7 +55,10 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  return guarded([&] { engine().with_streams([&](Streams& streams) { streams.destroy(event); }); });
+  return guarded([&] {
+    engine().with_streams([&](Streams& streams) { streams.destroy(event); });
+    forget_in_captures(event);
+  });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {

@@ -68,6 +68,37 @@ cudaError_t cudaFreeHost(void* pointer) {
   return guarded([&] { engine().free(pointer, true); });
 }
 
+cudaError_t cudaHostRegister(void* memory, std::size_t bytes, unsigned flags) {
+  return guarded([&] {
+    if (flags & cudaHostRegisterIoMemory)
+      throw Error(cudaErrorNotSupported, "cudaHostRegisterIoMemory is not supported");
+    engine().register_host(memory, bytes);
+  });
+}
+
+cudaError_t cudaHostUnregister(void* memory) {
+  return guarded([&] { engine().unregister_host(memory); });
+}
+
+cudaError_t cudaHostGetFlags(unsigned* flags, void* memory) {
+  return guarded([&] {
+    const auto found = engine().find(memory);
+    require(found && found->kind == MemoryKind::pinned);
+    out(flags) = cudaHostAllocPortable | cudaHostAllocMapped;
+  });
+}
+
+/// Advice changes no result, and managed memory has one place.
+cudaError_t cudaMemAdvise(const void* pointer, std::size_t bytes, cudaMemoryAdvise,
+                          cudaMemLocation) {
+  return guarded([&] {
+    const auto found = engine().find(pointer);
+    require(found && found->kind == MemoryKind::managed);
+    const auto offset = static_cast<const char*>(pointer) - static_cast<char*>(found->pointer);
+    require(bytes <= found->size - offset);
+  });
+}
+
 cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, unsigned flags) {
   return guarded([&] {
     const auto found = engine().find(host_pointer);

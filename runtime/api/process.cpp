@@ -2,6 +2,7 @@
 // destructors work like any others.
 #include "runtime/api/api.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,7 +15,9 @@ namespace mekong::api {
 namespace {
 
 std::atomic<Engine*> started = nullptr;
-pid_t loading_process = 0, starting_process = 0;
+thread_local bool in_callback = false;
+bool is_fork = false;
+pid_t loading_process = 0;
 
 const Settings& settings() {
   static const Settings* const read = [] {
@@ -69,18 +72,26 @@ bool report_is_writable = false;
 
 } // namespace
 
+InCallback::InCallback() { in_callback = true; }
+InCallback::~InCallback() { in_callback = false; }
+
 Engine& engine() {
+  if (in_callback) throw Error(cudaErrorNotPermitted, "a stream callback must not call CUDA");
   static const cudaError_t failure = guarded([] {
-    starting_process = getpid();
     started = new Engine(settings());
+    pthread_atfork(nullptr, nullptr, [] { is_fork = true; });
   });
   require(failure == cudaSuccess, failure);
+  // The devices' threads stayed behind, so any wait would last for ever.
+  if (is_fork)
+    throw Error(cudaErrorInitializationError,
+                "CUDA cannot be used in a fork of a process that has used it");
   return *started;
 }
 
 Engine* running_engine() {
-  Engine* const running = started;
-  return running && getpid() == starting_process ? running : nullptr;
+  // A callback may end the process, and cannot wait for itself.
+  return is_fork || in_callback ? nullptr : started.load();
 }
 
 } // namespace mekong::api

@@ -43,8 +43,11 @@ void** __cudaRegisterFatBinary(void* wrapper) {
 void __cudaRegisterFatBinaryEnd(void**) {}
 
 void __cudaUnregisterFatBinary(void** handle) {
-  if (Engine* const running = running_engine()) guarded([&] { running->unload(image_of(handle)); });
-  Registry::instance().remove_image(image_of(handle));
+  // The executable's code stays to the end, for static destructors and threads that still run.
+  const bool stays = image_of(handle)->in_executable;
+  if (Engine* const running = running_engine())
+    guarded([&] { stays ? running->drain() : running->unload(image_of(handle)); });
+  if (!stays) Registry::instance().remove_image(image_of(handle));
 }
 
 void __cudaRegisterFunction(void** handle, const char* host_function, char*,
@@ -55,6 +58,19 @@ void __cudaRegisterFunction(void** handle, const char* host_function, char*,
 void __cudaRegisterVar(void** handle, char* host_variable, char*, const char* device_name, int,
                        std::size_t size, int, int) {
   Registry::instance().add_variable(image_of(handle), {host_variable, device_name, size});
+}
+
+void __cudaRegisterManagedVar(void** handle, void** host_pointer, char*, const char* device_name,
+                              int, std::size_t size, int, int) {
+  Registry::instance().add_variable(image_of(handle), {host_pointer, device_name, size, true});
+}
+
+/// Comes before the host first uses a `__managed__` variable, which has no way to fail.
+char __cudaInitModule(void** handle) {
+  const cudaError_t error = guarded([&] { engine().bind_managed_variables(image_of(handle)); });
+  if (error == cudaSuccess) return 1;
+  log(Topic::always, "cannot set up __managed__ variables: {}", cudaGetErrorString(error));
+  std::abort();
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
@@ -76,10 +92,8 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
   });
 }
 
-/// A kernel's handle is its host address.
 cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* host_function) {
-  return guarded(
-      [&] { out(kernel) = static_cast<cudaKernel_t>(const_cast<void*>(host_function)); });
+  return cudaGetKernel(kernel, host_function);
 }
 
 void mekongRegisterModels(const KernelModel* models, unsigned count) {

@@ -54,6 +54,22 @@ SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Of
   return add(std::move(allocation));
 }
 
+SharedAllocation AddressSpace::borrow(MemoryKind kind, Address base, Offset bytes) {
+  borrowed_.insert(base);
+  return add({kind, base, {{0, bytes}, {0, bytes}}});
+}
+
+void AddressSpace::register_host(Address base, std::size_t bytes) {
+  require(base && bytes > 0 && bytes <= ~base && !arena_.contains(base));
+  // Allocations do not overlap, so only the last that starts before its end can reach into it.
+  if (const auto above = allocations_.lower_bound(base + bytes); above != allocations_.begin()) {
+    const Allocation& below = *std::prev(above)->second;
+    require(below.base + below.bounds.padded.end <= base, cudaErrorHostMemoryAlreadyRegistered);
+  }
+  devices_.front()->register_host(reinterpret_cast<void*>(base), bytes);
+  borrow(MemoryKind::pinned, base, bytes);
+}
+
 SharedAllocation AddressSpace::add(Allocation allocation) {
   ++generation_;
   largest_ = std::max(largest_, allocation.bounds.payload.size());
@@ -68,6 +84,9 @@ void AddressSpace::free(Allocation& allocation) {
     const Offset offset = allocation.base - arena_.base(0), gap = gap_around(allocation.bounds);
     arena_.give_back({offset - gap, offset + allocation.bounds.padded.end + gap});
     device_bytes_ -= allocation.bounds.payload.size();
+  } else if (borrowed_.erase(allocation.base)) {
+    if (allocation.kind == MemoryKind::pinned)
+      devices_.front()->unregister_host(reinterpret_cast<void*>(allocation.base));
   } else if (allocation.kind != MemoryKind::symbol) {
     devices_.front()->free_host(reinterpret_cast<void*>(allocation.base));
   }

@@ -4,6 +4,8 @@
 #include "runtime/engine/arena.h"
 #include "runtime/engine/snapshot_pool.h"
 
+#include <set>
+
 namespace mekong {
 
 class AddressSpace {
@@ -14,6 +16,13 @@ public:
   SharedAllocation allocate(MemoryKind kind, std::size_t bytes);
   /// A variable that is initialised at these addresses, one for each device, or 0 where it is not.
   SharedAllocation add_symbol(std::span<const Address> addresses, Offset bytes);
+  /// Pinned or managed memory that belongs to someone else, and that `free` leaves in place.
+  SharedAllocation borrow(MemoryKind kind, Address base, Offset bytes);
+  bool is_borrowed(const Allocation& allocation) const {
+    return borrowed_.contains(allocation.base);
+  }
+  /// Borrows the program's own memory as pinned memory.
+  void register_host(Address base, std::size_t bytes);
   /// Waits for queued work on its replicas. Work on host memory must have finished already.
   void free(Allocation& allocation);
 
@@ -35,6 +44,7 @@ private:
   Arena arena_;
   SnapshotPool snapshots_;
   std::map<Address, SharedAllocation> allocations_; ///< By `base`.
+  std::set<Address> borrowed_;
   std::uint64_t generation_ = 0;
   Offset device_bytes_ = 0, largest_ = 0;
 };

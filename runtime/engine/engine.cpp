@@ -2,6 +2,8 @@
 
 #include "runtime/devices/discovery.h"
 #include "runtime/engine/launcher.h"
+#include "runtime/engine/limits.h"
+#include "runtime/engine/ordered_pool.h"
 
 #include <algorithm>
 
@@ -38,6 +40,37 @@ struct Engine::Parts {
   Program program{devices, memory, report};
   Launcher launcher{settings, program, memory, executor, report};
   Copier copier{memory, executor, devices.size() > 1 && settings.split != SplitMode::never};
+  OrderedPool pool{memory};
+  Textures textures{*devices.front(), memory};
+  /// Opened on first use. The program's callbacks may block, and must not hold up uploads.
+  std::unique_ptr<Queue> callback_queue{};
+  std::optional<LaunchCase> whole_memory{};
+
+  /// Calls `submit` where a launch with every allocation current on the home device would go.
+  void run_at_home(Frontier& stream, const std::function<void()>& submit) {
+    if (!whole_memory || !whole_memory->is_current(memory)) whole_memory.emplace(memory);
+    const Plan& plan = whole_memory->plan_at_home().plan;
+    executor.prepare(plan, whole_memory->allocations());
+    executor.run(plan, whole_memory->allocations(), {stream, true},
+                 [&](const SubLaunch&, Queue&) { submit(); });
+  }
+
+  void refresh(const std::vector<Texture*>& stale, Frontier& stream) {
+    if (stale.empty()) return;
+    run_at_home(stream, [&] {
+      for (Texture* texture : stale) texture->refresh();
+    });
+  }
+
+  /// The live allocation that starts at `pointer`, which the program may free.
+  SharedAllocation owned(const void* pointer) const {
+    SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
+    require(allocation && allocation->pointer() == reinterpret_cast<Address>(pointer) &&
+            allocation->kind != MemoryKind::symbol && !memory.is_borrowed(*allocation) &&
+            !pool.is_retired(allocation));
+    log(Topic::operations, "free {}", pointer);
+    return allocation;
+  }
 };
 
 Engine::Engine(const Settings& settings)
@@ -52,6 +85,21 @@ Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&
 }
 
 Engine::~Engine() { reset(); }
+
+template <class Action>
+auto Engine::with_program(Action action) {
+  for (std::optional<ImageNeeded> needed;;) {
+    std::optional<Modules> modules;
+    if (needed) modules.emplace(parts_->devices, *needed->image);
+    const auto guard = lock();
+    if (needed) parts_->program.install(needed->image, *modules);
+    try {
+      return action(parts_->program);
+    } catch (const ImageNeeded& missing) {
+      needed = missing;
+    }
+  }
+}
 
 void Engine::throw_fault() const { require(faults_.code() == cudaSuccess, faults_.code()); }
 
@@ -76,6 +124,7 @@ void Engine::drain() {
   {
     const std::lock_guard guard(mutex_);
     everything.add(parts_->host_queue->mark());
+    if (parts_->callback_queue) everything.add(parts_->callback_queue->mark());
     for (const auto& device : parts_->devices) {
       everything.add(device->compute_queue().mark());
       everything.add(device->copy_queue().mark());
@@ -88,6 +137,7 @@ const DeviceTraits& Engine::traits() const { return parts_->traits; }
 
 std::size_t Engine::free_bytes() {
   const auto guard = lock();
+  parts_->pool.trim(parts_->traits.memory_bytes);
   return parts_->memory.arena().capacity() - parts_->memory.device_bytes_in_use();
 }
 
@@ -98,18 +148,38 @@ void Engine::synchronize() {
 
 void Engine::reset() {
   drain();
-  const std::lock_guard guard(mutex_);
-  parts_->program.unload_all();
-  AddressSpace& memory = parts_->memory;
-  while (!memory.all().empty()) memory.free(*memory.all().begin()->second);
-  streams_ = {};
-  faults_.clear();
+  std::vector<const RegisteredImage*> managed;
+  {
+    std::vector<Modules> unloaded;
+    const std::lock_guard guard(mutex_);
+    managed = parts_->program.images_with_managed_variables();
+    unloaded = parts_->program.unload_all();
+    parts_->textures.clear();
+    parts_->pool.trim(0);
+    AddressSpace& memory = parts_->memory;
+    while (!memory.all().empty()) memory.free(*memory.all().begin()->second);
+    streams_ = {};
+    faults_.clear();
+  }
+  // Code from nvcc asks for their addresses only once.
+  for (const RegisteredImage* image : managed) bind_managed_variables(image);
 }
 
 void Engine::unload(const RegisteredImage* image) {
   drain();
+  std::optional<Modules> unloaded;
   const std::lock_guard guard(mutex_);
-  parts_->program.unload(image);
+  unloaded = parts_->program.unload(image);
+}
+
+void Engine::bind_managed_variables(const RegisteredImage* image) {
+  with_program([&](Program& program) { program.bind_managed_variables(image); });
+}
+
+void Engine::set_limit(cudaLimit limit, std::size_t value) {
+  drain();
+  const auto guard = lock();
+  for (const auto& device : parts_->devices) device->set_limit(limit, value);
 }
 
 std::string Engine::finish() {
@@ -121,6 +191,7 @@ std::string Engine::finish() {
 void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
   const auto guard = lock();
   if (bytes == 0) return nullptr;
+  parts_->pool.trim(0);
   const Address pointer = parts_->memory.allocate(kind, bytes)->pointer();
   log(Topic::operations, "allocate {} bytes at {:#x}", bytes, pointer);
   return reinterpret_cast<void*>(pointer);
@@ -130,12 +201,39 @@ void Engine::free(void* pointer, bool pinned) {
   if (!pointer) return throw_fault();
   drain();
   const auto guard = lock();
-  const auto address = reinterpret_cast<Address>(pointer);
-  const SharedAllocation allocation = parts_->memory.find(address);
-  require(allocation && allocation->pointer() == address &&
-          allocation->kind != MemoryKind::symbol &&
-          (allocation->kind == MemoryKind::pinned) == pinned);
-  log(Topic::operations, "free {:#x}", address);
+  const SharedAllocation allocation = parts_->owned(pointer);
+  require((allocation->kind == MemoryKind::pinned) == pinned);
+  parts_->memory.free(*allocation);
+}
+
+void* Engine::allocate_ordered(std::size_t bytes) {
+  const auto guard = lock();
+  return bytes ? reinterpret_cast<void*>(parts_->pool.allocate(bytes)->pointer()) : nullptr;
+}
+
+void Engine::free_ordered(void* pointer) {
+  const auto guard = lock();
+  if (!pointer) return;
+  SharedAllocation allocation = parts_->owned(pointer);
+  require(allocation->kind == MemoryKind::device);
+  // Like new memory it reads as zeros, and so its old contents never travel again.
+  allocation->tracker = std::make_shared<const Tracker>();
+  parts_->memory.snapshots().detach(*allocation);
+  parts_->pool.retire(std::move(allocation));
+}
+
+void Engine::register_host(void* memory, std::size_t bytes) {
+  const auto guard = lock();
+  parts_->memory.register_host(reinterpret_cast<Address>(memory), bytes);
+}
+
+void Engine::unregister_host(void* memory) {
+  drain();
+  const auto guard = lock();
+  const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(memory));
+  require(allocation && allocation->base == reinterpret_cast<Address>(memory) &&
+              allocation->kind == MemoryKind::pinned && parts_->memory.is_borrowed(*allocation),
+          cudaErrorHostMemoryNotRegistered);
   parts_->memory.free(*allocation);
 }
 
@@ -150,8 +248,8 @@ std::optional<MemoryExtent> Engine::find(const void* pointer) {
 }
 
 MemoryExtent Engine::symbol(const void* host_address) {
-  const auto guard = lock();
-  const SharedAllocation symbol = parts_->program.symbol(host_address);
+  const SharedAllocation symbol =
+      with_program([&](Program& program) { return program.symbol(host_address); });
   return {symbol->kind, reinterpret_cast<void*>(symbol->pointer()),
           static_cast<std::size_t>(symbol->bounds.payload.size())};
 }
@@ -162,6 +260,7 @@ void Engine::copy(const MemoryOperand& to, const MemoryOperand& from, const Shap
   Frontier& frontier = streams_.frontier(stream);
   if (shape.bytes() == 0) return;
   const HostInvolvement host = parts_->copier.copy(to, from, shape, frontier);
+  parts_->refresh(parts_->textures.sampling_array_at(to.pointer), frontier);
   // The program may reuse pageable memory as soon as even an asynchronous call returns.
   if (host == HostInvolvement::none ||
       (host == HostInvolvement::pinned && completion == Completion::asynchronous))
@@ -184,21 +283,112 @@ void Engine::fill(const MemoryOperand& target, std::uint8_t value, const Shape& 
 }
 
 void Engine::launch(const LaunchRequest& request, cudaStream_t stream) {
-  const auto guard = lock();
-  parts_->launcher.launch(request, streams_.frontier(stream));
+  with_program([&](Program&) { parts_->launcher.launch(request, streams_.frontier(stream)); });
 }
 
 KernelAttributes Engine::kernel_attributes(const void* kernel) {
-  const auto guard = lock();
-  const LoadedKernel& loaded = parts_->program.kernel(kernel);
-  return {loaded.traits, loaded.max_dynamic_shared_bytes()};
+  return with_program([&](Program& program) {
+    const LoadedKernel& loaded = program.kernel(kernel);
+    return KernelAttributes{loaded.traits, loaded.max_dynamic_shared_bytes()};
+  });
 }
 
-void Engine::set_max_dynamic_shared_bytes(const void* kernel, std::size_t bytes) {
+void Engine::set_kernel_attribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  with_program([&](Program& program) {
+    const LoadedKernel& loaded = program.kernel(kernel);
+    if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      require(value >= 0 && value + loaded.traits.static_shared_bytes <= loaded.max_shared_bytes);
+      loaded.state->max_dynamic_shared_bytes = value;
+    }
+    loaded.state->attributes[attribute] = value;
+    loaded.apply_attributes();
+  });
+}
+
+unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
+                                 std::size_t dynamic_shared_bytes) {
+  return with_program([&](Program& program) -> unsigned {
+    const LoadedKernel& loaded = program.kernel(kernel);
+    if (threads > loaded.traits.max_threads_per_block ||
+        dynamic_shared_bytes > loaded.max_dynamic_shared_bytes())
+      return 0;
+    const std::size_t first = device_index(loaded.devices.front());
+    if (const auto blocks =
+            loaded.original[first]->resident_blocks(threads, dynamic_shared_bytes)) {
+      if (loaded.placement == Placement::split || *blocks == 0) return *blocks;
+      // It may be launched cooperatively, and then its whole grid must fit on one device.
+      return std::max(1U, *blocks * parts_->devices[first]->traits().multiprocessors /
+                              parts_->traits.multiprocessors);
+    }
+    const std::size_t shared = loaded.traits.static_shared_bytes + dynamic_shared_bytes;
+    return std::min<std::size_t>(
+        {limits::blocks_per_multiprocessor,
+         limits::threads_per_multiprocessor / std::size_t(round_up(threads, 32)),
+         loaded.max_shared_bytes / std::max<std::size_t>(shared, 1)});
+  });
+}
+
+void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t stream) {
   const auto guard = lock();
-  const LoadedKernel& loaded = parts_->program.kernel(kernel);
-  require(bytes + loaded.traits.static_shared_bytes <= loaded.max_shared_bytes);
-  loaded.state->max_dynamic_shared_bytes = bytes;
+  Frontier& frontier = streams_.frontier(stream);
+  if (!parts_->callback_queue) parts_->callback_queue = open_host_queue(faults_);
+  Queue& queue = *parts_->callback_queue;
+  queue.await(frontier);
+  queue.call([this, function = std::move(function)] { function(faults_.code()); });
+  frontier.add(queue.mark());
+}
+
+void Engine::call_library(const char* name, const std::function<void()>& call) {
+  const auto guard = lock();
+  Device& home = *parts_->devices.front();
+  // A device that refuses does so before anything has moved.
+  home.call_library(name, [] {});
+  log(Topic::operations, "call {}", name);
+  Frontier all = streams_.everything();
+  parts_->run_at_home(all, [&] { home.call_library(name, call); });
+  streams_.add_to_all(all);
+}
+
+cudaArray_t Engine::create_array(const cudaChannelFormatDesc& format, cudaExtent extent,
+                                 unsigned flags) {
+  const auto guard = lock();
+  return parts_->textures.create_array(format, extent, flags);
+}
+
+void Engine::destroy(cudaArray_const_t array) {
+  drain();
+  const auto guard = lock();
+  parts_->textures.destroy(array);
+}
+
+Array Engine::array(cudaArray_const_t handle) {
+  const auto guard = lock();
+  return parts_->textures.array(handle);
+}
+
+cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
+  const auto guard = lock();
+  Textures& textures = parts_->textures;
+  const cudaTextureObject_t handle = textures.create_texture(object);
+  if (object.resource.resType == cudaResourceTypeArray) {
+    // Kernels that fetch from it follow in the same queue, so no stream has to.
+    Frontier unordered;
+    parts_->refresh(
+        textures.sampling_array_at(textures.array(object.resource.res.array.array).memory.ptr),
+        unordered);
+  }
+  return handle;
+}
+
+void Engine::destroy(cudaTextureObject_t texture) {
+  drain();
+  const auto guard = lock();
+  parts_->textures.destroy(texture);
+}
+
+TextureObject Engine::texture(cudaTextureObject_t handle) {
+  const auto guard = lock();
+  return parts_->textures.texture(handle);
 }
 
 } // namespace mekong

@@ -6,6 +6,7 @@
 #include "runtime/engine/copier.h"
 #include "runtime/engine/launch_request.h"
 #include "runtime/engine/streams.h"
+#include "runtime/engine/textures.h"
 
 #include <mutex>
 
@@ -38,17 +39,26 @@ public:
   /// The devices as one: summed memory and multiprocessors, and the weakest limits.
   const DeviceTraits& traits() const;
   std::size_t free_bytes();
-  /// Throws the sticky error, if there is one.
+  /// Waits for all work.
+  void drain();
+  /// Likewise, and throws the sticky error if there is one.
   void synchronize();
   /// Destroys everything that the program has made, and clears a sticky error.
   void reset();
   void unload(const RegisteredImage* image);
+  void bind_managed_variables(const RegisteredImage* image);
+  void set_limit(cudaLimit limit, std::size_t value);
   /// Waits for all work, whether or not it fails, and returns the report as JSON.
   std::string finish();
 
   void* allocate(MemoryKind kind, std::size_t bytes);
   /// `pinned` says whether it must be pinned memory, or must not be.
   void free(void* pointer, bool pinned);
+  /// Device memory for which neither call waits, as long as there is room.
+  void* allocate_ordered(std::size_t bytes);
+  void free_ordered(void* pointer);
+  void register_host(void* memory, std::size_t bytes);
+  void unregister_host(void* memory);
   /// The allocation that contains `pointer`, if any.
   std::optional<MemoryExtent> find(const void* pointer);
   MemoryExtent symbol(const void* host_address);
@@ -59,7 +69,22 @@ public:
 
   void launch(const LaunchRequest& request, cudaStream_t stream);
   KernelAttributes kernel_attributes(const void* kernel);
-  void set_max_dynamic_shared_bytes(const void* kernel, std::size_t bytes);
+  void set_kernel_attribute(const void* kernel, cudaFuncAttribute attribute, int value);
+  /// How many blocks to launch for each multiprocessor that `traits` counts.
+  unsigned resident_blocks(const void* kernel, unsigned threads, std::size_t dynamic_shared_bytes);
+
+  /// Calls `function` on a thread of the runtime, in stream order, with the sticky error if any.
+  void call_host(std::function<void(cudaError_t)> function, cudaStream_t stream);
+  /// Runs a library's function on this thread as if it were a kernel that may reach any memory.
+  /// Its work is ordered against all streams.
+  void call_library(const char* name, const std::function<void()>& call);
+
+  cudaArray_t create_array(const cudaChannelFormatDesc& format, cudaExtent extent, unsigned flags);
+  void destroy(cudaArray_const_t array);
+  Array array(cudaArray_const_t handle);
+  cudaTextureObject_t create_texture(const TextureObject& object);
+  void destroy(cudaTextureObject_t texture);
+  TextureObject texture(cudaTextureObject_t handle);
 
   /// Runs `action` on the streams and events under the lock, and returns its result.
   template <class Action>
@@ -77,7 +102,9 @@ private:
   /// Throws the sticky error.
   std::unique_lock<std::mutex> lock();
   void throw_fault() const;
-  void drain();
+  /// Runs `action` under the lock, again after loading each image that it turns out to need.
+  template <class Action>
+  auto with_program(Action action);
 
   std::mutex mutex_;
   FaultLatch faults_;

@@ -13,4 +13,8 @@ constexpr unsigned threads_per_block = 1024;
 constexpr std::size_t shared_bytes = 48 << 10;
 constexpr std::size_t pitch_alignment = 512;
 
+constexpr unsigned threads_per_multiprocessor = 2048, blocks_per_multiprocessor = 32;
+constexpr std::size_t texture_pitch_alignment = 32;
+constexpr std::size_t texture_side = 1 << 17, linear_texture_width = 1 << 27;
+
 } // namespace mekong::limits

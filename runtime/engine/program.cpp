@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -61,7 +62,8 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
   for (const Buffer& buffer : std::span(model->buffers, model->buffer_count)) {
     const auto found = symbols.find(buffer.symbol);
     if (buffer.symbol && found == symbols.end()) {
-      kernel.reason = text("the variable '{}' is not registered with it", buffer.name);
+      kernel.reason =
+          text("the variable '{}' is __managed__, or is not registered with it", buffer.name);
       return;
     }
     kernel.symbols.push_back(buffer.symbol ? found->second : nullptr);
@@ -78,28 +80,68 @@ std::size_t LoadedKernel::max_dynamic_shared_bytes() const {
       limits::shared_bytes - std::min(limits::shared_bytes, traits.static_shared_bytes));
 }
 
-Program::LoadedImage& Program::load(const RegisteredImage* image) {
-  const auto [entry, is_new] = images_.try_emplace(image);
-  LoadedImage& loaded = entry->second;
-  if (!is_new) return loaded;
+void LoadedKernel::apply_attributes() const {
+  for (const auto& [attribute, value] : state->attributes)
+    for (const auto* functions : {&original, &twin})
+      for (const Function* function : *functions)
+        if (function) function->set_attribute(attribute, value);
+}
 
-  loaded.modules.resize(devices_.size());
-  for (std::size_t i = 0; i < devices_.size(); ++i) {
+Modules::Modules(const Devices& devices, const RegisteredImage& image) : modules(devices.size()) {
+  for (std::size_t i = 0; i < devices.size(); ++i) {
     try {
-      loaded.modules[i] = devices_[i]->load(image->code);
+      modules[i] = devices[i]->load(image.code);
     } catch (const Error& error) {
-      if (!loaded.failure) loaded.failure = error;
+      if (!failure) failure = error;
     }
   }
-  for (const RegisteredVariable& variable : Registry::instance().variables_of(image)) {
-    std::vector<Address> addresses;
-    addresses.reserve(loaded.modules.size());
-    for (const auto& module : loaded.modules)
-      addresses.push_back(module ? module->variable(variable.name) : 0);
-    if (addresses.front() && variable.size > 0)
-      loaded.symbols[variable.host_address] = memory_.add_symbol(addresses, variable.size);
+}
+
+void Program::install(const RegisteredImage* image, Modules& modules) {
+  images_.try_emplace(image, std::move(modules));
+}
+
+void Program::bind(LoadedImage& image, const RegisteredVariable& variable) {
+  auto* const host_pointer = static_cast<void**>(const_cast<void*>(variable.host_address));
+  if (image.symbols.contains(host_pointer) || image.managed.contains(host_pointer)) return;
+  std::vector<Address> addresses;
+  addresses.reserve(image.modules.size());
+  for (const auto& module : image.modules)
+    addresses.push_back(module ? module->variable(variable.name) : 0);
+  if (!addresses.front() || variable.size == 0) return;
+  if (!variable.managed) {
+    image.symbols[host_pointer] = memory_.add_symbol(addresses, variable.size);
+    return;
   }
+  // Only the home device's instance counts. It is not a symbol, so kernels that name it run there.
+  image.managed[host_pointer] = memory_.borrow(MemoryKind::managed, addresses[0], variable.size);
+  *host_pointer = reinterpret_cast<void*>(addresses[0]);
+}
+
+Program::LoadedImage& Program::load(const RegisteredImage* image) {
+  const auto found = images_.find(image);
+  if (found == images_.end()) throw ImageNeeded{image};
+  LoadedImage& loaded = found->second;
+  // After a device link, each source file adds its variables to the same image.
+  const std::uint64_t now = Registry::instance().generation();
+  if (std::exchange(loaded.registry_generation, now) != now)
+    for (const RegisteredVariable& variable : Registry::instance().variables_of(image))
+      bind(loaded, variable);
   return loaded;
+}
+
+void Program::bind_managed_variables(const RegisteredImage* image) {
+  const LoadedImage& loaded = load(image);
+  if (!loaded.modules.front())
+    throw Error(loaded.failure->code(),
+                text("cannot use a __managed__ variable: {}", loaded.failure->what()));
+}
+
+std::vector<const RegisteredImage*> Program::images_with_managed_variables() const {
+  std::vector<const RegisteredImage*> found;
+  for (const auto& [image, loaded] : images_)
+    if (!loaded.managed.empty()) found.push_back(image);
+  return found;
 }
 
 void Program::load_functions(LoadedKernel& kernel, const KernelDescription& description,
@@ -143,6 +185,7 @@ LoadedKernel Program::resolve(const void* host_address) {
   kernel.state->record->name =
       description->model ? description->model->name : readable_name(description->kernel.name);
   load_functions(kernel, *description, image);
+  kernel.apply_attributes();
   decide_placement(kernel, description->model, image.symbols);
   return kernel;
 }
@@ -158,7 +201,14 @@ const LoadedKernel& Program::kernel(const void* host_address) {
 
 SharedAllocation Program::symbol(const void* host_address) {
   const RegisteredImage* const image = Registry::instance().image_of_variable(host_address);
-  require(image, cudaErrorInvalidSymbol);
+  if (!image) {
+    // A `__managed__` variable goes by its own address.
+    SharedAllocation variable = memory_.find(reinterpret_cast<Address>(host_address));
+    require(variable && variable->kind == MemoryKind::managed && memory_.is_borrowed(*variable) &&
+                variable->pointer() == reinterpret_cast<Address>(host_address),
+            cudaErrorInvalidSymbol);
+    return variable;
+  }
   const LoadedImage& loaded = load(image);
   const auto found = loaded.symbols.find(host_address);
   if (found != loaded.symbols.end()) return found->second;
@@ -171,15 +221,23 @@ void Program::forget_kernels() {
   ++generation_;
 }
 
-void Program::unload(const RegisteredImage* image) {
-  const auto loaded = images_.extract(image);
-  if (!loaded) return;
+std::optional<Modules> Program::unload(const RegisteredImage* image) {
+  const auto entry = images_.extract(image);
+  if (!entry) return std::nullopt;
   forget_kernels();
-  for (const auto& [host_address, symbol] : loaded.mapped().symbols) memory_.free(*symbol);
+  LoadedImage& loaded = entry.mapped();
+  for (const auto& [host_address, symbol] : loaded.symbols) memory_.free(*symbol);
+  for (const auto& [host_pointer, variable] : loaded.managed) {
+    *host_pointer = nullptr;
+    memory_.free(*variable);
+  }
+  return std::move(static_cast<Modules&>(loaded));
 }
 
-void Program::unload_all() {
-  while (!images_.empty()) unload(images_.begin()->first);
+std::vector<Modules> Program::unload_all() {
+  std::vector<Modules> all;
+  while (!images_.empty()) all.push_back(*unload(images_.begin()->first));
+  return all;
 }
 
 } // namespace mekong

@@ -14,6 +14,7 @@ namespace mekong {
 struct KernelState {
   KernelRecord* record = nullptr;
   std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
+  std::map<cudaFuncAttribute, int> attributes;         ///< All that it has set.
 };
 
 /// A kernel, paired with its twin and model, and ready to launch.
@@ -33,6 +34,23 @@ struct LoadedKernel {
   std::size_t max_shared_bytes = 0; ///< Likewise.
 
   std::size_t max_dynamic_shared_bytes() const;
+  /// Passes the state's attributes on to every function.
+  void apply_attributes() const;
+};
+
+/// One image on every device. Making or destroying it takes the dynamic loader's lock, under which
+/// a library's initialisers call the runtime, so neither may happen under the engine's lock.
+struct Modules {
+  Modules(const Devices& devices, const RegisteredImage& image);
+
+  std::vector<std::unique_ptr<Module>> modules; ///< Null where a device has no code.
+  std::optional<Error> failure;                 ///< Why one of them is null.
+};
+
+/// Thrown by a `Program` that needs an image, before it has changed anything. The caller installs
+/// the image and tries again.
+struct ImageNeeded {
+  const RegisteredImage* image;
 };
 
 class Program {
@@ -46,19 +64,28 @@ public:
   /// Throws cudaErrorInvalidSymbol.
   SharedAllocation symbol(const void* host_address);
 
-  /// No work may be queued.
-  void unload(const RegisteredImage* image);
-  void unload_all();
+  /// Sets the host's pointers to its `__managed__` variables.
+  void bind_managed_variables(const RegisteredImage* image);
+  std::vector<const RegisteredImage*> images_with_managed_variables() const;
+
+  /// Takes `modules`, unless the image is installed already.
+  void install(const RegisteredImage* image, Modules& modules);
+  /// No work may be queued. These return what is left to destroy.
+  std::optional<Modules> unload(const RegisteredImage* image);
+  std::vector<Modules> unload_all();
 
 private:
-  struct LoadedImage {
-    std::vector<std::unique_ptr<Module>> modules; ///< Null where a device has no code.
-    std::optional<Error> failure;                 ///< Why one of them is null.
+  struct LoadedImage : Modules {
+    explicit LoadedImage(Modules&& code) : Modules(std::move(code)) {}
+
+    std::uint64_t registry_generation = 0; ///< When its variables were last bound.
     std::map<const void*, SharedAllocation> symbols;
+    std::map<void**, SharedAllocation> managed; ///< By the host's pointer to each.
     std::map<const void*, KernelState> kernels;
   };
 
   LoadedImage& load(const RegisteredImage* image);
+  void bind(LoadedImage& image, const RegisteredVariable& variable);
   LoadedKernel resolve(const void* host_address);
   void load_functions(LoadedKernel& kernel, const KernelDescription& description,
                       LoadedImage& image);

@@ -3,6 +3,7 @@
 #include <mekong/image_bundle.h>
 
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include <cstring>
 
@@ -60,8 +61,10 @@ Registry& Registry::instance() {
 }
 
 const RegisteredImage* Registry::add_image(const void* data) {
+  const void* const object = object_containing(data);
+  const void* const executable = object_containing(reinterpret_cast<void*>(getauxval(AT_PHDR)));
   auto image = std::make_unique<RegisteredImage>(
-      RegisteredImage{parse_image(data), object_containing(data)});
+      RegisteredImage{parse_image(data), object, object == executable});
   const RegisteredImage* const key = image.get();
   const std::lock_guard lock(mutex_);
   images_[key] = std::move(image);
@@ -93,6 +96,7 @@ void Registry::add_variable(const RegisteredImage* image, RegisteredVariable var
   const std::lock_guard lock(mutex_);
   variable_images_.emplace(variable.host_address, image);
   variables_.emplace(image, std::move(variable));
+  ++generation_;
 }
 
 void Registry::add_twin(const void* kernel, const void* twin, TwinGrid grid) {

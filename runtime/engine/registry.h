@@ -16,6 +16,7 @@ namespace mekong {
 struct RegisteredImage {
   CodeImage code;
   const void* object = nullptr; ///< The executable or shared library that contains it.
+  bool in_executable = false;
 };
 
 struct RegisteredKernel {
@@ -27,6 +28,7 @@ struct RegisteredVariable {
   const void* host_address = nullptr;
   std::string name;
   std::size_t size = 0;
+  bool managed = false; ///< `host_address` is then that of the host's pointer to it.
 };
 
 /// A kernel, with whatever is known to belong to it.
@@ -51,7 +53,7 @@ public:
   void add_models(std::span<const KernelModel> models);
   void remove_models(std::span<const KernelModel> models);
 
-  /// Changes whenever an answer of `describe` may.
+  /// Changes whenever an answer of `describe` or `variables_of` may.
   std::uint64_t generation() const { return generation_; }
   std::optional<KernelDescription> describe(const void* kernel) const;
   std::vector<RegisteredVariable> variables_of(const RegisteredImage* image) const;

@@ -41,6 +41,7 @@ void Event::record(const Frontier& work) {
 }
 
 cudaStream_t Streams::create_stream(StreamOptions options) {
+  options.id = ++last_id_;
   return add(streams_, Stream{options});
 }
 
@@ -52,8 +53,10 @@ void Streams::destroy(cudaStream_t handle) {
 
 Stream& Streams::stream(cudaStream_t handle) {
   if (!handle || handle == cudaStreamLegacy) return legacy_;
-  if (handle == cudaStreamPerThread) return per_thread_[std::this_thread::get_id()];
-  return find(streams_, handle);
+  if (handle != cudaStreamPerThread) return find(streams_, handle);
+  const auto [entry, is_new] = per_thread_.try_emplace(std::this_thread::get_id());
+  if (is_new) entry->second.options.id = ++last_id_;
+  return entry->second;
 }
 
 Frontier& Streams::frontier(cudaStream_t handle) {
@@ -67,6 +70,19 @@ Frontier& Streams::frontier(cudaStream_t handle) {
   for (const auto& [key, other] : streams_)
     if (is_blocking(*other)) legacy_.frontier.add(other->frontier);
   return legacy_.frontier;
+}
+
+Frontier Streams::everything() const {
+  Frontier all = legacy_.frontier;
+  all.add(orphaned_);
+  for (const auto& [thread, stream] : per_thread_) all.add(stream.frontier);
+  for (const auto& [handle, stream] : streams_) all.add(stream->frontier);
+  return all;
+}
+
+void Streams::add_to_all(const Frontier& work) {
+  legacy_.frontier.add(work);
+  for (auto& [handle, stream] : streams_) stream->frontier.add(work);
 }
 
 cudaEvent_t Streams::create_event(unsigned flags) { return add(events_, Event{flags}); }

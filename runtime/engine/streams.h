@@ -17,6 +17,7 @@ namespace mekong {
 struct StreamOptions {
   unsigned flags = cudaStreamDefault;
   int priority = 0;
+  unsigned long long id = 0;
 };
 
 struct Stream {
@@ -43,6 +44,10 @@ public:
   Stream& stream(cudaStream_t handle);
   /// The frontier that new work in this stream follows, the legacy stream's barrier included.
   Frontier& frontier(cudaStream_t handle);
+  /// The work of all streams.
+  Frontier everything() const;
+  /// Puts `work` into all streams.
+  void add_to_all(const Frontier& work);
 
   cudaEvent_t create_event(unsigned flags);
   void destroy(cudaEvent_t handle);
@@ -50,6 +55,7 @@ public:
 
 private:
   Stream legacy_;
+  unsigned long long last_id_ = 0;
   Frontier orphaned_; ///< Of destroyed blocking streams, which the legacy stream still follows.
   std::unordered_map<std::thread::id, Stream> per_thread_;
   std::unordered_map<cudaStream_t, std::unique_ptr<Stream>> streams_;

@@ -120,7 +120,8 @@ TEST_CASE("events order streams that share pinned memory") {
 }
 
 TEST_CASE("a kernel with only a fatbin cannot run on CPU devices") {
-  static const unsigned long long fatbin[2] = {0x00100001ba55ed50, 0};
+  // Not static, since images within the executable are never unregistered.
+  const unsigned long long fatbin[2] = {0x00100001ba55ed50, 0};
   __fatBinC_Wrapper_t wrapper{FATBINC_MAGIC, FATBINC_VERSION, fatbin, nullptr};
   static const char kernel = 0;
   void** const handle = __cudaRegisterFatBinary(&wrapper);

@@ -1,4 +1,4 @@
-// Copies and fills. Each is a 3-D one with some extents of 1.
+// Copies and fills.
 #include "runtime/api/ordered/default_stream.h"
 
 using namespace mekong;
@@ -14,47 +14,22 @@ struct Timing {
 
 Timing queued_in(cudaStream_t stream) { return {Completion::asynchronous, stream}; }
 
-/// Exceeds any memory, and keeps all sums of sizes far from overflow.
-constexpr double max_bytes = 0x1p56;
-
-MemoryOperand operand(cudaPitchedPtr memory, cudaPos position, cudaExtent extent, bool on_device) {
-  const bool has_slices = extent.depth > 1 || position.z > 0;
-  const std::size_t slice_rows = has_slices ? memory.ysize : 0;
-  const auto real = [](std::size_t value) { return static_cast<double>(value); };
-  require(real(position.x) + real(extent.width) <= real(memory.pitch), cudaErrorInvalidPitchValue);
-  require(!has_slices || real(position.y) + real(extent.height) <= real(slice_rows));
-  require(real(memory.pitch) * (real(position.y) + real(extent.height) +
-                                real(slice_rows) * (real(position.z) + real(extent.depth))) <
-          max_bytes);
-  Layout layout{static_cast<Offset>(position.x), static_cast<Offset>(memory.pitch),
-                static_cast<Offset>(memory.pitch * slice_rows)};
-  layout.offset = layout.row_start(position.y, position.z);
-  return {memory.ptr, layout, on_device};
+/// Whether the call went into a graph instead.
+template <class Make>
+bool is_deferred(Timing timing, Make make) {
+  if (timing.completion == Completion::asynchronous)
+    return capture(or_default(timing.stream), std::ref(make));
+  require_not_captured(or_default(timing.stream));
+  return false;
 }
 
-Shape shape_of(cudaExtent extent) {
-  return {static_cast<Offset>(extent.width), static_cast<Offset>(extent.height),
-          static_cast<Offset>(extent.depth)};
-}
-
-cudaPitchedPtr rows_at(const void* pointer, std::size_t pitch) {
-  return {const_cast<void*>(pointer), pitch, pitch, 0};
+void submit(const cudaMemcpy3DParms& copy, Timing timing) {
+  if (!is_deferred(timing, [&] { return copy_operation(copy); }))
+    run_copy(copy, or_default(timing.stream), timing.completion);
 }
 
 cudaError_t copy_3d(const cudaMemcpy3DParms* copy, Timing timing) {
-  return guarded([&] {
-    require(copy);
-    if (copy->srcArray || copy->dstArray)
-      throw Error(cudaErrorNotSupported, "CUDA arrays are not supported");
-    require(copy->kind >= cudaMemcpyHostToHost && copy->kind <= cudaMemcpyDefault,
-            cudaErrorInvalidMemcpyDirection);
-    const bool within_device = copy->kind == cudaMemcpyDeviceToDevice;
-    engine().copy(operand(copy->dstPtr, copy->dstPos, copy->extent,
-                          within_device || copy->kind == cudaMemcpyHostToDevice),
-                  operand(copy->srcPtr, copy->srcPos, copy->extent,
-                          within_device || copy->kind == cudaMemcpyDeviceToHost),
-                  shape_of(copy->extent), or_default(timing.stream), timing.completion);
-  });
+  return guarded([&] { submit(out(copy), timing); });
 }
 
 cudaError_t copy_2d(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
@@ -66,45 +41,92 @@ cudaError_t copy_2d(void* to, std::size_t to_pitch, const void* from, std::size_
   return copy_3d(&copy, timing);
 }
 
-cudaError_t copy_1d(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
-                    Timing timing) {
-  return copy_2d(to, bytes, from, bytes, bytes, 1, kind, timing);
+cudaError_t copy_bytes(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                       Timing timing) {
+  return guarded([&] { submit(copy_1d(to, from, bytes, kind), timing); });
 }
 
-/// `direction` is the one in which the other end is on the host.
+[[maybe_unused]] cudaError_t copy_peer(void* to, int to_device, const void* from, int from_device,
+                                       std::size_t bytes, Timing timing) {
+  return guarded([&] {
+    require_device(to_device);
+    require_device(from_device);
+    submit(copy_1d(to, from, bytes, cudaMemcpyDeviceToDevice), timing);
+  });
+}
+
 cudaError_t copy_symbol(const void* symbol, std::size_t offset, const void* other,
                         std::size_t bytes, cudaMemcpyKind kind, cudaMemcpyKind direction,
                         Timing timing) {
-  char* inside = nullptr;
-  const cudaError_t error = guarded([&] {
-    const MemoryExtent variable = engine().symbol(symbol);
-    require(offset <= variable.size && bytes <= variable.size - offset);
-    require(kind == direction || kind == cudaMemcpyDeviceToDevice || kind == cudaMemcpyDefault,
-            cudaErrorInvalidMemcpyDirection);
-    inside = static_cast<char*>(variable.pointer) + offset;
+  return guarded(
+      [&] { submit(symbol_copy(symbol, offset, other, bytes, kind, direction), timing); });
+}
+
+/// One end of a copy whose sizes are bytes, even if it is an array.
+struct End {
+  cudaArray_const_t array = nullptr;
+  cudaPos position{};
+  cudaPitchedPtr memory{};
+};
+
+End in_array(cudaArray_const_t array, std::size_t x, std::size_t y) {
+  const Array found = engine().array(array);
+  require(x % found.texel_bytes() == 0);
+  return {array, {x / found.texel_bytes(), y, 0}};
+}
+
+End in_rows(const void* pointer, std::size_t pitch) { return {.memory = rows_at(pointer, pitch)}; }
+
+void copy_rows(const End& to, const End& from, std::size_t width, std::size_t height,
+               cudaMemcpyKind kind, Timing timing) {
+  const std::size_t texel = engine().array(to.array ? to.array : from.array).texel_bytes();
+  require(width % texel == 0);
+  submit({const_cast<cudaArray_t>(from.array),
+          from.position,
+          from.memory,
+          const_cast<cudaArray_t>(to.array),
+          to.position,
+          to.memory,
+          {width / texel, height, 1},
+          kind},
+         timing);
+}
+
+/// The old calls treat an array as its rows laid end to end.
+cudaError_t copy_flat(cudaArray_const_t array, std::size_t x, std::size_t y, const void* other,
+                      std::size_t bytes, bool into_array, cudaMemcpyKind kind, Timing timing) {
+  return guarded([&] {
+    const cudaPitchedPtr memory = engine().array(array).memory;
+    const std::size_t row = memory.xsize;
+    require(x < row && y < memory.ysize && bytes <= (memory.ysize - y) * row - x);
+    for (const auto* at = static_cast<const char*>(other); bytes > 0; x = 0) {
+      const std::size_t width = std::min(bytes, row - x), height = width == row ? bytes / row : 1;
+      const End inside = in_array(array, x, y), outside = in_rows(at, width);
+      copy_rows(into_array ? inside : outside, into_array ? outside : inside, width, height, kind,
+                timing);
+      at += width * height;
+      bytes -= width * height;
+      y += height;
+    }
   });
-  if (error != cudaSuccess) return error;
-  return direction == cudaMemcpyHostToDevice
-             ? copy_1d(inside, other, bytes, kind, timing)
-             : copy_1d(const_cast<void*>(other), inside, bytes, kind, timing);
 }
 
 cudaError_t fill(cudaPitchedPtr target, int value, cudaExtent extent, Timing timing) {
   return guarded([&] {
-    engine().fill(operand(target, {}, extent, true), value, shape_of(extent),
-                  or_default(timing.stream), timing.completion);
+    if (!is_deferred(timing, [&] { return fill_operation(target, value, extent); }))
+      run_fill(target, value, extent, or_default(timing.stream), timing.completion);
   });
 }
 
 } // namespace
 
 cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
-  return copy_1d(to, from, bytes, kind, {});
+  return copy_bytes(to, from, bytes, kind, {});
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  return copy_1d(to, from, bytes, kind, queued_in(stream));
+  return copy_bytes(to, from, bytes, kind, queued_in(stream));
 }
 
 cudaError_t cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
@@ -122,6 +144,76 @@ cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* copy) { return copy_3d(copy, {
 
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream) {
   return copy_3d(copy, queued_in(stream));
+}
+
+#ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM // CUDA has only one form of these.
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device,
+                           std::size_t bytes) {
+  return copy_peer(to, to_device, from, from_device, bytes, {});
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
+                                std::size_t bytes, cudaStream_t stream) {
+  return copy_peer(to, to_device, from, from_device, bytes, queued_in(stream));
+}
+#endif
+
+cudaError_t cudaMemcpy2DToArray(cudaArray_t to, std::size_t x, std::size_t y, const void* from,
+                                std::size_t pitch, std::size_t width, std::size_t height,
+                                cudaMemcpyKind kind) {
+  return guarded(
+      [&] { copy_rows(in_array(to, x, y), in_rows(from, pitch), width, height, kind, {}); });
+}
+
+cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t to, std::size_t x, std::size_t y, const void* from,
+                                     std::size_t pitch, std::size_t width, std::size_t height,
+                                     cudaMemcpyKind kind, cudaStream_t stream) {
+  return guarded([&] {
+    copy_rows(in_array(to, x, y), in_rows(from, pitch), width, height, kind, queued_in(stream));
+  });
+}
+
+cudaError_t cudaMemcpy2DFromArray(void* to, std::size_t pitch, cudaArray_const_t from,
+                                  std::size_t x, std::size_t y, std::size_t width,
+                                  std::size_t height, cudaMemcpyKind kind) {
+  return guarded(
+      [&] { copy_rows(in_rows(to, pitch), in_array(from, x, y), width, height, kind, {}); });
+}
+
+cudaError_t cudaMemcpy2DFromArrayAsync(void* to, std::size_t pitch, cudaArray_const_t from,
+                                       std::size_t x, std::size_t y, std::size_t width,
+                                       std::size_t height, cudaMemcpyKind kind,
+                                       cudaStream_t stream) {
+  return guarded([&] {
+    copy_rows(in_rows(to, pitch), in_array(from, x, y), width, height, kind, queued_in(stream));
+  });
+}
+
+cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, std::size_t to_x, std::size_t to_y,
+                                     cudaArray_const_t from, std::size_t x, std::size_t y,
+                                     std::size_t width, std::size_t height, cudaMemcpyKind kind) {
+  return guarded(
+      [&] { copy_rows(in_array(to, to_x, to_y), in_array(from, x, y), width, height, kind, {}); });
+}
+
+cudaError_t cudaMemcpyToArray(cudaArray_t to, std::size_t x, std::size_t y, const void* from,
+                              std::size_t bytes, cudaMemcpyKind kind) {
+  return copy_flat(to, x, y, from, bytes, true, kind, {});
+}
+
+cudaError_t cudaMemcpyToArrayAsync(cudaArray_t to, std::size_t x, std::size_t y, const void* from,
+                                   std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  return copy_flat(to, x, y, from, bytes, true, kind, queued_in(stream));
+}
+
+cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, std::size_t x, std::size_t y,
+                                std::size_t bytes, cudaMemcpyKind kind) {
+  return copy_flat(from, x, y, to, bytes, false, kind, {});
+}
+
+cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, std::size_t x, std::size_t y,
+                                     std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  return copy_flat(from, x, y, to, bytes, false, kind, queued_in(stream));
 }
 
 cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes,

@@ -3,7 +3,7 @@
 // name of each of their entry points. Everything else in them must have internal linkage.
 #pragma once
 
-#include "runtime/api/api.h"
+#include "runtime/api/graphs/capture.h"
 
 namespace mekong::api {
 

@@ -7,6 +7,7 @@ using namespace mekong::api;
 namespace {
 
 Frontier work_in(cudaStream_t stream) {
+  require_not_captured(or_default(stream));
   return engine().with_streams([&](Streams& all) { return all.frontier(or_default(stream)); });
 }
 
@@ -33,23 +34,35 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
   return guarded([&] { out(priority) = options_of(stream).priority; });
 }
 
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return guarded([&] { out(id) = options_of(stream).id; });
+}
+
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
   return guarded([&] {
-    engine().with_streams(
-        [&](Streams& all) { all.frontier(or_default(stream)).add(all.event(event).frontier); });
+    options_of(stream);
+    out(device) = 0;
+  });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+  return guarded([&] {
+    const bool captured = flags & cudaEventWaitExternal
+                              ? capture(or_default(stream), [&] { return await_operation(event); })
+                              : capture_wait(event, or_default(stream));
+    if (!captured) await_event(event, or_default(stream));
+  });
+}
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  return guarded([&] {
+    const bool captured = flags & cudaEventRecordExternal
+                              ? capture(or_default(stream), [&] { return record_operation(event); })
+                              : capture_record(event, or_default(stream));
+    if (!captured) record_event(event, or_default(stream));
   });
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return guarded([&] {
-    engine().with_streams([&](Streams& all) {
-      Frontier& frontier = all.frontier(or_default(stream));
-      all.event(event).record(frontier);
-      frontier.add(all.event(event).frontier);
-    });
-  });
-}
-
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-  return cudaEventRecord(event, stream);
+  return cudaEventRecordWithFlags(event, stream, cudaEventRecordDefault);
 }

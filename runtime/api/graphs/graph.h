@@ -1,0 +1,85 @@
+// CUDA graphs. Launching one submits its operations to the stream in an order that respects its
+// edges, so each is planned, split and ordered by its data like any other.
+#pragma once
+
+#include "runtime/api/operations.h"
+
+#include <list>
+
+namespace mekong::api {
+
+struct Graph;
+
+struct Node {
+  Graph* graph = nullptr;
+  Operation operation;
+  std::vector<Node*> dependencies;
+  const Node* original = nullptr; ///< In a clone, the node that it was made from.
+};
+
+struct Graph {
+  std::list<Node> nodes;
+};
+
+/// An instantiated graph, which no longer depends on its source.
+struct Executable {
+  struct Step {
+    const Node* origin; ///< Only a key: the node may be gone.
+    Operation operation;
+    bool enabled = true;
+  };
+
+  /// Throws cudaErrorInvalidValue if the graph has a cycle.
+  explicit Executable(const Graph& graph);
+  Step& step(cudaGraphNode_t origin);
+  /// Each launch follows the one before, in whatever stream that was.
+  void launch(cudaStream_t stream);
+
+  std::vector<Step> steps;
+  Frontier last_launch;
+};
+
+/// Every graph of the program. Unknown handles throw cudaErrorInvalidValue.
+class Graphs {
+public:
+  Graph& create();
+  void destroy(Graph& graph);
+  Graph& graph(cudaGraph_t handle);
+
+  Node& add(Graph& graph, Operation operation, std::vector<Node*> dependencies);
+  void destroy(Node& node);
+  Node& node(cudaGraphNode_t handle);
+
+  cudaGraphExec_t instantiate(const Graph& graph);
+  void destroy(cudaGraphExec_t handle);
+  std::shared_ptr<Executable> executable(cudaGraphExec_t handle);
+
+private:
+  std::unordered_map<const void*, std::unique_ptr<Graph>> graphs_;
+  std::unordered_map<const void*, Node*> nodes_;
+  std::unordered_map<const void*, std::shared_ptr<Executable>> executables_;
+};
+
+inline cudaGraph_t handle_of(Graph& graph) { return reinterpret_cast<cudaGraph_t>(&graph); }
+inline cudaGraphNode_t handle_of(Node* node) { return reinterpret_cast<cudaGraphNode_t>(node); }
+
+/// All of `executable` as one node of another graph.
+Operation child_operation(const Executable& executable);
+
+/// Graphs and captures share one lock, which is taken before the engine's.
+std::unique_lock<std::recursive_mutex> lock_graphs();
+/// Only under that lock.
+Graphs& graphs();
+/// Destroys all graphs and captures.
+void forget_graphs();
+
+/// Runs the body of an entry point under the lock.
+template <class Body>
+cudaError_t with_graphs(Body body) noexcept {
+  return guarded([&] {
+    const auto guard = lock_graphs();
+    body(graphs());
+  });
+}
+
+} // namespace mekong::api
