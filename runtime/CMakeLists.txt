@@ -17,6 +17,8 @@ add_library(mekong_core STATIC
   planner/copy_planner.cpp
   planner/footprint.cpp
   planner/launch_planner.cpp
+  planner/merge_planner.cpp
+  planner/overlap.cpp
   planner/policy.cpp
   planner/tracker.cpp
   devices/discovery.cpp
@@ -25,6 +27,7 @@ add_library(mekong_core STATIC
   devices/cpu/cpu_changes.cpp
   devices/cpu/cpu_device.cpp
   devices/cpu/cpu_queue.cpp
+  devices/cpu/limit_checker.cpp
   devices/cpu/progress.cpp
   devices/cpu/team.cpp
   engine/address_space.cpp
@@ -32,15 +35,19 @@ add_library(mekong_core STATIC
   engine/copier.cpp
   engine/engine.cpp
   engine/executor.cpp
+  engine/known_values.cpp
   engine/launch_case.cpp
+  engine/launch_limits.cpp
   engine/launcher.cpp
+  engine/merger.cpp
   engine/ordered_pool.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/report.cpp
   engine/snapshot_pool.cpp
   engine/streams.cpp
-  engine/textures.cpp)
+  engine/textures.cpp
+  engine/value_reader.cpp)
 target_link_libraries(mekong_core
   PUBLIC cuda_headers Threads::Threads
   PRIVATE mekong_cpu_image nlohmann_json::nlohmann_json ${MEKC_HWLOC_LIBRARY} ${CMAKE_DL_LIBS})

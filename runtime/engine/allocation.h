@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/devices/queue.h"
+#include "runtime/engine/known_values.h"
 #include "runtime/planner/footprint.h"
 #include "runtime/planner/plan.h"
 
@@ -38,6 +39,7 @@ struct Allocation {
   /// Where `Place::host` is. For a tracked allocation this is the snapshot of uploads, if any wait.
   std::optional<Replica> host;
   bool freed = false;
+  KnownValues values{};
 
   Address pointer() const { return base + bounds.payload.begin; }
   Replica& replica(Place place) {

@@ -35,6 +35,15 @@ void Executor::end_phase(Frontier& submitted) {
   phase_.clear();
 }
 
+Queue& Executor::await_operands(const SubLaunch& launch,
+                                std::span<const SharedAllocation> allocations, StreamOrder order) {
+  Queue& queue = device_at(launch.device)->compute_queue();
+  if (order.waits) queue.await(order.frontier);
+  for (const auto [allocation, written] : launch.operands)
+    touch(*allocations[allocation], launch.device, queue, written);
+  return queue;
+}
+
 void Executor::count(const Transfer& transfer, std::span<const SharedAllocation> allocations) {
   const Place from = transfer.from.place, to = transfer.to.place;
   if (from == to) return;
@@ -55,6 +64,7 @@ void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> alloc
     if (allocation.kind == MemoryKind::device && site.place != Place::host)
       arena.back(device_index(site.place), bytes.shifted(allocation.base - arena.base(0)));
   }
+  if (!plan.merges.empty()) merger_.prepare(plan.merges);
 }
 
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
@@ -75,15 +85,22 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
     queue.fill(touch(*allocations[site.allocation], site.place, queue, true), value, boxes);
   }
+  for (const SubLaunch& launch : plan.launches)
+    if (launch.early) submit(launch, await_operands(launch, allocations, order));
   end_phase(order.frontier);
 
-  for (const SubLaunch& launch : plan.launches) {
-    Queue& queue = device_at(launch.device)->compute_queue();
-    if (order.waits) queue.await(order.frontier);
-    for (const auto [allocation, written] : launch.operands)
-      touch(*allocations[allocation], launch.device, queue, written);
-    submit(launch, queue);
-  }
+  for (const SubLaunch& launch : plan.launches)
+    if (!launch.early) await_operands(launch, allocations, order);
+  if (logs(Topic::transfers))
+    for (const Merge& merge : plan.merges)
+      log(Topic::transfers, "changes to {} elements of {:#x} are merged from {} into {}",
+          Changes{merge.rule, merge.boxes}.layout().elements,
+          allocations[merge.allocation]->pointer(), to_string(merge.sender),
+          to_string(merge.owner));
+  if (!plan.merges.empty()) merger_.begin(plan.merges, allocations);
+  for (const SubLaunch& launch : plan.launches)
+    if (!launch.early) submit(launch, device_at(launch.device)->compute_queue());
+  if (!plan.merges.empty() && !skips_transfers) merger_.finish(plan.merges, allocations);
   end_phase(order.frontier);
   // A launch may have no operands at all.
   for (const SubLaunch& launch : plan.launches)
@@ -95,6 +112,11 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
     if (logs(Topic::tracker) && allocation.tracker != plan.after[i])
       log(Topic::tracker, "{:#x} is now: {}", allocation.pointer(), plan.after[i]->to_string());
     allocation.tracker = plan.after[i];
+    const Writer writer = plan.launches.empty() ? Writer::program : Writer::kernel;
+    if (plan.written.empty())
+      allocation.values.note_write(allocation.bounds.padded, writer);
+    else
+      allocation.values.note_write(plan.written[i], writer);
     if (allocation.host && allocation.tracker->held_by(Place::host).empty())
       memory_.snapshots().detach(allocation);
   }

@@ -1,7 +1,7 @@
 // Submits plans to the devices' queues, ordered only by the data that they share.
 #pragma once
 
-#include "runtime/engine/address_space.h"
+#include "runtime/engine/merger.h"
 #include "runtime/engine/report.h"
 
 namespace mekong {
@@ -21,7 +21,9 @@ public:
   Executor(const Devices& devices, Queue& host_queue, AddressSpace& memory, Report& report,
            bool skip_fetches)
       : devices_(devices), host_queue_(host_queue), memory_(memory), report_(report),
-        skip_fetches_(skip_fetches) {}
+        skip_fetches_(skip_fetches), merger_(devices, memory.arena(), report.merged) {}
+
+  Device* device_at(Place place) const;
 
   /// Backs the plan's memory, which it needs once however often it runs. If this throws, no
   /// allocation's contents have changed.
@@ -38,10 +40,11 @@ private:
     bool writes;
   };
 
-  Device* device_at(Place place) const;
   Queue& queue_for(Place from, Place to) const;
   Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes);
   void end_phase(Frontier& submitted);
+  Queue& await_operands(const SubLaunch& launch, std::span<const SharedAllocation> allocations,
+                        StreamOrder order);
   void count(const Transfer& transfer, std::span<const SharedAllocation> allocations);
 
   const Devices& devices_;
@@ -49,6 +52,7 @@ private:
   AddressSpace& memory_;
   Report& report_;
   bool skip_fetches_;
+  Merger merger_;
   std::vector<Touch> phase_;
 };
 

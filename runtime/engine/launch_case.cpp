@@ -1,6 +1,7 @@
 #include "runtime/engine/launch_case.h"
 
 #include "runtime/planner/launch_planner.h"
+#include "runtime/planner/overlap.h"
 
 #include <algorithm>
 #include <cstring>
@@ -49,16 +50,15 @@ LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
 LaunchCase::LaunchCase(const AddressSpace& memory)
     : launch_{nullptr, {1, 1, 1}}, memory_generation_(memory.generation()) {
   for (const auto& [base, allocation] : memory.all()) {
-    if (!allocation->tracker) continue;
-    allocations_.push_back(allocation);
-    launch_.allocations.push_back(allocation->bounds);
+    (allocation->tracker ? allocations_ : host_allocations_).push_back(allocation);
+    if (allocation->tracker) launch_.allocations.push_back(allocation->bounds);
   }
 }
 
 Binding LaunchCase::bind(const SharedAllocation& allocation, Offset offset) {
   if (!allocation->tracker) {
     host_allocations_.push_back(allocation);
-    return {};
+    return {.on_host = true};
   }
   const std::size_t index =
       std::find(allocations_.begin(), allocations_.end(), allocation) - allocations_.begin();
@@ -78,11 +78,29 @@ bool LaunchCase::is_current(const AddressSpace& memory) const {
 
 const Division& LaunchCase::division(Cut cut, bool blindly) {
   if (const auto found = divisions_.find(cut); found != divisions_.end()) return found->second;
-  const std::vector<Partition> partitions = equal_ranges(launch_.grid, cut.axis, cut.parts);
+  const std::vector<Partition> partitions =
+      interiors(equal_ranges(launch_.grid, cut.axis, cut.parts), cut.axis, cut.margin);
+  std::span<const Region> all_writes;
+  if (cut.margin > 0) all_writes = divisions_.at({cut.parts, cut.axis}).writes;
   Division division = blindly ? divide_blindly(launch_, partitions, launch_.model == nullptr)
-                              : divide(launch_, partitions);
+                              : divide(launch_, partitions, all_writes);
+  versions_.clear();
   weight_ += division.complexity();
   return divisions_[cut] = std::move(division);
+}
+
+bool LaunchCase::readings_hold(ValueReader& values) {
+  const auto version = [](const SharedAllocation& of) { return of->values.version(); };
+  if (std::ranges::equal(versions_, allocations_, {}, {}, version)) return true;
+  versions_.clear();
+  bool all_answered = true;
+  for (const auto& [cut, division] : divisions_)
+    for (const auto& [allocation, integers, range] : division.readings) {
+      if (values.range_of(allocations_[allocation], integers) != range) return false;
+      all_answered &= range.has_value();
+    }
+  if (all_answered) std::ranges::transform(allocations_, std::back_inserter(versions_), version);
+  return true;
 }
 
 CachedPlan* LaunchCase::find_plan() {
@@ -108,30 +126,55 @@ std::vector<SharedTracker> LaunchCase::trackers() const {
   return trackers;
 }
 
-CachedPlan& LaunchCase::add_plan(Choice choice, std::vector<SharedTracker> before) {
+CachedPlan& LaunchCase::add_plan(Choice choice, Plan plan, std::vector<SharedTracker> before) {
   if (logs(Topic::regions)) log_footprints(choice, allocations_);
   if (plans_.size() == max_plans) plans_.pop_back();
-  Plan plan = plan_launch(*choice.division, choice.devices, before);
   for (const SharedTracker& tracker : plan.after) weight_ += tracker->complexity();
   return plans_.emplace_front(
-      CachedPlan{std::move(before), std::move(plan), std::move(choice.reason)});
+      CachedPlan{std::move(before), std::move(plan), std::move(choice.reason), choice.division});
 }
 
 CachedPlan& LaunchCase::plan_at_home() {
   if (CachedPlan* const cached = find_plan()) return *cached;
-  return add_plan({&division({}, true), {Place::home}}, trackers());
+  const Choice choice{&division({}, true), {Place::home}};
+  return add_plan(choice, plan_launch(*choice.division, choice.devices, trackers()), trackers());
 }
 
 CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& request,
-                             const Settings& settings) {
+                             const PlanningContext& context) {
+  const Settings& settings = context.settings;
+  if (memory_generation_) return nullptr;
+  context.values.begin_launch();
+  if (!readings_hold(context.values)) {
+    plans_.clear();
+    divisions_.clear();
+    home_reason_.clear();
+  }
   if (!home_reason_.empty()) return nullptr;
   if (CachedPlan* const cached = find_plan()) return cached;
 
   launch_.arguments = request.arguments;
+  // With nothing to decide, values are not worth waiting for.
+  if (kernel.devices.size() > 1 && settings.split != SplitMode::never)
+    launch_.values = [this, &values = context.values](unsigned index, const Integers& integers) {
+      return values.range_of(allocations_[index], integers);
+    };
+  bool can_merge = true;
+  std::vector<Place> overlapping;
+  for (const Place place : kernel.devices) {
+    Device& device = *context.executor.device_at(place);
+    can_merge &= device.compute_queue().can_merge();
+    // A twin that is launched with the whole grid would be launched three times over.
+    if (&device.copy_queue() != &device.compute_queue() && kernel.twin_grid == TwinGrid::own_blocks)
+      overlapping.push_back(place);
+  }
+
   std::vector<SharedTracker> before = trackers();
-  const Situation situation{launch_, kernel.devices, before, [&](Cut cut) -> const Division& {
-                              return division(cut, settings.no_patterns);
-                            }};
+  const Situation situation{
+      launch_,   kernel.devices,
+      before,    [&](Cut cut) -> const Division& {
+                              return division(cut, settings.no_patterns); },
+      can_merge, overlapping};
   Choice choice = request.cooperative ? choose_whole(situation, "the launch is cooperative")
                   : kernel.placement == Placement::split ? choose(settings.split, situation)
                                                          : choose_whole(situation, kernel.reason);
@@ -141,7 +184,9 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
                         access.file, access.line, kernel.model->buffers[access.buffer].name);
     return nullptr;
   }
-  return &add_plan(std::move(choice), std::move(before));
+  Plan plan = plan_launch(*choice.division, choice.devices, before);
+  if (!overlapping.empty()) overlap_transfers(plan, choice, settings.split, situation);
+  return &add_plan(std::move(choice), std::move(plan), std::move(before));
 }
 
 } // namespace mekong

@@ -1,7 +1,9 @@
 #include "runtime/engine/launcher.h"
 
+#include "runtime/engine/launch_limits.h"
 #include "runtime/engine/limits.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace mekong {
@@ -42,7 +44,7 @@ void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan
   record.split_launches += split;
   if (!split && record.reasons.insert(reason).second)
     log(Topic::reasons, "'{}' runs whole: {}", record.name, reason);
-  log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} on {} devices",
+  log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts",
       record.name, request.grid[0], request.grid[1], request.grid[2], request.block[0],
       request.block[1], request.block[2], plan.launches.size());
 
@@ -82,7 +84,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   if (kernel.placement != Placement::home) {
     LaunchCase& launch_case = case_for(kernel, request);
     const std::size_t weight = launch_case.weight();
-    CachedPlan* const cached = launch_case.plan(kernel, request, settings_);
+    CachedPlan* const cached = launch_case.plan(kernel, request, {settings_, executor_, values_});
     cases_weight_ += launch_case.weight() - weight;
     if (cached) return {launch_case, *cached, cached->reason, false};
     reason = &launch_case.home_reason();
@@ -103,6 +105,14 @@ void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
                     request.dynamic_shared_bytes, request.arguments, request.cooperative,
                     memory_.largest_allocation()};
   const bool split = planned.cached.plan.launches.size() > 1;
+  if (settings_.check) {
+    AccessLimits limits =
+        limits_of(planned.launch_case, planned.cached, part, !settings_.no_patterns);
+    limits.kernel = kernel.state->record->name;
+    if (split && kernel.twin_grid == TwinGrid::own_blocks)
+      std::ranges::copy(part.blocks.first, limits.first_block.begin());
+    launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
+  }
   if (!split && part.device == Place::home) return queue.launch(launch);
 
   argument_bytes_.clear();

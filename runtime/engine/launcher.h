@@ -11,7 +11,7 @@ public:
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
            Report& report)
       : settings_(settings), program_(program), memory_(memory), executor_(executor),
-        report_(report) {}
+        report_(report), values_(executor) {}
 
   /// An invalid launch throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);
@@ -34,6 +34,7 @@ private:
   AddressSpace& memory_;
   Executor& executor_;
   Report& report_;
+  ValueReader values_;
 
   /// By the bytes of the kernel's address, its grid and block, and its arguments.
   std::unordered_map<std::string, LaunchCase> cases_;

@@ -39,7 +39,7 @@ bool fits_parameters(const KernelModel& model, const std::vector<unsigned>& size
 /// Why a kernel whose model allows splitting must still run whole, or nothing.
 std::string obstacle_to_splitting(const LoadedKernel& kernel) {
   for (const Access& access : std::span(kernel.model->accesses, kernel.model->access_count))
-    if (access.kind != AccessKind::read && access.kind != AccessKind::write)
+    if (access.kind == AccessKind::update)
       return text("{}:{}: '{}' is updated atomically", access.file, access.line,
                   kernel.model->buffers[access.buffer].name);
   for (const Place device : kernel.devices)

@@ -34,7 +34,7 @@ std::string Report::to_json(const Devices& devices, const Arena& arena) const {
                                  {"reason", reason_of(kernel)}});
   json["bytes"] = {{"host_to_device", host_to_device},
                    {"device_to_host", device_to_host},
-                   {"between_devices", between_devices}};
+                   {"between_devices", between_devices + merged}};
   json["planning_seconds"] = std::chrono::duration<double>(planning_time).count();
   // A reason names a file, whose path need not be UTF-8.
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";

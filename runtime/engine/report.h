@@ -20,6 +20,7 @@ struct KernelRecord {
 struct Report {
   std::deque<KernelRecord> kernels; ///< Records stay in place, and outlive their kernels.
   Offset host_to_device = 0, device_to_host = 0, between_devices = 0;
+  std::atomic<Offset> merged = 0; ///< Also between devices. Their queues count it.
   std::chrono::nanoseconds planning_time{0};
 
   std::string to_json(const Devices& devices, const Arena& arena) const;

@@ -89,6 +89,7 @@ Plan plan_copy(const BoxCopy& request, const SharedTracker& source,
 
   Plan plan;
   plan.after = {source, destination};
+  plan.written = {{}, Region(Box{copy.shape, copy.to})};
   if (!destination) {
     const Site target{copy_destination, Place::host};
     for (const auto& [holder, part] : sources.copies)
@@ -99,7 +100,7 @@ Plan plan_copy(const BoxCopy& request, const SharedTracker& source,
   }
 
   Tracker after = *destination;
-  after.invalidate(Region(Box{copy.shape, copy.to}));
+  after.invalidate(plan.written[copy_destination]);
   for (const auto& [value, part] : sources.fills)
     after.record_fill(value, target_region(restricted(copy, part)));
   if (source)

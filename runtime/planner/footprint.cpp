@@ -1,6 +1,8 @@
 #include "runtime/planner/footprint.h"
 
+#include "runtime/planner/merge_planner.h"
 #include "runtime/regions/lattice.h"
+#include "runtime/support/log.h"
 
 #include <algorithm>
 
@@ -16,10 +18,18 @@ struct Reach {
   bool reported = false, inside = false;
 };
 
+/// What the parts of one division share while their footprints are collected.
+struct Survey {
+  std::vector<bool> distrusted; ///< Reads of bytes that the launch may write.
+  std::vector<Reach> reach;     ///< For each access.
+  std::vector<std::pair<unsigned, Reading>> readings{}; ///< With the access that asked.
+  AccessRegions touched{};
+};
+
 /// Collects the footprint of one partition.
 class Collector final : public FootprintSink {
 public:
-  Collector(const BoundLaunch& launch, std::vector<Reach>& reach) : launch_(launch), reach_(reach) {
+  Collector(const BoundLaunch& launch, Survey& survey) : launch_(launch), survey_(survey) {
     accesses_.reserve(launch.model->access_count);
     for (unsigned access = 0; access < launch.model->access_count; ++access) {
       const auto allocation = binding_of(access).allocation;
@@ -38,20 +48,42 @@ public:
       touch_anywhere(access);
       return false;
     }
-    reach_[access].reported = true;
+    survey_.reach[access].reported = true;
     target.add({binding.offset + offset, launch_.model->accesses[access].width, {repeats, rank}});
     return true;
   }
 
   void touch_anywhere(unsigned access) override { accesses_[access].anywhere = true; }
 
-  bool value_range(unsigned, long long&, long long&) override { return false; }
+  bool value_range(unsigned access, long long& lowest, long long& highest) override {
+    const Access& read = launch_.model->accesses[access];
+    const auto allocation = binding_of(access).allocation;
+    const Collected& collected = accesses_[access];
+    if (!allocation || !launch_.values || survey_.distrusted[access] || !reads_integers(read))
+      return false;
+    Reading reading{*allocation,
+                    {LatticeUnion(collected.certain).finish().region |
+                         LatticeUnion(collected.possible).finish().region,
+                     read.width, read.number == NumberKind::signed_integer}};
+    if (collected.anywhere) reading.integers.bytes |= launch_.allocations[*allocation].payload;
+    // Any bounds hold for a read that never happens.
+    std::optional<ValueRange> range = ValueRange{};
+    if (!reading.integers.bytes.empty()) {
+      range = reading.range = launch_.values(*allocation, reading.integers);
+      survey_.readings.emplace_back(access, std::move(reading));
+    }
+    if (!range) return false;
+    lowest = range->lowest;
+    highest = range->highest;
+    return true;
+  }
 
   std::vector<Use> finish() {
     struct Pieces {
       std::vector<Region> reads, possible_writes, certain_writes;
     };
     std::vector<Pieces> pieces(launch_.allocations.size());
+    std::vector<Region>& touched = survey_.touched.emplace_back(accesses_.size());
     for (unsigned access = 0; access < accesses_.size(); ++access) {
       const auto allocation = binding_of(access).allocation;
       if (!allocation) continue;
@@ -59,7 +91,8 @@ public:
       auto [certain, exact] = collected.certain.finish();
       Region possible = collected.possible.finish().region;
       if (collected.anywhere) possible |= launch_.allocations[*allocation].payload;
-      reach_[access].inside |= !certain.empty() || !possible.empty();
+      touched[access] = certain | possible;
+      survey_.reach[access].inside |= !touched[access].empty();
 
       Pieces& target = pieces[*allocation];
       const AccessKind kind = launch_.model->accesses[access].kind;
@@ -91,17 +124,23 @@ private:
     bool anywhere = false;
   };
 
+  static bool reads_integers(const Access& access) {
+    return access.kind == AccessKind::read && access.number != NumberKind::floating &&
+           access.width <= 8 && access.alignment % access.width == 0;
+  }
+
   const Binding& binding_of(unsigned access) const {
     return launch_.bindings[launch_.model->accesses[access].buffer];
   }
 
   const BoundLaunch& launch_;
-  std::vector<Reach>& reach_;
+  Survey& survey_;
   std::vector<Collected> accesses_;
 };
 
-/// Derives what the parts do together.
-void summarise(Division& division, std::size_t allocation_count) {
+/// Derives what the parts do together, and returns the allocations in which their writes overlap.
+std::vector<unsigned> summarise(Division& division, std::size_t allocation_count) {
+  std::vector<unsigned> contested;
   for (unsigned allocation = 0; allocation < allocation_count; ++allocation) {
     std::vector<Region> writes, touched;
     Offset written_bytes = 0, touched_bytes = 0;
@@ -111,17 +150,51 @@ void summarise(Division& division, std::size_t allocation_count) {
       touched_bytes += touched.emplace_back(use.needs | use.writes).size();
     }
     if (division.writes.emplace_back(Region::union_of(std::move(writes))).size() != written_bytes)
-      division.contested = allocation;
+      contested.push_back(allocation);
     const Offset distinct = Region::union_of(std::move(touched)).size();
     division.distinct_bytes += distinct;
     division.replicated_bytes += touched_bytes - distinct;
   }
+  return contested;
+}
+
+/// An answer holds if no block writes what was asked about: the first write to escape the
+/// footprints would have to follow a changed value. Returns whether any did not hold.
+bool distrust_written(Survey& survey, std::span<const Region> writes) {
+  bool found = false;
+  for (const auto& [access, reading] : survey.readings)
+    if (reading.range && !writes.empty() &&
+        !(reading.integers.bytes & writes[reading.allocation]).empty())
+      survey.distrusted[access] = found = true;
+  return found;
+}
+
+void settle_contests(Division& division, const BoundLaunch& launch,
+                     std::span<const unsigned> contested, const AccessRegions& touched) {
+  for (unsigned index = 0; index < launch.model->access_count; ++index) {
+    const Access& access = launch.model->accesses[index];
+    const Binding& binding = launch.bindings[access.buffer];
+    if (access.kind == AccessKind::read) continue;
+    const bool is_atomic = access.kind != AccessKind::write;
+    if (is_atomic && binding.on_host && division.parts.size() > 1)
+      division.obstacle = launch.describe(index, "is host memory, and is updated atomically");
+    if (division.contest.empty() && std::ranges::count(contested, binding.allocation))
+      division.contest = launch.describe(index, is_atomic ? "is updated atomically"
+                                                          : "may be written by different blocks");
+  }
+  for (const unsigned allocation : contested)
+    if (division.obstacle.empty()) plan_merges(division, launch, allocation, touched);
 }
 
 } // namespace
 
+std::string BoundLaunch::describe(unsigned access, std::string_view what) const {
+  const Access& at = model->accesses[access];
+  return text("{}:{}: '{}' {}", at.file, at.line, model->buffers[at.buffer].name, what);
+}
+
 std::size_t Division::complexity() const {
-  std::size_t total = 0;
+  std::size_t total = contributions.size() + readings.size();
   for (const Part& part : parts)
     for (const Use& use : part.uses) total += 1 + use.needs.complexity() + use.writes.complexity();
   return total;
@@ -140,19 +213,39 @@ std::vector<Partition> equal_ranges(const Dimensions& grid, unsigned axis, unsig
   return ranges;
 }
 
-Division divide(const BoundLaunch& launch, std::span<const Partition> partitions) {
-  Division division;
-  std::vector<Reach> reach(launch.model->access_count);
-  for (const Partition& partition : partitions) {
-    Collector collector(launch, reach);
-    const auto [x, y, z] = launch.block;
-    launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
-    division.parts.push_back({partition, collector.finish()});
+std::vector<Partition> interiors(std::vector<Partition> ranges, unsigned axis, unsigned margin) {
+  for (Partition& range : ranges) {
+    if (range.first[axis] > 0) range.first[axis] += margin;
+    if (range.end[axis] < range.grid[axis]) range.end[axis] -= margin;
   }
-  for (unsigned access = 0; access < reach.size(); ++access)
-    if (reach[access].reported && !reach[access].inside) division.stray_access = access;
-  summarise(division, launch.allocations.size());
-  return division;
+  return ranges;
+}
+
+Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,
+                std::span<const Region> all_writes) {
+  const unsigned accesses = launch.model->access_count;
+  for (std::vector<bool> distrusted(accesses);;) {
+    Division division;
+    Survey survey{distrusted, std::vector<Reach>(accesses)};
+    for (const Partition& partition : partitions) {
+      Collector collector(launch, survey);
+      const auto [x, y, z] = launch.block;
+      launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
+      division.parts.push_back({partition, collector.finish()});
+    }
+    const std::vector<unsigned> contested = summarise(division, launch.allocations.size());
+    if (distrust_written(survey, division.writes) || distrust_written(survey, all_writes)) {
+      distrusted = survey.distrusted;
+      continue;
+    }
+
+    for (auto& [access, reading] : survey.readings) division.readings.push_back(std::move(reading));
+    for (unsigned access = 0; access < accesses; ++access)
+      if (survey.reach[access].reported && !survey.reach[access].inside)
+        division.stray_access = access;
+    settle_contests(division, launch, contested, survey.touched);
+    return division;
+  }
 }
 
 Division divide_blindly(const BoundLaunch& launch, std::span<const Partition> partitions,

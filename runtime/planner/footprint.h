@@ -1,7 +1,8 @@
 // Evaluates a kernel's footprint function for the parts of a grid.
 #pragma once
 
-#include "runtime/regions/region.h"
+#include "runtime/planner/values.h"
+#include "runtime/regions/merge_rule.h"
 
 #include <mekong/kernel_model.h>
 
@@ -23,6 +24,7 @@ struct AllocationBounds {
 struct Binding {
   std::optional<unsigned> allocation; ///< Nothing for a null pointer, or one to host memory.
   Offset offset = 0;
+  bool on_host = false;
 };
 
 /// Everything that the footprints of a launch depend on.
@@ -32,12 +34,17 @@ struct BoundLaunch {
   const void* const* arguments = nullptr;
   std::vector<Binding> bindings; ///< One for each of the model's buffers.
   std::vector<AllocationBounds> allocations;
+  ValueSource values{}; ///< If it is empty, no value is known.
+
+  /// "file:line: 'buffer' what".
+  std::string describe(unsigned access, std::string_view what) const;
 };
 
 /// What some blocks do to one allocation.
 struct Use {
   Region needs;  ///< Must be current beforehand: all reads, and writes that may not happen.
   Region writes; ///< Everything that may be written.
+  Region sent{}; ///< The part of that which is merged into another part's copy.
 };
 
 struct Part {
@@ -45,12 +52,24 @@ struct Part {
   std::vector<Use> uses; ///< One for each allocation.
 };
 
+/// Contested bytes whose changes one part sends to the part that owns them.
+struct Contribution {
+  unsigned allocation = 0, sender = 0, owner = 0;
+  MergeRule rule;
+  Region bytes;
+};
+
 /// A grid cut into parts, with their footprints.
 struct Division {
   std::vector<Part> parts;
   std::vector<Region> writes; ///< Of all parts together, for each allocation.
-  /// An allocation in which two parts may write the same byte.
-  std::optional<unsigned> contested;
+  /// If two parts may write the same byte: where, for the user.
+  std::string contest;
+  /// What settles it, by ascending sender for any one byte.
+  std::vector<Contribution> contributions;
+  std::string obstacle; ///< Why nothing can, in which case the division must not be used.
+  /// The division holds for as long as these questions get the same answers.
+  std::vector<Reading> readings;
   /// An access that lies wholly outside of its allocation, and so may reach another one.
   std::optional<unsigned> stray_access;
   Offset distinct_bytes = 0;   ///< Touched by any part.
@@ -64,8 +83,13 @@ Partition whole_grid(const Dimensions& grid);
 /// `count` is at most the grid's extent.
 std::vector<Partition> equal_ranges(const Dimensions& grid, unsigned axis, unsigned count);
 
-/// Runs the model's footprint function for each partition.
-Division divide(const BoundLaunch& launch, std::span<const Partition> partitions);
+/// The same ranges, less `margin` blocks on each side that has a neighbour.
+std::vector<Partition> interiors(std::vector<Partition> ranges, unsigned axis, unsigned margin);
+
+/// Runs the model's footprint function for each partition. If they do not cover the grid,
+/// `all_writes` must be the `writes` of a division that does.
+Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,
+                std::span<const Region> all_writes = {});
 /// For launches whose footprints are not consulted: each part needs every allocation in full.
 Division divide_blindly(const BoundLaunch& launch, std::span<const Partition> partitions,
                         bool writes);

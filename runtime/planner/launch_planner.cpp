@@ -1,5 +1,7 @@
 #include "runtime/planner/launch_planner.h"
 
+#include "runtime/planner/merge_planner.h"
+
 namespace mekong {
 namespace {
 
@@ -33,8 +35,10 @@ SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned all
   }
 
   after.invalidate(division.writes[allocation]);
-  for (std::size_t i = 0; i < division.parts.size(); ++i)
-    after.record_copy(plan.launches[i].device, division.parts[i].uses[allocation].writes);
+  for (std::size_t i = 0; i < division.parts.size(); ++i) {
+    const Use& use = division.parts[i].uses[allocation];
+    after.record_copy(plan.launches[i].device, use.writes - use.sent);
+  }
   after.drop_redundant_host_copy();
   return after == *before ? before : std::make_shared<const Tracker>(std::move(after));
 }
@@ -43,8 +47,12 @@ SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned all
 
 Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers) {
   Plan plan;
-  for (std::size_t i = 0; i < division.parts.size(); ++i)
-    plan.launches.push_back({devices[i], division.parts[i].blocks});
+  for (unsigned i = 0; i < division.parts.size(); ++i)
+    plan.launches.push_back({devices[i], division.parts[i].blocks, {}, i});
+  for (const auto& [allocation, sender, owner, rule, bytes] : division.contributions)
+    plan.merges.push_back(
+        {allocation, devices[sender], devices[owner], rule, element_boxes(bytes, rule.width)});
+  plan.written = division.writes;
   for (unsigned allocation = 0; allocation < trackers.size(); ++allocation)
     plan.after.push_back(plan_allocation(plan, division, allocation, trackers[allocation]));
   return plan;

@@ -6,10 +6,10 @@
 
 namespace mekong {
 
-/// Part `i` of `division` runs on `devices[i]`. No allocation may be contested.
+/// Part `i` of `division` runs on `devices[i]`. It must have no obstacle.
 Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers);
 
-/// The payload that `plan_launch` would transfer.
+/// The payload that `plan_launch` would transfer before the launch.
 Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers);
 
 } // namespace mekong

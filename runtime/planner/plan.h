@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/planner/tracker.h"
+#include "runtime/regions/merge_rule.h"
 
 #include <mekong/kernel_model.h>
 
@@ -41,7 +42,7 @@ struct Fill {
   bool operator==(const Fill&) const = default;
 };
 
-/// The blocks that one device runs.
+/// Blocks that one device runs.
 struct SubLaunch {
   struct Operand {
     unsigned allocation;
@@ -50,6 +51,17 @@ struct SubLaunch {
   Place device = Place::home;
   Partition blocks{};
   std::vector<Operand> operands;
+  unsigned part = 0;  ///< The part of the division that they belong to.
+  bool early = false; ///< It is independent of the plan's transfers.
+};
+
+/// What the sender's sub-launch changes in these boxes goes into the owner's copy.
+struct Merge {
+  unsigned allocation = 0;
+  Place sender = Place::home, owner = Place::home;
+  MergeRule rule;
+  std::vector<Box> boxes;
+  bool operator==(const Merge&) const = default;
 };
 
 /// Bytes that must have memory behind them.
@@ -59,12 +71,15 @@ struct Residency {
 };
 
 /// Transfers and fills see the state before the plan, and are independent of each other.
-/// Sub-launches follow them, and are independent of each other too.
+/// Sub-launches follow them, and are independent of each other too. Merges come last, in order.
 struct Plan {
   std::vector<Residency> residencies;
   std::vector<Transfer> transfers;
   std::vector<Fill> fills;
   std::vector<SubLaunch> launches;
+  std::vector<Merge> merges;
+  /// For each allocation, the bytes whose value may change. If it is empty, any may.
+  std::vector<Region> written;
   std::vector<SharedTracker> after; ///< The state of each allocation once it has run.
 };
 

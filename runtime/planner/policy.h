@@ -12,6 +12,7 @@ namespace mekong {
 /// Equal ranges of blocks along one axis. One part is the whole grid.
 struct Cut {
   unsigned parts = 1, axis = 0;
+  unsigned margin = 0; ///< If set, only the `interiors` of the ranges.
   auto operator<=>(const Cut&) const = default;
 };
 
@@ -22,12 +23,15 @@ struct Situation {
   Trackers trackers;
   /// Evaluates footprints, at most once for each cut.
   std::function<const Division&(Cut)> division;
+  bool can_merge = true;                ///< Whether all of `devices` can.
+  std::span<const Place> overlapping{}; ///< Those that can copy while they compute.
 };
 
 struct Choice {
-  const Division* division = nullptr; ///< Never contested.
+  const Division* division = nullptr; ///< Never one with an obstacle.
   std::vector<Place> devices;         ///< One for each part.
   std::string reason;                 ///< Why the launch runs whole, or empty if it is split.
+  Cut cut{};
 };
 
 /// For a launch that may be split.

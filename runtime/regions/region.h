@@ -26,6 +26,9 @@ public:
   bool empty() const { return spans_.empty(); }
   Offset size() const;
   ByteRange hull() const;
+  bool contains(ByteRange range) const {
+    return rank(range.end) - rank(range.begin) == range.size();
+  }
   /// How many spans describe it.
   std::size_t complexity() const;
 

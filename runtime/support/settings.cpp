@@ -70,6 +70,8 @@ bool read_debug(const std::string& value, Settings& settings) {
       settings.no_transfers = true;
     else if (item == "nopatterns")
       settings.no_patterns = true;
+    else if (item == "check")
+      settings.check = true;
     else
       return false;
   }
@@ -100,7 +102,7 @@ constexpr Variable variables[] = {
     {"MEDEVICES", read_devices, "a comma list of gpu, cpu, gpu:N and cpu:N, for 1 to 4096 devices"},
     {"MESPLIT", read_split, "auto, always or never"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
-    {"MEDEBUG", read_debug, "a comma list of notransfers and nopatterns"},
+    {"MEDEBUG", read_debug, "a comma list of check, notransfers and nopatterns"},
 };
 
 } // namespace

@@ -28,6 +28,7 @@ struct Settings {
   Topic log_level = Topic::always;
   bool no_transfers = false;
   bool no_patterns = false;
+  bool check = false;
   std::string report_path;
 };
 

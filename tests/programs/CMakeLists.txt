@@ -45,8 +45,19 @@ function(add_environment name)
 endfunction()
 
 add_environment(cpu OPTIONS --counts 1 2 4 7 --auto-counts 4)
+add_environment(check ONLY "^(regular|irregular|hazards|merging)/"
+  OPTIONS --env MEDEBUG=check --counts 4)
 
 # Devices really have separate memories: without copies, the program's own check must fail.
 add_program_test(samples/heat notransfers --env MEDEBUG=notransfers)
 set_tests_properties(samples/heat:notransfers PROPERTIES
   PASS_REGULAR_EXPRESSION "exit status 1, after this output:\nFAIL: element [0-9]+ is")
+
+foreach(program samples/conjugate_gradient merging/contests)
+  cmake_path(GET program FILENAME name)
+  add_test(NAME ${program}:report
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/merging/judge_reports.py
+            ${name} ${CMAKE_CURRENT_BINARY_DIR}/${program})
+  set_tests_properties(${program}:report PROPERTIES
+    FIXTURES_REQUIRED ${program} ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endforeach()

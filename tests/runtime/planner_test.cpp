@@ -139,10 +139,9 @@ TEST_CASE_METHOD(Fixture, "the axis is the one that moves least") {
     stencil.out_step_y = 0;
     CHECK(axis() == 0);
   }
-  SECTION("none, if they overlap along all") {
+  SECTION("any, with a merge, if they overlap along all") {
     stencil.out_step_x = stencil.out_step_y = 0;
-    CHECK(axis() == -1);
-    CHECK(choice.reason == "a.cu:4: different blocks may write the same bytes of 'out'");
+    CHECK(plan().merges == std::vector<Merge>{{out, right, left, {}, {{{1}, {0}}}}});
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/cpu/cpu_changes.h"
 #include "runtime/devices/cpu/cpu_function.h"
+#include "runtime/devices/cpu/limit_checker.h"
 
 #include <algorithm>
 #include <cstring>
@@ -49,6 +50,7 @@ void CpuQueue::launch(const GridLaunch& launch) {
     std::memcpy(packed + slots[i].offset, launch.arguments[i], slots[i].size);
   task.launch = {launch.grid, launch.block, launch.dynamic_shared_bytes, packed};
   task.launch.largest_allocation = launch.largest_allocation;
+  task.limits = launch.limits;
   submitted_.advance();
 }
 
@@ -140,11 +142,14 @@ void CpuQueue::serve() {
 }
 
 void CpuQueue::run_kernel(const Task& task) {
+  Launch launch = task.launch;
+  std::optional<LimitChecker> checker;
+  if (task.limits) launch.checker = &checker.emplace(*task.limits, faults_);
   const auto run = [&](std::uint64_t first, std::uint64_t end) {
     if (faults_.code() != cudaSuccess) return;
     const std::optional<Fault> fault = task.kind == Task::Kind::launch
-                                           ? task.kernel->run_blocks(task.launch, first, end)
-                                           : task.kernel->run_cooperative(task.launch);
+                                           ? task.kernel->run_blocks(launch, first, end)
+                                           : task.kernel->run_cooperative(launch);
     if (fault) faults_.raise(static_cast<cudaError_t>(fault->cuda_error), fault->message);
   };
   const auto [x, y, z] = task.launch.grid;

@@ -37,6 +37,7 @@ private:
     enum class Kind { launch, cooperative_launch, copy, fill, call, await, stop } kind{};
     const Kernel* kernel = nullptr;
     Launch launch;
+    std::shared_ptr<const AccessLimits> limits;
     std::vector<ParameterLine> parameters;
     Address from = 0, to = 0;
     std::uint8_t value = 0;

@@ -1,0 +1,44 @@
+#include "runtime/engine/launch_limits.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+AccessLimits::Extent whole_extent(const Allocation& allocation, Address base) {
+  const auto [padded, payload] = allocation.bounds;
+  return {text("the allocation at {:#x}", allocation.pointer()),
+          base,
+          padded,
+          payload,
+          payload,
+          payload};
+}
+
+} // namespace
+
+AccessLimits limits_of(const LaunchCase& launch_case, const CachedPlan& cached,
+                       const SubLaunch& launch, bool footprints) {
+  AccessLimits limits;
+  const std::span<const SharedAllocation> allocations = launch_case.allocations();
+  for (std::size_t i = 0; i < allocations.size(); ++i) {
+    const Address base = allocations[i]->replicas[device_index(launch.device)].base;
+    AccessLimits::Extent& extent = limits.extents.emplace_back(whole_extent(*allocations[i], base));
+    if (!footprints) continue;
+    const Use& use = cached.division->parts[launch.part].uses[i];
+    // The model omits loads that a store of the same thread feeds.
+    extent.readable = use.needs | use.writes;
+    extent.writable = use.writes;
+  }
+  const std::span<const Binding> bindings = launch_case.bindings();
+  for (std::size_t buffer = bindings.size(); buffer-- > 0;)
+    if (const auto allocation = bindings[buffer].allocation)
+      limits.extents[*allocation].name = text("'{}'", launch_case.model()->buffers[buffer].name);
+
+  for (const SharedAllocation& allocation : launch_case.host_allocations())
+    limits.extents.push_back(whole_extent(*allocation, allocation->base));
+  std::ranges::sort(limits.extents, {}, &AccessLimits::Extent::base);
+  return limits;
+}
+
+} // namespace mekong

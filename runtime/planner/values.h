@@ -1,0 +1,32 @@
+// Questions about integers in memory, on whose answers footprints may rest.
+#pragma once
+
+#include "runtime/regions/region.h"
+
+namespace mekong {
+
+/// Inclusive.
+struct ValueRange {
+  long long lowest = 0, highest = 0;
+  bool operator==(const ValueRange&) const = default;
+};
+
+/// The integers in some bytes of an allocation.
+struct Integers {
+  Region bytes;
+  unsigned width = 4; ///< 1, 2, 4 or 8. Each is aligned to it.
+  bool is_signed = true;
+  bool operator==(const Integers&) const = default;
+};
+
+/// A question that a footprint asked, and the answer that it got.
+struct Reading {
+  unsigned allocation = 0;
+  Integers integers;
+  std::optional<ValueRange> range;
+};
+
+/// What an allocation holds before the launch, or nothing if that is not known.
+using ValueSource = std::function<std::optional<ValueRange>(unsigned allocation, const Integers&)>;
+
+} // namespace mekong
