@@ -264,7 +264,8 @@ TEST_CASE("an invalid launch changes nothing, and a fault is sticky") {
   CHECK(error_for({1, 1, 1}, {1, 1, 1}, 50000) == cudaErrorInvalidValue);
   CHECK(error_of([&] { machine.launch(&mix, {1, 1, 1}, mix); }) == cudaErrorInvalidDeviceFunction);
   CHECK((machine.download(0) == machine.plain[0]));
-  machine.engine.set_max_dynamic_shared_bytes(&splittable_mix, 50000);
+  machine.engine.set_kernel_attribute(&splittable_mix, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      50000);
   CHECK(error_for({1, 1, 1}, {1, 1, 1}, 50000) == cudaSuccess);
 
   machine.launch(&splittable_mix, {4, 1, 1},
