@@ -71,6 +71,7 @@ std::uint64_t flags_for(const Traits& traits) {
   if (traits.uses_warps) flags |= format::needs_warps;
   if (traits.waits) flags |= format::waits;
   if (plain && !traits.has_loops && traits.shared_variables.empty()) flags |= format::streams;
+  if (!traits.has_barriers && traits.shared_variables.empty()) flags |= format::mixes_blocks;
   if (plain && !traits.reads_thread_index[1]) flags |= format::ignores_y;
   if (plain && !traits.reads_thread_index[2]) flags |= format::ignores_z;
   return flags;

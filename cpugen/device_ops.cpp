@@ -108,6 +108,13 @@ std::optional<StringRef> unsupported_feature(const Value* value) {
   return name.consume_front(unsupported_prefix) ? std::optional(name) : std::nullopt;
 }
 
+bool may_be_global(const Value* pointer) {
+  const Value* object = getUnderlyingObject(pointer, 0);
+  const auto* argument = dyn_cast<Argument>(object);
+  return !isa<AllocaInst>(object) && !points_to_shared(pointer) &&
+         !(argument && (argument->hasNoAliasAttr() || argument->hasByValAttr()));
+}
+
 bool points_to_shared(const Value* pointer) {
   const Value* object = getUnderlyingObject(pointer, 0);
   return object->getType()->getPointerAddressSpace() == shared_address_space ||

@@ -64,6 +64,9 @@ std::optional<StringRef> unsupported_feature(const Value* value);
 /// Whether `pointer` is known to point into shared memory.
 bool points_to_shared(const Value* pointer);
 
+/// False if `pointer` is known to point to shared memory, a local variable or the parameters.
+bool may_be_global(const Value* pointer);
+
 /// Thrown where a construct turns out to have no translation.
 struct Unsupported {
   std::string feature;

@@ -31,7 +31,7 @@ private:
           {number(parameter.offset), number(parameter.size), number(parameter.code_offset)}));
     for (const GangCode& gang : code.gangs)
       gangs.push_back(
-          record<format::GangCode>({number(gang.width), number(gang.frame_bytes), gang.run}));
+          record<format::GangCode>({number(gang.width), number(gang.frame_bytes), number(gang.pauses), gang.run}));
     return record<format::KernelEntry>(
         {text(kernel.name), text(code.unsupported_feature), list(parameters),
          number(parameters.size()),

@@ -10,6 +10,7 @@ namespace mekc::cpugen {
 struct GangCode {
   unsigned width;
   std::uint64_t frame_bytes;
+  bool pauses;
   Function* run;
 };
 

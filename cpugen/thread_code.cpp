@@ -51,11 +51,7 @@ Value* file_name(Builder& b, StringRef file) {
 }
 
 void report_access(Instruction& access, Value* pointer, Value* size, bool writes) {
-  const Value* object = getUnderlyingObject(pointer, 0);
-  const auto* argument = dyn_cast<Argument>(object);
-  if (isa<AllocaInst>(object) || points_to_shared(pointer) ||
-      (argument && (argument->hasNoAliasAttr() || argument->hasByValAttr())))
-    return;
+  if (!may_be_global(pointer)) return;
   Builder b(&access);
   Value* checked = b.CreateIsNotNull(read_context(b, Field::checked));
   b.SetInsertPoint(SplitBlockAndInsertIfThen(

@@ -1,23 +1,25 @@
 #include "cpugen/gang/control.h"
 
 #include "cpugen/device_ops.h"
+#include "cpugen/gang/conditions.h"
 #include "cpugen/gang/instructions.h"
+#include "cpugen/gang/prepare.h"
 
 #include <llvm/IR/MDBuilder.h>
 
 namespace mekc::cpugen::gang {
 namespace {
 
-bool ends_in_barrier(const BasicBlock* block) {
+bool ends_in_stop(const BasicBlock* block) {
   const Instruction* last = block->getTerminator()->getPrevNode();
-  return last && is_barrier(last);
+  return last && is_stop(last);
 }
 
 class ControlFlow {
 public:
-  ControlFlow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops, Exits exits)
+  ControlFlow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops, const Round& round)
       : lanes_(lanes), b_(lanes.b), schedule_(schedule), steps_(schedule.steps()), loops_(loops),
-        exits_(exits) {
+        round_(round) {
     for (const Step& step : steps_) converged_.push_back(step.block ? lanes.new_block() : nullptr);
     for (std::size_t index = 0; index < steps_.size(); ++index) {
       masked_.push_back(lanes.new_block());
@@ -25,15 +27,8 @@ public:
     }
   }
 
-  void emit(Value* resuming) {
-    if (exits_.waiting) {
-      BasicBlock *start = lanes_.new_block(), *resume = lanes_.new_block();
-      b_.CreateCondBr(resuming, resume, start);
-      b_.SetInsertPoint(resume);
-      resumption_ = b_.CreateSwitch(b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame),
-                                    exits_.finished);
-      b_.SetInsertPoint(start);
-    }
+  void emit() {
+    if (round_.possible_progress) dispatch();
     Value* existing = lanes_.surroundings.existing_lanes;
     b_.CreateStore(existing, waiting_lanes_[0]);
     branch_if_full(existing, converged_[0], masked_[0]);
@@ -53,6 +48,23 @@ private:
     Assignments assignments;
   };
 
+  /// Sends a gang that has run before to where it stopped.
+  void dispatch() {
+    BasicBlock* resume = side_block([&] {
+      resumption_ = b_.CreateSwitch(b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame),
+                                    round_.next_gang);
+    });
+    BasicBlock* start = lanes_.new_block();
+    b_.CreateCondBr(b_.CreateIsNull(round_.last_progress), start, resume);
+    b_.SetInsertPoint(start);
+  }
+
+  void leave(format::Progress progress) {
+    b_.CreateStore(b_.CreateOr(b_.CreateLoad(b_.getInt32Ty(), round_.progress), progress),
+                   round_.progress);
+    b_.CreateBr(round_.next_gang);
+  }
+
   void branch_if_full(Value* mask, BasicBlock* full, BasicBlock* partial) {
     b_.CreateCondBr(b_.CreateICmpEQ(mask, lanes_.full_mask()), full, partial,
                     MDBuilder(b_.getContext()).createBranchWeights(15, 1));
@@ -61,7 +73,7 @@ private:
   /// Null if the block returns, which it then has done.
   BranchInst* emit_body(BasicBlock& block) {
     for (Instruction& instruction : block)
-      if (!isa<PHINode>(instruction) && !instruction.isTerminator() && !is_barrier(&instruction))
+      if (!isa<PHINode>(instruction) && !instruction.isTerminator() && !is_stop(&instruction))
         emit_instruction(lanes_, instruction);
     return dyn_cast<BranchInst>(block.getTerminator());
   }
@@ -95,22 +107,29 @@ private:
   }
 
   void finish() {
-    if (exits_.waiting) b_.CreateStore(b_.getInt32(0), lanes_.surroundings.frame);
-    b_.CreateBr(exits_.finished);
+    if (round_.possible_progress) b_.CreateStore(b_.getInt32(0), lanes_.surroundings.frame);
+    b_.CreateBr(round_.next_gang);
   }
 
   /// Leaves the gang's code, and goes on writing where the next round enters it again.
-  void wait_at_barrier(const StepSet& occupied) {
+  void stop(const BasicBlock* block, const StepSet& occupied) {
+    const bool at_barrier = is_barrier(block->getTerminator()->getPrevNode());
     while (saved_masks_.size() < occupied.size())
       saved_masks_.push_back(lanes_.frame_slot(sizeof(std::uint32_t), Align(4)));
     for (const auto [step, saved] : zip(occupied, saved_masks_))
       b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), waiting_lanes_[step]), saved);
     ConstantInt* state = b_.getInt32(resumption_->getNumCases() + 1);
     b_.CreateStore(state, lanes_.surroundings.frame);
-    b_.CreateBr(exits_.waiting);
+    leave(at_barrier ? format::at_barrier : format::paused);
 
     lanes_.start_block(lanes_.new_block(), nullptr);
     resumption_->addCase(state, b_.GetInsertBlock());
+    if (at_barrier && (round_.possible_progress & format::paused)) {
+      BasicBlock* open = lanes_.new_block();
+      b_.CreateCondBr(b_.CreateIsNull(b_.CreateAnd(round_.last_progress, format::paused)), open,
+                      side_block([&] { leave(format::at_barrier); }));
+      b_.SetInsertPoint(open);
+    }
     for (const auto [step, saved] : zip(occupied, saved_masks_))
       b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), saved), waiting_lanes_[step]);
   }
@@ -120,7 +139,7 @@ private:
     lanes_.start_block(converged_[index], nullptr);
     BranchInst* branch = emit_body(*block);
     if (!branch) return finish();
-    if (ends_in_barrier(block)) wait_at_barrier({});
+    if (ends_in_stop(block)) stop(block, {});
 
     SmallVector<Departure, 2> departures = departures_of(*branch);
     const auto edges = map_to_vector(departures, [&](const Departure& departure) {
@@ -134,6 +153,13 @@ private:
     } else if (!lanes_.shapes.diverges(*branch)) {
       b_.CreateCondBr(lanes_.base(branch->getCondition()), edges[0], edges[1]);
     } else {
+      for (const bool outcome : {true, false}) {
+        Value* certain = holds_in_all_lanes(lanes_, branch->getCondition(), outcome, block);
+        if (!certain) continue;
+        BasicBlock* uncertain = lanes_.new_block();
+        b_.CreateCondBr(certain, edges[outcome ? 0 : 1], uncertain);
+        b_.SetInsertPoint(uncertain);
+      }
       divide(*branch, departures);
       BasicBlock* split = side_block([&] { depart(block, departures, {}); });
       BasicBlock* not_all =
@@ -149,7 +175,7 @@ private:
       return any_of(loop->blocks(),
                     [&](const BasicBlock* block) { return schedule_.step_of(block).joins; });
     return step.joins && !succ_empty(step.block) &&
-           (!loop || !loop->isInnermost() || any_of(loop->blocks(), ends_in_barrier));
+           (!loop || !loop->isInnermost() || any_of(loop->blocks(), ends_in_stop));
   }
 
   void emit_masked(unsigned index) {
@@ -169,10 +195,10 @@ private:
     }
     lanes_.start_block(b_.GetInsertBlock(), mask);
 
-    if (!step.block) return pass_on(step, step.ended_loop->getHeader(), false);
+    if (!step.block) return pass_on(step, step.ended_loop->getHeader());
     BranchInst* branch = emit_body(*step.block);
     if (!branch) return finish();
-    if (ends_in_barrier(step.block)) return pass_on(step, branch->getSuccessor(0), true);
+    if (ends_in_stop(step.block)) return pass_on(step, branch->getSuccessor(0));
 
     SmallVector<Departure, 2> departures = departures_of(*branch);
     if (departures.size() == 2 && !lanes_.shapes.diverges(*branch)) {
@@ -186,12 +212,12 @@ private:
     depart(step.block, departures, step.deferred);
   }
 
-  /// Sends all active lanes to a block, along an edge that assigns nothing.
-  void pass_on(const Step& step, const BasicBlock* next, bool through_barrier) {
+  /// Sends all active lanes on from a stop or from the end of a loop, which assigns nothing.
+  void pass_on(const Step& step, const BasicBlock* next) {
     StepSet occupied = step.deferred;
     occupied.insert(schedule_.index_of(next));
     b_.CreateStore(lanes_.mask(), waiting_lanes_[schedule_.index_of(next)]);
-    if (through_barrier) wait_at_barrier(occupied);
+    if (step.block) stop(step.block, occupied);
     run_earliest(occupied);
   }
 
@@ -225,7 +251,7 @@ private:
   const Schedule& schedule_;
   ArrayRef<Step> steps_;
   const LoopInfo& loops_;
-  Exits exits_;
+  Round round_;
   SmallVector<BasicBlock*> converged_, masked_;
   SmallVector<Value*> waiting_lanes_, saved_masks_;
   SwitchInst* resumption_ = nullptr;
@@ -254,7 +280,7 @@ bool is_live_into(const Instruction& value, const DenseSet<const BasicBlock*>& b
 DenseSet<const Value*> values_kept_across_barriers(const Schedule& schedule) {
   DenseSet<const BasicBlock*> resumed;
   for (const Step& step : schedule.steps()) {
-    if (!step.block || !ends_in_barrier(step.block)) continue;
+    if (!step.block || !ends_in_stop(step.block)) continue;
     resumed.insert(step.block->getSingleSuccessor());
     for (const unsigned index : step.deferred) {
       const Step& other = schedule.steps()[index];
@@ -271,8 +297,8 @@ DenseSet<const Value*> values_kept_across_barriers(const Schedule& schedule) {
 }
 
 void emit_control_flow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops,
-                       Value* resuming, Exits exits) {
-  ControlFlow(lanes, schedule, loops, exits).emit(resuming);
+                       const Round& round) {
+  ControlFlow(lanes, schedule, loops, round).emit();
 }
 
 } // namespace mekc::cpugen::gang

@@ -9,10 +9,12 @@
 
 namespace mekc::cpugen::gang {
 
-/// Where a gang goes when it can run no further.
-struct Exits {
-  BasicBlock* finished;
-  BasicBlock* waiting; ///< At a barrier. Null if there are none.
+/// How a gang's code is entered and left.
+struct Round {
+  Value* last_progress; ///< The `format::Progress` of the round before.
+  Value* progress;      ///< Points to this round's.
+  BasicBlock* next_gang;
+  std::uint32_t possible_progress; ///< The kinds of stop that the kernel has.
 };
 
 /// The values that some lane may need after a barrier.
@@ -21,6 +23,6 @@ DenseSet<const Value*> values_kept_across_barriers(const Schedule& schedule);
 /// Writes the gang's code from the builder's position. `resuming` is false in a block's first
 /// round.
 void emit_control_flow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops,
-                       Value* resuming, Exits exits);
+                       const Round& round);
 
 } // namespace mekc::cpugen::gang

@@ -36,6 +36,9 @@ public:
                const Shapes& shapes, unsigned width, std::uint64_t flags)
       : loops_(loops), schedule_(schedule), shapes_(shapes), width_(width), flags_(flags),
         b_(body.getContext()) {
+    for (const Instruction& instruction : instructions(body))
+      if (is_stop(&instruction))
+        possible_progress_ |= is_barrier(&instruction) ? format::at_barrier : format::paused;
     Type* pointer = b_.getPtrTy();
     run_ = Function::Create(
         FunctionType::get(b_.getInt32Ty(), {pointer, pointer, pointer, b_.getInt32Ty()}, false),
@@ -48,11 +51,11 @@ public:
 
   GangCode write() {
     b_.SetInsertPoint(BasicBlock::Create(b_.getContext(), "", run_));
-    any_waiting_ = b_.CreateAlloca(b_.getInt32Ty());
-    b_.CreateStore(b_.getInt32(0), any_waiting_);
+    progress_ = b_.CreateAlloca(b_.getInt32Ty());
+    b_.CreateStore(b_.getInt32(0), progress_);
     emit_loop(b_, b_.getInt32(0), read(Field::gang_count), 1, [&](Value* index) { gang(index); });
-    b_.CreateRet(b_.CreateLoad(b_.getInt32Ty(), any_waiting_));
-    return {width_, frame_bytes_, run_};
+    b_.CreateRet(b_.CreateLoad(b_.getInt32Ty(), progress_));
+    return {width_, frame_bytes_, (possible_progress_ & format::paused) != 0, run_};
   }
 
 private:
@@ -72,11 +75,12 @@ private:
     if (flags_ & format::needs_warps) around.existing_lanes = b_.getInt32(~0U);
     if (flags_ & format::streams) return row(around);
 
+    if (possible_progress_ & format::paused) around.block_x = b_.CreateAdd(around.block_x, word(4));
     // The size of a frame is known only once the body has been written.
     Instruction* offset = b_.Insert(BinaryOperator::CreateMul(index, b_.getInt64(0)));
     around.frame = b_.CreatePtrAdd(around.frame, offset);
     body(around);
-    if (flags_ & format::has_barriers) offset->setOperand(1, b_.getInt64(frame_bytes_));
+    if (possible_progress_) offset->setOperand(1, b_.getInt64(frame_bytes_));
   }
 
   /// The same row of many blocks is usually one long run of memory.
@@ -97,17 +101,13 @@ private:
 
   void body(const Surroundings& around) {
     const auto new_block = [&] { return BasicBlock::Create(b_.getContext(), "", run_); };
-    const Exits exits{new_block(), flags_ & format::has_barriers ? new_block() : nullptr};
-    if (exits.waiting) {
-      Builder waiting(exits.waiting);
-      waiting.CreateStore(b_.getInt32(1), any_waiting_);
-      waiting.CreateBr(exits.finished);
-    }
+    const Round round{run_->getArg(3), progress_, new_block(), possible_progress_};
     b_.SetInsertPoint(b_.CreateBr(new_block())->getSuccessor(0));
     Lanes lanes(b_, shapes_, around, width_, values_kept_across_barriers(schedule_));
-    emit_control_flow(lanes, schedule_, loops_, b_.CreateIsNotNull(run_->getArg(3)), exits);
+    lanes.prefetches = (flags_ & format::has_barriers) != 0;
+    emit_control_flow(lanes, schedule_, loops_, round);
     frame_bytes_ = lanes.frame_bytes();
-    b_.SetInsertPoint(exits.finished);
+    b_.SetInsertPoint(round.next_gang);
   }
 
   const LoopInfo& loops_;
@@ -117,8 +117,9 @@ private:
   std::uint64_t flags_;
   Builder b_;
   Function* run_;
-  Value* any_waiting_ = nullptr;
+  Value* progress_ = nullptr;
   std::uint64_t frame_bytes_ = 0;
+  std::uint32_t possible_progress_ = 0;
 };
 
 /// The size from which an allocation could be indexed on both sides of a 32-bit wrap.
@@ -128,13 +129,24 @@ std::uint64_t wrapping_bytes(const Function& body, const Shapes& shapes) {
   for (const Instruction& instruction : instructions(body)) {
     const auto* address = dyn_cast<GetElementPtrInst>(&instruction);
     if (address && any_of(address->indices(),
-                          [&](const Value* index) { return !shapes.of(index).is_uniform(); })) {
+                          [&](const Value* index) { return !shapes.of(index).exact; })) {
       const std::uint64_t element =
           body.getDataLayout().getTypeAllocSize(address->getResultElementType());
       bytes = std::min(bytes, safe_elements * std::clamp<std::uint64_t>(element, 1, max_stride));
     }
   }
   return bytes;
+}
+
+/// From narrow to wide. Several widths, to fit any block, are worth their compile time only if the
+/// kernel is small. A large one has enough to do in parallel without wide vectors.
+SmallVector<unsigned> widths_for(const Function& thread, const Traits& traits) {
+  constexpr unsigned small_kernel_instructions = 250;
+  if (traits.uses_warps) return {format::warp_size};
+  if (thread.getInstructionCount() > small_kernel_instructions) return {16};
+  if (!traits.reads_thread_index[1]) return {32};
+  if (traits.has_loops || traits.has_barriers) return {8, 16, 32};
+  return {8, 16};
 }
 
 bool add_width(KernelCode& code, unsigned width, const Target& target) {
@@ -158,7 +170,8 @@ bool add_width(KernelCode& code, unsigned width, const Target& target) {
 } // namespace
 
 void add_gang_code(KernelCode& code, const Traits& traits, const Target& target) {
-  add_width(code, traits.uses_warps ? format::warp_size : 16, target);
+  for (const unsigned width : widths_for(*code.thread, traits))
+    if (!add_width(code, width, target)) return;
 }
 
 } // namespace mekc::cpugen::gang

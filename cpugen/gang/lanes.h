@@ -31,6 +31,8 @@ public:
   const Shapes& shapes;
   const Surroundings& surroundings;
   const unsigned width;
+  /// Blocks that work on tiles touch too many rows at once for the processor's own prefetcher.
+  bool prefetches = false;
 
   /// `mask` is an i32 with a bit for each active lane, or null if all are.
   void start_block(BasicBlock* block, Value* mask);

@@ -40,10 +40,24 @@ private:
   bool loads() const { return isa<LoadInst>(original_); }
   Value* stored() { return lanes_.vector(original_.getOperand(0)); }
 
+  /// No other host thread sees such memory, and it has margins, so idle lanes may touch it too.
+  bool is_private_to_worker() const {
+    return points_to_shared(pointer_) || isa<AllocaInst>(getUnderlyingObject(pointer_, 0));
+  }
+
   bool has_vector_instructions() const {
     return !original_.isAtomic() && !type_->isStructTy() && size_ <= 8 &&
            original_.getDataLayout().getTypeSizeInBits(type_) == static_cast<unsigned>(size_) * 8 &&
-           (lanes_.all_active() || size_ >= 4);
+           (lanes_.all_active() || size_ >= 4 || is_private_to_worker());
+  }
+
+  /// The following blocks usually continue each row.
+  void prefetch_beyond(Value* first) {
+    constexpr std::int64_t line = 64, distance = 128;
+    for (std::int64_t offset = 0; offset < size_ * lanes_.width; offset += line)
+      b_.CreateIntrinsic(b_.getVoidTy(), Intrinsic::prefetch,
+                         {b_.CreatePtrAdd(first, b_.getInt64(distance + offset)), b_.getInt32(0),
+                          b_.getInt32(2), b_.getInt32(1)});
   }
 
   Value* consecutive(Value* first, bool descending) {
@@ -51,11 +65,17 @@ private:
       return descending ? b_.CreateVectorReverse(vector) : vector;
     };
     if (descending) first = lanes_.spread(first, -size_, b_.getInt32(lanes_.width - 1));
+    if (lanes_.prefetches && lanes_.all_active() && may_be_global(pointer_)) prefetch_beyond(first);
     Type* vector = lanes_.widen(type_);
     if (lanes_.all_active() && loads())
       return ordered(b_.CreateAlignedLoad(vector, first, Align()));
     if (lanes_.all_active()) return b_.CreateAlignedStore(ordered(stored()), first, Align());
     Value* flags = ordered(lanes_.to_flags(lanes_.mask()));
+    if (is_private_to_worker()) {
+      Value* old = b_.CreateAlignedLoad(vector, first, Align());
+      if (loads()) return ordered(old);
+      return b_.CreateAlignedStore(b_.CreateSelect(flags, ordered(stored()), old), first, Align());
+    }
     if (!loads()) return b_.CreateMaskedStore(ordered(stored()), first, Align(), flags);
     return ordered(
         b_.CreateMaskedLoad(vector, first, Align(), flags, Constant::getNullValue(vector)));
@@ -90,7 +110,7 @@ private:
 
   std::optional<Index> single_index() const {
     auto* address = dyn_cast<GetElementPtrInst>(pointer_);
-    if (!lanes_.all_active() || !address || address->getParent() != original_.getParent() ||
+    if (!address || address->getParent() != original_.getParent() ||
         original_.getDataLayout().getTypeAllocSize(address->getResultElementType()) !=
             static_cast<unsigned>(size_) ||
         !all_of(drop_end(address->operands()),
@@ -112,12 +132,13 @@ private:
     auto operands = map_to_vector(drop_end(index.address->operands()),
                                   [&](Value* operand) { return lanes_.base(operand); });
     if (!loads()) stored(); // Both branches use it.
-    Value* first = b_.CreateExtractElement(indices, std::uint64_t{0});
+    Value* first = b_.CreateFreeze(b_.CreateExtractElement(indices, std::uint64_t{0}));
+    Value* misplaced = lanes_.to_mask(b_.CreateICmpNE(indices, lanes_.spread(first, 1)));
+    Value* in_order = b_.CreateIsNull(b_.CreateAnd(misplaced, lanes_.mask()));
+    if (index.extension) // Neither kind of extension wraps below this.
+      in_order = b_.CreateAnd(in_order, b_.CreateICmpULT(first, b_.getInt32(INT32_MAX - lanes_.width)));
     BasicBlock *fast = lanes_.new_block(), *slow = lanes_.new_block(), *after = lanes_.new_block();
-    b_.CreateCondBr(
-        b_.CreateICmpEQ(lanes_.to_mask(b_.CreateICmpEQ(indices, lanes_.spread(first, 1))),
-                        lanes_.full_mask()),
-        fast, slow);
+    b_.CreateCondBr(in_order, fast, slow);
 
     b_.SetInsertPoint(fast);
     operands.push_back(index.extension ? copy_with(b_, *index.extension, first) : first);

@@ -9,6 +9,8 @@ namespace {
 
 constexpr StringLiteral interleaved_mark = "mekc.interleaved";
 
+constexpr StringLiteral pause_name = "pause";
+
 bool has_vector_form(Type* type) {
   if (type->isAggregateType())
     return type->isStructTy() && all_of(type->subtypes(), has_vector_form);
@@ -42,9 +44,60 @@ void unify_exits(Function& function) {
       ReplaceInstWithInst(block.getTerminator(), BranchInst::Create(exit));
 }
 
-void end_blocks_at_barriers(Function& function) {
+/// Whether `value` is computed from something that satisfies `wanted`, without going through memory.
+bool derives_from(const Value* value, function_ref<bool(const Value*)> wanted) {
+  constexpr std::size_t max_values = 64;
+  SmallSetVector<const Value*, 16> slice;
+  slice.insert(value);
+  for (std::size_t index = 0; index < std::min(slice.size(), max_values); ++index) {
+    if (wanted(slice[index])) return true;
+    if (const auto* user = dyn_cast<Instruction>(slice[index]); user && !isa<LoadInst>(user))
+      slice.insert_range(user->operand_values());
+  }
+  return false;
+}
+
+/// Grid-stride loops and marching stencils jump far from one turn to the next, while the same turn
+/// of the next gang is next door.
+bool strides_through_memory(const Loop& loop) {
+  const auto is_counter = [&](const Value* value) {
+    return isa<PHINode>(value) && cast<PHINode>(value)->getParent() == loop.getHeader();
+  };
+  const auto is_block_size = [](const Value* value) { return context_field(value) == Field::block_size; };
+  // A grid's stride is a product with the block's size. A twin has the other factor as a parameter.
+  const bool steps_by_grid = any_of(loop.getHeader()->phis(), [&](const PHINode& phi) {
+    return any_of(phi.incoming_values(), [&](const Value* next) {
+      const auto* sum = dyn_cast<BinaryOperator>(next);
+      if (!sum || sum->getOpcode() != Instruction::Add || !is_contained(sum->operands(), &phi)) return false;
+      const Value* step = sum->getOperand(sum->getOperand(0) == &phi ? 1 : 0);
+      return !is_block_size(step) && derives_from(step, is_block_size);
+    });
+  });
+  bool strides = false;
+  for (const BasicBlock* block : loop.blocks()) {
+    for (const Instruction& instruction : *block) {
+      if (is_barrier(&instruction)) return false;
+      const Value* pointer = getLoadStorePointerOperand(&instruction);
+      strides |= pointer && may_be_global(pointer) && derives_from(pointer, is_counter) &&
+                 (isa<StoreInst>(instruction) || steps_by_grid);
+    }
+  }
+  return strides;
+}
+
+void add_pauses(Function& function) {
+  const DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  for (const Loop* loop : loops) {
+    if (!strides_through_memory(*loop)) continue;
+    Builder b(&*loop->getHeader()->getFirstInsertionPt());
+    call_service(b, pause_name, b.getVoidTy(), {});
+  }
+}
+
+void end_blocks_at_stops(Function& function) {
   for (Instruction* instruction : to_vector(make_pointer_range(instructions(function))))
-    if (is_barrier(instruction)) SplitBlock(instruction->getParent(), instruction->getNextNode());
+    if (is_stop(instruction)) SplitBlock(instruction->getParent(), instruction->getNextNode());
 }
 
 /// The size that all accesses to a local array have, with the address computations between.
@@ -145,7 +198,8 @@ bool prepare(Function& function, unsigned width, const Target& target) {
   target.run_passes(function, "lower-switch,fix-irreducible");
   removeUnreachableBlocks(function);
   unify_exits(function);
-  end_blocks_at_barriers(function);
+  add_pauses(function);
+  end_blocks_at_stops(function);
   for (BasicBlock& block : function) {
     DenseMap<Value*, Instruction*> copies;
     for (Instruction& instruction : block)
@@ -155,6 +209,8 @@ bool prepare(Function& function, unsigned width, const Target& target) {
   target.run_passes(function, "dce,loop-simplify,lcssa");
   return true;
 }
+
+bool is_stop(const Value* value) { return is_barrier(value) || service_name(value) == pause_name; }
 
 std::uint64_t interleaved_element_bytes(const AllocaInst& variable) {
   const MDNode* mark = variable.getMetadata(interleaved_mark);

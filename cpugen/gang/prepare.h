@@ -11,6 +11,10 @@ namespace mekc::cpugen::gang {
 /// addresses are computed in the blocks that use them.
 bool prepare(Function& function, unsigned width, const Target& target);
 
+/// Whether a gang stops here for the others to catch up: at a barrier, or at a pause that `prepare`
+/// has put into a loop that strides through memory.
+bool is_stop(const Value* value);
+
 /// Not zero if `prepare` has laid this local array out with the lanes' elements side by side.
 std::uint64_t interleaved_element_bytes(const AllocaInst& variable);
 

@@ -106,7 +106,7 @@ Shape Shapes::infer_call(const CallInst& call) const {
   if (context_field(&call) == Field::thread || is_lane(&call)) return {false, 1};
   const auto is_uniform = [&](const Value* value) { return of(value).is_uniform(); };
   const StringRef service = service_name(&call);
-  if (service == "converge" || service == "barrier") return uniform;
+  if (service == "converge" || is_stop(&call)) return uniform;
   if (service == "ballot") return is_uniform(call.getArgOperand(0)) ? uniform : varying;
   if (service == "shuffle") return is_uniform(call.getArgOperand(2)) ? uniform : varying;
   const bool idempotent = call.doesNotAccessMemory() || isa<MemIntrinsic>(call);

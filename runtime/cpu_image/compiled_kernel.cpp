@@ -14,6 +14,9 @@ namespace {
 /// Room for spilled vectors and for services, beyond what the kernel's own variables need.
 constexpr std::size_t base_stack_bytes = std::size_t{8} << 20;
 
+/// The frames of blocks that run together should stay in the nearer caches.
+constexpr std::size_t frame_budget = std::size_t{32} << 10;
+
 void select_block(format::Context& context, std::uint64_t number) {
   const std::uint64_t row = number / context.grid_size[0];
   context.block[0] = number % context.grid_size[0];
@@ -105,30 +108,44 @@ std::array<unsigned, 2> CompiledKernel::distinct_rows(const format::Context& con
           has(format::ignores_z) ? 1 : context.block_size[2]};
 }
 
-std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& context,
-                                               Blocks blocks, const format::GangCode& code) const {
-  const unsigned width = code.width, row_length = context.block_size[0];
+void CompiledKernel::list_gangs(Worker& worker, format::Context& context, unsigned width,
+                                unsigned block_count) const {
+  const unsigned row_length = context.block_size[0];
   const auto [rows, layers] = distinct_rows(context);
   worker.gangs.clear();
   for (unsigned z = 0; z < layers; ++z)
     for (unsigned y = 0; y < rows; ++y)
-      for (unsigned x = 0; x < (has(format::streams) ? 1 : row_length); x += width)
-        worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x))});
+      for (unsigned block = 0; block < block_count; ++block)
+        for (unsigned x = 0; x < (has(format::streams) ? 1 : row_length); x += width)
+          worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x)), block});
   context.gangs = worker.gangs.data();
   context.gang_count = worker.gangs.size();
-  std::byte* frames = worker.frames.reserve(code.frame_bytes *
-                                            (has(format::has_barriers) ? context.gang_count : 1));
+}
+
+std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& context,
+                                               Blocks blocks, const format::GangCode& code) const {
+  list_gangs(worker, context, code.width, 1);
+  const std::size_t block_frame_bytes =
+      code.frame_bytes * (code.pauses || has(format::has_barriers) ? context.gang_count : 1);
+  const unsigned most_together = code.pauses && has(format::mixes_blocks)
+                                     ? std::max<std::size_t>(1, frame_budget / block_frame_bytes)
+                                     : 1;
+  std::byte* frames = worker.frames.reserve(block_frame_bytes * most_together);
 
   return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
+    unsigned listed = 1;
     for (std::uint64_t number = blocks.first; number < blocks.end;) {
       select_block(context, number);
       const unsigned row_end =
           std::min<std::uint64_t>(context.grid_size[0], context.block[0] + (blocks.end - number));
       number += row_end - context.block[0];
       for (; context.block[0] < row_end; context.block[0] = context.block_x_end) {
-        context.block_x_end = has(format::streams) ? row_end : context.block[0] + 1;
-        for (std::uint32_t resuming = 0; code.run(&context, context.parameters, frames, resuming);)
-          resuming = 1;
+        const unsigned together = std::min(most_together, row_end - context.block[0]);
+        if (together != listed) list_gangs(worker, context, code.width, listed = together);
+        context.block_x_end = has(format::streams) ? row_end : context.block[0] + together;
+        std::uint32_t progress = 0;
+        do progress = code.run(&context, context.parameters, frames, progress);
+        while (progress != 0);
       }
     }
   });

@@ -33,6 +33,9 @@ private:
   /// The rows and layers of a block that have to run.
   std::array<unsigned, 2> distinct_rows(const format::Context& context) const;
 
+  /// For neighbouring blocks along x, in the order in which their rows usually lie in memory.
+  void list_gangs(Worker& worker, format::Context& context, unsigned width, unsigned block_count) const;
+
   std::optional<Fault> run_gangs(Worker& worker, format::Context& context, Blocks blocks,
                                  const format::GangCode& code) const;
   std::optional<Fault> run_threads(Worker& worker, format::Context& context, Blocks blocks) const;

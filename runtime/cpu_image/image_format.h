@@ -17,6 +17,7 @@ constexpr unsigned vote_counter_bytes = 4;
 struct Gang {
   std::uint32_t first_thread[3];
   std::uint32_t lanes; ///< One bit for each thread that exists.
+  std::uint32_t block_offset; ///< Added to the context's block index along x.
 };
 
 struct Context {
@@ -31,21 +32,29 @@ struct Context {
   void* grid_workspace; ///< For cooperative groups. Null unless the launch is cooperative.
 
   // Only for gang code.
-  const Gang* gangs; ///< Of one block; with `streams`, only the first of each row.
+  const Gang* gangs; ///< With `streams`, only the first of each row.
   std::uint32_t gang_count;
   std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
 };
 
 // All entries consist of 64-bit fields, so that the compiler need not know about padding.
 
+/// Why gangs have stopped after a round.
+enum Progress : std::uint32_t {
+  at_barrier = 1,
+  paused = 2, ///< After one turn of a loop, so that neighbouring gangs go through memory together.
+};
+
 /// A kernel compiled for gangs of one width.
 struct GangCode {
   std::uint64_t width;
   std::uint64_t frame_bytes;
-  /// Runs every gang up to its next barrier. Returns zero when all have finished.
-  /// `frames` has `frame_bytes` for each gang; without barriers, one frame serves all.
+  std::uint64_t pauses; ///< Whether it ever returns `paused`.
+  /// Runs one round, and returns the union of the gangs' `Progress`: zero when all have finished.
+  /// `progress` is the last round's result, or zero at first. `frames` has `frame_bytes` for each
+  /// gang; if gangs never stop, one frame serves all.
   std::uint32_t (*run)(const Context*, const std::byte* parameters, std::byte* frames,
-                       std::uint32_t resuming);
+                       std::uint32_t progress);
 };
 
 enum KernelFlag : std::uint64_t {
@@ -55,7 +64,8 @@ enum KernelFlag : std::uint64_t {
   streams = 8,      ///< Gang code runs row by row through a range of blocks.
   ignores_y = 16,   ///< Threads that differ only in y cannot be told apart, so one runs for all.
   ignores_z = 32,   ///< Likewise for z.
-  runs_as_twin = 64 ///< The code is the twin's: it wants a partition before the parameters.
+  mixes_blocks = 64, ///< Blocks have no state of their own, so several may run together.
+  runs_as_twin = 128 ///< The code is the twin's: it wants a partition before the parameters.
 };
 
 struct Parameter {

@@ -113,12 +113,11 @@ std::uint32_t is_global(const void* address) {
 void trap() { Worker::current().fail(cudaErrorLaunchFailure, "the kernel executed a trap"); }
 
 void assertion_failed(const char* condition, const char* file, unsigned line, const char* function,
-                      unsigned x, unsigned y, unsigned z) {
-  const format::Context& where = *context();
+                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned x, unsigned y, unsigned z) {
   std::array<char, 2048> message{};
   std::snprintf(message.data(), message.size(),
                 "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.", file,
-                line, function, where.block[0], where.block[1], where.block[2], x, y, z, condition);
+                line, function, block_x, block_y, block_z, x, y, z, condition);
   Worker::current().fail(cudaErrorAssert, message.data());
 }
 

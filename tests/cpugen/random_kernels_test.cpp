@@ -1,0 +1,142 @@
+// Gang code must agree with thread code, which is not vectorised, on kernels full of divergence.
+// CPUGEN_TEST_SEEDS sets the number of batches, for a longer run.
+#include "tests/cpugen/harness.h"
+
+#include <catch2/catch.hpp>
+
+#include <cstdlib>
+#include <numeric>
+#include <random>
+
+using namespace mekc::test;
+
+namespace {
+
+constexpr unsigned input_size = 4096, outputs_per_thread = 4;
+
+/// Writes kernels that are free of races and undefined behaviour, and that end.
+class KernelWriter {
+public:
+  explicit KernelWriter(unsigned seed) : random_(seed) {}
+
+  std::string kernel(const std::string& name) {
+    uses_warps_ = below(4) == 0;
+    uses_barriers_ = below(3) != 0;
+    return "extern \"C\" __global__ void " + name + R"((const unsigned* in, unsigned* out, unsigned n) {
+      __shared__ unsigned cells[256];
+      const unsigned size = blockDim.x * blockDim.y, rank = threadIdx.y * blockDim.x + threadIdx.x;
+      const unsigned id = blockIdx.x * size + rank, total = gridDim.x * size;
+      unsigned v0 = id, v1 = n, v2 = threadIdx.x, v3 = in[id], local[4] = {};
+      )" + std::string(uses_barriers_ ? "cells[rank] = id; __syncthreads();" : "") + statements(3, true, false) +
+           "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n}\n";
+  }
+
+private:
+  unsigned below(unsigned limit) { return random_() % limit; }
+  std::string number(unsigned limit) { return std::to_string(below(limit)) + "u"; }
+  std::string pick(std::initializer_list<std::string> choices) {
+    return choices.begin()[below(choices.size())];
+  }
+  std::string variable() { return pick({"v0", "v1", "v2", "v3"}); }
+
+  std::string value(unsigned depth) {
+    if (depth == 0) return pick({variable(), variable(), "id", "threadIdx.x", "n", number(40)});
+    const std::string left = value(depth - 1), right = value(depth - 1);
+    return "(" +
+           pick({left + pick({"+", "-", "+", "^", "*", "/", "%"}) + right, left + "+" + number(9),
+                 left + pick({"*2", "*3", ">>5", "&31", "&~15u", "|1"}),
+                 left + "<4096?in[" + left + "]:1", "in[" + left + "%4096]", "local[" + left + "%4]",
+                 "unsigned((" + pick({"0ull+", "0ll+(int)"}) + left + ")*5>>31)"}) +
+           ")";
+  }
+
+  std::string condition() {
+    const std::string comparison = pick({"", "(int)"}) + value(below(2)) +
+                                   pick({"<(int)", ">(int)", ">=", "!=", "=="}) + value(below(2));
+    return pick({comparison, comparison, value(1) + "&4", "n>" + number(40),
+                 "threadIdx.x<32&&" + comparison});
+  }
+
+  /// All live threads of the block are together where `together` holds.
+  std::string statement(unsigned depth, bool together, bool in_loop) {
+    const auto inner = [&](bool still_together, bool loop) {
+      return "{\n" + statements(depth - 1, still_together, loop) + "}\n";
+    };
+    const std::string counter = "i" + std::to_string(depth);
+    switch (below(depth == 0 ? 5 : 11)) {
+    case 0:
+      return pick({"local[" + value(1) + "%4]", "out[id+total*" + number(4) + "]",
+                   "out[id+total*(" + value(0) + "%4)]"}) +
+             "+=" + value(1) + ";\n";
+    case 1:
+      if (together && uses_barriers_)
+        return "cells[rank]=" + variable() + ";__syncthreads();" + variable() + "+=cells[" +
+               value(1) + "%size];__syncthreads();\n";
+      return in_loop && !together ? "if(" + condition() + ")" + pick({"break;\n", "continue;\n"}) : "";
+    case 2:
+      if (uses_warps_ && together)
+        return variable() + "+=" +
+               pick({"__nvvm_vote_ballot_sync(~0u," + condition(),
+                     "__nvvm_shfl_sync_idx_i32(~0u,v3," + value(1) + ",31"}) +
+               ");\n";
+      return below(3) == 0 ? "if(" + value(1) + "%7==3)return;\n" : "";
+    case 3:
+    case 4:
+      return variable() + pick({"=", "+="}) + value(2) + ";\n";
+    case 5:
+    case 6:
+      return "if(" + condition() + ")" + inner(false, in_loop && !together) +
+             (below(2) ? "else" + inner(false, in_loop && !together) : "");
+    case 7:
+      return "if((n+blockIdx.x)&" + number(4) + ")" + inner(together, in_loop);
+    case 8:
+      return "for(unsigned " + counter + "=0;" + counter + "<(n+blockIdx.x)%4;++" + counter + ")" +
+             inner(together, true);
+    default:
+      return "for(unsigned " + counter + "=" + pick({"id", value(1) + "%64"}) + ";" + counter +
+             "<99;" + counter + "+=" + pick({"23", "total"}) + "){v3+=in[" + counter + "];" +
+             inner(false, true) + "}\n";
+    }
+  }
+
+  std::string statements(unsigned depth, bool together, bool in_loop) {
+    std::string text;
+    for (unsigned count = 1 + below(3) + depth / 3; count > 0; --count)
+      text += statement(depth, together, in_loop);
+    return text;
+  }
+
+  std::mt19937 random_;
+  bool uses_warps_ = false, uses_barriers_ = false;
+};
+
+} // namespace
+
+TEST_CASE("random kernels give the same result in gangs as thread by thread") {
+  const char* wanted = std::getenv("CPUGEN_TEST_SEEDS");
+  const unsigned seed = GENERATE_COPY(range(0U, wanted ? unsigned(std::stoul(wanted)) : 2U));
+  KernelWriter writer(seed);
+  std::vector<std::string> kernels(12);
+  for (std::size_t index = 0; index < kernels.size(); ++index)
+    kernels[index] = writer.kernel("k" + std::to_string(index));
+  const auto image = mekong::cpu::Image::load(
+      compile_image(std::accumulate(kernels.begin(), kernels.end(), std::string())));
+
+  std::vector<unsigned> input(input_size);
+  std::ranges::generate(input, [random = std::mt19937(seed)]() mutable { return random() % 70; });
+  for (std::size_t index = 0; index < kernels.size(); ++index) {
+    for (const auto [x, y] : {std::pair{64U, 2U}, {16U, 4U}, {8U, 3U}, {37U, 2U}}) {
+      const auto run = [&, x = x, y = y](Checker* checker) {
+        constexpr unsigned blocks = 4;
+        std::vector<unsigned> out(outputs_per_thread * blocks * x * y);
+        REQUIRE_FALSE(launch(*image->find_kernel("k" + std::to_string(index)),
+                             {.grid = {blocks, 1, 1}, .block = {x, y, 1}, .checker = checker},
+                             input.data(), out.data(), 19 + seed % 8));
+        return out;
+      };
+      CAPTURE(seed, x, y, kernels[index]);
+      Checker checker;
+      REQUIRE((run(nullptr) == run(&checker)));
+    }
+  }
+}
