@@ -2,6 +2,7 @@
 #include "cpugen/ptx/inline_asm.h"
 #include "cpugen/ptx/intrinsics.h"
 #include "cpugen/ptx/numbers.h"
+#include "cpugen/textures.h"
 
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IRReader/IRReader.h>
@@ -135,6 +136,7 @@ void lower_device_calls(Module& module) {
     if (!translation)
       translation = translated(module, call->getFunctionType(), [&](Function& function) {
         if (isa<VAStartInst>(call)) throw Unsupported{"variadic device functions"};
+        if (code && translate_texture_fetch(*code, function)) return;
         code ? ptx::translate_inline_asm(*code, function)
              : ptx::translate_intrinsic(name, function);
       });

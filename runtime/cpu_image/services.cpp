@@ -2,6 +2,7 @@
 
 #include "runtime/cpu_image/device_printf.h"
 #include "runtime/cpu_image/fibers.h"
+#include "runtime/cpu_image/sampler.h"
 
 #include <driver_types.h>
 
@@ -171,6 +172,7 @@ void* find_service(std::string_view name) {
       {"context", erased(context)},
       {"converge", erased(converge)},
       {"exit_thread", erased(exit_thread)},
+      {"fetch_texel", erased(fetch_texel)},
       {"free", erased(device_free)},
       {"is_global", erased(is_global)},
       {"is_shared", erased(is_shared)},

@@ -176,9 +176,9 @@ bool capture_wait(cudaEvent_t event, cudaStream_t stream) {
   Position* position = position_of(stream);
   const auto found = captures().events.find(event);
   if (found == captures().events.end()) {
-    if (position && !engine().reached(engine().with_streams(
-                        [&](Streams& all) { return all.event(event).frontier; })))
-      position->capture->fail(cudaErrorStreamCaptureIsolation);
+    // Work from before the capture is no part of the graph, so it must be over before any launch.
+    if (position)
+      engine().wait(engine().with_streams([&](Streams& all) { return all.event(event).frontier; }));
     return position;
   }
   const Position& recorded = found->second;

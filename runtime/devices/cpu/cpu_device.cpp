@@ -1,5 +1,6 @@
 #include "runtime/devices/cpu/cpu_device.h"
 
+#include "runtime/cpu_image/sampler.h"
 #include "runtime/devices/cpu/cpu_function.h"
 #include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/support/error.h"
@@ -113,6 +114,10 @@ public:
     } catch (const std::runtime_error& failure) {
       throw Error(cudaErrorNoKernelImageForDevice, failure.what());
     }
+  }
+
+  std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
+    return make_sampler(description);
   }
 
   // Copies and kernels need the same cores, so a second queue would overlap nothing.

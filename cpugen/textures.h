@@ -1,0 +1,14 @@
+// Texture fetches, which Clang's headers write as inline PTX.
+#pragma once
+
+#include "cpugen/llvm.h"
+
+#include <llvm/IR/InlineAsm.h>
+
+namespace mekc::cpugen {
+
+/// Gives `function`, which has the type of `code`, a body that does the fetch. Returns false if
+/// `code` is not one. Throws `Unsupported`.
+bool translate_texture_fetch(const InlineAsm& code, Function& function);
+
+} // namespace mekc::cpugen
