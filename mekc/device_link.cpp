@@ -204,7 +204,7 @@ void link_device_code(const Options& options, const Words& files, const std::str
     }
     Plan plan{toolchain, scratch};
     write_file(source, registration_source(modules, plan_bundle(plan, "linked", linked)));
-    run_steps(plan.steps, scratch, {options.threads, options.verbose});
+    run_steps(plan.steps, scratch, options.running);
   }
   run_clang({llvm_tool("clang"), "-std=c23", "-w", "-fPIC", "-c", source, "-o", output});
 }

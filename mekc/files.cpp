@@ -37,9 +37,10 @@ bool is_stream(const std::string& path) {
          (fs::exists(path) && !fs::is_regular_file(path));
 }
 
-std::error_code write_bytes(const std::string& path, llvm::StringRef contents) {
+std::error_code write_bytes(const std::string& path, llvm::StringRef contents,
+                            fs::OpenFlags flags = fs::OF_None) {
   std::error_code error;
-  llvm::raw_fd_ostream out(path, error);
+  llvm::raw_fd_ostream out(path, error, flags);
   if (error) return error;
   out << contents;
   out.flush();
@@ -58,6 +59,10 @@ std::string read_file(const std::string& path) {
 
 void write_file(const std::string& path, llvm::StringRef contents) {
   check_file(write_bytes(path, contents), "write", path);
+}
+
+void append_to_file(const std::string& path, llvm::StringRef contents) {
+  check_file(write_bytes(path, contents, fs::OF_Append), "write", path);
 }
 
 void require_readable(const std::string& path) {

@@ -10,6 +10,7 @@ namespace mekc {
 
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, llvm::StringRef contents);
+void append_to_file(const std::string& path, llvm::StringRef contents);
 
 void require_readable(const std::string& path);
 void require_writable(const std::string& path);

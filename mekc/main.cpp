@@ -18,8 +18,8 @@ std::string kept_folder(const Options& options) {
 /// Returns the last file that it wrote, if any.
 std::string build(const Options& options) {
   const Toolchain toolchain(options);
-  if (options.verbose) print_settings(toolchain);
-  if (options.verbose && options.inputs.empty()) return "";
+  if (options.running.verbose) print_settings(toolchain);
+  if (options.running.verbose && options.inputs.empty()) return "";
 
   ScratchFolder scratch(kept_folder(options));
   const auto [steps, deliveries] = plan_build(toolchain, scratch);
@@ -28,7 +28,7 @@ std::string build(const Options& options) {
   if (options.print_phases || options.dry_run) return "";
 
   for (const Delivery& delivery : deliveries) require_writable(delivery.to);
-  run_steps(steps, scratch, {options.threads, options.verbose});
+  run_steps(steps, scratch, options.running);
   for (const Delivery& delivery : deliveries) deliver(delivery.from, delivery.to);
   return deliveries.back().to;
 }

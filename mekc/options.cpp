@@ -423,10 +423,11 @@ Options parse_options(const Words& arguments) {
   options.cuda_path = value(OPT_cuda_path);
   options.host_compiler = value(OPT_host_compiler);
   options.archiver = value(OPT_archiver);
-  if (const Arg* arg = args.getLastArg(OPT_threads)) options.threads = number(*arg);
+  if (const Arg* arg = args.getLastArg(OPT_threads)) options.running.threads = number(*arg);
+  options.running.verbose = args.hasArg(OPT_verbose);
+  options.running.time_table = value(OPT_time_table);
   options.keep = args.hasArg(OPT_keep);
   options.keep_folder = value(OPT_keep_folder);
-  options.verbose = args.hasArg(OPT_verbose);
   options.dry_run = args.hasArg(OPT_dry_run);
   options.print_phases = args.hasArg(OPT_print_phases);
   return options;

@@ -1,6 +1,7 @@
 // What the command line asks for, whichever way it was spelt.
 #pragma once
 
+#include "mekc/steps.h"
 #include "mekc/words.h"
 
 #include <optional>
@@ -85,10 +86,10 @@ struct Options {
   Words archiver_flags, run_arguments;
 
   std::string cuda_path, host_compiler, archiver;
-  unsigned threads = 0; ///< Zero means one for each core.
+  RunSettings running;
   bool keep = false;
   std::string keep_folder;
-  bool verbose = false, dry_run = false, print_phases = false;
+  bool dry_run = false, print_phases = false;
 };
 
 /// Throws Failure for a flag that is unknown, unsupported, or has a bad value.

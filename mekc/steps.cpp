@@ -5,12 +5,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/InterleavedRange.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/Threading.h>
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,12 +78,16 @@ std::string describe(const Step& step) {
   _exit(status);
 }
 
+double seconds(const timeval& time) { return time.tv_sec + time.tv_usec / 1e6; }
+
 /// The steps that are running. Any that remain at the end are stopped.
 class Workers {
 public:
   struct Work {
     std::size_t step;
     std::string log;
+    int status = 0; ///< As `wait` gives it.
+    double cpu_seconds = 0;
   };
 
   ~Workers() {
@@ -99,13 +105,15 @@ public:
     running_[process] = work;
   }
 
-  /// Waits for any step, and returns it with its wait status.
-  std::pair<Work, int> wait() {
+  Work wait_for_any() {
     while (true) {
       int status = 0;
-      const pid_t process = interruption ? -1 : waitpid(-1, &status, 0);
+      rusage used{};
+      const pid_t process = interruption ? -1 : wait4(-1, &status, 0, &used);
       if (interruption) throw Failure();
-      if (auto finished = running_.extract(process)) return {finished.mapped(), status};
+      if (auto finished = running_.extract(process))
+        return {finished.mapped().step, finished.mapped().log, status,
+                seconds(used.ru_utime) + seconds(used.ru_stime)};
       if (process < 0 && errno != EINTR)
         throw Failure(std::string("cannot wait for a step: ") + std::strerror(errno));
     }
@@ -126,6 +134,13 @@ void report(const Step& step, const std::string& log, int status) {
   if (status != 0) throw Failure();
 }
 
+/// Rows are: phase, output, seconds of processor time.
+void record_time(const std::string& table, const Step& step, double cpu_seconds) {
+  const llvm::StringRef output =
+      step.outputs.empty() ? "" : llvm::sys::path::filename(step.outputs[0]);
+  append_to_file(table, llvm::formatv("{0},{1},{2:f3}\n", step.phase, output, cpu_seconds).str());
+}
+
 } // namespace
 
 void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& settings) {
@@ -143,8 +158,10 @@ void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& se
       workers.start(step, {i, step.log.empty() ? scratch.new_file(step.phase, ".log") : step.log});
       started[i] = true;
     }
-    const auto [work, status] = workers.wait();
-    report(steps[work.step], work.log, status);
+    const Workers::Work work = workers.wait_for_any();
+    report(steps[work.step], work.log, work.status);
+    if (!settings.time_table.empty())
+      record_time(settings.time_table, steps[work.step], work.cpu_seconds);
     for (std::set<std::size_t>& prerequisites : waiting_for) prerequisites.erase(work.step);
   }
 }

@@ -28,6 +28,7 @@ using Steps = std::vector<Step>;
 struct RunSettings {
   unsigned threads = 0; ///< Zero means one for each core.
   bool verbose = false;
+  std::string time_table; ///< If set, a CSV file that gets a row for each step.
 };
 
 /// Runs independent steps at once, and prints each one's messages in one piece. The first to fail

@@ -43,5 +43,6 @@ says '/bin/ptxas .*-arch=sm_75' mekc -### app.cu -o unmade
 [[ ! -e unmade ]]
 says '^#\$ .*/bin/fatbinary ' mekc -v -c -keep app.cu
 [[ -s mekc-intermediates/app.cua && -s mekc-intermediates/app.compute_75.ptx ]]
+says '^cpugen,app.cpu.so,[0-9.]+$' mekc -time - -c app.cu
 says '^mekc [0-9]+\.' mekc --version
 says '^ +-A +Stop after analysis' mekc --help
