@@ -218,6 +218,7 @@ void Engine::free_ordered(void* pointer) {
   require(allocation->kind == MemoryKind::device);
   // Like new memory it reads as zeros, and so its old contents never travel again.
   allocation->tracker = std::make_shared<const Tracker>();
+  allocation->values.note_write(allocation->bounds.padded, Writer::program);
   parts_->memory.snapshots().detach(*allocation);
   parts_->pool.retire(std::move(allocation));
 }

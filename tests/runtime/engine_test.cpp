@@ -183,6 +183,16 @@ TEST_CASE("random programs give the same bytes as plain arrays") {
     REQUIRE((machine.download(array) == machine.plain[array]));
 }
 
+TEST_CASE("boundary blocks see halos that move while the interior computes") {
+  Machine machine(4);
+  Random random(1);
+  machine.upload(0, random);
+  for (int step = 0; step < 200; ++step)
+    machine.launch_on_both(&splittable_mix, {Machine::size - 6, 1, 1}, {.out_x = 1, .in_x = 1},
+                           1 - step % 2, 3, step % 2, step % 3 ? 0 : 6);
+  CHECK((machine.download(0) == machine.plain[0]));
+}
+
 TEST_CASE("the report counts blocks and payload") {
   Machine machine(2);
   Random random(1);

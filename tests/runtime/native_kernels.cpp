@@ -2,6 +2,7 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/cpu_function.h"
+#include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/engine/registry.h"
 
 #include <cstring>
@@ -67,7 +68,10 @@ private:
 
 class NativeDevice final : public Device {
 public:
-  explicit NativeDevice(std::unique_ptr<Device> real) : real_(std::move(real)) {}
+  NativeDevice(unsigned threads, FaultLatch& faults)
+      : real_(cpu::open_device({threads}, 64 << 20, faults)) {
+    if (threads == 2) copies_.emplace(cpu::Cores{1}, faults);
+  }
   std::unique_ptr<Module> load(const CodeImage&) override {
     return std::make_unique<NativeModule>();
   }
@@ -79,10 +83,11 @@ public:
   void* allocate_host(Offset bytes) override { return real_->allocate_host(bytes); }
   void free_host(void* memory) override { real_->free_host(memory); }
   Queue& compute_queue() override { return real_->compute_queue(); }
-  Queue& copy_queue() override { return real_->copy_queue(); }
+  Queue& copy_queue() override { return copies_ ? *copies_ : real_->copy_queue(); }
 
 private:
   std::unique_ptr<Device> real_;
+  std::optional<cpu::CpuQueue> copies_;
 };
 
 void mix_footprint(const FootprintQuery& query, FootprintSink& sink) {
@@ -134,8 +139,7 @@ void register_native_kernels() {
 Devices open_native_devices(unsigned count, unsigned threads, FaultLatch& faults) {
   Devices devices;
   for (unsigned i = 0; i < count; ++i)
-    devices.push_back(
-        std::make_unique<NativeDevice>(cpu::open_device({threads}, 64 << 20, faults)));
+    devices.push_back(std::make_unique<NativeDevice>(threads, faults));
   return devices;
 }
 

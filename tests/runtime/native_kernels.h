@@ -30,6 +30,7 @@ extern const char bias_variable;
 
 /// Registers the above, in an order that no compiler would use.
 void register_native_kernels();
+/// Those with two threads have a copy queue of their own, as a GPU has.
 Devices open_native_devices(unsigned count, unsigned threads, FaultLatch& faults);
 
 } // namespace mekong::test
