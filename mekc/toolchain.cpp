@@ -74,6 +74,10 @@ bool is_cuda_runtime(const Input& input) {
   return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, name);
 }
 
+bool is_gcc_openmp(const Input& input) {
+  return input.kind == Input::Kind::library && input.text == "gomp";
+}
+
 Words to_linker(const Words& flags) {
   Words words;
   for (const std::string& flag : flags) words += {"-Xlinker", flag};
@@ -212,9 +216,7 @@ Words Toolchain::plain_compiler(Input::Kind language) const {
 
 bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {
   return llvm::is_contained(options_.host_flags + options_.forwarded_flags, "-fopenmp") ||
-         llvm::any_of(inputs, [](const Input& input) {
-           return input.kind == Input::Kind::library && input.text == "gomp";
-         });
+         llvm::any_of(inputs, is_gcc_openmp);
 }
 
 Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& output) const {
@@ -226,19 +228,14 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   if (options_.shared) command.emplace_back("-shared");
   for (const std::string& folder : options_.library_folders) command.push_back("-L" + folder);
   command.push_back("-L" + toolkit_.libraries());
-  // Host code from Clang needs LLVM's OpenMP library, which also serves code from GCC.
-  if (uses_openmp(inputs))
-    command += Words{llvm_libraries() + "/libomp.so"} + to_linker({"-rpath", llvm_libraries()});
 
   const std::string driver_stub = toolkit_.libraries() + "/stubs/libcuda.so";
   for (const Input& input : inputs) {
-    if (is_cuda_runtime(input)) continue;
+    if (is_cuda_runtime(input) || is_gcc_openmp(input)) continue;
     if (input.kind == Input::Kind::object)
       command.push_back(input.text);
     else if (input.kind == Input::Kind::linker_flag)
       command += to_linker({input.text});
-    else if (input.text == "gomp")
-      command += if_needed("-lgomp");
     else if (input.text != "cuda")
       command.push_back("-l" + input.text);
     else if (fs::exists(driver_stub))
@@ -246,6 +243,9 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
     else if (find_library("cuda"))
       command += if_needed("-lcuda");
   }
+  // Host code from Clang needs LLVM's OpenMP library, which also serves code from GCC.
+  if (uses_openmp(inputs))
+    command += Words{llvm_libraries() + "/libomp.so"} + to_linker({"-rpath", llvm_libraries()});
   // libmekong comes last, and is always loaded, so that it starts first.
   command += {"-Wl,--no-as-needed", runtime_library(), "-lstdc++", "-lm", "-pthread"};
   return command + to_linker({"-rpath", own_libraries(), "-rpath", toolkit_.libraries()});

@@ -1,7 +1,7 @@
 // Factorises a symmetric, positive definite matrix as A = transpose(U) * U. Usage: cholesky [size]
 // What a launch touches is a triangle that shrinks with k. Only row k has to reach other devices.
 // expect: split
-// traffic on 4 devices: uploaded=524288 extra=1048576
+// traffic on 4 devices: uploaded=524288 extra=262144
 #include "sample.h"
 
 __global__ void finish_row(const double* a, double* u, int n, int k) {

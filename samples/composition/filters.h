@@ -1,7 +1,7 @@
 // Two libraries of image filters. Images are square, and lie in device memory.
 #pragma once
 
-/// From libblur.a: the mean of each pixel and those above and below it.
+/// From libblur.a: the mean of each pixel and its four neighbours.
 void blur(const float* in, float* out, int side);
 
 /// From libsharpen.so: pushes `image` away from its blurred copy.

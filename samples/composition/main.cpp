@@ -11,10 +11,14 @@ constexpr float amount = 0.25f;
 std::vector<double> filter_on_host(std::vector<double> image, int side, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     const std::vector<double> before = image;
-    const auto at = [&](int x, int y) { return before[std::clamp(y, 0, side - 1) * side + x]; };
+    const auto at = [&](int x, int y) {
+      return before[std::clamp(y, 0, side - 1) * side + std::clamp(x, 0, side - 1)];
+    };
     for (int y = 0; y < side; ++y)
-      for (int x = 0; x < side; ++x)
-        image[y * side + x] += amount * (at(x, y) - (at(x, y - 1) + at(x, y) + at(x, y + 1)) / 3);
+      for (int x = 0; x < side; ++x) {
+        const double sum = at(x, y - 1) + at(x - 1, y) + at(x, y) + at(x + 1, y) + at(x, y + 1);
+        image[y * side + x] += amount * (at(x, y) - sum / 5);
+      }
   }
   return image;
 }

@@ -7,8 +7,8 @@ source can ask for more, which is judged on 4 devices:
   // expect: split
       No device runs over half the blocks of any kernel that averages 16 blocks a launch.
   // traffic on 4 devices: uploaded=U extra=E [slack=S]
-      At most U + S * E + 32 KiB arrive at the devices. U is what the program uploads, E is the
-      least that equal, contiguous ranges of blocks need beyond that, and S is 1.25 by default.
+      At most U + S * E + 32 KiB arrive at the devices. U is what the program uploads, E is what
+      equal, contiguous ranges of blocks need beyond that, and S is 1.25 by default.
 
 In --env and --launcher, {n} stands for the number of devices.
 """
