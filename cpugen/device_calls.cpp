@@ -89,7 +89,8 @@ void define_external(Function& function) {
   if (service == "assertion_failed") {
     arguments.resize(4);
     for (const Field field : {Field::block, Field::thread})
- for (const unsigned axis : {0, 1, 2}) arguments.push_back(read_context(b, along(field, axis)));
+      for (const unsigned axis : {0, 1, 2})
+        arguments.push_back(read_context(b, along(field, axis)));
   }
   CallInst* result = call_service(b, service, function.getReturnType(), arguments);
   result->getType()->isVoidTy() ? b.CreateRetVoid() : b.CreateRet(result);

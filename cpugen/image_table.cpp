@@ -30,8 +30,8 @@ private:
       parameters.push_back(record<format::Parameter>(
           {number(parameter.offset), number(parameter.size), number(parameter.code_offset)}));
     for (const GangCode& gang : code.gangs)
-      gangs.push_back(
-          record<format::GangCode>({number(gang.width), number(gang.frame_bytes), number(gang.pauses), gang.run}));
+      gangs.push_back(record<format::GangCode>(
+          {number(gang.width), number(gang.frame_bytes), number(gang.pauses), gang.run}));
     return record<format::KernelEntry>(
         {text(kernel.name), text(code.unsupported_feature), list(parameters),
          number(parameters.size()),

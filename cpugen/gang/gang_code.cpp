@@ -128,8 +128,8 @@ std::uint64_t wrapping_bytes(const Function& body, const Shapes& shapes) {
   std::uint64_t bytes = ~std::uint64_t{0};
   for (const Instruction& instruction : instructions(body)) {
     const auto* address = dyn_cast<GetElementPtrInst>(&instruction);
-    if (address && any_of(address->indices(),
-                          [&](const Value* index) { return !shapes.of(index).exact; })) {
+    if (address &&
+        any_of(address->indices(), [&](const Value* index) { return !shapes.of(index).exact; })) {
       const std::uint64_t element =
           body.getDataLayout().getTypeAllocSize(address->getResultElementType());
       bytes = std::min(bytes, safe_elements * std::clamp<std::uint64_t>(element, 1, max_stride));
@@ -149,6 +149,22 @@ SmallVector<unsigned> widths_for(const Function& thread, const Traits& traits) {
   return {8, 16};
 }
 
+/// Accesses that a gang makes lane by lane are no faster than in thread code, and far longer.
+/// Unrolled library kernels that are full of them would take many seconds to compile, for nothing.
+bool is_worth_compiling(const Function& body, const Shapes& shapes, unsigned width) {
+  constexpr unsigned affordable_lane_accesses = 1600, instructions_that_repay_one = 25;
+  const unsigned scattered = count_if(instructions(body), [&](const Instruction& instruction) {
+    const Value* pointer = getLoadStorePointerOperand(&instruction);
+    if (!pointer) return false;
+    const Shape shape = shapes.of(pointer);
+    const std::uint64_t size =
+        body.getDataLayout().getTypeAllocSize(getLoadStoreType(&instruction));
+    return shape.varying || static_cast<std::uint64_t>(std::abs(shape.stride)) > size;
+  });
+  return scattered * width <= affordable_lane_accesses ||
+         scattered * instructions_that_repay_one <= body.getInstructionCount();
+}
+
 bool add_width(KernelCode& code, unsigned width, const Target& target) {
   ValueToValueMapTy copies;
   Function* body = CloneFunction(code.thread, copies);
@@ -159,7 +175,7 @@ bool add_width(KernelCode& code, unsigned width, const Target& target) {
   const LoopInfo loops(dominators);
   Schedule schedule(*body, loops);
   const Shapes shapes(schedule, width, (code.flags & format::needs_warps) != 0);
-  if (schedule.separates_partners()) return false;
+  if (!is_worth_compiling(*body, shapes, width) || schedule.separates_partners()) return false;
 
   code.gangs.push_back(GangFunction(*body, loops, schedule, shapes, width, code.flags).write());
   code.wrapping_bytes = std::min(code.wrapping_bytes, wrapping_bytes(*body, shapes));

@@ -136,7 +136,8 @@ private:
     Value* misplaced = lanes_.to_mask(b_.CreateICmpNE(indices, lanes_.spread(first, 1)));
     Value* in_order = b_.CreateIsNull(b_.CreateAnd(misplaced, lanes_.mask()));
     if (index.extension) // Neither kind of extension wraps below this.
-      in_order = b_.CreateAnd(in_order, b_.CreateICmpULT(first, b_.getInt32(INT32_MAX - lanes_.width)));
+      in_order =
+          b_.CreateAnd(in_order, b_.CreateICmpULT(first, b_.getInt32(INT32_MAX - lanes_.width)));
     BasicBlock *fast = lanes_.new_block(), *slow = lanes_.new_block(), *after = lanes_.new_block();
     b_.CreateCondBr(in_order, fast, slow);
 

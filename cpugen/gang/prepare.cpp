@@ -44,7 +44,8 @@ void unify_exits(Function& function) {
       ReplaceInstWithInst(block.getTerminator(), BranchInst::Create(exit));
 }
 
-/// Whether `value` is computed from something that satisfies `wanted`, without going through memory.
+/// Whether `value` is computed from something that satisfies `wanted`, without going through
+/// memory.
 bool derives_from(const Value* value, function_ref<bool(const Value*)> wanted) {
   constexpr std::size_t max_values = 64;
   SmallSetVector<const Value*, 16> slice;
@@ -63,12 +64,15 @@ bool strides_through_memory(const Loop& loop) {
   const auto is_counter = [&](const Value* value) {
     return isa<PHINode>(value) && cast<PHINode>(value)->getParent() == loop.getHeader();
   };
-  const auto is_block_size = [](const Value* value) { return context_field(value) == Field::block_size; };
+  const auto is_block_size = [](const Value* value) {
+    return context_field(value) == Field::block_size;
+  };
   // A grid's stride is a product with the block's size. A twin has the other factor as a parameter.
   const bool steps_by_grid = any_of(loop.getHeader()->phis(), [&](const PHINode& phi) {
     return any_of(phi.incoming_values(), [&](const Value* next) {
       const auto* sum = dyn_cast<BinaryOperator>(next);
-      if (!sum || sum->getOpcode() != Instruction::Add || !is_contained(sum->operands(), &phi)) return false;
+      if (!sum || sum->getOpcode() != Instruction::Add || !is_contained(sum->operands(), &phi))
+        return false;
       const Value* step = sum->getOperand(sum->getOperand(0) == &phi ? 1 : 0);
       return !is_block_size(step) && derives_from(step, is_block_size);
     });

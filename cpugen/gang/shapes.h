@@ -40,7 +40,7 @@ public:
     return of(value).varying || inexact_in_use_.contains(value);
   }
 
-/// Whether the lanes hold an aligned run of consecutive numbers.
+  /// Whether the lanes hold an aligned run of consecutive numbers.
   bool is_aligned_run(const Value* value) const;
 
 private:
@@ -51,7 +51,7 @@ private:
   Shape infer_cast(const CastInst& cast) const;
   Shape infer_arithmetic(const Instruction& instruction) const;
   Shape infer_from_alignment(const Instruction& instruction) const;
-  
+
   unsigned trailing_zeros_of_base(const Value* value, unsigned depth) const;
   void note_use_of_vector(const Value* value);
 

@@ -34,7 +34,8 @@ private:
   std::array<unsigned, 2> distinct_rows(const format::Context& context) const;
 
   /// For neighbouring blocks along x, in the order in which their rows usually lie in memory.
-  void list_gangs(Worker& worker, format::Context& context, unsigned width, unsigned block_count) const;
+  void list_gangs(Worker& worker, format::Context& context, unsigned width,
+                  unsigned block_count) const;
 
   std::optional<Fault> run_gangs(Worker& worker, format::Context& context, Blocks blocks,
                                  const format::GangCode& code) const;

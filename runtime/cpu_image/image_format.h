@@ -16,7 +16,7 @@ constexpr unsigned vote_counter_bytes = 4;
 /// Threads that run together in vector lanes: neighbours along x, in one row of a block.
 struct Gang {
   std::uint32_t first_thread[3];
-  std::uint32_t lanes; ///< One bit for each thread that exists.
+  std::uint32_t lanes;        ///< One bit for each thread that exists.
   std::uint32_t block_offset; ///< Added to the context's block index along x.
 };
 
@@ -59,11 +59,11 @@ struct GangCode {
 
 enum KernelFlag : std::uint64_t {
   has_barriers = 1,
-  needs_warps = 2,  ///< Gangs must be whole warps.
-  waits = 4,        ///< A thread may wait for any other one of the grid.
-  streams = 8,      ///< Gang code runs row by row through a range of blocks.
-  ignores_y = 16,   ///< Threads that differ only in y cannot be told apart, so one runs for all.
-  ignores_z = 32,   ///< Likewise for z.
+  needs_warps = 2,   ///< Gangs must be whole warps.
+  waits = 4,         ///< A thread may wait for any other one of the grid.
+  streams = 8,       ///< Gang code runs row by row through a range of blocks.
+  ignores_y = 16,    ///< Threads that differ only in y cannot be told apart, so one runs for all.
+  ignores_z = 32,    ///< Likewise for z.
   mixes_blocks = 64, ///< Blocks have no state of their own, so several may run together.
   runs_as_twin = 128 ///< The code is the twin's: it wants a partition before the parameters.
 };

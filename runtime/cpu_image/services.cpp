@@ -114,7 +114,8 @@ std::uint32_t is_global(const void* address) {
 void trap() { Worker::current().fail(cudaErrorLaunchFailure, "the kernel executed a trap"); }
 
 void assertion_failed(const char* condition, const char* file, unsigned line, const char* function,
-                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned x, unsigned y, unsigned z) {
+                      unsigned block_x, unsigned block_y, unsigned block_z, unsigned x, unsigned y,
+                      unsigned z) {
   std::array<char, 2048> message{};
   std::snprintf(message.data(), message.size(),
                 "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.", file,

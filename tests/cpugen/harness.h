@@ -8,7 +8,8 @@
 
 namespace mekc::test {
 
-/// The source sees only the built-in variables and the execution space keywords. Throws on an error.
+/// The source sees only the built-in variables and the execution space keywords. Throws on an
+/// error.
 std::vector<std::byte> compile_image(const std::string& source, const std::string& cpu = "native");
 
 /// Launches `kernel` on the calling thread. The arguments must have the parameters' types.
@@ -17,7 +18,9 @@ std::optional<mekong::cpu::Fault> launch(const mekong::cpu::Kernel& kernel,
                                          mekong::cpu::Launch shape, const Arguments&... arguments) {
   alignas(64) std::array<std::byte, 256> packed{};
   [[maybe_unused]] auto slot = kernel.parameters().begin();
-  (std::memcpy(&packed.at((slot++)->offset), static_cast<const void*>(&arguments), sizeof(Arguments)), ...);
+  (std::memcpy(&packed.at((slot++)->offset), static_cast<const void*>(&arguments),
+               sizeof(Arguments)),
+   ...);
   shape.parameters = packed.data();
   return kernel.run_blocks(shape, 0, std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2]);
 }

@@ -22,12 +22,14 @@ public:
   std::string kernel(const std::string& name) {
     uses_warps_ = below(4) == 0;
     uses_barriers_ = below(3) != 0;
-    return "extern \"C\" __global__ void " + name + R"((const unsigned* in, unsigned* out, unsigned n) {
+    return "extern \"C\" __global__ void " + name +
+           R"((const unsigned* in, unsigned* out, unsigned n) {
       __shared__ unsigned cells[256];
       const unsigned size = blockDim.x * blockDim.y, rank = threadIdx.y * blockDim.x + threadIdx.x;
       const unsigned id = blockIdx.x * size + rank, total = gridDim.x * size;
       unsigned v0 = id, v1 = n, v2 = threadIdx.x, v3 = in[id], local[4] = {};
-      )" + std::string(uses_barriers_ ? "cells[rank] = id; __syncthreads();" : "") + statements(3, true, false) +
+      )" + std::string(uses_barriers_ ? "cells[rank] = id; __syncthreads();" : "") +
+           statements(3, true, false) +
            "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n}\n";
   }
 
@@ -45,7 +47,8 @@ private:
     return "(" +
            pick({left + pick({"+", "-", "+", "^", "*", "/", "%"}) + right, left + "+" + number(9),
                  left + pick({"*2", "*3", ">>5", "&31", "&~15u", "|1"}),
-                 left + "<4096?in[" + left + "]:1", "in[" + left + "%4096]", "local[" + left + "%4]",
+                 left + "<4096?in[" + left + "]:1", "in[" + left + "%4096]",
+                 "local[" + left + "%4]",
                  "unsigned((" + pick({"0ull+", "0ll+(int)"}) + left + ")*5>>31)"}) +
            ")";
   }
@@ -72,7 +75,8 @@ private:
       if (together && uses_barriers_)
         return "cells[rank]=" + variable() + ";__syncthreads();" + variable() + "+=cells[" +
                value(1) + "%size];__syncthreads();\n";
-      return in_loop && !together ? "if(" + condition() + ")" + pick({"break;\n", "continue;\n"}) : "";
+      return in_loop && !together ? "if(" + condition() + ")" + pick({"break;\n", "continue;\n"})
+                                  : "";
     case 2:
       if (uses_warps_ && together)
         return variable() + "+=" +
