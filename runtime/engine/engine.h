@@ -1,6 +1,6 @@
 // The one virtual device that the program sees: all that the CUDA API needs, behind one lock.
 // Any thread may call it. Failures are thrown as `Error`, and no call waits for devices while it
-// holds the lock, short of a full queue.
+// holds the lock, short of a full queue or of a launch whose footprints need values from memory.
 #pragma once
 
 #include "runtime/engine/copier.h"

@@ -11,7 +11,7 @@ public:
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
            Report& report)
       : settings_(settings), program_(program), memory_(memory), executor_(executor),
-        report_(report), values_(executor) {}
+        report_(report), values_(executor, report) {}
 
   /// An invalid launch throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);

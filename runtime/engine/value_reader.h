@@ -7,14 +7,18 @@ namespace mekong {
 
 class ValueReader {
 public:
-  explicit ValueReader(Executor& executor) : executor_(executor) {}
+  ValueReader(Executor& executor, Report& report) : executor_(executor), report_(report) {}
 
   void begin_launch() { ++launch_; }
   /// May wait for the work that writes them.
   std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers);
 
 private:
+  void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);
+  bool copy_directly(const Transfer& transfer, Allocation& allocation, std::byte* target);
+
   Executor& executor_;
+  Report& report_;
   std::uint64_t launch_ = 0;
 };
 
