@@ -57,6 +57,8 @@ set_source_files_properties(support/log.cpp PROPERTIES
   COMPILE_DEFINITIONS "FMT_HEADER_ONLY;SPDLOG_FMT_EXTERNAL")
 target_include_directories(mekong_core SYSTEM PUBLIC ${MEKC_SPDLOG_INCLUDE_DIR} ${MEKC_HWLOC_INCLUDE_DIR})
 
+add_subdirectory(devices/gpu)
+
 # The names of the toolkit's error codes, for cudaGetErrorName.
 file(STRINGS ${MEKC_CUDA_ROOT}/include/driver_types.h error_names
   REGEX "^ +cuda(Success|Error[A-Za-z0-9]+) += +[0-9]")

@@ -78,15 +78,25 @@ struct DeviceTraits {
   bool memory_is_host_memory = false; ///< Any queue of this process can copy to and from it.
 };
 
+/// What a device asks of the arena.
+struct ArenaTerms {
+  Offset unavailable_bytes = 0; ///< The part of its memory that others were using at the start.
+  Offset margin_bytes = 0;      ///< To back around touched bytes, since a stray read would fault.
+  std::optional<Offset> max_bytes; ///< If every reserved address costs memory.
+};
+
 class Device {
 public:
   virtual ~Device() = default;
   virtual const DeviceTraits& traits() const = 0;
 
+  virtual ArenaTerms arena_terms() const { return {}; }
   /// Reserves the arena's addresses, with no memory behind them. Called once.
   virtual Address reserve(Offset bytes) = 0;
   /// Puts memory behind whole pages of the arena that have none.
   virtual void back(ByteRange pages) = 0;
+  /// The parts of some backed pages that can be released without the pages around them.
+  virtual std::vector<ByteRange> releasable(ByteRange pages) const { return {pages}; }
   /// Takes it away again. No queued work touches these pages.
   virtual void release(ByteRange pages) = 0;
 

@@ -2,29 +2,52 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/cpu_queue.h"
-#include "runtime/support/error.h"
+#include "runtime/devices/gpu/open.h"
 
 #include <unistd.h>
 
 namespace mekong {
+namespace {
+
+struct Counts {
+  unsigned gpus = 0, cpus = 0;
+};
+
+Counts requested(const std::vector<DeviceRequest>& requests) {
+  Counts counts;
+  for (const DeviceRequest& request : requests) {
+    if (request.kind == DeviceKind::cpu) {
+      counts.cpus += request.count.value_or(1);
+      continue;
+    }
+    if (const auto cause = gpu::absence())
+      throw Error(cause->code(), text("MEDEVICES asks for a GPU, but {}", cause->what()));
+    counts.gpus += request.count.value_or(gpu::visible_count());
+  }
+  return counts;
+}
+
+Counts by_default(const Settings& settings) {
+  const unsigned stand_ins = settings.visible_devices.value_or(1);
+  require(stand_ins > 0, cudaErrorNoDevice);
+  const auto cause = gpu::absence();
+  if (!cause) return {.gpus = gpu::visible_count()};
+  log(Topic::always, "no GPU to use, so running on {} CPU device{} (set MEDEVICES to choose)",
+      stand_ins, stand_ins == 1 ? "" : "s");
+  log(Topic::devices, "{}", cause->what());
+  return {.cpus = stand_ins};
+}
+
+} // namespace
 
 Devices open_devices(const Settings& settings, FaultLatch& faults) {
-  unsigned cpu_count = 0;
-  for (const DeviceRequest& request : settings.devices) {
-    if (request.kind == DeviceKind::gpu)
-      throw Error(cudaErrorNoDevice, "MEDEVICES asks for a GPU, but there is none to use");
-    cpu_count += request.count.value_or(1);
-  }
-  if (settings.devices.empty()) {
-    cpu_count = settings.visible_devices.value_or(1);
-    require(cpu_count > 0, cudaErrorNoDevice);
-    log(Topic::always, "no GPU to use, so running on {} CPU device{} (set MEDEVICES to choose)",
-        cpu_count, cpu_count == 1 ? "" : "s");
-  }
-
+  const auto [gpus, cpus] =
+      settings.devices.empty() ? by_default(settings) : requested(settings.devices);
   Devices devices;
-  for (cpu::Cores& cores : cpu::deal_cores(cpu_count))
-    devices.push_back(cpu::open_device(cores, host_memory_bytes() / cpu_count, faults));
+  if (gpus > 0) devices = gpu::open_devices(gpus, cpus, faults);
+  if (cpus == 0) return devices;
+  for (cpu::Cores& cores : cpu::deal_cores(cpus))
+    devices.push_back(cpu::open_device(cores, host_memory_bytes() / cpus, faults));
   return devices;
 }
 

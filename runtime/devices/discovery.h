@@ -4,7 +4,8 @@
 
 namespace mekong {
 
-/// The devices that the settings ask for. Throws cudaErrorNoDevice rather than return none.
+/// The devices that the settings ask for. Throws rather than return none. GPUs come first, because
+/// only a GPU as the home device can provide host memory that the others can use.
 Devices open_devices(const Settings& settings, FaultLatch& faults);
 
 /// A queue for copies and fills within host memory, and for calls.

@@ -25,20 +25,66 @@ struct Arena::State {
   struct Backing {
     Device* device;
     Address base;
+    Offset margin;
     Intervals pages;
     Offset bytes = 0, peak_bytes = 0;
+
+    void back(const Region& touched, Offset arena_size);
+    void release(const Intervals& free);
   };
   Intervals free;
   std::vector<Backing> devices;
 };
 
+void Arena::State::Backing::back(const Region& touched, Offset arena_size) {
+  const Offset page = device->traits().page_bytes;
+  Region padded = touched;
+  if (margin > 0) {
+    // Coarse, so that the shifts keep few spans.
+    const Region near = touched.rounded_to(margin);
+    padded = (near.shifted(-margin) | near | near.shifted(margin)) & Region(0, arena_size);
+  }
+  padded.rounded_to(page).for_each_run([&](ByteRange run) {
+    const Interval wanted(run.begin, run.end);
+    if (boost::icl::contains(pages, wanted)) return;
+    for (const Interval fresh : Intervals(wanted) - pages) {
+      device->back({fresh.lower(), fresh.upper()});
+      pages.add(fresh);
+      bytes += boost::icl::length(fresh);
+      peak_bytes = std::max(peak_bytes, bytes);
+    }
+  });
+}
+
+void Arena::State::Backing::release(const Intervals& free) {
+  const Offset page = device->traits().page_bytes;
+  Intervals unneeded;
+  for (const Interval range : free)
+    unneeded.add(
+        Interval(round_up(range.lower() + margin, page), round_down(range.upper() - margin, page)));
+  for (const Interval idle : pages& unneeded)
+    for (const ByteRange part : device->releasable({idle.lower(), idle.upper()})) {
+      device->release(part);
+      pages.subtract(Interval(part.begin, part.end));
+      bytes -= part.size();
+    }
+}
+
 Arena::Arena(const Devices& devices) : state_(std::make_unique<State>()) {
-  for (const auto& device : devices) capacity_ += device->traits().memory_bytes;
+  Offset max_size = round_down(max_reserved_bytes / devices.size(), size_unit), margin = 0;
+  for (const auto& device : devices) {
+    const ArenaTerms terms = device->arena_terms();
+    capacity_ += device->traits().memory_bytes - terms.unavailable_bytes;
+    max_size = std::min(max_size, terms.max_bytes.value_or(max_size));
+    margin = std::max(margin, terms.margin_bytes);
+  }
   // Gaps and fragmentation need more addresses than there is memory.
-  size_ = round_up(std::min<Offset>(3 * capacity_, max_reserved_bytes / devices.size()), size_unit);
+  size_ = std::min(round_up(3 * capacity_, size_unit), max_size);
+  capacity_ = std::min(capacity_, size_);
   for (const auto& device : devices)
-    state_->devices.push_back({device.get(), device->reserve(size_)});
-  state_->free.add(Interval(0, size_));
+    state_->devices.push_back(
+        {device.get(), device->reserve(size_), device->arena_terms().margin_bytes});
+  state_->free.add(Interval(margin, size_ - margin));
 }
 
 Arena::~Arena() = default;
@@ -69,32 +115,21 @@ void Arena::give_back(ByteRange range) {
 void Arena::release_idle_pages() {
   given_back_ = 0;
   for (State::Backing& backing : state_->devices) {
-    const DeviceTraits& traits = backing.device->traits();
-    const Intervals idle = backing.pages & state_->free;
-    if (boost::icl::length(idle) <= traits.memory_bytes / idle_share) continue;
-    for (const Interval range : idle) {
-      const ByteRange pages{round_up(range.lower(), traits.page_bytes),
-                            round_down(range.upper(), traits.page_bytes)};
-      if (pages.size() <= 0) continue;
-      backing.device->release(pages);
-      backing.pages.subtract(Interval(pages.begin, pages.end));
-      backing.bytes -= pages.size();
-    }
+    const Offset idle = boost::icl::length(backing.pages & state_->free);
+    if (idle > backing.device->traits().memory_bytes / idle_share) backing.release(state_->free);
   }
 }
 
 void Arena::back(std::size_t device, const Region& bytes) {
   State::Backing& backing = state_->devices[device];
-  bytes.rounded_to(backing.device->traits().page_bytes).for_each_run([&](ByteRange run) {
-    const Interval wanted(run.begin, run.end);
-    if (boost::icl::contains(backing.pages, wanted)) return;
-    for (const Interval pages : Intervals(wanted) - backing.pages) {
-      backing.device->back({pages.lower(), pages.upper()});
-      backing.pages.add(pages);
-      backing.bytes += boost::icl::length(pages);
-      backing.peak_bytes = std::max(backing.peak_bytes, backing.bytes);
-    }
-  });
+  try {
+    backing.back(bytes, size_);
+  } catch (const Error& error) {
+    if (error.code() != cudaErrorMemoryAllocation) throw;
+    // Other devices may share its GPU.
+    for (State::Backing& any : state_->devices) any.release(state_->free);
+    backing.back(bytes, size_);
+  }
 }
 
 } // namespace mekong

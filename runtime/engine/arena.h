@@ -21,7 +21,8 @@ public:
   /// Its pages stay backed for the next claim, until too many are idle. No work may be using them.
   void give_back(ByteRange range);
 
-  /// Puts memory behind these offsets on one device.
+  /// Puts memory behind these offsets, and the device's margin around them, on one device.
+  /// Throws cudaErrorMemoryAllocation if it has none left even without its idle pages.
   void back(std::size_t device, const Region& bytes);
   Offset peak_bytes(std::size_t device) const;
 

@@ -1,0 +1,150 @@
+#include "runtime/devices/gpu/gpu_device.h"
+
+#include "runtime/devices/gpu/gpu_module.h"
+#include "runtime/devices/gpu/gpu_texture.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <set>
+
+namespace mekong::gpu {
+namespace {
+
+constexpr Offset plain_page_bytes = 2 << 20;
+/// A plain arena leaves this share of the free memory to code, stacks and libraries.
+constexpr Offset headroom_share = 8;
+
+/// Finishes all work when the program ends, so that it is neither cut off nor loses its output when
+/// the driver shuts down. Exit handlers run in reverse, and the driver has installed its own by
+/// now.
+class FinishAtExit {
+public:
+  static FinishAtExit& instance() {
+    static auto* const only = new FinishAtExit;
+    return *only;
+  }
+  void add(GpuDevice* device) {
+    const std::lock_guard lock(mutex_);
+    devices_.insert(device);
+  }
+  void remove(GpuDevice* device) {
+    const std::lock_guard lock(mutex_);
+    devices_.erase(device);
+  }
+
+private:
+  FinishAtExit() {
+    std::atexit([] { instance().finish(); });
+  }
+  void finish() {
+    if (getpid() != process_) return;
+    const std::lock_guard lock(mutex_);
+    for (GpuDevice* device : devices_) {
+      device->compute_queue().finish();
+      device->copy_queue().finish();
+    }
+  }
+
+  pid_t process_ = getpid();
+  std::mutex mutex_;
+  std::set<GpuDevice*> devices_;
+};
+
+DeviceTraits traits_of(const Gpu& gpu, const Share& share) {
+  return {.kind = DeviceKind::gpu,
+          .name = gpu.name(),
+          .memory_bytes = share.total_bytes,
+          .page_bytes = share.page_bytes.value_or(plain_page_bytes),
+          .multiprocessors = share.multiprocessors,
+          .compute_capability = 10 * gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+          .max_shared_bytes = static_cast<std::size_t>(
+              gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))};
+}
+
+} // namespace
+
+// Libraries run in the legacy stream, with which only a blocking stream is ordered.
+GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Share& share)
+    : machine_(std::move(machine)), gpu_(gpu), share_(share), traits_(traits_of(gpu, share)),
+      max_pitch_(gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH)),
+      memory_(gpu, traits_.page_bytes, share.page_bytes.has_value()),
+      compute_(*this, share.is_home ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING),
+      copies_(*this, CU_STREAM_NON_BLOCKING) {
+  FinishAtExit::instance().add(this);
+}
+
+GpuDevice::~GpuDevice() { FinishAtExit::instance().remove(this); }
+
+ArenaTerms GpuDevice::arena_terms() const {
+  ArenaTerms terms{.unavailable_bytes = share_.total_bytes - share_.free_bytes,
+                   .margin_bytes = traits_.page_bytes / 2};
+  if (!share_.page_bytes)
+    terms.max_bytes =
+        round_down(share_.free_bytes - share_.free_bytes / headroom_share, traits_.page_bytes);
+  return terms;
+}
+
+void GpuDevice::release(ByteRange pages) {
+  try {
+    memory_.release(pages);
+  } catch (const Error& error) {
+    machine_->fail(gpu_, error);
+  }
+}
+
+void* GpuDevice::allocate_host(Offset bytes) {
+  const Current current(gpu_);
+  void* memory = nullptr;
+  driver().cuMemHostAlloc(&memory, bytes, pinned_everywhere);
+  return memory;
+}
+
+void GpuDevice::free_host(void* memory) {
+  ignoring_errors([&] {
+    const Current current(gpu_);
+    driver().cuMemFreeHost(memory);
+  });
+}
+
+void GpuDevice::register_host(void* memory, Offset bytes) {
+  for (const auto& gpu : machine_->gpus())
+    if (!gpu->attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM))
+      throw Error(cudaErrorNotSupported,
+                  text("cudaHostRegister is not supported: GPU {} cannot use such memory at the "
+                       "host's address",
+                       gpu->ordinal()));
+  const Current current(gpu_);
+  driver().cuMemHostRegister(memory, bytes,
+                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+}
+
+void GpuDevice::unregister_host(void* memory) {
+  ignoring_errors([&] {
+    const Current current(gpu_);
+    driver().cuMemHostUnregister(memory);
+  });
+}
+
+std::unique_ptr<Module> GpuDevice::load(const CodeImage& image) {
+  if (image.fatbin.empty())
+    throw Error(cudaErrorNoKernelImageForDevice, "its object file has no code for GPUs");
+  return std::make_unique<GpuModule>(gpu_, image.fatbin.data());
+}
+
+void GpuDevice::set_limit(cudaLimit limit, std::size_t value) {
+  const Current current(gpu_);
+  // The two APIs number them alike. Setting some of them again fails once a kernel has used them.
+  driver().cuCtxSetLimit(static_cast<CUlimit>(limit), value);
+}
+
+std::unique_ptr<Texture> GpuDevice::create_texture(const TextureDescription& description) {
+  return make_texture(*this, description);
+}
+
+void GpuDevice::call_library(const char*, const std::function<void()>& call) {
+  compute_.submit_here(call);
+}
+
+} // namespace mekong::gpu

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/devices/gpu/gpu_queue.h"
+#include "runtime/devices/gpu/memory.h"
+
+namespace mekong::gpu {
+
+/// What one device has of its GPU, which it may share with others.
+struct Share {
+  Offset total_bytes = 0, free_bytes = 0;
+  unsigned multiprocessors = 0;
+  std::optional<Offset> page_bytes; ///< Nothing, without virtual memory calls.
+  bool is_home = false;
+};
+
+class GpuDevice final : public Device {
+public:
+  GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Share& share);
+  ~GpuDevice() override;
+
+  const DeviceTraits& traits() const override { return traits_; }
+  ArenaTerms arena_terms() const override;
+  Address reserve(Offset bytes) override { return memory_.reserve(bytes); }
+  void back(ByteRange pages) override { memory_.back(pages); }
+  std::vector<ByteRange> releasable(ByteRange pages) const override {
+    return memory_.releasable(pages);
+  }
+  void release(ByteRange pages) override;
+
+  void* allocate_host(Offset bytes) override;
+  void free_host(void* memory) override;
+  void register_host(void* memory, Offset bytes) override;
+  void unregister_host(void* memory) override;
+
+  std::unique_ptr<Module> load(const CodeImage& image) override;
+  GpuQueue& compute_queue() override { return compute_; }
+  GpuQueue& copy_queue() override { return copies_; }
+
+  void set_limit(cudaLimit limit, std::size_t value) override;
+  std::unique_ptr<Texture> create_texture(const TextureDescription& description) override;
+  void call_library(const char* name, const std::function<void()>& call) override;
+
+  Machine& machine() const { return *machine_; }
+  const Gpu& gpu() const { return gpu_; }
+  const Memory& memory() const { return memory_; }
+  Offset max_pitch() const { return max_pitch_; }
+
+private:
+  std::shared_ptr<Machine> machine_;
+  const Gpu& gpu_;
+  Share share_;
+  DeviceTraits traits_;
+  Offset max_pitch_;
+  Memory memory_;
+  GpuQueue compute_, copies_;
+};
+
+} // namespace mekong::gpu

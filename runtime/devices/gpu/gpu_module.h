@@ -1,0 +1,45 @@
+#pragma once
+
+#include "runtime/devices/gpu/handles.h"
+
+#include <map>
+
+namespace mekong::gpu {
+
+class GpuFunction final : public Function {
+public:
+  /// The GPU's context is current.
+  GpuFunction(const Gpu& gpu, CUfunction handle);
+
+  const Traits& traits() const override { return traits_; }
+  void set_attribute(cudaFuncAttribute attribute, int value) const override;
+  std::optional<unsigned> resident_blocks(unsigned threads,
+                                          std::size_t dynamic_shared_bytes) const override;
+  /// The stream's context is current.
+  void launch(const GridLaunch& launch, CUstream stream) const;
+
+private:
+  int attribute(CUfunction_attribute attribute) const;
+  void allow_dynamic_shared_bytes(std::size_t bytes) const;
+
+  const Gpu& gpu_;
+  CUfunction handle_;
+  Traits traits_;
+  mutable std::mutex raising_;
+  mutable std::atomic<std::size_t> allowed_dynamic_shared_bytes_;
+};
+
+class GpuModule final : public Module {
+public:
+  /// `image` is a fatbin, or PTX that ends with a zero.
+  GpuModule(const Gpu& gpu, const void* image);
+
+  const GpuFunction& function(const std::string& name) override;
+  Address variable(const std::string& name) override;
+
+private:
+  Owned<CUmodule, &Driver::cuModuleUnload> module_;
+  std::map<std::string, GpuFunction> functions_;
+};
+
+} // namespace mekong::gpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/devices/gpu/gpu_device.h"
+
+namespace mekong::gpu {
+
+/// Linear and pitched texels are sampled where they lie, and those of an array from a copy.
+std::unique_ptr<Texture> make_texture(GpuDevice& device, const TextureDescription& description);
+
+} // namespace mekong::gpu

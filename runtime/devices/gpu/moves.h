@@ -1,0 +1,16 @@
+// Puts single pieces, as `cut` makes them, into a stream whose context is current.
+#pragma once
+
+#include "runtime/devices/gpu/machine.h"
+
+namespace mekong::gpu {
+
+/// A null GPU is the host. Two different GPUs must be linked.
+void copy_piece(const BoxCopy& piece, const Gpu* from, const Gpu* to, CUstream stream);
+/// Copies from memory of the same GPU into a CUDA array, in which `piece.to` lies as if the array
+/// were packed with the shape `whole`.
+void copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream);
+/// Fills `piece.to`, which has one slice.
+void fill_piece(const BoxCopy& piece, std::uint8_t value, CUstream stream);
+
+} // namespace mekong::gpu

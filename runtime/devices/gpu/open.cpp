@@ -1,0 +1,46 @@
+#include "runtime/devices/gpu/open.h"
+
+#include "runtime/devices/gpu/gpu_device.h"
+
+#include <algorithm>
+
+namespace mekong::gpu {
+
+std::optional<Error> absence() try {
+  if (visible_count() > 0) return std::nullopt;
+  return Error(cudaErrorNoDevice, "the NVIDIA driver shows no GPU");
+} catch (const NoGpu& cause) {
+  return cause;
+}
+
+unsigned visible_count() {
+  int count = 0;
+  driver().cuDeviceGetCount(&count);
+  return count;
+}
+
+Devices open_devices(unsigned count, unsigned others, FaultLatch& faults) {
+  const unsigned gpu_count = std::min(count, visible_count());
+  const auto machine = std::make_shared<Machine>(gpu_count, count + others, faults);
+  const std::optional<Offset> page_bytes = common_page_bytes(*machine);
+  if (!page_bytes)
+    log(Topic::always, "a GPU has no virtual memory management, so each device takes its memory at "
+                       "once, and the program can use only as much as the smallest has");
+
+  Devices devices;
+  for (const auto& gpu : machine->gpus()) {
+    const unsigned sharers = (count + gpu_count - 1 - gpu->ordinal()) / gpu_count;
+    const unsigned multiprocessors = gpu->attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    std::size_t free = 0, total = 0;
+    const Current current(*gpu);
+    driver().cuMemGetInfo(&free, &total);
+    for (unsigned i = 0; i < sharers; ++i)
+      devices.push_back(std::make_unique<GpuDevice>(
+          machine, *gpu,
+          Share{static_cast<Offset>(total / sharers), static_cast<Offset>(free / sharers),
+                (multiprocessors + sharers - 1 - i) / sharers, page_bytes, devices.empty()}));
+  }
+  return devices;
+}
+
+} // namespace mekong::gpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/devices/device.h"
+#include "runtime/support/error.h"
+
+#include <optional>
+
+namespace mekong::gpu {
+
+/// Why this machine has no GPU to offer, if it has no driver or the driver shows none. Throws if
+/// the driver is there but unusable.
+std::optional<Error> absence();
+
+unsigned visible_count();
+
+/// `count` devices, dealt over the visible GPUs so that neighbours share one. `others` devices of
+/// other kinds will work beside them.
+Devices open_devices(unsigned count, unsigned others, FaultLatch& faults);
+
+} // namespace mekong::gpu

@@ -1,0 +1,18 @@
+# libmekong's own kernels run from the same source as on a GPU.
+set(merge_kernels ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/merge_kernels.cu)
+add_custom_command(OUTPUT merge_kernels.code
+  DEPENDS mekc ${merge_kernels} ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/merge_step.h
+  COMMAND ${CMAKE_COMMAND} -E env ${MEKC_TEST_ENVIRONMENT} $<TARGET_FILE:mekc> -std=c++20
+          -I${PROJECT_SOURCE_DIR} -c ${merge_kernels} -o merge_kernels.code
+  VERBATIM)
+
+add_library(stand_in_driver SHARED
+  copies.cpp entry_points.cpp gpus.cpp hazards.cpp images.cpp kernels.cpp memory.cpp streams.cpp
+  merge_kernels.code)
+target_compile_definitions(stand_in_driver PRIVATE
+  MERGE_KERNELS_OBJECT="${CMAKE_CURRENT_BINARY_DIR}/merge_kernels.code")
+target_link_libraries(stand_in_driver PRIVATE mekong_cpu_image cuda_headers)
+target_link_options(stand_in_driver PRIVATE LINKER:--wrap=fwrite LINKER:-z,defs LINKER:-Bsymbolic)
+# Not beside libmekong, where programs would find it unasked.
+set_target_properties(stand_in_driver PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,135 @@
+// GPUs, their contexts and their topology.
+#include "tests/stand_in/stand_in.h"
+
+#include <climits>
+#include <cstdio>
+#include <deque>
+#include <map>
+#include <utility>
+
+namespace stand_in {
+namespace {
+
+std::deque<Gpu>& gpus = *new std::deque<Gpu>;
+thread_local Gpu* current = nullptr;
+
+/// Indices only. An invalid one ends the list.
+std::vector<int> visible_indices(int count) {
+  std::vector<int> indices;
+  if (!std::getenv("CUDA_VISIBLE_DEVICES"))
+    for (int index = 0; index < count; ++index) indices.push_back(index);
+  for (const std::string& item : split(text_setting("CUDA_VISIBLE_DEVICES"), ',')) {
+    char* end = nullptr;
+    const long index = std::strtol(item.c_str(), &end, 10);
+    if (end == item.c_str() || index < 0 || index >= count) break;
+    indices.push_back(index);
+  }
+  return indices;
+}
+
+int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
+  const std::map<CUdevice_attribute, int> attributes = {
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu.architecture / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.architecture % 10},
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu.multiprocessors()},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu.max_shared_bytes()},
+      {CU_DEVICE_ATTRIBUTE_MAX_PITCH, setting("STAND_IN_MAX_PITCH", INT_MAX)},
+      {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
+      {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
+      {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, setting("STAND_IN_VMM", 1)}};
+  expect(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX, "there is no such attribute");
+  return attributes.contains(attribute) ? attributes.at(attribute) : 0;
+}
+
+PROVIDE(cuDeviceGetCount, 2000) << [](int* count) { *count = gpus.size(); };
+
+PROVIDE(cuDeviceGet, 2000) <<
+    [](CUdevice* device, int ordinal) { *device = gpu_at(ordinal).ordinal; };
+
+PROVIDE(cuDeviceGetName, 2000) << [](char* name, int size, CUdevice device) {
+  std::snprintf(name, size, "Stand-in %d", gpu_at(device).index);
+};
+
+PROVIDE(cuDeviceGetAttribute, 2000)
+    << [](int* value, CUdevice_attribute attribute, CUdevice device) {
+         *value = attribute_of(gpu_at(device), attribute);
+       };
+
+PROVIDE(cuDeviceCanAccessPeer, 4000) << [](int* can, CUdevice device, CUdevice peer) {
+  *can = can_be_peers(gpu_at(device), gpu_at(peer));
+};
+
+PROVIDE(cuDevicePrimaryCtxRetain, 7000) << [](CUcontext* context, CUdevice device) {
+  ++gpu_at(device).retains;
+  *context = reinterpret_cast<CUcontext>(&gpu_at(device));
+};
+
+PROVIDE(cuDevicePrimaryCtxRelease, 11000) << [](CUdevice device) {
+  Gpu& gpu = gpu_at(device);
+  expect(gpu.retains > 0, "the context is not retained");
+  if (--gpu.retains > 0) return;
+  if (!gpu.resources.empty() && gpu.error == CUDA_SUCCESS)
+    violation("leak: the context still has a " + *gpu.resources.begin());
+  gpu.enabled_peers.clear();
+};
+
+PROVIDE(cuCtxGetCurrent, 4000) <<
+    [](CUcontext* context) { *context = reinterpret_cast<CUcontext>(current); };
+
+PROVIDE(cuCtxSetCurrent, 4000) <<
+    [](CUcontext context) { current = reinterpret_cast<Gpu*>(context); };
+
+PROVIDE(cuCtxEnablePeerAccess, 4000) << [](CUcontext peer, unsigned flags) {
+  Gpu& gpu = current_gpu();
+  expect(flags == 0, "the flags must be 0");
+  expect(can_be_peers(gpu, gpu_of(peer)), "these GPUs cannot be peers");
+  if (gpu.enabled_peers.contains(&gpu_of(peer))) refuse(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  if (std::ssize(gpu.enabled_peers) >= setting("STAND_IN_MAX_PEERS", 8))
+    refuse(CUDA_ERROR_TOO_MANY_PEERS);
+  gpu.enabled_peers.insert(&gpu_of(peer));
+};
+
+PROVIDE(cuCtxSetLimit, 3010) << [](CUlimit limit, std::size_t) {
+  current_gpu();
+  if (limit >= CU_LIMIT_MAX) refuse(CUDA_ERROR_UNSUPPORTED_LIMIT);
+};
+
+} // namespace
+
+void Gpu::flush_output() {
+  std::fputs(std::exchange(printed, {}).c_str(), stdout);
+  std::fputs(std::exchange(fault_message, {}).c_str(), stderr);
+}
+
+Gpu& gpu_at(int ordinal) {
+  expect(ordinal >= 0 && ordinal < std::ssize(gpus), "there is no such GPU");
+  return gpus[ordinal];
+}
+
+Gpu& gpu_of(CUcontext context) {
+  for (Gpu& gpu : gpus)
+    if (reinterpret_cast<CUcontext>(&gpu) == context && gpu.retains > 0) return gpu;
+  violation("wrong context: it is null or not retained");
+}
+
+Gpu& current_gpu() {
+  Gpu& gpu = gpu_of(reinterpret_cast<CUcontext>(current));
+  gpu.check_health();
+  return gpu;
+}
+
+bool can_be_peers(const Gpu& one, const Gpu& other) {
+  static const long island = setting("STAND_IN_ISLAND", INT_MAX);
+  return &one != &other && one.index / island == other.index / island;
+}
+
+void start_gpus() {
+  const std::vector<std::string> architectures = split(text_setting("STAND_IN_ARCHS", "90"), ',');
+  for (const int index : visible_indices(setting("STAND_IN_GPUS", 1)))
+    gpus.push_back({static_cast<int>(gpus.size()), index,
+                    std::stoi(architectures[index % architectures.size()]),
+                    static_cast<std::size_t>(setting("STAND_IN_MEBIBYTES", 2048)) << 20});
+  if (gpus.empty()) refuse(CUDA_ERROR_NO_DEVICE);
+}
+
+} // namespace stand_in

@@ -1,0 +1,44 @@
+// Finds pairs of accesses to one byte, one of them a write, that nothing puts in order.
+#pragma once
+
+#include "tests/stand_in/stand_in.h"
+
+#include <array>
+#include <unordered_map>
+
+namespace stand_in {
+
+/// For each stream, how many of its operations come before some point.
+class Clock {
+public:
+  std::size_t operator[](std::size_t stream) const {
+    return stream < counts_.size() ? counts_[stream] : 0;
+  }
+  void advance(std::size_t stream);
+  void join(const Clock& other);
+  bool covers(const Clock& other) const;
+
+private:
+  std::vector<std::size_t> counts_;
+};
+
+/// The bytes that one operation reads and writes.
+class Accesses {
+public:
+  static constexpr Address page_bytes = 4096;
+  using Bytes = std::array<std::uint64_t, page_bytes / 64>;
+
+  void add(Address begin, std::size_t size, bool writes);
+  /// Compares them with those of all earlier operations. `clock` includes the operation itself.
+  void commit(const std::string& name, std::size_t stream, const Clock& clock) const;
+
+private:
+  /// By twice the page's number, plus 1 for writes.
+  std::unordered_map<Address, Bytes> pages_;
+  std::array<std::pair<Address, Bytes*>, 251> recent_{};
+};
+
+/// For memory that has been freed.
+void forget_accesses(Address begin, Address end);
+
+} // namespace stand_in

@@ -1,0 +1,17 @@
+// Finds the CPU code that stands for a fatbin.
+#pragma once
+
+#include "runtime/cpu_image/cpu_image.h"
+
+#include <vector>
+
+namespace stand_in {
+
+/// Whether a real GPU of this architecture could run it.
+bool has_code_for(const void* fatbin, int architecture);
+
+/// For a fatbin from mekc, the image beside it. nvcc's have none, so they borrow those of
+/// libmekong's own kernels and of the file STAND_IN_CODE, which mekc made from the same source.
+std::vector<std::unique_ptr<mekong::cpu::Image>> load_cpu_images(const void* fatbin);
+
+} // namespace stand_in
