@@ -22,6 +22,14 @@ void log_footprints(const Choice& choice, std::span<const SharedAllocation> allo
     }
 }
 
+/// On a GPU, a twin may need a few registers more than its kernel.
+bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
+  const auto [x, y, z] = request.block;
+  return std::ranges::all_of(kernel.twin, [threads = x * y * z](const Function* twin) {
+    return !twin || threads <= twin->traits().max_threads_per_block;
+  });
+}
+
 } // namespace
 
 LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -176,6 +184,8 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
                               return division(cut, settings.no_patterns); },
       can_merge, overlapping};
   Choice choice = request.cooperative ? choose_whole(situation, "the launch is cooperative")
+                  : !twin_fits(kernel, request)
+                      ? choose_whole(situation, "its twin needs too many registers for this block")
                   : kernel.placement == Placement::split ? choose(settings.split, situation)
                                                          : choose_whole(situation, kernel.reason);
   if (const auto stray = choice.division->stray_access) {

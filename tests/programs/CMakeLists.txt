@@ -61,3 +61,23 @@ foreach(program samples/conjugate_gradient merging/contests)
   set_tests_properties(${program}:report PROPERTIES
     FIXTURES_REQUIRED ${program} ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endforeach()
+
+# The GPU back end on the stand-in driver. Small pages put many boundaries into every array.
+set(MEKC_STAND_IN_SEEDS "" CACHE STRING "Seeds for which to run every setting of the stand-in")
+function(add_stand_in_environment topology seed)
+  set(island_of_peers 8)
+  set(island_of_staged 1)
+  add_environment(stand-in-${topology}-${seed}
+    ONLY "^(samples|regular|irregular|hazards|merging)/"
+    OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
+            --env STAND_IN_GPUS={n} --env STAND_IN_ISLAND=${island_of_${topology}}
+            --env STAND_IN_SEED=${seed} --env STAND_IN_PAGE=65536 --counts ${ARGN})
+endfunction()
+if(MEKC_STAND_IN_SEEDS STREQUAL "")
+  add_stand_in_environment(peers 0 1 8)
+  add_stand_in_environment(staged 3 2)
+endif()
+foreach(seed IN LISTS MEKC_STAND_IN_SEEDS)
+  add_stand_in_environment(peers ${seed} 1 2 8)
+  add_stand_in_environment(staged ${seed} 1 2 8)
+endforeach()

@@ -14,6 +14,8 @@ constexpr auto health_interval = 10ms;
 /// A long wait sleeps between polls, for this share of the time that it has taken.
 constexpr int sleep_share = 512;
 constexpr auto shortest_sleep = 50us;
+/// Giving up the core can cost a whole time slice.
+constexpr int polls_in_a_row = 32;
 
 } // namespace
 
@@ -131,7 +133,9 @@ bool Machine::query(const Gpu& gpu, CUevent event) try {
 /// Nothing promises that a wait for an event of a failed GPU ever ends, so this watches them all.
 void Machine::poll(const Gpu& gpu, CUevent event) {
   const Clock::time_point start = Clock::now();
-  for (Clock::time_point checked = start; !query(gpu, event);) {
+  for (Clock::time_point checked = start;;) {
+    for (int i = 0; i < polls_in_a_row; ++i)
+      if (query(gpu, event)) return;
     const Clock::time_point now = Clock::now();
     if (now - checked > health_interval) {
       checked = now;

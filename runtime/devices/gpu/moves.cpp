@@ -1,5 +1,6 @@
 #include "runtime/devices/gpu/moves.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace mekong::gpu {
@@ -63,6 +64,7 @@ void copy_piece(const BoxCopy& piece, const Gpu* from, const Gpu* to, CUstream s
 
 void copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream) {
   auto copy = describe_copy<CUDA_MEMCPY3D>(piece, false, false);
+  copy.srcPitch = std::max(copy.srcPitch, copy.WidthInBytes);
   // `cut` has made rows of slices that have one row each.
   if (whole.rows == 1) {
     copy.Depth = std::exchange(copy.Height, 1);

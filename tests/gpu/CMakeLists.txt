@@ -1,0 +1,37 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(stand_in $<TARGET_FILE_DIR:stand_in_driver>)
+
+# add_gpu_test(NAME COMMAND...)
+function(add_gpu_test name)
+  add_test(NAME gpu/${name} COMMAND ${ARGN})
+  set_tests_properties(gpu/${name} PROPERTIES
+    LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endfunction()
+
+add_executable(gpu_tests device_test.cpp stand_in_test.cpp)
+target_link_libraries(gpu_tests PRIVATE catch_main mekong_core ${CMAKE_DL_LIBS})
+add_dependencies(gpu_tests stand_in_driver)
+foreach(seed 0 3)
+  add_gpu_test(devices:${seed} ${CMAKE_COMMAND} -E env --unset=CUDA_VISIBLE_DEVICES
+    LD_LIBRARY_PATH=${stand_in} STAND_IN_GPUS=4 STAND_IN_ISLAND=2 STAND_IN_PAGE=65536
+    STAND_IN_MEBIBYTES=40 STAND_IN_MAX_PITCH=2200 STAND_IN_SEED=${seed} $<TARGET_FILE:gpu_tests>)
+endforeach()
+
+add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
+add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
+  ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
+set_tests_properties(gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
+set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
+
+file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)
+foreach(sample IN LISTS samples)
+  cmake_path(GET sample STEM name)
+  add_gpu_test(registers:${name} Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/check_registers.py
+    $<TARGET_FILE:mekc> -arch=sm_90 -Xptxas -v -c ${sample} -o ${name}.o)
+endforeach()
+
+add_gpu_test(with_nvcc bash ${CMAKE_CURRENT_SOURCE_DIR}/with_nvcc.sh
+  $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT} ${stand_in}
+  ${PROJECT_SOURCE_DIR}/tests/programs/regular/conv_constant.cu)
+add_gpu_test(without_llvm bash ${CMAKE_CURRENT_SOURCE_DIR}/without_llvm.sh
+  $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT})

@@ -1,0 +1,267 @@
+// GPU devices on the stand-in driver, which also judges every call and reports leaks. GPUs 0 and 1
+// are peers, as are 2 and 3, and devices 0 and 1 share GPU 0.
+#include "runtime/devices/discovery.h"
+#include "runtime/devices/gpu/driver.h"
+#include "runtime/engine/arena.h"
+#include "tests/runtime/random.h"
+
+#include <catch2/catch.hpp>
+#include <dlfcn.h>
+
+#include <cstring>
+#include <future>
+
+namespace mekong {
+namespace {
+
+using Bytes = std::vector<std::uint8_t>;
+using test::Random;
+
+long calls_of(const char* name) {
+  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+  return reinterpret_cast<long (*)(const char*)>(dlsym(library, "stand_in_calls"))(name);
+}
+
+Bytes random_bytes(Offset count, Random& random) {
+  Bytes period(std::min<Offset>(count, 4099)), bytes(count);
+  for (std::uint8_t& byte : period) byte = random.between(0, 255);
+  for (Offset at = 0; at < count; at += period.size())
+    std::memcpy(&bytes[at], period.data(), std::min<Offset>(period.size(), count - at));
+  return bytes;
+}
+
+/// Five GPU devices and a CPU device, in whose queues everything follows everything before it.
+struct Bench {
+  static constexpr std::size_t cpu = 5;
+
+  FaultLatch faults;
+  Devices devices = open_devices({{{DeviceKind::cpu}, {DeviceKind::gpu, 5}}}, faults);
+  Arena arena{devices};
+  Frontier everything;
+
+  ~Bench() {
+    everything.wait();
+    CHECK(faults.code() == cudaSuccess);
+  }
+
+  Endpoint at(std::size_t device) const { return {devices[device].get(), arena.base(device)}; }
+
+  template <class Work>
+  void run(Queue& queue, Work work) {
+    queue.await(everything);
+    work(queue);
+    everything.add(queue.mark());
+  }
+
+  void copy(std::size_t from, std::size_t to, const std::vector<BoxCopy>& boxes) {
+    run(devices[to == cpu ? from : to]->copy_queue(),
+        [&](Queue& queue) { queue.copy(at(from), at(to), boxes); });
+  }
+
+  /// Backs the memory in several mappings.
+  void upload(std::size_t device, const Bytes& bytes) {
+    const Offset size = bytes.size();
+    for (const Offset end : {size / 5, size / 2, size}) arena.back(device, Region(0, end));
+    const BoxCopy all{{size}};
+    run(devices[device]->copy_queue(), [&](Queue& queue) {
+      queue.copy({nullptr, reinterpret_cast<Address>(bytes.data())}, at(device), {&all, 1});
+    });
+    everything.wait();
+  }
+
+  Bytes download(std::size_t device, Offset size) {
+    Bytes bytes(size);
+    const BoxCopy all{{size}};
+    run(devices[device]->copy_queue(), [&](Queue& queue) {
+      queue.copy(at(device), {nullptr, reinterpret_cast<Address>(bytes.data())}, {&all, 1});
+    });
+    everything.wait();
+    return bytes;
+  }
+};
+
+Layout random_layout(const Shape& shape, Offset size, Random& random) {
+  Layout layout;
+  if (shape.rows > 1) layout.row_pitch = shape.width + random.between(0, 600);
+  if (shape.slices > 1)
+    layout.slice_pitch =
+        std::max(shape.width, layout.row_pitch) * (shape.rows + random.between(0, 2)) +
+        random.between(0, 1) * 7;
+  layout.offset = random.between(0, size - layout.end_of(shape));
+  return layout;
+}
+
+TEST_CASE_METHOD(Bench, "boxes of any shape move between any two devices") {
+  constexpr Offset size = 512 << 10;
+  Random random(1);
+  std::vector<Bytes> expected;
+  for (std::size_t device = 0; device <= cpu; ++device)
+    upload(device, expected.emplace_back(random_bytes(size, random)));
+
+  for (int round = 0; round < 400; ++round) {
+    const std::size_t from = random.between(0, cpu),
+                      to = (from + random.between(1, cpu)) % (cpu + 1);
+    const Shape shape{random.between(1, 2000), random.one_in(3) ? 1 : random.between(2, 30),
+                      random.between(1, 5)};
+    const BoxCopy box{shape, random_layout(shape, size, random),
+                      random_layout(shape, size, random)};
+    const bool fills = random.one_in(4);
+    const Box target{shape, box.to};
+    if (fills)
+      run(devices[to]->compute_queue(),
+          [&](Queue& queue) { queue.fill(at(to), round, {&target, 1}); });
+    else
+      copy(from, to, {box});
+    for (Offset slice = 0; slice < shape.slices; ++slice)
+      for (Offset row = 0; row < shape.rows; ++row) {
+        void* const start = &expected[to][box.to.row_start(row, slice)];
+        fills ? std::memset(start, round, shape.width)
+              : std::memcpy(start, &expected[from][box.from.row_start(row, slice)], shape.width);
+      }
+  }
+  for (std::size_t device = 0; device <= cpu; ++device)
+    CHECK((download(device, size) == expected[device]));
+}
+
+TEST_CASE_METHOD(Bench, "a long copy without peer access takes turns in the staging slots") {
+  constexpr Offset size = 9 << 20;
+  Random random(2);
+  const Bytes bytes = random_bytes(size, random);
+  upload(0, bytes);
+  for (const std::size_t device : {3, 4}) arena.back(device, Region(0, size));
+  const long peer_copies = calls_of("cuMemcpyPeerAsync");
+  copy(0, 3, {{{size / 2}}});
+  copy(0, 3, {{{size / 2}, {size / 2}, {size / 2}}});
+  CHECK(calls_of("cuMemcpyPeerAsync") == peer_copies);
+  CHECK((download(3, size) == bytes));
+}
+
+TEST_CASE_METHOD(Bench, "a strided halo is one copy, and nothing waits on the host") {
+  for (const std::size_t device : {0, 2}) arena.back(device, Region(0, 1 << 20));
+  const long pitched = calls_of("cuMemcpy3DPeerAsync"), waits = calls_of("cuEventSynchronize");
+  const long events = calls_of("cuEventCreate");
+  const Layout column{40, 1024};
+  for (int step = 0; step < 10; ++step)
+    copy(step % 2 * 2, 2 - step % 2 * 2, {{{4, 1000}, column, column}});
+  CHECK(calls_of("cuMemcpy3DPeerAsync") == pitched + 10);
+  CHECK(calls_of("cuEventSynchronize") == waits);
+
+  for (int step = 0; step < 100; ++step) {
+    copy(0, 2, {{{4}}});
+    everything.wait();
+  }
+  CHECK(calls_of("cuEventCreate") < events + 20);
+}
+
+TEST_CASE_METHOD(Bench, "work on other GPUs follows a call that has not returned") {
+  upload(0, Bytes(64, 1));
+  upload(3, Bytes(64, 0));
+  std::promise<void> released;
+  run(devices[0]->compute_queue(), [&](Queue& queue) {
+    queue.call([&] { released.get_future().wait(); });
+    const Box all{{64}};
+    queue.fill(at(0), 2, {&all, 1});
+  });
+  copy(0, 3, {{{64}}});
+  CHECK(!everything.reached());
+  released.set_value();
+  CHECK(download(3, 64) == Bytes(64, 2));
+}
+
+TEST_CASE_METHOD(Bench, "GPUs merge exactly as CPU devices do") {
+  using enum AccessKind;
+  using enum NumberKind;
+  std::vector<MergeRule> rules;
+  for (const unsigned width : {1, 2, 4, 8, 16}) rules.push_back({write, unsigned_integer, width});
+  for (const unsigned width : {4, 8}) {
+    for (const AccessKind operation : {atomic_add, atomic_min, atomic_max})
+      for (const NumberKind number : {signed_integer, unsigned_integer, floating})
+        rules.push_back({operation, number, width});
+    for (const AccessKind operation : {atomic_and, atomic_or, atomic_xor})
+      rules.push_back({operation, unsigned_integer, width});
+  }
+  constexpr Offset size = 64 << 10, baseline = size / 2;
+  std::vector<Box> boxes{{{48, 3, 2}, {0, 64, 256}}};
+  for (Offset i = 0; i < 100; ++i) boxes.push_back({{16 + i % 3 * 16}, {1024 + 64 * i}});
+  const Box stored{{16, 100}, {1024, 80}};
+  void* const patch = devices[0]->allocate_host(size);
+
+  Random random(3);
+  for (const MergeRule& rule : rules) {
+    Bytes owned = random_bytes(size, random), sent(size, 7);
+    // No NaNs, whose payloads may differ.
+    for (std::uint8_t& byte : owned) byte &= 0xbf;
+    const auto merge = [&](std::size_t sender, std::size_t owner, std::atomic<Offset>& arrived) {
+      upload(sender, sent);
+      Changes changes{rule,
+                      boxes,
+                      arena.base(sender),
+                      arena.base(sender) + baseline,
+                      devices[sender].get(),
+                      reinterpret_cast<Address>(patch)};
+      run(devices[sender]->compute_queue(), [&](Queue& queue) {
+        if (rule.combines()) queue.fill_identity(changes);
+        queue.fill(at(sender), 0x35, {&stored, 1});
+        queue.pack_changes(changes);
+      });
+      upload(owner, owned);
+      changes.data = arena.base(owner);
+      run(devices[owner]->compute_queue(),
+          [&](Queue& queue) { queue.apply_changes(changes, arrived); });
+      return download(owner, size);
+    };
+    static std::atomic<Offset> on_gpu, on_cpu;
+    const Bytes expected = merge(cpu, cpu, on_cpu);
+    CAPTURE(rule.operation, rule.number, rule.width);
+    CHECK((expected != owned));
+    CHECK((merge(0, 3, on_gpu) == expected));
+    CHECK(on_gpu == on_cpu);
+  }
+  devices[0]->free_host(patch);
+}
+
+TEST_CASE_METHOD(Bench, "an array's texels reach it from several mappings") {
+  const cudaExtent extent = GENERATE(cudaExtent{100, 33, 20}, cudaExtent{100, 0, 660},
+                                     cudaExtent{100, 660, 0}, cudaExtent{66000, 0, 0});
+  Random random(4);
+  const Bytes texels = random_bytes(66000 * 4, random);
+  upload(0, texels);
+  const auto texture = devices[0]->create_texture({cudaResourceTypeArray,
+                                                   arena.base(0),
+                                                   {16, 16, 0, 0, cudaChannelFormatKindSigned},
+                                                   extent,
+                                                   extent.width * 4,
+                                                   extent.height == 0});
+  run(devices[0]->compute_queue(), [&](Queue&) { texture->refresh(); });
+  everything.wait();
+  CHECK(std::memcmp(reinterpret_cast<void*>(texture->handle()), texels.data(), texels.size()) == 0);
+}
+
+TEST_CASE_METHOD(Bench, "idle pages go back when a GPU is full, but not the margins of live ones") {
+  const Offset page = devices[2]->traits().page_bytes;
+  const Offset size = devices[2]->traits().memory_bytes / 20;
+  const Offset live = arena.claim(page / 2), idle = arena.claim(size),
+               rest = arena.claim(size * 39 / 2);
+  arena.back(2, Region(live, live + page / 2));
+  arena.back(2, Region(idle + 4 * page, idle + size - 4 * page));
+  CHECK_THROWS_AS(arena.back(2, Region(rest, rest + size * 39 / 2)), Error);
+  arena.give_back({idle, idle + size});
+  arena.back(2, Region(rest, rest + size * 39 / 2));
+  CHECK_NOTHROW(download(2, page + page / 2));
+}
+
+TEST_CASE_METHOD(Bench, "the calling thread keeps its context") {
+  const auto current = [] {
+    CUcontext context = nullptr;
+    gpu::driver().cuCtxGetCurrent(&context);
+    return context;
+  };
+  CUcontext home = nullptr;
+  devices[0]->call_library("a test", [&] { home = current(); });
+  upload(4, Bytes(64));
+  CHECK(home);
+  CHECK(current() == home);
+}
+
+} // namespace
+} // namespace mekong

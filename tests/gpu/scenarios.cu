@@ -1,0 +1,130 @@
+// What a program sees of GPUs, in good times and bad. Usage: scenarios NAME
+// test_scenarios.py judges what it prints.
+#include <cuda_runtime.h>
+
+#include <cassert>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+__global__ void number(int* data) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  data[i] = i;
+}
+
+__global__ void add_neighbour(const int* in, int* out, int distance) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  out[i] = in[i] + (in[i + distance] & (distance == 1 ? ~0 : 0));
+}
+
+__global__ void greet(int block) {
+  if (blockIdx.x == block && threadIdx.x == 0) printf("hello from block %d\n", block);
+}
+
+__global__ void insist(int* data, int block) {
+  assert(blockIdx.x != block || threadIdx.x != 0);
+  data[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+}
+
+__global__ void reverse(int* data) {
+  extern __shared__ int tile[];
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  tile[threadIdx.x * 60] = data[i];
+  __syncthreads();
+  data[i] = tile[(blockDim.x - 1 - threadIdx.x) * 60];
+}
+
+constexpr int blocks = 64, threads = 256, count = blocks * threads;
+
+void say(const char* what, cudaError_t error) { printf("%s: %s\n", what, cudaGetErrorName(error)); }
+
+int* allocate(size_t ints) {
+  int* data = nullptr;
+  if (const cudaError_t error = cudaMalloc(&data, ints * sizeof(int))) {
+    say("allocate", error);
+    exit(0);
+  }
+  return data;
+}
+
+void show(const int* data, int index) {
+  int value = 0;
+  say("launch", cudaGetLastError());
+  const cudaError_t error = cudaMemcpy(&value, data + index, sizeof value, cudaMemcpyDeviceToHost);
+  error ? say("copy", error) : void(printf("value: %d\n", value));
+}
+
+void compute() {
+  int *in = allocate(count + threads), *out = allocate(count);
+  number<<<blocks + 1, threads>>>(in);
+  add_neighbour<<<blocks, threads>>>(in, out, 1);
+  show(out, count - 1);
+}
+
+/// Its destructor runs after the driver has shut down.
+struct Survivor {
+  int* data = nullptr;
+  ~Survivor() {
+    if (!data) return;
+    say("late free", cudaFree(data));
+  }
+} survivor;
+
+int main(int, char** argv) {
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  const std::string name = argv[1];
+  if (name == "compute") compute();
+  if (name == "properties") {
+    cudaDeviceProp all;
+    cudaGetDeviceProperties(&all, 0);
+    printf("%s; sm_%d%d, %d multiprocessors, %zu MiB, %zu KiB shared\n", all.name, all.major,
+           all.minor, all.multiProcessorCount, all.totalGlobalMem >> 20,
+           all.sharedMemPerBlockOptin >> 10);
+  }
+  if (name == "print") {
+    greet<<<blocks, threads>>>(blocks - 1);
+    cudaDeviceSynchronize();
+    puts("synchronised");
+    greet<<<blocks, threads>>>(blocks / 2);
+    survivor.data = allocate(count);
+  }
+  if (name == "assert") {
+    int *in = allocate(2 * count), *out = allocate(count);
+    insist<<<blocks, threads>>>(in, blocks / 2);
+    add_neighbour<<<blocks, threads>>>(in, out, 1);
+    int first = 0;
+    cudaMemcpy(&first, out + count / 2 - 1, sizeof first, cudaMemcpyDeviceToHost);
+    say("synchronise", cudaDeviceSynchronize());
+    say("later", cudaMemset(out, 0, 4));
+  }
+  if (name == "wild") {
+    number<<<blocks, threads>>>(reinterpret_cast<int*>(4096));
+    say("synchronise", cudaDeviceSynchronize());
+    cudaDeviceReset();
+    compute();
+  }
+  if (name == "overrun") {
+    // Reads that leave their array by some rows are harmless under CUDA's own allocator.
+    int *in = allocate(count), *out = allocate(count);
+    for (const int distance : {-count / 4, count / 4}) {
+      number<<<blocks, threads>>>(in);
+      add_neighbour<<<blocks, threads>>>(in, out, distance);
+    }
+    show(out, 5);
+  }
+  if (name == "large") {
+    constexpr int many = 24 << 18;
+    int* const data = allocate(many);
+    number<<<many / threads, threads>>>(data);
+    show(data, many - 1);
+    cudaFree(data);
+    compute();
+  }
+  if (name == "shared") {
+    int* const data = allocate(count);
+    cudaFuncSetAttribute(reverse, cudaFuncAttributeMaxDynamicSharedMemorySize, 60 << 10);
+    number<<<blocks, threads>>>(data);
+    reverse<<<blocks, threads, 60 << 10>>>(data);
+    show(data, count - 1);
+  }
+}

@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Runs scenarios.cu on the stand-in driver. Usage: test_scenarios.py PROGRAM STAND_IN_FOLDER"""
+import ctypes.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+
+PROGRAM, STAND_IN = sys.argv[1:3]
+COMPUTED = ["launch: cudaSuccess", "value: 32767"]
+
+
+class Scenarios(unittest.TestCase):
+    def expect(self, scenario, output, *messages, **variables):
+        """The program prints `output`, and one line for each message. Returns its report."""
+        settings = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": 4, "MESPLIT": "always"}
+        settings = {name: str(value) for name, value in {**settings, **variables}.items()}
+        with tempfile.NamedTemporaryFile("r") as report:
+            done = subprocess.run([PROGRAM, scenario], env={**settings, "MEREPORT": report.name},
+                                  capture_output=True, text=True, timeout=120)
+            self.assertEqual((done.returncode, done.stdout.splitlines()), (0, output), done.stderr)
+            self.assertEqual(len(done.stderr.splitlines()), len(messages), done.stderr)
+            for message in messages:
+                self.assertRegex(done.stderr, message)
+            return json.loads(report.read() or "null")
+
+    def test_selection(self):
+        for variables, kinds in [({}, "gggg"), ({"CUDA_VISIBLE_DEVICES": "3,1,-1,0"}, "gg"),
+                                 ({"MEDEVICES": "gpu:6"}, "gggggg"), ({"MEDEVICES": "gpu:1"}, "g"),
+                                 ({"MEDEVICES": "cpu:2,gpu"}, "ggggcc")]:
+            report = self.expect("compute", COMPUTED, **variables)
+            self.assertEqual("".join(device["kind"][0] for device in report["devices"]), kinds)
+            self.assertTrue(all(report["kernels"][0]["blocks_per_device"]))
+
+    def test_properties_are_sums_and_minima(self):
+        self.expect("properties", ["Mekong: 2 devices, first Stand-in 2; sm_75, 20 multiprocessors,"
+                                   " 4096 MiB, 64 KiB shared"],
+                    STAND_IN_ARCHS="90,75", CUDA_VISIBLE_DEVICES="2,1")
+        self.expect("properties", ["Mekong: 8 devices, first Stand-in 0; sm_90, 12 multiprocessors,"
+                                   " 2048 MiB, 227 KiB shared"], STAND_IN_GPUS=1, MEDEVICES="gpu:8")
+
+    def test_no_gpu(self):
+        self.expect("compute", COMPUTED, "no GPU to use", STAND_IN_GPUS=0)
+        self.expect("compute", ["allocate: cudaErrorNoDevice"], "asks for a GPU, but .* shows no",
+                    STAND_IN_GPUS=0, MEDEVICES="gpu")
+        self.expect("compute", ["allocate: cudaErrorNoDevice"], CUDA_VISIBLE_DEVICES="")
+
+    @unittest.skipIf(ctypes.util.find_library("cuda"), "this machine has a driver")
+    def test_no_driver(self):
+        self.expect("compute", ["allocate: cudaErrorInsufficientDriver"], "no NVIDIA driver",
+                    LD_LIBRARY_PATH=os.devnull, MEDEVICES="gpu")
+
+    def test_unusable_driver(self):
+        too_old = ["allocate: cudaErrorInsufficientDriver"]
+        self.expect("compute", too_old, r"supports CUDA 11\.4, but", STAND_IN_VERSION=11040)
+        self.expect("compute", too_old, "does not have cuMemMap", STAND_IN_MISSING="cuMemMap")
+        self.expect("compute", COMPUTED, STAND_IN_VERSION=11040, MEDEVICES="cpu")
+        self.expect("compute", ["allocate: cudaErrorSystemDriverMismatch"], "cannot start",
+                    STAND_IN_FAIL="cuInit:1:803")
+        self.expect("compute", ["allocate: cudaErrorDevicesUnavailable"], "cannot use GPU 2",
+                    STAND_IN_FAIL="cuDevicePrimaryCtxRetain:3:46")
+
+    def test_no_image(self):
+        self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],
+                    "'number'.* no code that GPU 0 .*-arch=sm_70", "'add_neighbour'",
+                    STAND_IN_ARCHS="70")
+        report = self.expect("compute", COMPUTED, STAND_IN_ARCHS="90,70")
+        self.assertEqual(report["kernels"][1]["blocks_per_device"], [32, 0, 32, 0])
+
+    def test_memory_adds_up(self):
+        report = self.expect("large", ["launch: cudaSuccess", "value: 6291455", *COMPUTED],
+                             STAND_IN_MEBIBYTES=12)
+        self.assertLessEqual(max(device["peak_bytes"] for device in report["devices"]), 12 << 20)
+
+    def test_exhausted_memory(self):
+        self.expect("large", ["allocate: cudaErrorMemoryAllocation"], STAND_IN_MEBIBYTES=4)
+        self.expect("large", ["launch: cudaErrorMemoryAllocation", "value: 0", *COMPUTED],
+                    "GPU 0 .* cannot hold .* out of memory", STAND_IN_MEBIBYTES=12, MESPLIT="never")
+
+    def test_without_virtual_memory(self):
+        for island in 1, 4:
+            self.expect("compute", COMPUTED, "no virtual memory management", STAND_IN_VMM=0,
+                        STAND_IN_MEBIBYTES=16, STAND_IN_ISLAND=island)
+        self.expect("large", ["allocate: cudaErrorMemoryAllocation"], "no virtual memory",
+                    STAND_IN_VMM=0, STAND_IN_MEBIBYTES=16)
+
+    def test_too_many_peers(self):
+        self.expect("compute", COMPUTED, STAND_IN_MAX_PEERS=1)
+
+    def test_printing_and_exit(self):
+        for seed in range(4):
+            self.expect("print", ["hello from block 63", "synchronised", "hello from block 32",
+                                  "late free: cudaSuccess"], STAND_IN_SEED=seed)
+
+    def test_assertion_is_sticky(self):
+        for seed, devices in enumerate(["gpu", "gpu:1", "gpu,cpu", "gpu"]):
+            self.expect("assert", ["synchronise: cudaErrorAssert", "later: cudaErrorAssert"],
+                        "Assertion .*blockIdx.x != block", "has failed: device-side assert",
+                        STAND_IN_SEED=seed, MEDEVICES=devices)
+
+    def test_reset_does_not_heal_a_gpu(self):
+        self.expect("wild", ["synchronise: cudaErrorIllegalAddress",
+                             "launch: cudaErrorIllegalAddress", "copy: cudaErrorIllegalAddress"],
+                    "illegal write", "GPU 0 .* has failed: an illegal memory access")
+
+    def test_lost_work_is_a_fault(self):
+        for call in "cuLaunchKernel:6", "cuMemcpyPeerAsync:1", "cuStreamWaitEvent:1":
+            self.expect("compute", ["launch: cudaSuccess", "copy: cudaErrorMemoryAllocation"],
+                        "has failed: out of memory", STAND_IN_FAIL=f"{call}:2")
+
+    def test_reads_just_outside_an_array(self):
+        for page in 32 << 10, 2 << 20:
+            self.expect("overrun", ["launch: cudaSuccess", "value: 5"], STAND_IN_PAGE=page)
+
+    def test_large_shared_memory_reaches_the_twin(self):
+        self.expect("shared", ["launch: cudaSuccess", "value: 16128"])
+
+    def test_twin_with_too_many_registers(self):
+        report = self.expect("compute", COMPUTED, STAND_IN_TWIN_THREADS=128)
+        self.assertIn("registers", report["kernels"][0]["reason"])
+
+
+if __name__ == "__main__":
+    unittest.main(argv=[sys.argv[0], *sys.argv[3:]])
