@@ -8,6 +8,7 @@ add_library(mekc_analysis STATIC
   evaluate_loops.cpp
   evaluate_values.cpp
   footprints.cpp
+  grid_readers.cpp
   images.cpp
   inline_ptx.cpp
   model.cpp

@@ -2,6 +2,7 @@
 
 #include "analysis/effects.h"
 #include "analysis/footprints.h"
+#include "analysis/grid_readers.h"
 #include "analysis/pointers.h"
 #include "analysis/positions.h"
 #include "analysis/prepare.h"
@@ -45,8 +46,9 @@ std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up) {
     kernels.push_back({.name = known->name,
                        .symbol = function.getName().str(),
                        .where = known->where,
-                       .reads_grid_indirectly = reads_grid_indirectly(function),
+
                        .parameter_sizes = parameter_sizes(function)});
+    find_grid_readers(function, kernels.back());
   }
 
   Preparer preparer;

@@ -13,7 +13,7 @@ namespace mekc::analysis {
 namespace {
 
 /// In isl's operations. Ordinary kernels need under a tenth of it, and all of it takes seconds.
-constexpr unsigned long budget = 12'000'000;
+constexpr unsigned long budget = 3'000'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
@@ -39,7 +39,8 @@ bool has_plain_loops(const KernelContext& context) {
 class Pass {
 public:
   Pass(KernelContext& context, Kernel& kernel, bool use_data)
-      : context_(context), kernel_(kernel), use_data_(use_data) {}
+      : context_(context), kernel_(kernel), use_data_(use_data),
+        images_(context.symbols, context.constraints) {}
 
   /// A guard whose operands have no bound cannot be checked for overflow. Reading the kernel again
   /// without trusting it costs that guard, instead of every access under it.
@@ -73,14 +74,13 @@ public:
       if ((piece.buffer && *piece.buffer != operation.buffer) || region.is_empty()) continue;
       if (!piece.buffer) return std::nullopt;
       const auto images =
-          images_of({.index = piece.value,
-                     .region = region,
-                     .purpose = is_read ? Purpose::read : Purpose::write,
-                     .certain = facts.exact && always_lands(operation),
-                     .exact = facts.exact,
-                     .access = operation.access.id,
-                     .name = isl_name(context_.pointers.buffers()[operation.buffer].name)},
-                    context_.symbols, context_.constraints);
+          images_.find({.index = piece.value,
+                        .region = region,
+                        .purpose = is_read ? Purpose::read : Purpose::write,
+                        .certain = facts.exact && always_lands(operation),
+                        .exact = facts.exact,
+                        .access = operation.access.id,
+                        .name = isl_name(context_.pointers.buffers()[operation.buffer].name)});
       if (!images) return std::nullopt;
       llvm::append_range(result.images, *images);
     }
@@ -148,25 +148,14 @@ private:
       region = evaluator_->domain(*obligation.second);
       region.set = region.set.intersect(requirement.where);
     }
-    if (const auto& values = range_images(value, region, std::get<1>(entry->first)))
+    if (const auto values = images_.find({.index = value,
+                                          .region = region.set,
+                                          .purpose = Purpose::range,
+                                          .exact = region.facts.exact,
+                                          .access = access}))
       entry->second = {*values, static_cast<std::int64_t>(limits.lowest),
                        static_cast<std::int64_t>(limits.highest)};
     return entry->second;
-  }
-
-  const std::optional<std::vector<Image>>& range_images(const Polynomial& value,
-                                                        const Region& region, unsigned access) {
-    auto& known = ranges_[{value, access, region.facts.exact}];
-    for (const auto& [set, images] : known)
-      if (isl_set_plain_is_equal(set.get(), region.set.get()) == isl_bool_true) return images;
-    const ImageRequest request{.index = value,
-                               .region = region.set,
-                               .purpose = Purpose::range,
-                               .exact = region.facts.exact,
-                               .access = access};
-    return known
-        .emplace_back(region.set, images_of(request, context_.symbols, context_.constraints))
-        .second;
   }
 
   /// Checks of the same values merge if they differ only near the far ends of a type.
@@ -190,11 +179,9 @@ private:
   KernelContext& context_;
   Kernel& kernel_;
   bool use_data_;
+  ImageFinder images_;
   std::optional<Evaluator> evaluator_;
   std::map<std::pair<Obligation, unsigned>, std::optional<Assumption>> checks_;
-  std::map<std::tuple<Polynomial, unsigned, bool>,
-           std::deque<std::pair<isl::set, std::optional<std::vector<Image>>>>>
-      ranges_;
 };
 
 /// The launch values that the bounds and assumptions use, directly or not.

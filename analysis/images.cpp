@@ -21,6 +21,7 @@ isl::set without_existentials(const isl::set& set) {
   return isl::manage(isl_set_remove_divs(set.copy()));
 }
 
+/// For an index without a constant part, whose images are left without an offset.
 class ImageBuilder {
 public:
   ImageBuilder(const ImageRequest& request, Symbols& symbols, Constraints& constraints)
@@ -30,15 +31,12 @@ public:
     const auto comes_too_late = [&](Symbol symbol) {
       return symbols_[symbol].after_access > request_.access;
     };
-    if (llvm::any_of(request_.index.symbols(), comes_too_late) ||
-        request_.index.largest_coefficient() > max_coefficient)
-      return std::nullopt;
     const isl::set region = essentials(sets_.project_out(request_.region, comes_too_late));
     subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
-    if (subscripts_.all.size() > mekong::FootprintSink::max_rank) return std::nullopt;
+    if (subscripts_.size() > mekong::FootprintSink::max_rank) return std::nullopt;
 
     std::set<Symbol> used = sets_.involved(region);
-    for (const Subscript& subscript : subscripts_.all) {
+    for (const Subscript& subscript : subscripts_) {
       if (llvm::any_of(subscript.step.symbols(), comes_too_late)) return std::nullopt;
       for (const auto& entry : subscript.value.coefficients) used.insert(entry.first);
     }
@@ -92,8 +90,7 @@ private:
       if (symbol == axis.global_thread)
         return !used.contains(axis.thread) && !used.contains(axis.block);
       if (info.kind == SymbolKind::opaque || info.kind == SymbolKind::scaled) return false;
-      return info.step.as_constant() ||
-             llvm::any_of(subscripts_.all, [&](const Subscript& subscript) {
+      return info.step.as_constant() || llvm::any_of(subscripts_, [&](const Subscript& subscript) {
                return subscript.step == info.step && subscript.value.coefficients.contains(symbol);
              });
     });
@@ -130,11 +127,11 @@ private:
   }
 
   isl::set with_subscripts(const isl::set& executions) const {
-    const auto rank = static_cast<unsigned>(subscripts_.all.size());
+    const auto rank = static_cast<unsigned>(subscripts_.size());
     const isl::space space = isl::space::unit(executions.ctx()).add_unnamed_tuple(rank);
     isl::set points = isl::set::universe(space).intersect_params(executions);
     for (unsigned d = 0; d < rank; ++d) {
-      isl_aff* value = sets_.to_isl(subscripts_.all[d].value, space).release();
+      isl_aff* value = sets_.to_isl(subscripts_[d].value, space).release();
       value = isl_aff_set_coefficient_si(value, isl_dim_in, static_cast<int>(d), -1);
       points = points.intersect(isl::manage(isl_aff_zero_basic_set(value)));
     }
@@ -215,9 +212,9 @@ private:
 
   Image bounded(const isl::set& hull, const std::string& must_write_if) {
     Image image{.map = map_text(hull),
-                .offset = symbols_.formula(subscripts_.offset),
+
                 .must_write_if = must_write_if};
-    for (const Subscript& subscript : subscripts_.all) {
+    for (const Subscript& subscript : subscripts_) {
       image.strides.push_back(symbols_.formula(subscript.stride));
       image.steps.push_back(symbols_.formula(subscript.step));
     }
@@ -235,15 +232,39 @@ private:
   const ImageRequest& request_;
   Symbols& symbols_;
   Constraints& sets_;
-  Subscripts subscripts_;
+  std::vector<Subscript> subscripts_;
   bool certain_ = false;
 };
 
 } // namespace
 
-std::optional<std::vector<Image>> images_of(const ImageRequest& request, Symbols& symbols,
-                                            Constraints& constraints) {
-  return ImageBuilder(request, symbols, constraints).build();
+ImageFinder::Result ImageFinder::find(ImageRequest request) {
+  const auto latest_read = [&](const std::set<Symbol>& used) {
+    unsigned latest = 0;
+    for (const Symbol symbol : used) latest = std::max(latest, symbols_[symbol].after_access);
+    return latest;
+  };
+  const unsigned index_needs = latest_read(request.index.symbols());
+  if (index_needs > request.access || request.index.largest_coefficient() > max_coefficient)
+    return std::nullopt;
+  const Polynomial offset = symbols_.linear_form(request.index).constant;
+  request.index = request.index - offset;
+  request.access = std::min(
+      request.access, std::max(index_needs, latest_read(constraints_.involved(request.region))));
+
+  auto& similar = known_[{request.index, request.purpose, request.certain, request.exact,
+                          request.access, request.name}];
+  auto same = llvm::find_if(similar, [&](const auto& entry) {
+    return isl_set_plain_is_equal(entry.first.get(), request.region.get()) == isl_bool_true;
+  });
+  if (same == similar.end())
+    same = similar.emplace(same, request.region,
+                           ImageBuilder(request, symbols_, constraints_).build());
+  Result result = same->second;
+  if (result)
+    for (Image& image : *result)
+      if (image.offset.empty()) image.offset = symbols_.formula(offset);
+  return result;
 }
 
 } // namespace mekc::analysis

@@ -20,8 +20,23 @@ struct ImageRequest {
   std::string name = "value"; ///< Of the map's range.
 };
 
-/// Nothing if no launch has a useful bound.
-std::optional<std::vector<Image>> images_of(const ImageRequest& request, Symbols& symbols,
-                                            Constraints& constraints);
+/// Remembers its results, because the taps of a stencil differ only in their offsets.
+class ImageFinder {
+public:
+  /// Nothing if no launch has a useful bound.
+  using Result = std::optional<std::vector<Image>>;
+
+  ImageFinder(Symbols& symbols, Constraints& constraints)
+      : symbols_(symbols), constraints_(constraints) {}
+
+  Result find(ImageRequest request);
+
+private:
+  using Key = std::tuple<Polynomial, Purpose, bool, bool, unsigned, std::string>;
+
+  Symbols& symbols_;
+  Constraints& constraints_;
+  std::map<Key, std::vector<std::pair<isl::set, Result>>> known_;
+};
 
 } // namespace mekc::analysis

@@ -81,8 +81,10 @@ struct Kernel {
   std::string name, symbol;
   SourcePosition where;
   std::optional<Rejection> rejection; ///< Why it cannot be split.
-  /// Something other than the kernel's own body reads `blockIdx` or `gridDim`.
-  bool reads_grid_indirectly = false;
+  /// The symbols of the functions through which it reads `blockIdx` or `gridDim`.
+  std::vector<std::string> grid_helpers;
+  /// It may also read them from the hardware's registers, as inline PTX can.
+  bool reads_grid_registers = false;
   std::vector<unsigned> parameter_sizes;
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;

@@ -189,7 +189,8 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("why_not", kernel.rejection);
     if (splittable == kernel.rejection.has_value())
       io.setError("'splittable' and 'why_not' contradict each other");
-    io.mapOptional("reads_grid_indirectly", kernel.reads_grid_indirectly, false);
+    io.mapOptional("grid_helpers", kernel.grid_helpers);
+    io.mapOptional("reads_grid_registers", kernel.reads_grid_registers, false);
     io.mapRequired("parameter_sizes", kernel.parameter_sizes);
     io.mapOptional("arguments", kernel.buffers);
     io.mapOptional("launch_values", kernel.launch_values);
@@ -257,8 +258,8 @@ private:
   void add(const Access& a) { add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds); }
   void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
   void add(const Kernel& k) {
-    add_all(k.symbol, k.placement(), k.reads_grid_indirectly, k.parameter_sizes, k.launch_values,
-            k.assumptions, k.buffers);
+    add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.parameter_sizes,
+            k.launch_values, k.assumptions, k.buffers);
   }
 
   std::string bytes_;
@@ -287,6 +288,7 @@ std::string to_yaml(const Model& model) {
 }
 
 llvm::Expected<Model> parse_model(llvm::StringRef text) {
+  if (text.trim().empty()) return llvm::createStringError("the model is empty");
   VersionOnly header;
   if (read(text, header, true).empty() && header.version > Model::current_version)
     return llvm::createStringError("the model has format version %u, and this mekc reads up to %u",

@@ -1,7 +1,5 @@
 #include "analysis/prepare.h"
 
-#include "analysis/inline_ptx.h"
-
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -16,21 +14,6 @@ namespace mekc::analysis {
 namespace {
 
 constexpr unsigned max_instructions = 100'000;
-
-bool reads_grid_register(const llvm::CallBase& call) {
-  if (call.isInlineAsm()) return ptx_text(call).contains("ctaid");
-  const llvm::Function* callee = call.getCalledFunction();
-  return callee && callee->isIntrinsic() && callee->getName().contains("ctaid");
-}
-
-/// The accessors and conversions that `blockIdx.x` or `dim3(gridDim)` compile to.
-bool is_builtin_accessor(const llvm::Function& function) {
-  const llvm::StringRef name = function.getName();
-  return name.starts_with("_ZN25__cuda_builtin_blockIdx_t") ||
-         name.starts_with("_ZNK25__cuda_builtin_blockIdx_t") ||
-         name.starts_with("_ZN24__cuda_builtin_gridDim_t") ||
-         name.starts_with("_ZNK24__cuda_builtin_gridDim_t");
-}
 
 /// Whether only loads and copies use the memory behind `pointer`, apart from `initialiser`.
 bool is_only_read(const llvm::Value& pointer, const llvm::User* initialiser = nullptr) {
@@ -123,24 +106,6 @@ void erase_lifetime_markers(llvm::Function& function) {
 }
 
 } // namespace
-
-bool reads_grid_indirectly(const llvm::Function& kernel) {
-  llvm::SmallPtrSet<const llvm::Function*, 16> seen{&kernel};
-  llvm::SmallVector<const llvm::Function*> pending{&kernel};
-  while (!pending.empty()) {
-    const llvm::Function* function = pending.pop_back_val();
-    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-      if (!call) continue;
-      if (reads_grid_register(*call) || call->isIndirectCall()) return true;
-      const auto* callee =
-          llvm::dyn_cast<llvm::Function>(call->getCalledOperand()->stripPointerCastsAndAliases());
-      if (!callee || (function == &kernel && is_builtin_accessor(*callee))) continue;
-      if (seen.insert(callee).second) pending.push_back(callee);
-    }
-  }
-  return false;
-}
 
 struct Preparer::Passes {
   Passes() {

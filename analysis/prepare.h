@@ -8,10 +8,6 @@
 
 namespace mekc::analysis {
 
-/// Whether anything but a plain mention in the kernel's own body reads `blockIdx` or `gridDim`.
-/// Ask before any function of the module has been prepared.
-bool reads_grid_indirectly(const llvm::Function& kernel);
-
 /// Inlines helpers and promotes variables to registers, without the optimiser's strength
 /// reductions, which hide the shape of an index. Loops come out in simplified, closed SSA form.
 class Preparer {

@@ -14,13 +14,10 @@ public:
   SubscriptFinder(const Polynomial& index, const isl::set& region, Purpose purpose,
                   Symbols& symbols, Constraints& constraints)
       : region_(region), involved_(constraints.involved(region)), purpose_(purpose),
-        symbols_(symbols), constraints_(constraints) {
-    LinearForm form = symbols.linear_form(index);
-    strides_ = std::move(form.coefficients);
-    result_.offset = form.constant;
-  }
+        symbols_(symbols), constraints_(constraints),
+        strides_(symbols.linear_form(index).coefficients) {}
 
-  Subscripts find() {
+  std::vector<Subscript> find() {
     use_scaled_blocks();
     take_small_remainders();
     take_scanned_variables();
@@ -63,7 +60,7 @@ private:
       const Polynomial remainder = info.dividend - dividend.constant - info.divisor * symbol;
       const Affine value = constraints_.affine(remainder);
       if (value.has_scaled_variables) continue;
-      result_.all.push_back({value, *share});
+      result_.push_back({value, *share});
       for (const auto& entry : dividend.coefficients) strides_.erase(entry.first);
       strides_[symbol] = strides_[symbol] + *share * info.divisor;
       if (strides_[symbol].is_zero()) strides_.erase(symbol);
@@ -109,7 +106,7 @@ private:
         strides_[symbol] = *per_unit;
         continue;
       }
-      result_.all.push_back({{.coefficients = {{symbol, 1}}}, strides_[symbol], info.step});
+      result_.push_back({{.coefficients = {{symbol, 1}}}, strides_[symbol], info.step});
       strides_.erase(symbol);
     }
   }
@@ -180,7 +177,7 @@ private:
           std::pair(goes_last ? 0 : subscript.stride.terms().rbegin()->first.size() + 1, unit),
           subscript);
     }
-    llvm::append_range(result_.all, llvm::make_second_range(by_size));
+    llvm::append_range(result_, llvm::make_second_range(by_size));
   }
 
   const isl::set& region_;
@@ -190,13 +187,14 @@ private:
   Constraints& constraints_;
   std::map<Symbol, Polynomial> strides_; ///< Of the variables that are in no subscript yet.
   std::set<Symbol> innermost_;
-  Subscripts result_;
+  std::vector<Subscript> result_;
 };
 
 } // namespace
 
-Subscripts find_subscripts(const Polynomial& index, const isl::set& region, Purpose purpose,
-                           Symbols& symbols, Constraints& constraints) {
+std::vector<Subscript> find_subscripts(const Polynomial& index, const isl::set& region,
+                                       Purpose purpose, Symbols& symbols,
+                                       Constraints& constraints) {
   return SubscriptFinder(index, region, purpose, symbols, constraints).find();
 }
 

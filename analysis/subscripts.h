@@ -14,19 +14,14 @@ struct Subscript {
   Polynomial step = Integer(1);
 };
 
-/// `offset + Σ stride × value / step`, with the subscripts in the order to scan them.
-struct Subscripts {
-  std::vector<Subscript> all;
-  Polynomial offset;
-};
-
 enum class Purpose {
   read,
   write, ///< Precision is worth more, because overlapping writes are costly.
   range, ///< Only the extremes matter.
 };
 
-Subscripts find_subscripts(const Polynomial& index, const isl::set& region, Purpose purpose,
-                           Symbols& symbols, Constraints& constraints);
+/// The variable part of `index` as `Σ stride × value / step`, in the order to scan them.
+std::vector<Subscript> find_subscripts(const Polynomial& index, const isl::set& region,
+                                       Purpose purpose, Symbols& symbols, Constraints& constraints);
 
 } // namespace mekc::analysis

@@ -133,6 +133,10 @@ private:
   /// Adds a pass over the rewritten source, whose output is the last word of `action`.
   void add_pass(const std::string& phase, Words pass, Words action, const ClangHooks& hooks) {
     const std::string output = action.back();
+    // The front end has written in what `-include` names, apart from Clang's own header.
+    for (std::size_t at = pass.size() - 1; !front_end_log_.empty() && at-- > 0;)
+      if (pass[at] == "-include" && !pass[at + 1].starts_with("__clang_cuda"))
+        pass.erase(pass.begin() + at, pass.begin() + at + 2);
     // Includes that only this side has are still spelt relative to the original source.
     const llvm::StringRef folder = llvm::sys::path::parent_path(path_);
     pass += {"-iquote", folder.empty() ? "." : folder.str()};

@@ -20,7 +20,8 @@ struct FrontEndRequest {
 
 struct FrontEndResult {
   std::string model_yaml;
-  /// The `.cua` text. It includes <mekong/rewritten.h>, and has `-D` and `-U` flags written in.
+  /// The `.cua` text. It includes <mekong/rewritten.h>, and has `-D`, `-U` and `-include` written
+  /// in.
   std::string rewritten_source;
 };
 

@@ -4,6 +4,7 @@ add_library(mekc_rewriter STATIC
   directives.cpp
   flatten.cpp
   footprint_code.cpp
+  helpers.cpp
   names.cpp
   registration.cpp
   rewrite.cpp

@@ -1,6 +1,7 @@
+#include "rewriter/helpers.h"
 #include "rewriter/names.h"
 #include "rewriter/rewrite.h"
-#include "rewriter/shadowing.h"
+
 #include "rewriter/twin.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -16,12 +17,8 @@ struct Instance {
   Kernel* kernel = nullptr;
   const clang::FunctionDecl* function = nullptr;
   Registration* registration = nullptr;
+  std::vector<const clang::FunctionDecl*> helpers;
 };
-
-const clang::FunctionDecl* written_definition(const clang::FunctionDecl& function) {
-  const clang::FunctionDecl* pattern = function.getTemplateInstantiationPattern();
-  return (pattern ? pattern : &function)->getDefinition();
-}
 
 /// An expression for the host address of the kernel, or of its twin; empty if there is none.
 std::string address_of(const clang::FunctionDecl& function, llvm::StringRef suffix = {}) {
@@ -52,15 +49,18 @@ std::vector<std::string> name_symbols(Kernel& kernel, DeclarationLookup look_up)
 
 /// All instantiations of a template share one twin, so it must suit each of them.
 TwinRequest request_for(const clang::FunctionDecl& definition,
-                        const std::vector<Instance>& instances, std::size_t number) {
+                        const std::vector<Instance>& instances, std::size_t number,
+                        HelperClones& clones) {
   TwinRequest request{&definition, twin_suffix};
   if (definition.isFunctionTemplateSpecialization()) request.suffix += std::to_string(number);
-  bool shadows = can_shadow_grid(definition);
+  bool shadows = true;
   for (const Instance& instance : instances) {
-    shadows &= !instance.kernel->reads_grid_indirectly && can_shadow_grid(*instance.function);
+    shadows &= !instance.kernel->reads_grid_registers &&
+               clones.cover(*instance.function, instance.helpers);
     request.pairs_itself |= instance.registration->address.empty();
   }
   request.grid = shadows ? mekong::TwinGrid::own_blocks : mekong::TwinGrid::whole;
+  if (shadows) request.calls = clones.use_in(definition);
   return request;
 }
 
@@ -86,16 +86,28 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
   Additions additions;
   additions.registrations.resize(model.kernels.size());
   llvm::MapVector<const clang::FunctionDecl*, std::vector<Instance>> by_definition;
+  std::vector<const clang::FunctionDecl*> kernels, helpers;
   for (auto [kernel, registration] : llvm::zip_equal(model.kernels, additions.registrations)) {
     const auto* function = llvm::cast<clang::FunctionDecl>(look_up(kernel.symbol))->getDefinition();
     registration = {.kernel = &kernel,
                     .address = address_of(*function),
                     .symbols = name_symbols(kernel, look_up)};
-    if (kernel.placement() == mekong::Placement::split)
-      by_definition[written_definition(*function)].push_back({&kernel, function, &registration});
+    if (kernel.placement() != mekong::Placement::split) continue;
+    Instance instance{&kernel, function, &registration, {}};
+    for (const std::string& symbol : kernel.grid_helpers)
+      instance.helpers.push_back(llvm::dyn_cast_or_null<clang::FunctionDecl>(look_up(symbol)));
+    llvm::append_range(helpers, instance.helpers);
+    kernels.push_back(function);
+    by_definition[written_definition(*function)].push_back(std::move(instance));
   }
+
+  HelperClones clones(files, helpers, kernels);
   for (const auto& [number, entry] : llvm::enumerate(by_definition))
-    add_twin(files, request_for(*entry.first, entry.second, number), entry.second, additions.edits);
+    add_twin(files, request_for(*entry.first, entry.second, number, clones), entry.second,
+             additions.edits);
+  // A clone goes before a twin that is inserted at the same place.
+  const std::vector<Edit> cloned = clones.definitions();
+  additions.edits.insert(additions.edits.begin(), cloned.begin(), cloned.end());
   return additions;
 }
 

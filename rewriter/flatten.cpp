@@ -8,8 +8,32 @@ namespace {
 
 constexpr llvm::StringLiteral byte_order_mark = "\xEF\xBB\xBF";
 
-std::string flatten_header(const UserFiles& files, clang::FileID header,
-                           const std::vector<Edit>& edits) {
+/// The edits that take the directives in [begin, end) out of their file.
+std::vector<Edit> directive_edits(const UserFiles& files, clang::FileID file, unsigned begin,
+                                  unsigned end, const std::vector<Edit>& edits) {
+  const clang::SourceManager& sources = files.sources();
+  const UserFile& record = files.files().at(file);
+  std::vector<Edit> result;
+  for (const Directive& directive : record.directives) {
+    if (directive.begin < begin || directive.end > end) continue;
+    Edit edit{sources.getComposedLoc(file, directive.begin), directive.end - directive.begin, {}};
+    if (const auto header = record.inlined.find(directive.begin); header != record.inlined.end())
+      edit.text = flatten_file(files, header->second, edits) +
+                  line_mark(sources, sources.getComposedLoc(file, directive.end));
+    else if (record.repeated.contains(directive.begin) || directive.is_pragma_once())
+      edit.text.assign(
+          sources.getBufferData(file).slice(directive.begin, directive.end).count('\n'), '\n');
+    else
+      continue;
+    result.push_back(std::move(edit));
+  }
+  return result;
+}
+
+} // namespace
+
+std::string flatten_file(const UserFiles& files, clang::FileID header,
+                         const std::vector<Edit>& edits) {
   const clang::SourceManager& sources = files.sources();
   const clang::SourceLocation start = sources.getLocForStartOfFile(header);
   // The extra line break ends a last line that has none, or that ends in a backslash.
@@ -26,30 +50,6 @@ std::string flatten_header(const UserFiles& files, clang::FileID header,
   return llvm::formatv("\n#ifndef MEKONG_ONCE_{0}\n#define MEKONG_ONCE_{0}{1}\n#endif", number,
                        text);
 }
-
-/// The edits that take the directives in [begin, end) out of their file.
-std::vector<Edit> directive_edits(const UserFiles& files, clang::FileID file, unsigned begin,
-                                  unsigned end, const std::vector<Edit>& edits) {
-  const clang::SourceManager& sources = files.sources();
-  const UserFile& record = files.files().at(file);
-  std::vector<Edit> result;
-  for (const Directive& directive : record.directives) {
-    if (directive.begin < begin || directive.end > end) continue;
-    Edit edit{sources.getComposedLoc(file, directive.begin), directive.end - directive.begin, {}};
-    if (const auto header = record.inlined.find(directive.begin); header != record.inlined.end())
-      edit.text = flatten_header(files, header->second, edits) +
-                  line_mark(sources, sources.getComposedLoc(file, directive.end));
-    else if (record.repeated.contains(directive.begin) || directive.is_pragma_once())
-      edit.text.assign(
-          sources.getBufferData(file).slice(directive.begin, directive.end).count('\n'), '\n');
-    else
-      continue;
-    result.push_back(std::move(edit));
-  }
-  return result;
-}
-
-} // namespace
 
 std::string flatten(const UserFiles& files, clang::SourceLocation begin, clang::SourceLocation end,
                     const std::vector<Edit>& edits) {

@@ -19,6 +19,10 @@ struct Edit {
 std::string flatten(const UserFiles& files, clang::SourceLocation begin, clang::SourceLocation end,
                     const std::vector<Edit>& edits);
 
+/// A whole file, after a `#line` mark.
+std::string flatten_file(const UserFiles& files, clang::FileID header,
+                         const std::vector<Edit>& edits);
+
 /// A line break and a `#line` mark, after which text counts as standing at `location`.
 std::string line_mark(const clang::SourceManager& sources, clang::SourceLocation location);
 

@@ -1,21 +1,17 @@
+// Clang prints types for people, and not always so that they parse again. Only what is known to
+// parse is spelt here.
 #include "rewriter/names.h"
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/DeclTemplate.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace mekc::rewriter {
 namespace {
 
-bool is_nameable(clang::QualType type);
+using Spelling = std::optional<std::string>;
 
-clang::PrintingPolicy printing_policy(const clang::ASTContext& context) {
-  clang::PrintingPolicy policy(context.getLangOpts());
-  policy.SuppressUnwrittenScope = true;
-  policy.FullyQualifiedName = true;
-  policy.PrintAsCanonical = true;
-  policy.UsePreferredNames = false;
-  return policy;
-}
+Spelling spell_type(clang::QualType type);
 
 /// Lookup from outside passes into an unnamed namespace only if nothing outside has that name. A
 /// function or variable also hides a type of the same name.
@@ -33,99 +29,114 @@ bool is_hidden(const clang::NamedDecl& declaration) {
   return false;
 }
 
-bool is_nameable(llvm::ArrayRef<clang::TemplateArgument> arguments);
-
-bool is_nameable(const clang::NamedDecl& declaration) {
-  if (declaration.getAccess() == clang::AS_private ||
-      declaration.getAccess() == clang::AS_protected)
-    return false;
-  const auto* space = llvm::dyn_cast<clang::NamespaceDecl>(&declaration);
-  if (!space || !space->isAnonymousNamespace()) {
-    const auto* tag = llvm::dyn_cast<clang::TagDecl>(&declaration);
-    if (!declaration.getIdentifier() && !(tag && tag->getTypedefNameForAnonDecl())) return false;
-    if (is_hidden(declaration)) return false;
-  }
-  if (const auto* instance = llvm::dyn_cast<clang::ClassTemplateSpecializationDecl>(&declaration))
-    if (!is_nameable(*instance->getSpecializedTemplate()) ||
-        !is_nameable(instance->getTemplateArgs().asArray()))
-      return false;
-  const clang::DeclContext* scope = declaration.getDeclContext()->getRedeclContext();
-  if (scope->isTranslationUnit()) return true;
-  return llvm::isa<clang::NamespaceDecl, clang::RecordDecl>(scope) &&
-         is_nameable(*llvm::cast<clang::NamedDecl>(scope));
+Spelling spell_integer(const clang::TemplateArgument& argument) {
+  const llvm::APSInt number = argument.getAsIntegral();
+  const clang::QualType type = argument.getIntegralType();
+  if (type->isBooleanType()) return number.isZero() ? "false" : "true";
+  const Spelling name = spell_type(type);
+  if (!name || number.getBitWidth() > 64) return std::nullopt;
+  if (*name == "int" && !number.isMinSignedValue()) return llvm::toString(number, 10);
+  return "static_cast<" + *name + ">(" +
+         std::to_string(number.extend(65).trunc(64).getZExtValue()) + "ULL)";
 }
 
-bool is_nameable(llvm::ArrayRef<clang::TemplateArgument> arguments) {
-  return llvm::all_of(arguments, [](const clang::TemplateArgument& argument) {
-    switch (argument.getKind()) {
-    case clang::TemplateArgument::Type:
-      return is_nameable(argument.getAsType());
-    case clang::TemplateArgument::Integral:
-      return is_nameable(argument.getIntegralType());
-    case clang::TemplateArgument::Pack:
-      return is_nameable(argument.getPackAsArray());
-    default:
-      return false;
-    }
+/// Appends them to `texts`, or returns false.
+bool spell_arguments(llvm::ArrayRef<clang::TemplateArgument> arguments,
+                     std::vector<std::string>& texts) {
+  return llvm::all_of(arguments, [&](const clang::TemplateArgument& argument) {
+    Spelling text;
+    if (argument.getKind() == clang::TemplateArgument::Pack)
+      return spell_arguments(argument.getPackAsArray(), texts);
+    if (argument.getKind() == clang::TemplateArgument::Type)
+      text = spell_type(argument.getAsType());
+    if (argument.getKind() == clang::TemplateArgument::Integral) text = spell_integer(argument);
+    if (text) texts.push_back(*text);
+    return text.has_value();
   });
 }
 
-bool is_nameable(clang::QualType type) {
-  const clang::Type* plain = type.getCanonicalType().getTypePtr();
-  if (plain->isBuiltinType()) return !plain->isNullPtrType();
-  if (plain->isPointerType() || plain->isReferenceType())
-    return is_nameable(plain->getPointeeType());
-  if (const auto* array = llvm::dyn_cast<clang::ConstantArrayType>(plain))
-    return is_nameable(array->getElementType());
-  const clang::TagDecl* tag = plain->getAsTagDecl();
-  return tag && is_nameable(*tag);
+Spelling with_arguments_of(const Spelling& name, const clang::TemplateArgumentList& arguments) {
+  std::vector<std::string> texts;
+  if (!name || !spell_arguments(arguments.asArray(), texts)) return std::nullopt;
+  return *name + "<" + llvm::join(texts, ", ") + ">";
 }
 
-std::string spell(const clang::ValueDecl& declaration, const clang::PrintingPolicy& policy,
-                  llvm::StringRef suffix, bool with_arguments) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  declaration.printQualifiedName(stream, policy);
-  stream << suffix;
-  const auto* function = llvm::dyn_cast<clang::FunctionDecl>(&declaration);
-  if (with_arguments && function && function->getTemplateSpecializationArgs())
-    clang::printTemplateArgumentList(stream, function->getTemplateSpecializationArgs()->asArray(),
-                                     policy,
-                                     function->getPrimaryTemplate()->getTemplateParameters());
-  return text;
+/// The qualified name, with the template arguments of a class but not those of a function.
+Spelling spell_declaration(const clang::NamedDecl& declaration) {
+  if (const auto* instance = llvm::dyn_cast<clang::ClassTemplateSpecializationDecl>(&declaration))
+    return with_arguments_of(spell_declaration(*instance->getSpecializedTemplate()),
+                             instance->getTemplateArgs());
+  if (const auto* tag = llvm::dyn_cast<clang::TagDecl>(&declaration);
+      tag && tag->getTypedefNameForAnonDecl())
+    return spell_declaration(*tag->getTypedefNameForAnonDecl());
+
+  const clang::DeclContext* scope = declaration.getDeclContext()->getRedeclContext();
+  Spelling outer;
+  if (scope->isTranslationUnit())
+    outer = "";
+  else if (llvm::isa<clang::NamespaceDecl, clang::RecordDecl>(scope))
+    outer = spell_declaration(*llvm::cast<clang::NamedDecl>(scope));
+  const auto* space = llvm::dyn_cast<clang::NamespaceDecl>(&declaration);
+  if (space && space->isAnonymousNamespace()) return outer;
+  if (!outer || !declaration.getIdentifier() || is_hidden(declaration) ||
+      declaration.getAccess() == clang::AS_private ||
+      declaration.getAccess() == clang::AS_protected)
+    return std::nullopt;
+  return *outer + "::" + declaration.getName().str();
+}
+
+Spelling spell_type(clang::QualType type) {
+  type = type.getCanonicalType();
+  Spelling text;
+  if (const auto* array = llvm::dyn_cast<clang::ConstantArrayType>(type.getTypePtr())) {
+    if (const Spelling element = spell_type(array->getElementType()))
+      text = "::mekong::Array<" + *element + ", " + std::to_string(array->getZExtSize()) + ">";
+  } else if (type->isPointerType() || type->isLValueReferenceType()) {
+    if (const Spelling target = spell_type(type->getPointeeType()))
+      text = *target + (type->isPointerType() ? "*" : "&");
+  } else if (type->isBooleanType()) {
+    text = "bool";
+  } else if (type->isBuiltinType() && !type->isNullPtrType()) {
+    text = type.getUnqualifiedType().getAsString(clang::PrintingPolicy(clang::LangOptions()));
+  } else if (const clang::TagDecl* tag = type->getAsTagDecl()) {
+    text = spell_declaration(*tag);
+  }
+  if (!text) return text;
+  return *text + (type.isLocalConstQualified() ? " const" : "") +
+         (type.isLocalVolatileQualified() ? " volatile" : "") +
+         (type.isLocalRestrictQualified() ? " __restrict__" : "");
 }
 
 } // namespace
 
-std::optional<std::string> global_name(const clang::ValueDecl& declaration, llvm::StringRef suffix,
-                                       bool with_arguments) {
+Spelling global_name(const clang::ValueDecl& declaration, llvm::StringRef suffix,
+                     bool with_arguments) {
+  Spelling name = spell_declaration(declaration);
+  if (!name || llvm::isa<clang::VarTemplateSpecializationDecl>(declaration)) return std::nullopt;
+  *name += suffix;
   const auto* function = llvm::dyn_cast<clang::FunctionDecl>(&declaration);
-  const clang::TemplateArgumentList* arguments =
-      function ? function->getTemplateSpecializationArgs() : nullptr;
-  if (!is_nameable(declaration) || (arguments && !is_nameable(arguments->asArray())) ||
-      llvm::isa<clang::VarTemplateSpecializationDecl>(declaration))
-    return std::nullopt;
-  clang::PrintingPolicy policy = printing_policy(declaration.getASTContext());
-  // An enumerator or a default might be private, or mean something else for the twin.
-  policy.UseEnumerators = false;
-  policy.SuppressDefaultTemplateArgs = false;
-  return "::" + spell(declaration, policy, suffix, with_arguments);
+  if (!function || !function->getTemplateSpecializationArgs()) return name;
+  const Spelling instance = with_arguments_of(name, *function->getTemplateSpecializationArgs());
+  return instance && !with_arguments ? name : instance;
 }
 
-std::optional<std::string> parameter_types(const clang::FunctionDecl& kernel) {
-  clang::PrintingPolicy policy = printing_policy(kernel.getASTContext());
-  policy.UseEnumerators = false;
-  std::string text;
+Spelling parameter_types(const clang::FunctionDecl& kernel) {
+  std::vector<std::string> texts;
   for (const clang::ParmVarDecl* parameter : kernel.parameters()) {
-    const clang::QualType type = parameter->getType().getCanonicalType().getUnqualifiedType();
-    if (!is_nameable(type)) return std::nullopt;
-    text += (text.empty() ? "" : ", ") + type.getAsString(policy);
+    const Spelling text = spell_type(parameter->getType().getCanonicalType().getUnqualifiedType());
+    if (!text) return std::nullopt;
+    texts.push_back(*text);
   }
-  return text;
+  return llvm::join(texts, ", ");
 }
 
 std::string display_name(const clang::FunctionDecl& function) {
-  return spell(function, printing_policy(function.getASTContext()), "", true);
+  clang::PrintingPolicy policy(function.getASTContext().getLangOpts());
+  policy.SuppressUnwrittenScope = true;
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  function.getNameForDiagnostic(stream, policy, /*Qualified=*/true);
+  return text;
 }
 
 } // namespace mekc::rewriter

@@ -47,11 +47,14 @@ std::string undefine_clashes(const UserFiles& files, const std::string& code) {
 } // namespace
 
 std::string rewritten_source(const UserFiles& files, const Additions& additions) {
-  const clang::SourceManager& sources = files.sources();
-  const clang::SourceLocation start = sources.getLocForStartOfFile(sources.getMainFileID());
-  const clang::SourceLocation end = sources.getLocForEndOfFile(sources.getMainFileID());
-  std::string text = prologue(files) + line_mark(sources, start) +
-                     flatten(files, start, end, additions.edits) + "\n";
+  std::string text = prologue(files);
+  for (const Inclusion& forced : files.forced()) {
+    if (forced.entered.isValid())
+      text += flatten_file(files, forced.entered, additions.edits);
+    else if (!forced.header)
+      text += "\n#include " + quoted(forced.name);
+  }
+  text += flatten_file(files, files.sources().getMainFileID(), additions.edits);
   if (additions.registrations.empty()) return text;
   const std::string code = registration_code(additions.registrations);
   return text + "\n#line 1 \"<footprints>\"\n" + undefine_clashes(files, code) + code;

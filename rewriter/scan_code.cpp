@@ -11,7 +11,7 @@
 namespace mekc::rewriter {
 namespace {
 
-constexpr unsigned long budget = 4'000'000;
+constexpr unsigned long budget = 2'000'000;
 
 isl_ast_expr_op_type operation_of(const isl::ast_expr& expression) {
   return isl_ast_expr_op_get_type(expression.get());

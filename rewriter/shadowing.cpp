@@ -26,11 +26,19 @@ public:
     return !has_grid_name(*declaration);
   }
 
+  bool VisitCallExpr(const clang::CallExpr* call) override {
+    if (call->getStmtClass() == clang::Stmt::CallExprClass)
+      calls_[call->getCallee()->IgnoreImpCasts()] = call;
+    return true;
+  }
+
   bool VisitExpr(const clang::Expr* expression) override {
     if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(expression)) {
       // `blockIdx.x` names its accessor only through a member expression.
       if (is_grid_class(llvm::dyn_cast<clang::RecordDecl>(name->getDecl()->getDeclContext())))
         return false;
+      if (llvm::isa<clang::FunctionDecl>(name->getDecl()))
+        mentions.push_back({name, in_own_body_ ? calls_.lookup(name) : nullptr});
       if (has_grid_name(*name->getDecl()))
         return in_own_body_ && !name->hasQualifier() && has_grid_type(*name);
     }
@@ -55,6 +63,8 @@ public:
     return TraverseStmt(initialiser->getExpr());
   }
 
+  std::vector<FunctionMention> mentions;
+
 private:
   using Base = clang::ConstDynamicRecursiveASTVisitor;
 
@@ -63,14 +73,17 @@ private:
   }
 
   bool in_own_body_ = true;
+  llvm::DenseMap<const clang::Expr*, const clang::CallExpr*> calls_;
 };
 
 } // namespace
 
-bool can_shadow_grid(const clang::FunctionDecl& kernel) {
-  for (const clang::ParmVarDecl* parameter : kernel.parameters())
-    if (has_grid_name(*parameter)) return false;
-  return BypassFinder().TraverseStmt(kernel.getBody());
+std::optional<std::vector<FunctionMention>> try_shadowing(const clang::FunctionDecl& function) {
+  for (const clang::ParmVarDecl* parameter : function.parameters())
+    if (has_grid_name(*parameter)) return std::nullopt;
+  BypassFinder finder;
+  if (!finder.TraverseStmt(function.getBody())) return std::nullopt;
+  return std::move(finder.mentions);
 }
 
 } // namespace mekc::rewriter

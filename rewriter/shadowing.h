@@ -1,12 +1,23 @@
-// Whether local variables named `blockIdx` and `gridDim` would reach every use in a kernel's body.
+// Whether local variables named `blockIdx` and `gridDim` would reach every use in a function.
 #pragma once
 
 #include <clang/AST/Decl.h>
+#include <clang/AST/Expr.h>
+
+#include <optional>
+#include <vector>
 
 namespace mekc::rewriter {
 
-/// False if a use would bypass the locals or fail to compile under them. Uses in other functions
-/// are the analysis's business.
-bool can_shadow_grid(const clang::FunctionDecl& kernel);
+/// A place where a function's body names another function.
+struct FunctionMention {
+  const clang::DeclRefExpr* name = nullptr;
+  /// Null unless it is called there, from where a local variable is in scope.
+  const clang::CallExpr* call = nullptr;
+};
+
+/// The functions that the body names. Nothing if a use of the grid would bypass the locals, or fail
+/// to compile under them.
+std::optional<std::vector<FunctionMention>> try_shadowing(const clang::FunctionDecl& function);
 
 } // namespace mekc::rewriter

@@ -147,12 +147,13 @@ private:
                                  " const ::dim3 gridDim = ::mekong::grid_size(mekong_part);"
                                  " (void)blockIdx, (void)gridDim;";
     const SourceLocation parameters = parts.open_parenthesis.getEnd();
-    const std::vector<Edit> edits{
+    std::vector<Edit> edits{
         replacement(parts.name.getBegin(), parts.name.getEnd(), twin_name()),
         kernel_.param_empty()
             ? replacement(parameters, parts.close_parenthesis.getBegin(), parameter)
             : Edit{parameters, 0, parameter + ", "},
         {parts.open_brace.getEnd(), 0, prologue}};
+    llvm::append_range(edits, request_.calls);
     // The twin of an explicit specialisation is a plain function, and private to this file.
     const bool needs_static = is_specialisation() && kernel_.getStorageClass() != clang::SC_Static;
     return line_mark(sources_, parts.whole.getBegin()) + (needs_static ? "static " : "") +
@@ -164,7 +165,8 @@ private:
     FunctionNameFinder finder;
     finder.TraverseStmt(kernel_.getBody());
     for (const clang::PredefinedIdentKind kind : finder.kinds)
-      text = llvm::formatv("\n#define {0} {1}{2}\n#undef {0}",
+      text = llvm::formatv("\n#pragma push_macro(\"{0}\")\n#undef {0}\n#define {0} {1}{2}\n#pragma "
+                           "pop_macro(\"{0}\")",
                            clang::PredefinedExpr::getIdentKindName(kind),
                            quoted(clang::PredefinedExpr::ComputeName(kind, &kernel_)), text);
     // A kernel that is defined outside its namespace still sees the names in it.
@@ -175,8 +177,7 @@ private:
       text = llvm::formatv("\n{0}namespace {1} {{{2}\n}", space->isInline() ? "inline " : "",
                            space->getName(), text);
     }
-    return "\n// The twin of " + kernel_.getNameAsString() + " runs one partition of its grid." +
-           text;
+    return "\n// " + kernel_.getNameAsString() + " again, for one partition of the grid." + text;
   }
 
   std::optional<std::string> pairing_statement() const {

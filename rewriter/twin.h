@@ -1,4 +1,4 @@
-// Writes a kernel's twin: a copy that runs one partition of the grid.
+// Writes the twin of a kernel, or the clone of a helper: a copy for one partition of the grid.
 #pragma once
 
 #include "rewriter/flatten.h"
@@ -17,6 +17,7 @@ struct TwinRequest {
   mekong::TwinGrid grid = mekong::TwinGrid::whole;
   /// The template has arguments that cannot be named, so its own body must pair it with its twin.
   bool pairs_itself = false;
+  std::vector<Edit> calls; ///< Send the copy's calls to the clones of helpers.
 };
 
 /// The edits that add the twin, or why there can be none.

@@ -8,11 +8,12 @@ class UserFiles::Watcher : public clang::PPCallbacks {
 public:
   explicit Watcher(UserFiles& owner) : owner_(owner) {}
 
-  void InclusionDirective(clang::SourceLocation hash, const clang::Token&, llvm::StringRef, bool,
-                          clang::CharSourceRange, clang::OptionalFileEntryRef header,
+  void InclusionDirective(clang::SourceLocation hash, const clang::Token&, llvm::StringRef name,
+                          bool, clang::CharSourceRange, clang::OptionalFileEntryRef header,
                           llvm::StringRef, llvm::StringRef, const clang::Module*, bool,
                           clang::SrcMgr::CharacteristicKind kind) override {
     latest_ = &owner_.inclusions_[hash];
+    latest_->name = name;
     if (header && kind == clang::SrcMgr::C_User) latest_->header = &header->getFileEntry();
   }
 
@@ -58,7 +59,16 @@ UserFiles::UserFiles(clang::Preprocessor& preprocessor) : preprocessor_(preproce
   preprocessor.addPPCallbacks(std::make_unique<Watcher>(*this));
 }
 
-void UserFiles::finish() { add(sources().getMainFileID(), false); }
+void UserFiles::finish() {
+  for (const auto& [hash, inclusion] : inclusions_) {
+    if (sources().getFileID(hash) != preprocessor_.getPredefinesFileID() ||
+        inclusion.name.starts_with("__clang_cuda"))
+      continue;
+    forced_.push_back(inclusion);
+    if (inclusion.entered.isValid()) add(inclusion.entered, false);
+  }
+  add(sources().getMainFileID(), false);
+}
 
 // The parse saw only the device side. Text is "one-sided" under a conditional that names
 // __CUDA_ARCH__, where the host side may include other headers, or the same ones for the first

@@ -19,6 +19,12 @@ struct UserFile {
   std::set<unsigned> repeated; ///< Offsets of `#include`s of headers that are inlined elsewhere.
 };
 
+struct Inclusion {
+  std::string name;
+  const clang::FileEntry* header = nullptr; ///< Null for a system header.
+  clang::FileID entered;                    ///< Invalid if a guard made it unnecessary.
+};
+
 class UserFiles {
 public:
   /// Starts watching. The object must outlive the parse.
@@ -32,6 +38,8 @@ public:
   clang::Preprocessor& preprocessor() const { return preprocessor_; }
   const clang::SourceManager& sources() const { return preprocessor_.getSourceManager(); }
   const std::map<clang::FileID, UserFile>& files() const { return files_; }
+  /// What `-include` puts before the main file, in order.
+  const std::vector<Inclusion>& forced() const { return forced_; }
   /// Whether the text at a location, or the macro use that produced it, is in one of these files.
   bool contains(clang::SourceLocation location) const;
 
@@ -42,11 +50,6 @@ public:
 
 private:
   class Watcher;
-  struct Inclusion {
-    const clang::FileEntry* header = nullptr;
-    clang::FileID entered; ///< Invalid if a guard made it unnecessary.
-  };
-
   void add(clang::FileID file, bool one_sided);
   void add_header(clang::FileID file, const Directive& directive, bool one_sided);
 
@@ -55,6 +58,7 @@ private:
   std::vector<std::pair<clang::SourceLocation, std::string>> macro_changes_;
   std::vector<clang::SourceLocation> architecture_uses_;
   std::map<clang::FileID, UserFile> files_;
+  std::vector<Inclusion> forced_;
   std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;
 };
 

@@ -43,6 +43,9 @@ private:
   unsigned count_;
 };
 
+template <class Element, unsigned long long Size>
+using Array = Element[Size];
+
 /// Picks one function among overloads by its parameter types, and returns its host address.
 template <class... Parameters>
 struct Overload {
@@ -72,7 +75,7 @@ const bool Pairing<Grid, Kernel, KernelAddress, Twin, TwinAddress>::done = pair_
 
 // A kernel template whose arguments have no name outside it, such as a lambda's type, pairs itself
 // with its twin from its own body. The variadic part is its template arguments.
-#if !defined(__clang__) || defined(__NVCC__)
+#ifndef __CUDA__ // Only Clang's own CUDA mode allows it.
 #define MEKONG_PAIR_WITH_TWIN(grid, kernel, twin, ...)
 #elif defined(__CUDA_ARCH__)
 #define MEKONG_PAIR_WITH_TWIN(grid, kernel, twin, ...) (void)&twin<__VA_ARGS__>;
