@@ -17,6 +17,15 @@ endfunction()
 # Tests keep what they cache out of the user's home.
 set(MEKC_TEST_ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
+# add_script_test(NAME SCRIPT) registers a test of the command line; see driver/common.sh.
+function(add_script_test name script)
+  cmake_path(ABSOLUTE_PATH script)
+  cmake_path(GET name PARENT_PATH label)
+  add_test(NAME ${name} COMMAND bash ${script} $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}" SKIP_RETURN_CODE 77 LABELS ${label})
+endfunction()
+
 add_subdirectory(runtime)
 if(MEKC_BUILD_COMPILER)
   add_subdirectory(analysis)
@@ -26,4 +35,5 @@ if(MEKC_BUILD_COMPILER)
   add_subdirectory(stand_in)
   add_subdirectory(gpu)
   add_subdirectory(programs)
+  add_subdirectory(differential)
 endif()

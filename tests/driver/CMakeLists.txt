@@ -3,7 +3,5 @@ file(GLOB scripts CONFIGURE_DEPENDS *.sh)
 list(FILTER scripts EXCLUDE REGEX "/common\\.sh$")
 foreach(script IN LISTS scripts)
   cmake_path(GET script STEM name)
-  add_test(NAME driver/${name} COMMAND bash ${script} $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT})
-  set_tests_properties(driver/${name} PROPERTIES
-    ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}" SKIP_RETURN_CODE 77 LABELS driver)
+  add_script_test(driver/${name} ${script})
 endforeach()

@@ -1,0 +1,101 @@
+// One kernel for each reason not to split. The line that the model must blame ends in the reason.
+// Kernels without such a line must be splittable.
+#include <cassert>
+#include <cooperative_groups.h>
+#include <cstdio>
+
+#define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
+
+struct Pair {
+  int* data;
+  int count;
+};
+
+__global__ void tickets(int* out, int* next) {
+  out[atomicAdd(next, 1)] = 1; // atomic-result
+}
+__global__ void exchanges(int* slot) {
+  atomicExch(slot, INDEX); // ordered-atomic
+}
+__global__ void compares(int* slot) {
+  atomicCAS(slot, 0, INDEX); // ordered-atomic
+}
+__global__ void counts_round(unsigned* slot) {
+  atomicInc(slot, 7); // ordered-atomic
+}
+__device__ void wait_for(volatile int* flag) {
+  while (*flag == 0) {} // volatile-access
+}
+__global__ void spins(int* flag) { wait_for(flag); }
+__global__ void fences(int* out) {
+  out[INDEX] = 1;
+  __threadfence(); // memory-fence
+}
+__global__ void fences_in_ptx(int* out) {
+  asm volatile("{ fence.acq_rel.gpu; }"); // memory-fence
+}
+__global__ void asks_multiprocessor(int* out) {
+  unsigned id = 0;
+  asm("mov.u32 %0, %%smid;" : "=r"(id)); // hardware-identity
+  out[id] = 1;
+}
+__global__ void chases(int** rows) {
+  rows[blockIdx.x][threadIdx.x] = 1; // pointer-from-memory
+}
+__global__ void casts(unsigned long long address) {
+  *reinterpret_cast<int*>(address) = 1; // pointer-from-memory
+}
+__global__ void links(int** rows, int* data) {
+  rows[INDEX] = data + INDEX; // pointer-escapes
+}
+__global__ void shows_address(size_t* out, int* data) {
+  out[INDEX] = reinterpret_cast<size_t>(data); // pointer-escapes
+}
+__global__ void copies_struct(Pair* out, Pair pair) {
+  pair.data[INDEX] = 1;
+  out[INDEX] = pair; // pointer-escapes
+}
+__global__ void allocates(int* out) {
+  out[INDEX] = malloc(4) != nullptr; // unknown-call
+}
+__global__ void calls_pointer(int* out, int (*function)()) {
+  out[INDEX] = function(); // unknown-call
+}
+__global__ void reduces_in_ptx(unsigned long long address) {
+  asm volatile("red.global.add.s32 [%0], 1;" ::"l"(address)); // unknown-ptx
+}
+__global__ void fetches(float* out, cudaTextureObject_t texture) {
+  out[INDEX] = tex1Dfetch<float>(texture, INDEX); // texture-access
+}
+__global__ void remembers(int* out) { // unnamed-variable
+  static int calls;
+  out[INDEX] = calls;
+  calls = 1;
+}
+#define DEFINE(name)                                                                               \
+  __global__ void name(int* out) { out[INDEX] = 1; }
+DEFINE(from_macro) // no-twin
+
+template <int Depth>
+__device__ int tower(int x) {
+  if constexpr (Depth == 0) return x * x + 1;
+  else return tower<Depth - 1>(tower<Depth - 1>(x));
+}
+__global__ void enormous(int* out) { out[INDEX] = tower<18>(INDEX); } // too-large
+
+__global__ void within_block(int* out, const int* in, int* total) {
+  __shared__ volatile int scratch[32];
+  __shared__ int count;
+  scratch[threadIdx.x] = __shfl_down_sync(~0U, __ldcg(in + INDEX), 1) + atomicAdd(&count, 1);
+  __threadfence_block();
+  cooperative_groups::this_thread_block().sync();
+  assert(scratch[0] >= 0);
+  printf("%d\n", scratch[1]);
+  atomicMax(total, scratch[2]);
+  out[INDEX] = clock();
+}
+__global__ void looks_at_pointers(int* out, const int* in, Pair pair) {
+  const int* end = in + pair.count;
+  pair.data += INDEX;
+  if (in && reinterpret_cast<size_t>(in) % 16 == 0) *pair.data = out[end - in];
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Each reason not to split is given for the right kernel, at the right line, and for no other.
+# shellcheck source=tests/driver/common.sh
+source "$(dirname "$0")/../driver/common.sh"
+
+cp "$root/tests/analysis/rejections.cu" .
+quietly mekc -w -A rejections.cu
+grep -noE '// [a-z]+-[a-z-]+$' rejections.cu | sed 's|:// | |' | sort >wanted
+sed -nE 's/^ *message: .*rejections.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' rejections.yaml | sort >got
+diff wanted got
+
+# A kernel whose indices cost too much still compiles, and runs whole.
+{
+  echo '#include <stdio.h>'
+  echo '__global__ void costly(int* out, int a, int b, int c) {'
+  echo '  const int i = blockIdx.x * blockDim.x + threadIdx.x;'
+  for step in $(seq 400); do
+    echo "  if ((i + $step) % 7 != i / 5 % 3 && abs(i - a) / 3 < min(b + $step, i % c))"
+    echo "    out[min(max((i - $step) / 3, a), b) + abs(i - c) % 11 + (i - b) / c] = 1;"
+  done
+  echo '}'
+  echo 'int main() {'
+  echo '  int *out, first = 0;'
+  echo '  cudaMalloc(&out, 4096), cudaMemset(out, 0, 4096);'
+  echo '  costly<<<8, 8>>>(out, 10, 2, 9);'
+  echo '  cudaMemcpy(&first, out + 4, 4, cudaMemcpyDeviceToHost);'
+  echo '  puts(first == 1 ? "PASS" : "FAIL");'
+  echo '}'
+} >costly.cu
+quietly mekc costly.cu -o costly
+[[ $(report_of ./costly 'kernels[0]["reason"]') == *'[analysis-budget]' ]]
