@@ -18,8 +18,8 @@ public:
         strides_(symbols.linear_form(index).coefficients) {}
 
   std::vector<Subscript> find() {
-    use_scaled_blocks();
-    take_small_remainders();
+    use_block_indices();
+ use_scaled_blocks(); take_small_remainders();
     take_scanned_variables();
     take_groups();
     return result_;
@@ -29,6 +29,20 @@ private:
   bool is_made_of(const Polynomial& value, Symbol Axis::* member) const {
     return llvm::any_of(symbols_.axes(),
                         [&](const Axis& axis) { return value.symbols().contains(axis.*member); });
+  }
+
+  /// An index that is not in terms of the global thread alone is exact in terms of the block, which
+  /// is better unless a guard speaks of the global thread.
+  void use_block_indices() {
+    for (const Axis& axis : symbols_.axes()) {
+      if (!strides_.contains(axis.global_thread) || !strides_.contains(axis.thread) ||
+          involved_.contains(axis.global_thread))
+        continue;
+      const Polynomial stride = strides_.extract(axis.global_thread).mapped();
+      strides_[axis.block] = stride * axis.block_size;
+      strides_[axis.thread] = strides_[axis.thread] + stride;
+      if (strides_[axis.thread].is_zero()) strides_.erase(axis.thread);
+    }
   }
 
   /// A guard on `blockIdx.x * tile + threadIdx.x` helps only if the index uses the same product.

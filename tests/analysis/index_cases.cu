@@ -178,6 +178,16 @@ CASE(periodic, 2, exact) {
     out[(y + 1) % m * n + (x + n - 1) % n] = in[(y - 1 + m) % m * n + (x + 1) % n];
 }
 
+CASE(periodic_by_wrapping, 2, exact) {
+  const unsigned x = GLOBAL(x), y = GLOBAL(y);
+  out[(y - 1) % 128 * 128 + (x - 1) % 128] = in[(x + 1) % 100];
+}
+
+CASE(flattened_block, 2, exact) {
+  const unsigned block = t.block_index.y * t.grid_size.x + t.block_index.x;
+  out[(block * t.block_size.y + t.thread_index.y) * t.block_size.x + t.thread_index.x] = 1;
+}
+
 CASE(periodic_by_mask, 2, bounded) {
   const int x = GLOBAL(x), y = GLOBAL(y);
   out[((y - 1) & 127) * 128 + ((x + 1) & 127)] = in[(x - 1) & (n - 1)] + in[(x + y) & 7];
