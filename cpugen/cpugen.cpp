@@ -38,7 +38,8 @@ SmallVector<GlobalVariable*> export_variables(Module& module) {
     variable.setComdat(nullptr);
     variable.setSection("");
     if (variable.isDeclaration()) continue;
-    const bool named = variable.getAddressSpace() != shared_address_space &&
+    const bool is_vtable = variable.getName().starts_with("_ZT");
+    const bool named = variable.getAddressSpace() != shared_address_space && !is_vtable &&
                        (variable.isExternallyInitialized() || !variable.hasLocalLinkage());
     if (named) variables.push_back(&variable);
     // To LLVM, only an external variable can be changed by a call that it cannot see, as at a

@@ -13,12 +13,19 @@ void add_scheduling_points(Function& function) {
   const DominatorTree dominators(function);
   const LoopInfo loops(dominators);
   for (const Loop* loop : loops.getLoopsInPreorder()) {
-    if (!may_spin(*loop, dominators)) continue;
+    const bool spins = may_spin(*loop, dominators);
+    // Otherwise a thread that skips one turn's meeting would join it with its next turn.
+    const bool in_step = any_of(loop->blocks(), [](const BasicBlock* block) {
+      return any_of(*block, [](const Instruction& instruction) {
+        return instruction.isVolatile() || service_name(&instruction) == "converge";
+      });
+    });
     SmallVector<BasicBlock*> latches;
     loop->getLoopLatches(latches);
     for (BasicBlock* latch : latches) {
       Builder b(latch->getTerminator());
-      call_service(b, "yield", b.getVoidTy(), {});
+      if (in_step) active_lanes(b);
+      if (spins) call_service(b, "yield", b.getVoidTy(), {});
     }
   }
   unsigned site = 0;

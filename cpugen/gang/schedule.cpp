@@ -7,11 +7,12 @@
 namespace mekc::cpugen::gang {
 namespace {
 
-/// `__activemask` waits for nobody.
+/// `__activemask` waits for nobody, and nor does an operation among the lanes that it names.
 bool synchronises(const BasicBlock& block) {
   return any_of(block, [](const Instruction& instruction) {
-    return is_barrier(&instruction) ||
-           (is_warp_operation(&instruction) && service_name(&instruction) != "converge");
+    if (!is_warp_operation(&instruction)) return is_barrier(&instruction);
+    return service_name(&instruction) != "converge" &&
+           service_name(instruction.getOperand(0)) != "converge";
   });
 }
 

@@ -16,8 +16,7 @@ using mekong::cpu::Launch;
 
 namespace {
 
-const std::vector<std::byte>& image_bytes() {
-  static const std::vector<std::byte> bytes = compile_image(R"(
+constexpr const char* source = R"(
     extern "C" __global__ void fill(int* out) {
       out[blockIdx.x * blockDim.x + threadIdx.x] = 1;
     }
@@ -68,7 +67,10 @@ const std::vector<std::byte>& image_bytes() {
     extern "C" __global__ void unknown_instruction() { asm volatile("griddepcontrol.wait;"); }
     extern "C" __global__ void unknown_modifier(int* out) {
       asm("prmt.b32.f4e %0, %0, %0, %0;" : "+r"(*out));
-    })");
+    })";
+
+const std::vector<std::byte>& image_bytes() {
+  static const std::vector<std::byte> bytes = compile_image(source);
   return bytes;
 }
 
@@ -129,7 +131,7 @@ TEST_CASE("the checker stops an access before it happens") {
   CHECK(std::string(checker.last.file) == "kernel.cu");
 }
 
-TEST_CASE("vector, partial and checked code compute the same bits") {
+TEST_CASE("vector, partial, checked and portable code compute the same bits") {
   std::array<unsigned, 45> fast{}, checked{};
   Checker checker;
   Launch shape = line_of(1, fast.size());
@@ -138,6 +140,12 @@ TEST_CASE("vector, partial and checked code compute the same bits") {
   CHECK_FALSE(launch(kernel("maths"), shape, checked.data()));
   CHECK(fast == checked);
   CHECK(fast[1] != fast[2]);
+
+  std::array<unsigned, 45> without_avx{};
+  const auto portable = Image::load(compile_image(source, "x86-64"));
+  CHECK_FALSE(launch(*portable->find_kernel("maths"), line_of(1, fast.size()), without_avx.data()));
+  CHECK(fast == without_avx);
+  CHECK_NOTHROW(compile_image(source, "x86-64-v4"));
 }
 
 TEST_CASE("printf formats like the C library's") {

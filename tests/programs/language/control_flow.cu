@@ -60,7 +60,8 @@ __global__ void voting_barriers(int* out) {
   const int t = rank_in_block();
   const int count = __syncthreads_count(t % 4 == 1);
   const int all = __syncthreads_and(t >= 0) + 2 * __syncthreads_and(t != 37);
-  out[rank_in_grid()] = 100 * count + 10 * all + __syncthreads_or(t == 37) + 2 * __syncthreads_or(t < 0);
+  out[rank_in_grid()] =
+      100 * count + 10 * all + __syncthreads_or(t == 37) + 2 * __syncthreads_or(t < 0);
 }
 
 __global__ void array_across_barrier(int* out) {
@@ -118,7 +119,9 @@ __host__ __device__ int irreducible(int t) {
   }
   return value;
 }
-__global__ void loop_with_two_entries(int* out) { out[rank_in_grid()] = irreducible(rank_in_block()); }
+__global__ void loop_with_two_entries(int* out) {
+  out[rank_in_grid()] = irreducible(rank_in_block());
+}
 
 __host__ __device__ int fibonacci(int k) { return k < 2 ? k : fibonacci(k - 1) + fibonacci(k - 2); }
 __global__ void recursion(int* out) { out[rank_in_grid()] = fibonacci(rank_in_block() % 12); }
@@ -203,7 +206,8 @@ int main() {
   EXPECT(virtual_calls_and_heap, return t % 2 ? t : 1);
   EXPECT(spin_lock, return n * (n - 1) / 2);
   EXPECT(wait_for_later_thread, return n - t);
-  expect("identical_rows", identical_rows, dim3(32, 8), [](int t, int) { return t < 32 ? 496 : 0; });
+  expect("identical_rows", identical_rows, dim3(32, 8),
+         [](int t, int) { return t < 32 ? 496 : 0; });
   EXPECT(wrapping_index, return 1);
   return verdict();
 }

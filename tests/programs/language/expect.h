@@ -21,14 +21,16 @@ inline void require_success(const char* what, cudaError_t error) {
   std::exit(1);
 }
 
-template <class T> std::vector<T> download(const char* what, const T* device, size_t count) {
+template <class T>
+std::vector<T> download(const char* what, const T* device, size_t count) {
   std::vector<T> host(count);
   require_success(what, cudaGetLastError());
   require_success(what, cudaMemcpy(host.data(), device, count * sizeof(T), cudaMemcpyDeviceToHost));
   return host;
 }
 
-template <class T> T* zeroed(size_t count) {
+template <class T>
+T* zeroed(size_t count) {
   T* device = nullptr;
   require_success("cudaMalloc", cudaMalloc(&device, count * sizeof(T)));
   require_success("cudaMemset", cudaMemset(device, 0, count * sizeof(T)));
@@ -55,7 +57,8 @@ void expect(const char* what, void (*kernel)(int*), dim3 block, Wanted wanted) {
 }
 
 /// Tries whole vectors, partial vectors, and rows that are shorter than a warp.
-template <class Wanted> void expect(const char* what, void (*kernel)(int*), Wanted wanted) {
+template <class Wanted>
+void expect(const char* what, void (*kernel)(int*), Wanted wanted) {
   for (const dim3 block : {dim3(64), dim3(32, 3), dim3(8, 4, 2), dim3(48, 2)})
     expect(what, kernel, block, wanted);
 }

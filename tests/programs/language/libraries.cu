@@ -34,7 +34,8 @@ int main() {
   draw<<<count / 128, 128>>>(drawn);
   double sum = 0, squares = 0;
   for (const float value : download("draw", drawn, count)) sum += value, squares += value * value;
-  check("normal distribution", std::fabs(sum / count) < 0.03 && std::fabs(squares / count - 1) < 0.05);
+  check("normal distribution",
+        std::fabs(sum / count) < 0.03 && std::fabs(squares / count - 1) < 0.05);
 
   std::vector<int> numbers(100003);
   for (size_t index = 0; index < numbers.size(); ++index) numbers[index] = index * 7919 % 1000;

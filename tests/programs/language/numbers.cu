@@ -33,8 +33,10 @@ CLAIMS(integer_intrinsics) {
   HOLDS(__byte_perm(0x33221100 * one, 0x77665544, 0x0725) == 0x00772255);
   HOLDS(__funnelshift_l(0x80000000, one, 1) == 3 && __funnelshift_rc(0, one, 40) == 1);
   HOLDS(__sad(-one, 4, 2) == 7 && __hadd(INT_MAX, one) == 1 << 30 && __fns(0xf0 * one, 0, 2) == 5);
-  HOLDS(__vaddus4(0xf0010203 * one, 0x20010101) == 0xff020304 && __vcmpgts2(0xffff0002, one) == 0xffff);
-  HOLDS(__vsadu4(0x01050000 * one, 0x04010000) == 7 && __dp4a(0x01ff0203 * one, 0x01010101, 10) == 15);
+  HOLDS(__vaddus4(0xf0010203 * one, 0x20010101) == 0xff020304 &&
+        __vcmpgts2(0xffff0002, one) == 0xffff);
+  HOLDS(__vsadu4(0x01050000 * one, 0x04010000) == 7 &&
+        __dp4a(0x01ff0203 * one, 0x01010101, 10) == 15);
   return 0;
 }
 
@@ -42,16 +44,19 @@ CLAIMS(directed_rounding) {
   const float unit = one;
   HOLDS(__fadd_ru(unit, 1e-20F) == 1 + 0x1p-23F && __fadd_rd(unit, -1e-20F) == 1 - 0x1p-24F);
   HOLDS(__fdiv_rz(unit, 3) < __fdiv_ru(unit, 3) && __dsqrt_rd(2. * one) < __dsqrt_ru(2. * one));
-  HOLDS(__float2int_rn(2.5F * unit) == 2 && __float2int_rd(-0.5F * unit) == -1 && roundf(2.5F * unit) == 3);
+  HOLDS(__float2int_rn(2.5F * unit) == 2 && __float2int_rd(-0.5F * unit) == -1 &&
+        roundf(2.5F * unit) == 3);
   HOLDS(__int2float_ru(16777217 * one) == 16777218 && __double2float_rz(0.1 * one) < 0.1);
-  HOLDS(__saturatef(3 * unit) == 1 && __powf(2 * unit, 13) == 8192 && exp2f(-140 * unit) == 0x1p-140F);
+  HOLDS(__saturatef(3 * unit) == 1 && __powf(2 * unit, 13) == 8192 &&
+        exp2f(-140 * unit) == 0x1p-140F);
   HOLDS(expf(100 * unit) == INFINITY && expf(-200 * unit) == 0 && __log2f(unit - 1) == -INFINITY);
   return 0;
 }
 
 CLAIMS(halves) {
   const __half third = __float2half(one / 3.F);
-  HOLDS(__half_as_ushort(third) == 0x3555 && __half_as_ushort(__float2half_ru(one / 3.F)) == 0x3556);
+  HOLDS(__half_as_ushort(third) == 0x3555 &&
+        __half_as_ushort(__float2half_ru(one / 3.F)) == 0x3556);
   HOLDS(__half2float(__hfma(__int2half_rn(3 * one), third, __half(-1.F))) == -0x1p-12F);
   const __half2 pair = __floats2half2_rn(one, -2.F) * __floats2half2_rn(1.5F, 4.F);
   HOLDS(__low2float(pair) == 1.5F && __high2float(__habs2(pair)) == 8 && __hlt(pair.y, pair.x));
@@ -88,29 +93,46 @@ __global__ void half_atomics(int* out) {
             __floats2half2_rn(1, -2));
 }
 
-template <class Real> __host__ __device__ Real library_function(int which, Real x) {
+template <class Real>
+__host__ __device__ Real library_function(int which, Real x) {
   switch (which) {
-  case 0: return exp(3 * x);
-  case 1: return log(x * x);
-  case 2: return sin(x * 0x1p20F);
-  case 3: return cos(x);
-  case 4: return pow(fabs(x), Real(2.5));
-  case 5: return tanh(x / 4);
-  case 6: return atan2(x, Real(-0.5));
-  case 7: return erfc(x / 4);
-  case 8: return log1p(fabs(x));
-  case 9: return fmod(x, Real(0.75)) + cbrt(x);
-  default: return exp2(x);
+  case 0:
+    return exp(3 * x);
+  case 1:
+    return log(x * x);
+  case 2:
+    return sin(x * 0x1p20F);
+  case 3:
+    return cos(x);
+  case 4:
+    return pow(fabs(x), Real(2.5));
+  case 5:
+    return tanh(x / 4);
+  case 6:
+    return atan2(x, Real(-0.5));
+  case 7:
+    return erfc(x / 4);
+  case 8:
+    return log1p(fabs(x));
+  case 9:
+    return fmod(x, Real(0.75)) + cbrt(x);
+  default:
+    return exp2(x);
   }
 }
 constexpr int function_count = 11, argument_count = 100;
-template <class Real> __host__ __device__ Real argument(int index) { return (2 * index - 99) / Real(8); }
+template <class Real>
+__host__ __device__ Real argument(int index) {
+  return (2 * index - 99) / Real(8);
+}
 
-template <class Real> __global__ void library(Real* out) {
+template <class Real>
+__global__ void library(Real* out) {
   out[rank_in_grid()] = library_function(blockIdx.x, argument<Real>(threadIdx.x));
 }
 
-template <class Real> void test_library(long double tolerance) {
+template <class Real>
+void test_library(long double tolerance) {
   Real* out = zeroed<Real>(function_count * argument_count);
   library<<<function_count, argument_count>>>(out);
   const std::vector<Real> got = download("library", out, function_count * argument_count);

@@ -25,8 +25,9 @@ __global__ void butterfly_of_doubles(int* out) {
 __global__ void partial_masks(int* out) {
   const unsigned odd = __ballot_sync(everyone, lane() % 2);
   if (lane() % 2 == 0) return;
-  out[rank_in_grid()] = __popc(__ballot_sync(odd, lane() > 10)) + 100 * __all_sync(odd, lane() > 0) +
-                        200 * __any_sync(odd, lane() == 4) + 1000 * __shfl_sync(odd, lane(), 7);
+  out[rank_in_grid()] = __popc(__ballot_sync(odd, lane() > 10)) +
+                        100 * __all_sync(odd, lane() > 0) + 200 * __any_sync(odd, lane() == 4) +
+                        1000 * __shfl_sync(odd, lane(), 7);
 }
 
 __global__ void shuffle_across_branches(int* out) {
@@ -57,9 +58,33 @@ __global__ void lockstep_scan(int* out) {
   out[rank_in_grid()] = sums[t];
 }
 
+__global__ void lockstep_broadcast(int* out) {
+  extern __shared__ int cells[];
+  volatile int* values = cells;
+  const int t = rank_in_block();
+  values[t] = t;
+#pragma unroll 1
+  for (int step = 1; step < 32; step *= 2)
+    if (lane() >= step && lane() < 2 * step) values[t] = values[t - step];
+  out[rank_in_grid()] = values[t];
+}
+
+// The loop pauses after each turn, and the barrier must wait for all turns.
+__global__ void grid_stride_then_barrier(int* out) {
+  __shared__ int total;
+  if (rank_in_block() == 0) total = 0;
+  __syncthreads();
+  const int size = blockDim.x * blockDim.y * blockDim.z;
+  for (int i = rank_in_block(); i < 2 * size + 40; i += size)
+    atomicAdd(&total, 1 + out[blockIdx.x * size + i % size]);
+  __syncthreads();
+  out[rank_in_grid()] = total;
+}
+
 __global__ void tiles(int* out) {
   const auto tile = cg::tiled_partition<8>(cg::this_thread_block());
-  out[rank_in_grid()] = cg::reduce(tile, rank_in_block(), cg::plus<int>()) + 1000 * tile.ballot(lane() % 8 < 3);
+  out[rank_in_grid()] =
+      cg::reduce(tile, rank_in_block(), cg::plus<int>()) + 1000 * tile.ballot(lane() % 8 < 3);
 }
 
 __global__ void coalesced(int* out) {
@@ -85,8 +110,19 @@ __device__ void update_all(int* cell, int t) {
 }
 int updated(int t, int n) {
   const float half_sum = n / 4;
-  const int cells[]{n * (n - 1) / 2, -2 * n, n - 1, 6 - n, 127, n, n % 10, (10 - n % 10) % 10, n,
-                    3 * n, n, __builtin_bit_cast(int, half_sum), 3 * n};
+  const int cells[]{n * (n - 1) / 2,
+                    -2 * n,
+                    n - 1,
+                    6 - n,
+                    127,
+                    n,
+                    n % 10,
+                    (10 - n % 10) % 10,
+                    n,
+                    3 * n,
+                    n,
+                    __builtin_bit_cast(int, half_sum),
+                    3 * n};
   return t < 13 ? cells[t] : 0;
 }
 __global__ void global_atomics(int* out) {
@@ -104,7 +140,8 @@ __global__ void shared_atomics(int* out) {
 __global__ void rotate_grid(int* values, int rounds) {
   const cg::grid_group grid = cg::this_grid();
   for (int round = 0; round < rounds; ++round) {
-    const int next = values[(grid.thread_rank() + 50) % grid.size()] + (round ? 0 : grid.thread_rank());
+    const int next =
+        values[(grid.thread_rank() + 50) % grid.size()] + (round ? 0 : grid.thread_rank());
     grid.sync();
     values[grid.thread_rank()] = next;
     grid.sync();
@@ -135,6 +172,8 @@ int main() {
   EXPECT(matching, return 0x49249249U << t % 32 % 3);
   EXPECT(active_lanes, return t % 4 ? 0 : 0x11111111);
   EXPECT(lockstep_scan, return t % 32 + 1);
+  EXPECT(lockstep_broadcast, return t / 32 * 32);
+  EXPECT(grid_stride_then_barrier, return 2 * n + 40);
   EXPECT(tiles, return t / 8 * 64 + 28 + 7000);
   EXPECT(coalesced, return t % 32 % 3 == 1 ? 11007 + t % 32 / 3 * 32 : 0);
   EXPECT(global_atomics, return updated(t, n));
