@@ -10,6 +10,7 @@
 
 #include <cstring>
 #include <future>
+#include <thread>
 
 namespace mekong {
 namespace {
@@ -153,17 +154,24 @@ TEST_CASE_METHOD(Bench, "a strided halo is one copy, and nothing waits on the ho
   CHECK(calls_of("cuEventCreate") < events + 20);
 }
 
-TEST_CASE_METHOD(Bench, "work on other GPUs follows a call that has not returned") {
-  upload(0, Bytes(64, 1));
+TEST_CASE_METHOD(Bench, "work on a GPU follows a call on another device") {
+  const std::size_t caller = GENERATE(std::size_t{0}, cpu);
+  upload(caller, Bytes(64, 1));
   upload(3, Bytes(64, 0));
   std::promise<void> released;
-  run(devices[0]->compute_queue(), [&](Queue& queue) {
-    queue.call([&] { released.get_future().wait(); });
+  run(devices[caller]->compute_queue(), [&](Queue& queue) {
+    queue.call([due = released.get_future().share()] { due.wait(); });
     const Box all{{64}};
-    queue.fill(at(0), 2, {&all, 1});
+    queue.fill(at(caller), 2, {&all, 1});
   });
-  copy(0, 3, {{{64}}});
-  CHECK(!everything.reached());
+  copy(caller, 3, {{{64}}});
+  const Fence copied = devices[3]->copy_queue().mark();
+  bool reached = false;
+  for (int poll = 0; poll < 50 && !reached; ++poll) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    reached = copied.queue->reached(copied.ticket);
+  }
+  CHECK(!reached);
   released.set_value();
   CHECK(download(3, 64) == Bytes(64, 2));
 }

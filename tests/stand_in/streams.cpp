@@ -70,6 +70,14 @@ void report_progress(const Gpu& gpu, const Clock& clock) {
   seen.join(clock);
 }
 
+void synchronise(Gpu& gpu, const Clock& clock) {
+  while (step(&clock)) make_some_progress();
+  gpu.flush_output();
+  gpu.check_health();
+  expect(finished.covers(clock), "this would hang: it waits for a GPU that has failed");
+  seen.join(clock);
+}
+
 PROVIDE(cuStreamCreate, 2000) << [](CUstream* handle, unsigned flags) {
   expect(flags <= CU_STREAM_NON_BLOCKING, "there is no such flag");
   all_streams.push_back(new Stream{&current_gpu(), all_streams.size()});
@@ -110,14 +118,11 @@ PROVIDE(cuEventQuery, 2000) << [](CUevent handle) {
   report_progress(*event.gpu, event.clock);
 };
 
-PROVIDE(cuEventSynchronize, 2000) << [](CUevent handle) {
-  const Event& event = events[handle];
-  while (step(&event.clock)) make_some_progress();
-  event.gpu->flush_output();
-  event.gpu->check_health();
-  expect(finished.covers(event.clock), "this would hang: it waits for a GPU that has failed");
-  seen.join(event.clock);
-};
+PROVIDE(cuEventSynchronize, 2000) <<
+    [](CUevent handle) { synchronise(*events[handle].gpu, events[handle].clock); };
+
+PROVIDE(cuStreamSynchronize, 2000)
+    << [](CUstream handle) { synchronise(*streams[handle].gpu, streams[handle].clock); };
 
 } // namespace
 

@@ -65,7 +65,8 @@
   CALL(cuArray3DCreate, 3020)                                                                      \
   CALL(cuArrayDestroy, 2000)                                                                       \
   CALL(cuTexObjectCreate, 5000)                                                                    \
-  CALL(cuTexObjectDestroy, 5000)
+  CALL(cuTexObjectDestroy, 5000)                                                                   \
+  CALL(cuStreamSynchronize, 2000)
 
 namespace mekong::gpu {
 

@@ -77,6 +77,13 @@ void Gpu::check_health() const {
   if (result != CUDA_ERROR_NOT_READY) check(result, "cuStreamQuery");
 }
 
+void Gpu::flush_output() const {
+  ignoring_errors([&] {
+    const Current current(*this);
+    driver().cuStreamSynchronize(idle_stream_);
+  });
+}
+
 Current::Current(const Gpu& gpu) {
   driver().cuCtxGetCurrent(&previous_);
   if (previous_ == gpu.context()) return;
@@ -101,6 +108,7 @@ Machine::Machine(int gpu_count, unsigned device_count, FaultLatch& faults)
 void Machine::fail(const Gpu& gpu, const Error& error) {
   const std::lock_guard lock(failing_);
   if (has_failed()) return;
+  gpu.flush_output();
   // All work is finished before the driver shuts down, so only further work is an error.
   if (error.code() != cudaErrorCudartUnloading)
     faults_.raise(error.code(),
@@ -121,8 +129,6 @@ bool Machine::query(const Gpu& gpu, CUevent event) try {
   const Current current(gpu);
   const CUresult result = driver().cuEventQuery.attempt(event);
   if (result == CUDA_ERROR_NOT_READY) return has_given_up();
-  // A failed assertion is printed only by a call that synchronises.
-  if (result != CUDA_SUCCESS) driver().cuEventSynchronize.attempt(event);
   check(result, "cuEventQuery");
   return true;
 } catch (const Error& error) {

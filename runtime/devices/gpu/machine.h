@@ -27,6 +27,8 @@ public:
   bool is_linked_to(const Gpu& other) const;
   /// Throws its sticky error, if it has one.
   void check_health() const;
+  /// Brings out what its kernels have printed, failed assertions included. Waits for nothing.
+  void flush_output() const;
 
 private:
   bool enable_access_to(const Gpu& other) const;
