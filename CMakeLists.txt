@@ -3,6 +3,7 @@ project(mekc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MEKC_BUILD_COMPILER "Build mekc itself; libmekong alone needs no LLVM" ON)
 option(MEKC_BUILD_TESTS "Build the tests" ON)
+set(MEKC_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,6 +16,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(MEKC_SANITIZERS)
+  add_compile_options(-fsanitize=${MEKC_SANITIZERS} -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=${MEKC_SANITIZERS})
+endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
 
 include(cmake/CudaToolkit.cmake)

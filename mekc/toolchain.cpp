@@ -62,16 +62,25 @@ std::string find_host_compiler(const std::string& requested) {
   return *path;
 }
 
+/// "m" for -lm or libm.so.6. Empty if the input is no library.
+llvm::StringRef library_name(const Input& input) {
+  llvm::StringRef name = input.text;
+  if (input.kind == Input::Kind::linker_flag) return "";
+  if (input.kind != Input::Kind::object && !name.consume_front(":")) return name;
+  name = llvm::sys::path::filename(name);
+  return name.consume_front("lib") ? name.split('.').first : "";
+}
+
 /// libmekong takes the place of NVIDIA's runtime.
 bool is_cuda_runtime(const Input& input) {
-  llvm::StringRef name = input.text;
-  if (input.kind == Input::Kind::linker_flag) return false;
-  if (input.kind == Input::Kind::object || name.consume_front(":")) {
-    name = llvm::sys::path::filename(name);
-    if (!name.consume_front("lib")) return false;
-    name = name.split('.').first;
-  }
-  return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, name);
+  return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, library_name(input));
+}
+
+/// libmekong_libraries must come before these.
+bool is_wrapped_library(const Input& input) {
+  return llvm::is_contained(
+      {"cublas", "cublasLt", "cufft", "curand", "cusparse", "cusolver", "cudnn"},
+      library_name(input).split('_').first);
 }
 
 bool is_gcc_openmp(const Input& input) {
@@ -228,6 +237,9 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   if (options_.shared) command.emplace_back("-shared");
   for (const std::string& folder : options_.library_folders) command.push_back("-L" + folder);
   command.push_back("-L" + toolkit_.libraries());
+  if (llvm::any_of(inputs, is_wrapped_library))
+    command += {"-Wl,--push-state,--no-as-needed", own_libraries() + "/libmekong_libraries.so",
+                "-Wl,--pop-state"};
 
   const std::string driver_stub = toolkit_.libraries() + "/stubs/libcuda.so";
   for (const Input& input : inputs) {

@@ -85,6 +85,7 @@ add_library(mekong SHARED
   api/graphs/graph.cpp
   api/graphs/nodes.cpp
   api/handles.cpp
+  api/libraries.cpp
   api/memory.cpp
   api/memory_pools.cpp
   api/operations.cpp
@@ -97,6 +98,13 @@ target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)
 # Its threads outlive any dlclose, so the library stays loaded.
 target_link_options(mekong PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
-  LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+  LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+if(NOT MEKC_SANITIZERS) # Their functions come from the program.
+  target_link_options(mekong PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(mekong PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 add_dependencies(mekong mekong_headers)
+
+if(MEKC_BUILD_COMPILER)
+  add_subdirectory(libraries)
+endif()

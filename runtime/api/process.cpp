@@ -78,7 +78,10 @@ InCallback::~InCallback() { in_callback = false; }
 Engine& engine() {
   if (in_callback) throw Error(cudaErrorNotPermitted, "a stream callback must not call CUDA");
   static const cudaError_t failure = guarded([] {
-    started = new Engine(settings());
+    auto made = std::make_unique<Engine>(settings());
+    // With no GPU, such a library fails by itself.
+    if (made->traits().kind == DeviceKind::gpu) require_wrapped_libraries();
+    started = made.release();
     pthread_atfork(nullptr, nullptr, [] { is_fork = true; });
   });
   require(failure == cudaSuccess, failure);

@@ -1,5 +1,7 @@
 #include "runtime/cpu_image/worker.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -8,8 +10,18 @@ namespace mekong::cpu {
 namespace fcontext = boost::context::detail;
 
 Worker& Worker::current() {
-  thread_local Worker worker;
-  return worker;
+  // Registering a thread_local's destructor takes the dynamic loader's lock, which a library holds
+  // while its initialiser waits for a kernel.
+  thread_local Worker* worker = nullptr;
+  if (worker) return *worker;
+  static const pthread_key_t owner = [] {
+    pthread_key_t key{};
+    pthread_key_create(&key, [](void* ended) { delete static_cast<Worker*>(ended); });
+    return key;
+  }();
+  worker = new Worker;
+  pthread_setspecific(owner, worker);
+  return *worker;
 }
 
 std::optional<Fault> Worker::run(std::size_t stack_bytes, void (*body)(void*), void* argument) {

@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 
 #include <numeric>
+#include <thread>
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
@@ -132,4 +133,53 @@ TEST_CASE("a kernel with only a fatbin cannot run on CPU devices") {
   fails(launch(), cudaErrorNoKernelImageForDevice);
   __cudaUnregisterFatBinary(handle);
   fails(launch(), cudaErrorInvalidDeviceFunction);
+}
+
+TEST_CASE("many host threads capture, replay and call back at once") {
+  constexpr std::size_t bytes = 100'000;
+  struct Seen {
+    unsigned char* pinned = nullptr;
+    int sum = 0;
+    cudaError_t error = cudaSuccess;
+  };
+  const auto work = [](Seen& seen, int value) {
+    const cudaStream_t stream = cudaStreamPerThread;
+    const auto add = [](void* context) {
+      Seen& seen = *static_cast<Seen*>(context);
+      seen.sum += std::exchange(seen.pinned[bytes - 1], 0);
+    };
+    const auto step = [&] {
+      void* device = nullptr;
+      cudaMallocAsync(&device, bytes, stream);
+      cudaMemsetAsync(device, value, bytes, stream);
+      cudaMemcpyAsync(seen.pinned, device, bytes, cudaMemcpyDefault, stream);
+      cudaLaunchHostFunc(stream, add, &seen);
+      cudaMemcpyAsync(device, seen.pinned, bytes, cudaMemcpyDefault, stream);
+      cudaFreeAsync(device, stream);
+    };
+    std::vector<unsigned char> memory(bytes);
+    cudaHostRegister(seen.pinned = memory.data(), bytes, 0);
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+    step();
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiate(&executable, graph);
+    cudaGraphDestroy(graph);
+    for (int i = 0; i < 10; ++i) {
+      cudaGraphLaunch(executable, stream);
+      step();
+    }
+    cudaGraphExecDestroy(executable);
+    cudaHostUnregister(seen.pinned);
+    seen.error = cudaGetLastError();
+  };
+  std::array<Seen, 4> results;
+  std::vector<std::jthread> threads;
+  for (int value = 0; Seen& seen : results) threads.emplace_back(work, std::ref(seen), ++value);
+  threads.clear();
+  for (int value = 0; const Seen& seen : results) {
+    CHECK(seen.error == cudaSuccess);
+    CHECK(seen.sum == 20 * ++value);
+  }
 }

@@ -1,0 +1,22 @@
+# libmekong_libraries stands in front of cuBLAS and its kin: mekc links it before them.
+# It wraps those whose headers the toolkit has.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+file(GLOB library_headers CONFIGURE_DEPENDS
+  ${MEKC_CUDA_ROOT}/include/cublas.h ${MEKC_CUDA_ROOT}/include/cufft.h
+  ${MEKC_CUDA_ROOT}/include/curand.h ${MEKC_CUDA_ROOT}/include/cusparse.h
+  ${MEKC_CUDA_ROOT}/include/cusolverDn.h ${MEKC_CUDA_ROOT}/include/cudnn.h)
+add_custom_command(OUTPUT wrappers.cpp
+  DEPENDS write_wrappers.py ${library_headers}
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_wrappers.py
+          ${CMAKE_CXX_COMPILER} ${MEKC_CUDA_ROOT}/include wrappers.cpp
+  VERBATIM)
+
+# Thousands of short functions, whose time goes to the libraries.
+add_library(mekong_wrappers OBJECT wrappers.cpp)
+target_compile_options(mekong_wrappers PRIVATE -O0 -w -fno-sanitize=all)
+target_link_libraries(mekong_wrappers PRIVATE cuda_headers)
+set_target_properties(mekong_wrappers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(mekong_libraries SHARED library_call.cpp)
+target_link_libraries(mekong_libraries PRIVATE mekong_wrappers mekong cuda_headers ${CMAKE_DL_LIBS})
+set_target_properties(mekong_libraries PROPERTIES BUILD_RPATH ${MEKC_CUDA_ROOT}/lib64)
