@@ -3,6 +3,7 @@
 #include "runtime/support/error.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace mekong {
 namespace {
@@ -30,6 +31,8 @@ SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
   const Offset padded = allocation.bounds.padded.size();
   if (kind != MemoryKind::device) {
     allocation.base = reinterpret_cast<Address>(devices_.front()->allocate_host(padded));
+    // Like device memory, and like the fresh pages that programs get from CUDA and rely on.
+    std::memset(reinterpret_cast<void*>(allocation.base), 0, padded);
     return add(std::move(allocation));
   }
 

@@ -191,7 +191,7 @@ std::string Engine::finish() {
 void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
   const auto guard = lock();
   if (bytes == 0) return nullptr;
-  parts_->pool.trim(0);
+  parts_->pool.make_room(bytes);
   const Address pointer = parts_->memory.allocate(kind, bytes)->pointer();
   log(Topic::operations, "allocate {} bytes at {:#x}", bytes, pointer);
   return reinterpret_cast<void*>(pointer);

@@ -24,10 +24,15 @@ SharedAllocation OrderedPool::allocate(std::size_t bytes) {
     retired_.erase(fits);
     return reused;
   }
+  make_room(bytes);
+  return memory_.allocate(MemoryKind::device, bytes);
+}
+
+void OrderedPool::make_room(std::size_t bytes) {
+  if (retired_.empty()) return;
   const Offset capacity = memory_.arena().capacity();
   const bool is_tight = bytes > static_cast<std::size_t>(capacity - memory_.device_bytes_in_use());
   trim(is_tight ? 0 : capacity / retired_share);
-  return memory_.allocate(MemoryKind::device, bytes);
 }
 
 bool OrderedPool::is_retired(const SharedAllocation& allocation) const {

@@ -16,6 +16,8 @@ public:
   /// The program has freed it, but queued work may still use it.
   void retire(SharedAllocation allocation) { retired_.push_back(std::move(allocation)); }
   bool is_retired(const SharedAllocation& allocation) const;
+  /// Frees what it can without waiting, and waits only if `bytes` more would not fit.
+  void make_room(std::size_t bytes);
   /// Frees what no work uses any more, and waits to free more until at most `bytes` are left.
   void trim(Offset bytes);
 

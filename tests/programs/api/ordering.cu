@@ -47,6 +47,8 @@ void follows(cudaStream_t earlier, cudaStream_t later, bool through_event, int* 
   CHECK_CUDA(cudaMemcpyAsync(out, shared, bytes, cudaMemcpyDefault, later));
   CHECK_CUDA(cudaMemsetAsync(shared, 0, bytes, later));
   mirror_add<<<blocks, threads, 0, later>>>(result, in, 1);
+  CHECK_CUDA(cudaFreeAsync(in, later));
+  CHECK_CUDA(cudaMalloc(&in, 1));
   CHECK(cudaStreamQuery(later) == cudaErrorNotReady);
   gate.open = true;
   CHECK_CUDA(cudaStreamSynchronize(later));
@@ -158,6 +160,8 @@ void symbols_and_managed_memory() {
   CHECK(counts(out, n + 5, 0));
 
   Chain* chain = nullptr;
+  CHECK_CUDA(cudaMallocManaged(&address, bytes));
+  CHECK(counts(address, 0, 0));
   CHECK_CUDA(cudaMallocManaged(&chain, sizeof *chain));
   CHECK_CUDA(cudaMallocManaged(&chain->to, bytes));
   chain->from = out;
