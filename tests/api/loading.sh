@@ -8,5 +8,5 @@ quietly mekc "$root/tests/api/loader.cu" -o loader
 cp a.so b.so
 cp a.so c.so
 MEREPORT=report.json says '^PASS$' timeout 100 ./loader ./a.so ./b.so ./c.so
-lacks '"reason": "it has no' report.json
-says '"split_launches": 4' cat report.json
+# In each of the 24 loads, all four launches of mirror_add are split.
+[[ $(grep -c '"split_launches": 4' report.json) == 24 ]]
