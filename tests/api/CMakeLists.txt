@@ -2,7 +2,7 @@
 foreach(name IN ITEMS loading libraries)
   add_test(NAME api/${name}
     COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT}
-            $<$<TARGET_EXISTS:stand_in_driver>:$<TARGET_FILE_DIR:stand_in_driver>>)
+            $<TARGET_FILE_DIR:stand_in_driver>)
   set_tests_properties(api/${name} PROPERTIES
     ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}" SKIP_RETURN_CODE 77)
 endforeach()
