@@ -13,6 +13,6 @@ quietly mekc app.o -L. -ldisguised -o unwrapped
 export LD_LIBRARY_PATH=$PWD
 refuses 'cublasCreate_v2 is not supported on this device \(CPU' ./app
 
-export LD_LIBRARY_PATH=$PWD:$3 MEDEVICES=gpu:4
+export LD_LIBRARY_PATH=$PWD:$3 MEDEVICES=gpu STAND_IN_GPUS=4
 runs_split ./app
 refuses 'libdisguised.so would see stale data' ./unwrapped

@@ -17,6 +17,7 @@ struct Operation {
 struct Stream {
   Gpu* gpu;
   std::size_t number;
+  bool is_blocking;
   Clock clock; ///< What its next operation follows.
   std::deque<Operation> pending;
 };
@@ -57,8 +58,18 @@ bool step(const Clock* goal) {
   return true;
 }
 
+/// The legacy stream, which libraries use, takes turns with the blocking streams of its context.
+/// With only one of those, the two are the same.
+Stream& legacy_stream() {
+  std::vector<Stream*> blocking;
+  for (Stream* stream : all_streams)
+    if (stream->is_blocking && stream->gpu == &current_gpu()) blocking.push_back(stream);
+  expect(blocking.size() == 1, "the legacy stream is modelled only beside one blocking stream");
+  return *blocking.front();
+}
+
 Stream& own_stream(CUstream handle) {
-  Stream& stream = streams[handle];
+  Stream& stream = handle ? streams[handle] : legacy_stream();
   expect(stream.gpu == &current_gpu(), "wrong context: the stream belongs to another");
   stream.clock.join(seen);
   return stream;
@@ -80,7 +91,7 @@ void synchronise(Gpu& gpu, const Clock& clock) {
 
 PROVIDE(cuStreamCreate, 2000) << [](CUstream* handle, unsigned flags) {
   expect(flags <= CU_STREAM_NON_BLOCKING, "there is no such flag");
-  all_streams.push_back(new Stream{&current_gpu(), all_streams.size()});
+  all_streams.push_back(new Stream{&current_gpu(), all_streams.size(), flags == CU_STREAM_DEFAULT});
   *handle = streams.add(all_streams.back());
 };
 
