@@ -284,7 +284,7 @@ private:
     if (starts_with_any(name, {"llvm.nvvm.tex", "llvm.nvvm.tld4", "llvm.nvvm.txq", "llvm.nvvm.suld",
                                "llvm.nvvm.sust", "llvm.nvvm.suq"}))
       return reject(call, Reason::texture_access);
-    if (name.contains("cluster") || name.contains("mapa"))
+    if (name.contains("cluster") || name.contains("mapa") || name == "llvm.nvvm.exit")
       return reject(call, Reason::unknown_call, name);
     if (starts_with_any(name, {"llvm.nvvm.membar.gl", "llvm.nvvm.membar.sys", "llvm.nvvm.fence"}))
       return reject(call, Reason::memory_fence);

@@ -124,7 +124,8 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
 
   const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(instruction.getOperand(1));
   if (wants_remainder && !is_signed && constant && constant->getValue().isPowerOf2())
-    return mask(value(*instruction.getOperand(0)), Integer(constant->getZExtValue() - 1), instruction);
+    return mask(value(*instruction.getOperand(0)), Integer(constant->getZExtValue() - 1),
+                instruction);
 
   const Value divisor = operand(instruction, 1, is_signed);
   Facts facts = divisor.facts;

@@ -23,9 +23,13 @@ std::vector<BufferAccess> accesses_in_order(const Kernel& kernel) {
 }
 
 std::string describe(const Rejection& rejection) {
+  return rejection.where.file + ":" + std::to_string(rejection.where.line) + ": " +
+         finding(rejection);
+}
+
+std::string finding(const Rejection& rejection) {
   const ReasonInfo& reason = info(rejection.reason);
-  std::string text = rejection.where.file + ":" + std::to_string(rejection.where.line) + ": ";
-  text += reason.finding;
+  std::string text = reason.finding;
   if (!rejection.detail.empty()) text += " (" + rejection.detail + ")";
   return text + " [" + reason.identifier + "]";
 }

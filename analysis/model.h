@@ -110,7 +110,9 @@ struct BufferAccess {
 /// All of a kernel's accesses, by id.
 std::vector<BufferAccess> accesses_in_order(const Kernel& kernel);
 
-/// One line, such as `a.cu:14: the result of an atomic operation is used [atomic-result]`.
+/// Such as `the result of an atomic operation is used [atomic-result]`.
+std::string finding(const Rejection& rejection);
+/// The same, after its file and line.
 std::string describe(const Rejection& rejection);
 
 } // namespace mekc

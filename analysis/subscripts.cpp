@@ -19,7 +19,8 @@ public:
 
   std::vector<Subscript> find() {
     use_block_indices();
- use_scaled_blocks(); take_small_remainders();
+    use_scaled_blocks();
+    take_small_remainders();
     take_scanned_variables();
     take_groups();
     return result_;

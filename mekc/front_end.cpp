@@ -2,6 +2,7 @@
 
 #include "analysis/analyse.h"
 #include "analysis/model_yaml.h"
+#include "mekc/remarks.h"
 #include "rewriter/configuration.h"
 #include "rewriter/names.h"
 #include "rewriter/rewrite.h"
@@ -67,6 +68,7 @@ protected:
     const rewriter::Additions additions = rewriter::plan_additions(
         *files_, [&](llvm::StringRef symbol) { return generator_->GetDeclForMangledName(symbol); },
         model);
+    emit_remarks(model, getCompilerInstance());
     result_ = {to_yaml(model), request_.rewrite ? rewritten_source(*files_, additions) : ""};
   }
 

@@ -106,8 +106,10 @@ std::string registration_code(const std::vector<Registration>& registrations) {
   out << "\n#if MEKONG_MODELS_APPLY && !defined(__CUDA_ARCH__)\n";
   std::vector<std::string> models;
   models.reserve(registrations.size());
+  // The number in an unnamed type's symbol may change when twins are added.
   for (const Registration& entry : registrations)
-    models.push_back(define_model(out, entry, models.size()));
+    if (!entry.address.empty() || entry.kernel->symbol.find("$_") == std::string::npos)
+      models.push_back(define_model(out, entry, models.size()));
   out << "\n";
   const std::string table = define_table(out, "::mekong::KernelModel", "models", models);
   out << "const ::mekong::ModelRegistration registration(" << table << ");\n"

@@ -74,7 +74,11 @@ private:
   }
 
   SourceLocation first_token() const {
-    if (const auto* pattern = kernel_.getDescribedFunctionTemplate()) return pattern->getBeginLoc();
+    const clang::FunctionTemplateDecl* pattern = kernel_.getDescribedFunctionTemplate();
+    return pattern ? pattern->getBeginLoc() : first_specifier();
+  }
+
+  SourceLocation first_specifier() const {
     SourceLocation first = sources_.getExpansionLoc(kernel_.getInnerLocStart());
     for (const clang::Attr* attribute : kernel_.attrs()) {
       if (attribute->isInherited() || attribute->isImplicit() || attribute->isCXX11Attribute())
@@ -114,7 +118,8 @@ private:
     }
     // Text inside a macro's argument may be used twice, or pasted.
     if (type.getLParenLoc().isMacroID() || body->getLBracLoc().isMacroID() ||
-        body->getRBracLoc().isMacroID() || sources_.isMacroArgExpansion(kernel_.getLocation()))
+        body->getRBracLoc().isMacroID() || sources_.isMacroArgExpansion(kernel_.getLocation()) ||
+        (kernel_.getDescribedFunctionTemplate() && first_specifier() <= parts.whole.getBegin()))
       return std::nullopt;
     return parts;
   }
@@ -154,9 +159,11 @@ private:
             : Edit{parameters, 0, parameter + ", "},
         {parts.open_brace.getEnd(), 0, prologue}};
     llvm::append_range(edits, request_.calls);
-    // The twin of an explicit specialisation is a plain function, and private to this file.
-    const bool needs_static = is_specialisation() && kernel_.getStorageClass() != clang::SC_Static;
-    return line_mark(sources_, parts.whole.getBegin()) + (needs_static ? "static " : "") +
+    // Other files may hold the same template, with twins that want another grid.
+    if (kernel_.getTemplatedKind() != clang::FunctionDecl::TK_NonTemplate &&
+        kernel_.getStorageClass() == clang::SC_None)
+      edits.insert(edits.begin(), {first_specifier(), 0, "static "});
+    return line_mark(sources_, parts.whole.getBegin()) +
            flatten(files_, parts.whole.getBegin(), parts.whole.getEnd(), edits);
   }
 

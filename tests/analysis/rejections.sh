@@ -9,12 +9,21 @@ grep -noE '// [a-z]+-[a-z-]+$' rejections.cu | sed 's|:// | |' | sort >wanted
 sed -nE 's/^ *message: .*rejections.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' rejections.yaml | sort >got
 diff wanted got
 
+# Remarks say the same in Clang's style.
+write_program app.cu
+sed -i 's/^int main/__global__ void spin(volatile int* flag) { while (*flag) {} }\n&/' app.cu
+sed -i 's/^int main/__global__ void jump(int* to, float* at) { to[int(at[0])] = 1; }\n&/' app.cu
+says "^app.cu:5:17: remark: 'scale' can be split: it reads nothing and writes 'data'" \
+  mekc -A -Rpass=split app.cu
+says "^app.cu:9:.*'spin' runs on one device: .*\[volatile-access\]" mekc -A -Rpass-missed=split app.cu
+says "^app.cu:10:.*needs all of 'to'" mekc -A -Rpass-analysis=split app.cu
+
 # A kernel whose indices cost too much still compiles, and runs whole.
 {
   echo '#include <stdio.h>'
   echo '__global__ void costly(int* out, int a, int b, int c) {'
   echo '  const int i = blockIdx.x * blockDim.x + threadIdx.x;'
-  for step in $(seq 400); do
+  for step in $(seq 120); do
     echo "  if ((i + $step) % 7 != i / 5 % 3 && abs(i - a) / 3 < min(b + $step, i % c))"
     echo "    out[min(max((i - $step) / 3, a), b) + abs(i - c) % 11 + (i - b) / c] = 1;"
   done

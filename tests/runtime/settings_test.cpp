@@ -2,6 +2,8 @@
 
 #include <catch2/catch.hpp>
 
+#include <random>
+
 using namespace mekong;
 
 namespace {
@@ -45,4 +47,26 @@ TEST_CASE("CUDA_VISIBLE_DEVICES is counted as CUDA does") {
                                                                     {"1,01", 0},
                                                                     {"GPU-ab,GPU-cd", 2}}));
   CHECK(with("CUDA_VISIBLE_DEVICES", list).visible_devices == count);
+}
+
+TEST_CASE("any value is either understood or refused by name") {
+  const std::string name = GENERATE("MEDEVICES", "MESPLIT", "MELOGLEVEL", "MEDEBUG");
+  const std::vector<std::string> parts{"cpu", "gpu",   ":",     ",", " ",  "0",    "7",
+                                       "-",   "check", "never", "+", "{}", "\xff", "4294967297"};
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): failures must repeat.
+  int understood = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string value;
+    for (auto count = 1 + random() % 5; count > 0; --count) value += parts[random() % parts.size()];
+    CAPTURE(name, value);
+    try {
+      const Settings settings = with(name, value.c_str());
+      for (const DeviceRequest& request : settings.devices) REQUIRE(request.count.value_or(1) > 0);
+      ++understood;
+    } catch (const std::invalid_argument& complaint) {
+      REQUIRE_THAT(complaint.what(), Catch::StartsWith(name));
+    }
+  }
+  CHECK(understood > 0);
+  CHECK(understood < 2500);
 }
