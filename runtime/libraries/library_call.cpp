@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -26,10 +27,11 @@ bool find(Entry& entry) {
   return found;
 }
 
-template <class Action>
-void with_streams(Action action) {
+using StreamsByHandle = std::map<std::uintptr_t, cudaStream_t>;
+
+void with_streams(const std::function<void(StreamsByHandle&)>& action) {
   static std::mutex mutex;
-  static auto* const by_handle = new std::map<std::uintptr_t, cudaStream_t>;
+  static auto* const by_handle = new StreamsByHandle;
   if (depth > 0) return;
   const std::lock_guard guard(mutex);
   action(*by_handle);
