@@ -11,6 +11,7 @@ add_library(mekc_analysis STATIC
   grid_readers.cpp
   images.cpp
   inline_ptx.cpp
+  isl_repair.cpp
   model.cpp
   model_yaml.cpp
   pointers.cpp
@@ -20,6 +21,9 @@ add_library(mekc_analysis STATIC
   symbols.cpp
   words.cpp)
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
+target_link_options(mekc_analysis INTERFACE # See isl_repair.cpp.
+  LINKER:--wrap=isl_tab_detect_implicit_equalities
+  LINKER:--undefined=__wrap_isl_tab_detect_implicit_equalities)
 target_precompile_headers(mekc_analysis PRIVATE
   <isl/cpp.h>
   <llvm/Analysis/LoopInfo.h>

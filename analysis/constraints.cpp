@@ -47,6 +47,7 @@ Affine Constraints::affine(const Polynomial& value) {
 }
 
 isl::aff Constraints::to_isl(const Affine& value, isl::space space) const {
+  IslContext::check_budget(context_);
   for (const auto& entry : value.coefficients) space = space.add_param(symbols_[entry.first].name);
   isl_aff* result = isl_aff_val_on_domain(isl_local_space_from_space(space.copy()),
                                           analysis::to_isl(context_, value.constant).release());
@@ -69,6 +70,7 @@ isl::set Constraints::zero(const Affine& value) const {
 }
 
 std::set<Symbol> Constraints::involved(const isl::set& set) const {
+  IslContext::check_budget(context_);
   std::set<Symbol> result;
   for (int index = 0; index < isl_set_dim(set.get(), isl_dim_param); ++index)
     if (isl_set_involves_dims(set.get(), isl_dim_param, index, 1) != isl_bool_false)
@@ -92,6 +94,7 @@ isl::set Constraints::shadow(const isl::set& set, llvm::function_ref<bool(Symbol
 }
 
 isl::set Constraints::prune(const isl::set& set, const isl::set& context) const {
+  IslContext::check_budget(context_);
   isl::set kept = isl::set::empty(set.space());
   set.foreach_basic_set([&](const isl::basic_set& part) {
     isl::set feasible = context.intersect(part);

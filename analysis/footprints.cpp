@@ -12,8 +12,8 @@
 namespace mekc::analysis {
 namespace {
 
-/// In isl's operations. Ordinary kernels need under a tenth of it, and all of it takes seconds.
-constexpr unsigned long budget = 3'000'000;
+/// In isl's operations. Spending all of it takes a few seconds.
+constexpr unsigned long budget = 2'500'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);

@@ -6,12 +6,16 @@
 
 namespace mekc {
 
-/// Must outlive every isl object made in it. Past the budget, isl calls throw `isl::exception`.
+/// Must outlive every isl object made in it.
+///
+/// isl's own limit makes a call fail at any allocation, and its C interface then answers with an
+/// error that is easy to take for a truth value. So the budget is checked between calls, and that
+/// limit only ends a single call that runs away.
 class IslContext {
 public:
   explicit IslContext(unsigned long budget) : context_(isl_ctx_alloc()) {
     isl_options_set_on_error(context_, ISL_ON_ERROR_CONTINUE);
-    isl_ctx_set_max_operations(context_, budget);
+    isl_ctx_set_max_operations(context_, budget * overdraft);
   }
   IslContext(const IslContext&) = delete;
   IslContext& operator=(const IslContext&) = delete;
@@ -19,7 +23,20 @@ public:
 
   isl::ctx get() const { return context_; }
 
+  /// Throws `isl::exception` if the budget is spent.
+  static void check_budget(isl::ctx context) {
+    // isl does not tell its count, but any allocation fails once that is over the limit.
+    const unsigned long limit = isl_ctx_get_max_operations(context.get());
+    isl_ctx_set_max_operations(context.get(), limit / overdraft);
+    isl_val* probe = isl_val_zero(context.get());
+    isl_ctx_set_max_operations(context.get(), limit);
+    if (!probe) isl::exception::throw_last_error(context);
+    isl_val_free(probe);
+  }
+
 private:
+  static constexpr unsigned long overdraft = 3;
+
   isl_ctx* context_;
 };
 

@@ -289,6 +289,7 @@ isl::ast_node Scanner::loops_over(const std::string& map) {
 
 std::optional<Scan> Scanner::scan(const Image& image, int indent) {
   try {
+    IslContext::check_budget(context_.get());
     ScanPrinter printer(image);
     printer.print(loops_over(image.map), indent);
     Scan result{printer.text(), "0"};

@@ -1,3 +1,4 @@
+#include "analysis/isl_context.h"
 #include "analysis/model_yaml.h"
 #include "analysis/polynomial.h"
 
@@ -118,4 +119,12 @@ TEST_CASE("polynomials divide exactly or not at all") {
   CHECK(!(n * m + one).divided_by(n));
   CHECK(bool((Polynomial(6) - n * Integer(4)).primitive() == n * Integer(2) - Integer(3)));
   CHECK(bool((n * Integer(0x100000001)).wrapped(32) == n));
+}
+
+TEST_CASE("isl simplifies a set whose context forces equalities") {
+  const IslContext context(100'000);
+  const isl::set set(context.get(), "[q, g, k, s, n] -> { : q <= 0 and k >= 2q - g and "
+                                    "0 <= k <= 1 + 2q - g and s > 0 and 9n > g + k }");
+  const isl::set given(context.get(), "[g] -> { : g >= 0 }");
+  CHECK(set.gist(given).intersect(given).is_equal(set.intersect(given)));
 }

@@ -1,0 +1,16 @@
+// isl 0.25 reads freed memory when it finds an implicit equality in a tableau that has no spare
+// row: it grows the tableau while it holds a pointer into it. `gist` gets there on ordinary loop
+// bounds. The linker sends isl's own calls here, where the room is made beforehand.
+
+// NOLINTBEGIN(bugprone-reserved-identifier): these are the linker's names.
+extern "C" {
+struct isl_tab;
+int isl_tab_extend_cons(isl_tab* tableau, unsigned rows);
+int __real_isl_tab_detect_implicit_equalities(isl_tab* tableau);
+
+int __wrap_isl_tab_detect_implicit_equalities(isl_tab* tableau) {
+  if (isl_tab_extend_cons(tableau, 1) < 0) return -1;
+  return __real_isl_tab_detect_implicit_equalities(tableau);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)
