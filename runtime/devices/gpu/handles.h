@@ -49,7 +49,10 @@ struct PinnedMemory : Owned<void*, &Driver::cuMemFreeHost> {
   PinnedMemory(const Gpu& gpu, Offset bytes)
       : Owned(gpu,
               [&](void** memory) { driver().cuMemHostAlloc(memory, bytes, pinned_everywhere); }) {}
-  Address address() const { return reinterpret_cast<Address>(static_cast<void*>(*this)); }
+  Address address() const {
+    const void* const memory = *this;
+    return reinterpret_cast<Address>(memory);
+  }
 };
 
 } // namespace mekong::gpu

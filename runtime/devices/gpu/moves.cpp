@@ -17,6 +17,7 @@ Offset rows_per_slice(const Shape& shape, const Layout& layout) {
 template <class Description>
 Description describe_copy(const BoxCopy& piece, bool from_host, bool to_host) {
   const auto& [shape, from, to] = piece;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): both types are set below.
   Description copy{};
   copy.WidthInBytes = shape.width;
   copy.Height = shape.rows;
