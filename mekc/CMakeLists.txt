@@ -5,7 +5,8 @@ add_custom_command(OUTPUT options.inc DEPENDS options.td VERBATIM
 # The parts that include Clang's or LLVM's large headers.
 add_library(mekc_passes OBJECT
   clang_instance.cpp device_images.cpp device_link.cpp front_end.cpp header_cache.cpp
-  managed_variables.cpp module_edits.cpp object_files.cpp remarks.cpp run_clang.cpp)
+  managed_variables.cpp module_edits.cpp object_files.cpp remarks.cpp run_clang.cpp
+  source_files.cpp)
 target_link_libraries(mekc_passes PUBLIC mekc_analysis mekc_rewriter mekc_cpugen clang_library)
 target_precompile_headers(mekc_passes PRIVATE
   <clang/Frontend/CompilerInstance.h> <clang/Frontend/FrontendActions.h> <clang/Lex/Preprocessor.h>

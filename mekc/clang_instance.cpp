@@ -1,6 +1,7 @@
 #include "mekc/clang_instance.h"
 
 #include "mekc/messages.h"
+#include "mekc/source_files.h"
 
 #include <clang/Driver/Compilation.h>
 #include <clang/Driver/Driver.h>
@@ -43,7 +44,7 @@ std::unique_ptr<clang::CompilerInstance>
 make_compiler(std::shared_ptr<clang::CompilerInvocation> invocation,
               std::unique_ptr<clang::DiagnosticConsumer> diagnostics) {
   auto compiler = std::make_unique<clang::CompilerInstance>(std::move(invocation));
-  compiler->createVirtualFileSystem();
+  compiler->createVirtualFileSystem(source_files());
   compiler->createDiagnostics(diagnostics.release());
   return compiler;
 }

@@ -1,11 +1,11 @@
 #include "mekc/gpu_targets.h"
 
 #include "mekc/messages.h"
+#include "mekc/steps.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include <cstdio>
 #include <map>
 
 namespace mekc {
@@ -15,16 +15,8 @@ constexpr const char* default_architecture = "sm_75";
 
 /// The architectures of this machine's GPUs.
 Words native_architectures(const Toolkit& toolkit) {
-  const std::string query = shell_line({toolkit.tool("__nvcc_device_query")}) + " 2>/dev/null";
-  Words names;
-  // NOLINTNEXTLINE(bugprone-command-processor): the only word is quoted.
-  if (FILE* answer = popen(query.c_str(), "r")) {
-    char line[256] = "";
-    const bool answered = std::fgets(line, sizeof line, answer);
-    if (pclose(answer) == 0 && answered)
-      for (const std::string& digits : split_list(llvm::StringRef(line).trim().str()))
-        names.push_back("sm_" + digits);
-  }
+  Words names = split_list(ask({toolkit.tool("__nvcc_device_query")}));
+  for (std::string& name : names) name.insert(0, "sm_");
   return names.empty() ? Words{default_architecture} : names;
 }
 

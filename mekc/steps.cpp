@@ -171,6 +171,15 @@ void resume_interruption() {
   if (interruption) std::raise(interruption);
 }
 
+std::string ask(const Words& command) {
+  // NOLINTNEXTLINE(bugprone-command-processor): each word is quoted.
+  FILE* answer = popen((shell_line(command) + " 2>/dev/null").c_str(), "r");
+  if (!answer) return "";
+  char line[4096] = "";
+  const bool answered = std::fgets(line, sizeof line, answer);
+  return pclose(answer) == 0 && answered ? llvm::StringRef(line).trim().str() : "";
+}
+
 void print_phases(const Steps& steps) {
   const auto prerequisites = find_prerequisites(steps);
   const auto file_names = [](const Words& paths) {

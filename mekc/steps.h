@@ -38,6 +38,10 @@ void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& se
 /// If a signal interrupted `run_steps`, ends the process with it. To be called after cleaning up.
 void resume_interruption();
 
+/// The first line that `command` prints, or nothing if it fails. For questions asked while
+/// planning.
+std::string ask(const Words& command);
+
 void print_phases(const Steps& steps);
 void print_commands(const Steps& steps);
 

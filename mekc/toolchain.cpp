@@ -93,17 +93,17 @@ Words to_linker(const Words& flags) {
   return words;
 }
 
-/// A library that the program loads only if it calls it.
-Words if_needed(const std::string& library) {
-  return {"-Wl,--push-state,--as-needed", library, "-Wl,--pop-state"};
-}
-
 } // namespace
 
 Toolchain::Toolchain(const Options& options)
     : options_(options), toolkit_(find_toolkit(options.cuda_path)),
       targets_(choose_targets(options.device, toolkit_)),
-      host_compiler_(find_host_compiler(options.host_compiler)) {}
+      host_compiler_(find_host_compiler(options.host_compiler)) {
+  // Clang compiles the host side of CUDA sources, so it needs what an MPI wrapper would add.
+  if (!llvm::sys::path::filename(host_compiler_).starts_with("mpi")) return;
+  for (const std::string& folder : split_flags(ask({host_compiler_, "--showme:incdirs"})))
+    options_.preprocessor_flags += {"-isystem", folder};
+}
 
 Words Toolchain::implicit_flags() const {
   // Programs test for nvcc where they mean CUDA.
@@ -165,7 +165,9 @@ Words Toolchain::device_pass(const Architecture& architecture) const {
 }
 
 Words Toolchain::host_pass() const {
-  Words command = cuda_pass(targets_.front().architecture) + host_flags_for_clang();
+  // Host code was tested with GCC, which makes less of a signed overflow than Clang does.
+  Words command = cuda_pass(targets_.front().architecture) + Words{"-fwrapv"};
+  command += host_flags_for_clang();
   if (options_.shared) command.emplace_back("-fPIC");
   // The images are put into the finished object, so it has to be machine code.
   return command + Words{"--cuda-host-only", "-fno-lto"};
@@ -228,6 +230,12 @@ bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {
          llvm::any_of(inputs, is_gcc_openmp);
 }
 
+/// Most programs that name -lcuda never call it. They must link without it, and load without it.
+bool Toolchain::has_driver_library() const {
+  return find_library("cuda") || fs::exists(toolkit_.libraries() + "/stubs/libcuda.so") ||
+         ask({llvm_tool("clang"), "-print-file-name=libcuda.so"}).starts_with('/');
+}
+
 Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& output) const {
   Words command = host_compiler_.empty()
                       ? Words{llvm_tool("clang++"), "-fuse-ld=lld", "-Qunused-arguments"}
@@ -236,12 +244,11 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   command += {"-o", output};
   if (options_.shared) command.emplace_back("-shared");
   for (const std::string& folder : options_.library_folders) command.push_back("-L" + folder);
-  command.push_back("-L" + toolkit_.libraries());
+  command += {"-L" + toolkit_.libraries(), "-L" + toolkit_.libraries() + "/stubs"};
   if (llvm::any_of(inputs, is_wrapped_library))
     command += {"-Wl,--push-state,--no-as-needed", own_libraries() + "/libmekong_libraries.so",
                 "-Wl,--pop-state"};
 
-  const std::string driver_stub = toolkit_.libraries() + "/stubs/libcuda.so";
   for (const Input& input : inputs) {
     if (is_cuda_runtime(input) || is_gcc_openmp(input)) continue;
     if (input.kind == Input::Kind::object)
@@ -250,10 +257,8 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
       command += to_linker({input.text});
     else if (input.text != "cuda")
       command.push_back("-l" + input.text);
-    else if (fs::exists(driver_stub))
-      command += if_needed(driver_stub);
-    else if (find_library("cuda"))
-      command += if_needed("-lcuda");
+    else if (has_driver_library())
+      command += {"-Wl,--push-state,--as-needed", "-lcuda", "-Wl,--pop-state"};
   }
   // Host code from Clang needs LLVM's OpenMP library, which also serves code from GCC.
   if (uses_openmp(inputs))
