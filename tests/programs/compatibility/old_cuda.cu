@@ -1,5 +1,5 @@
 // Calls, properties and warp functions that CUDA has removed, and C++ that only nvcc and GCC accept.
-// flags: -arch sm_20 -Wno-deprecated-gpu-targets
+// flags: -O2 -arch sm_20 -Wno-deprecated-gpu-targets
 #include "check.h"
 
 #if !defined(__NVCC__) || __CUDACC_VER_MAJOR__ < 12 || !defined(__MEKC__)
@@ -22,6 +22,8 @@ int forgets_to_return(int* calls) {
   if (++*calls < 0) return 0;
 #pragma clang diagnostic ignored "-Wreturn-type"
 }
+
+__attribute__((noinline)) bool wraps(int value) { return value + 1 < value; }
 
 // Kernels are registered before the constructors of their own file run.
 struct LaunchesEarly {
@@ -62,6 +64,7 @@ int main() {
   CHECK(narrowed[0] == 1 && clock() >= 0);
   CHECK(min(3, 2u) == 2 && max(-1, 2u) == ~0u && min(1.5f, 2.5) == 1.5 && max(1L, 2L) == 2);
   CHECK(min(NAN, 1.0f) == 1.0f && fabsf(rsqrtf(4.0f) - 0.5f) < 1e-6f);
+  CHECK(wraps(0x7fffffff));
   CHECK_CUDA(cudaThreadExit());
   puts("PASS");
 }
