@@ -137,6 +137,7 @@ public:
     const llvm::StringRef name = callee->getName();
     if (callee->isIntrinsic()) return visit_intrinsic(call, name);
     if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
+    kernel_.prints |= name == "vprintf";
     if (name != "vprintf" && name != "__assertfail")
       return reject(call, Reason::unknown_call, llvm::demangle(name));
     for (llvm::Value* argument : call.args()) check_stays_inside(call, *argument);

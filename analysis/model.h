@@ -85,6 +85,7 @@ struct Kernel {
   std::vector<std::string> grid_helpers;
   /// It may also read them from the hardware's registers, as inline PTX can.
   bool reads_grid_registers = false;
+  bool prints = false;
   std::vector<unsigned> parameter_sizes;
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;

@@ -191,6 +191,7 @@ struct MappingTraits<mekc::Kernel> {
       io.setError("'splittable' and 'why_not' contradict each other");
     io.mapOptional("grid_helpers", kernel.grid_helpers);
     io.mapOptional("reads_grid_registers", kernel.reads_grid_registers, false);
+    io.mapOptional("prints", kernel.prints, false);
     io.mapRequired("parameter_sizes", kernel.parameter_sizes);
     io.mapOptional("arguments", kernel.buffers);
     io.mapOptional("launch_values", kernel.launch_values);
@@ -258,8 +259,8 @@ private:
   void add(const Access& a) { add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds); }
   void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
   void add(const Kernel& k) {
-    add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.parameter_sizes,
-            k.launch_values, k.assumptions, k.buffers);
+    add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.prints,
+            k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
   }
 
   std::string bytes_;

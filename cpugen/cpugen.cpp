@@ -24,6 +24,10 @@ constexpr StringLiteral optimisation =
     "no-peeling;no-runtime;no-upperbound>,sroa,scalarizer<load-store>,gvn,sccp,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),dse,adce,simplifycfg),globaldce";
 
+/// The time to make machine code grows with the square of a function's basic blocks. Gang code has
+/// several times as many as the kernel.
+constexpr std::size_t max_blocks_for_gangs = 200, max_blocks_to_optimise = 1000;
+
 void for_each_definition(Module& module, function_ref<void(Function&)> visit) {
   for (Function& function : module)
     if (!function.isDeclaration()) visit(function);
@@ -108,7 +112,8 @@ void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Targ
   for_each_definition(module, [&](Function& function) { scalar.push_back(&function); });
 
   for (const auto [code, used] : zip(codes, traits))
-    if (code.thread && !used.waits && !used.calls_functions)
+    if (code.thread && !used.waits && !used.calls_functions &&
+        code.thread->size() <= max_blocks_for_gangs)
       gang::add_gang_code(code, used, target);
 
   for (Function* function : scalar) {
@@ -117,7 +122,8 @@ void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Targ
   }
   // Beside gang code, thread code serves only checked launches and odd shapes. Compile it quickly.
   for (const KernelCode& code : codes) {
-    if (code.gangs.empty()) continue;
+    if (!code.thread || (code.gangs.empty() && code.thread->size() <= max_blocks_to_optimise))
+      continue;
     code.thread->removeFnAttr(Attribute::AlwaysInline);
     code.thread->addFnAttr(Attribute::NoInline);
     code.thread->addFnAttr(Attribute::OptimizeNone);

@@ -84,7 +84,9 @@ std::string plan_bundle(Plan& plan, const std::string& stem,
   const std::string bitcode = modules.front().bitcode;
   const std::string cpu_image = plan.scratch.new_file(stem, ".cpu.so");
   const cpugen::Options options{.cpu = plan.toolchain.options().device.cpu,
-                                .linker = llvm_tool("ld.lld")};
+                                .linker = llvm_tool("ld.lld"),
+                                .libdevice = plan.toolchain.toolkit().libdevice_folder() +
+                                             "/libdevice.10.bc"};
   plan.add({"cpugen", {bitcode}, {cpu_image}, {}, [=] {
               write_cpu_image(bitcode, options, cpu_image);
             }});

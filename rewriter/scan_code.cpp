@@ -5,6 +5,7 @@
 #include <isl/ast_build.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/FormatVariadic.h>
 
 #include <sstream>
 
@@ -231,7 +232,7 @@ private:
         strides[subscript].push_back(unit ? stride : loop->increment + " * " + stride);
         subscript = grouped(loop->first);
       } else if (step != "1") {
-        multiples.push_back("f.remainder(" + subscript + ", " + step + ") == 0");
+        multiples.push_back(llvm::formatv("f.remainder({0}, {1}) == 0", subscript, step));
       }
       if (step != "1") subscript = "f.quotient(" + subscript.append(", ").append(step) + ")";
       if (subscript == "0" || stride == "0") continue;
@@ -239,7 +240,7 @@ private:
       if (llvm::all_of(words_of(subscript),
                        [](llvm::StringRef word) { return llvm::isDigit(word[0]); }))
         subscript = "Index(" + subscript.append(")");
-      terms.push_back(stride == "1" ? subscript : stride + " * " + subscript);
+      terms.push_back(stride == "1" ? subscript : llvm::formatv("{0} * {1}", stride, subscript).str());
     }
 
     std::vector<std::string> runs;

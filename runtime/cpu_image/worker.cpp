@@ -1,5 +1,7 @@
 #include "runtime/cpu_image/worker.h"
 
+#include "runtime/cpu_image/stray_accesses.h"
+
 #include <pthread.h>
 
 #include <algorithm>
@@ -9,19 +11,33 @@ namespace mekong::cpu {
 
 namespace fcontext = boost::context::detail;
 
-Worker& Worker::current() {
-  // Registering a thread_local's destructor takes the dynamic loader's lock, which a library holds
-  // while its initialiser waits for a kernel.
-  thread_local Worker* worker = nullptr;
-  if (worker) return *worker;
-  static const pthread_key_t owner = [] {
-    pthread_key_t key{};
-    pthread_key_create(&key, [](void* ended) { delete static_cast<Worker*>(ended); });
-    return key;
+namespace {
+
+// Registering a thread_local's destructor takes the dynamic loader's lock, which a library holds
+// while its initialiser waits for a kernel. A key is also safe to read in a signal handler.
+pthread_key_t worker_key() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    pthread_key_create(&made, [](void* ended) { delete static_cast<Worker*>(ended); });
+    return made;
   }();
+  return key;
+}
+
+} // namespace
+
+Worker& Worker::current() {
+  auto* worker = static_cast<Worker*>(pthread_getspecific(worker_key()));
+  if (worker) return *worker;
+  catch_stray_accesses();
   worker = new Worker;
-  pthread_setspecific(owner, worker);
+  pthread_setspecific(worker_key(), worker);
   return *worker;
+}
+
+Worker* Worker::running() {
+  auto* worker = static_cast<Worker*>(pthread_getspecific(worker_key()));
+  return worker && worker->caller_ ? worker : nullptr;
 }
 
 std::optional<Fault> Worker::run(std::size_t stack_bytes, void (*body)(void*), void* argument) {
@@ -38,6 +54,7 @@ std::optional<Fault> Worker::run(std::size_t stack_bytes, void (*body)(void*), v
   };
   std::byte* top = stack_.reserve(stack_bytes) + stack_bytes;
   fcontext::jump_fcontext(fcontext::make_fcontext(top, stack_bytes, enter), &call);
+  caller_ = nullptr;
   return std::exchange(fault_, std::nullopt);
 }
 

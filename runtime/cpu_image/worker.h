@@ -22,6 +22,8 @@ struct ImageMemory {
 class Worker {
 public:
   static Worker& current();
+  /// Null unless the calling thread is inside `run`.
+  static Worker* running();
 
   /// Calls `body` on a stack of its own, so that `fail` can abandon it at any depth.
   template <class Body>

@@ -122,4 +122,11 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   }
 }
 
+void Executor::flush_output(Frontier& stream) {
+  // Each GPU keeps its output until the host waits for it, so only one keeps the order by itself.
+  if (devices_.size() == 1) return;
+  host_queue_.call([printed = stream] { printed.wait(); });
+  stream.add(host_queue_.mark());
+}
+
 } // namespace mekong

@@ -32,6 +32,9 @@ public:
   void run(const Plan& plan, std::span<const SharedAllocation> allocations, StreamOrder order,
            const Submit& submit = {});
 
+  /// Makes what the stream's kernels have printed appear before its later work starts.
+  void flush_output(Frontier& stream);
+
 private:
   /// One replica that submitted work reads or writes.
   struct Touch {

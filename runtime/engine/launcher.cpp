@@ -30,11 +30,12 @@ void append_bytes(std::string& bytes, const Value& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-void append_arguments(std::string& bytes, const LoadedKernel& kernel,
-                      const LaunchRequest& request) {
+/// Leaves out the parameters whose bits are set in `skipped`.
+void append_arguments(std::string& bytes, const LoadedKernel& kernel, const LaunchRequest& request,
+                      std::uint64_t skipped = 0) {
   const std::vector<unsigned>& sizes = kernel.traits.parameter_sizes;
-  for (std::size_t i = 0; i < sizes.size(); ++i)
-    bytes.append(static_cast<const char*>(request.arguments[i]), sizes[i]);
+  for (std::size_t i = 0; i < sizes.size(); ++i, skipped >>= 1)
+    if (!(skipped & 1)) bytes.append(static_cast<const char*>(request.arguments[i]), sizes[i]);
 }
 
 void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan,
@@ -71,7 +72,7 @@ LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& 
   append_bytes(key_, request.grid);
   append_bytes(key_, request.block);
   append_bytes(key_, request.cooperative);
-  append_arguments(key_, kernel, request);
+  append_arguments(key_, kernel, request, kernel.model->inert_parameters);
 
   const auto [entry, is_new] = cases_.try_emplace(key_, kernel, request, memory_);
   if (!is_new && !entry->second.is_current(memory_))
@@ -155,14 +156,17 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   planned.cached.prepared = true;
   record(*kernel.state->record, request, plan, planned.reason);
 
-  // A kernel that cannot be split may have effects beyond its footprints, such as printing.
-  const bool visible_to_host = planned.at_home || kernel.placement != Placement::split ||
+  // A kernel that cannot be split may have effects beyond its footprints.
+
+  const bool visible_to_host = kernel.prints || planned.at_home ||
+                               kernel.placement != Placement::split ||
                                planned.launch_case.uses_host_memory();
   const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
     submit(kernel, request, planned, part, queue);
   };
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
                 std::ref(submit_part));
+  if (kernel.prints) executor_.flush_output(stream);
 }
 
 } // namespace mekong

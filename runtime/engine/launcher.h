@@ -36,7 +36,7 @@ private:
   Report& report_;
   ValueReader values_;
 
-  /// By the bytes of the kernel's address, its grid and block, and its arguments.
+  /// By the bytes of the kernel's address, its grid and block, and the arguments that matter.
   std::unordered_map<std::string, LaunchCase> cases_;
   std::size_t cases_weight_ = 0;
   std::uint64_t program_generation_ = 0;

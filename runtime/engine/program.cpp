@@ -53,6 +53,7 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     kernel.reason = "it has no access model";
     return;
   }
+  kernel.prints = model->prints;
   kernel.reason = model->reason ? model->reason : "";
   if (model->placement == Placement::home) return;
   if (!fits_parameters(*model, kernel.traits.parameter_sizes)) {

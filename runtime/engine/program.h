@@ -21,6 +21,7 @@ struct KernelState {
 struct LoadedKernel {
   KernelState* state = nullptr;
   /// The model's, lowered where something that it needs is missing.
+  bool prints = false;
   Placement placement = Placement::home;
   std::string reason;                 ///< Why that is not `split`.
   const KernelModel* model = nullptr; ///< Null for `Placement::home`.

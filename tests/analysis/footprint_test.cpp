@@ -113,10 +113,11 @@ std::array<Elements, 2> enumerate(const IndexCase& subject, const Launch& launch
   return touched;
 }
 
-Elements minus(const Elements& a, const Elements& b) {
-  Elements rest;
-  std::ranges::set_difference(a, b, std::inserter(rest, rest.end()));
-  return rest;
+void require_subset(const Elements& part, const Elements& whole) {
+  std::vector<long long> outside;
+  std::ranges::set_difference(part, whole, std::back_inserter(outside));
+  CAPTURE(outside);
+  REQUIRE(outside.empty());
 }
 
 void check_launch(const IndexCase& subject, const mekong::KernelModel& model,
@@ -135,12 +136,12 @@ void check_launch(const IndexCase& subject, const mekong::KernelModel& model,
     const std::optional<Elements> possible = sink.possible(parameter);
     if (subject.precision != Precision::superset) REQUIRE(possible);
     if (!possible) continue;
-    REQUIRE(minus(touched[parameter], *possible) == Elements{});
+    require_subset(touched[parameter], *possible);
     if (subject.precision <= Precision::tight)
-      REQUIRE(minus(*possible, touched[parameter]) == Elements{});
+      require_subset(*possible, touched[parameter]);
   }
-  REQUIRE(minus(sink.certain, touched[1]) == Elements{});
-  if (subject.precision == Precision::exact) REQUIRE(minus(touched[1], sink.certain) == Elements{});
+  require_subset(sink.certain, touched[1]);
+  if (subject.precision == Precision::exact) require_subset(touched[1], sink.certain);
 }
 
 } // namespace

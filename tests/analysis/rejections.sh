@@ -23,7 +23,7 @@ says "^app.cu:10:.*needs all of 'to'" mekc -A -Rpass-analysis=split app.cu
   echo '#include <stdio.h>'
   echo '__global__ void costly(int* out, int a, int b, int c) {'
   echo '  const int i = blockIdx.x * blockDim.x + threadIdx.x;'
-  for step in $(seq 120); do
+  for step in $(seq 200); do
     echo "  if ((i + $step) % 7 != i / 5 % 3 && abs(i - a) / 3 < min(b + $step, i % c))"
     echo "    out[min(max((i - $step) / 3, a), b) + abs(i - c) % 11 + (i - b) / c] = 1;"
   done

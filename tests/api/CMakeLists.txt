@@ -12,3 +12,4 @@ add_test(NAME api/supported_cuda
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/supported_cuda.py
           ${PROJECT_SOURCE_DIR}/docs/supported-cuda.md ${CMAKE_NM} $<TARGET_FILE:mekong>
           ${MEKC_CUDA_ROOT}/include/cuda_runtime_api.h)
+add_script_test(api/kernel_effects kernel_effects.sh)

@@ -84,21 +84,23 @@ class KernelWriter:
                 index = extreme("min", extreme("max", index, constant(0)), constant(REACH - 1))
             else:
                 guard = f"if ({name} >= 0 && {name} < {REACH}) "
-        return Statement(f"{{ const {index.type} {name} = {index.text}; {guard}{use.format(name)} }}")
+        definition = f"const {index.type} {name} = {index.text};"
+        return Statement(f"{{ {definition} {guard}{use.format(name)} }}")
 
     def statement(self, scope: Scope, depth: int, in_loop: bool) -> Statement:
         rng = self.rng
         nested = 1 if depth else 0
+        store = "[{0}] = {0} * 977u + k + in[{0}];"
         exits = ["return", "break", "continue"] if in_loop else ["return"]
         return rng.choices(*zip(
             (lambda: self.access(scope, "sum = sum * 31 + in[{0}];"), 10),
-            (lambda: self.access(scope, "out[{0}] = {0} * 977u + k + in[{0}];"), 4),
+            (lambda: self.access(scope, "out" + store), 4),
             (lambda: self.access(scope, f"atomic{self.atomic}(&total[{{0}}], sum * 40503u);"), 1.5),
-            (lambda: self.access(scope, "((volatile unsigned*)out)[{0}] = {0} * 977u + k + in[{0}];"),
-             0.1),
+            (lambda: self.access(scope, "((volatile unsigned*)out)" + store), 0.1),
             (lambda: Statement(f"if {scope.condition(1)} {rng.choice(exits)};"), 1.5),
             (lambda: Statement(f"if (sum % 5 == 0) {rng.choice(exits)};"), 0.5),
-            (lambda: self.block(f"if {scope.condition(2)} {{", "}", scope, depth, in_loop), 4 * nested),
+            (lambda: self.block(f"if {scope.condition(2)} {{", "}", scope, depth, in_loop),
+             4 * nested),
             (lambda: self.look_up(scope, depth, in_loop), 2 * nested),
             (lambda: self.loop(scope, depth), 5 * nested),
         ))[0]()

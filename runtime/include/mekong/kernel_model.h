@@ -116,6 +116,7 @@ struct KernelModel {
   void (*footprint)(const FootprintQuery&, FootprintSink&); ///< Null for `Placement::home`.
   /// Bit `i` says that parameter `i` holds no buffer and has no bearing on the footprint.
   unsigned long long inert_parameters;
+  bool prints; ///< It may call `printf`.
 };
 
 } // namespace mekong
