@@ -4,6 +4,7 @@ add_library(mekc_analysis STATIC
   effects.cpp
   evaluate_control.cpp
   evaluate_division.cpp
+  evaluate_floats.cpp
   evaluate_instructions.cpp
   evaluate_loops.cpp
   evaluate_values.cpp
@@ -19,6 +20,7 @@ add_library(mekc_analysis STATIC
   prepare.cpp
   subscripts.cpp
   symbols.cpp
+  unrolling.cpp
   words.cpp)
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
 target_link_options(mekc_analysis INTERFACE # See isl_repair.cpp.

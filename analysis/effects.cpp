@@ -58,6 +58,14 @@ unsigned maths_result_width(llvm::StringRef name) {
   return llvm::is_contained({"__nv_sincos", "__nv_sincospi", "__nv_modf"}, name) ? 8 : 4;
 }
 
+bool decides_branch(const llvm::Value& value, unsigned depth = 0) {
+  constexpr unsigned max_depth = 4;
+  return llvm::any_of(value.users(), [&](const llvm::User* user) {
+    return llvm::isa<llvm::BranchInst>(user) ||
+           (depth < max_depth && decides_branch(*user, depth + 1));
+  });
+}
+
 class EffectFinder : public llvm::InstVisitor<EffectFinder> {
 public:
   EffectFinder(const llvm::DataLayout& layout, const Pointers& pointers, Kernel& kernel)
@@ -251,6 +259,9 @@ private:
     if (effect.pointer)
       record(call, *effect.pointer, effect.writes ? AccessKind::write : AccessKind::read,
              effect.width, llvm::Align(effect.width));
+    // Loads that bypass the cache are how some programs poll a flag.
+    if (effect.pointer && !effect.writes && !ptx_text(call).contains(".nc") && decides_branch(call))
+      reject(call, Reason::volatile_access);
     const bool only_as_address = llvm::count(call.args(), effect.pointer) == 1;
     for (llvm::Value* argument : call.args())
       if (argument != effect.pointer || !only_as_address) check_stays_inside(call, *argument);
@@ -321,6 +332,7 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
 }
 
 bool looks_unsigned(const llvm::Value& value) {
+  if (!value.hasUseList()) return false;
   bool used_unsigned = false;
   for (const llvm::User* user : value.users()) {
     const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(user);

@@ -65,6 +65,9 @@ Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
   if (const auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(&test))
     return compare(*comparison, outcome);
 
+  if (const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(&test))
+    return compare_floats(*comparison, outcome);
+
   const llvm::Value *a = nullptr, *b = nullptr, *c = nullptr;
   if (match(&test, m_Not(m_Value(a)))) return condition(*a, !outcome);
   const bool is_and = match(&test, m_LogicalAnd(m_Value(a), m_Value(b)));
@@ -253,10 +256,12 @@ Value Evaluator::join(const llvm::PHINode& phi) {
   std::vector<std::pair<Region, Value>> choices;
   for (const llvm::Use& incoming : phi.incoming_values()) {
     const BasicBlock& from = *phi.getIncomingBlock(incoming);
+    // A legal program does not index with a variable that it never set.
+    if (llvm::isa<llvm::UndefValue>(incoming)) continue;
     choices.emplace_back(edge(from, *phi.getParent()), value(*incoming));
     oblige(choices.back().second.facts, from);
   }
-  return choose(choices, phi);
+  return choices.empty() ? unknown(phi) : choose(choices, phi);
 }
 
 } // namespace mekc::analysis

@@ -117,6 +117,11 @@ Value Evaluator::compute_operation(const Instruction& instruction) {
   case Instruction::Or:
   case Instruction::Xor:
     return bitwise(instruction);
+  case Instruction::FPToSI:
+  case Instruction::FPToUI: {
+    const std::optional<Value> near = near_integer(*instruction.getOperand(0), instruction);
+    return near && bits_of(instruction) >= 32 ? *near : unknown(instruction);
+  }
   case Instruction::Trunc:
     return bits_of(*instruction.getOperand(0)) <= 64 ? input(0) : unknown(instruction);
   case Instruction::SExt:
@@ -137,6 +142,7 @@ Value Evaluator::compute_call(const llvm::CallBase& call) {
   if (const std::optional<std::string> special = special_register(call)) {
     const auto [name, letter] = llvm::StringRef(*special).split('.');
     const std::size_t index = llvm::StringRef("xyz").find(letter);
+    if (name == "laneid") return unknown(call, {0, 31});
     if (name == "warpsize") return exactly(Integer(32));
     if (letter.size() != 1 || index == llvm::StringRef::npos) return unknown(call);
     const Axis& axis = symbols_.axes()[index];

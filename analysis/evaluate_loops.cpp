@@ -30,7 +30,12 @@ llvm::SmallVector<const llvm::PHINode*> tested_variables(const llvm::Loop& loop)
 } // namespace
 
 bool Evaluator::changes_in(Symbol symbol, const llvm::Loop& loop) const {
-  return symbols_[symbol].loop && loop.contains(symbols_[symbol].loop);
+  const SymbolInfo& info = symbols_[symbol];
+  if (info.kind == SymbolKind::scaled) return changes_in(info.base, loop);
+  if (info.kind == SymbolKind::quotient)
+    return llvm::any_of(info.dividend.symbols(),
+                        [&](Symbol part) { return changes_in(part, loop); });
+  return info.loop && loop.contains(info.loop);
 }
 
 /// What one iteration adds to a variable, if that is a launch value.

@@ -125,6 +125,12 @@ private:
   Value bounded_by(const llvm::Value& origin, const Polynomial& lowest, const Polynomial& highest);
   bool is_followable(const Value& dividend);
 
+  // Floating point.
+  bool collect_ratio(const llvm::Value& wide, Polynomial& above, Polynomial& below, Facts& facts,
+                     unsigned depth);
+  std::optional<Value> near_integer(const llvm::Value& number, const llvm::Value& user);
+  Region compare_floats(const llvm::FCmpInst& comparison, bool outcome);
+
   // Control flow.
   Region condition(const llvm::Value& test, bool outcome);
   Region compute_condition(const llvm::Value& test, bool outcome);

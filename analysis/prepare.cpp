@@ -1,5 +1,7 @@
 #include "analysis/prepare.h"
 
+#include "analysis/unrolling.h"
+
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
@@ -8,6 +10,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Scalar/LoopUnrollPass.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 namespace mekc::analysis {
@@ -123,6 +126,18 @@ struct Preparer::Passes {
     functions.clear();
   }
 
+  bool unroll(llvm::Function& function) {
+    run(function, "loop-simplify,lcssa");
+    const bool wanted =
+        request_unrolling(functions.getResult<llvm::LoopAnalysis>(function),
+                          functions.getResult<llvm::ScalarEvolutionAnalysis>(function));
+    if (wanted)
+      llvm::LoopUnrollPass(llvm::LoopUnrollOptions(2, /*OnlyWhenForced=*/true))
+          .run(function, functions);
+    functions.clear();
+    return wanted;
+  }
+
   llvm::PassBuilder builder;
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -164,6 +179,11 @@ bool Preparer::prepare(llvm::Function& kernel) {
   if (flatten(kernel) != State::ready) return false;
   while (forward_one_copy(kernel)) {
   }
+  // Once for each level of a small nest.
+  for (int level = 0;
+       level < 3 && kernel.getInstructionCount() < max_instructions / 10 && passes_->unroll(kernel);
+       ++level)
+    passes_->run(kernel, "instsimplify,simplifycfg,sroa");
   copy_written_arguments(kernel);
   passes_->run(kernel, "sroa,early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
                        "lower-switch,loop-simplify");

@@ -30,12 +30,15 @@ std::string address_of(const clang::FunctionDecl& function, llvm::StringRef suff
                        is_twin ? "twin" : "kernel", *name);
 }
 
-std::vector<std::string> name_symbols(Kernel& kernel, DeclarationLookup look_up) {
+std::vector<std::string> name_symbols(const UserFiles& files, Kernel& kernel,
+                                      DeclarationLookup look_up) {
   std::vector<std::string> addresses(kernel.buffers.size());
   for (auto [buffer, address] : llvm::zip_equal(kernel.buffers, addresses)) {
     if (buffer.symbol.empty()) continue;
     const auto* variable = llvm::dyn_cast_or_null<clang::VarDecl>(look_up(buffer.symbol));
-    if (const auto name = variable ? global_name(*variable) : std::nullopt)
+    if (const auto name = variable && !files.is_one_sided(variable->getLocation())
+                              ? global_name(*variable)
+                              : std::nullopt)
       address = "(const void*)__builtin_addressof(" + *name + ")";
     else
       kernel.reject({Reason::unnamed_variable, kernel.where, buffer.name});
@@ -45,6 +48,13 @@ std::vector<std::string> name_symbols(Kernel& kernel, DeclarationLookup look_up)
   kernel.assumptions.clear();
   kernel.launch_values.clear();
   return {};
+}
+
+bool has_room_for_partition(const Kernel& kernel) {
+  constexpr std::size_t max_parameter_bytes = 32'764, alignment = 16;
+  std::size_t bytes = llvm::alignTo(sizeof(mekong::Partition), alignment);
+  for (const unsigned size : kernel.parameter_sizes) bytes += llvm::alignTo(size, alignment);
+  return bytes <= max_parameter_bytes;
 }
 
 /// All instantiations of a template share one twin, so it must suit each of them.
@@ -90,8 +100,11 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
   for (auto [kernel, registration] : llvm::zip_equal(model.kernels, additions.registrations)) {
     const auto* function = llvm::cast<clang::FunctionDecl>(look_up(kernel.symbol))->getDefinition();
     registration = {.kernel = &kernel,
-                    .address = address_of(*function),
-                    .symbols = name_symbols(kernel, look_up)};
+                    .address =
+                        files.is_one_sided(function->getLocation()) ? "" : address_of(*function),
+                    .symbols = name_symbols(files, kernel, look_up)};
+    if (!has_room_for_partition(kernel))
+      kernel.reject({Reason::no_twin, kernel.where, "its parameters are too large"});
     if (kernel.placement() != mekong::Placement::split) continue;
     Instance instance{&kernel, function, &registration, {}};
     for (const std::string& symbol : kernel.grid_helpers)

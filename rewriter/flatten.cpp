@@ -14,6 +14,10 @@ std::vector<Edit> directive_edits(const UserFiles& files, clang::FileID file, un
   const clang::SourceManager& sources = files.sources();
   const UserFile& record = files.files().at(file);
   std::vector<Edit> result;
+  for (const UserFile::Answer& answer : record.answers)
+    if (begin <= answer.begin && answer.end <= end)
+      result.push_back({sources.getComposedLoc(file, answer.begin), answer.end - answer.begin,
+                        answer.found ? " 1" : " 0"});
   for (const Directive& directive : record.directives) {
     if (directive.begin < begin || directive.end > end) continue;
     Edit edit{sources.getComposedLoc(file, directive.begin), directive.end - directive.begin, {}};

@@ -17,6 +17,15 @@ TwinRequest clone_request(const clang::FunctionDecl& helper, std::vector<Edit> c
   return {&helper, clone_suffix, mekong::TwinGrid::own_blocks, false, std::move(calls)};
 }
 
+/// A clone would have a second copy of a static or shared variable, or of a local class.
+bool has_own_entities(const clang::FunctionDecl& helper) {
+  return llvm::any_of(helper.decls(), [](const clang::Decl* declaration) {
+    const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+    return llvm::isa<clang::RecordDecl>(declaration) ||
+           (variable && (variable->isStaticLocal() || variable->hasAttr<clang::CUDASharedAttr>()));
+  });
+}
+
 /// A plain device function, whose name means nothing else.
 bool can_clone(const UserFiles& files, const clang::FunctionDecl& helper) {
   const clang::FunctionTemplateDecl* pattern = helper.getDescribedFunctionTemplate();
@@ -25,7 +34,7 @@ bool can_clone(const UserFiles& files, const clang::FunctionDecl& helper) {
   };
   if (helper.hasAttr<clang::CUDAHostAttr>() || helper.isFunctionTemplateSpecialization() ||
       (pattern && llvm::any_of(pattern->specializations(), is_specialised)) ||
-      !helper.isFirstDecl() || !global_name(helper) ||
+      has_own_entities(helper) || !helper.isFirstDecl() || !global_name(helper) ||
       !helper.getDeclContext()->getRedeclContext()->lookup(helper.getDeclName()).isSingleResult())
     return false;
   llvm::Expected<std::vector<Edit>> clone = write_twin(files, clone_request(helper));

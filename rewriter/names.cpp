@@ -50,6 +50,7 @@ bool spell_arguments(llvm::ArrayRef<clang::TemplateArgument> arguments,
     if (argument.getKind() == clang::TemplateArgument::Type)
       text = spell_type(argument.getAsType());
     if (argument.getKind() == clang::TemplateArgument::Integral) text = spell_integer(argument);
+    if (argument.getKind() == clang::TemplateArgument::NullPtr) text = "nullptr";
     if (text) texts.push_back(*text);
     return text.has_value();
   });

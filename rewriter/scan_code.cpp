@@ -240,7 +240,8 @@ private:
       if (llvm::all_of(words_of(subscript),
                        [](llvm::StringRef word) { return llvm::isDigit(word[0]); }))
         subscript = "Index(" + subscript.append(")");
-      terms.push_back(stride == "1" ? subscript : llvm::formatv("{0} * {1}", stride, subscript).str());
+      terms.push_back(stride == "1" ? subscript
+                                    : llvm::formatv("{0} * {1}", stride, subscript).str());
     }
 
     std::vector<std::string> runs;

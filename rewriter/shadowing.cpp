@@ -46,6 +46,14 @@ public:
            llvm::isa<clang::ParenExpr, clang::OpaqueValueExpr, clang::ImplicitCastExpr>(expression);
   }
 
+  // What initialises the rest of an array is not among a list's children.
+  bool VisitInitListExpr(const clang::InitListExpr* list) override {
+    return TraverseStmt(list->getArrayFiller());
+  }
+  bool VisitCXXParenListInitExpr(const clang::CXXParenListInitExpr* list) override {
+    return TraverseStmt(list->getArrayFiller());
+  }
+
   bool TraverseLambdaExpr(const clang::LambdaExpr* lambda) override {
     const llvm::SaveAndRestore elsewhere(in_own_body_, false);
     return Base::TraverseLambdaExpr(lambda);

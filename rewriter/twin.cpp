@@ -30,6 +30,19 @@ public:
   std::set<clang::PredefinedIdentKind> kinds;
 };
 
+/// A copy would not be the friend too.
+bool is_friend(const clang::FunctionDecl& function) {
+  const auto befriended = [](const clang::Decl* declaration) {
+    return declaration->getFriendObjectKind() != clang::Decl::FOK_None;
+  };
+  const clang::FunctionTemplateDecl* pattern = function.getDescribedFunctionTemplate();
+  return llvm::any_of(function.redecls(), befriended) ||
+         (pattern &&
+          (llvm::any_of(pattern->redecls(), befriended) ||
+           llvm::any_of(pattern->specializations(),
+                        [](const clang::FunctionDecl* instance) { return is_friend(*instance); })));
+}
+
 class TwinWriter {
 public:
   TwinWriter(const UserFiles& files, const TwinRequest& request)
@@ -39,12 +52,16 @@ public:
     if (!kernel_.getDeclContext()->getRedeclContext()->isFileContext() ||
         !kernel_.getLexicalDeclContext()->getRedeclContext()->isFileContext())
       return llvm::createStringError("it is defined in a class");
+    if (is_friend(kernel_)) return llvm::createStringError("it is the friend of a class");
+    if (files_.is_one_sided(kernel_.getLocation()))
+      return llvm::createStringError("its definition depends on __CUDA_ARCH__");
     const std::optional<Anatomy> parts = dissect();
     if (!parts) return llvm::createStringError("a macro or another file defines part of it");
     if (!conditionals_are_balanced(parts->whole))
       return llvm::createStringError("a conditional directive straddles its definition");
 
     const SourceLocation begin = parts->whole.getBegin(), end = parts->whole.getEnd();
+    if (files_.uses_counter(begin, end)) return llvm::createStringError("it uses __COUNTER__");
     // Both copies must start from the same macros.
     std::string save, restore;
     for (const std::string& macro : files_.macros_changed(begin, end)) {
@@ -160,7 +177,8 @@ private:
         {parts.open_brace.getEnd(), 0, prologue}};
     llvm::append_range(edits, request_.calls);
     // Other files may hold the same template, with twins that want another grid.
-    if (kernel_.getTemplatedKind() != clang::FunctionDecl::TK_NonTemplate &&
+    if ((kernel_.getTemplatedKind() != clang::FunctionDecl::TK_NonTemplate ||
+         !kernel_.isExternallyVisible()) &&
         kernel_.getStorageClass() == clang::SC_None)
       edits.insert(edits.begin(), {first_specifier(), 0, "static "});
     return line_mark(sources_, parts.whole.getBegin()) +

@@ -39,6 +39,8 @@ public:
                     const clang::MacroArgs*) override {
     if (name.getIdentifierInfo()->isStr("__CUDA_ARCH__") && is_users(name))
       owner_.architecture_uses_.push_back(name.getLocation());
+    if (name.getIdentifierInfo()->isStr("__COUNTER__"))
+      owner_.counter_uses_.push_back(name.getLocation());
   }
 
 private:
@@ -71,8 +73,8 @@ void UserFiles::finish() {
 }
 
 // The parse saw only the device side. Text is "one-sided" under a conditional that names
-// __CUDA_ARCH__, where the host side may include other headers, or the same ones for the first
-// time.
+// __CUDA_ARCH__ or a macro that depends on it, where the host side may include other headers, or
+// the same ones for the first time.
 void UserFiles::add(clang::FileID file, bool one_sided) {
   const clang::FileEntry* entry = sources().getFileEntryForID(file);
   (one_sided ? seen_by_one_side_ : seen_by_both_sides_).insert(entry);
@@ -80,16 +82,53 @@ void UserFiles::add(clang::FileID file, bool one_sided) {
 
   UserFile& record = files_[file];
   record.directives = scan_directives(sources(), preprocessor_.getLangOpts(), file);
+  record.one_sided[0] = one_sided;
   std::vector<bool> nesting{one_sided};
   for (const Directive& directive : record.directives) {
     if (directive.opens_conditional()) nesting.push_back(nesting.back());
     if (directive.closes_conditional() && nesting.size() > 1) nesting.pop_back();
-    if ((directive.opens_conditional() || directive.continues_conditional()) &&
-        llvm::is_contained(directive.tokens, "__CUDA_ARCH__"))
-      nesting.back() = true;
+    const bool differs = llvm::any_of(
+        directive.tokens, [&](llvm::StringRef token) { return one_sided_macros_.contains(token); });
+    if (directive.opens_conditional() || directive.continues_conditional()) {
+      nesting.back() = nesting.back() || differs;
+      answer_queries(file, directive);
+    }
+    if ((directive.name() == "define" || directive.name() == "undef") &&
+        (differs || nesting.back()))
+      one_sided_macros_.insert(directive.token(1));
+    record.one_sided[directive.end] = nesting.back();
     if (directive.name().starts_with("include")) add_header(file, directive, nesting.back());
   }
   open_.erase(entry);
+}
+
+clang::OptionalFileEntryRef UserFiles::find_header(clang::FileID file,
+                                                   llvm::StringRef spelling) const {
+  const clang::FileEntryRef includer = *sources().getFileEntryRefForID(file);
+  return preprocessor_.getHeaderSearchInfo().LookupFile(
+      spelling.drop_front().drop_back(), sources().getLocForStartOfFile(file),
+      spelling.starts_with("<"), nullptr, nullptr, {{includer, includer.getDir()}}, nullptr,
+      nullptr, nullptr, nullptr, nullptr, nullptr);
+}
+
+bool UserFiles::is_users(clang::FileEntryRef header) const {
+  return preprocessor_.getHeaderSearchInfo().getFileDirFlavor(header) == clang::SrcMgr::C_User;
+}
+
+void UserFiles::answer_queries(clang::FileID file, const Directive& directive) {
+  const char* text = sources().getBufferData(file).data();
+  for (auto query = directive.tokens.begin(); query != directive.tokens.end(); ++query) {
+    const auto close = std::find(query, directive.tokens.end(), ")");
+    if (*query != "__has_include" || close == directive.tokens.end() || close - query < 3 ||
+        query[1] != "(")
+      continue;
+    const llvm::StringRef spelling(query[2].data(), close[-1].end() - query[2].data());
+    if (spelling.size() < 3 || !llvm::is_contained({'"', '<'}, spelling.front())) continue;
+    if (const auto header = find_header(file, spelling); !header || is_users(*header))
+      files_[file].answers.push_back({static_cast<unsigned>(query->data() - text),
+                                      static_cast<unsigned>(close->end() - text),
+                                      header.has_value()});
+  }
 }
 
 void UserFiles::add_header(clang::FileID file, const Directive& directive, bool one_sided) {
@@ -104,13 +143,8 @@ void UserFiles::add_header(clang::FileID file, const Directive& directive, bool 
     }
     header = sources().getFileEntryRefForID(sources().translateFile(met->second.header));
   } else if (one_sided && directive.token(1).starts_with("\"")) {
-    const clang::FileEntryRef includer = *sources().getFileEntryRefForID(file);
-    header = preprocessor_.getHeaderSearchInfo().LookupFile(
-        directive.token(1).trim('"'), hash, /*isAngled=*/false, nullptr, nullptr,
-        {{includer, includer.getDir()}}, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
-    if (header &&
-        preprocessor_.getHeaderSearchInfo().getFileDirFlavor(*header) != clang::SrcMgr::C_User)
-      return;
+    header = find_header(file, directive.token(1));
+    if (header && !is_users(*header)) return;
   }
   if (!header) return;
 
@@ -128,6 +162,18 @@ void UserFiles::add_header(clang::FileID file, const Directive& directive, bool 
 bool UserFiles::contains(clang::SourceLocation location) const {
   return location.isValid() &&
          files_.contains(sources().getFileID(sources().getExpansionLoc(location)));
+}
+
+bool UserFiles::is_one_sided(clang::SourceLocation location) const {
+  if (!contains(location)) return false;
+  const auto [file, offset] = sources().getDecomposedExpansionLoc(location);
+  return std::prev(files_.at(file).one_sided.upper_bound(offset))->second;
+}
+
+bool UserFiles::uses_counter(clang::SourceLocation from, clang::SourceLocation to) const {
+  return llvm::any_of(counter_uses_, [&](clang::SourceLocation use) {
+    return contains(use) && sources().isPointWithin(sources().getExpansionLoc(use), from, to);
+  });
 }
 
 std::set<std::string> UserFiles::macros_changed(clang::SourceLocation from,

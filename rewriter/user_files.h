@@ -15,6 +15,14 @@ namespace mekc::rewriter {
 /// One inclusion of the main file, or of a header that is not a system header.
 struct UserFile {
   std::vector<Directive> directives;
+  /// What `__has_include` says from where the file lies.
+  struct Answer {
+    unsigned begin = 0, end = 0;
+    bool found = false;
+  };
+  std::vector<Answer> answers;
+  /// From each of these offsets on, whether the host and the device side may see different text.
+  std::map<unsigned, bool> one_sided;
   std::map<unsigned, clang::FileID> inlined; ///< By the offset of the `#include`.
   std::set<unsigned> repeated; ///< Offsets of `#include`s of headers that are inlined elsewhere.
 };
@@ -43,6 +51,10 @@ public:
   /// Whether the text at a location, or the macro use that produced it, is in one of these files.
   bool contains(clang::SourceLocation location) const;
 
+  /// Whether the host side may not have that text.
+  bool is_one_sided(clang::SourceLocation location) const;
+  bool uses_counter(clang::SourceLocation from, clang::SourceLocation to) const;
+
   /// Macros that the user's code defines or undefines between two locations.
   std::set<std::string> macros_changed(clang::SourceLocation from, clang::SourceLocation to) const;
   /// Where the user's code expands `__CUDA_ARCH__`.
@@ -51,12 +63,16 @@ public:
 private:
   class Watcher;
   void add(clang::FileID file, bool one_sided);
+  clang::OptionalFileEntryRef find_header(clang::FileID file, llvm::StringRef spelling) const;
+  bool is_users(clang::FileEntryRef header) const;
+  void answer_queries(clang::FileID file, const Directive& directive);
   void add_header(clang::FileID file, const Directive& directive, bool one_sided);
 
   clang::Preprocessor& preprocessor_;
   std::map<clang::SourceLocation, Inclusion> inclusions_; ///< By the location of the `#`.
   std::vector<std::pair<clang::SourceLocation, std::string>> macro_changes_;
-  std::vector<clang::SourceLocation> architecture_uses_;
+  std::vector<clang::SourceLocation> architecture_uses_, counter_uses_;
+  std::set<llvm::StringRef> one_sided_macros_{"__CUDA_ARCH__"};
   std::map<clang::FileID, UserFile> files_;
   std::vector<Inclusion> forced_;
   std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;

@@ -288,6 +288,38 @@ CASE(value_after_loop, 1, superset) {
   out[p] = 1;
 }
 
+CASE(counter_from_earlier_loop, 1, superset) {
+  int first = GLOBAL(x);
+  while (first < m) first += 3;
+  int i = first;
+  do out[i / 4] = 1;
+  while (i++ / 4 < n);
+}
+
+CASE(set_only_when_used, 1, bounded) {
+  int base;
+  if (k > 0) base = GLOBAL(x) * k;
+  for (int p = 0; p < m; ++p)
+    if (k > 0) out[base + p] = 1;
+}
+
+CASE(local_offsets, 1, exact) {
+  const int i = GLOBAL(x), offsets[4] = {-1, 1, -n, n};
+  for (int d = 0; d < 4; ++d) out[i] = in[i + offsets[d]];
+}
+
+CASE(running_index, 1, exact) {
+  int p = GLOBAL(x) * 9;
+  for (int a = 0; a < m; ++a)
+    for (int b = 0; b < 3; ++b) out[p++] = 1;
+}
+
+CASE(tiles_counted_in_floats, 1, bounded) {
+  for (int tile = 0; tile < ceil(n / 4.0); ++tile) out[GLOBAL(x) * 50 + tile * 4] = 1;
+  const int tiles = ceilf(static_cast<float>(n) / m);
+  for (int tile = 0; tile < tiles; ++tile) out[-1] = in[tile];
+}
+
 CASE(switched, 1, exact) {
   const int i = GLOBAL(x);
   switch (k) {

@@ -27,6 +27,9 @@ __device__ void wait_for(volatile int* flag) {
   while (*flag == 0) {} // volatile-access
 }
 __global__ void spins(int* flag) { wait_for(flag); }
+__global__ void polls(int* flag) {
+  while (__ldcg(flag) == 0) {} // volatile-access
+}
 __global__ void fences(int* out) {
   out[INDEX] = 1;
   __threadfence(); // memory-fence
@@ -75,6 +78,37 @@ __global__ void remembers(int* out) { // unnamed-variable
 #define DEFINE(name)                                                                               \
   __global__ void name(int* out) { out[INDEX] = 1; }
 DEFINE(from_macro) // no-twin
+
+class Secret {
+  int value = 1;
+  friend __global__ void befriended(int* out, Secret secret);
+};
+__global__ void befriended(int* out, Secret secret) { out[INDEX] = secret.value; } // no-twin
+__global__ void counts_text(int* out) { out[INDEX] = __COUNTER__; } // no-twin
+struct Huge {
+  int values[8188];
+};
+__global__ void takes_all_room(int* out, Huge huge) { out[INDEX] = huge.values[0]; } // no-twin
+#ifdef __CUDA_ARCH__
+#define ON_DEVICE 1
+#endif
+#if ON_DEVICE
+__constant__ int device_table[2];
+__global__ void sided(int* out) { out[INDEX] = 1; } // no-twin
+#define TABLE device_table
+#else
+const int host_table[2] = {};
+__global__ void sided(int*) {}
+#define TABLE host_table
+#endif
+__global__ void looks_up(int* out) { out[INDEX] = TABLE[out[0]]; } // unnamed-variable
+
+struct Fields {
+  int* of[3];
+};
+__global__ void walks_fields(Fields fields) {
+  for (int f = 0; f < 3; ++f) fields.of[f][INDEX] = f;
+}
 
 template <int Depth>
 __device__ int tower(int x) {

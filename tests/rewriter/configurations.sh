@@ -26,3 +26,24 @@ runs_split ./app
 quietly mekc "${flags[@]}" -A rest.cu
 echo >>forced.h
 refuses_briefly stale mekc "${flags[@]}" rest.yaml rest.cu -o other
+
+# Inlined headers still mean what they did in their own folder, on both sides.
+mkdir inc
+cat >inc/config.h <<'END'
+#if __has_include("tuning.h") && !__has_include("plain.cu")
+#include "tuning.h"
+#endif
+#ifdef __CUDA_ARCH__
+#define ON_DEVICE 1
+#endif
+#if !ON_DEVICE
+#include "host.h"
+#endif
+static __global__ void scale(int* data);
+END
+echo '#define SCALE 5' >inc/tuning.h
+echo 'static_assert(SCALE == 5, "tuned");' >inc/host.h
+{ echo '#include "inc/config.h"' && cat plain.cu; } >first.cu
+sed 's/int main/void other/; s/return 1/return/' first.cu >second.cu
+quietly mekc first.cu second.cu -o app
+runs_split ./app

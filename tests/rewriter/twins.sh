@@ -7,7 +7,7 @@ quietly mekc -R "$root/tests/programs/rewriting/grid_reads.cu"
 sed -nE 's/.*::twin\(::([a-z]+)_.*TwinGrid::([a-z_]+).*/\1 \2/p' grid_reads.cua | sort | uniq -c >got
 diff -b - got <<'END'
  4 own own_blocks
- 13 whole whole
+ 15 whole whole
 END
 
 # The source stands alone, and a fault in a twin is reported at the user's line.

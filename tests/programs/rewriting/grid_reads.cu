@@ -36,6 +36,23 @@ struct Position {
   __device__ unsigned again() const { return PLACE; }
 };
 __global__ void whole_member_initialiser(unsigned* out) { out[SLOT] = Position{}.place; }
+__global__ void whole_array_filler(unsigned* out) {
+  const Position positions[2] = {};
+  out[SLOT] = positions[threadIdx.x % 2].place;
+}
+
+template <bool Sets>
+__device__ unsigned& remembered() {
+  __shared__ unsigned value[threads];
+  if constexpr (Sets) value[threadIdx.x] = PLACE;
+  return value[threadIdx.x];
+}
+__device__ unsigned recall() { return remembered<false>(); }
+__global__ void whole_helper_with_storage(unsigned* out) {
+  remembered<false>() = remembered<true>();
+  out[SLOT] = recall();
+}
+
 __global__ void whole_method(unsigned* out) { out[SLOT] = Position{0}.again(); }
 
 __global__ void whole_lambda(unsigned* out) {
@@ -86,6 +103,8 @@ int main() {
   CHECK(whole_qualified);
   CHECK(whole_default_argument);
   CHECK(whole_member_initialiser);
+  CHECK(whole_array_filler);
+  CHECK(whole_helper_with_storage);
   CHECK(whole_method);
   CHECK(whole_lambda);
   CHECK(whole_helper_in_lambda);
