@@ -20,13 +20,15 @@ void write_cpu_image(const std::string& bitcode, const cpugen::Options& options,
                                 output));
 }
 
-std::string make_bundle(const std::string& fatbin, const std::string& cpu_image) {
+std::string make_bundle(const std::string& fatbin, const std::string& cpu_image,
+                        unsigned cpu_architecture) {
   using mekong::ImageBundle;
   const ImageBundle header{.magic = ImageBundle::expected_magic,
                            .version = ImageBundle::current_version,
                            .fatbin_size = fatbin.size(),
                            .cpu_image_offset = llvm::alignTo(sizeof header + fatbin.size(), 64),
-                           .cpu_image_size = cpu_image.size()};
+                           .cpu_image_size = cpu_image.size(),
+                           .cpu_architecture = cpu_architecture};
   std::string bundle(reinterpret_cast<const char*>(&header), sizeof header);
   bundle += fatbin;
   bundle.resize(header.cpu_image_offset);
@@ -91,10 +93,12 @@ std::string plan_bundle(Plan& plan, const std::string& stem,
               write_cpu_image(bitcode, options, cpu_image);
             }});
 
+  const unsigned architecture = modules.front().target.architecture.number;
   const std::string fatbin = plan_fatbin(plan, stem, modules);
   const std::string bundle = plan.scratch.new_file(stem, ".bundle");
   return plan.add({"bundle", {fatbin, cpu_image}, {bundle}, {}, [=] {
-                     write_file(bundle, make_bundle(read_file(fatbin), read_file(cpu_image)));
+                     write_file(bundle,
+                                make_bundle(read_file(fatbin), read_file(cpu_image), architecture));
                    }});
 }
 

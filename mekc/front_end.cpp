@@ -2,6 +2,7 @@
 
 #include "analysis/analyse.h"
 #include "analysis/model_yaml.h"
+#include "mekc/clang_instance.h"
 #include "mekc/remarks.h"
 #include "rewriter/configuration.h"
 #include "rewriter/names.h"
@@ -9,7 +10,7 @@
 
 #include <clang/AST/ASTContext.h>
 #include <clang/CodeGen/ModuleBuilder.h>
-#include <clang/Driver/CreateInvocationFromArgs.h>
+
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
 #include <llvm/IR/LLVMContext.h>
@@ -102,12 +103,8 @@ private:
   std::string failure_;
 };
 
-std::unique_ptr<clang::CompilerInvocation> device_invocation(const FrontEndRequest& request) {
-  std::vector<const char*> command;
-  command.reserve(request.clang_command.size());
-  for (const std::string& word : request.clang_command) command.push_back(word.c_str());
-  std::unique_ptr<clang::CompilerInvocation> invocation = clang::createInvocation(command);
-  if (!invocation) return nullptr;
+std::shared_ptr<clang::CompilerInvocation> device_invocation(const FrontEndRequest& request) {
+  std::shared_ptr<clang::CompilerInvocation> invocation = make_invocation(request.clang_command);
 
   // The analysis wants the source's own names, lines and control flow.
   clang::CodeGenOptions& options = invocation->getCodeGenOpts();
@@ -127,13 +124,9 @@ llvm::Expected<FrontEndResult> run_front_end(const FrontEndRequest& request) {
   if (request.model_path)
     if (llvm::Error error = load_model(*request.model_path).moveInto(stored)) return error;
 
-  std::unique_ptr<clang::CompilerInvocation> invocation = device_invocation(request);
-  if (!invocation) return already_reported();
   TranslateAction action(request, std::move(stored));
-  clang::CompilerInstance compiler(std::move(invocation));
-  compiler.createVirtualFileSystem();
-  compiler.createDiagnostics();
-  if (!compiler.ExecuteAction(action)) return already_reported();
+  const auto compiler = make_compiler(device_invocation(request));
+  if (!compiler->ExecuteAction(action)) return already_reported();
   return action.take_result();
 }
 

@@ -14,7 +14,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* result, const void* kernel
     result->maxThreadsPerBlock = attributes.traits.max_threads_per_block;
     result->numRegs = attributes.traits.registers;
     result->maxDynamicSharedSizeBytes = attributes.max_dynamic_shared_bytes;
-    result->ptxVersion = result->binaryVersion = engine().traits().compute_capability;
+    result->ptxVersion = attributes.traits.ptx_version;
+    result->binaryVersion = engine().traits().compute_capability;
   });
 }
 

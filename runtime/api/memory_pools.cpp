@@ -27,13 +27,17 @@ struct Pools {
   }
 };
 
+Pools& all_pools() {
+  static auto* const pools = new Pools;
+  return *pools;
+}
+
 template <class Body>
 cudaError_t with_pools(int device, Body body) {
   return guarded([&] {
     require_device(device);
-    static auto* const pools = new Pools;
-    const std::lock_guard guard(pools->mutex);
-    body(*pools);
+    const std::lock_guard guard(all_pools().mutex);
+    body(all_pools());
   });
 }
 

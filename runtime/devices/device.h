@@ -32,6 +32,7 @@ private:
 /// The device code of one object file. Either part may be empty.
 struct CodeImage {
   std::span<const std::byte> fatbin, cpu_image;
+  unsigned cpu_architecture = 0; ///< That the CPU image's source was read for.
 };
 
 /// A kernel, loaded on one device.
@@ -42,6 +43,8 @@ public:
     std::size_t static_shared_bytes = 0;
     unsigned max_threads_per_block = 1024;
     unsigned registers = 0;
+    /// The architecture that its source was read for. CUB picks the host's half of a kernel by it.
+    unsigned ptx_version = 0;
   };
   virtual ~Function() = default;
   virtual const Traits& traits() const = 0;

@@ -186,6 +186,8 @@ LoadedKernel Program::resolve(const void* host_address) {
   kernel.state->record->name =
       description->model ? description->model->name : readable_name(description->kernel.name);
   load_functions(kernel, *description, image);
+  if (kernel.traits.ptx_version == 0)
+    kernel.traits.ptx_version = description->kernel.image->code.cpu_architecture;
   kernel.apply_attributes();
   decide_placement(kernel, description->model, image.symbols);
   return kernel;

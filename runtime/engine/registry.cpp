@@ -36,7 +36,8 @@ CodeImage parse_image(const void* data) {
     return {};
   }
   return {{bytes + sizeof bundle, bundle.fatbin_size},
-          {bytes + bundle.cpu_image_offset, bundle.cpu_image_size}};
+          {bytes + bundle.cpu_image_offset, bundle.cpu_image_size},
+          static_cast<unsigned>(bundle.cpu_architecture)};
 }
 
 /// Takes the loader's lock, so it must not be called under the registry's.

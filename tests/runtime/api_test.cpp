@@ -183,3 +183,13 @@ TEST_CASE("many host threads capture, replay and call back at once") {
     CHECK(seen.sum == 20 * ++value);
   }
 }
+
+TEST_CASE("a memory pool keeps its settings from call to call") {
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t threshold = 1234, stored = 0;
+  REQUIRE(cudaDeviceGetDefaultMemPool(&pool, 0) == cudaSuccess);
+  REQUIRE(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold) ==
+          cudaSuccess);
+  REQUIRE(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &stored) == cudaSuccess);
+  CHECK(stored == threshold);
+}

@@ -20,6 +20,7 @@ void check_code(CUresult result, const char* call, const Gpu& gpu) {
 GpuFunction::GpuFunction(const Gpu& gpu, CUfunction handle) : gpu_(gpu), handle_(handle) {
   traits_.static_shared_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   traits_.max_threads_per_block = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  traits_.ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION);
   traits_.registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
   allowed_dynamic_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 

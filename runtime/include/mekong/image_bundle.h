@@ -16,7 +16,8 @@ struct ImageBundle {
   std::uint64_t fatbin_size;
   std::uint64_t cpu_image_offset; ///< From the start of this header.
   std::uint64_t cpu_image_size;   ///< Zero if there is none.
-  std::uint64_t reserved[3];
+  std::uint64_t cpu_architecture; ///< The CPU image's `__CUDA_ARCH__`, divided by ten.
+  std::uint64_t reserved[2];
 };
 
 } // namespace mekong

@@ -1,4 +1,5 @@
-// Thrust, CUB and cuRAND's device generators.
+// Thrust, CUB and cuRAND's device generators, for another architecture than the CPU devices claim.
+// flags: -arch=sm_90
 #include "expect.h"
 
 #include <cub/block/block_scan.cuh>
