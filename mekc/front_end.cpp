@@ -104,7 +104,8 @@ private:
 };
 
 std::shared_ptr<clang::CompilerInvocation> device_invocation(const FrontEndRequest& request) {
-  std::shared_ptr<clang::CompilerInvocation> invocation = make_invocation(request.clang_command);
+  std::shared_ptr<clang::CompilerInvocation> invocation =
+      make_invocation(request.clang_command + Words{"-fsyntax-only"});
 
   // The analysis wants the source's own names, lines and control flow.
   clang::CodeGenOptions& options = invocation->getCodeGenOpts();
