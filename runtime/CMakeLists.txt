@@ -58,6 +58,7 @@ set_source_files_properties(support/log.cpp PROPERTIES
 target_include_directories(mekong_core SYSTEM PUBLIC ${MEKC_SPDLOG_INCLUDE_DIR} ${MEKC_HWLOC_INCLUDE_DIR})
 
 add_subdirectory(devices/gpu)
+add_subdirectory(cluster)
 
 # The names of the toolkit's error codes, for cudaGetErrorName.
 file(STRINGS ${MEKC_CUDA_ROOT}/include/driver_types.h error_names

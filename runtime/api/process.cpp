@@ -1,6 +1,7 @@
 // The life of the runtime within a process. Nothing here is ever destroyed, so calls from static
 // destructors work like any others.
 #include "runtime/api/api.h"
+#include "runtime/cluster/job.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -51,6 +52,7 @@ bool report_is_writable = false;
 
 [[gnu::constructor]] void on_load() {
   loading_process = getpid();
+  cluster::join(settings());
   if (settings().report_path.empty()) return;
   const std::filesystem::path path = report_path();
   report_is_writable = access(path.c_str(), W_OK) == 0 ||
@@ -68,6 +70,7 @@ bool report_is_writable = false;
     if (reports && !(std::ofstream(report_path()) << report << std::flush))
       warn_unwritable_report();
   });
+  cluster::leave();
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 // The one interface behind which every kind of device sits. Failures are thrown as `Error`.
 #pragma once
 
-#include "runtime/devices/queue.h"
+#include "runtime/devices/courier.h"
 #include "runtime/devices/texture.h"
 #include "runtime/support/error.h"
 #include "runtime/support/settings.h"
@@ -118,6 +118,10 @@ public:
   /// These may be one queue.
   virtual Queue& compute_queue() = 0;
   virtual Queue& copy_queue() = 0;
+  /// For a device of another rank: what moves data between ranks, which no queue can.
+  virtual Courier* courier() { return nullptr; }
+  /// Goes with `FaultLatch::clear`, for a device whose rank has a latch of its own.
+  virtual void forget_fault() {}
 
   /// Passes on cudaDeviceSetLimit, to a device that has such limits. No work is queued.
   virtual void set_limit(cudaLimit, std::size_t) {}

@@ -13,7 +13,7 @@ struct Counts {
   unsigned gpus = 0, cpus = 0;
 };
 
-Counts requested(const std::vector<DeviceRequest>& requests) {
+Counts requested(const std::vector<DeviceRequest>& requests, const Tenancy& tenancy) {
   Counts counts;
   for (const DeviceRequest& request : requests) {
     if (request.kind == DeviceKind::cpu) {
@@ -22,16 +22,17 @@ Counts requested(const std::vector<DeviceRequest>& requests) {
     }
     if (const auto cause = gpu::absence())
       throw Error(cause->code(), text("MEDEVICES asks for a GPU, but {}", cause->what()));
-    counts.gpus += request.count.value_or(gpu::visible_count());
+    counts.gpus += request.count.value_or(gpu::count_in(tenancy.gpus));
   }
   return counts;
 }
 
-Counts by_default(const Settings& settings) {
+Counts by_default(const Settings& settings, const Tenancy& tenancy) {
   const unsigned stand_ins = settings.visible_devices.value_or(1);
   require(stand_ins > 0, cudaErrorNoDevice);
   const auto cause = gpu::absence();
-  if (!cause) return {.gpus = gpu::visible_count()};
+  if (!cause) return {.gpus = gpu::count_in(tenancy.gpus)};
+  if (!tenancy.is_first_rank) return {.cpus = stand_ins};
   log(Topic::always, "no GPU to use, so running on {} CPU device{} (set MEDEVICES to choose)",
       stand_ins, stand_ins == 1 ? "" : "s");
   log(Topic::devices, "{}", cause->what());
@@ -40,14 +41,16 @@ Counts by_default(const Settings& settings) {
 
 } // namespace
 
-Devices open_devices(const Settings& settings, FaultLatch& faults) {
-  const auto [gpus, cpus] =
-      settings.devices.empty() ? by_default(settings) : requested(settings.devices);
+Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy& tenancy) {
+  const auto [gpus, cpus] = settings.devices.empty() ? by_default(settings, tenancy)
+                                                     : requested(settings.devices, tenancy);
   Devices devices;
-  if (gpus > 0) devices = gpu::open_devices(gpus, cpus, faults);
+  if (gpus > 0) devices = gpu::open_devices(gpus, cpus, faults, tenancy.gpus);
   if (cpus == 0) return devices;
-  for (cpu::Cores& cores : cpu::deal_cores(cpus))
-    devices.push_back(cpu::open_device(cores, host_memory_bytes() / cpus, faults));
+  const std::vector<cpu::Cores> shares = cpu::deal_cores(cpus * tenancy.cores.count);
+  const Offset memory_bytes = host_memory_bytes() / tenancy.memory.count / cpus;
+  for (const cpu::Cores& cores : std::span(shares).subspan(cpus * tenancy.cores.index, cpus))
+    devices.push_back(cpu::open_device(cores, memory_bytes, faults));
   return devices;
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "runtime/devices/device.h"
+#include "runtime/devices/tenancy.h"
 
 namespace mekong {
 
 /// The devices that the settings ask for. Throws rather than return none. GPUs come first, because
 /// only a GPU as the home device can provide host memory that the others can use.
-Devices open_devices(const Settings& settings, FaultLatch& faults);
+Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy& tenancy = {});
 
 /// A queue for copies and fills within host memory, and for calls.
 std::unique_ptr<Queue> open_host_queue(FaultLatch& faults);

@@ -1,5 +1,6 @@
 #include "runtime/engine/engine.h"
 
+#include "runtime/cluster/job.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/engine/launcher.h"
 #include "runtime/engine/limits.h"
@@ -74,7 +75,8 @@ struct Engine::Parts {
 };
 
 Engine::Engine(const Settings& settings)
-    : Engine(settings, [&](FaultLatch& faults) { return open_devices(settings, faults); }) {}
+    : Engine(settings,
+             [&](FaultLatch& faults) { return cluster::open_devices(settings, faults); }) {}
 
 Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open)
     : parts_(new Parts{settings, open(faults_), open_host_queue(faults_)}) {
@@ -159,6 +161,7 @@ void Engine::reset() {
     AddressSpace& memory = parts_->memory;
     while (!memory.all().empty()) memory.free(*memory.all().begin()->second);
     streams_ = {};
+    for (const auto& device : parts_->devices) device->forget_fault();
     faults_.clear();
   }
   // Code from nvcc asks for their addresses only once.

@@ -6,11 +6,18 @@ Device* Executor::device_at(Place place) const {
   return place == Place::host ? nullptr : devices_[device_index(place)].get();
 }
 
+int Executor::rank_of(Place place) const {
+  return place == Place::host ? 0 : device_at(place)->traits().rank;
+}
+
 /// The receiver pulls, unless only the sender can reach both ends.
 Queue& Executor::queue_for(Place from, Place to) const {
   Device *const sender = device_at(from), *const receiver = device_at(to);
   if (!receiver) return sender ? sender->copy_queue() : host_queue_;
   if (sender && receiver->traits().memory_is_host_memory && !sender->traits().memory_is_host_memory)
+    return sender->copy_queue();
+  if (sender && receiver->traits().kind == DeviceKind::cpu &&
+      sender->traits().kind == DeviceKind::gpu)
     return sender->copy_queue();
   return from == to ? receiver->compute_queue() : receiver->copy_queue();
 }
@@ -57,6 +64,43 @@ void Executor::count(const Transfer& transfer, std::span<const SharedAllocation>
         transfer.boxes.size());
 }
 
+bool Executor::crosses_ranks(const Transfer& transfer) const {
+  return courier_ && rank_of(transfer.from.place) != rank_of(transfer.to.place);
+}
+
+Queue& Executor::half_at(Place place, const Plan& plan, StreamOrder order) const {
+  if (place != Place::host) return device_at(place)->copy_queue();
+  if (order.waits && plan.launches.empty()) host_queue_.await(order.frontier);
+  return host_queue_;
+}
+
+/// Every send of a plan comes before any receive, so that ranks do not wait in a chain.
+void Executor::send_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
+                                 StreamOrder order) {
+  parcels_.clear();
+  for (const Transfer& transfer : plan.transfers) {
+    if (!crosses_ranks(transfer)) continue;
+    const auto& [from, to, boxes] = transfer;
+    Queue& queue = half_at(from.place, plan, order);
+    const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false);
+    parcels_.push_back(courier_->send(queue, source, boxes, rank_of(to.place)));
+  }
+  courier_->end_sends();
+}
+
+void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
+                                    StreamOrder order) {
+  auto parcel = parcels_.begin();
+  for (const Transfer& transfer : plan.transfers) {
+    if (!crosses_ranks(transfer)) continue;
+    const auto& [from, to, boxes] = transfer;
+    Queue& queue = half_at(to.place, plan, order);
+    const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true);
+    courier_->receive(queue, target, boxes, *parcel++);
+    count(transfer, allocations);
+  }
+}
+
 void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> allocations) {
   Arena& arena = memory_.arena();
   for (const auto& [site, bytes] : plan.residencies) {
@@ -71,8 +115,9 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
                    StreamOrder order, const Submit& submit) {
   phase_.clear();
   const bool skips_transfers = skip_fetches_ && !plan.launches.empty();
+  if (courier_ && !skips_transfers) send_across_ranks(plan, allocations, order);
   for (const Transfer& transfer : plan.transfers) {
-    if (skips_transfers) break;
+    if (skips_transfers || crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
     Queue& queue = queue_for(from.place, to.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
@@ -87,6 +132,8 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   }
   for (const SubLaunch& launch : plan.launches)
     if (launch.early) submit(launch, await_operands(launch, allocations, order));
+  // After the early launches, which hide the network even where one queue does everything.
+  if (courier_ && !skips_transfers) receive_across_ranks(plan, allocations, order);
   end_phase(order.frontier);
 
   for (const SubLaunch& launch : plan.launches)
@@ -105,6 +152,7 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   // A launch may have no operands at all.
   for (const SubLaunch& launch : plan.launches)
     order.frontier.add(device_at(launch.device)->compute_queue().mark());
+  if (courier_) courier_->end_plan();
 
   for (std::size_t i = 0; i < allocations.size(); ++i) {
     Allocation& allocation = *allocations[i];

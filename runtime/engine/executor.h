@@ -24,6 +24,9 @@ public:
         skip_fetches_(skip_fetches), merger_(devices, memory.arena(), report.merged) {}
 
   Device* device_at(Place place) const;
+  /// The host is rank 0.
+  int rank_of(Place place) const;
+  bool spans_ranks() const { return courier_ != nullptr; }
 
   /// Backs the plan's memory, which it needs once however often it runs. If this throws, no
   /// allocation's contents have changed.
@@ -44,6 +47,13 @@ private:
   };
 
   Queue& queue_for(Place from, Place to) const;
+  bool crosses_ranks(const Transfer& transfer) const;
+  /// The queue for one half of such a transfer, ordered after the stream if the host can see it.
+  Queue& half_at(Place place, const Plan& plan, StreamOrder order) const;
+  void send_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
+                         StreamOrder order);
+  void receive_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
+                            StreamOrder order);
   Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes);
   void end_phase(Frontier& submitted);
   Queue& await_operands(const SubLaunch& launch, std::span<const SharedAllocation> allocations,
@@ -57,6 +67,8 @@ private:
   bool skip_fetches_;
   Merger merger_;
   std::vector<Touch> phase_;
+  Courier* courier_ = devices_.back()->courier();
+  std::vector<Parcel> parcels_; ///< Of the current plan's transfers between ranks.
 };
 
 } // namespace mekong

@@ -12,6 +12,8 @@ namespace {
 /// One launch recurs in few different states.
 constexpr std::size_t max_plans = 4;
 
+constexpr const char* confinement = "it uses pinned or managed memory, which only rank 0 can reach";
+
 void log_footprints(const Choice& choice, std::span<const SharedAllocation> allocations) {
   for (std::size_t part = 0; part < choice.devices.size(); ++part)
     for (std::size_t i = 0; i < allocations.size(); ++i) {
@@ -162,24 +164,32 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
   if (CachedPlan* const cached = find_plan()) return cached;
 
   launch_.arguments = request.arguments;
+  std::vector<Place> devices = kernel.devices;
+  const auto is_remote = [&](Place place) { return context.executor.rank_of(place) != 0; };
+  const bool is_confined = uses_host_memory() && std::erase_if(devices, is_remote) > 0;
+  if (devices.empty()) {
+    home_reason_ = confinement;
+    return nullptr;
+  }
   // With nothing to decide, values are not worth waiting for.
-  if (kernel.devices.size() > 1 && settings.split != SplitMode::never)
+  if (devices.size() > 1 && settings.split != SplitMode::never)
     launch_.values = [this, &values = context.values](unsigned index, const Integers& integers) {
       return values.range_of(allocations_[index], integers);
     };
   bool can_merge = true;
   std::vector<Place> overlapping;
-  for (const Place place : kernel.devices) {
+  for (const Place place : devices) {
     Device& device = *context.executor.device_at(place);
     can_merge &= device.compute_queue().can_merge();
+    const bool can_overlap = &device.copy_queue() != &device.compute_queue() ||
+                             (context.executor.spans_ranks() && !is_confined);
     // A twin that is launched with the whole grid would be launched three times over.
-    if (&device.copy_queue() != &device.compute_queue() && kernel.twin_grid == TwinGrid::own_blocks)
-      overlapping.push_back(place);
+    if (can_overlap && kernel.twin_grid == TwinGrid::own_blocks) overlapping.push_back(place);
   }
 
   std::vector<SharedTracker> before = trackers();
   const Situation situation{
-      launch_,   kernel.devices,
+      launch_,   devices,
       before,    [&](Cut cut) -> const Division& {
                               return division(cut, settings.no_patterns); },
       can_merge, overlapping};
@@ -194,6 +204,7 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
                         access.file, access.line, kernel.model->buffers[access.buffer].name);
     return nullptr;
   }
+  if (is_confined && (choice.reason.empty() || devices.size() == 1)) choice.reason = confinement;
   Plan plan = plan_launch(*choice.division, choice.devices, before);
   if (!overlapping.empty()) overlap_transfers(plan, choice, settings.split, situation);
   return &add_plan(std::move(choice), std::move(plan), std::move(before));

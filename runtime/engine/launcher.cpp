@@ -43,8 +43,9 @@ void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan
   const bool split = plan.launches.size() > 1;
   ++record.launches;
   record.split_launches += split;
-  if (!split && record.reasons.insert(reason).second)
-    log(Topic::reasons, "'{}' runs whole: {}", record.name, reason);
+  if ((!split || !reason.empty()) && record.reasons.insert(reason).second)
+    log(Topic::reasons, "'{}' runs {}: {}", record.name, split ? "on fewer devices" : "whole",
+        reason);
   log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts",
       record.name, request.grid[0], request.grid[1], request.grid[2], request.block[0],
       request.block[1], request.block[2], plan.launches.size());

@@ -109,20 +109,33 @@ void Merger::begin(std::span<const Merge> merges, std::span<const SharedAllocati
 
 void Merger::finish(std::span<const Merge> merges, std::span<const SharedAllocation> allocations) {
   std::vector<Frontier> packed(merges.size());
+  std::vector<std::optional<Parcel>> sent(merges.size());
+  Courier* const courier = devices_.back()->courier();
   for (std::size_t i = 0; i < merges.size(); ++i) {
     const Merge& merge = merges[i];
     Queue& queue = queue_at(merge.sender);
     queue.await(senders_[device_index(merge.sender)].readers);
-    queue.pack_changes(changes_at(merge.sender, merge, i, *allocations[merge.allocation]));
+    const Changes changes = changes_at(merge.sender, merge, i, *allocations[merge.allocation]);
+    queue.pack_changes(changes);
+    const int rank = devices_[device_index(merge.owner)]->traits().rank;
+    if (courier && rank != changes.sender->traits().rank)
+      sent[i] = courier->send_changes(queue, changes, rank);
     packed[i].add(queue.mark());
   }
+  if (courier) courier->end_sends();
   for (std::size_t i = 0; i < merges.size(); ++i) {
     const Merge& merge = merges[i];
     Queue& queue = queue_at(merge.owner);
+    const Changes changes = changes_at(merge.owner, merge, i, *allocations[merge.allocation]);
+    Frontier& readers = senders_[device_index(merge.sender)].readers;
+    if (sent[i]) {
+      courier->receive_changes(queue, changes, *sent[i], arrived_);
+      readers.add(packed[i]);
+      continue;
+    }
     queue.await(packed[i]);
-    queue.apply_changes(changes_at(merge.owner, merge, i, *allocations[merge.allocation]),
-                        arrived_);
-    senders_[device_index(merge.sender)].readers.add(queue.mark());
+    queue.apply_changes(changes, arrived_);
+    readers.add(queue.mark());
   }
 }
 

@@ -57,6 +57,12 @@ bool read_split(const std::string& value, Settings& settings) {
   return value == "auto" || settings.split != SplitMode::by_cost;
 }
 
+bool read_cluster(const std::string& value, Settings& settings) {
+  if (value == "off") settings.cluster = ClusterMode::off;
+  if (value == "patient") settings.cluster = ClusterMode::patient;
+  return value == "on" || settings.cluster != ClusterMode::on;
+}
+
 bool read_log_level(const std::string& value, Settings& settings) {
   const auto level = number_in(value, 0, static_cast<unsigned>(Topic::everything));
   if (level) settings.log_level = static_cast<Topic>(*level);
@@ -101,6 +107,7 @@ struct Variable {
 constexpr Variable variables[] = {
     {"MEDEVICES", read_devices, "a comma list of gpu, cpu, gpu:N and cpu:N, for 1 to 4096 devices"},
     {"MESPLIT", read_split, "auto, always or never"},
+    {"MECLUSTER", read_cluster, "on, off or patient"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
     {"MEDEBUG", read_debug, "a comma list of check, notransfers and nopatterns"},
 };

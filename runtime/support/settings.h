@@ -12,6 +12,7 @@ namespace mekong {
 
 enum class SplitMode { by_cost, always, never };
 enum class DeviceKind { gpu, cpu };
+enum class ClusterMode { on, off, patient };
 
 /// One item of MEDEVICES.
 struct DeviceRequest {
@@ -25,6 +26,7 @@ struct Settings {
   /// How many devices CUDA_VISIBLE_DEVICES names, if it is set.
   std::optional<unsigned> visible_devices;
   SplitMode split = SplitMode::by_cost;
+  ClusterMode cluster = ClusterMode::on;
   Topic log_level = Topic::always;
   bool no_transfers = false;
   bool no_patterns = false;

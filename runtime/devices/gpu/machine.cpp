@@ -95,9 +95,9 @@ Current::~Current() {
   if (restores_) driver().cuCtxSetCurrent.attempt(previous_);
 }
 
-Machine::Machine(int gpu_count, unsigned device_count, FaultLatch& faults)
+Machine::Machine(int gpu_count, unsigned device_count, FaultLatch& faults, int first_ordinal)
     : device_count_(device_count), faults_(faults) {
-  for (int ordinal = 0; ordinal < gpu_count; ++ordinal)
+  for (int ordinal = first_ordinal; ordinal < first_ordinal + gpu_count; ++ordinal)
     gpus_.push_back(std::make_unique<Gpu>(ordinal));
   // Neighbours first, in case links run out: they exchange the halos.
   for (int distance = 1; distance < gpu_count; ++distance)

@@ -57,7 +57,7 @@ private:
 class Machine {
 public:
   /// Opens the first `gpu_count` visible GPUs, on which `device_count` devices will live.
-  Machine(int gpu_count, unsigned device_count, FaultLatch& faults);
+  Machine(int gpu_count, unsigned device_count, FaultLatch& faults, int first_ordinal = 0);
 
   const std::vector<std::unique_ptr<Gpu>>& gpus() const { return gpus_; }
   unsigned device_count() const { return device_count_; }

@@ -5,6 +5,18 @@
 #include <algorithm>
 
 namespace mekong::gpu {
+namespace {
+
+unsigned first_in(Portion portion) { return portion.index * visible_count() / portion.count; }
+
+unsigned ranks_sharing(Portion portion) {
+  unsigned ranks = 0;
+  for (unsigned other = 0; other < portion.count; ++other)
+    ranks += first_in({other, portion.count}) == first_in(portion);
+  return ranks;
+}
+
+} // namespace
 
 std::optional<Error> absence() try {
   if (visible_count() > 0) return std::nullopt;
@@ -19,9 +31,13 @@ unsigned visible_count() {
   return count;
 }
 
-Devices open_devices(unsigned count, unsigned others, FaultLatch& faults) {
-  const unsigned gpu_count = std::min(count, visible_count());
-  const auto machine = std::make_shared<Machine>(gpu_count, count + others, faults);
+unsigned count_in(Portion portion) {
+  return std::max(1U, first_in({portion.index + 1, portion.count}) - first_in(portion));
+}
+
+Devices open_devices(unsigned count, unsigned others, FaultLatch& faults, Portion portion) {
+  const unsigned first = first_in(portion), gpu_count = std::min(count, count_in(portion));
+  const auto machine = std::make_shared<Machine>(gpu_count, count + others, faults, first);
   const std::optional<Offset> page_bytes = common_page_bytes(*machine);
   if (!page_bytes)
     log(Topic::always, "a GPU has no virtual memory management, so each device takes its memory at "
@@ -29,11 +45,13 @@ Devices open_devices(unsigned count, unsigned others, FaultLatch& faults) {
 
   Devices devices;
   for (const auto& gpu : machine->gpus()) {
-    const unsigned sharers = (count + gpu_count - 1 - gpu->ordinal()) / gpu_count;
+    const unsigned sharers = (count + gpu_count - 1 - (gpu->ordinal() - first)) / gpu_count;
     const unsigned multiprocessors = gpu->attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     std::size_t free = 0, total = 0;
     const Current current(*gpu);
     driver().cuMemGetInfo(&free, &total);
+    total /= ranks_sharing(portion);
+    free = std::min(free / ranks_sharing(portion), total);
     for (unsigned i = 0; i < sharers; ++i)
       devices.push_back(std::make_unique<GpuDevice>(
           machine, *gpu,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/devices/device.h"
+#include "runtime/devices/tenancy.h"
 #include "runtime/support/error.h"
 
 #include <optional>
@@ -12,9 +13,11 @@ namespace mekong::gpu {
 std::optional<Error> absence();
 
 unsigned visible_count();
+/// How many of them a rank uses. With more ranks than GPUs, neighbours share one.
+unsigned count_in(Portion portion);
 
 /// `count` devices, dealt over the visible GPUs so that neighbours share one. `others` devices of
 /// other kinds will work beside them.
-Devices open_devices(unsigned count, unsigned others, FaultLatch& faults);
+Devices open_devices(unsigned count, unsigned others, FaultLatch& faults, Portion portion = {});
 
 } // namespace mekong::gpu

@@ -1,0 +1,185 @@
+#include "runtime/cluster/job.h"
+
+#include "runtime/cluster/dispatcher.h"
+#include "runtime/cluster/remote_device.h"
+#include "runtime/cluster/server.h"
+#include "runtime/cluster/surroundings.h"
+#include "runtime/devices/discovery.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace mekong::cluster {
+namespace {
+
+/// How long a program that has failed may wait at exit for work that is still queued.
+constexpr std::chrono::seconds exit_time{5};
+/// Launchers pass few variables to other machines, so rank 0 passes these on.
+constexpr const char* forwarded_variables[] = {"MEDEVICES", "MELOGLEVEL", "MEDEBUG", "MECLUSTER"};
+
+struct Job {
+  Link link{open_transport()};
+  pid_t process = getpid();
+  Tenancy tenancy{};
+  Payload payload{};
+  std::optional<Hub> hub{};
+  std::optional<Dispatcher> dispatcher{};
+};
+
+/// Never destroyed, like the engine.
+Job* job = nullptr;
+
+Portion portion_of(std::span<const Resources> ranks, std::size_t rank,
+                   std::string Resources::* resource) {
+  Portion portion{0, 0};
+  for (std::size_t other = 0; other < ranks.size(); ++other) {
+    if (ranks[other].*resource != ranks[rank].*resource) continue;
+    ++portion.count;
+    portion.index += other < rank;
+  }
+  return portion;
+}
+
+Tenancy tenancy_of(std::span<const Resources> ranks, std::size_t rank) {
+  return {portion_of(ranks, rank, &Resources::memory), portion_of(ranks, rank, &Resources::cores),
+          portion_of(ranks, rank, &Resources::gpus), rank == 0};
+}
+
+/// Checks the other ranks' builds, and tells each its settings and its part of its machine.
+void welcome_ranks(Link& link) {
+  const std::uint64_t build = build_fingerprint();
+  std::vector<Resources> ranks(link.size(), own_resources());
+  for (int greeted = 1; greeted < link.size(); ++greeted) {
+    Frame greeting = link.take(channel::greetings);
+    if (greeting.read<std::uint64_t>() != build)
+      end_job(text("rank {} runs a different build of the program or of libmekong than rank 0",
+                   greeting.source()));
+    ranks[greeting.source()] = {greeting.read_string(), greeting.read_string(),
+                                greeting.read_string()};
+  }
+  std::string variables;
+  for (const char* name : forwarded_variables) {
+    const char* const value = std::getenv(name);
+    encode(variables, std::string_view(value ? value : ""));
+  }
+  for (int rank = 1; rank < link.size(); ++rank)
+    link.post(rank, channel::greetings, encoded(tenancy_of(ranks, rank)) + variables);
+  link.flush();
+  job->tenancy = tenancy_of(ranks, 0);
+}
+
+Settings greet_first_rank(Link& link) {
+  const auto [memory, cores, gpus] = own_resources();
+  link.post(0, channel::greetings, encoded(build_fingerprint(), memory, cores, gpus));
+  Frame welcome = link.take(channel::greetings);
+  job->tenancy = welcome.read<Tenancy>();
+  // A rank that was given devices of its own keeps them.
+  for (const char* name : forwarded_variables)
+    setenv(name, welcome.read_string().c_str(), name != std::string_view("MEDEVICES"));
+  return read_settings(std::getenv);
+}
+
+void close_link() {
+  log(Topic::devices, "rank {} sent {} and received {} bytes of data", job->link.rank(),
+      job->payload.sent.load(), job->payload.received.load());
+  job->link.close();
+}
+
+/// For an exception that ends a rank, on whichever thread.
+[[noreturn]] void report_failure() {
+  const std::string rank = job ? text("rank {}", job->link.rank()) : "this rank";
+  try {
+    if (const std::exception_ptr failure = std::current_exception())
+      std::rethrow_exception(failure);
+  } catch (const std::bad_alloc&) {
+    end_job(rank + " has run out of memory");
+  } catch (const Error& error) {
+    if (error.code() == cudaErrorMemoryAllocation) end_job(rank + " has run out of memory");
+    if (error.code() == cudaErrorNoDevice && !*error.what()) end_job(rank + " has no device");
+    end_job(text("{} has failed with CUDA error {}: {}", rank, int{error.code()}, error.what()));
+  } catch (const std::exception& error) {
+    end_job(text("{} has failed: {}", rank, error.what()));
+  }
+  end_job(rank + " has failed");
+}
+
+[[noreturn]] void run_server(Link& link) {
+  std::set_terminate(report_failure);
+  const Settings settings = greet_first_rank(link);
+  set_log_level(settings.log_level);
+  link.start_background(settings.cluster != ClusterMode::patient);
+  serve(link, job->payload,
+        [&](FaultLatch& faults) { return mekong::open_devices(settings, faults, job->tenancy); });
+  close_link();
+  // The program's destructors must not run, since its initialisers never did.
+  std::_Exit(EXIT_SUCCESS);
+}
+
+void limit_failed_exit(int status, void*) {
+  if (status == EXIT_SUCCESS || getpid() != job->process) return;
+  std::thread([status] {
+    std::this_thread::sleep_for(exit_time);
+    // Flushes every stream as `exit` would, without waiting for those that are in use.
+    fcloseall();
+    end_job(text("rank 0 has exited with status {}, so unfinished work is dropped", status),
+            status);
+  }).detach();
+}
+
+} // namespace
+
+void join(const Settings& settings) {
+  if (settings.cluster == ClusterMode::off || !is_one_of_several_ranks() || uses_mpi_itself())
+    return;
+  if (!was_loaded_at_start())
+    return log(Topic::always, "libmekong was loaded by dlopen, so each rank runs on its own "
+                              "(MECLUSTER=off says that this is meant)");
+  try {
+    job = new Job;
+  } catch (const std::runtime_error& failure) {
+    end_job(text("cannot join the other ranks: {} (with MECLUSTER=off, each runs on its own)",
+                 failure.what()));
+  }
+  try {
+    if (job->link.rank() != 0) run_server(job->link);
+    welcome_ranks(job->link);
+    job->link.start_background(settings.cluster != ClusterMode::patient);
+  } catch (const std::exception&) {
+    report_failure();
+  }
+  // Programs that this one starts inherit the launcher's variables, but are no ranks.
+  setenv("MECLUSTER", "off", true);
+}
+
+Devices open_devices(const Settings& settings, FaultLatch& faults) {
+  if (!job) return mekong::open_devices(settings, faults);
+  if (getpid() != job->process)
+    throw Error(cudaErrorInitializationError, "CUDA cannot be used in a fork of a rank");
+  Hub& hub = job->hub.emplace(job->link, faults);
+  std::vector<Parcel> requests;
+  for (int rank = 1; rank < job->link.size(); ++rank)
+    requests.push_back(hub.request({rank}, DeviceCommand::open));
+  Devices devices = mekong::open_devices(settings, faults, job->tenancy);
+  Courier& courier = job->dispatcher.emplace(hub, *devices.front(), job->payload);
+  for (const Parcel request : requests) {
+    Frame found = hub.results(request);
+    for (unsigned number = 0; found.size() > 0; ++number)
+      devices.push_back(
+          make_remote_device(hub, courier, {found.source(), number}, read_description(found)));
+    if (settings.devices.empty() && devices.back()->traits().kind > devices[0]->traits().kind)
+      log(Topic::always, "rank {} has no GPU to use, so it runs on CPU devices", found.source());
+  }
+  on_exit(limit_failed_exit, nullptr);
+  return devices;
+}
+
+void leave() {
+  if (!job || getpid() != job->process) return;
+  for (int rank = 1; rank < job->link.size(); ++rank)
+    post_command(job->link, rank, {false, static_cast<std::uint32_t>(DeviceCommand::leave)}, {});
+  close_link();
+}
+
+} // namespace mekong::cluster

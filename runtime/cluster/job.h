@@ -1,0 +1,18 @@
+// Makes the ranks that a launcher started into one program with many devices.
+#pragma once
+
+#include "runtime/devices/device.h"
+
+namespace mekong::cluster {
+
+/// Call it before any of the program's code runs. Without a launcher it does nothing. With one,
+/// it returns only on rank 0: the others serve their devices, and then end.
+void join(const Settings& settings);
+
+/// This process's devices, and then those of the other ranks in order.
+Devices open_devices(const Settings& settings, FaultLatch& faults);
+
+/// Lets the other ranks end. Their devices cannot be used afterwards.
+void leave();
+
+} // namespace mekong::cluster

@@ -1,0 +1,185 @@
+#include "runtime/cluster/link.h"
+
+#include "runtime/support/log.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <csignal>
+
+namespace mekong::cluster {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto eager_time = 200us;
+constexpr auto crowded_time = 50ms;
+constexpr int sleep_share = 8;
+constexpr std::chrono::nanoseconds shortest_sleep = 20us, busy_sleep = 100us, idle_sleep = 1ms,
+                                   standby_sleep = 10ms;
+
+constexpr auto pulse_period = 500ms;
+/// Pulses are counted instead of time, so that a pause of the whole job is no fault.
+constexpr unsigned max_silent_pulses = 14;
+constexpr auto closing_time = 2s;
+
+/// A batch of this size leaves at once.
+constexpr std::size_t batch_bytes = 64 << 10;
+constexpr std::size_t max_bytes_under_way = 16 << 20;
+
+} // namespace
+
+void end_job(const std::string& message, int status) {
+  log_line(message);
+  std::_Exit(status);
+}
+
+Link::Link(std::unique_ptr<Transport> transport)
+    : transport_(std::move(transport)), silent_pulses_(size()) {}
+
+void Link::post(int rank, Parcel parcel, std::string_view frame) {
+  std::unique_lock lock(outbox_mutex_);
+  std::string& batch = outbox_[rank];
+  encode(batch, parcel);
+  encode(batch, frame);
+  if (batch.size() < batch_bytes) return;
+  lock.unlock();
+  flush();
+}
+
+void Link::send_posted() {
+  std::map<int, std::string> batches;
+  {
+    const std::lock_guard lock(outbox_mutex_);
+    batches.swap(outbox_);
+  }
+  for (auto& [rank, batch] : batches) transport_->send(rank, std::move(batch));
+  bytes_under_way_ = transport_->bytes_under_way();
+}
+
+void Link::flush() {
+  {
+    const std::lock_guard lock(outbox_mutex_);
+    if (outbox_.empty()) return;
+  }
+  const std::lock_guard lock(transport_mutex_);
+  if (closer_ == std::thread::id()) send_posted();
+}
+
+void Link::await_room() {
+  wait_until([&] { return bytes_under_way_ < max_bytes_under_way; });
+}
+
+void Link::deliver(int source, std::string message) {
+  silent_pulses_[source] = 0;
+  const auto kept = std::make_shared<const std::string>(std::move(message));
+  const std::lock_guard lock(inbox_mutex_);
+  for (Frame rest(source, kept, *kept); rest.size() > 0;) {
+    const auto parcel = rest.read<Parcel>();
+    const std::string_view frame = rest.take(rest.read<std::size_t>());
+    if (parcel != channel::pulse) inbox_[parcel].emplace_back(source, kept, frame);
+  }
+}
+
+void Link::progress() {
+  send_posted();
+  transport_->progress(
+      [this](int source, std::string bytes) { deliver(source, std::move(bytes)); });
+  bytes_under_way_ = transport_->bytes_under_way();
+}
+
+void Link::poll() {
+  const std::unique_lock lock(transport_mutex_, std::try_to_lock);
+  if (lock && closer_ == std::thread::id()) progress();
+}
+
+std::optional<Frame> Link::try_take(Parcel parcel) {
+  const std::lock_guard lock(inbox_mutex_);
+  const auto found = inbox_.find(parcel);
+  if (found == inbox_.end()) return std::nullopt;
+  Frame frame = std::move(found->second.front());
+  found->second.pop_front();
+  if (found->second.empty()) inbox_.erase(found);
+  return frame;
+}
+
+Frame Link::take(Parcel parcel) {
+  std::optional<Frame> frame;
+  wait_until([&] { return (frame = try_take(parcel)).has_value(); });
+  return std::move(*frame);
+}
+
+/// On a core that has other work, a yield costs a time slice, whereas a sleeper wakes on time.
+bool Link::yield_if_cheap(Clock::time_point now) {
+  if (now < crowded_until_.load()) return false;
+  std::this_thread::yield();
+  if (Clock::now() - now > idle_sleep) crowded_until_ = now + crowded_time;
+  return true;
+}
+
+void Link::wait_until(const std::function<bool()>& condition) {
+  if (condition()) return;
+  if (closer_ == std::this_thread::get_id())
+    end_job("CUDA was called at exit, after the other ranks had left");
+  ++waiters_;
+  auto start = Clock::now();
+  for (poll(); !condition(); poll()) {
+    const auto now = Clock::now();
+    if (now - start < eager_time && yield_if_cheap(now)) continue;
+    const auto sleep = std::clamp((now - start) / sleep_share, shortest_sleep,
+                                  bytes_under_way_ ? busy_sleep : idle_sleep);
+    std::unique_lock lock(sleep_mutex_);
+    if (roused_.wait_for(lock, sleep) == std::cv_status::no_timeout) start = Clock::now();
+  }
+  --waiters_;
+}
+
+void Link::rouse() { roused_.notify_all(); }
+
+void Link::check_pulses(bool watches) {
+  const std::lock_guard lock(transport_mutex_);
+  if (closer_ != std::thread::id()) return;
+  for (int peer = 0; peer < size(); ++peer) {
+    if ((peer == 0) == (rank() == 0)) continue;
+    transport_->send(peer, encoded(channel::pulse, std::string_view()));
+    // Rank 0 speaks first, since it can tell which rank is missing.
+    if (++silent_pulses_[peer] > max_silent_pulses + (peer == 0) && watches)
+      end_job(text("rank {} has stopped answering rank {}, so the job ends", peer, rank()));
+  }
+  progress();
+}
+
+void Link::start_background(bool watches) {
+  // Signals are for the program's own threads.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread([this, watches] {
+    try {
+      for (auto pulse = Clock::now(); closer_ == std::thread::id();) {
+        std::this_thread::sleep_for(waiters_           ? standby_sleep
+                                    : bytes_under_way_ ? busy_sleep
+                                                       : idle_sleep);
+        if (!waiters_) poll();
+        if (Clock::now() - pulse < pulse_period) continue;
+        pulse = Clock::now();
+        check_pulses(watches);
+      }
+    } catch (const std::bad_alloc&) {
+      end_job(text("rank {} has run out of memory", rank()));
+    }
+  }).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void Link::close() {
+  const std::lock_guard lock(transport_mutex_);
+  closer_ = std::this_thread::get_id();
+  // After an early exit, some data may be on its way to a rank that no longer listens.
+  const auto deadline = Clock::now() + closing_time;
+  for (progress(); bytes_under_way_ > 0 && Clock::now() < deadline; progress())
+    std::this_thread::sleep_for(busy_sleep);
+  transport_->close();
+}
+
+} // namespace mekong::cluster

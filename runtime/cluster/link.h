@@ -1,0 +1,87 @@
+// One rank's connection to all others, for any number of threads.
+#pragma once
+
+#include "runtime/cluster/transport.h"
+#include "runtime/cluster/wire.h"
+#include "runtime/devices/courier.h"
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <unordered_map>
+
+namespace mekong::cluster {
+
+/// Parcels that last as long as the job.
+namespace channel {
+constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3};
+constexpr std::uint64_t count = 4;
+} // namespace channel
+
+/// Ends this process with a message. The launcher then ends the other ranks.
+[[noreturn]] void end_job(const std::string& message, int status = EXIT_FAILURE);
+
+/// A parcel is a sequence of frames, which wait at the receiver until they are taken. MPI moves
+/// only when it is called, so every thread that waits also polls. It is never destroyed.
+class Link {
+public:
+  explicit Link(std::unique_ptr<Transport> transport);
+
+  int rank() const { return transport_->rank(); }
+  int size() const { return transport_->size(); }
+  /// Only rank 0 may ask.
+  Parcel new_parcel() { return Parcel{next_parcel_++}; }
+
+  /// The frame leaves at the next flush or poll, in one message with others for that rank.
+  void post(int rank, Parcel parcel, std::string_view frame);
+  void flush();
+  /// Blocks while much data is under way. That does not depend on anyone taking it.
+  void await_room();
+
+  void poll();
+  std::optional<Frame> try_take(Parcel parcel);
+  Frame take(Parcel parcel);
+  /// Polls eagerly at first, and then sleeps for a small share of the time that it has waited.
+  void wait_until(const std::function<bool()>& condition);
+  /// Makes waiting threads eager again, because a message is likely to come soon.
+  void rouse();
+
+  /// Starts a thread that polls when no other does. With `watches`, it ends the job if rank 0 and
+  /// another rank stop hearing from each other.
+  void start_background(bool watches);
+  /// Waits for all ranks to do the same.
+  void close();
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  bool yield_if_cheap(Clock::time_point now);
+  void send_posted();
+  void progress();
+  void deliver(int source, std::string message);
+  void check_pulses(bool watches);
+
+  std::mutex transport_mutex_; ///< Is taken before the others.
+  std::unique_ptr<Transport> transport_;
+  std::vector<unsigned> silent_pulses_; ///< By rank.
+  std::atomic<std::thread::id> closer_{};
+  std::atomic<std::size_t> bytes_under_way_ = 0;
+
+  std::mutex outbox_mutex_;
+  std::map<int, std::string> outbox_;
+
+  std::mutex inbox_mutex_;
+  std::unordered_map<Parcel, std::deque<Frame>> inbox_;
+
+  std::mutex sleep_mutex_;
+  std::condition_variable roused_;
+  std::atomic<Clock::time_point> crowded_until_{};
+  std::atomic<unsigned> waiters_ = 0;
+  std::atomic<std::uint64_t> next_parcel_ = channel::count;
+};
+
+} // namespace mekong::cluster

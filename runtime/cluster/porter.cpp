@@ -1,0 +1,146 @@
+#include "runtime/cluster/porter.h"
+
+#include "runtime/cluster/chunks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace mekong::cluster {
+namespace {
+
+/// One chunk is on the network while the next is packed, or leaves its GPU.
+constexpr Offset chunk_bytes = 1 << 20;
+/// Of a patch's mask, for one frame.
+constexpr Offset chunk_words = 2048;
+
+bool is_in_host_memory(Endpoint end) {
+  return !end.device || end.device->traits().memory_is_host_memory;
+}
+
+Endpoint on_host(char* memory) { return {nullptr, reinterpret_cast<Address>(memory)}; }
+
+/// Calls `visit` with the address and the size of each row, in packed order.
+template <class Visit>
+void for_each_row(const Chunk& chunk, Address base, const Visit& visit) {
+  for (const auto& [shape, layout, packed] : chunk.pieces)
+    for (Offset slice = 0; slice < shape.slices; ++slice)
+      for (Offset row = 0; row < shape.rows; ++row)
+        visit(reinterpret_cast<char*>(base + layout.row_start(row, slice)), shape.width);
+}
+
+/// Likewise for each run of the elements that these words of a patch's mask select.
+template <class Visit>
+void for_each_changed(char* patch, const PatchLayout& layout, Offset first_word, Offset words,
+                      const Visit& visit) {
+  for (Offset word = first_word; word < first_word + words; ++word) {
+    std::uint32_t mask = 0;
+    std::memcpy(&mask, patch + sizeof mask * word, sizeof mask);
+    while (mask != 0) {
+      const int first = std::countr_zero(mask), run = std::countr_one(mask >> first);
+      visit(patch + layout.values_offset() + (32 * word + first) * layout.width,
+            run * layout.width);
+      mask = first + run == 32 ? 0 : mask >> (first + run) << (first + run);
+    }
+  }
+}
+
+} // namespace
+
+char* Porter::staging(Queue& queue, Offset bytes) {
+  std::span<char>& memory = staging_[&queue];
+  // Queued work may still use the old memory. It is kept, and all of it is smaller than the new.
+  if (std::ssize(memory) < bytes) {
+    const std::size_t size = std::bit_ceil<std::size_t>(bytes);
+    memory = {static_cast<char*>(provider_.allocate_host(size)), size};
+  }
+  return memory.data();
+}
+
+void Porter::post(int rank, Parcel parcel, std::string_view bytes) {
+  link_.await_room();
+  link_.post(rank, parcel, bytes);
+  payload_.sent += std::ssize(bytes);
+}
+
+Frame Porter::take(Parcel parcel) {
+  Frame frame = link_.take(parcel);
+  payload_.received += frame.size();
+  return frame;
+}
+
+void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank,
+                  Parcel parcel) {
+  std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::from, chunk_bytes);
+  if (is_in_host_memory(from))
+    return queue.call([=, this, chunks = std::move(chunks)] {
+      std::string packed;
+      for (const Chunk& chunk : chunks) {
+        packed.clear();
+        packed.reserve(chunk.bytes);
+        for_each_row(chunk, from.base, [&](char* row, Offset size) { packed.append(row, size); });
+        post(rank, parcel, packed);
+      }
+    });
+  char* const stage = staging(queue, chunk_bytes);
+  for (const Chunk& chunk : chunks) {
+    queue.copy(from, on_host(stage), chunk.pieces);
+    queue.call(
+        [=, this, bytes = std::string_view(stage, chunk.bytes)] { post(rank, parcel, bytes); });
+  }
+}
+
+void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) {
+  std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::to, chunk_bytes);
+  if (is_in_host_memory(to))
+    return queue.call([=, this, chunks = std::move(chunks)] {
+      for (const Chunk& chunk : chunks) {
+        Frame frame = take(parcel);
+        for_each_row(chunk, to.base,
+                     [&](char* row, Offset size) { frame.take(size).copy(row, size); });
+      }
+    });
+  char* const stage = staging(queue, chunk_bytes);
+  for (Chunk& chunk : chunks) {
+    queue.call([=, this, size = chunk.bytes] { take(parcel).take(size).copy(stage, size); });
+    for (BoxCopy& piece : chunk.pieces) std::swap(piece.from, piece.to);
+    queue.copy(on_host(stage), to, chunk.pieces);
+  }
+}
+
+void Porter::send_changes(Queue& queue, const Changes& changes, int rank, Parcel parcel) {
+  queue.call([=, this, patch = reinterpret_cast<char*>(changes.patch), layout = changes.layout()] {
+    std::string packed;
+    for (Offset word = 0; word < layout.mask_words(); word += chunk_words) {
+      const Offset words = std::min(chunk_words, layout.mask_words() - word);
+      packed.assign(patch + 4 * word, 4 * words);
+      for_each_changed(patch, layout, word, words,
+                       [&](char* elements, Offset size) { packed.append(elements, size); });
+      post(rank, parcel, packed);
+    }
+  });
+}
+
+void Porter::receive_changes(Queue& queue, Changes changes, Parcel parcel,
+                             std::atomic<Offset>& arrived) {
+  const PatchLayout layout = changes.layout();
+  char* const patch = staging(queue, layout.bytes());
+  queue.call([=, this] {
+    for (Offset word = 0; word < layout.mask_words(); word += chunk_words) {
+      const Offset words = std::min(chunk_words, layout.mask_words() - word);
+      Frame frame = take(parcel);
+      frame.take(4 * words).copy(patch + 4 * word, 4 * words);
+      for_each_changed(patch, layout, word, words,
+                       [&](char* elements, Offset size) { frame.take(size).copy(elements, size); });
+    }
+  });
+  changes.sender = &provider_;
+  changes.patch = reinterpret_cast<Address>(patch);
+  queue.apply_changes(changes, arrived);
+}
+
+void Porter::end_sends(Queue& queue) {
+  queue.call([this] { link_.flush(); });
+}
+
+} // namespace mekong::cluster

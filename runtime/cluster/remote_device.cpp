@@ -1,0 +1,140 @@
+#include "runtime/cluster/remote_device.h"
+
+#include "runtime/cluster/remote_queue.h"
+
+namespace mekong::cluster {
+namespace {
+
+class RemoteFunction final : public Function {
+public:
+  RemoteFunction(Hub& hub, Target device, Frame found)
+      : hub_(hub), device_(device), address_(found.read<Address>()), traits_(read_traits(found)) {}
+
+  Address address() const { return address_; }
+  const Traits& traits() const override { return traits_; }
+
+  void set_attribute(cudaFuncAttribute attribute, int value) const override {
+    hub_.ask(device_, DeviceCommand::set_attribute, encoded(attribute, address_, value));
+  }
+
+  std::optional<unsigned> resident_blocks(unsigned threads, std::size_t bytes) const override {
+    return hub_.ask(device_, DeviceCommand::resident_blocks, encoded(threads, address_, bytes))
+        .read<std::optional<unsigned>>();
+  }
+
+private:
+  Hub& hub_;
+  Target device_;
+  Address address_;
+  Traits traits_;
+};
+
+class RemoteModule final : public Module {
+public:
+  RemoteModule(Hub& hub, Target device, const CodeImage& image)
+      : hub_(hub), device_(device),
+        handle_(hub.ask(device, DeviceCommand::load, encoded(image.fatbin, image.cpu_image))
+                    .read<Address>()) {}
+  ~RemoteModule() override { hub_.tell(device_, DeviceCommand::unload, encoded(handle_)); }
+
+  const Function& function(const std::string& name) override {
+    if (const auto known = functions_.find(name); known != functions_.end()) return known->second;
+    Frame found = hub_.ask(device_, DeviceCommand::function, encoded(handle_, name));
+    return functions_.try_emplace(name, hub_, device_, std::move(found)).first->second;
+  }
+
+  Address variable(const std::string& name) override {
+    return hub_.ask(device_, DeviceCommand::variable, encoded(handle_, name)).read<Address>();
+  }
+
+private:
+  Hub& hub_;
+  Target device_;
+  Address handle_;
+  std::map<std::string, RemoteFunction> functions_;
+};
+
+class RemoteDevice final : public Device {
+public:
+  RemoteDevice(Hub& hub, Courier& courier, Target target, DeviceDescription description)
+      : hub_(hub), courier_(courier), target_(target), description_(std::move(description)),
+        compute_(hub, {target.rank, queue_number(target.number, false)}, description_.can_merge),
+        copies_(hub, {target.rank, queue_number(target.number, true)}, false) {}
+
+  unsigned number() const { return target_.number; }
+  const DeviceTraits& traits() const override { return description_.traits; }
+  ArenaTerms arena_terms() const override { return description_.terms; }
+  Courier* courier() override { return &courier_; }
+
+  Address reserve(Offset bytes) override {
+    return hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
+  }
+
+  // Only a GPU can refuse, so a CPU device's answer is not worth waiting for.
+  void back(ByteRange pages) override {
+    if (is_gpu())
+      hub_.ask(target_, DeviceCommand::back, encoded(pages));
+    else
+      hub_.tell(target_, DeviceCommand::back, encoded(pages));
+  }
+
+  std::vector<ByteRange> releasable(ByteRange pages) const override {
+    return hub_.ask(target_, DeviceCommand::releasable, encoded(pages)).read_vector<ByteRange>();
+  }
+
+  void release(ByteRange pages) override {
+    hub_.tell(target_, DeviceCommand::release, encoded(pages));
+  }
+
+  /// The memory is its rank's, and rank 0 must not touch it.
+  void* allocate_host(Offset bytes) override {
+    return reinterpret_cast<void*>(
+        hub_.ask(target_, DeviceCommand::allocate_host, encoded(bytes)).read<Address>());
+  }
+
+  void free_host(void* memory) override {
+    hub_.tell(target_, DeviceCommand::free_host, encoded(reinterpret_cast<Address>(memory)));
+  }
+
+  std::unique_ptr<Module> load(const CodeImage& image) override {
+    return std::make_unique<RemoteModule>(hub_, target_, image);
+  }
+
+  Queue& compute_queue() override { return compute_; }
+  Queue& copy_queue() override { return description_.has_copy_queue ? copies_ : compute_; }
+
+  void set_limit(cudaLimit limit, std::size_t value) override {
+    hub_.ask(target_, DeviceCommand::set_limit, encoded(limit, value));
+  }
+
+  void forget_fault() override {
+    hub_.ask(target_, DeviceCommand::forget_fault, {});
+    hub_.read_notices();
+  }
+
+private:
+  bool is_gpu() const { return traits().kind == DeviceKind::gpu; }
+
+  Hub& hub_;
+  Courier& courier_;
+  Target target_;
+  DeviceDescription description_;
+  RemoteQueue compute_, copies_;
+};
+
+} // namespace
+
+std::unique_ptr<Device> make_remote_device(Hub& hub, Courier& courier, Target target,
+                                           DeviceDescription description) {
+  return std::make_unique<RemoteDevice>(hub, courier, target, std::move(description));
+}
+
+Address remote_address(const Function& function) {
+  return static_cast<const RemoteFunction&>(function).address();
+}
+
+std::string encode_endpoint(Endpoint end) {
+  return encoded(static_cast<const RemoteDevice*>(end.device)->number(), end.base);
+}
+
+} // namespace mekong::cluster

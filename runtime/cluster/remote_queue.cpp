@@ -1,0 +1,115 @@
+#include "runtime/cluster/remote_queue.h"
+
+#include "runtime/cluster/remote_device.h"
+#include "runtime/devices/discovery.h"
+
+#include <utility>
+
+namespace mekong::cluster {
+namespace {
+
+/// The program may run between one and two times this many fences ahead of the queue.
+constexpr std::uint64_t lead = 1024;
+
+} // namespace
+
+void RemoteQueue::submit(QueueCommand command, std::string_view arguments) {
+  const std::lock_guard lock(mutex_);
+  has_unmarked_work_ = true;
+  hub_.tell(target_, command, arguments);
+}
+
+void RemoteQueue::launch(const GridLaunch& launch) {
+  submit(QueueCommand::launch, encode_launch(launch, remote_address(*launch.function)));
+}
+
+void RemoteQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  for (const Endpoint end : {from, to})
+    if (!end.device || end.device->traits().rank != target_.rank)
+      throw std::logic_error("a copy between ranks needs the courier");
+  submit(QueueCommand::copy, encode_endpoint(from) + encode_endpoint(to) + encoded(boxes));
+}
+
+void RemoteQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
+  submit(QueueCommand::fill, encode_endpoint(target) + encoded(value, boxes));
+}
+
+void RemoteQueue::call(std::function<void()> function) {
+  Frontier earlier;
+  earlier.add(mark());
+  relay().await(earlier);
+  relay().call(std::move(function));
+  await_relay();
+}
+
+void RemoteQueue::fill_identity(const Changes& changes) {
+  submit(QueueCommand::fill_identity, encode_changes(changes));
+}
+
+void RemoteQueue::pack_changes(const Changes& changes) {
+  submit(QueueCommand::pack_changes, encode_changes(changes));
+}
+
+void RemoteQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrived) {
+  hub_.count_merges_in(arrived);
+  submit(QueueCommand::apply_changes, encode_changes(changes));
+}
+
+Fence RemoteQueue::mark() {
+  std::unique_lock lock(mutex_);
+  if (!std::exchange(has_unmarked_work_, false)) return {this, marks_};
+  hub_.tell(target_, QueueCommand::mark);
+  const std::uint64_t ticket = ++marks_;
+  lock.unlock();
+  if (ticket % lead == 0) {
+    watch(ticket);
+    wait(ticket - lead);
+  }
+  return {this, ticket};
+}
+
+void RemoteQueue::watch(std::uint64_t ticket) {
+  const std::lock_guard lock(mutex_);
+  watched_.erase(watched_.begin(), watched_.upper_bound(progress_));
+  if (!watched_.insert(ticket).second) return;
+  hub_.tell(target_, QueueCommand::watch, encoded(ticket, ticket == marks_ && !has_unmarked_work_));
+}
+
+bool RemoteQueue::reached(std::uint64_t ticket) {
+  if (progress_ >= ticket) return true;
+  watch(ticket);
+  hub_.read_notices();
+  return progress_ >= ticket;
+}
+
+void RemoteQueue::wait(std::uint64_t ticket) {
+  hub_.link().wait_until([&] { return reached(ticket); });
+}
+
+Queue& RemoteQueue::relay() {
+  if (!relay_) relay_ = open_host_queue(hub_.faults());
+  return *relay_;
+}
+
+void RemoteQueue::await_relay() {
+  Link& link = hub_.link();
+  const Parcel signal = link.new_parcel();
+  relay().call([&link, signal, rank = target_.rank] {
+    link.post(rank, signal, {});
+    link.flush();
+  });
+  submit(QueueCommand::await_signal, encoded(signal));
+}
+
+void RemoteQueue::await_foreign(Fence fence) {
+  const auto* const other = dynamic_cast<const RemoteQueue*>(fence.queue);
+  if (other && other->target_.rank == target_.rank)
+    return submit(QueueCommand::await_fence, encoded(other->target_.number, fence.ticket));
+  if (fence.queue->reached(fence.ticket)) return;
+  Frontier awaited;
+  awaited.add(fence);
+  relay().await(awaited);
+  await_relay();
+}
+
+} // namespace mekong::cluster

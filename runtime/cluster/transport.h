@@ -1,0 +1,31 @@
+// Messages between ranks: all that the runtime needs of MPI.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace mekong::cluster {
+
+/// One thread may use it at a time. Messages from one rank to another keep their order.
+class Transport {
+public:
+  using Deliver = std::function<void(int source, std::string message)>;
+
+  virtual ~Transport() = default;
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+  /// Returns at once. The message is shorter than 2 GiB.
+  virtual void send(int rank, std::string message) = 0;
+  /// Moves messages along, and delivers those that have arrived. Never blocks.
+  virtual void progress(const Deliver& deliver) = 0;
+  /// The size of the messages that are still leaving or arriving.
+  virtual std::size_t bytes_under_way() const = 0;
+  /// Waits for all ranks to do the same.
+  virtual void close() = 0;
+};
+
+/// Loads and starts MPI. Throws std::runtime_error with the cause.
+std::unique_ptr<Transport> open_transport();
+
+} // namespace mekong::cluster

@@ -1,0 +1,61 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(MPI COMPONENTS C)
+if(NOT MPI_C_FOUND)
+  message(WARNING "MPI was not found, so clusters are not tested")
+  return()
+endif()
+set(programs ${PROJECT_BINARY_DIR}/tests/programs)
+set(stand_in $<TARGET_FILE_DIR:stand_in_driver>)
+
+# add_cluster_test(NAME FIXTURES COMMAND...)
+function(add_cluster_test name fixtures)
+  add_test(NAME cluster/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/confine.sh ${ARGN})
+  set_tests_properties(cluster/${name} PROPERTIES LABELS cluster SKIP_RETURN_CODE 77
+    FIXTURES_REQUIRED "${fixtures}" ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endfunction()
+
+# add_job_test(PROGRAM NAME LAUNCHER OPTION...) runs a program that tests/programs has compiled.
+function(add_job_test program name launcher)
+  set(source ${PROJECT_SOURCE_DIR}/tests/programs/${program}.cu)
+  if(program MATCHES "^samples/")
+    set(source ${PROJECT_SOURCE_DIR}/${program}.cu)
+  endif()
+  add_cluster_test(${program}:${name} ${program}
+    ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/programs/run_program.py ${source}
+    ${programs}/${program} --launcher ${launcher} --env MEDEVICES=cpu ${ARGN})
+endfunction()
+
+file(GLOB sources RELATIVE ${PROJECT_SOURCE_DIR}/tests/programs CONFIGURE_DEPENDS
+  ../programs/regular/*.cu ../programs/irregular/*.cu ../programs/hazards/*.cu
+  ../programs/merging/*.cu)
+list(TRANSFORM sources REPLACE "\\.cu$" "")
+foreach(program IN LISTS sources)
+  add_job_test(${program} ranks "mpirun -np {n}" --counts 4)
+endforeach()
+add_job_test(irregular/spmv_power check "mpirun -np {n}" --counts 3 --env MEDEBUG=check)
+foreach(program irregular/histogram irregular/scatter_perm hazards/streams_and_events)
+  add_job_test(${program} stand-in "mpirun -np 2" --counts 4 --env MEDEVICES=gpu,cpu
+    --env LD_LIBRARY_PATH=${stand_in} --env STAND_IN_PAGE=65536 --env STAND_IN_GPUS=2)
+endforeach()
+set(samples samples/nbody samples/heat samples/cholesky)
+foreach(program IN LISTS samples)
+  add_job_test(${program} tcp "${CMAKE_CURRENT_SOURCE_DIR}/on_machines.sh {n}" --counts 3)
+  # Some kernels have no virtual network devices.
+  set_tests_properties(cluster/${program}:tcp PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endforeach()
+
+add_executable(own_mpi own_mpi.c)
+target_link_libraries(own_mpi PRIVATE MPI::MPI_C mekong cuda_headers)
+add_test(NAME cluster/scenarios:compile
+  COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
+set_tests_properties(cluster/scenarios:compile PROPERTIES
+  FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+foreach(group Behaviour Failures)
+  string(TOLOWER ${group} name)
+  add_cluster_test(${name} "cluster/scenarios;${samples}"
+    ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
+    ${CMAKE_CURRENT_BINARY_DIR}/scenarios $<TARGET_FILE:own_mpi> $<TARGET_FILE:mekong>
+    ${programs}/samples ${stand_in} ${group})
+endforeach()
+
+add_unit_test(chunks_test SOURCES chunks_test.cpp LIBRARIES mekong_core)

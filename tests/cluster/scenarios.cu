@@ -1,0 +1,140 @@
+// What test_scenarios.py runs on several ranks. Usage: scenarios NAME
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <vector>
+
+constexpr int blocks = 12, threads = 64, count = blocks * threads;
+
+__global__ void number(int* out) { out[blockIdx.x * threads + threadIdx.x] = blockIdx.x; }
+
+__global__ void greet(int round) { printf("round %d block %d\n", round, blockIdx.x); }
+
+__global__ void trap_in_last_block(int* out) {
+  out[blockIdx.x * threads + threadIdx.x] = 1;
+  if (blockIdx.x == gridDim.x - 1) __trap();
+}
+
+__global__ void transpose(const int* in, int* out, int side) {
+  const int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
+  out[x * side + y] = in[y * side + x];
+}
+
+__global__ void rotate(const int* in, int* out) {
+  const int i = blockIdx.x * threads + threadIdx.x;
+  out[i] = in[(i + 1) % count];
+}
+
+int* allocate(size_t elements) {
+  int* memory = nullptr;
+  const cudaError_t error = cudaMalloc(&memory, elements * sizeof(int));
+  if (error == cudaSuccess) return memory;
+  std::puts(cudaGetErrorName(error));
+  std::exit(2);
+}
+
+std::vector<int> download(const int* memory, size_t elements) {
+  std::vector<int> values(elements);
+  cudaMemcpy(values.data(), memory, elements * sizeof(int), cudaMemcpyDeviceToHost);
+  return values;
+}
+
+void compute() {
+  int* out = allocate(count);
+  number<<<blocks, threads>>>(out);
+  std::printf("last block: %d\n", download(out, count).back());
+}
+
+void print() {
+  for (int round = 0; round < 2; ++round) {
+    greet<<<blocks, 1>>>(round);
+    cudaDeviceSynchronize();
+    std::printf("round %d is over\n", round);
+  }
+}
+
+void use_managed_memory() {
+  int* out = nullptr;
+  cudaMallocManaged(&out, count * sizeof(int));
+  number<<<blocks, threads>>>(out);
+  cudaDeviceSynchronize();
+  std::printf("last block: %d\n", out[count - 1]);
+}
+
+void fault_and_reset() {
+  trap_in_last_block<<<blocks, threads>>>(allocate(count));
+  std::puts(cudaDeviceSynchronize() == cudaSuccess ? "no fault" : "fault");
+  cudaDeviceReset();
+  compute();
+}
+
+/// Strided transfers of several chunks each.
+void transpose_twice() {
+  constexpr int side = 1536;
+  std::vector<int> start(side * side);
+  for (int i = 0; i < side * side; ++i) start[i] = i;
+  int *first = allocate(start.size()), *second = allocate(start.size());
+  cudaMemcpy(first, start.data(), start.size() * sizeof(int), cudaMemcpyHostToDevice);
+  const dim3 grid(side / 16, side / 16), block(16, 16);
+  transpose<<<grid, block>>>(first, second, side);
+  cudaMemset(first, 0, start.size() * sizeof(int));
+  transpose<<<grid, block>>>(second, first, side);
+  std::puts(download(first, start.size()) == start ? "same" : "different");
+}
+
+/// Far more launches than any queue holds, and then a wait for an early one.
+void run_ahead() {
+  int *before = allocate(count), *after = allocate(count);
+  number<<<blocks, threads>>>(before);
+  cudaEvent_t early;
+  cudaEventCreate(&early);
+  for (int step = 0; step < 2 * count + threads; ++step) {
+    rotate<<<blocks, threads>>>(before, after);
+    std::swap(before, after);
+    if (step == 10) cudaEventRecord(early);
+  }
+  cudaEventSynchronize(early);
+  const std::vector<int> values = download(before, count);
+  std::printf("%d %d\n", values.front(), values.back());
+}
+
+void list_libraries() {
+  compute();
+  std::ifstream maps("/proc/self/maps");
+  const std::string all(std::istreambuf_iterator<char>(maps), {});
+  std::puts(all.find("libmpi") == std::string::npos ? "without MPI" : "with MPI");
+}
+
+/// Works until a file called `end` says how to end, or something else ends it.
+void work() {
+  int *before = allocate(count), *after = allocate(count);
+  for (int step = 0;; ++step) {
+    rotate<<<blocks, threads>>>(before, after);
+    std::swap(before, after);
+    std::string end;
+    std::ifstream("end") >> end;
+    if (end == "exit") std::exit(3);
+    if (end == "abort") std::abort();
+    cudaDeviceSynchronize();
+    if (step == 1) std::puts("working"), std::fflush(stdout);
+    usleep(10000);
+  }
+}
+
+int main(int, char** argv) {
+  const std::string name = argv[1];
+  if (name == "compute") compute();
+  if (name == "print") print();
+  if (name == "managed") use_managed_memory();
+  if (name == "fault") fault_and_reset();
+  if (name == "transpose") transpose_twice();
+  if (name == "ahead") run_ahead();
+  if (name == "libraries") list_libraries();
+  if (name == "work") work();
+  if (name == "child") return std::system((std::string(argv[0]) + " libraries").c_str()) != 0;
+  if (name == "input") std::printf("read %c\n", std::getchar());
+}
