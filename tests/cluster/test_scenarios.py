@@ -102,8 +102,7 @@ class Behaviour(Job):
     def test_the_first_of_16_ranks_carries_only_its_own_halos(self):
         def carried(steps):
             self.lines("mpirun", "-np", 16, f"{SAMPLES}/heat", 256, steps, MELOGLEVEL="1")
-            return [int(bytes) for bytes in
-                    re.search(r"rank 0 sent (\d+) and received (\d+)", self.errors).groups()]
+            return map(int, re.findall(r"rank 0 sent (\d+) and received (\d+)", self.errors)[0])
 
         for few, more in zip(carried(4), carried(14)):
             self.assertTrue(0 < more - few <= 10 * 256 * 4, (few, more))
