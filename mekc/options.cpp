@@ -264,12 +264,12 @@ void forward(Options& options, const Words& flags) {
       options.library_folders.push_back(flag.str());
     else if (flag.consume_front("-l"))
       options.inputs.push_back({Input::Kind::library, flag.str()});
-    else if (flag == "-w" || flag.starts_with("-Wno-"))
-      options.warning_flags.push_back(flag.str());
     else if (flag == "-shared")
       options.shared = true;
     else
       options.forwarded_flags.push_back(flag.str());
+    // The front end sees host code too. The host's flags keep their order, since the last one wins.
+    if (flag == "-w" || flag.starts_with("-Wno-")) options.warning_flags.push_back(flag.str());
   }
 }
 
