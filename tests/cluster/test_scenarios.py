@@ -58,7 +58,8 @@ class Behaviour(Job):
         self.assertEqual(self.lines("mpirun", "-np", 2, OWN_MPI), ["2 devices"] * 2)
 
     def test_a_library_that_is_opened_later_takes_no_ranks(self):
-        script = f"import ctypes; ctypes.CDLL({LIBRARY!r}, ctypes.RTLD_GLOBAL); print('on')"
+        script = (f"import ctypes, os; ctypes.CDLL({LIBRARY!r}, ctypes.RTLD_GLOBAL);"
+                  "os.write(1, b'on\\n')")
         self.assertEqual(self.lines("mpirun", "-np", 2, sys.executable, "-c", script), ["on"] * 2)
         self.assertIn("loaded by dlopen", self.errors)
 
