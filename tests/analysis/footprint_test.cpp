@@ -137,8 +137,7 @@ void check_launch(const IndexCase& subject, const mekong::KernelModel& model,
     if (subject.precision != Precision::superset) REQUIRE(possible);
     if (!possible) continue;
     require_subset(touched[parameter], *possible);
-    if (subject.precision <= Precision::tight)
-      require_subset(*possible, touched[parameter]);
+    if (subject.precision <= Precision::tight) require_subset(*possible, touched[parameter]);
   }
   require_subset(sink.certain, touched[1]);
   if (subject.precision == Precision::exact) require_subset(touched[1], sink.certain);

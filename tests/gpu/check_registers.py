@@ -14,7 +14,8 @@ ENTRY = re.compile(r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes spill stor
 
 said = subprocess.run(sys.argv[1:], check=True, text=True, stdout=subprocess.PIPE,
                       stderr=subprocess.STDOUT).stdout
-kernels, twins = {}, {}
+kernels: dict[tuple[str, str], tuple[int, int]] = {}
+twins = kernels.copy()
 for symbol, architecture, stores, loads, registers in ENTRY.findall(said):
     name = subprocess.check_output(["c++filt", "-p", symbol], text=True).strip()
     plain = name.replace("_mekong_twin", "")

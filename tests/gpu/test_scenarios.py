@@ -15,7 +15,7 @@ COMPUTED = ["launch: cudaSuccess", "value: 32767"]
 class Scenarios(unittest.TestCase):
     def expect(self, scenario, output, *messages, **variables):
         """The program prints `output`, and one line for each message. Returns its report."""
-        settings = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": 4, "MESPLIT": "always"}
+        settings = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": "4", "MESPLIT": "always"}
         settings = {name: str(value) for name, value in {**settings, **variables}.items()}
         with tempfile.NamedTemporaryFile("r") as report:
             done = subprocess.run([PROGRAM, scenario], env={**settings, "MEREPORT": report.name},
@@ -27,7 +27,8 @@ class Scenarios(unittest.TestCase):
             return json.loads(report.read() or "null")
 
     def test_selection(self):
-        for variables, kinds in [({}, "gggg"), ({"CUDA_VISIBLE_DEVICES": "3,1,-1,0"}, "gg"),
+        for variables, kinds in [(dict[str, str](), "gggg"),
+                                 ({"CUDA_VISIBLE_DEVICES": "3,1,-1,0"}, "gg"),
                                  ({"MEDEVICES": "gpu:6"}, "gggggg"), ({"MEDEVICES": "gpu:1"}, "g"),
                                  ({"MEDEVICES": "cpu:2,gpu"}, "ggggcc")]:
             report = self.expect("compute", COMPUTED, **variables)
