@@ -122,7 +122,7 @@ void UserFiles::answer_queries(clang::FileID file, const Directive& directive) {
     if (*query != "__has_include" || close == directive.tokens.end() || close - query < 3 ||
         query[1] != "(")
       continue;
-    const llvm::StringRef spelling(query[2].data(), close[-1].end() - query[2].data());
+    const llvm::StringRef spelling(query[2].begin(), close[-1].end() - query[2].begin());
     if (spelling.size() < 3 || !llvm::is_contained({'"', '<'}, spelling.front())) continue;
     if (const auto header = find_header(file, spelling); !header || is_users(*header))
       files_[file].answers.push_back({static_cast<unsigned>(query->data() - text),

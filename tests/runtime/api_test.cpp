@@ -176,6 +176,7 @@ TEST_CASE("many host threads capture, replay and call back at once") {
   };
   std::array<Seen, 4> results;
   std::vector<std::jthread> threads;
+  threads.reserve(results.size());
   for (int value = 0; Seen& seen : results) threads.emplace_back(work, std::ref(seen), ++value);
   threads.clear();
   for (int value = 0; const Seen& seen : results) {
