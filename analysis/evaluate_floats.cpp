@@ -11,20 +11,19 @@ using namespace llvm::PatternMatch;
 
 constexpr unsigned max_factors = 3;
 
-const llvm::Value& without_widening(const llvm::Value& number) {
-  const llvm::Value* inner = nullptr;
-  return match(&number, m_CombineOr(m_FPExt(m_Value(inner)), m_FPTrunc(m_Value(inner))))
-             ? without_widening(*inner)
-             : number;
+const llvm::Value* without_widening(const llvm::Value* number) {
+  while (llvm::isa<llvm::FPExtInst, llvm::FPTruncInst>(number))
+    number = llvm::cast<llvm::User>(number)->getOperand(0);
+  return number;
 }
 
-const llvm::Value& without_rounding(const llvm::Value& number) {
-  const auto* call = llvm::dyn_cast<llvm::CallBase>(&without_widening(number));
+const llvm::Value* without_rounding(const llvm::Value* number) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(without_widening(number));
   const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;
   const bool rounds =
       callee && llvm::is_contained({"__nv_ceil", "__nv_ceilf", "__nv_floor", "__nv_floorf"},
                                    callee->getName());
-  return rounds ? *call->getArgOperand(0) : number;
+  return rounds ? call->getArgOperand(0) : number;
 }
 
 bool is_conversion(const llvm::Value& number) {
@@ -37,7 +36,7 @@ bool is_conversion(const llvm::Value& number) {
 /// Multiplies `above / below` by a product or quotient of launch values and whole constants.
 bool Evaluator::collect_ratio(const llvm::Value& wide, Polynomial& above, Polynomial& below,
                               Facts& facts, unsigned depth) {
-  const llvm::Value& number = without_widening(wide);
+  const llvm::Value& number = *without_widening(&wide);
   const llvm::Value *a = nullptr, *b = nullptr;
   if (depth > max_factors || !(wide.getType()->isFloatTy() || wide.getType()->isDoubleTy()))
     return false;
@@ -68,7 +67,7 @@ bool Evaluator::collect_ratio(const llvm::Value& wide, Polynomial& above, Polyno
 std::optional<Value> Evaluator::near_integer(const llvm::Value& number, const llvm::Value& user) {
   Polynomial above = Integer(1), below = Integer(1);
   Facts facts{.exact = false};
-  if (!collect_ratio(without_rounding(number), above, below, facts, 0)) return std::nullopt;
+  if (!collect_ratio(*without_rounding(&number), above, below, facts, 0)) return std::nullopt;
   // Within these limits a few roundings of a float are worth less than one.
   const Polynomial quotient = symbols_.launch_value("floor_quotient", {above, below}, {});
   require(facts, {sets_.everything(), below}, {1, Interval::infinity}, user);
@@ -78,7 +77,7 @@ std::optional<Value> Evaluator::near_integer(const llvm::Value& number, const ll
 
 /// A loop such as `for (int tile = 0; tile < ceil(n / 16.0f); ++tile)`.
 Region Evaluator::compare_floats(const llvm::FCmpInst& comparison, bool outcome) {
-  const llvm::Value& index = without_widening(*comparison.getOperand(0));
+  const llvm::Value& index = *without_widening(comparison.getOperand(0));
   const llvm::CmpInst::Predicate predicate = comparison.getPredicate();
   if (!outcome || !is_conversion(index) ||
       (predicate != llvm::CmpInst::FCMP_OLT && predicate != llvm::CmpInst::FCMP_OLE))
