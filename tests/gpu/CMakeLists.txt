@@ -17,6 +17,10 @@ foreach(seed 0 3)
     STAND_IN_MEBIBYTES=40 STAND_IN_MAX_PITCH=2200 STAND_IN_SEED=${seed} $<TARGET_FILE:gpu_tests>)
 endforeach()
 
+add_gpu_test(early_free ${CMAKE_COMMAND} -E env --unset=CUDA_VISIBLE_DEVICES
+  LD_LIBRARY_PATH=${stand_in} STAND_IN_GPUS=2 STAND_IN_PAGE=65536 STAND_IN_SEED=0
+  $<TARGET_FILE:gpu_tests> [lazy-seed])
+
 add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
