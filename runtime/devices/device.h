@@ -5,6 +5,7 @@
 #include "runtime/devices/texture.h"
 #include "runtime/support/error.h"
 #include "runtime/support/settings.h"
+#include "runtime/support/speed.h"
 
 #include <driver_types.h>
 
@@ -92,6 +93,9 @@ class Device {
 public:
   virtual ~Device() = default;
   virtual const DeviceTraits& traits() const = 0;
+
+  /// Its speed, if that is known exactly. Otherwise it is measured.
+  virtual std::optional<DeviceSpeed> described_speed() const { return std::nullopt; }
 
   virtual ArenaTerms arena_terms() const { return {}; }
   /// Reserves the arena's addresses, with no memory behind them. Called once.

@@ -37,6 +37,10 @@ void Frontier::wait() const {
   for (const Fence fence : fences_) fence.queue->wait(fence.ticket);
 }
 
+void Queue::stamp(std::function<void(Instant)> note) {
+  call([note = std::move(note)] { note(std::chrono::steady_clock::now()); });
+}
+
 void Queue::fill_identity(const Changes&) { refuse_merge(); }
 void Queue::pack_changes(const Changes&) { refuse_merge(); }
 void Queue::apply_changes(const Changes&, std::atomic<Offset>&) { refuse_merge(); }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,6 +18,9 @@ namespace mekong {
 class Function;
 class Queue;
 struct AccessLimits;
+
+/// On this process's clock.
+using Instant = std::chrono::steady_clock::time_point;
 
 /// A point in a queue, reached when all work submitted before it has finished.
 struct Fence {
@@ -70,6 +74,10 @@ public:
   virtual void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) = 0;
   /// Calls `function` on some host thread. It must not call into the runtime.
   virtual void call(std::function<void()> function) = 0;
+  /// Tells `note` when the queue got here, if possible without holding the queue up. Notes are
+  /// called in order, on some host thread, and must not call into the runtime. They may come late:
+  /// only a wait for a later fence ensures that they have come. After a fault they may be dropped.
+  virtual void stamp(std::function<void(Instant)> note);
 
   /// Whether a compute queue has the three steps of a merge. Without them, a launch that would need
   /// one runs whole.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <set>
 #include <stdexcept>
 
@@ -10,6 +11,7 @@ namespace mekong {
 namespace {
 
 constexpr unsigned max_devices = 4096;
+constexpr double min_memory = 64 << 10, max_memory = 1LL << 50;
 
 std::string trimmed(std::string_view value) {
   const std::size_t first = value.find_first_not_of(" \t");
@@ -84,6 +86,36 @@ bool read_debug(const std::string& value, Settings& settings) {
   return true;
 }
 
+bool read_memory(const std::string& value, Settings& settings) {
+  double amount = 0;
+  const char* const last = value.data() + value.size();
+  const auto [end, error] = std::from_chars(value.data(), last, amount, std::chars_format::fixed);
+  if (error != std::errc()) return false;
+  std::string unit = trimmed({end, last});
+  for (char& letter : unit) letter = std::toupper(static_cast<unsigned char>(letter));
+  if (const std::size_t power = std::string_view("KMGT").find(unit[0]); power != unit.npos) {
+    amount = std::ldexp(amount, 10 * (power + 1));
+    unit.erase(0, unit.ends_with("IB") ? 2 : 1);
+  }
+  if (!(unit.empty() || unit == "B") || !(amount >= min_memory && amount <= max_memory))
+    return false;
+  settings.memory_cap = amount;
+  return true;
+}
+
+std::string models_path(const Environment& environment) {
+  const auto value_of = [&](const char* name) -> std::string {
+    const char* const value = environment(name);
+    return value ? value : "";
+  };
+  if (const std::string path = value_of("MEMODELS"); !path.empty())
+    return path == "off" ? "" : path;
+  std::string cache = value_of("XDG_CACHE_HOME");
+  if (const std::string home = value_of("HOME"); !cache.starts_with('/'))
+    cache = home.empty() ? "" : home + "/.cache";
+  return cache.empty() ? "" : cache + "/mekc/performance.json";
+}
+
 /// As in CUDA, an invalid item ends the list, and a repeated one hides every device.
 unsigned count_visible(std::string_view list) {
   std::set<std::string> seen;
@@ -107,6 +139,7 @@ struct Variable {
 constexpr Variable variables[] = {
     {"MEDEVICES", read_devices, "a comma list of gpu, cpu, gpu:N and cpu:N, for 1 to 4096 devices"},
     {"MESPLIT", read_split, "auto, always or never"},
+    {"MEMEMORY", read_memory, "a size from 64K to 1024T, such as 512M or 40G"},
     {"MECLUSTER", read_cluster, "on, off or patient"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
     {"MEDEBUG", read_debug, "a comma list of check, notransfers and nopatterns"},
@@ -125,6 +158,7 @@ Settings read_settings(const Environment& environment) {
   if (const char* list = environment("CUDA_VISIBLE_DEVICES"))
     settings.visible_devices = count_visible(list);
   if (const char* path = environment("MEREPORT")) settings.report_path = path;
+  settings.models_path = models_path(environment);
   return settings;
 }
 

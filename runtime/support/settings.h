@@ -31,6 +31,8 @@ struct Settings {
   bool no_transfers = false;
   bool no_patterns = false;
   bool check = false;
+  std::optional<long long> memory_cap; ///< In bytes, for each device.
+  std::string models_path;             ///< Where measurements are kept. Empty if they are not.
   std::string report_path;
 };
 

@@ -117,6 +117,9 @@ struct KernelModel {
   /// Bit `i` says that parameter `i` holds no buffer and has no bearing on the footprint.
   unsigned long long inert_parameters;
   bool prints; ///< It may call `printf`.
+  /// Roughly how many operations all threads of the partition execute. It only guides scheduling,
+  /// takes about as long for any grid, and may read any argument. Null if nothing is known.
+  double (*work)(const FootprintQuery&);
 };
 
 } // namespace mekong
