@@ -1,6 +1,6 @@
 add_unit_test(runtime_tests
   SOURCES region_test.cpp planner_test.cpp merge_test.cpp
-          engine_test.cpp settings_test.cpp native_kernels.cpp
+          engine_test.cpp settings_test.cpp native_kernels.cpp cpu_device_test.cpp
   LIBRARIES mekong_core)
 
 add_unit_test(runtime_api_tests SOURCES api_test.cpp LIBRARIES mekong cuda_headers)

@@ -35,7 +35,8 @@ std::vector<unsigned> processors_by_locality() {
 
 std::vector<Cores> deal_cores(unsigned count) {
   const unsigned usable = usable_processors();
-  std::vector<Cores> shares(count, {std::max(1U, usable / count), {}});
+  std::vector<Cores> shares(
+      count, {std::max(1U, usable / count), {}, std::min(1.0, 1.0 * usable / count)});
   if (count == 1 || count > usable) return shares;
   const std::vector<unsigned> processors = processors_by_locality();
   if (processors.size() < count) return shares;

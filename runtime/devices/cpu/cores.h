@@ -9,6 +9,8 @@ struct Cores {
   unsigned threads = 1;
   /// The operating system's numbers of the processors to stay on. Empty means any.
   std::vector<unsigned> processors;
+  /// The part of a processor that each thread gets while all devices are busy.
+  double time_share = 1;
 };
 
 /// `count` shares that follow the machine's caches and memory nodes. With fewer processors than

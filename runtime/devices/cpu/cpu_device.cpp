@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -25,6 +26,27 @@ constexpr Offset arena_margin = 64 << 20;
 void prefer_huge_pages(Address begin, Address end) {
   const Offset first = round_up(begin, huge_page_bytes), last = round_down(end, huge_page_bytes);
   if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+}
+
+/// Round figures for gang code on a recent core, with all devices busy.
+DeviceSpeed speed_of(const Cores& cores) {
+  constexpr double vector_operations_per_second = 4e9, core_bytes_per_second = 20e9;
+  // A few cores use up a socket's memory channels.
+  constexpr double cores_that_fill_memory = 8;
+  const double lanes = __builtin_cpu_supports("avx512f") ? 16
+                       : __builtin_cpu_supports("avx2")  ? 8
+                                                         : 4;
+  const double busy = cores.threads * cores.time_share;
+  const double bandwidth = core_bytes_per_second * std::min(busy, cores_that_fill_memory);
+  // Threads that share a processor must be switched in first.
+  const double hand_off = 1e-6 / cores.time_share;
+  const LinkSpeed copy{hand_off, bandwidth / 2}; // Each byte is read and written.
+  return {.operations_per_second = vector_operations_per_second * lanes * busy,
+          .bytes_per_second = bandwidth,
+          .launch_seconds = cores.threads == 1 ? hand_off : 2 * hand_off,
+          .to_host = copy,
+          .to_peer = copy,
+          .to_other_rank = {5e-6, std::min(copy.bytes_per_second, 5e9)}};
 }
 
 class CpuModule final : public Module {
@@ -60,7 +82,7 @@ public:
                 .compute_capability = 75,
                 .max_shared_bytes = 227 << 10,
                 .memory_is_host_memory = true},
-        queue_(cores, faults) {}
+        speed_(speed_of(cores)), queue_(cores, faults) {}
 
   ~CpuDevice() override {
     queue_.wait(queue_.mark().ticket);
@@ -68,6 +90,7 @@ public:
   }
 
   const DeviceTraits& traits() const override { return traits_; }
+  std::optional<DeviceSpeed> described_speed() const override { return speed_; }
 
   Address reserve(Offset bytes) override {
     mapping_bytes_ = bytes + 2 * arena_margin + huge_page_bytes;
@@ -126,6 +149,7 @@ public:
 
 private:
   DeviceTraits traits_;
+  DeviceSpeed speed_;
   void* mapping_ = nullptr;
   Offset mapping_bytes_ = 0;
   Address arena_ = 0;

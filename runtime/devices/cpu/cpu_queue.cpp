@@ -85,6 +85,11 @@ void CpuQueue::call(std::function<void()> function) {
   submitted_.advance();
 }
 
+void CpuQueue::stamp(std::function<void(Instant)> note) {
+  next_task(Task::Kind::stamp).note = std::move(note);
+  submitted_.advance();
+}
+
 template <class Step>
 void CpuQueue::submit_merge_step(const Changes& changes, Step step) {
   call([this, step, kept = changes,
@@ -130,6 +135,10 @@ void CpuQueue::serve() {
     case Task::Kind::call:
       task.function();
       task.function = nullptr;
+      break;
+    case Task::Kind::stamp:
+      task.note(std::chrono::steady_clock::now());
+      task.note = nullptr;
       break;
     case Task::Kind::await:
       task.fence.queue->wait(task.fence.ticket);

@@ -17,6 +17,7 @@ public:
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
+  void stamp(std::function<void(Instant)> note) override;
 
   bool can_merge() const override { return true; }
   void fill_identity(const Changes& changes) override;
@@ -34,7 +35,7 @@ private:
 
   /// Slots are reused with their vectors, so that a steady stream of work allocates nothing.
   struct Task {
-    enum class Kind { launch, cooperative_launch, copy, fill, call, await, stop } kind{};
+    enum class Kind { launch, cooperative_launch, copy, fill, call, stamp, await, stop } kind{};
     const Kernel* kernel = nullptr;
     Launch launch;
     std::shared_ptr<const AccessLimits> limits;
@@ -43,6 +44,7 @@ private:
     std::uint8_t value = 0;
     std::vector<BoxCopy> boxes;
     std::function<void()> function;
+    std::function<void(Instant)> note;
     Fence fence;
   };
 
