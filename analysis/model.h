@@ -71,6 +71,43 @@ struct Buffer {
   std::vector<Access> reads, writes;
 };
 
+/// One piece of an Ehrhart polynomial, as C++ over the parameters `s0`, `s1` and so on.
+struct Chamber {
+  std::string where, points;
+
+  bool operator==(const Chamber&) const = default;
+};
+
+/// `constant + Σ coefficients[d] × x[d] >= 0`
+struct Inequality {
+  std::vector<Formula> coefficients;
+  Formula constant;
+
+  bool operator==(const Inequality&) const = default;
+};
+
+/// The number of integer points in a polytope. It has either chambers or inequalities.
+struct PointCount {
+  std::vector<Formula> parameters;
+  std::vector<Chamber> chambers; ///< The first that holds is used. Outside them there is no point.
+  std::vector<Inequality> inequalities; ///< For the runtime to estimate the number from.
+
+  bool operator==(const PointCount&) const = default;
+};
+
+/// `operations` times a product of counts.
+struct WorkTerm {
+  unsigned operations = 0;
+  std::vector<unsigned> counts; ///< Indices into `Work::counts`.
+};
+
+/// Roughly how many operations a partition executes: the sum of the terms. Unknown without any.
+struct Work {
+  std::vector<LaunchValue> launch_values;
+  std::vector<PointCount> counts;
+  std::vector<WorkTerm> terms;
+};
+
 struct Rejection {
   Reason reason{};
   SourcePosition where;
@@ -90,6 +127,7 @@ struct Kernel {
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;
   std::vector<Buffer> buffers;
+  Work work;
 
   mekong::Placement placement() const;
   /// Keeps the first of the reasons that restrict the kernel most.

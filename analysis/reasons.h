@@ -29,30 +29,47 @@ struct ReasonInfo {
   const char* identifier; ///< Stable: stored models and users' scripts name it.
   mekong::Placement placement;
   const char* finding;
+  const char* advice;
 };
 
 /// In the order of `Reason`.
 inline constexpr std::array<ReasonInfo, 14> reasons{{
-    {"atomic-result", mekong::Placement::whole, "the result of an atomic operation is used"},
+    {"atomic-result", mekong::Placement::whole, "the result of an atomic operation is used",
+     "atomics split if their result is ignored; to hand out positions, count in one kernel and "
+     "take a prefix sum"},
     {"ordered-atomic", mekong::Placement::whole,
-     "the outcome of this atomic operation depends on the order of blocks"},
+     "the outcome of this atomic operation depends on the order of blocks",
+     "atomicAdd, Sub, Min, Max, And, Or and Xor split; or let each block write its own result, "
+     "and combine those in a second kernel"},
     {"volatile-access", mekong::Placement::whole,
-     "blocks may communicate through this volatile or atomic access"},
-    {"memory-fence", mekong::Placement::whole, "a fence or barrier orders memory between blocks"},
+     "blocks may communicate through this volatile or atomic access",
+     "if no block waits for another, make it a plain access; otherwise end the kernel where they "
+     "meet"},
+    {"memory-fence", mekong::Placement::whole, "a fence or barrier orders memory between blocks",
+     "move what follows into a second kernel; within a block, __syncthreads is enough"},
     {"hardware-identity", mekong::Placement::whole,
-     "the kernel asks which part of the GPU it runs on"},
-    {"analysis-budget", mekong::Placement::whole, "the kernel's indices are too costly to analyse"},
-    {"no-twin", mekong::Placement::whole, "the kernel cannot be rewritten"},
+     "the kernel asks which part of the GPU it runs on", "divide the work by blockIdx instead"},
+    {"analysis-budget", mekong::Placement::whole, "the kernel's indices are too costly to analyse",
+     "use fewer divisions and conditions in indices, or divide the kernel in two"},
+    {"no-twin", mekong::Placement::whole, "the kernel cannot be rewritten",
+     "call its body, as a __device__ function, from a plain kernel at namespace scope"},
     {"pointer-from-memory", mekong::Placement::home,
-     "this pointer comes from memory or from an integer"},
+     "this pointer comes from memory or from an integer",
+     "pass the pointer, or the struct that holds it, by value; or store offsets into one array"},
     {"pointer-escapes", mekong::Placement::home,
-     "a pointer to global memory is stored or used as a number"},
-    {"unknown-call", mekong::Placement::home, "the effects of this call are not known"},
-    {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known"},
-    {"texture-access", mekong::Placement::home, "textures and surfaces live on one device"},
+     "a pointer to global memory is stored or used as a number",
+     "store an index instead, or choose between pointers with '?:'"},
+    {"unknown-call", mekong::Placement::home, "the effects of this call are not known",
+     "define the function in this file or a header, and call it directly and without recursion"},
+    {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known",
+     "write its memory accesses in C++"},
+    {"texture-access", mekong::Placement::home, "textures and surfaces live on one device",
+     "read through a 'const __restrict__' pointer instead"},
     {"unnamed-variable", mekong::Placement::home,
-     "host code cannot name a device variable that the kernel uses"},
-    {"too-large", mekong::Placement::home, "the kernel is too large to analyse"},
+     "host code cannot name a device variable that the kernel uses",
+     "declare it at namespace scope, for both host and device, or pass it as an argument"},
+    {"too-large", mekong::Placement::home, "the kernel is too large to analyse",
+     "call large helpers from fewer places, or divide the kernel in two"},
 }};
 
 constexpr const ReasonInfo& info(Reason reason) {

@@ -80,12 +80,14 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     footprint = named("footprint_");
     out << footprint_function(kernel, footprint);
   }
-  return llvm::formatv(
-      "{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}}",
-      mekong::abi_version, quoted(kernel.name), or_null(entry.address), quoted(kernel.symbol),
-      enumerator("Placement", placements, kernel.placement()),
-      kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr", llvm::join(tables, ", "),
-      or_null(footprint), inert_parameters(kernel), kernel.prints);
+  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
+                       "{10}, {11}, {12}}",
+                       mekong::abi_version, quoted(kernel.name), or_null(entry.address),
+                       quoted(kernel.symbol),
+                       enumerator("Placement", placements, kernel.placement()),
+                       kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
+                       llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
+                       kernel.prints, "nullptr", quoted(kernel.where.file), kernel.where.line);
 }
 
 } // namespace

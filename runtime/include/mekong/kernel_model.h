@@ -5,7 +5,7 @@
 
 namespace mekong {
 
-constexpr unsigned abi_version = 1;
+constexpr unsigned abi_version = 2;
 
 /// A twin's first parameter: the blocks [first, end) of a launch whose whole grid is `grid`.
 struct Partition {
@@ -120,6 +120,8 @@ struct KernelModel {
   /// Roughly how many operations all threads of the partition execute. It only guides scheduling,
   /// takes about as long for any grid, and may read any argument. Null if nothing is known.
   double (*work)(const FootprintQuery&);
+  const char* file; ///< Where it is defined.
+  unsigned line;
 };
 
 } // namespace mekong
