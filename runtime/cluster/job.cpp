@@ -109,7 +109,7 @@ void close_link() {
   std::set_terminate(report_failure);
   const Settings settings = greet_first_rank(link);
   set_log_level(settings.log_level);
-  link.start_background(settings.cluster != ClusterMode::patient);
+  link.start_background(!settings.cluster.patient);
   serve(link, job->payload,
         [&](FaultLatch& faults) { return mekong::open_devices(settings, faults, job->tenancy); });
   close_link();
@@ -131,7 +131,7 @@ void limit_failed_exit(int status, void*) {
 } // namespace
 
 void join(const Settings& settings) {
-  if (settings.cluster == ClusterMode::off || !is_one_of_several_ranks() || uses_mpi_itself())
+  if (settings.cluster.off || !is_one_of_several_ranks() || uses_mpi_itself())
     return;
   if (!was_loaded_at_start())
     return log(Topic::always, "libmekong was loaded by dlopen, so each rank runs on its own "
@@ -145,7 +145,7 @@ void join(const Settings& settings) {
   try {
     if (job->link.rank() != 0) run_server(job->link);
     welcome_ranks(job->link);
-    job->link.start_background(settings.cluster != ClusterMode::patient);
+    job->link.start_background(!settings.cluster.patient);
   } catch (const std::exception&) {
     report_failure();
   }

@@ -26,6 +26,8 @@ public:
 
   /// Ends a batch of sends, of which the small ones to one rank travel together.
   virtual void end_sends() = 0;
+  /// Follows the receives of that batch. Only fences after this cover its sends and receives.
+  virtual void end_receives() {}
   /// Hands the other ranks all that was submitted to them.
   virtual void end_plan() = 0;
 };

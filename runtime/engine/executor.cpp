@@ -99,6 +99,7 @@ void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllo
     courier_->receive(queue, target, boxes, *parcel++);
     count(transfer, allocations);
   }
+  courier_->end_receives();
 }
 
 void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> allocations) {

@@ -60,9 +60,18 @@ bool read_split(const std::string& value, Settings& settings) {
 }
 
 bool read_cluster(const std::string& value, Settings& settings) {
-  if (value == "off") settings.cluster = ClusterMode::off;
-  if (value == "patient") settings.cluster = ClusterMode::patient;
-  return value == "on" || settings.cluster != ClusterMode::on;
+  ClusterSettings& cluster = settings.cluster;
+  cluster.off = value == "off";
+  for (const std::string& item : items_of(value)) {
+    bool* const option = item == "patient"        ? &cluster.patient
+                         : item == "isolate"      ? &cluster.isolate
+                         : item == "direct"       ? &cluster.direct
+                         : item == "uncompressed" ? &cluster.uncompressed
+                                                  : nullptr;
+    if (!option) return cluster.off || value == "on";
+    *option = true;
+  }
+  return true;
 }
 
 bool read_log_level(const std::string& value, Settings& settings) {
@@ -140,7 +149,8 @@ constexpr Variable variables[] = {
     {"MEDEVICES", read_devices, "a comma list of gpu, cpu, gpu:N and cpu:N, for 1 to 4096 devices"},
     {"MESPLIT", read_split, "auto, always or never"},
     {"MEMEMORY", read_memory, "a size from 64K to 1024T, such as 512M or 40G"},
-    {"MECLUSTER", read_cluster, "on, off or patient"},
+    {"MECLUSTER", read_cluster,
+     "on, off, or a comma list of patient, isolate, direct and uncompressed"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
     {"MEDEBUG", read_debug, "a comma list of check, notransfers and nopatterns"},
 };

@@ -12,7 +12,11 @@ namespace mekong {
 
 enum class SplitMode { by_cost, always, never };
 enum class DeviceKind { gpu, cpu };
-enum class ClusterMode { on, off, patient };
+
+/// The items of MECLUSTER.
+struct ClusterSettings {
+  bool off = false, patient = false, isolate = false, direct = false, uncompressed = false;
+};
 
 /// One item of MEDEVICES.
 struct DeviceRequest {
@@ -26,7 +30,7 @@ struct Settings {
   /// How many devices CUDA_VISIBLE_DEVICES names, if it is set.
   std::optional<unsigned> visible_devices;
   SplitMode split = SplitMode::by_cost;
-  ClusterMode cluster = ClusterMode::on;
+  ClusterSettings cluster;
   Topic log_level = Topic::always;
   bool no_transfers = false;
   bool no_patterns = false;
