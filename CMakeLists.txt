@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(mekc VERSION 0.1.0 LANGUAGES C CXX)
+project(mekc VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Compiler that runs single-GPU CUDA programs on many devices")
 
 option(MEKC_BUILD_COMPILER "Build mekc itself; libmekong alone needs no LLVM" ON)
 option(MEKC_BUILD_TESTS "Build the tests" ON)
@@ -11,9 +12,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-# The build tree has the shape of an installation: bin/, lib/ and include/.
+# The build tree has the shape of an installation: bin/, lib/, include/ and share/. Programs find
+# the other parts relative to themselves, so these names are fixed and the tree can be moved.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(MEKC_SANITIZERS)
@@ -23,7 +27,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
 
 include(cmake/CudaToolkit.cmake)
-include(cmake/StageHeaders.cmake)
+include(cmake/Staging.cmake)
 add_subdirectory(runtime)
 
 if(MEKC_BUILD_COMPILER)
@@ -34,6 +38,8 @@ if(MEKC_BUILD_COMPILER)
   add_subdirectory(patches)
   add_subdirectory(mekc)
 endif()
+
+add_subdirectory(cmake/package)
 
 if(MEKC_BUILD_TESTS)
   enable_testing()

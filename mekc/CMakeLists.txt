@@ -14,9 +14,9 @@ target_precompile_headers(mekc_passes PRIVATE
 
 add_executable(mekc
   build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp options.cpp
-  queries.cpp steps.cpp toolchain.cpp words.cpp options.inc)
+  queries.cpp steps.cpp toolchain.cpp toolkit_view.cpp words.cpp options.inc)
 target_include_directories(mekc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(mekc PRIVATE mekc_passes)
+target_link_libraries(mekc PRIVATE mekc_passes ${CMAKE_DL_LIBS})
 target_precompile_headers(mekc PRIVATE
   <llvm/ADT/StringExtras.h> <llvm/Support/Error.h> <llvm/Support/FileSystem.h>
   <llvm/Support/Path.h> <filesystem> <functional> <map> <set>)
@@ -26,7 +26,7 @@ target_compile_definitions(mekc PRIVATE
   MEKC_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}"
   MEKC_LLVM_LIBRARIES="${LLVM_LIBRARY_DIR}")
 add_dependencies(mekc mekong_headers patch_headers)
-add_toolkit_view()
+install(TARGETS mekc DESTINATION bin)
 
 # The driver spends its time inside LLVM, so optimising it would only slow the build.
 target_compile_options(mekc_passes PRIVATE -O0)

@@ -21,10 +21,18 @@ std::string grandparent(llvm::StringRef path) {
 
 std::string prefix() { return grandparent(own_program()); }
 
+/// Where headers and libraries are. A conda environment keeps them only under `targets`.
+std::string target_folder(const std::string& root) {
+  const std::string target = root + "/targets/x86_64-linux";
+  return !fs::exists(root + "/include/cuda_runtime_api.h") && fs::exists(target) ? target : root;
+}
+
 /// The first part that `root` lacks, or null.
 const char* missing_part(const std::string& root) {
-  for (const char* part : {"include/cuda_runtime_api.h", "bin/ptxas", "bin/fatbinary",
-                           "nvvm/libdevice/libdevice.10.bc"})
+  if (const char* part = "include/cuda_runtime_api.h";
+      !fs::exists(target_folder(root) + "/" + part))
+    return part;
+  for (const char* part : {"bin/ptxas", "bin/fatbinary", "nvvm/libdevice/libdevice.10.bc"})
     if (!fs::exists(root + "/" + part)) return part;
   return nullptr;
 }
@@ -46,8 +54,11 @@ Toolkit open_toolkit(const std::string& root) {
 
 } // namespace
 
+std::string Toolkit::headers() const { return target_folder(root) + "/include"; }
+
 std::string Toolkit::libraries() const {
-  return root + (fs::exists(root + "/lib64") ? "/lib64" : "/lib");
+  const std::string target = target_folder(root);
+  return target + (fs::exists(target + "/lib64") ? "/lib64" : "/lib");
 }
 
 Toolkit find_toolkit(const std::string& requested) {
@@ -68,17 +79,13 @@ Toolkit find_toolkit(const std::string& requested) {
   throw Failure("no CUDA toolkit found; name one with --cuda-path= or CUDA_PATH");
 }
 
-Toolkit with_own_runtime(Toolkit toolkit) {
-  const std::string view = own_libraries() + "/mekc/toolkit";
-  if (fs::equivalent(view + "/include", toolkit.headers())) toolkit.root = view;
-  return toolkit;
-}
-
 std::string own_program() { return fs::getMainExecutable("mekc", nullptr); }
-std::string own_headers() { return prefix() + "/include"; }
-std::string patch_headers() { return prefix() + "/include/mekc/patches"; }
+// A folder of its own, since -isystem /usr/include would break the C++ library's #include_next.
+std::string own_headers() { return prefix() + "/include/mekc"; }
+std::string patch_headers() { return own_headers() + "/patches"; }
 std::string own_libraries() { return prefix() + "/lib"; }
 std::string runtime_library() { return own_libraries() + "/libmekong.so"; }
+std::string wrapper_library() { return own_libraries() + "/libmekong_libraries.so"; }
 
 std::string llvm_tool(const std::string& name) { return MEKC_LLVM_TOOLS "/" + name; }
 std::string llvm_libraries() { return MEKC_LLVM_LIBRARIES; }

@@ -10,7 +10,7 @@ struct Toolkit {
   unsigned major = 0, minor = 0;
 
   std::string tool(const std::string& name) const { return root + "/bin/" + name; }
-  std::string headers() const { return root + "/include"; }
+  std::string headers() const;
   std::string libraries() const;
   std::string libdevice_folder() const { return root + "/nvvm/libdevice"; }
   std::string version() const { return std::to_string(major) + "." + std::to_string(minor); }
@@ -20,16 +20,13 @@ struct Toolkit {
 /// was built with, the one on PATH, and /usr/local/cuda. Throws Failure if there is none.
 Toolkit find_toolkit(const std::string& requested);
 
-/// A view of `toolkit` in which libmekong stands in for NVIDIA's runtime, for build systems that
-/// pick libraries from it themselves. Only the toolkit that mekc was built with has one.
-Toolkit with_own_runtime(Toolkit toolkit);
-
 /// These lie relative to the running program, so an installation can be moved.
 std::string own_program();
 std::string own_headers();
 std::string patch_headers();
 std::string own_libraries();
 std::string runtime_library();
+std::string wrapper_library(); ///< Stands in front of cuBLAS and its kin.
 
 std::string llvm_tool(const std::string& name);
 std::string llvm_libraries();

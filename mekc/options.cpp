@@ -212,6 +212,8 @@ Query parse_query(const InputArgList& args) {
   constexpr std::pair<OptionId, Query> queries[] = {
       {OPT_help, Query::help},
       {OPT_version, Query::version},
+      {OPT_info, Query::info},
+      {OPT_toolkit_root, Query::toolkit_root},
       {OPT_cflags, Query::cflags},
       {OPT_libs, Query::libs},
       {OPT_list_code, Query::real_architectures},
@@ -439,13 +441,19 @@ void print_help() {
   OptionTable().printHelp(llvm::outs(), "mekc [options] files...",
                           "compiles single-GPU CUDA programs to run on many devices");
   llvm::outs() << R"(
-nvcc's long spellings work too, and --cuda-path=<dir> names the CUDA toolkit.
+nvcc's long spellings work too.
 
 EXAMPLES:
   mekc app.cu -o app                     Build a program
   MEDEVICES=cpu:4 MESPLIT=always ./app   Run it split over four CPU devices
-  mekc -A app.cu -o -                    See what each kernel touches, and whether it splits
+  mpirun -np 4 ./app                     Run it over the devices of four ranks
+  mekc -Rpass=split -c app.cu            See what each kernel touches, and whether it splits
+  mekc -A app.cu -o -                    Print the whole model
   make NVCC=mekc                         Build an existing project
+  cmake -DCMAKE_CUDA_COMPILER=mekc ..    The same, with CMake
+  mekc --info                            See what this machine offers
+
+`man mekc` lists the environment variables of a compiled program.
 )";
 }
 

@@ -27,7 +27,17 @@ enum class Goal {
 };
 
 /// Something to print instead of compiling.
-enum class Query { none, help, version, cflags, libs, real_architectures, virtual_architectures };
+enum class Query {
+  none,
+  help,
+  version,
+  info,
+  toolkit_root,
+  cflags,
+  libs,
+  real_architectures,
+  virtual_architectures
+};
 
 struct Input {
   enum class Kind { cuda, rewritten, model, c, cxx, object, library, linker_flag };

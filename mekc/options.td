@@ -75,7 +75,8 @@ defm no_old_target_note : Switch<"Wno-deprecated-gpu-targets", "Wno-deprecated-g
 def : Flag<["--"], "Wreorder">, Group<ignored>;
 defm no_deprecated : Switch<"Wno-deprecated-declarations", "Wno-deprecated-declarations", general>;
 def warning : Joined<["-"], "W">, Group<general>, MetaVarName<"<warning>">, HelpText<"As in Clang">;
-def remark : Joined<["-"], "Rpass">, Group<general>;
+def remark : Joined<["-"], "Rpass">, Group<general>, MetaVarName<"=split">,
+  HelpText<"Say what each kernel reads and writes; also -Rpass-missed and -Rpass-analysis">;
 def error_kinds : Separate<["--"], "Werror">, Group<general>;
 def : Joined<["--"], "Werror=">, Alias<error_kinds>;
 defm MD : Switch<"MD", "generate-dependencies-with-compile", general, "Also write a dependency file">;
@@ -100,7 +101,9 @@ foreach family = ["f", "g", "m"] in
 foreach name = ["pthread", "pipe", "pie", "no-pie", "s", "static-libgcc", "static-libstdc++", "pedantic"] in
   def : Flag<["-"], name>, Group<for_host>;
 defm options_file : Value<"optf", "options-file", general, "<file>", "Read more arguments from a file, like @<file>">;
-defm cuda_path : Value<"cuda-path", "cuda-path", general>;
+def cuda_path : Joined<["--"], "cuda-path=">, Group<general>, MetaVarName<"<dir>">, HelpText<"The CUDA toolkit">;
+def : Separate<["-", "--"], "cuda-path">, Alias<cuda_path>;
+def : Joined<["-"], "cuda-path=">, Alias<cuda_path>;
 defm threads : Letter<"t", "threads", general, "<count>", "Run this many steps at once (default: all cores)">;
 defm keep : Switch<"keep", "keep", general, "Keep intermediate files">;
 def : Flag<["-", "--"], "save-temps">, Alias<keep>;
@@ -113,6 +116,10 @@ def : Flag<["-", "--"], "dryrun">, Alias<dry_run>;
 def print_phases : Flag<["-"], "ccc-print-phases">, Group<general>, HelpText<"Print the phases, and run nothing">;
 def cflags : Flag<["--"], "cflags">, Group<general>, HelpText<"Print what nvcc needs to compile a .cua file">;
 def libs : Flag<["--"], "libs">, Group<general>, HelpText<"Print what nvcc needs to link it">;
+def toolkit_root : Flag<["--"], "toolkit-root">, Group<general>,
+  HelpText<"Print a CUDA_HOME whose nvcc is mekc">;
+def info : Flag<["--"], "info">, Group<general>,
+  HelpText<"List the toolkit, driver, devices and MPI that are found">;
 defm version : Switch<"V", "version", general, "Print the version">;
 defm help : Switch<"h", "help", general, "Print this text">;
 

@@ -1,8 +1,13 @@
 #include "mekc/queries.h"
 
 #include "mekc/messages.h"
+#include "mekc/toolkit_view.h"
 
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Support/Format.h>
+#include <mekong/machine.h>
+
+#include <dlfcn.h>
 
 namespace mekc {
 namespace {
@@ -20,6 +25,27 @@ void print_version(const Options& options) {
   }
 }
 
+void print_finding(const char* subject, const char* finding) {
+  llvm::outs() << llvm::left_justify(subject, 10) << finding << "\n";
+}
+
+/// The runtime speaks for itself, so that this is what a program would find.
+void print_info(const Options& options) {
+  print_finding("mekc", (MEKC_VERSION " at " + own_program()).c_str());
+  print_finding("LLVM", (LLVM_VERSION_STRING " at " + llvm_libraries()).c_str());
+  try {
+    const Toolkit toolkit = find_toolkit(options.cuda_path);
+    print_finding("toolkit", ("CUDA " + toolkit.version() + " at " + toolkit.root).c_str());
+  } catch (const Failure& missing) {
+    print_finding("toolkit", missing.what());
+  }
+  llvm::outs().flush();
+  void* const runtime = dlopen(runtime_library().c_str(), RTLD_NOW);
+  void* const describe = runtime ? dlsym(runtime, "mekongDescribeMachine") : nullptr;
+  if (!describe) throw Failure(std::string("cannot load the runtime: ") + dlerror());
+  reinterpret_cast<decltype(&mekongDescribeMachine)>(describe)(print_finding);
+}
+
 } // namespace
 
 void answer_query(const Options& options) {
@@ -31,6 +57,12 @@ void answer_query(const Options& options) {
     break;
   case Query::version:
     print_version(options);
+    break;
+  case Query::info:
+    print_info(options);
+    break;
+  case Query::toolkit_root:
+    llvm::outs() << with_own_runtime(find_toolkit(options.cuda_path)).root << "\n";
     break;
   case Query::cflags:
     llvm::outs() << shell_line(flags_to_compile_rewritten()) << "\n";
@@ -50,7 +82,13 @@ void answer_query(const Options& options) {
 
 void print_settings(const Toolchain& toolchain) {
   const Toolkit& toolkit = toolchain.toolkit();
-  const Toolkit shown = with_own_runtime(toolkit);
+  Toolkit shown = toolkit;
+  try {
+    shown = with_own_runtime(toolkit);
+  } catch (const Failure& failure) {
+    print_message("warning",
+                  failure.what() + std::string("; a build system may link NVIDIA's runtime"));
+  }
   const std::string libraries = "\"-L" + shown.libraries() + "\" \"" + runtime_library() + "\"";
   llvm::errs() << "#$ TOP=" << shown.root << "\n"
                << "#$ INCLUDES=\"-I" << patch_headers() << "\" \"-I" << toolkit.headers() << "\"\n"

@@ -246,8 +246,7 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   for (const std::string& folder : options_.library_folders) command.push_back("-L" + folder);
   command += {"-L" + toolkit_.libraries(), "-L" + toolkit_.libraries() + "/stubs"};
   if (llvm::any_of(inputs, is_wrapped_library))
-    command += {"-Wl,--push-state,--no-as-needed", own_libraries() + "/libmekong_libraries.so",
-                "-Wl,--pop-state"};
+    command += {"-Wl,--push-state,--no-as-needed", wrapper_library(), "-Wl,--pop-state"};
 
   for (const Input& input : inputs) {
     if (is_cuda_runtime(input) || is_gcc_openmp(input)) continue;
@@ -286,7 +285,12 @@ std::optional<std::string> Toolchain::find_library(const std::string& name) cons
 Words flags_to_compile_rewritten() { return {"-I" + patch_headers(), "-I" + own_headers()}; }
 
 Words flags_to_link_rewritten() {
-  return {"--cudart=none", "--cudadevrt=none", "-L" + own_libraries(), "-lmekong",
+  // nvcc puts -Xlinker's words first, so the wrappers precede a -lcublas wherever that stands.
+  return {"--cudart=none",
+          "--cudadevrt=none",
+          "-Xlinker=--push-state,--no-as-needed," + wrapper_library() + ",--pop-state",
+          "-L" + own_libraries(),
+          "-lmekong",
           "-Xlinker=-rpath=" + own_libraries()};
 }
 

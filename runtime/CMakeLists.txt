@@ -1,4 +1,4 @@
-stage_headers(mekong_headers ${CMAKE_CURRENT_SOURCE_DIR}/include include)
+stage_headers(mekong_headers ${CMAKE_CURRENT_SOURCE_DIR}/include include/mekc)
 add_subdirectory(cpu_image)
 
 find_package(Threads REQUIRED)
@@ -87,6 +87,7 @@ add_library(mekong SHARED
   api/graphs/nodes.cpp
   api/handles.cpp
   api/libraries.cpp
+  api/machine.cpp
   api/memory.cpp
   api/memory_pools.cpp
   api/operations.cpp
@@ -105,6 +106,7 @@ if(NOT MEKC_SANITIZERS) # Their functions come from the program.
 endif()
 set_target_properties(mekong PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 add_dependencies(mekong mekong_headers)
+install(TARGETS mekong DESTINATION lib)
 
 if(MEKC_BUILD_COMPILER)
   add_subdirectory(libraries)

@@ -9,4 +9,6 @@ std::unique_ptr<Transport> open_transport() {
   throw std::runtime_error("libmekong was built without Open MPI's headers");
 }
 
+std::string describe_transport() { return "none: libmekong was built without Open MPI's headers"; }
+
 } // namespace mekong::cluster

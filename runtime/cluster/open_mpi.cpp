@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstring>
 #include <list>
 #include <stdexcept>
 #include <vector>
@@ -139,5 +140,13 @@ private:
 } // namespace
 
 std::unique_ptr<Transport> open_transport() { return std::make_unique<OpenMpi>(); }
+
+std::string describe_transport() {
+  char words[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+  int length = 0;
+  void* const get_version = symbol("MPI_Get_library_version");
+  reinterpret_cast<decltype(&MPI_Get_library_version)>(get_version)(words, &length);
+  return {words, std::strcspn(words, ",")};
+}
 
 } // namespace mekong::cluster

@@ -27,5 +27,7 @@ public:
 
 /// Loads and starts MPI. Throws std::runtime_error with the cause.
 std::unique_ptr<Transport> open_transport();
+/// The name and version of MPI, which is loaded but not started. Throws in the same way.
+std::string describe_transport();
 
 } // namespace mekong::cluster

@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/tmp" "$work/here"
 cd "$work/here"
-export TMPDIR=$work/tmp MEDEVICES=cpu:4 MESPLIT=always
+export TMPDIR=$work/tmp XDG_DATA_HOME=$work/data MEDEVICES=cpu:4 MESPLIT=always
 
 fail() {
   echo "FAIL: ${BASH_SOURCE[-1]##*/}:${BASH_LINENO[-2]}: $*" >&2

@@ -54,7 +54,7 @@ readelf -d app by_gcc >needed
 lacks 'libcuda' needed
 
 # A build that names only the root of a toolkit, and links as if it were all C.
-view=$(dirname "$(command -v mekc)")/../lib/mekc/toolkit
+view=$(mekc --toolkit-root)
 write_program whole.cu
 quietly "$view/bin/nvcc" "-I$view/include" -c whole.cu
 gcc whole.o "-L$view/lib64" -lcudart -o from_view

@@ -21,7 +21,8 @@ Pointer exported(void* library, const char* name) {
   return reinterpret_cast<Pointer>(symbol);
 }
 
-void initialise(void* library) {
+/// Returns the driver's version.
+int initialise(void* library) {
   const CUresult result = exported<PFN_cuInit_v2000>(library, "cuInit")(0);
   if (result == CUDA_ERROR_NO_DEVICE)
     throw NoGpu(cudaErrorNoDevice, "the NVIDIA driver shows no GPU");
@@ -41,13 +42,15 @@ void initialise(void* library) {
                 text("the NVIDIA driver supports CUDA {}, but {} is needed: update it, or set "
                      "MEDEVICES=cpu",
                      release(version), release(oldest_driver)));
+  return version;
 }
 
 Driver load() {
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     throw NoGpu(cudaErrorInsufficientDriver, text("there is no NVIDIA driver ({})", dlerror()));
-  initialise(library);
+  Driver loaded;
+  loaded.release = release(initialise(library));
 
   const auto look_up = exported<PFN_cuGetProcAddress_v12000>(library, "cuGetProcAddress_v2");
   const auto bind = [&](auto& call, int version) {
@@ -58,7 +61,6 @@ Driver load() {
                   text("the NVIDIA driver does not have {}", call.name));
     call.attempt = reinterpret_cast<decltype(call.attempt)>(address);
   };
-  Driver loaded;
 #define MEKONG_BIND(name, version) bind(loaded.name, version);
   MEKONG_DRIVER_CALLS(MEKONG_BIND)
 #undef MEKONG_BIND

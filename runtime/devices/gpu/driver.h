@@ -89,6 +89,7 @@ struct Call<CUresult (*)(Parameters...)> {
 };
 
 struct Driver {
+  std::string release; ///< Of CUDA, such as "13.0".
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`.
 #define MEKONG_MEMBER(name, version) Call<PFN_##name##_v##version> name{#name};
   MEKONG_DRIVER_CALLS(MEKONG_MEMBER)

@@ -25,6 +25,8 @@ std::optional<Error> absence() try {
   return cause;
 }
 
+std::string driver_release() { return driver().release; }
+
 unsigned visible_count() {
   int count = 0;
   driver().cuDeviceGetCount(&count);

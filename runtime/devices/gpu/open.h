@@ -12,6 +12,8 @@ namespace mekong::gpu {
 /// the driver is there but unusable.
 std::optional<Error> absence();
 
+/// The newest release of CUDA that the driver supports. Throws if there is no usable driver.
+std::string driver_release();
 unsigned visible_count();
 /// How many of them a rank uses. With more ranks than GPUs, neighbours share one.
 unsigned count_in(Portion portion);
