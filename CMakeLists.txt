@@ -39,6 +39,7 @@ if(MEKC_BUILD_COMPILER)
   add_subdirectory(mekc)
 endif()
 
+add_subdirectory(tools/predict)
 add_subdirectory(cmake/package)
 
 if(MEKC_BUILD_TESTS)

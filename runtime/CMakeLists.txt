@@ -59,6 +59,7 @@ target_include_directories(mekong_core SYSTEM PUBLIC ${MEKC_SPDLOG_INCLUDE_DIR} 
 
 add_subdirectory(devices/gpu)
 add_subdirectory(cluster)
+add_subdirectory(prediction)
 
 # The names of the toolkit's error codes, for cudaGetErrorName.
 file(STRINGS ${MEKC_CUDA_ROOT}/include/driver_types.h error_names

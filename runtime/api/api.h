@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/engine/engine.h"
+#include "runtime/prediction/prediction.h"
 #include "runtime/support/error.h"
 
 #include <cuda_runtime_api.h>
@@ -30,6 +31,7 @@ cudaError_t record_current_exception() noexcept;
 /// Runs the body of an entry point.
 template <class Body>
 cudaError_t guarded(Body body) noexcept {
+  const prediction::Call call;
   try {
     body();
     return cudaSuccess;
@@ -42,7 +44,10 @@ cudaError_t guarded(Body body) noexcept {
 template <class Body>
 cudaError_t guarded_query(Body is_ready) noexcept {
   bool ready = false;
-  const cudaError_t error = guarded([&] { ready = is_ready(); });
+  const cudaError_t error = guarded([&] {
+    if (prediction::is_requested) prediction::note_query();
+    ready = is_ready();
+  });
   return error == cudaSuccess && !ready ? cudaErrorNotReady : error;
 }
 

@@ -239,9 +239,16 @@ cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* configuration) {
   return guarded([&] { out(configuration) = cudaSharedMemBankSizeFourByte; });
 }
 
-/// As in CUDA when no profiler is attached, these have no effect.
-cudaError_t cudaProfilerStart() { return cudaSetDevice(0); }
-cudaError_t cudaProfilerStop() { return cudaSetDevice(0); }
+static cudaError_t set_profiling(bool starts) {
+  return guarded([&] {
+    require_device(0);
+    if (prediction::is_requested) prediction::note_profiling(starts);
+  });
+}
+
+/// These tell mekc-predict what to count, and have no other effect.
+cudaError_t cudaProfilerStart() { return set_profiling(true); }
+cudaError_t cudaProfilerStop() { return set_profiling(false); }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
   return guarded([&] { out(version) = CUDART_VERSION; });

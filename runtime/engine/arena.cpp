@@ -5,6 +5,7 @@
 #include <boost/icl/interval_set.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace mekong {
 namespace {
@@ -71,7 +72,12 @@ void Arena::State::Backing::release(const Intervals& free) {
 }
 
 Arena::Arena(const Devices& devices) : state_(std::make_unique<State>()) {
-  Offset max_size = round_down(max_reserved_bytes / devices.size(), size_unit), margin = 0;
+  // Only the devices of one rank share a process.
+  std::map<int, Offset> devices_of_rank;
+  Offset sharers = 1;
+  for (const auto& device : devices)
+    sharers = std::max(sharers, ++devices_of_rank[device->traits().rank]);
+  Offset max_size = round_down(max_reserved_bytes / sharers, size_unit), margin = 0;
   for (const auto& device : devices) {
     const ArenaTerms terms = device->arena_terms();
     capacity_ += device->traits().memory_bytes - terms.unavailable_bytes;

@@ -2,6 +2,7 @@
 
 #include "runtime/engine/launch_limits.h"
 #include "runtime/engine/limits.h"
+#include "runtime/prediction/prediction.h"
 
 #include <algorithm>
 #include <cstring>
@@ -156,6 +157,9 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   if (!planned.cached.prepared) executor_.prepare(plan, planned.launch_case.allocations());
   planned.cached.prepared = true;
   record(*kernel.state->record, request, plan, planned.reason);
+  if (prediction::is_requested)
+    prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
+                            request, *planned.cached.division);
 
   // A kernel that cannot be split may have effects beyond its footprints.
 

@@ -1,0 +1,110 @@
+// Plain single-GPU programs whose planning is timed, or whose scaling is predicted. Their data is
+// made on the device, so that `mekc-predict --skip-kernels` can take them to any size.
+// Usage: programs heat SIDE STEPS [PLATES]   a plate of the area of so many
+//        programs cholesky SIZE STEPS
+//        programs buffers COUNT ROUNDS       a launch on each of so many, again and again
+//        programs fresh 1 LAUNCHES           launches of which no two are alike
+#include "../../samples/sample.h"
+
+#include <cuda_profiler_api.h>
+#include <sys/resource.h>
+
+#include <chrono>
+#include <string>
+#include <utility>
+
+__global__ void warm(float* plate, long side) {
+  const long x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < side && y < side) plate[y * side + x] = (x ^ y) & 7;
+}
+
+__global__ void heat_step(const float* before, float* after, long side) {
+  const long x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < 1 || x >= side - 1 || y < 1 || y >= side - 1) return;
+  const long at = y * side + x;
+  after[at] =
+      0.2f * (before[at] + before[at - 1] + before[at + 1] + before[at - side] + before[at + side]);
+}
+
+__global__ void finish_row(const double* a, double* u, int n, int k) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  if (column >= k && column < n) u[k * n + column] = a[k * n + column] / sqrt(a[k * n + k]);
+}
+
+__global__ void update_rest(double* a, const double* u, int n, int k) {
+  const int column = blockIdx.x * blockDim.x + threadIdx.x;
+  const int row = blockIdx.y * blockDim.y + threadIdx.y;
+  if (row > k && column >= row && column < n)
+    a[row * n + column] -= u[k * n + row] * u[k * n + column];
+}
+
+__global__ void scale(float* values, int count) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) values[i] *= 2;
+}
+
+/// Times and profiles `steps` steps, after `settling` that let the data settle.
+template <class Step>
+void run_steps(int settling, int steps, Step step) {
+  for (int i = 0; i < settling; ++i) step(i);
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStart());
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = settling; i < settling + steps; ++i) step(i);
+  check(cudaDeviceSynchronize());
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  check(cudaProfilerStop());
+  check(cudaGetLastError());
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::printf("{\"seconds\": %.9f, \"peak_kib\": %ld}\n", time.count(), usage.ru_maxrss);
+}
+
+void heat(long side, int steps) {
+  float *before = allocate<float>(side * side), *after = allocate<float>(side * side);
+  const dim3 block(32, 16), grid(blocks_for(side, block.x), blocks_for(side, block.y));
+  for (float* plate : {before, after}) warm<<<grid, block>>>(plate, side);
+  run_steps(8, steps, [&](int) {
+    heat_step<<<grid, block>>>(before, after, side);
+    std::swap(before, after);
+  });
+}
+
+void cholesky(int n, int steps) {
+  double *a = allocate<double>(size_t(n) * n), *u = allocate<double>(size_t(n) * n);
+  const dim3 block(16, 16), grid(blocks_for(n, block.x), blocks_for(n, block.y));
+  run_steps(2, steps, [&](int k) {
+    finish_row<<<blocks_for(n, 16), 16>>>(a, u, n, k);
+    update_rest<<<grid, block>>>(a, u, n, k);
+  });
+}
+
+void buffers(int count, int rounds) {
+  run_steps(0, 1, [&](int) {
+    std::vector<float*> all(count);
+    for (float*& buffer : all) buffer = allocate<float>(256);
+    for (int round = 0; round < rounds; ++round)
+      for (float* buffer : all) scale<<<8, 32>>>(buffer, 256);
+    for (float* buffer : all) check(cudaFree(buffer));
+  });
+}
+
+void fresh(int launches) {
+  float* const values = allocate<float>(256);
+  run_steps(0, launches, [&](int i) { scale<<<8, 32>>>(values, 256 + i); });
+}
+
+int main(int argc, char** argv) {
+  const std::string name = argc > 1 ? argv[1] : "heat";
+  const int size = argument(argc, argv, 2, 1024), steps = argument(argc, argv, 3, 10);
+  if (name == "heat")
+    heat(std::lround(size * std::sqrt(argument(argc, argv, 4, 1))), steps);
+  else if (name == "cholesky")
+    cholesky(size, steps);
+  else if (name == "buffers")
+    buffers(size, steps);
+  else if (name == "fresh")
+    fresh(steps);
+  else
+    return std::fprintf(stderr, "%s: there is no program '%s'\n", argv[0], name.c_str()), 2;
+}

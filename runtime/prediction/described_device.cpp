@@ -1,0 +1,124 @@
+// Devices that exist only as figures. See recorder.h for where their work is really done.
+#include "runtime/prediction/described_queue.h"
+
+namespace mekong::prediction {
+namespace {
+
+constexpr Offset gpu_page_bytes = 2 << 20, cpu_page_bytes = 4096;
+
+/// Variables are memory like any other, so all devices use one instance of an image.
+class SharedModule final : public Module {
+public:
+  explicit SharedModule(std::shared_ptr<Module> real) : real_(std::move(real)) {}
+  const Function& function(const std::string& name) override {
+    const Pause pause;
+    return real_->function(name);
+  }
+  Address variable(const std::string& name) override { return real_->variable(name); }
+
+private:
+  std::shared_ptr<Module> real_;
+};
+
+/// What the devices of a job share.
+struct Machine {
+  explicit Machine(Recorder& to) : recorder(to) {}
+
+  Recorder& recorder;
+  DescribedCourier courier{recorder};
+  Address arena = 0;
+  std::mutex modules_mutex;
+  std::map<const std::byte*, std::weak_ptr<Module>> modules;
+};
+
+DeviceTraits traits_of(const Job& job, int index, DeviceTraits traits) {
+  traits.kind = job.has_gpus ? DeviceKind::gpu : DeviceKind::cpu;
+  traits.rank = job.node_of(index);
+  traits.name = text("a described device of '{}'", job.name);
+  traits.memory_bytes = job.memory_bytes;
+  traits.page_bytes = job.has_gpus ? gpu_page_bytes : cpu_page_bytes;
+  traits.multiprocessors = job.multiprocessors;
+  traits.memory_is_host_memory = !job.has_gpus && traits.rank == 0;
+  return traits;
+}
+
+class DescribedDevice final : public Device {
+public:
+  DescribedDevice(const std::shared_ptr<Machine>& machine, int index)
+      : machine_(machine), job_(machine->recorder.job()), real_(machine->recorder.real_device()),
+        traits_(traits_of(job_, index, real_.traits())),
+        compute_(machine->recorder, index, queue_number(index, false)),
+        copies_(machine->recorder, index, queue_number(index, true)) {}
+
+  int index() const { return compute_.place(); }
+  const DeviceTraits& traits() const override { return traits_; }
+  std::optional<DeviceSpeed> described_speed() const override { return job_.speed; }
+
+  Address reserve(Offset bytes) override {
+    if (!machine_->arena) machine_->arena = real_.reserve(bytes);
+    return machine_->arena;
+  }
+  // The system backs pages when they are touched, and what one device releases another may hold.
+  void back(ByteRange) override {}
+  void release(ByteRange) override {}
+
+  void* allocate_host(Offset bytes) override { return real_.allocate_host(bytes); }
+  void free_host(void* memory) override { real_.free_host(memory); }
+  void register_host(void*, Offset) override {}
+
+  std::unique_ptr<Module> load(const CodeImage& image) override {
+    const Pause pause;
+    std::unique_lock lock(machine_->modules_mutex);
+    std::weak_ptr<Module>& known = machine_->modules[image.cpu_image.data()];
+    std::shared_ptr<Module> module = known.lock();
+    if (!module) {
+      // Loading takes the dynamic loader's lock, under which a library may get here.
+      lock.unlock();
+      const std::shared_ptr<Module> loaded = real_.load(image);
+      lock.lock();
+      if (known.expired()) known = loaded;
+      module = known.lock();
+      lock.unlock();
+    }
+    return std::make_unique<SharedModule>(std::move(module));
+  }
+
+  Queue& compute_queue() override { return compute_; }
+  Queue& copy_queue() override { return job_.has_gpus ? copies_ : compute_; }
+  Courier* courier() override { return traits_.rank == 0 ? nullptr : &machine_->courier; }
+
+  std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
+    return real_.create_texture(description);
+  }
+
+private:
+  std::shared_ptr<Machine> machine_;
+  const Job& job_;
+  Device& real_;
+  DeviceTraits traits_;
+  DescribedQueue compute_, copies_;
+};
+
+} // namespace
+
+int place_of(const Device* device) {
+  return device ? static_cast<const DescribedDevice*>(device)->index() : host_place;
+}
+
+Devices open_devices(FaultLatch& faults) {
+  const Pause pause;
+  const auto machine = std::make_shared<Machine>(Recorder::start(faults));
+  Devices devices;
+  for (int index = 0; index < machine->recorder.job().devices; ++index)
+    devices.push_back(std::make_unique<DescribedDevice>(machine, index));
+  return devices;
+}
+
+std::unique_ptr<Queue> open_host_queue() {
+  static int opened = 0;
+  Recorder& recorder = Recorder::instance();
+  return std::make_unique<DescribedQueue>(recorder, host_place,
+                                          queue_number(recorder.job().devices, false) + opened++);
+}
+
+} // namespace mekong::prediction

@@ -1,0 +1,170 @@
+#include "runtime/prediction/described_queue.h"
+
+#include <algorithm>
+
+namespace mekong::prediction {
+namespace {
+
+using Kind = Operation::Kind;
+
+template <class Boxes>
+double bytes_in(const Boxes& boxes) {
+  Offset bytes = 0;
+  for (const auto& box : boxes) bytes += box.shape.bytes();
+  return static_cast<double>(bytes);
+}
+
+/// Which elements change is not known, so all count.
+double patch_bytes(const Changes& changes) { return bytes_in(changes.boxes); }
+
+DescribedQueue& described(Queue& queue) { return static_cast<DescribedQueue&>(queue); }
+
+Recorder::Work copying(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  return [from, to, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
+    real.copy({nullptr, from.base}, {nullptr, to.base}, kept);
+  };
+}
+
+/// Without kernels, only what the host gives and takes is moved: indices may be among it.
+void perform_copy(Recorder& recorder, Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  if (from.device && to.device && !recorder.job().runs_kernels) return;
+  const auto stays = [](const BoxCopy& box) { return box.from == box.to; };
+  if (from.base == to.base && std::ranges::all_of(boxes, stays)) return;
+  recorder.perform(copying(from, to, boxes));
+}
+
+} // namespace
+
+void DescribedQueue::record(Operation operation) {
+  operation.queue = number_;
+  ++submitted_;
+  recorder_.record(operation);
+}
+
+void DescribedQueue::launch(const GridLaunch& launch) {
+  recorder_.record_launch(number_, launch);
+  ++submitted_;
+  if (!recorder_.job().runs_kernels) return;
+  std::string values;
+  const std::vector<unsigned>& sizes = launch.function->traits().parameter_sizes;
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    values.append(static_cast<const char*>(launch.arguments[i]), sizes[i]);
+  recorder_.perform([kept = launch, values = std::move(values), &sizes](Queue& real) mutable {
+    std::vector<const void*> arguments;
+    arguments.reserve(sizes.size());
+    for (std::size_t offset = 0; const unsigned size : sizes) {
+      arguments.push_back(values.data() + offset);
+      offset += size;
+    }
+    kept.arguments = arguments.data();
+    real.launch(kept);
+  });
+}
+
+void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  record({.kind = Kind::copy,
+          .from = place_of(from.device),
+          .to = place_of(to.device),
+          .bytes = bytes_in(boxes)});
+  perform_copy(recorder_, from, to, boxes);
+}
+
+void DescribedQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
+  record({.kind = Kind::pass, .bytes = bytes_in(boxes)});
+  if (target.device && !recorder_.job().runs_kernels) return;
+  recorder_.perform([=, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
+    real.fill({nullptr, target.base}, value, kept);
+  });
+}
+
+void DescribedQueue::call(std::function<void()> function) {
+  recorder_.perform(
+      [function = std::move(function)](Queue& real) mutable { real.call(std::move(function)); });
+}
+
+void DescribedQueue::fill_identity(const Changes& changes) {
+  record({.kind = Kind::pass, .bytes = bytes_in(changes.boxes)});
+}
+
+void DescribedQueue::pack_changes(const Changes& changes) {
+  record({.kind = Kind::pass, .bytes = 2 * bytes_in(changes.boxes)});
+}
+
+void DescribedQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrived) {
+  record({.kind = Kind::merge,
+          .from = place_of(changes.sender),
+          .to = place_,
+          .bytes = patch_bytes(changes)});
+  arrived += static_cast<Offset>(patch_bytes(changes));
+}
+
+Fence DescribedQueue::mark() {
+  if (marked_ != submitted_) record({Kind::mark});
+  return {this, marked_ = submitted_};
+}
+
+bool DescribedQueue::reached(std::uint64_t ticket) {
+  recorder_.wait(number_, ticket, true);
+  return true;
+}
+
+void DescribedQueue::wait(std::uint64_t ticket) { recorder_.wait(number_, ticket, false); }
+
+void DescribedQueue::await_foreign(Fence fence) {
+  record({.kind = Kind::await, .from = described(*fence.queue).number_, .number = fence.ticket});
+}
+
+Parcel DescribedCourier::record_send(Queue& queue, double bytes, int rank, Sent sent) {
+  const std::uint64_t parcel = first_parcel_ + sent_.size();
+  sent_.push_back(sent);
+  DescribedQueue& sender = described(queue);
+  sender.record(
+      {.kind = Kind::send, .from = sender.place(), .to = rank, .number = parcel, .bytes = bytes});
+  return Parcel{parcel};
+}
+
+DescribedCourier::Sent DescribedCourier::record_receive(Queue& queue, double bytes, Parcel parcel) {
+  const auto number = static_cast<std::uint64_t>(parcel);
+  const Sent sent = sent_.at(number - first_parcel_);
+  DescribedQueue& receiver = described(queue);
+  receiver.record({.kind = Kind::receive,
+                   .from = place_of(sent.from.device),
+                   .to = receiver.place(),
+                   .number = number,
+                   .bytes = bytes});
+  if (++received_ == first_parcel_ + sent_.size()) {
+    first_parcel_ = received_;
+    sent_.clear();
+  }
+  return sent;
+}
+
+Parcel DescribedCourier::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                              int rank) {
+  return record_send(queue, bytes_in(boxes), rank,
+                     {from, from.device ? nullptr : recorder_.keep_place()});
+}
+
+void DescribedCourier::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
+                               Parcel parcel) {
+  const Sent sent = record_receive(queue, bytes_in(boxes), parcel);
+  if (sent.upload)
+    recorder_.fill_place(sent.upload, copying(sent.from, to, boxes));
+  else
+    perform_copy(recorder_, sent.from, to, boxes);
+}
+
+Parcel DescribedCourier::send_changes(Queue& queue, const Changes& changes, int rank) {
+  return record_send(queue, patch_bytes(changes), rank, {{changes.sender}});
+}
+
+void DescribedCourier::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
+                                       std::atomic<Offset>& arrived) {
+  record_receive(queue, patch_bytes(changes), parcel);
+  described(queue).record({.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
+  arrived += static_cast<Offset>(patch_bytes(changes));
+}
+
+void DescribedCourier::end_plan() { recorder_.record({Kind::end_plan}); }
+
+} // namespace mekong::prediction

@@ -1,0 +1,72 @@
+// The queues of described devices and of their host, and the courier between described nodes.
+#pragma once
+
+#include "runtime/prediction/recorder.h"
+
+namespace mekong::prediction {
+
+/// The index of a described device, or `host_place` for null.
+int place_of(const Device* device);
+
+class DescribedQueue final : public Queue {
+public:
+  /// `place` is a device's index, or `host_place`.
+  DescribedQueue(Recorder& recorder, int place, int number)
+      : recorder_(recorder), place_(place), number_(number) {}
+
+  int place() const { return place_; }
+  void record(Operation operation);
+
+  void launch(const GridLaunch& launch) override;
+  void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
+  void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
+  void call(std::function<void()> function) override;
+  /// Times here mean nothing, so scheduling stays with the described speeds.
+  void stamp(std::function<void(Instant)>) override {}
+
+  bool can_merge() const override { return true; }
+  void fill_identity(const Changes& changes) override;
+  void pack_changes(const Changes& changes) override;
+  void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
+
+  Fence mark() override;
+  bool reached(std::uint64_t ticket) override;
+  void wait(std::uint64_t ticket) override;
+
+private:
+  void await_foreign(Fence fence) override;
+
+  Recorder& recorder_;
+  int place_, number_;
+  std::uint64_t submitted_ = 0, marked_ = 0;
+};
+
+class DescribedCourier final : public Courier {
+public:
+  explicit DescribedCourier(Recorder& recorder) : recorder_(recorder) {}
+
+  Parcel send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) override;
+  void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
+  Parcel send_changes(Queue& queue, const Changes& changes, int rank) override;
+  void receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
+                       std::atomic<Offset>& arrived) override;
+  void end_sends() override {}
+  void end_plan() override;
+
+private:
+  /// A parcel between its two halves.
+  struct Sent {
+    Endpoint from;
+    /// An upload really happens, and must do so before kernels that were submitted after its send.
+    Recorder::Work* upload = nullptr;
+  };
+
+  Parcel record_send(Queue& queue, double bytes, int rank, Sent sent);
+  Sent record_receive(Queue& queue, double bytes, Parcel parcel);
+
+  Recorder& recorder_;
+  std::vector<Sent> sent_; ///< Since the last moment at which all had been received.
+  std::uint64_t first_parcel_ = 0, received_ = 0;
+};
+
+} // namespace mekong::prediction

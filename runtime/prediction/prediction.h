@@ -1,0 +1,47 @@
+// Runs a program on devices that are only described, and records what their queues are given.
+// mekc-predict asks for this by naming a job in MEPREDICT. These are the runtime's hooks for it.
+#pragma once
+
+#include "runtime/devices/device.h"
+
+namespace mekong {
+struct Division;
+struct LaunchRequest;
+} // namespace mekong
+
+namespace mekong::prediction {
+
+/// Whether MEPREDICT is set. If it is not, nothing else here may be called, apart from `Call`.
+extern const bool is_requested;
+
+Devices open_devices(FaultLatch& faults);
+/// After `open_devices`.
+std::unique_ptr<Queue> open_host_queue();
+
+/// The work that follows belongs to this launch. `model` may be null.
+void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+                 const Division& division);
+/// For cudaProfilerStart and cudaProfilerStop.
+void note_profiling(bool starts);
+/// The current call asks whether work has finished. The answer is yes, so it counts as waiting.
+void note_query();
+
+/// Spans one of the program's calls, so that the runtime's time can be told from the program's.
+class Call {
+public:
+  Call() {
+    if (is_requested) [[unlikely]]
+      begin();
+  }
+  ~Call() {
+    if (is_requested) [[unlikely]]
+      end();
+  }
+  Call(const Call&) = delete;
+
+private:
+  static void begin();
+  static void end();
+};
+
+} // namespace mekong::prediction

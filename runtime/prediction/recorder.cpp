@@ -1,0 +1,238 @@
+#include "runtime/prediction/recorder.h"
+
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/engine/launch_request.h"
+#include "runtime/planner/plan.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <utility>
+
+namespace mekong::prediction {
+namespace {
+
+using Kind = Operation::Kind;
+
+const char* job_path() {
+  const char* const path = std::getenv("MEPREDICT");
+  return path && *path ? path : nullptr;
+}
+
+std::atomic<Recorder*> recorder = nullptr;
+
+/// Processor time, which a busy machine disturbs least.
+double thread_seconds() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+double clock_overhead() {
+  static const double least = [] {
+    double found = 1;
+    for (int attempt = 0; attempt < 32; ++attempt) {
+      const double before = thread_seconds();
+      found = std::min(found, thread_seconds() - before);
+    }
+    return found;
+  }();
+  return least;
+}
+
+/// What a thread is doing, and where its time has gone since it last flushed.
+struct Thread {
+  unsigned calls = 0, pauses = 0;
+  bool is_query = false;
+  bool does_work = false; ///< It is the real device's, so all earlier work has finished.
+  int kernel = no_kernel;
+  double since = 0, runtime_seconds = 0, program_seconds = 0;
+
+  /// Ends a stretch of time, before `calls` or `pauses` changes.
+  void lap() {
+    const double overhead = clock_overhead(), now = thread_seconds();
+    const double spent = std::max(0.0, now - std::exchange(since, now) - overhead);
+    if (pauses == 0) (calls > 0 ? runtime_seconds : program_seconds) += spent;
+  }
+};
+thread_local Thread thread;
+
+bool contains(const Partition& outer, const Partition& inner) {
+  for (int axis = 0; axis < 3; ++axis)
+    if (inner.first[axis] < outer.first[axis] || inner.end[axis] > outer.end[axis]) return false;
+  return true;
+}
+
+} // namespace
+
+const bool is_requested = job_path() != nullptr;
+
+Pause::Pause() {
+  if (thread.pauses == 0) thread.lap();
+  ++thread.pauses;
+}
+
+Pause::~Pause() {
+  if (thread.pauses == 1) thread.lap();
+  --thread.pauses;
+}
+
+void Call::begin() {
+  if (thread.calls == 0) thread.lap();
+  ++thread.calls;
+}
+
+void Call::end() {
+  if (thread.calls == 1) {
+    const Pause pause;
+    if (recorder && !thread.does_work) recorder.load()->flush();
+    thread.is_query = false;
+    thread.kernel = no_kernel;
+  }
+  --thread.calls;
+}
+
+void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+                 const Division& division) {
+  Recorder::instance().note_launch(name, model, request, division);
+}
+
+void note_profiling(bool starts) {
+  const Pause pause;
+  Recorder::instance().flush();
+  Recorder::instance().record({starts ? Kind::start_profile : Kind::stop_profile});
+}
+
+void note_query() { thread.is_query = true; }
+
+Recorder& Recorder::start(FaultLatch& faults) {
+  try {
+    recorder = new Recorder(job_path() ? job_path() : "", faults);
+  } catch (const std::runtime_error& failure) {
+    throw Error(cudaErrorInitializationError, text("MEPREDICT: {}", failure.what()));
+  }
+  return *recorder;
+}
+
+Recorder& Recorder::instance() { return *recorder; }
+
+Recorder::Recorder(const std::string& job_path, FaultLatch& faults)
+    : job_(read_job(job_path)),
+      real_(cpu::open_device(cpu::deal_cores(1).front(), job_.memory_bytes, faults)),
+      file_(text("{}.{}.recording", job_path, getpid()), std::ios::binary) {
+  if (!file_.write(reinterpret_cast<const char*>(&format_version), sizeof format_version).flush())
+    throw std::runtime_error(text("cannot write beside '{}': {}", job_path, std::strerror(errno)));
+  real_->compute_queue().call([] { thread.does_work = true; });
+  started_ = real_->compute_queue().mark();
+}
+
+void Recorder::record(Operation operation) {
+  operation.kernel = thread.kernel;
+  const std::lock_guard lock(mutex_);
+  unwritten_.push_back(operation);
+}
+
+void Recorder::note_launch(const std::string& name, const KernelModel* model,
+                           const LaunchRequest& request, const Division& division) {
+  const Pause pause;
+  has_model_ = model != nullptr;
+  const bool knows_work = model && model->work;
+  const auto [x, y, z] = request.block;
+  loads_.clear();
+  for (const Part& part : division.parts) {
+    const Partition blocks = model ? part.blocks : whole_grid(request.grid);
+    Load& load = loads_.emplace_back(Load{blocks});
+    if (knows_work) load.operations = model->work({blocks, {x, y, z}, request.arguments});
+    for (const Use& use : part.uses)
+      load.bytes += static_cast<double>(use.needs.size() + use.writes.size());
+  }
+
+  const std::lock_guard lock(mutex_);
+  const auto [known, is_new] = kernel_numbers_.try_emplace(name, kernel_numbers_.size());
+  thread.kernel = known->second;
+  if (!is_new) return;
+  write({.kind = Kind::name, .whole = !knows_work, .number = name.size()});
+  file_ << name;
+}
+
+/// Sub-launches come in the order of their parts, so the search starts at the last one found.
+const Recorder::Load& Recorder::load_containing(const Partition& blocks) {
+  for (std::size_t tried = 0; tried < loads_.size(); ++tried, ++last_load_)
+    if (const Load& load = loads_[last_load_ %= loads_.size()]; contains(load.blocks, blocks))
+      return load;
+  throw std::logic_error("a sub-launch belongs to no part of its launch");
+}
+
+void Recorder::record_launch(int queue, const GridLaunch& launch) {
+  const bool whole = loads_.size() == 1;
+  Partition blocks = loads_.at(0).blocks;
+  if (!whole) std::memcpy(&blocks, launch.arguments[0], sizeof blocks);
+  const Load& load = load_containing(blocks);
+  const auto count = static_cast<double>(block_count(blocks));
+  const double share = count / static_cast<double>(block_count(load.blocks));
+  record({.kind = Kind::launch,
+          .whole = whole,
+          .queue = queue,
+          // One that may reach any memory hardly reaches all of it.
+          .bytes = has_model_ ? share * load.bytes : static_cast<double>(launch.largest_allocation),
+          .operations = share * load.operations,
+          .threads = count * launch.block[0] * launch.block[1] * launch.block[2]});
+}
+
+void Recorder::perform(Work work) {
+  const std::lock_guard lock(mutex_);
+  unstarted_.push_back(std::move(work));
+}
+
+Recorder::Work* Recorder::keep_place() {
+  const std::lock_guard lock(mutex_);
+  return &unstarted_.emplace_back();
+}
+
+void Recorder::fill_place(Work* place, Work work) {
+  const std::lock_guard lock(mutex_);
+  *place = std::move(work);
+}
+
+void Recorder::write(const Operation& operation) {
+  file_.write(reinterpret_cast<const char*>(&operation), sizeof operation);
+}
+
+void Recorder::flush() {
+  const std::lock_guard lock(mutex_);
+  if (!unwritten_.empty()) {
+    write({.kind = Kind::program, .seconds = std::exchange(thread.program_seconds, 0)});
+    write({.kind = Kind::runtime,
+           .kernel = thread.kernel,
+           .seconds = std::exchange(thread.runtime_seconds, 0)});
+    for (const Operation& operation : unwritten_) write(operation);
+    unwritten_.clear();
+    if (!file_.flush()) {
+      log(Topic::always, "cannot write the recording for mekc-predict: {}", std::strerror(errno));
+      std::abort();
+    }
+  }
+  for (; !unstarted_.empty() && unstarted_.front(); unstarted_.pop_front())
+    unstarted_.front()(real_->compute_queue());
+  started_ = real_->compute_queue().mark();
+}
+
+void Recorder::wait(int queue, std::uint64_t ticket, bool is_query) {
+  if (thread.does_work) return;
+  const bool counts = thread.calls > 0 && (!is_query || thread.is_query);
+  if (counts) record({.kind = Kind::wait, .queue = queue, .number = ticket});
+  std::unique_lock lock(mutex_);
+  if (unstarted_.empty() && started_.queue->reached(started_.ticket)) return;
+  lock.unlock();
+  const Pause pause;
+  flush();
+  lock.lock();
+  const Fence started = started_;
+  lock.unlock();
+  started.queue->wait(started.ticket);
+}
+
+} // namespace mekong::prediction

@@ -1,0 +1,78 @@
+// Writes the recording, and keeps the program's results right meanwhile.
+//
+// All described devices share the memory of one CPU device, which does their work in the order of
+// submission. A copy between them has nothing to do there, and neither has a merge.
+#pragma once
+
+#include "runtime/prediction/job.h"
+#include "runtime/prediction/prediction.h"
+#include "runtime/prediction/recording.h"
+
+#include <deque>
+#include <fstream>
+#include <mutex>
+
+namespace mekong::prediction {
+
+/// While one exists, the thread's time is not the runtime's.
+class Pause {
+public:
+  Pause();
+  ~Pause();
+  Pause(const Pause&) = delete;
+};
+
+/// Any thread may call it. It is never destroyed.
+class Recorder {
+public:
+  using Work = std::function<void(Queue& real)>;
+
+  static Recorder& start(FaultLatch& faults);
+  static Recorder& instance();
+
+  const Job& job() const { return job_; }
+  Device& real_device() { return *real_; }
+
+  void record(Operation operation);
+  /// Records a sub-launch of the launch that was noted last.
+  void record_launch(int queue, const GridLaunch& launch);
+  /// Work is done after the current call, or when something is waited for.
+  void perform(Work work);
+  /// Holds a place in the order of work, and holds up later work, until `fill_place`.
+  Work* keep_place();
+  void fill_place(Work* place, Work work);
+  /// Finishes all work, and records the wait if it is the program's. With `is_query`, only
+  /// the program's own question counts as a wait.
+  void wait(int queue, std::uint64_t ticket, bool is_query);
+
+  void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+                   const Division& division);
+  /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
+  void flush();
+
+private:
+  /// What one part of the current launch does.
+  struct Load {
+    Partition blocks;
+    double operations, bytes;
+  };
+
+  Recorder(const std::string& job_path, FaultLatch& faults);
+  void write(const Operation& operation);
+  const Load& load_containing(const Partition& blocks);
+
+  Job job_;
+  std::unique_ptr<Device> real_;
+  std::mutex mutex_;
+  std::ofstream file_;
+  std::vector<Operation> unwritten_;
+  std::deque<Work> unstarted_;
+  Fence started_;
+
+  std::map<std::string, int> kernel_numbers_;
+  std::vector<Load> loads_;
+  std::size_t last_load_ = 0;
+  bool has_model_ = false;
+};
+
+} // namespace mekong::prediction

@@ -1,0 +1,49 @@
+// What a program's run on described devices leaves for the simulator: `format_version`, as 32 bits,
+// and then operations in the order of their submission.
+#pragma once
+
+#include <cstdint>
+
+namespace mekong::prediction {
+
+/// Of jobs and recordings.
+constexpr std::uint32_t format_version = 1;
+
+constexpr int host_place = -1;
+constexpr int no_kernel = -1;
+
+/// Each device has two queue numbers. The host's queues follow those of all devices.
+constexpr int queue_number(int device, bool copies) { return 2 * device + copies; }
+
+struct Operation {
+  enum class Kind : std::uint8_t {
+    // Work in `queue`, whose tickets count these.
+    launch,  ///< `threads` do `operations` on `bytes`. It is `whole`, or a part.
+    copy,    ///< `bytes` move between places of one node.
+    merge,   ///< Likewise, as a patch in the host's memory.
+    pass,    ///< The queue's own place reads or writes `bytes`.
+    send,    ///< `bytes` leave `from` for the node `to`, as the parcel `number`.
+    receive, ///< That parcel arrives at `to`.
+    await,   ///< Holds the queue until the queue `from` has reached the ticket `number`.
+    mark,    ///< Sets a fence.
+    // What the host does.
+    wait,          ///< For the ticket `number` of `queue`.
+    runtime,       ///< The runtime takes `seconds` to plan and submit what follows.
+    program,       ///< The program's own code takes `seconds`.
+    end_plan,      ///< Other nodes are sent their commands.
+    start_profile, ///< Only what lies between these two counts, if there are any.
+    stop_profile,
+    name, ///< `number` characters follow, which name the next kernel. `whole`: its cost is a guess.
+  };
+
+  Kind kind{};
+  bool whole = false;
+  std::int32_t queue = 0, from = 0, to = 0;
+  std::int32_t kernel = no_kernel; ///< Whose launch caused it.
+  std::uint64_t number = 0;
+  double bytes = 0, operations = 0, threads = 0, seconds = 0;
+
+  bool is_queued() const { return kind <= Kind::mark; }
+};
+
+} // namespace mekong::prediction

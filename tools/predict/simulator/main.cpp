@@ -1,0 +1,76 @@
+// Usage: mekc-simulate JOB RECORDING
+// The part of mekc-predict that needs SimGrid. Prints the outcome as JSON.
+#include "tools/predict/simulator/simulation.h"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+#include <iostream>
+
+using namespace mekong::prediction;
+
+namespace {
+
+constexpr const char* activity_names[] = {"kernel",        "whole_kernel", "transfer",
+                                          "upload",        "download",     "host_memory",
+                                          "device_memory", "planning",     "submission"};
+
+template <class Value>
+bool read(std::istream& file, Value& value) {
+  return bool(file.read(reinterpret_cast<char*>(&value), sizeof value));
+}
+
+Recording read_recording(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (std::uint32_t version = 0; !read(file, version) || version != format_version)
+    throw std::runtime_error("'" + path + "' is not a recording of this version");
+  Recording recording;
+  for (Operation operation; read(file, operation);) {
+    if (operation.kind != Operation::Kind::name) {
+      recording.operations.push_back(operation);
+      continue;
+    }
+    std::string name(operation.number, ' ');
+    file.read(name.data(), std::ssize(name));
+    recording.kernels.push_back({name, operation.whole});
+  }
+  if (file.gcount() != 0) throw std::runtime_error("'" + path + "' is cut short");
+  return recording;
+}
+
+nlohmann::json to_json(Outcome outcome, const Recording& recording) {
+  using nlohmann::json;
+  json path = json::array(), kernels = json::array();
+  for (const auto& [cause, seconds] : outcome.critical_path)
+    path.push_back(
+        {{"activity", activity_names[static_cast<int>(cause.activity)]},
+         {"kernel", cause.kernel == no_kernel ? "" : recording.kernels[cause.kernel].name},
+         {"seconds", seconds}});
+  for (std::size_t i = 0; i < recording.kernels.size(); ++i)
+    kernels.push_back({{"name", recording.kernels[i].name},
+                       {"is_guessed", recording.kernels[i].is_guessed},
+                       {"launch_seconds", outcome.kernels[i].launch_seconds},
+                       {"work_seconds", outcome.kernels[i].work_seconds}});
+  const auto bytes = [&](Activity activity) { return std::int64_t(outcome.bytes[activity]); };
+  return {{"critical_path", path},
+          {"kernels", kernels},
+          {"bytes",
+           {{"host_to_device", bytes(Activity::upload)},
+            {"device_to_host", bytes(Activity::download)},
+            {"between_devices", bytes(Activity::transfer)},
+            {"between_nodes", std::int64_t(outcome.bytes_between_nodes)}}},
+          {"runtime_seconds", outcome.runtime_seconds},
+          {"program_seconds", outcome.program_seconds}};
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+  if (argc != 3) throw std::runtime_error("it takes a job and a recording; use mekc-predict");
+  const Job job = read_job(argv[1]);
+  const Recording recording = read_recording(argv[2]);
+  std::cout << to_json(simulate(job, recording), recording) << '\n';
+} catch (const std::exception& failure) {
+  std::cerr << "mekc-simulate: error: " << failure.what() << '\n';
+  return 1;
+}

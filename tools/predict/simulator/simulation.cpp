@@ -1,0 +1,310 @@
+#include "tools/predict/simulator/simulation.h"
+
+#include "tools/predict/simulator/network.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <set>
+#include <stdexcept>
+#include <unordered_map>
+#include <utility>
+
+namespace mekong::prediction {
+namespace {
+
+using Kind = Operation::Kind;
+
+/// A parcel is staged and sent in chunks, so that the two overlap. Finer ones change little.
+constexpr double chunk_bytes = 1 << 20, max_chunks = 16;
+
+int chunks_in(double bytes) { return std::clamp(std::ceil(bytes / chunk_bytes), 1.0, max_chunks); }
+
+Activity activity_of_move(int from, int to) {
+  if (from == to) return from == host_place ? Activity::host_memory : Activity::device_memory;
+  if (from == host_place) return Activity::upload;
+  return to == host_place ? Activity::download : Activity::transfer;
+}
+
+struct Task {
+  const Operation* operation;
+  bool counts;
+  Moment ready;
+
+  Cause cause(Activity activity) const { return {activity, operation->kernel, counts}; }
+};
+
+/// Tasks that one actor does in order.
+struct Worker {
+  std::deque<Task> waiting;
+  std::uint64_t submitted = 0;
+  std::vector<Moment> finished;
+  Signal has_work, has_finished;
+};
+
+struct Node {
+  Moment server;            ///< Of the thread that makes its driver calls.
+  std::vector<Task> unsent; ///< Commands that wait on the first node.
+  Worker port;              ///< Sends one chunk at a time.
+};
+
+class Simulation {
+public:
+  Simulation(const Job& job, const Recording& recording)
+      : job_(job), recording_(recording), network_(job), nodes_(job.nodes()) {
+    outcome_.kernels.resize(recording.kernels.size());
+    for (const RecordedKernel& kernel : recording.kernels) {
+      const auto factor = job.kernel_factors.find(kernel.name);
+      factors_.push_back(factor == job.kernel_factors.end() ? 1 : factor->second);
+    }
+    for (const Operation& operation : recording.operations) {
+      if (operation.kind == Kind::start_profile) counts_ = false;
+      if (operation.kind == Kind::receive) receivers_[operation.number] = operation.to;
+    }
+  }
+
+  Outcome run() {
+    bool has_ended = false;
+    network_.run([&] {
+      for (const Operation& operation : recording_.operations) run_on_host(operation);
+      drain();
+      has_ended = true;
+    });
+    if (!has_ended) throw std::runtime_error("the recorded work waits for itself");
+    outcome_.critical_path = history_.critical_path(host_);
+    return outcome_;
+  }
+
+private:
+  int place_of(int queue) const { return queue / 2 < job_.devices ? queue / 2 : host_place; }
+  int node_of_queue(int queue) const { return job_.node_of(place_of(queue)); }
+
+  void run_on_host(const Operation& operation) {
+    const Task task{&operation, counts_, host_};
+    if (operation.is_queued()) return submit(task);
+    switch (operation.kind) {
+    case Kind::runtime:
+      history_.spend(host_, operation.seconds, task.cause(Activity::planning));
+      if (counts_) outcome_.runtime_seconds += operation.seconds;
+      break;
+    case Kind::program:
+      if (counts_) outcome_.program_seconds += operation.seconds;
+      break;
+    case Kind::end_plan:
+      return send_commands();
+    case Kind::wait:
+      return wait(operation.queue, operation.number);
+    default:
+      drain();
+      counts_ = operation.kind == Kind::start_profile;
+    }
+  }
+
+  void submit(const Task& task) {
+    const int node = node_of_queue(task.operation->queue);
+    if (node == 0) return call_driver(host_, task);
+    history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
+    nodes_[node].unsent.push_back(task);
+    nodes_with_commands_.insert(node);
+  }
+
+  void send_commands() {
+    for (const int number : std::exchange(nodes_with_commands_, {})) {
+      Node& node = nodes_[number];
+      const Cause cause = node.unsent.back().cause(Activity::submission);
+      history_.spend(host_, job_.message_seconds, cause);
+      Moment arrival = host_;
+      history_.spend(arrival, job_.speed.to_other_rank.seconds, cause);
+      node.server.follow(arrival);
+      for (const Task& task : node.unsent) call_driver(node.server, task);
+      node.unsent.clear();
+    }
+  }
+
+  void call_driver(Moment& thread, Task task) {
+    const Operation& operation = *task.operation;
+    const bool is_fence = operation.kind == Kind::mark || operation.kind == Kind::await;
+    if (place_of(operation.queue) != host_place)
+      history_.spend(thread, is_fence ? job_.fence_seconds : job_.submit_seconds,
+                     task.cause(Activity::submission));
+    task.ready = thread;
+    give(queues_[operation.queue], task, &Simulation::run_in_queue);
+  }
+
+  void give(Worker& worker, const Task& task, void (Simulation::*run)(const Task&, Moment&)) {
+    worker.waiting.push_back(task);
+    if (worker.submitted++ > 0) return worker.has_work.notify();
+    network_.start_actor([this, &worker, run] {
+      for (Moment now;; worker.waiting.pop_front()) {
+        worker.has_work.wait_until([&] { return !worker.waiting.empty(); });
+        now.follow(worker.waiting.front().ready);
+        (this->*run)(worker.waiting.front(), now);
+        worker.finished.push_back(now);
+        worker.has_finished.notify();
+      }
+    });
+  }
+
+  /// When `node` learns that a queue has reached a ticket.
+  Moment reached(int queue, std::uint64_t ticket, int node, Cause cause) {
+    if (ticket == 0) return {};
+    Worker& worker = queues_[queue];
+    worker.has_finished.wait_until([&] { return worker.finished.size() >= ticket; });
+    Moment moment = worker.finished[ticket - 1];
+    // Such news goes by way of the first node.
+    if (const int origin = node_of_queue(queue); origin != node)
+      history_.spend(moment, ((origin != 0) + (node != 0)) * job_.speed.to_other_rank.seconds,
+                     cause);
+    return moment;
+  }
+
+  void wait(int queue, std::uint64_t ticket) {
+    send_commands();
+    host_.follow(reached(queue, ticket, 0, {Activity::submission, no_kernel, counts_}));
+  }
+
+  void drain() {
+    send_commands();
+    for (const auto& [queue, worker] : queues_) wait(queue, worker.submitted);
+  }
+
+  void run_in_queue(const Task& task, Moment& now) {
+    const Operation& operation = *task.operation;
+    const int place = place_of(operation.queue);
+    switch (operation.kind) {
+    case Kind::launch:
+      return run_kernel(task, now);
+    case Kind::copy:
+    case Kind::merge:
+      return run_copy(task, now);
+    case Kind::pass:
+      return history_.spend(now, pass_seconds(place, operation.bytes),
+                            task.cause(activity_of_move(place, place)));
+    case Kind::send:
+      return run_send(task, now);
+    case Kind::receive:
+      return run_receive(task, now);
+    case Kind::await:
+      return now.follow(reached(operation.from, operation.number, job_.node_of(place),
+                                task.cause(Activity::submission)));
+    default:
+      return;
+    }
+  }
+
+  /// A roofline: whichever of arithmetic and memory takes longer.
+  void run_kernel(const Task& task, Moment& now) {
+    const Operation& launch = *task.operation;
+    const DeviceSpeed& speed = job_.speed;
+    const double occupancy = std::min(1.0, launch.threads / job_.lanes);
+    const double work = factors_[launch.kernel] *
+                        std::max(launch.operations / (speed.operations_per_second * occupancy),
+                                 launch.bytes / speed.bytes_per_second);
+    history_.spend(now, speed.launch_seconds + work,
+                   task.cause(launch.whole ? Activity::whole_kernel : Activity::kernel));
+    if (!task.counts) return;
+    outcome_.kernels[launch.kernel].launch_seconds += speed.launch_seconds;
+    outcome_.kernels[launch.kernel].work_seconds += work;
+  }
+
+  double pass_seconds(int place, double bytes) const {
+    if (place == host_place) return bytes / job_.host_bytes_per_second;
+    return job_.speed.launch_seconds + bytes / job_.speed.bytes_per_second;
+  }
+
+  /// Between a place and the memory that its node's network port uses.
+  double staging_seconds(int place, double bytes) const {
+    if (place == host_place) return bytes / job_.host_bytes_per_second;
+    return job_.speed.to_host.time_for(bytes);
+  }
+
+  void run_copy(const Task& task, Moment& now) {
+    const Operation& copy = *task.operation;
+    const Cause cause = task.cause(activity_of_move(copy.from, copy.to));
+    if (task.counts) outcome_.bytes[cause.activity] += copy.bytes;
+    double seconds = job_.speed.to_host.time_for(copy.bytes);
+    if (copy.kind == Kind::merge) {
+      seconds *= 2;
+    } else if (copy.from == copy.to) {
+      seconds = pass_seconds(copy.to, copy.to == host_place ? copy.bytes : 2 * copy.bytes);
+    } else if (cause.activity == Activity::transfer) {
+      const double start = now.seconds + job_.speed.to_peer.seconds;
+      seconds = network_.move_between_devices(copy.from, copy.to, copy.bytes, start) - now.seconds;
+    }
+    history_.spend(now, seconds, cause);
+  }
+
+  Cause cause_of_parcel(const Task& task) const {
+    const auto receiver = receivers_.find(task.operation->number);
+    return task.cause(activity_of_move(task.operation->from,
+                                       receiver == receivers_.end() ? 0 : receiver->second));
+  }
+
+  void run_send(const Task& task, Moment& now) {
+    const Operation& send = *task.operation;
+    const int chunks = chunks_in(send.bytes);
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      history_.spend(now, staging_seconds(send.from, send.bytes / chunks) + job_.message_seconds,
+                     cause_of_parcel(task));
+      give(nodes_[job_.node_of(send.from)].port, {&send, task.counts, now},
+           &Simulation::run_in_port);
+    }
+  }
+
+  void run_in_port(const Task& task, Moment& now) {
+    const Operation& send = *task.operation;
+    const double end = network_.move_between_nodes(job_.node_of(send.from), send.to,
+                                                   send.bytes / chunks_in(send.bytes), now.seconds);
+    history_.spend(now, end - now.seconds, cause_of_parcel(task));
+    Moment arrival = now;
+    history_.spend(arrival, job_.speed.to_other_rank.seconds, cause_of_parcel(task));
+    Arrivals& arrivals = parcels_[send.number];
+    arrivals.chunks.push_back(arrival);
+    if (arrivals.awaited) arrivals.awaited->notify();
+  }
+
+  void run_receive(const Task& task, Moment& now) {
+    const Operation& receive = *task.operation;
+    const Cause cause = cause_of_parcel(task);
+    const std::size_t chunks = chunks_in(receive.bytes);
+    Arrivals& arrivals = parcels_[receive.number];
+    arrivals.awaited = &queues_[receive.queue].has_work;
+    for (std::size_t chunk = 0; chunk < chunks; ++chunk) {
+      arrivals.awaited->wait_until([&] { return arrivals.chunks.size() > chunk; });
+      now.follow(arrivals.chunks[chunk]);
+      history_.spend(now, staging_seconds(receive.to, receive.bytes / double(chunks)), cause);
+    }
+    parcels_.erase(receive.number);
+    if (!task.counts) return;
+    outcome_.bytes[cause.activity] += receive.bytes;
+    outcome_.bytes_between_nodes += receive.bytes;
+  }
+
+  struct Arrivals {
+    std::vector<Moment> chunks;
+    Signal* awaited = nullptr;
+  };
+
+  const Job& job_;
+  const Recording& recording_;
+  Network network_;
+  History history_;
+  Outcome outcome_;
+  std::vector<double> factors_;
+  std::unordered_map<std::uint64_t, int> receivers_;
+
+  Moment host_;
+  bool counts_ = true;
+  std::vector<Node> nodes_;
+  std::set<int> nodes_with_commands_;
+  std::map<int, Worker> queues_;
+  std::unordered_map<std::uint64_t, Arrivals> parcels_;
+};
+
+} // namespace
+
+Outcome simulate(const Job& job, const Recording& recording) {
+  return Simulation(job, recording).run();
+}
+
+} // namespace mekong::prediction
