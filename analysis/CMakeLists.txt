@@ -15,13 +15,28 @@ add_library(mekc_analysis STATIC
   isl_repair.cpp
   model.cpp
   model_yaml.cpp
+  point_counts.cpp
   pointers.cpp
   polynomial.cpp
   prepare.cpp
   subscripts.cpp
   symbols.cpp
   unrolling.cpp
-  words.cpp)
+  words.cpp
+  work.cpp)
+
+option(MEKC_USE_POLYLIB "Count work exactly with PolyLib, which puts mekc itself under the GPL" ON)
+if(MEKC_USE_POLYLIB)
+  find_library(MEKC_POLYLIB_LIBRARY polylib64)
+endif()
+if(MEKC_USE_POLYLIB AND MEKC_POLYLIB_LIBRARY)
+  target_sources(mekc_analysis PRIVATE ehrhart.cpp)
+  target_link_libraries(mekc_analysis PRIVATE ${MEKC_POLYLIB_LIBRARY})
+else()
+  message(STATUS "Building without PolyLib: work counts are sampled at launch")
+  target_sources(mekc_analysis PRIVATE ehrhart_absent.cpp)
+endif()
+
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
 target_link_options(mekc_analysis INTERFACE # See isl_repair.cpp.
   LINKER:--wrap=isl_tab_detect_implicit_equalities

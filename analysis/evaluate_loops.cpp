@@ -97,6 +97,14 @@ const Evaluator::Counter& Evaluator::counter(const llvm::Loop& loop) {
   return counters_.emplace(&loop, std::move(result)).first->second;
 }
 
+std::set<Symbol> Evaluator::counters_around(const llvm::BasicBlock& block) {
+  std::set<Symbol> counters;
+  for (const llvm::Loop* loop = kernel_.loops.getLoopFor(&block); loop;
+       loop = loop->getParentLoop())
+    counters.insert(counter(*loop).symbol);
+  return counters;
+}
+
 Value Evaluator::induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
   if (!phi.getType()->isIntOrPtrTy()) return unknown(phi);
   std::optional<Value> progress = increment(phi, loop);

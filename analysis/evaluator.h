@@ -84,6 +84,8 @@ public:
                 const llvm::BasicBlock& block);
   /// The threads and iterations that execute a block.
   Region domain(const llvm::BasicBlock& block);
+  /// The counters of the loops that a block lies in.
+  std::set<Symbol> counters_around(const llvm::BasicBlock& block);
   const Requirement& requirement(unsigned index) const { return requirements_[index]; }
 
 private:

@@ -4,6 +4,7 @@
 #include "analysis/images.h"
 #include "analysis/isl_context.h"
 #include "analysis/words.h"
+#include "analysis/work.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/CFG.h>
@@ -13,7 +14,7 @@ namespace mekc::analysis {
 namespace {
 
 /// In isl's operations. Spending all of it takes a few seconds.
-constexpr unsigned long budget = 2'500'000;
+constexpr unsigned long budget = 2'500'000, work_budget = 50'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
@@ -41,6 +42,8 @@ public:
   Pass(KernelContext& context, Kernel& kernel, bool use_data)
       : context_(context), kernel_(kernel), use_data_(use_data),
         images_(context.symbols, context.constraints) {}
+
+  Evaluator& evaluator() { return *evaluator_; }
 
   /// A guard whose operands have no bound cannot be checked for overflow. Reading the kernel again
   /// without trusting it costs that guard, instead of every access under it.
@@ -184,23 +187,13 @@ private:
   std::map<std::pair<Obligation, unsigned>, std::optional<Assumption>> checks_;
 };
 
-/// The launch values that the bounds and assumptions use, directly or not.
-std::vector<LaunchValue> used_values(const Symbols& symbols, const Kernel& kernel,
-                                     const std::vector<MemoryOperation>& operations) {
+/// The launch values that some texts use, directly or not.
+std::vector<LaunchValue> used_values(const Symbols& symbols, const std::vector<Formula>& texts) {
   std::set<std::string> used;
   const auto note = [&](llvm::StringRef text) {
     for (const llvm::StringRef word : words_of(text)) used.insert(word.str());
   };
-  const auto note_images = [&](const std::vector<Image>& images) {
-    for (const Image& image : images) {
-      for (const std::string* text : {&image.map, &image.offset, &image.must_write_if}) note(*text);
-      llvm::for_each(llvm::concat<const Formula>(image.strides, image.steps), note);
-    }
-  };
-  for (const Assumption& assumption : kernel.assumptions) note_images(assumption.values);
-  for (const MemoryOperation& operation : operations)
-    for (const Bound& bound : operation.access.bounds) note_images(bound.images);
-
+  llvm::for_each(texts, note);
   std::vector<LaunchValue> values = symbols.launch_values();
   for (const LaunchValue& value : llvm::reverse(values))
     if (used.contains(value.name)) llvm::for_each(value.operands, note);
@@ -208,13 +201,45 @@ std::vector<LaunchValue> used_values(const Symbols& symbols, const Kernel& kerne
   return values;
 }
 
+std::vector<Formula> texts_of(const Kernel& kernel,
+                              const std::vector<MemoryOperation>& operations) {
+  std::vector<Formula> texts;
+  const auto add = [&](const std::vector<Image>& images) {
+    for (const Image& image : images) {
+      texts.insert(texts.end(), {image.map, image.offset, image.must_write_if});
+      llvm::append_range(texts, llvm::concat<const Formula>(image.strides, image.steps));
+    }
+  };
+  for (const Assumption& assumption : kernel.assumptions) add(assumption.values);
+  for (const MemoryOperation& operation : operations)
+    for (const Bound& bound : operation.access.bounds) add(bound.images);
+  return texts;
+}
+
+std::vector<Formula> texts_of(const Work& work) {
+  std::vector<Formula> texts;
+  for (const PointCount& count : work.counts) {
+    llvm::append_range(texts, count.parameters);
+    for (const Inequality& inequality : count.inequalities) {
+      llvm::append_range(texts, inequality.coefficients);
+      texts.push_back(inequality.constant);
+    }
+  }
+  return texts;
+}
+
+void add_work(KernelContext& context, Evaluator* evaluator, Kernel& kernel) {
+  kernel.work = count_work(context, evaluator);
+  kernel.work.launch_values = used_values(context.symbols, texts_of(kernel.work));
+}
+
 } // namespace
 
 void bound_accesses(llvm::Function& function, const Pointers& pointers,
                     std::vector<MemoryOperation>& operations, Kernel& kernel) {
-  const IslContext isl(budget);
+  IslContext isl(budget);
   KernelContext context(function, pointers, isl.get());
-  if (!has_plain_loops(context)) return;
+  if (!has_plain_loops(context)) return add_work(context, nullptr, kernel);
   std::vector<MemoryOperation*> all, indirect;
   for (MemoryOperation& operation : operations) {
     all.push_back(&operation);
@@ -225,8 +250,8 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
   }
 
   std::size_t done = 0;
+  Pass blind(context, kernel, false), informed(context, kernel, true);
   try {
-    Pass blind(context, kernel, false), informed(context, kernel, true);
     blind.settle(all);
     for (MemoryOperation* operation : all) {
       const std::optional<Bound> bound = blind.bound(*operation);
@@ -242,7 +267,9 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
     // What was bounded before the budget ran out still holds.
     if (done < all.size()) kernel.reject({Reason::analysis_budget, all[done]->access.where, {}});
   }
-  kernel.launch_values = used_values(context.symbols, kernel, operations);
+  kernel.launch_values = used_values(context.symbols, texts_of(kernel, operations));
+  isl.renew(work_budget);
+  add_work(context, done == all.size() ? &blind.evaluator() : nullptr, kernel);
 }
 
 } // namespace mekc::analysis

@@ -15,13 +15,19 @@ class IslContext {
 public:
   explicit IslContext(unsigned long budget) : context_(isl_ctx_alloc()) {
     isl_options_set_on_error(context_, ISL_ON_ERROR_CONTINUE);
-    isl_ctx_set_max_operations(context_, budget * overdraft);
+    renew(budget);
   }
   IslContext(const IslContext&) = delete;
   IslContext& operator=(const IslContext&) = delete;
   ~IslContext() { isl_ctx_free(context_); }
 
   isl::ctx get() const { return context_; }
+
+  /// Replaces what is left of the budget.
+  void renew(unsigned long budget) {
+    isl_ctx_reset_operations(context_);
+    isl_ctx_set_max_operations(context_, budget * overdraft);
+  }
 
   /// Throws `isl::exception` if the budget is spent.
   static void check_budget(isl::ctx context) {

@@ -29,6 +29,10 @@ LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Assumption)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Bound)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Access)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Buffer)
+LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Chamber)
+LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Inequality)
+LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::PointCount)
+LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::WorkTerm)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Kernel)
 
 LLVM_YAML_IS_FLOW_SEQUENCE_VECTOR(InlineFormula)
@@ -168,6 +172,51 @@ struct MappingTraits<mekc::Buffer> {
 };
 
 template <>
+struct MappingTraits<mekc::Chamber> {
+  static void mapping(IO& io, mekc::Chamber& chamber) {
+    io.mapRequired("where", chamber.where);
+    io.mapRequired("points", chamber.points);
+  }
+  static const bool flow = true;
+};
+
+template <>
+struct MappingTraits<mekc::Inequality> {
+  static void mapping(IO& io, mekc::Inequality& inequality) {
+    map_formulas(io, "coefficients", inequality.coefficients);
+    io.mapRequired("constant", inequality.constant);
+  }
+  static const bool flow = true;
+};
+
+template <>
+struct MappingTraits<mekc::PointCount> {
+  static void mapping(IO& io, mekc::PointCount& count) {
+    map_formulas(io, "parameters", count.parameters);
+    io.mapOptional("chambers", count.chambers);
+    io.mapOptional("inequalities", count.inequalities);
+  }
+};
+
+template <>
+struct MappingTraits<mekc::WorkTerm> {
+  static void mapping(IO& io, mekc::WorkTerm& term) {
+    io.mapRequired("operations", term.operations);
+    io.mapRequired("counts", term.counts);
+  }
+  static const bool flow = true;
+};
+
+template <>
+struct MappingTraits<mekc::Work> {
+  static void mapping(IO& io, mekc::Work& work) {
+    io.mapOptional("terms", work.terms);
+    io.mapOptional("counts", work.counts);
+    io.mapOptional("launch_values", work.launch_values);
+  }
+};
+
+template <>
 struct MappingTraits<mekc::Rejection> {
   static void mapping(IO& io, mekc::Rejection& rejection) {
     io.mapRequired("reason", rejection.reason);
@@ -196,6 +245,7 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("arguments", kernel.buffers);
     io.mapOptional("launch_values", kernel.launch_values);
     io.mapOptional("assumptions", kernel.assumptions);
+    if (!io.outputting() || !kernel.work.terms.empty()) io.mapOptional("work", kernel.work);
   }
 };
 
@@ -258,9 +308,14 @@ private:
   void add(const Bound& b) { add_all(b.assumes, b.images); }
   void add(const Access& a) { add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds); }
   void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
+  void add(const Chamber& c) { add_all(c.where, c.points); }
+  void add(const Inequality& i) { add_all(i.coefficients, i.constant); }
+  void add(const PointCount& c) { add_all(c.parameters, c.chambers, c.inequalities); }
+  void add(const WorkTerm& t) { add_all(t.operations, t.counts); }
   void add(const Kernel& k) {
     add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.prints,
             k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
+    if (!k.work.terms.empty()) add_all(k.work.launch_values, k.work.counts, k.work.terms);
   }
 
   std::string bytes_;

@@ -26,7 +26,7 @@ std::vector<llvm::StringRef> words_of(llvm::StringRef text) {
 std::string isl_name(std::string name) {
   static const llvm::Regex reserved(
       "^(and|or|not|implies|exists|min|max|mod|rat|floor|floord|ceil|ceild|true|false|nan|infty|"
-      "infinity|f|query|sink|index|s[0-9]+|holds_.*|[_0-9].*)$",
+      "infinity|f|query|sink|index|s[0-9]+|holds_.*|points_[0-9]+|[_0-9].*)$",
       llvm::Regex::IgnoreCase);
   std::ranges::replace_if(name, std::not_fn(is_word_character), '_');
   return reserved.match(name) ? "the_" + name : name;

@@ -11,7 +11,8 @@ add_library(mekc_rewriter STATIC
   scan_code.cpp
   shadowing.cpp
   twin.cpp
-  user_files.cpp)
+  user_files.cpp
+  work_code.cpp)
 target_link_libraries(mekc_rewriter PUBLIC mekc_analysis clang_library)
 target_precompile_headers(mekc_rewriter PRIVATE
   <clang/AST/ASTContext.h>

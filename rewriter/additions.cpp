@@ -47,6 +47,7 @@ std::vector<std::string> name_symbols(const UserFiles& files, Kernel& kernel,
   kernel.buffers.clear();
   kernel.assumptions.clear();
   kernel.launch_values.clear();
+  kernel.work = {};
   return {};
 }
 

@@ -3,6 +3,7 @@
 #include "rewriter/flatten.h"
 #include "rewriter/footprint_code.h"
 #include "rewriter/twin.h"
+#include "rewriter/work_code.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
@@ -80,6 +81,11 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     footprint = named("footprint_");
     out << footprint_function(kernel, footprint);
   }
+  std::string work;
+  if (!kernel.work.terms.empty()) {
+    work = named("work_");
+    out << work_function(kernel.work, work);
+  }
   return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
                        "{10}, {11}, {12}}",
                        mekong::abi_version, quoted(kernel.name), or_null(entry.address),
@@ -87,7 +93,7 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
                        enumerator("Placement", placements, kernel.placement()),
                        kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
                        llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
-                       kernel.prints, "nullptr", quoted(kernel.where.file), kernel.where.line);
+                       kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line);
 }
 
 } // namespace

@@ -95,9 +95,14 @@ add_library(mekong SHARED
   api/process.cpp
   api/registration.cpp
   api/textures.cpp
+  models/footprint.cpp
+  models/launch_values.cpp
+  models/sample_points.cpp
   ${stream_ordered_api})
 target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)
+set_source_files_properties(models/footprint.cpp models/launch_values.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-semantic-interposition) # Exported members may then be inlined.
 # Its threads outlive any dlclose, so the library stays loaded.
 target_link_options(mekong PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map

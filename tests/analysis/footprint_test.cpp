@@ -6,6 +6,8 @@
 #include <catch2/catch.hpp>
 
 #include <algorithm>
+#include <climits>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <random>
@@ -99,18 +101,30 @@ void for_each_in(const unsigned* first, const unsigned* end, Visit visit) {
       for (unsigned x = first[0]; x < end[0]; ++x) visit(Triple{x, y, z});
 }
 
-/// The elements of `in` and of `out` that the partition touches.
-std::array<Elements, 2> enumerate(const IndexCase& subject, const Launch& launch) {
-  std::array<Elements, 2> touched;
+void run_threads(const IndexCase& subject, const Launch& launch, Recorder in, Recorder out) {
   const std::array<unsigned, 3> zero{};
   const auto triple = [](const unsigned* v) { return Triple{v[0], v[1], v[2]}; };
   for_each_in(launch.part.first, launch.part.end, [&](Triple block) {
     for_each_in(zero.data(), launch.block.data(), [&](Triple thread) {
-      subject.run_thread({block, thread, triple(launch.block.data()), triple(launch.part.grid)},
-                         {&touched.front()}, {&touched.back()}, launch.n, launch.m, launch.k);
+      subject.run_thread({block, thread, triple(launch.block.data()), triple(launch.part.grid)}, in,
+                         out, launch.n, launch.m, launch.k);
     });
   });
+}
+
+/// The elements of `in` and of `out` that the partition touches.
+std::array<Elements, 2> enumerate(const IndexCase& subject, const Launch& launch) {
+  std::array<Elements, 2> touched;
+  run_threads(subject, launch, {&touched.front()}, {&touched.back()});
   return touched;
+}
+
+template <class Ask>
+auto with_query(const Launch& launch, Ask ask) {
+  const void* const pointer = &launch;
+  const std::array<const void*, 5> arguments{&pointer, &pointer, &launch.n, &launch.m, &launch.k};
+  return ask(mekong::FootprintQuery{
+      launch.part, {launch.block[0], launch.block[1], launch.block[2]}, arguments.data()});
 }
 
 void require_subset(const Elements& part, const Elements& whole) {
@@ -124,11 +138,8 @@ void check_launch(const IndexCase& subject, const mekong::KernelModel& model,
                   const Launch& launch) {
   const mekong::Partition& part = launch.part;
   CAPTURE(launch.n, launch.m, launch.k, launch.block, part.grid, part.first, part.end);
-  const void* const pointer = &launch;
-  const std::array<const void*, 5> arguments{&pointer, &pointer, &launch.n, &launch.m, &launch.k};
   ListingSink sink(model);
-  model.footprint({part, {launch.block[0], launch.block[1], launch.block[2]}, arguments.data()},
-                  sink);
+  with_query(launch, [&](const auto& query) { model.footprint(query, sink); });
 
   const std::array<Elements, 2> touched = enumerate(subject, launch);
   for (const unsigned parameter : {0, 1}) {
@@ -151,7 +162,7 @@ extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned 
 }
 
 TEST_CASE("footprints match enumerated threads") {
-  REQUIRE(models().size() == index_cases().size());
+  REQUIRE(models().size() == index_cases().size() + work_cases().size());
   for (const IndexCase& subject : index_cases()) {
     DYNAMIC_SECTION(subject.name) {
       const mekong::KernelModel& model = *models().at(subject.kernel);
@@ -161,4 +172,51 @@ TEST_CASE("footprints match enumerated threads") {
         check_launch(subject, model, random_launch(subject.grid_rank, random));
     }
   }
+}
+
+TEST_CASE("work counts share a grid out as enumerated threads do") {
+  for (const IndexCase& subject : work_cases()) {
+    DYNAMIC_SECTION(subject.name) {
+      const mekong::KernelModel& model = *models().at(subject.kernel);
+      const Launch whole = subject.grid_rank == 1
+                               ? Launch{{{}, {50, 1, 1}, {50, 1, 1}}, {4, 1, 1}, 197, 7, 5}
+                               : Launch{{{}, {25, 25, 1}, {25, 25, 1}}, {4, 4, 1}, 97, 7, 5};
+      const auto executed = [&](const Launch& launch) {
+        long long uses = 0;
+        run_threads(subject, launch, {}, {.uses = &uses});
+        return static_cast<double>(uses);
+      };
+      const double all_executed = executed(whole), all_counted = with_query(whole, model.work);
+      // The heavy part has four accesses and two divisions.
+      CHECK(all_counted / all_executed == Approx(62).margin(14));
+      for (unsigned axis = 0; axis < subject.grid_rank; ++axis) {
+        const unsigned blocks = whole.part.grid[axis];
+        for (unsigned fifth = 0; fifth < 5; ++fifth) {
+          Launch launch = whole;
+          launch.part.first[axis] = blocks / 5 * fifth;
+          launch.part.end[axis] = blocks / 5 * (fifth + 1);
+          CAPTURE(axis, fifth);
+          CHECK(with_query(launch, model.work) / all_counted ==
+                Approx(executed(launch) / all_executed).margin(0.015));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("work counts are finite for any launch") {
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): failures must repeat.
+  const auto argument = [&] { return std::array{INT_MIN, -1, 0, 1, 77, INT_MAX}[random() % 6]; };
+  for (const auto& [kernel, model] : models())
+    for (int round = 0; round < 100; ++round) {
+      const unsigned blocks = random() % 2 == 0 ? INT_MAX : 3;
+      const Launch launch{{{blocks / 2, 0, 0}, {blocks, 65535, 2}, {blocks, 65535, 2}},
+                          {round % 2 == 0 ? 1U : 512U, 2, 1},
+                          argument(),
+                          argument(),
+                          argument()};
+      CAPTURE(model->name, launch.n, launch.m, launch.k, blocks);
+      const double work = with_query(launch, model->work);
+      REQUIRE((std::isfinite(work) && work > 0));
+    }
 }

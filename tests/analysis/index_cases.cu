@@ -1,44 +1,5 @@
 // One case for each kind of index. `n` and `m` are positive, and `k` has either sign.
-#include "index_cases.h"
-
-using mekc::tests::Precision;
-using mekc::tests::Recorder;
-using mekc::tests::Thread;
-
-std::vector<mekc::tests::IndexCase>& mekc::tests::index_cases() {
-  static std::vector<IndexCase> all;
-  return all;
-}
-
-template <class Case>
-__global__ void run(int* in, int* out, int n, int m, int k) {
-  const Thread t{{blockIdx.x, blockIdx.y, blockIdx.z},
-                 {threadIdx.x, threadIdx.y, threadIdx.z},
-                 {blockDim.x, blockDim.y, blockDim.z},
-                 {gridDim.x, gridDim.y, gridDim.z}};
-  Case::body(t, in, out, n, m, k);
-}
-
-template <class Case>
-bool add_case(const char* name, unsigned rank, Precision precision) {
-  mekc::tests::index_cases().push_back({name, reinterpret_cast<const void*>(run<Case>), rank,
-                                        precision, Case::template body<Recorder>});
-  return true;
-}
-
-#define CASE(name, rank, precision)                                                                \
-  struct name {                                                                                    \
-    template <class Pointer>                                                                       \
-    static __host__ __device__ void body(const Thread& t, Pointer in, Pointer out, int n, int m,   \
-                                         int k);                                                   \
-  };                                                                                               \
-  const bool name##_added = add_case<name>(#name, rank, Precision::precision);                     \
-  template <class Pointer>                                                                         \
-  __host__ __device__ void name::body(const Thread& t, Pointer in, Pointer out, int n, int m,      \
-                                      int k)
-
-#define GLOBAL(axis) (t.block_index.axis * t.block_size.axis + t.thread_index.axis)
-#define STRIDE(axis) (t.block_size.axis * t.grid_size.axis)
+#include "cases.cuh"
 
 CASE(guarded_line, 1, exact) {
   const int i = GLOBAL(x);

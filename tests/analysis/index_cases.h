@@ -18,21 +18,23 @@ struct Thread {
 /// What the host's run finds in `in`, whatever the index.
 constexpr int input_at(long long index) { return static_cast<int>((index * 37 % 23 + 23) % 23); }
 
-/// Stands in for a pointer to `int`, and notes the elements that are used.
+/// Stands in for a pointer to `int`, and notes which elements are used, or how often.
 struct Recorder {
   std::set<long long>* elements = nullptr;
+  long long* uses = nullptr;
   long long offset = 0;
   int scratch = 0;
 
   template <class Index>
   int& operator[](Index index) {
     const long long element = offset + static_cast<long long>(index);
-    elements->insert(element);
+    if (elements) elements->insert(element);
+    if (uses) ++*uses;
     return scratch = input_at(element);
   }
   template <class Index>
   Recorder operator+(Index index) const {
-    return {elements, offset + static_cast<long long>(index)};
+    return {elements, uses, offset + static_cast<long long>(index)};
   }
 };
 
@@ -51,6 +53,14 @@ struct IndexCase {
   void (*run_thread)(const Thread&, Recorder in, Recorder out, int n, int m, int k);
 };
 
-std::vector<IndexCase>& index_cases();
+inline std::vector<IndexCase>& index_cases() {
+  static std::vector<IndexCase> all;
+  return all;
+}
+
+inline std::vector<IndexCase>& work_cases() {
+  static std::vector<IndexCase> all;
+  return all;
+}
 
 } // namespace mekc::tests

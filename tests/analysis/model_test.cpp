@@ -30,7 +30,11 @@ Model example() {
                 .parameter_sizes = {8, 4},
                 .launch_values = {{"n", "signed_argument", {"1", "0", "32"}}},
                 .assumptions = {{{image}, -5, 1LL << 62}},
-                .buffers = {{.name = "a", .writes = {write}}}};
+                .buffers = {{.name = "a", .writes = {write}}},
+                .work = {.launch_values = {{"n", "signed_argument", {"1", "0", "32"}}},
+                         .counts = {{.parameters = {"n"}, .chambers = {{"s0 >= 0", "s0"}}},
+                                    {.inequalities = {{{"-1", "n"}, "n - 1"}}}},
+                         .terms = {{12, {0, 1}}}}};
   kernel.reject({Reason::memory_fence, {"a.cu", 4, 1}, "detail"});
   return {"0123456789abcdef", {kernel}};
 }

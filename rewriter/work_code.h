@@ -1,0 +1,13 @@
+// A kernel's work counts as a C++ function.
+#pragma once
+
+#include "analysis/model.h"
+
+#include <string>
+
+namespace mekc::rewriter {
+
+/// Defines a function for `mekong::KernelModel::work`.
+std::string work_function(const Work& work, const std::string& name);
+
+} // namespace mekc::rewriter
