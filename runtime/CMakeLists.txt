@@ -30,6 +30,13 @@ add_library(mekong_core STATIC
   devices/cpu/limit_checker.cpp
   devices/cpu/progress.cpp
   devices/cpu/team.cpp
+  insight/distribution.cpp
+  insight/findings.cpp
+  insight/lane.cpp
+  insight/ledger.cpp
+  insight/observer.cpp
+  insight/output_file.cpp
+  insight/trace.cpp
   engine/address_space.cpp
   engine/arena.cpp
   engine/copier.cpp

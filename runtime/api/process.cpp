@@ -2,15 +2,12 @@
 // destructors work like any others.
 #include "runtime/api/api.h"
 #include "runtime/cluster/job.h"
+#include "runtime/insight/output_file.h"
 
 #include <pthread.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 
 namespace mekong::api {
 namespace {
@@ -34,41 +31,30 @@ const Settings& settings() {
   return *read;
 }
 
-/// Absolute, since the program may change its directory.
-const std::string& report_path() {
-  static const auto* const path = [] {
-    std::error_code ignored;
-    return new std::string(std::filesystem::absolute(settings().report_path, ignored));
-  }();
-  return *path;
-}
-
-void warn_unwritable_report() {
-  log(Topic::always, "warning: cannot write MEREPORT '{}': {}", settings().report_path,
-      std::strerror(errno));
-}
-
-bool report_is_writable = false;
+struct Outputs {
+  insight::OutputFile report{"MEREPORT", settings().report_path};
+  insight::OutputFile trace{"METRACE", settings().trace_path};
+};
+Outputs* outputs = nullptr;
 
 [[gnu::constructor]] void on_load() {
   loading_process = getpid();
   cluster::join(settings());
-  if (settings().report_path.empty()) return;
-  const std::filesystem::path path = report_path();
-  report_is_writable = access(path.c_str(), W_OK) == 0 ||
-                       (errno == ENOENT && access(path.parent_path().c_str(), W_OK) == 0);
-  if (!report_is_writable) warn_unwritable_report();
+  outputs = new Outputs;
+  outputs->trace.yield_to(outputs->report);
 }
 
 /// Runs after the destructors of everything that links this library.
 [[gnu::destructor]] void on_exit() {
-  const bool reports = report_is_writable && getpid() == loading_process;
+  const bool writes = outputs && getpid() == loading_process &&
+                      (outputs->report.is_wanted() || outputs->trace.is_wanted());
   guarded([&] {
-    Engine* const finishing = reports && !started ? &engine() : running_engine();
+    Engine* const finishing = writes && !started ? &engine() : running_engine();
     if (!finishing) return;
     const std::string report = finishing->finish();
-    if (reports && !(std::ofstream(report_path()) << report << std::flush))
-      warn_unwritable_report();
+    if (!writes) return;
+    outputs->report.write([&](std::ostream& out) { out << report; });
+    outputs->trace.write([&](std::ostream& out) { finishing->write_trace(out); });
   });
   cluster::leave();
 }

@@ -9,6 +9,10 @@
 
 namespace mekong {
 
+namespace insight {
+struct ArrayRecord;
+}
+
 /// One place's memory for an allocation, and the queued work that uses it.
 struct Replica {
   Address base = 0;
@@ -40,6 +44,7 @@ struct Allocation {
   std::optional<Replica> host;
   bool freed = false;
   KnownValues values{};
+  insight::ArrayRecord* record = nullptr; ///< Set by `Report`, if the run is observed.
 
   Address pointer() const { return base + bounds.payload.begin; }
   Replica& replica(Place place) {

@@ -36,6 +36,7 @@ Copier::Located Copier::locate(const MemoryOperand& operand, const Shape& shape)
 
 HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
                              Frontier& stream) {
+  const auto cause = executor_.report().because("cudaMemcpy");
   const Located source = locate(from, shape), target = locate(to, shape);
   log(Topic::operations, "copy {} bytes from {} to {}", shape.bytes(), from.pointer, to.pointer);
   const SharedTracker& held = source.allocation->tracker;
@@ -54,6 +55,7 @@ HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from,
 
 HostInvolvement Copier::fill(const MemoryOperand& operand, std::uint8_t value, const Shape& shape,
                              Frontier& stream) {
+  const auto cause = executor_.report().because("cudaMemset");
   const Located target = locate(operand, shape);
   log(Topic::operations, "fill {} bytes at {} with {}", shape.bytes(), operand.pointer, value);
   const Box box{shape, target.layout};

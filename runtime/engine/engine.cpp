@@ -34,7 +34,7 @@ struct Engine::Parts {
   Devices devices;
   std::unique_ptr<Queue> host_queue;
   DeviceTraits traits = combined_traits(devices);
-  Report report{};
+  Report report{settings, devices};
   AddressSpace memory{devices, host_memory_bytes() / snapshot_share};
   Executor executor{devices, *host_queue, memory, report,
                     settings.no_transfers || settings.no_patterns};
@@ -53,11 +53,15 @@ struct Engine::Parts {
     const Plan& plan = whole_memory->plan_at_home().plan;
     executor.prepare(plan, whole_memory->allocations());
     executor.run(plan, whole_memory->allocations(), {stream, true},
-                 [&](const SubLaunch&, Queue&) { submit(); });
+                 [&](const SubLaunch& part, Queue& queue) {
+                   const auto span = report.running(queue, part.device);
+                   submit();
+                 });
   }
 
   void refresh(const std::vector<Texture*>& stale, Frontier& stream) {
     if (stale.empty()) return;
+    const auto cause = report.because("texture update");
     run_at_home(stream, [&] {
       for (Texture* texture : stale) texture->refresh();
     });
@@ -189,6 +193,11 @@ std::string Engine::finish() {
   drain();
   const std::lock_guard guard(mutex_);
   return parts_->report.to_json(parts_->devices, parts_->memory.arena());
+}
+
+void Engine::write_trace(std::ostream& out) {
+  const std::lock_guard guard(mutex_);
+  parts_->report.write_trace(out, parts_->devices);
 }
 
 void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
@@ -348,6 +357,7 @@ void Engine::call_library(const char* name, const std::function<void()>& call) {
   // A device that refuses does so before anything has moved.
   home.call_library(name, [] {});
   log(Topic::operations, "call {}", name);
+  const auto cause = parts_->report.because(name);
   Frontier all = streams_.everything();
   parts_->run_at_home(all, [&] { home.call_library(name, call); });
   streams_.add_to_all(all);

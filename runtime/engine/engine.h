@@ -8,6 +8,7 @@
 #include "runtime/engine/streams.h"
 #include "runtime/engine/textures.h"
 
+#include <iosfwd>
 #include <mutex>
 
 namespace mekong {
@@ -50,6 +51,8 @@ public:
   void set_limit(cudaLimit limit, std::size_t value);
   /// Waits for all work, whether or not it fails, and returns the report as JSON.
   std::string finish();
+  /// The timeline of the work that has finished, if the settings ask for one.
+  void write_trace(std::ostream& out);
 
   void* allocate(MemoryKind kind, std::size_t bytes);
   /// `pinned` says whether it must be pinned memory, or must not be.

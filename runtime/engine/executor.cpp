@@ -96,6 +96,7 @@ void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllo
     const auto& [from, to, boxes] = transfer;
     Queue& queue = half_at(to.place, plan, order);
     const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true);
+    const auto span = report_.moving(queue, transfer, allocations);
     courier_->receive(queue, target, boxes, *parcel++);
     count(transfer, allocations);
   }
@@ -123,13 +124,19 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
     Queue& queue = queue_for(from.place, to.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
     const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false);
-    queue.copy(source, touch(*allocations[to.allocation], to.place, queue, true), boxes);
+    const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true);
+    const auto span = report_.moving(queue, transfer, allocations);
+    queue.copy(source, target, boxes);
     count(transfer, allocations);
   }
   for (const auto& [site, value, boxes] : plan.fills) {
     Queue& queue = queue_for(site.place, site.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
-    queue.fill(touch(*allocations[site.allocation], site.place, queue, true), value, boxes);
+    Allocation& allocation = *allocations[site.allocation];
+    const Endpoint target = touch(allocation, site.place, queue, true);
+    const auto span =
+        report_.working(queue, Report::Step::fill, allocation, site.place, site.place, boxes);
+    queue.fill(target, value, boxes);
   }
   for (const SubLaunch& launch : plan.launches)
     if (launch.early) submit(launch, await_operands(launch, allocations, order));

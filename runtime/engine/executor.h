@@ -21,8 +21,9 @@ public:
   Executor(const Devices& devices, Queue& host_queue, AddressSpace& memory, Report& report,
            bool skip_fetches)
       : devices_(devices), host_queue_(host_queue), memory_(memory), report_(report),
-        skip_fetches_(skip_fetches), merger_(devices, memory.arena(), report.merged) {}
+        skip_fetches_(skip_fetches), merger_(devices, memory.arena(), report) {}
 
+  Report& report() const { return report_; }
   Device* device_at(Place place) const;
   /// The host is rank 0.
   int rank_of(Place place) const;

@@ -148,6 +148,7 @@ void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
 
 void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
+  const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const auto start = std::chrono::steady_clock::now();
   validate(kernel, request);
   const Planned planned = plan(kernel, request);
@@ -160,6 +161,9 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   if (prediction::is_requested)
     prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
                             request, *planned.cached.division);
+  report_.planned({planned.launch_case.model(), request.grid, request.block, request.arguments,
+                   planned.launch_case.bindings(), planned.cached.division, &plan},
+                  planned.launch_case.allocations());
 
   // A kernel that cannot be split may have effects beyond its footprints.
 
@@ -167,6 +171,8 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
                                kernel.placement != Placement::split ||
                                planned.launch_case.uses_host_memory();
   const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
+    const auto span = report_.running(queue, part.device,
+                                      plan.launches.size() > 1 ? block_count(part.blocks) : 0);
     submit(kernel, request, planned, part, queue);
   };
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},

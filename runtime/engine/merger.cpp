@@ -85,11 +85,19 @@ Changes Merger::changes_at(Place place, const Merge& merge, std::size_t index,
           .patch = senders_[from].patches + rooms_[index].patch};
 }
 
+Report::Span Merger::span_of(Report::Step step, const Merge& merge,
+                             std::span<const SharedAllocation> allocations) const {
+  const Place place = step == Report::Step::merge ? merge.owner : merge.sender;
+  return report_.working(queue_at(place), step, *allocations[merge.allocation], merge.sender, place,
+                         merge.boxes);
+}
+
 void Merger::begin(std::span<const Merge> merges, std::span<const SharedAllocation> allocations) {
   lay_out(merges);
   for (std::size_t i = 0; i < merges.size(); ++i) {
     const Merge& merge = merges[i];
     const Changes changes = changes_at(merge.sender, merge, i, *allocations[merge.allocation]);
+    const auto span = span_of(Report::Step::prepare_merge, merge, allocations);
     if (merge.rule.combines()) {
       queue_at(merge.sender).fill_identity(changes);
       continue;
@@ -116,7 +124,10 @@ void Merger::finish(std::span<const Merge> merges, std::span<const SharedAllocat
     Queue& queue = queue_at(merge.sender);
     queue.await(senders_[device_index(merge.sender)].readers);
     const Changes changes = changes_at(merge.sender, merge, i, *allocations[merge.allocation]);
-    queue.pack_changes(changes);
+    {
+      const auto span = span_of(Report::Step::prepare_merge, merge, allocations);
+      queue.pack_changes(changes);
+    }
     const int rank = devices_[device_index(merge.owner)]->traits().rank;
     if (courier && rank != changes.sender->traits().rank)
       sent[i] = courier->send_changes(queue, changes, rank);
@@ -129,12 +140,14 @@ void Merger::finish(std::span<const Merge> merges, std::span<const SharedAllocat
     const Changes changes = changes_at(merge.owner, merge, i, *allocations[merge.allocation]);
     Frontier& readers = senders_[device_index(merge.sender)].readers;
     if (sent[i]) {
-      courier->receive_changes(queue, changes, *sent[i], arrived_);
+      const auto span = span_of(Report::Step::merge, merge, allocations);
+      courier->receive_changes(queue, changes, *sent[i], report_.merged);
       readers.add(packed[i]);
       continue;
     }
     queue.await(packed[i]);
-    queue.apply_changes(changes, arrived_);
+    const auto span = span_of(Report::Step::merge, merge, allocations);
+    queue.apply_changes(changes, report_.merged);
     readers.add(queue.mark());
   }
 }

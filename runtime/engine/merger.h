@@ -2,14 +2,14 @@
 #pragma once
 
 #include "runtime/engine/address_space.h"
+#include "runtime/engine/report.h"
 
 namespace mekong {
 
 class Merger {
 public:
-  /// `arrived` counts the bytes that patches deliver.
-  Merger(const Devices& devices, Arena& arena, std::atomic<Offset>& arrived)
-      : devices_(devices), arena_(arena), arrived_(arrived), senders_(devices.size()) {}
+  Merger(const Devices& devices, Arena& arena, Report& report)
+      : devices_(devices), arena_(arena), report_(report), senders_(devices.size()) {}
   Merger(const Merger&) = delete;
   /// No work may be queued.
   ~Merger();
@@ -44,12 +44,15 @@ private:
   Changes changes_at(Place place, const Merge& merge, std::size_t index,
                      const Allocation& allocation) const;
   Queue& queue_at(Place place) const { return devices_[device_index(place)]->compute_queue(); }
+  /// Times a step of the sender's, or with `Step::merge` the owner's.
+  Report::Span span_of(Report::Step step, const Merge& merge,
+                       std::span<const SharedAllocation> allocations) const;
   Device& host_memory_of(std::size_t device) const;
   void free_patches(std::size_t device);
 
   const Devices& devices_;
   Arena& arena_;
-  std::atomic<Offset>& arrived_;
+  Report& report_;
   std::vector<Sender> senders_;
   std::vector<Room> rooms_, totals_;
   std::vector<BoxCopy> saved_;

@@ -1,11 +1,13 @@
 #include "runtime/engine/report.h"
 
+#include "runtime/insight/documents.h"
+
 #include <nlohmann/json.hpp>
 
 namespace mekong {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using insight::Json;
 
 constexpr int report_version = 1;
 
@@ -17,27 +19,62 @@ Json reason_of(const KernelRecord& kernel) {
 
 } // namespace
 
+Report::Report(const Settings& settings, const Devices& devices) {
+  if (!settings.report_path.empty() || !settings.trace_path.empty())
+    observer_ = std::make_unique<insight::Observer>(devices, !settings.trace_path.empty());
+}
+
+insight::ArrayRecord* Report::record_of(Allocation* allocation) {
+  if (!allocation || !allocation->tracker) return nullptr;
+  if (!allocation->record)
+    allocation->record = &observer_->ledger().add_array(allocation->bounds.payload.size());
+  return allocation->record;
+}
+
+void Report::observe_plan(const insight::PlannedLaunch& launch, Allocations allocations) {
+  arrays_.clear();
+  if (launch.model)
+    for (const SharedAllocation& allocation : allocations)
+      arrays_.push_back({record_of(allocation.get()), allocation->bounds.payload});
+  observer_->planned(launch, arrays_);
+}
+
+void Report::moved(const Transfer& transfer, Allocation& allocation) {
+  if (observer_)
+    observer_->count(Step::copy, record_of(&allocation), transfer.from.place, transfer.to.place,
+                     transfer.bytes());
+}
+
+void Report::write_trace(std::ostream& out, const Devices& devices) const {
+  if (observer_) insight::write_trace(out, *observer_, devices);
+}
+
 std::string Report::to_json(const Devices& devices, const Arena& arena) const {
   Json json = {{"version", report_version}, {"devices", Json::array()}, {"kernels", Json::array()}};
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const DeviceTraits& traits = devices[i]->traits();
     json["devices"].push_back({{"kind", traits.kind == DeviceKind::cpu ? "cpu" : "gpu"},
                                {"rank", traits.rank},
-                               {"peak_bytes", arena.peak_bytes(i)}});
+                               {"peak_bytes", arena.peak_bytes(i)},
+                               {"name", traits.name}});
   }
-  for (const KernelRecord& kernel : kernels)
-    if (kernel.launches > 0)
-      json["kernels"].push_back({{"name", kernel.name},
-                                 {"launches", kernel.launches},
-                                 {"split_launches", kernel.split_launches},
-                                 {"blocks_per_device", kernel.blocks_per_device},
-                                 {"reason", reason_of(kernel)}});
+  std::vector<const insight::Cause*> causes;
+  for (const KernelRecord& kernel : kernels) {
+    if (kernel.launches == 0) continue;
+    json["kernels"].push_back({{"name", kernel.name},
+                               {"launches", kernel.launches},
+                               {"split_launches", kernel.split_launches},
+                               {"blocks_per_device", kernel.blocks_per_device},
+                               {"reason", reason_of(kernel)}});
+    causes.push_back(kernel.cause);
+  }
   json["bytes"] = {{"host_to_device", host_to_device},
                    {"device_to_host", device_to_host},
                    {"between_devices", between_devices + merged}};
   json["planning_seconds"] = std::chrono::duration<double>(planning_time).count();
-  // A reason names a file, whose path need not be UTF-8.
-  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+  json["merged_bytes"] = merged.load();
+  if (observer_) insight::add_findings(json, *observer_, causes);
+  return insight::to_text(json, 1) + "\n";
 }
 
 } // namespace mekong

@@ -29,7 +29,9 @@ bool ValueReader::copy_directly(const Transfer& transfer, Allocation& allocation
       std::memcpy(target + box.to.row_start(row, slice), source + box.from.row_start(row, slice),
                   box.shape.width);
     });
-  if (holder) report_.device_to_host += transfer.bytes();
+  if (!holder) return true;
+  report_.device_to_host += transfer.bytes();
+  report_.moved(transfer, allocation);
   return true;
 }
 

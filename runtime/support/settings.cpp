@@ -168,6 +168,7 @@ Settings read_settings(const Environment& environment) {
   if (const char* list = environment("CUDA_VISIBLE_DEVICES"))
     settings.visible_devices = count_visible(list);
   if (const char* path = environment("MEREPORT")) settings.report_path = path;
+  if (const char* path = environment("METRACE")) settings.trace_path = path;
   settings.models_path = models_path(environment);
   return settings;
 }

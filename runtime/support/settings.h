@@ -37,7 +37,7 @@ struct Settings {
   bool check = false;
   std::optional<long long> memory_cap; ///< In bytes, for each device.
   std::string models_path;             ///< Where measurements are kept. Empty if they are not.
-  std::string report_path;
+  std::string report_path, trace_path;
 };
 
 /// The value of a variable, or null.

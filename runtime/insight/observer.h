@@ -1,0 +1,95 @@
+// Watches the engine's work, for MEREPORT and METRACE. It exists only if one of them is set, and is
+// called under the engine's lock.
+#pragma once
+
+#include "runtime/devices/device.h"
+#include "runtime/insight/lane.h"
+
+#include <random>
+#include <unordered_map>
+
+namespace mekong::insight {
+
+/// An allocation of a plan, as far as it matters here.
+struct ObservedArray {
+  ArrayRecord* record = nullptr;
+  ByteRange payload;
+};
+
+class Observer {
+public:
+  /// One launch, copy or other call. All work belongs to the innermost one.
+  struct Call {
+    Cause* cause = nullptr;
+    unsigned weight = 0; ///< How many calls its times stand for. Zero if it is not timed.
+    bool is_traced = false;
+    Instant start{};
+    std::uint64_t blocks = 0; ///< Of a launch's grid.
+  };
+
+  /// Stamps the queue again when it goes.
+  class Span {
+  public:
+    Span() = default;
+    Span(Queue& queue, Lane& lane, Work& work, Sample sample);
+    Span(const Span&) = delete;
+    ~Span() {
+      if (queue_) end();
+    }
+
+  private:
+    void end();
+
+    Queue* queue_ = nullptr;
+    Lane* lane_ = nullptr;
+    Work* work_ = nullptr;
+  };
+
+  /// What the lanes have recorded so far.
+  struct Times {
+    std::int64_t end = 0;
+    std::vector<Activity> devices; ///< All with the same period.
+    std::vector<Slice> slices;     ///< By their beginning.
+  };
+
+  Observer(const Devices& devices, bool traces);
+
+  Ledger& ledger() { return ledger_; }
+  const Ledger& ledger() const { return ledger_; }
+  Times times() const;
+  /// How many calls there were, and how many of them the timeline shows.
+  std::uint64_t calls() const { return calls_; }
+  std::uint64_t traced_calls() const { return traced_calls_; }
+
+  /// Returns the call that it interrupts, for `leave`.
+  Call enter(Cause& cause);
+  void leave(const Call& interrupted) { call_ = interrupted; }
+  /// The present call is this launch. `arrays` are those of its plan, if it has a model.
+  void planned(const PlannedLaunch& launch, std::span<const ObservedArray> arrays);
+  void predicted(double seconds);
+
+  Work& count(Step step, ArrayRecord* array, Place from, Place to, Offset amount);
+  /// Also times what `queue` is given while the result lives. A kernel whose `amount` is zero is
+  /// the whole grid.
+  Span span(Queue& queue, Step step, ArrayRecord* array, Place from, Place to, Offset amount);
+
+private:
+  bool traces_next_call();
+  void note_operand(const PlannedLaunch& launch, unsigned buffer, const ObservedArray& array);
+  Lane& lane_of(const Queue& queue);
+
+  std::size_t device_count_;
+  bool traces_;
+  Ledger ledger_;
+  Instant origin_{};
+  std::unordered_map<const Queue*, Lane> lanes_;
+  Lane program_{Place::host, origin_};
+  Call call_;
+  std::uint64_t calls_ = 0, traced_calls_ = 0;
+  std::size_t distributions_ = 0;
+  std::size_t slices_ = 0, slice_allowance_;
+  std::uint64_t next_burst_ = 0; ///< The call at which the allowance grows.
+  std::minstd_rand random_;      // NOLINT(bugprone-random-generator-seed): runs should repeat.
+};
+
+} // namespace mekong::insight
