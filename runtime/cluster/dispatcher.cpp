@@ -3,6 +3,8 @@
 #include "runtime/cluster/remote_device.h"
 #include "runtime/cluster/remote_queue.h"
 
+#include <algorithm>
+
 namespace mekong::cluster {
 namespace {
 
@@ -10,23 +12,71 @@ constexpr Offset round_bytes_per_receiver = 64 << 20;
 
 RemoteQueue* as_remote(Queue& queue) { return dynamic_cast<RemoteQueue*>(&queue); }
 
+int rank_of(Endpoint end) { return end.device ? end.device->traits().rank : 0; }
+
+Offset bytes_of(std::span<const BoxCopy> boxes) {
+  Offset bytes = 0;
+  for (const BoxCopy& box : boxes) bytes += box.shape.bytes();
+  return bytes;
+}
+
+bool suits_direct_transfer(Endpoint from, std::span<const BoxCopy> boxes) {
+  const auto is_row = [](const BoxCopy& box) { return box.shape.width == box.shape.bytes(); };
+  return from.device && from.device->traits().kind == DeviceKind::gpu &&
+         std::ranges::all_of(boxes, is_row);
+}
+
 } // namespace
+
+bool Dispatcher::relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, Parcel parcel) {
+  std::string data = encoded(reinterpret_cast<Address>(from.device), from.base);
+  for (const BoxCopy& box : boxes) data += encoded(box.shape, box.from);
+  const Offset bytes = bytes_of(boxes);
+  const auto stop = trees_.add(data, bytes, rank_of(from), rank, parcel);
+  if (!stop) return false;
+  const std::size_t frames = Porter::frames_of(boxes);
+  if (stop->rank == 0)
+    porter_.relay(stop->parcel, frames, bytes, rank, parcel);
+  else
+    hub_.tell({stop->rank}, QueueCommand::relay,
+              encoded(frames, bytes, rank, distance(stop->parcel, parcel)), stop->parcel);
+  return true;
+}
+
+void Dispatcher::start_direct(Queue& queue, bool sends, Endpoint end,
+                              std::span<const BoxCopy> boxes, int peer, Parcel parcel) {
+  direct_queues_.insert(&queue);
+  if (RemoteQueue* const remote = as_remote(queue))
+    remote->submit(QueueCommand::start_direct, encoded(sends, end.base, boxes, peer), parcel);
+  else
+    porter_.start_direct(queue, sends, end.base, boxes, peer, parcel);
+}
 
 Parcel Dispatcher::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) {
   const Parcel parcel = hub_.link().new_parcel();
+  if (is_direct_ && suits_direct_transfer(from, boxes)) {
+    direct_sources_[parcel] = rank_of(from);
+    start_direct(queue, true, from, boxes, rank, parcel);
+    return parcel;
+  }
+  if (relay(from, boxes, rank, parcel)) return parcel;
   senders_.insert(&queue);
   if (RemoteQueue* const remote = as_remote(queue))
-    remote->submit(QueueCommand::send, encode_endpoint(from) + encoded(boxes, parcel, rank));
+    remote->submit(QueueCommand::send, encode_endpoint(from) + encoded(boxes, rank), parcel);
   else
     porter_.send(queue, from, boxes, rank, parcel);
   return parcel;
 }
 
 void Dispatcher::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) {
+  // What has been taken cannot be relayed any more.
+  trees_.end_batch();
+  if (const auto direct = direct_sources_.extract(parcel))
+    return start_direct(queue, false, to, boxes, direct.mapped(), parcel);
   receivers_.insert(&queue);
-  for (const BoxCopy& box : boxes) round_bytes_ += box.shape.bytes();
+  round_bytes_ += bytes_of(boxes);
   if (RemoteQueue* const remote = as_remote(queue))
-    remote->submit(QueueCommand::receive, encode_endpoint(to) + encoded(boxes, parcel));
+    remote->submit(QueueCommand::receive, encode_endpoint(to) + encoded(boxes), parcel);
   else
     porter_.receive(queue, to, boxes, parcel);
 }
@@ -35,7 +85,7 @@ Parcel Dispatcher::send_changes(Queue& queue, const Changes& changes, int rank) 
   const Parcel parcel = hub_.link().new_parcel();
   senders_.insert(&queue);
   if (RemoteQueue* const remote = as_remote(queue))
-    remote->submit(QueueCommand::send_changes, encode_changes(changes) + encoded(parcel, rank));
+    remote->submit(QueueCommand::send_changes, encode_changes(changes) + encoded(rank), parcel);
   else
     porter_.send_changes(queue, changes, rank, parcel);
   return parcel;
@@ -47,7 +97,7 @@ void Dispatcher::receive_changes(Queue& queue, const Changes& changes, Parcel pa
   round_bytes_ += changes.layout().bytes();
   hub_.count_merges_in(arrived);
   if (RemoteQueue* const remote = as_remote(queue))
-    remote->submit(QueueCommand::receive_changes, encode_changes(changes) + encoded(parcel));
+    remote->submit(QueueCommand::receive_changes, encode_changes(changes), parcel);
   else
     porter_.receive_changes(queue, changes, parcel, arrived);
 }
@@ -60,15 +110,28 @@ void Dispatcher::end_sends() {
       porter_.end_sends(*queue);
   }
   senders_.clear();
+  trees_.end_batch();
+}
+
+void Dispatcher::end_receives() {
+  for (Queue* const queue : direct_queues_) {
+    if (RemoteQueue* const remote = as_remote(*queue))
+      remote->submit(QueueCommand::finish_direct);
+    else
+      porter_.finish_direct(*queue);
+  }
+  direct_queues_.clear();
 }
 
 void Dispatcher::end_plan() {
-  hub_.link().flush();
+  if (!direct_queues_.empty()) throw std::logic_error("a plan ended before its receives");
+  hub_.flush();
   if (round_bytes_ <= round_bytes_per_receiver * std::ssize(receivers_)) return;
   previous_round_.wait();
   for (Queue* const queue : receivers_) previous_round_.add(queue->mark());
   receivers_.clear();
   round_bytes_ = 0;
+  hub_.flush();
 }
 
 } // namespace mekong::cluster

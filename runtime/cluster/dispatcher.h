@@ -3,6 +3,7 @@
 
 #include "runtime/cluster/hub.h"
 #include "runtime/cluster/porter.h"
+#include "runtime/cluster/trees.h"
 
 #include <set>
 
@@ -10,8 +11,10 @@ namespace mekong::cluster {
 
 class Dispatcher final : public Courier {
 public:
-  Dispatcher(Hub& hub, Device& home, Payload& payload)
-      : hub_(hub), porter_(hub.link(), home, payload) {}
+  /// With `is_direct`, MPI takes contiguous data straight from a GPU.
+  Dispatcher(Hub& hub, Porter& porter, bool is_direct)
+      : hub_(hub), porter_(porter), is_direct_(is_direct),
+        trees_([&hub](int from, int to) { return hub.network().speed(from, to); }) {}
 
   Parcel send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) override;
   void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
@@ -19,11 +22,21 @@ public:
   void receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                        std::atomic<Offset>& arrived) override;
   void end_sends() override;
+  void end_receives() override;
   void end_plan() override;
 
 private:
+  /// False if the holder has to send it.
+  bool relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, Parcel parcel);
+  void start_direct(Queue& queue, bool sends, Endpoint end, std::span<const BoxCopy> boxes,
+                    int peer, Parcel parcel);
+
   Hub& hub_;
-  Porter porter_;
+  Porter& porter_;
+  bool is_direct_;
+  DataTrees trees_;
+  std::map<Parcel, int> direct_sources_; ///< Until the receive.
+  std::set<Queue*> direct_queues_;
   std::set<Queue*> senders_;
   /// Of the current round of data. No more than two rounds wait at their receivers.
   std::set<Queue*> receivers_;

@@ -4,26 +4,30 @@
 
 namespace mekong::cluster {
 
-void post_command(Link& link, int rank, const CommandHeader& header, std::string_view arguments) {
-  link.post(rank, channel::commands, encoded(header).append(arguments));
-}
+Hub::Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines)
+    : link_(link), scripts_(scripts), faults_(faults),
+      network_(link, std::move(machines), [&](int rank, Parcel parcel) {
+        scripts.send_with(rank, header_of(DeviceCommand::answer_probes), encoded(parcel));
+      }) {}
 
-void Hub::tell(Target queue, QueueCommand command, std::string_view arguments) {
-  post_command(link_, queue.rank, {true, static_cast<std::uint32_t>(command), queue.number},
-               arguments);
+void Hub::tell(Target queue, QueueCommand command, std::string_view arguments, Parcel parcel,
+               std::span<const Blank> blanks) {
+  scripts_.add(queue.rank, header_of(command, queue.number, parcel), arguments, blanks);
 }
 
 void Hub::tell(Target device, DeviceCommand command, std::string_view arguments) {
-  post_command(link_, device.rank, {false, static_cast<std::uint32_t>(command), device.number},
-               arguments);
+  scripts_.add(device.rank, header_of(command, device.number), arguments);
 }
 
 Parcel Hub::request(Target device, DeviceCommand command, std::string_view arguments) {
   const Parcel reply = link_.new_parcel();
-  post_command(link_, device.rank,
-               {false, static_cast<std::uint32_t>(command), device.number, reply}, arguments);
-  link_.flush();
+  scripts_.send_with(device.rank, header_of(command, device.number, reply), arguments);
   return reply;
+}
+
+void Hub::watch(Target queue, std::uint64_t ticket, bool is_last_work) {
+  scripts_.send_with(queue.rank, header_of(QueueCommand::watch, queue.number),
+                     encoded(ticket, is_last_work));
 }
 
 Frame Hub::results(Parcel request) {
@@ -49,12 +53,34 @@ void Hub::read_notices() {
       continue;
     }
     const auto reached = frame->read<Reached>();
+    read_stamps();
     if (reached.fault != cudaSuccess)
       faults_.raise(reached.fault, text("a device of rank {} has failed", frame->source()));
     if (reached.merged_bytes > 0) *merged_.load() += reached.merged_bytes;
     std::atomic<std::uint64_t>& progress = progress_[{frame->source(), reached.queue}];
     if (reached.ticket > progress) progress = reached.ticket;
   }
+}
+
+void Hub::expect_stamp(Target queue, std::function<void(Instant)> note) {
+  const std::lock_guard lock(notes_mutex_);
+  notes_[{queue.rank, queue.number}].waiting.push_back(std::move(note));
+}
+
+std::function<void(Instant)> Hub::take_note(int rank, const Stamp& stamp) {
+  const std::lock_guard lock(notes_mutex_);
+  auto& [first, waiting] = notes_.at({rank, stamp.queue});
+  std::function<void(Instant)> note = std::move(waiting.at(stamp.number - first));
+  // Any before it were dropped after a fault.
+  for (; first <= stamp.number; ++first) waiting.pop_front();
+  return note;
+}
+
+void Hub::read_stamps() {
+  const std::lock_guard lock(stamp_mutex_);
+  while (std::optional<Frame> frame = link_.try_take(channel::stamps))
+    for (const Stamp& stamp : frame->read_vector<Stamp>())
+      take_note(frame->source(), stamp)(stamp.time - network_.clock_lead(frame->source()));
 }
 
 } // namespace mekong::cluster

@@ -1,7 +1,8 @@
 // Rank 0's end of the protocol: it gives commands, and keeps what the other ranks report.
 #pragma once
 
-#include "runtime/cluster/protocol.h"
+#include "runtime/cluster/network.h"
+#include "runtime/cluster/scripts.h"
 
 namespace mekong::cluster {
 
@@ -11,19 +12,23 @@ struct Target {
   unsigned number = 0;
 };
 
-void post_command(Link& link, int rank, const CommandHeader& header, std::string_view arguments);
-
 /// Any thread may use it.
 class Hub {
 public:
-  Hub(Link& link, FaultLatch& faults) : link_(link), faults_(faults) {}
+  /// See `Network` for `machines`.
+  Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines);
 
   Link& link() const { return link_; }
   FaultLatch& faults() const { return faults_; }
+  const Network& network() const { return network_; }
 
-  void tell(Target queue, QueueCommand command, std::string_view arguments = {});
+  /// These leave with the next `flush`, request or watch, or after some milliseconds.
+  void tell(Target queue, QueueCommand command, std::string_view arguments = {}, Parcel parcel = {},
+            std::span<const Blank> blanks = {});
   /// If this fails there, the job ends.
   void tell(Target device, DeviceCommand command, std::string_view arguments = {});
+  void flush() { scripts_.send(); }
+
   Parcel request(Target device, DeviceCommand command, std::string_view arguments = {});
   /// Waits for the results of a request, or throws its error.
   Frame results(Parcel request);
@@ -31,6 +36,8 @@ public:
     return results(request(device, command, arguments));
   }
 
+  /// Asks for a notice when a ticket is reached.
+  void watch(Target queue, std::uint64_t ticket, bool is_last_work);
   /// The highest ticket that this queue is known to have reached. The reference stays valid.
   const std::atomic<std::uint64_t>& progress_of(Target queue);
   /// Where the bytes that other ranks merge are counted.
@@ -38,12 +45,30 @@ public:
   /// Acts on the notices that have arrived.
   void read_notices();
 
+  /// For the next `QueueCommand::stamp` of this queue.
+  void expect_stamp(Target queue, std::function<void(Instant)> note);
+  /// Passes on the stamps that have arrived.
+  void read_stamps();
+
 private:
+  using QueueKey = std::pair<int, std::uint64_t>;
+  struct Notes {
+    std::uint64_t first = 0; ///< The number of the stamp that the front one is for.
+    std::deque<std::function<void(Instant)>> waiting;
+  };
+
+  std::function<void(Instant)> take_note(int rank, const Stamp& stamp);
+
   Link& link_;
+  ScriptWriter& scripts_;
   FaultLatch& faults_;
+  Network network_;
   std::atomic<std::atomic<Offset>*> merged_ = nullptr;
   std::mutex mutex_;
-  std::map<std::pair<int, std::uint64_t>, std::atomic<std::uint64_t>> progress_;
+  std::map<QueueKey, std::atomic<std::uint64_t>> progress_;
+  std::mutex stamp_mutex_; ///< Is held while notes are called, which keeps them in order.
+  std::mutex notes_mutex_;
+  std::map<QueueKey, Notes> notes_;
 };
 
 } // namespace mekong::cluster

@@ -1,5 +1,6 @@
 #include "runtime/cluster/link.h"
 
+#include "runtime/cluster/trees.h"
 #include "runtime/support/log.h"
 
 #include <pthread.h>
@@ -37,23 +38,65 @@ void end_job(const std::string& message, int status) {
 Link::Link(std::unique_ptr<Transport> transport)
     : transport_(std::move(transport)), silent_pulses_(size()) {}
 
+bool Link::append(int rank, Parcel parcel, std::string_view frame) {
+  const std::lock_guard lock(outbox_mutex_);
+  std::vector<std::string>& batches = outbox_[rank];
+  if (batches.empty() || batches.back().size() >= batch_bytes) batches.emplace_back();
+  encode(batches.back(), parcel);
+  encode(batches.back(), frame);
+  return batches.back().size() >= batch_bytes;
+}
+
 void Link::post(int rank, Parcel parcel, std::string_view frame) {
-  std::unique_lock lock(outbox_mutex_);
-  std::string& batch = outbox_[rank];
-  encode(batch, parcel);
-  encode(batch, frame);
-  if (batch.size() < batch_bytes) return;
-  lock.unlock();
-  flush();
+  if (append(rank, parcel, frame)) flush();
+}
+
+void Link::pass_down(int addressee, std::string_view addressed_frame) {
+  using namespace command_tree;
+  const int first = addressee == everyone ? first_child(rank()) : next_hop(rank(), addressee);
+  const int end = std::min(size(), first + (addressee == everyone ? fan_out : 1));
+  for (int child = first; child < end; ++child) {
+    append(child, channel::commands, addressed_frame);
+    command_bytes_ += addressed_frame.size();
+  }
+}
+
+void Link::post_command(int rank, std::string_view frame) {
+  pass_down(rank, encoded(rank).append(frame));
+}
+
+void Link::pass_on(Relay& relay, const Frame& frame) {
+  if (relay.frames == 0) return;
+  --relay.frames;
+  if (relay.rank == rank())
+    inbox_[relay.as].push_back(frame);
+  else
+    append(relay.rank, relay.as, frame.rest());
+}
+
+void Link::relay(Parcel parcel, std::size_t frames, int rank, Parcel as) {
+  const std::lock_guard lock(inbox_mutex_);
+  Relay relay{frames, rank, as};
+  if (const auto arrived = inbox_.find(parcel); arrived != inbox_.end())
+    for (const Frame& frame : arrived->second) pass_on(relay, frame);
+  if (relay.frames > 0) relays_[parcel].push_back(relay);
+}
+
+void Link::start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished) {
+  ++unfinished;
+  const std::lock_guard lock(transport_mutex_);
+  if (closer_ == std::thread::id()) transport_->start(transfer, [&unfinished] { --unfinished; });
+  bytes_under_way_ = transport_->bytes_under_way();
 }
 
 void Link::send_posted() {
-  std::map<int, std::string> batches;
+  std::map<int, std::vector<std::string>> posted;
   {
     const std::lock_guard lock(outbox_mutex_);
-    batches.swap(outbox_);
+    posted.swap(outbox_);
   }
-  for (auto& [rank, batch] : batches) transport_->send(rank, std::move(batch));
+  for (auto& [rank, batches] : posted)
+    for (std::string& batch : batches) transport_->send(rank, std::move(batch));
   bytes_under_way_ = transport_->bytes_under_way();
 }
 
@@ -70,14 +113,27 @@ void Link::await_room() {
   wait_until([&] { return bytes_under_way_ < max_bytes_under_way; });
 }
 
+void Link::accept(Parcel parcel, const Frame& frame) {
+  inbox_[parcel].push_back(frame);
+  const auto found = relays_.find(parcel);
+  if (found == relays_.end()) return;
+  for (Relay& relay : found->second) pass_on(relay, frame);
+  // All relays of a parcel end with its last frame.
+  if (found->second.front().frames == 0) relays_.erase(found);
+}
+
 void Link::deliver(int source, std::string message) {
   silent_pulses_[source] = 0;
   const auto kept = std::make_shared<const std::string>(std::move(message));
   const std::lock_guard lock(inbox_mutex_);
   for (Frame rest(source, kept, *kept); rest.size() > 0;) {
     const auto parcel = rest.read<Parcel>();
-    const std::string_view frame = rest.take(rest.read<std::size_t>());
-    if (parcel != channel::pulse) inbox_[parcel].emplace_back(source, kept, frame);
+    const std::string_view bytes = rest.take(rest.read<std::size_t>());
+    Frame frame(source, kept, bytes);
+    const int addressee = parcel == channel::commands ? frame.read<int>() : rank();
+    if (addressee != rank()) pass_down(addressee, bytes);
+    if (parcel != channel::pulse && (addressee == rank() || addressee == command_tree::everyone))
+      accept(parcel, frame);
   }
 }
 
@@ -85,7 +141,8 @@ void Link::progress() {
   send_posted();
   transport_->progress(
       [this](int source, std::string bytes) { deliver(source, std::move(bytes)); });
-  bytes_under_way_ = transport_->bytes_under_way();
+  // What has arrived may have to be passed on.
+  send_posted();
 }
 
 void Link::poll() {
@@ -149,18 +206,19 @@ void Link::check_pulses(bool watches) {
   progress();
 }
 
-void Link::start_background(bool watches) {
+void Link::start_background(bool watches, std::function<void()> chores) {
   // Signals are for the program's own threads.
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread([this, watches] {
+  std::thread([this, watches, chores = std::move(chores)] {
     try {
       for (auto pulse = Clock::now(); closer_ == std::thread::id();) {
         std::this_thread::sleep_for(waiters_           ? standby_sleep
                                     : bytes_under_way_ ? busy_sleep
                                                        : idle_sleep);
         if (!waiters_) poll();
+        if (chores) chores();
         if (Clock::now() - pulse < pulse_period) continue;
         pulse = Clock::now();
         check_pulses(watches);

@@ -18,9 +18,17 @@ namespace mekong::cluster {
 
 /// Parcels that last as long as the job.
 namespace channel {
-constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3};
-constexpr std::uint64_t count = 4;
+constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3}, stamps{4};
+constexpr std::uint64_t count = 5;
 } // namespace channel
+
+/// These wrap around, so the later parcel may come first.
+constexpr std::uint64_t distance(Parcel from, Parcel to) {
+  return std::uint64_t(to) - std::uint64_t(from);
+}
+constexpr Parcel advanced(Parcel from, std::uint64_t by) {
+  return Parcel{std::uint64_t(from) + by};
+}
 
 /// Ends this process with a message. The launcher then ends the other ranks.
 [[noreturn]] void end_job(const std::string& message, int status = EXIT_FAILURE);
@@ -38,6 +46,15 @@ public:
 
   /// The frame leaves at the next flush or poll, in one message with others for that rank.
   void post(int rank, Parcel parcel, std::string_view frame);
+  /// Likewise for `channel::commands`, down the tree, to one rank or to `everyone`.
+  void post_command(int rank, std::string_view frame);
+  std::size_t command_bytes() const { return command_bytes_; }
+  /// Passes the first frames of a parcel on as they arrive, whatever this rank's queues are doing.
+  /// None of them may have been taken. They also stay here, and `rank` may be this one.
+  void relay(Parcel parcel, std::size_t frames, int rank, Parcel as);
+  /// The counter is raised now, and lowered once the memory has been sent or filled.
+  void start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished);
+  bool is_cuda_aware() const { return transport_->is_cuda_aware(); }
   void flush();
   /// Blocks while much data is under way. That does not depend on anyone taking it.
   void await_room();
@@ -51,14 +68,26 @@ public:
   void rouse();
 
   /// Starts a thread that polls when no other does. With `watches`, it ends the job if rank 0 and
-  /// another rank stop hearing from each other.
-  void start_background(bool watches);
+  /// another rank stop hearing from each other. It calls `chores` every few milliseconds.
+  void start_background(bool watches, std::function<void()> chores = {});
   /// Waits for all ranks to do the same.
   void close();
 
 private:
   using Clock = std::chrono::steady_clock;
 
+  struct Relay {
+    std::size_t frames;
+    int rank;
+    Parcel as;
+  };
+
+  /// Returns whether enough waits for that rank to leave at once.
+  bool append(int rank, Parcel parcel, std::string_view frame);
+  void pass_down(int addressee, std::string_view addressed_frame);
+  /// These need `inbox_mutex_`.
+  void accept(Parcel parcel, const Frame& frame);
+  void pass_on(Relay& relay, const Frame& frame);
   bool yield_if_cheap(Clock::time_point now);
   void send_posted();
   void progress();
@@ -72,10 +101,12 @@ private:
   std::atomic<std::size_t> bytes_under_way_ = 0;
 
   std::mutex outbox_mutex_;
-  std::map<int, std::string> outbox_;
+  std::map<int, std::vector<std::string>> outbox_;
+  std::atomic<std::size_t> command_bytes_ = 0;
 
-  std::mutex inbox_mutex_;
+  std::mutex inbox_mutex_; ///< Is taken before `outbox_mutex_`.
   std::unordered_map<Parcel, std::deque<Frame>> inbox_;
+  std::map<Parcel, std::vector<Relay>> relays_;
 
   std::mutex sleep_mutex_;
   std::condition_variable roused_;

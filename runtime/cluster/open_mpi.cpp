@@ -18,12 +18,15 @@ namespace {
 /// Open MPI 3 to 5.
 constexpr const char* library_name = "libmpi.so.40";
 constexpr int tag = 0;
+/// Those of direct transfers follow. UCX allows twice as many.
+constexpr int direct_tags = 1 << 22;
 
 void* symbol(const char* name) {
   // Its plug-ins look for its symbols in the global scope.
   static void* const library = dlopen(library_name, RTLD_NOW | RTLD_GLOBAL);
   if (!library) throw std::runtime_error(text("cannot load Open MPI: {}", dlerror()));
-  void* const address = dlsym(library, name);
+  // A preloaded layer over MPI comes first there, as it would for a program that links MPI.
+  void* const address = dlsym(RTLD_DEFAULT, name);
   if (!address) throw std::runtime_error(text("{} does not have {}", library_name, name));
   return address;
 }
@@ -37,6 +40,7 @@ struct Mpi {
   MEKONG_MPI(Comm_rank);
   MEKONG_MPI(Comm_size);
   MEKONG_MPI(Isend);
+  MEKONG_MPI(Irecv);
   MEKONG_MPI(Improbe);
   MEKONG_MPI(Imrecv);
   MEKONG_MPI(Get_count);
@@ -67,7 +71,7 @@ public:
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  std::size_t bytes_under_way() const override { return bytes_; }
+  std::size_t bytes_under_way() const override { return bytes_ + direct_.size(); }
   void close() override {
     set_yielding(yielded_);
     mpi_.Finalize();
@@ -81,17 +85,43 @@ public:
                &sent.request);
   }
 
+  bool is_cuda_aware() const override {
+    void* const query = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
+    return query && reinterpret_cast<int (*)()>(query)() != 0;
+  }
+
+  void start(const DirectTransfer& transfer, std::function<void()> finish) override {
+    const auto& [sends, peer, label, memory, bytes] = transfer;
+    const int own_tag = tag + 1 + label % direct_tags;
+    MPI_Request* const request = &direct_.emplace_back(Direct{std::move(finish)}).request;
+    if (sends)
+      mpi_.Isend(memory, bytes, mpi_.byte, peer, own_tag, mpi_.world, request);
+    else
+      mpi_.Irecv(memory, bytes, mpi_.byte, peer, own_tag, mpi_.world, request);
+  }
+
   void progress(const Deliver& deliver) override {
     while (start_receiving()) {
     }
     retire(arriving_, [&](Message& message) { deliver(message.peer, std::move(message.bytes)); });
     retire(leaving_, [](Message&) {});
+    direct_.remove_if([&](Direct& transfer) {
+      int done = 0;
+      mpi_.Test(&transfer.request, &done, MPI_STATUS_IGNORE);
+      if (done) transfer.finish();
+      return done != 0;
+    });
   }
 
 private:
   struct Message {
     int peer;
     std::string bytes;
+    MPI_Request request{};
+  };
+
+  struct Direct {
+    std::function<void()> finish;
     MPI_Request request{};
   };
 
@@ -134,6 +164,7 @@ private:
   int rank_ = 0, size_ = 1;
   bool yielded_ = false;
   std::list<Message> leaving_, arriving_;
+  std::list<Direct> direct_;
   std::size_t bytes_ = 0;
 };
 

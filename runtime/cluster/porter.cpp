@@ -11,6 +11,7 @@ namespace {
 
 /// One chunk is on the network while the next is packed, or leaves its GPU.
 constexpr Offset chunk_bytes = 1 << 20;
+constexpr Offset max_direct_bytes = 1 << 30;
 /// Of a patch's mask, for one frame.
 constexpr Offset chunk_words = 2048;
 
@@ -52,7 +53,7 @@ char* Porter::staging(Queue& queue, Offset bytes) {
   // Queued work may still use the old memory. It is kept, and all of it is smaller than the new.
   if (std::ssize(memory) < bytes) {
     const std::size_t size = std::bit_ceil<std::size_t>(bytes);
-    memory = {static_cast<char*>(provider_.allocate_host(size)), size};
+    memory = {static_cast<char*>(provider_->allocate_host(size)), size};
   }
   return memory.data();
 }
@@ -69,6 +70,27 @@ Frame Porter::take(Parcel parcel) {
   return frame;
 }
 
+void Porter::post_chunk(int rank, Parcel parcel, std::string_view bytes) {
+  std::string room;
+  const std::string_view shortest = compressor_.compress(rank, bytes, room);
+  post(rank, parcel, shortest);
+  const Offset saved = bytes.size() - shortest.size();
+  payload_.sent += saved;
+  payload_.saved += saved;
+}
+
+Frame Porter::take_chunk(Parcel parcel, std::size_t size) {
+  Frame frame = link_.take(parcel);
+  payload_.received += size;
+  if (frame.size() == size) return frame;
+  const auto chunk = std::make_shared<const std::string>(Compressor::expand(frame.rest(), size));
+  return {frame.source(), chunk, *chunk};
+}
+
+std::size_t Porter::frames_of(std::span<const BoxCopy> boxes) {
+  return chunks_of(boxes, &BoxCopy::from, chunk_bytes).size();
+}
+
 void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank,
                   Parcel parcel) {
   std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::from, chunk_bytes);
@@ -76,17 +98,23 @@ void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, i
     return queue.call([=, this, chunks = std::move(chunks)] {
       std::string packed;
       for (const Chunk& chunk : chunks) {
+        if (const BoxCopy& first = chunk.pieces.front(); first.shape.width == chunk.bytes) {
+          const auto* const row = reinterpret_cast<const char*>(from.base + first.from.offset);
+          post_chunk(rank, parcel, std::string_view(row, chunk.bytes));
+          continue;
+        }
         packed.clear();
         packed.reserve(chunk.bytes);
         for_each_row(chunk, from.base, [&](char* row, Offset size) { packed.append(row, size); });
-        post(rank, parcel, packed);
+        post_chunk(rank, parcel, packed);
       }
     });
   char* const stage = staging(queue, chunk_bytes);
   for (const Chunk& chunk : chunks) {
     queue.copy(from, on_host(stage), chunk.pieces);
-    queue.call(
-        [=, this, bytes = std::string_view(stage, chunk.bytes)] { post(rank, parcel, bytes); });
+    queue.call([=, this, bytes = std::string_view(stage, chunk.bytes)] {
+      post_chunk(rank, parcel, bytes);
+    });
   }
 }
 
@@ -95,14 +123,15 @@ void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, 
   if (is_in_host_memory(to))
     return queue.call([=, this, chunks = std::move(chunks)] {
       for (const Chunk& chunk : chunks) {
-        Frame frame = take(parcel);
+        Frame frame = take_chunk(parcel, chunk.bytes);
         for_each_row(chunk, to.base,
                      [&](char* row, Offset size) { frame.take(size).copy(row, size); });
       }
     });
   char* const stage = staging(queue, chunk_bytes);
   for (Chunk& chunk : chunks) {
-    queue.call([=, this, size = chunk.bytes] { take(parcel).take(size).copy(stage, size); });
+    queue.call(
+        [=, this, size = chunk.bytes] { take_chunk(parcel, size).rest().copy(stage, size); });
     for (BoxCopy& piece : chunk.pieces) std::swap(piece.from, piece.to);
     queue.copy(on_host(stage), to, chunk.pieces);
   }
@@ -134,13 +163,44 @@ void Porter::receive_changes(Queue& queue, Changes changes, Parcel parcel,
                        [&](char* elements, Offset size) { frame.take(size).copy(elements, size); });
     }
   });
-  changes.sender = &provider_;
+  changes.sender = provider_;
   changes.patch = reinterpret_cast<Address>(patch);
   queue.apply_changes(changes, arrived);
 }
 
 void Porter::end_sends(Queue& queue) {
   queue.call([this] { link_.flush(); });
+}
+
+void Porter::relay(Parcel parcel, std::size_t frames, Offset bytes, int rank, Parcel as) {
+  link_.relay(parcel, frames, rank, as);
+  // Bytes that stay within the rank are taken twice, but cross once.
+  if (rank == link_.rank())
+    payload_.received -= bytes;
+  else
+    payload_.sent += bytes;
+}
+
+void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<const BoxCopy> boxes,
+                          int peer, Parcel parcel) {
+  std::vector<DirectTransfer> transfers;
+  for (const auto& [shape, from, to] : boxes)
+    for (Offset at = 0; at < shape.width; at += max_direct_bytes) {
+      const Offset bytes = std::min(max_direct_bytes, shape.width - at);
+      transfers.push_back({sends, peer, std::uint64_t(parcel),
+                           reinterpret_cast<void*>(base + (sends ? from : to).offset + at),
+                           std::size_t(bytes)});
+      (sends ? payload_.sent : payload_.received) += bytes;
+    }
+  queue.call([this, transfers = std::move(transfers), &unfinished = unfinished_[&queue]] {
+    for (const DirectTransfer& transfer : transfers) link_.start_direct(transfer, unfinished);
+  });
+}
+
+void Porter::finish_direct(Queue& queue) {
+  queue.call([this, &unfinished = unfinished_[&queue]] {
+    link_.wait_until([&] { return unfinished == 0; });
+  });
 }
 
 } // namespace mekong::cluster

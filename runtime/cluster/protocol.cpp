@@ -2,6 +2,8 @@
 
 #include "runtime/devices/access_limits.h"
 
+#include <cstring>
+
 namespace mekong::cluster {
 namespace {
 
@@ -29,12 +31,19 @@ AccessLimits read_limits(Frame& frame) {
 
 } // namespace
 
-std::string encode_launch(const GridLaunch& launch, Address function) {
+std::string encode_launch(const GridLaunch& launch, Address function, ByteRange arena,
+                          std::vector<Blank>& blanks) {
   std::string bytes = encoded(function, launch.grid, launch.block, launch.dynamic_shared_bytes,
                               launch.cooperative, launch.largest_allocation);
   const std::vector<unsigned>& sizes = launch.function->traits().parameter_sizes;
-  for (std::size_t i = 0; i < sizes.size(); ++i)
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (Offset value = 0; sizes[i] <= sizeof value) {
+      std::memcpy(&value, launch.arguments[i], sizes[i]);
+      if (value < arena.begin || value >= arena.end)
+        blanks.push_back({std::uint32_t(bytes.size()), sizes[i]});
+    }
     bytes.append(static_cast<const char*>(launch.arguments[i]), sizes[i]);
+  }
   if (launch.limits) bytes += encode_limits(*launch.limits);
   return bytes;
 }
@@ -70,7 +79,8 @@ std::string encode_description(Device& device) {
   const DeviceTraits& traits = device.traits();
   return encoded(traits.kind, traits.name, traits.memory_bytes, traits.page_bytes,
                  traits.multiprocessors, traits.compute_capability, traits.max_shared_bytes,
-                 device.arena_terms(), &device.copy_queue() != &device.compute_queue(),
+                 device.described_speed(), device.arena_terms(),
+                 &device.copy_queue() != &device.compute_queue(),
                  device.compute_queue().can_merge());
 }
 
@@ -83,6 +93,7 @@ DeviceDescription read_description(Frame& frame) {
            .multiprocessors = frame.read<unsigned>(),
            .compute_capability = frame.read<int>(),
            .max_shared_bytes = frame.read<std::size_t>()},
+          frame.read<std::optional<DeviceSpeed>>(),
           frame.read<ArenaTerms>(),
           frame.read<bool>(),
           frame.read<bool>()};

@@ -8,14 +8,20 @@ namespace mekong::cluster {
 
 /// Each mirrors the function of that name, or says what it does.
 enum class DeviceCommand : std::uint32_t {
-  open,  ///< Opens all of the rank's devices, and describes them.
-  leave, ///< Ends the rank.
+  answer_probes,
+  mapping_top,
+  enclose, ///< Keeps the rank's further mappings below an address.
+  open,    ///< Opens all of the rank's devices, and describes them.
+  leave,   ///< Ends the rank.
+  // Those from here on are for one device.
   reserve,
   back,
   releasable,
   release,
   allocate_host,
   free_host,
+  map_shared,
+  unmap_shared,
   load,
   unload,
   function,
@@ -24,6 +30,9 @@ enum class DeviceCommand : std::uint32_t {
   resident_blocks,
   set_limit,
   forget_fault,
+  create_texture,
+  refresh_texture,
+  destroy_texture,
 };
 
 enum class QueueCommand : std::uint32_t {
@@ -37,19 +46,35 @@ enum class QueueCommand : std::uint32_t {
   receive,
   send_changes,
   receive_changes,
+  start_direct,
+  finish_direct,
+  relay, ///< Is for no queue in particular.
   end_sends,
+  stamp,
   mark,
-  await_fence,  ///< Of another queue of the same rank.
+  await_fence,  ///< Of another queue of the same rank, counted back from its latest.
   await_signal, ///< An empty frame from rank 0.
   watch,        ///< Asks for a notice when a ticket is reached.
 };
 
-/// Starts each frame of `channel::commands`.
 struct CommandHeader {
   std::uint32_t is_for_queue = 0, command = 0;
   std::uint64_t target = 0; ///< A device, or a queue, as numbered within its rank.
-  /// If set, it gets an error code, and then the cause or the results.
-  Parcel reply{};
+  /// What a queue sends or awaits. A device, if it is set, sends an error code in it, and then the
+  /// cause or the results.
+  Parcel parcel{};
+};
+
+constexpr CommandHeader header_of(DeviceCommand command, unsigned device = 0, Parcel reply = {}) {
+  return {false, static_cast<std::uint32_t>(command), device, reply};
+}
+constexpr CommandHeader header_of(QueueCommand command, unsigned queue, Parcel parcel = {}) {
+  return {true, static_cast<std::uint32_t>(command), queue, parcel};
+}
+
+/// Bytes among a command's arguments that may differ when it is repeated.
+struct Blank {
+  std::uint32_t at = 0, size = 0;
 };
 
 constexpr unsigned queue_number(unsigned device, bool is_copy_queue) {
@@ -65,8 +90,15 @@ struct Reached {
   cudaError_t fault = cudaSuccess;
 };
 
+/// A frame of `channel::stamps` has several. They leave before the notice of any later ticket.
+struct Stamp {
+  std::uint64_t queue = 0, number = 0;
+  Instant time; ///< On the clock of the queue's rank.
+};
+
 struct DeviceDescription {
   DeviceTraits traits;
+  std::optional<DeviceSpeed> speed;
   ArenaTerms terms;
   bool has_copy_queue = false, can_merge = false;
 };
@@ -89,8 +121,10 @@ struct ReceivedChanges {
   std::vector<Box> boxes;
 };
 
-/// `function` is the address of the launch's function on the rank that runs it.
-std::string encode_launch(const GridLaunch& launch, Address function);
+/// `function` is the address of the launch's function on the rank that runs it. Small arguments
+/// that do not point into `arena` become blanks.
+std::string encode_launch(const GridLaunch& launch, Address function, ByteRange arena,
+                          std::vector<Blank>& blanks);
 std::string encode_changes(const Changes& changes);
 std::string encode_description(Device& device);
 DeviceDescription read_description(Frame& frame);

@@ -31,8 +31,8 @@ private:
 
 class RemoteModule final : public Module {
 public:
-  RemoteModule(Hub& hub, Target device, const CodeImage& image)
-      : hub_(hub), device_(device),
+  RemoteModule(Hub& hub, Target device, const CodeImage& image, Isolation* isolation)
+      : hub_(hub), device_(device), isolation_(isolation),
         handle_(hub.ask(device, DeviceCommand::load, encoded(image.fatbin, image.cpu_image))
                     .read<Address>()) {}
   ~RemoteModule() override { hub_.tell(device_, DeviceCommand::unload, encoded(handle_)); }
@@ -44,30 +44,64 @@ public:
   }
 
   Address variable(const std::string& name) override {
-    return hub_.ask(device_, DeviceCommand::variable, encoded(handle_, name)).read<Address>();
+    const auto address =
+        hub_.ask(device_, DeviceCommand::variable, encoded(handle_, name)).read<Address>();
+    if (isolation_ && address) isolation_->exclude(address, 1);
+    return address;
   }
 
 private:
   Hub& hub_;
   Target device_;
+  Isolation* isolation_;
   Address handle_;
   std::map<std::string, RemoteFunction> functions_;
 };
 
+class RemoteTexture final : public Texture {
+public:
+  RemoteTexture(Hub& hub, Target device, RemoteQueue& queue, const TextureDescription& description)
+      : hub_(hub), device_(device), queue_(queue),
+        handle_(hub.ask(device, DeviceCommand::create_texture, encoded(description))
+                    .read<cudaTextureObject_t>()) {}
+  ~RemoteTexture() override {
+    hub_.tell(device_, DeviceCommand::destroy_texture, encoded(handle_));
+  }
+
+  cudaTextureObject_t handle() const override { return handle_; }
+  void refresh() override {
+    queue_.submit(device_, DeviceCommand::refresh_texture, encoded(handle_));
+  }
+
+private:
+  Hub& hub_;
+  Target device_;
+  RemoteQueue& queue_;
+  cudaTextureObject_t handle_;
+};
+
 class RemoteDevice final : public Device {
 public:
-  RemoteDevice(Hub& hub, Courier& courier, Target target, DeviceDescription description)
+  RemoteDevice(Hub& hub, Courier& courier, Target target, DeviceDescription description,
+               Isolation* isolation)
       : hub_(hub), courier_(courier), target_(target), description_(std::move(description)),
-        compute_(hub, {target.rank, queue_number(target.number, false)}, description_.can_merge),
-        copies_(hub, {target.rank, queue_number(target.number, true)}, false) {}
+        isolation_(isolation), compute_(hub, {target.rank, queue_number(target.number, false)},
+                                        arena_, description_.can_merge),
+        copies_(hub, {target.rank, queue_number(target.number, true)}, arena_, false) {
+    if (description_.speed) description_.speed->to_other_rank = hub.network().speed(0, target.rank);
+  }
 
   unsigned number() const { return target_.number; }
   const DeviceTraits& traits() const override { return description_.traits; }
+  std::optional<DeviceSpeed> described_speed() const override { return description_.speed; }
   ArenaTerms arena_terms() const override { return description_.terms; }
   Courier* courier() override { return &courier_; }
 
   Address reserve(Offset bytes) override {
-    return hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
+    const auto base = hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
+    if (isolation_) isolation_->exclude(base, bytes);
+    arena_ = {Offset(base), Offset(base) + bytes};
+    return base;
   }
 
   // Only a GPU can refuse, so a CPU device's answer is not worth waiting for.
@@ -79,6 +113,7 @@ public:
   }
 
   std::vector<ByteRange> releasable(ByteRange pages) const override {
+    if (!is_gpu()) return {pages};
     return hub_.ask(target_, DeviceCommand::releasable, encoded(pages)).read_vector<ByteRange>();
   }
 
@@ -86,18 +121,24 @@ public:
     hub_.tell(target_, DeviceCommand::release, encoded(pages));
   }
 
-  /// The memory is its rank's, and rank 0 must not touch it.
+  /// The memory is its rank's, and rank 0 must not touch it unless this is the home device.
   void* allocate_host(Offset bytes) override {
+    if (isolation_) return isolation_->allocate_shared(bytes);
     return reinterpret_cast<void*>(
         hub_.ask(target_, DeviceCommand::allocate_host, encoded(bytes)).read<Address>());
   }
 
   void free_host(void* memory) override {
+    if (isolation_) return isolation_->free_shared(memory);
     hub_.tell(target_, DeviceCommand::free_host, encoded(reinterpret_cast<Address>(memory)));
   }
 
   std::unique_ptr<Module> load(const CodeImage& image) override {
-    return std::make_unique<RemoteModule>(hub_, target_, image);
+    return std::make_unique<RemoteModule>(hub_, target_, image, isolation_);
+  }
+
+  std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
+    return std::make_unique<RemoteTexture>(hub_, target_, compute_, description);
   }
 
   Queue& compute_queue() override { return compute_; }
@@ -119,14 +160,16 @@ private:
   Courier& courier_;
   Target target_;
   DeviceDescription description_;
+  Isolation* isolation_;
+  ByteRange arena_;
   RemoteQueue compute_, copies_;
 };
 
 } // namespace
 
 std::unique_ptr<Device> make_remote_device(Hub& hub, Courier& courier, Target target,
-                                           DeviceDescription description) {
-  return std::make_unique<RemoteDevice>(hub, courier, target, std::move(description));
+                                           DeviceDescription description, Isolation* isolation) {
+  return std::make_unique<RemoteDevice>(hub, courier, target, std::move(description), isolation);
 }
 
 Address remote_address(const Function& function) {

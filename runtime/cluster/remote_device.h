@@ -1,12 +1,13 @@
 // The devices of other ranks, as rank 0 sees them.
 #pragma once
 
-#include "runtime/cluster/hub.h"
+#include "runtime/cluster/isolation.h"
 
 namespace mekong::cluster {
 
+/// `isolation` is set only for a device that is the home device.
 std::unique_ptr<Device> make_remote_device(Hub& hub, Courier& courier, Target target,
-                                           DeviceDescription description);
+                                           DeviceDescription description, Isolation* isolation);
 
 /// These take only what belongs to a remote device.
 Address remote_address(const Function& function);

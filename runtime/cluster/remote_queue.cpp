@@ -13,14 +13,24 @@ constexpr std::uint64_t lead = 1024;
 
 } // namespace
 
-void RemoteQueue::submit(QueueCommand command, std::string_view arguments) {
+void RemoteQueue::submit(QueueCommand command, std::string_view arguments, Parcel parcel,
+                         std::span<const Blank> blanks) {
   const std::lock_guard lock(mutex_);
   has_unmarked_work_ = true;
-  hub_.tell(target_, command, arguments);
+  hub_.tell(target_, command, arguments, parcel, blanks);
+}
+
+void RemoteQueue::submit(Target device, DeviceCommand command, std::string_view arguments) {
+  const std::lock_guard lock(mutex_);
+  has_unmarked_work_ = true;
+  hub_.tell(device, command, arguments);
 }
 
 void RemoteQueue::launch(const GridLaunch& launch) {
-  submit(QueueCommand::launch, encode_launch(launch, remote_address(*launch.function)));
+  std::vector<Blank> blanks;
+  const std::string arguments =
+      encode_launch(launch, remote_address(*launch.function), arena_, blanks);
+  submit(QueueCommand::launch, arguments, {}, blanks);
 }
 
 void RemoteQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
@@ -40,6 +50,11 @@ void RemoteQueue::call(std::function<void()> function) {
   relay().await(earlier);
   relay().call(std::move(function));
   await_relay();
+}
+
+void RemoteQueue::stamp(std::function<void(Instant)> note) {
+  hub_.expect_stamp(target_, std::move(note));
+  submit(QueueCommand::stamp);
 }
 
 void RemoteQueue::fill_identity(const Changes& changes) {
@@ -72,7 +87,7 @@ void RemoteQueue::watch(std::uint64_t ticket) {
   const std::lock_guard lock(mutex_);
   watched_.erase(watched_.begin(), watched_.upper_bound(progress_));
   if (!watched_.insert(ticket).second) return;
-  hub_.tell(target_, QueueCommand::watch, encoded(ticket, ticket == marks_ && !has_unmarked_work_));
+  hub_.watch(target_, ticket, ticket == marks_ && !has_unmarked_work_);
 }
 
 bool RemoteQueue::reached(std::uint64_t ticket) {
@@ -98,13 +113,14 @@ void RemoteQueue::await_relay() {
     link.post(rank, signal, {});
     link.flush();
   });
-  submit(QueueCommand::await_signal, encoded(signal));
+  submit(QueueCommand::await_signal, {}, signal);
 }
 
 void RemoteQueue::await_foreign(Fence fence) {
   const auto* const other = dynamic_cast<const RemoteQueue*>(fence.queue);
   if (other && other->target_.rank == target_.rank)
-    return submit(QueueCommand::await_fence, encoded(other->target_.number, fence.ticket));
+    return submit(QueueCommand::await_fence,
+                  encoded(other->target_.number, other->marks_ - fence.ticket));
   if (fence.queue->reached(fence.ticket)) return;
   Frontier awaited;
   awaited.add(fence);

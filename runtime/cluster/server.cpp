@@ -1,10 +1,9 @@
 #include "runtime/cluster/server.h"
 
-#include "runtime/cluster/protocol.h"
+#include "runtime/cluster/isolation.h"
+#include "runtime/cluster/reporter.h"
 
 #include <mekong/image_bundle.h>
-
-#include <cstdio>
 
 namespace mekong::cluster {
 namespace {
@@ -16,6 +15,7 @@ public:
 
   Queue& queue() const { return *queue_; }
   std::uint64_t latest() const { return forgotten_ + tickets_.size(); }
+  std::uint64_t next_stamp() { return stamps_++; }
 
   void mark() {
     tickets_.push_back(queue_->mark().ticket);
@@ -38,6 +38,7 @@ private:
   Queue* queue_;
   std::deque<std::uint64_t> tickets_;
   std::uint64_t forgotten_ = 0; ///< These were reached.
+  std::uint64_t stamps_ = 0;
 };
 
 /// Its code lies as it does in the program, as one bundle.
@@ -59,23 +60,10 @@ struct ServedModule {
   std::unique_ptr<Module> module;
 };
 
-/// Kernels print to `stdout`, on CPU devices and through the driver alike.
-void forward_output(Link& link) {
-  const auto write = [](void* cookie, const char* bytes, std::size_t size) -> ssize_t {
-    static_cast<Link*>(cookie)->post(0, channel::notices,
-                                     encoded(Notice::output, std::string_view(bytes, size)));
-    return size;
-  };
-  FILE* const stream = fopencookie(&link, "w", {.write = write});
-  if (!stream) throw std::bad_alloc();
-  std::setvbuf(stream, nullptr, _IONBF, 0);
-  stdout = stream;
-}
-
 class Server {
 public:
   Server(Link& link, Payload& payload, OpenDevices open)
-      : link_(link), payload_(payload), open_(std::move(open)) {}
+      : link_(link), payload_(payload), open_(std::move(open)), reporter_(link, faults_) {}
 
   void run();
 
@@ -85,30 +73,34 @@ private:
   };
 
   void obey(const CommandHeader& header, Frame& frame);
-  std::string open();
+  std::string open(Frame& frame);
+  std::string command(DeviceCommand command, std::uint64_t device, Frame& frame);
   std::string command(DeviceCommand command, Device& device, Frame& frame);
-  void command(QueueCommand command, std::uint64_t number, Frame& frame);
-  void merge_step(QueueCommand command, Queue& queue, Frame& frame);
+  void command(QueueCommand command, std::uint64_t number, Parcel parcel, Frame& frame);
+  void transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame);
+  void merge_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame);
+  Address map_shared(Device& device, Frame& frame);
   Endpoint read_endpoint(Frame& frame);
-  void notify(Watch watch);
   void check_watches();
 
   Link& link_;
   Payload& payload_;
   OpenDevices open_;
   FaultLatch faults_;
+  Reporter reporter_;
   Devices devices_;
   std::vector<ServedQueue> queues_;
   std::optional<Porter> porter_;
   std::map<Address, std::unique_ptr<ServedModule>> modules_;
   std::vector<Watch> watches_; ///< Of tickets that already had work behind them.
-  std::mutex notice_mutex_;
-  std::atomic<Offset> merged_ = 0;
+  std::map<cudaTextureObject_t, std::unique_ptr<Texture>> textures_;
+  Address ceiling_ = 0; ///< Of mappings, on the rank that isolates.
+  bool has_left_ = false;
 };
 
-std::string Server::open() {
+std::string Server::open(Frame& frame) {
   devices_ = open_(faults_);
-  porter_.emplace(link_, *devices_.front(), payload_);
+  porter_.emplace(link_, devices_.front().get(), payload_, frame.read_vector<double>());
   std::string descriptions;
   for (const auto& device : devices_) {
     queues_.emplace_back(device->compute_queue());
@@ -116,6 +108,45 @@ std::string Server::open() {
     descriptions += encode_description(*device);
   }
   return descriptions;
+}
+
+std::string Server::command(DeviceCommand command, std::uint64_t device, Frame& frame) {
+  switch (command) {
+  case DeviceCommand::answer_probes:
+    answer_probes(link_, frame.read<Parcel>());
+    return {};
+  case DeviceCommand::mapping_top:
+    return encoded(enclosure::mapping_top());
+  case DeviceCommand::enclose:
+    enclosure::fill_above(ceiling_ = frame.read<Address>());
+    return {};
+  case DeviceCommand::open:
+    return open(frame);
+  case DeviceCommand::leave:
+    has_left_ = true;
+    return {};
+  case DeviceCommand::reserve:
+  case DeviceCommand::load:
+  case DeviceCommand::map_shared:
+    // The program will hold addresses that these make, and gaps may have opened meanwhile.
+    if (ceiling_) enclosure::fill_above(ceiling_);
+    [[fallthrough]];
+  default:
+    return this->command(command, *devices_.at(device), frame);
+  }
+}
+
+Address Server::map_shared(Device& device, Frame& frame) {
+  const auto process = frame.read<int>(), file = frame.read<int>();
+  const auto bytes = frame.read<Offset>();
+  void* const memory = enclosure::map_shared(process, file, bytes);
+  try {
+    device.register_host(memory, bytes);
+  } catch (const Error&) {
+    enclosure::unmap_shared(memory, bytes);
+    throw;
+  }
+  return reinterpret_cast<Address>(memory);
 }
 
 std::string Server::command(DeviceCommand command, Device& device, Frame& frame) {
@@ -137,6 +168,14 @@ std::string Server::command(DeviceCommand command, Device& device, Frame& frame)
   case DeviceCommand::free_host:
     device.free_host(reinterpret_cast<void*>(frame.read<Address>()));
     return {};
+  case DeviceCommand::map_shared:
+    return encoded(map_shared(device, frame));
+  case DeviceCommand::unmap_shared: {
+    void* const memory = reinterpret_cast<void*>(frame.read<Address>());
+    device.unregister_host(memory);
+    enclosure::unmap_shared(memory, frame.read<Offset>());
+    return {};
+  }
   case DeviceCommand::load: {
     auto served = std::make_unique<ServedModule>(device, frame);
     const auto handle = reinterpret_cast<Address>(served.get());
@@ -169,6 +208,18 @@ std::string Server::command(DeviceCommand command, Device& device, Frame& frame)
   case DeviceCommand::forget_fault:
     faults_.clear();
     return {};
+  case DeviceCommand::create_texture: {
+    std::unique_ptr<Texture> texture = device.create_texture(frame.read<TextureDescription>());
+    const cudaTextureObject_t handle = texture->handle();
+    textures_[handle] = std::move(texture);
+    return encoded(handle);
+  }
+  case DeviceCommand::refresh_texture:
+    textures_.at(frame.read<cudaTextureObject_t>())->refresh();
+    return {};
+  case DeviceCommand::destroy_texture:
+    textures_.erase(frame.read<cudaTextureObject_t>());
+    return {};
   default:
     throw std::logic_error("rank 0 sent an unknown command");
   }
@@ -178,19 +229,50 @@ Endpoint Server::read_endpoint(Frame& frame) {
   return {devices_.at(frame.read<unsigned>()).get(), frame.read<Address>()};
 }
 
-void Server::merge_step(QueueCommand command, Queue& queue, Frame& frame) {
+void Server::merge_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame) {
   const ReceivedChanges received(frame);
   const Changes& changes = received.changes;
   if (command == QueueCommand::fill_identity) return queue.fill_identity(changes);
   if (command == QueueCommand::pack_changes) return queue.pack_changes(changes);
-  if (command == QueueCommand::apply_changes) return queue.apply_changes(changes, merged_);
-  const auto parcel = frame.read<Parcel>();
+  if (command == QueueCommand::apply_changes)
+    return queue.apply_changes(changes, reporter_.merged());
   if (command == QueueCommand::send_changes)
     return porter_->send_changes(queue, changes, frame.read<int>(), parcel);
-  porter_->receive_changes(queue, changes, parcel, merged_);
+  porter_->receive_changes(queue, changes, parcel, reporter_.merged());
 }
 
-void Server::command(QueueCommand command, std::uint64_t number, Frame& frame) {
+void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame) {
+  switch (command) {
+  case QueueCommand::send:
+  case QueueCommand::receive: {
+    const Endpoint end = read_endpoint(frame);
+    const auto boxes = frame.read_vector<BoxCopy>();
+    if (command == QueueCommand::receive) return porter_->receive(queue, end, boxes, parcel);
+    return porter_->send(queue, end, boxes, frame.read<int>(), parcel);
+  }
+  case QueueCommand::start_direct: {
+    const auto sends = frame.read<bool>();
+    const auto base = frame.read<Address>();
+    const auto boxes = frame.read_vector<BoxCopy>();
+    return porter_->start_direct(queue, sends, base, boxes, frame.read<int>(), parcel);
+  }
+  case QueueCommand::finish_direct:
+    return porter_->finish_direct(queue);
+  case QueueCommand::relay: {
+    const auto frames = frame.read<std::size_t>();
+    const auto bytes = frame.read<Offset>();
+    const auto rank = frame.read<int>();
+    return porter_->relay(parcel, frames, bytes, rank,
+                          advanced(parcel, frame.read<std::uint64_t>()));
+  }
+  case QueueCommand::end_sends:
+    return porter_->end_sends(queue);
+  default:
+    return merge_step(command, queue, parcel, frame);
+  }
+}
+
+void Server::command(QueueCommand command, std::uint64_t number, Parcel parcel, Frame& frame) {
   ServedQueue& served = queues_.at(number);
   Queue& queue = served.queue();
   switch (command) {
@@ -210,88 +292,72 @@ void Server::command(QueueCommand command, std::uint64_t number, Frame& frame) {
     const auto value = frame.read<std::uint8_t>();
     return queue.fill(target, value, frame.read_vector<Box>());
   }
-  case QueueCommand::send:
-  case QueueCommand::receive: {
-    const Endpoint end = read_endpoint(frame);
-    const auto boxes = frame.read_vector<BoxCopy>();
-    const auto parcel = frame.read<Parcel>();
-    if (command == QueueCommand::receive) return porter_->receive(queue, end, boxes, parcel);
-    return porter_->send(queue, end, boxes, frame.read<int>(), parcel);
-  }
-  case QueueCommand::end_sends:
-    return porter_->end_sends(queue);
+  case QueueCommand::stamp:
+    return queue.stamp([this, queue = std::uint32_t(number), stamp = served.next_stamp()](
+                           Instant time) { reporter_.add({queue, stamp, time}); });
   case QueueCommand::mark:
     return served.mark();
   case QueueCommand::await_fence: {
     const ServedQueue& other = queues_.at(frame.read<unsigned>());
-    return queue.await(other.at(frame.read<std::uint64_t>()));
+    return queue.await(other.at(other.latest() - frame.read<std::uint64_t>()));
   }
   case QueueCommand::await_signal:
-    return queue.call([this, signal = frame.read<Parcel>()] { link_.take(signal); });
+    return queue.call([this, parcel] { link_.take(parcel); });
   case QueueCommand::watch: {
     const Watch watch{number, frame.read<std::uint64_t>()};
     const bool is_last_work = frame.read<bool>();
-    if (is_last_work) return queue.call([this, watch] { notify(watch); });
-    return watches_.push_back(watch);
+    if (!is_last_work) return watches_.push_back(watch);
+    return queue.call([this, watch] { reporter_.notify(watch.queue, watch.ticket); });
   }
   default:
-    return merge_step(command, queue, frame);
+    return transfer_step(command, queue, parcel, frame);
   }
-}
-
-void Server::notify(Watch watch) {
-  {
-    // A notice must not overtake one that has taken the count of its merges.
-    const std::lock_guard lock(notice_mutex_);
-    const Reached reached{watch.queue, watch.ticket, merged_.exchange(0), faults_.code()};
-    link_.post(0, channel::notices, encoded(Notice::reached, reached));
-  }
-  link_.flush();
-  link_.rouse();
 }
 
 void Server::check_watches() {
   std::erase_if(watches_, [&](Watch watch) {
-    const bool reached = queues_[watch.queue].at(watch.ticket).reached();
-    if (reached) notify(watch);
-    return reached;
+    const Frontier watched = queues_[watch.queue].at(watch.ticket);
+    if (!watched.reached()) return false;
+    // Only a wait ensures that earlier stamps have come.
+    watched.wait();
+    reporter_.notify(watch.queue, watch.ticket);
+    return true;
   });
 }
 
 void Server::obey(const CommandHeader& header, Frame& frame) {
-  if (header.is_for_queue) return command(QueueCommand{header.command}, header.target, frame);
+  if (header.is_for_queue)
+    return command(QueueCommand{header.command}, header.target, header.parcel, frame);
   const DeviceCommand asked{header.command};
-  const bool replies = header.reply != Parcel{};
+  const bool replies = header.parcel != Parcel{};
   std::string reply = encoded(cudaSuccess);
   try {
-    reply +=
-        asked == DeviceCommand::open ? open() : command(asked, *devices_.at(header.target), frame);
+    reply += command(asked, header.target, frame);
   } catch (const Error& error) {
     if (!replies || asked == DeviceCommand::open) throw;
     reply = encoded(error.code(), std::string_view(error.what()));
   }
   if (!replies) return;
-  link_.post(0, header.reply, reply);
+  link_.post(0, header.parcel, reply);
   link_.flush();
 }
 
 void Server::run() {
-  for (;;) {
+  ScriptReader scripts;
+  while (!has_left_) {
     std::optional<Frame> frame;
     link_.wait_until([&] {
       check_watches();
+      reporter_.post_old_stamps();
       return (frame = link_.try_take(channel::commands)).has_value();
     });
-    const auto header = frame->read<CommandHeader>();
-    if (!header.is_for_queue && DeviceCommand{header.command} == DeviceCommand::leave) return;
-    obey(header, *frame);
+    scripts.read(*frame, [&](const CommandHeader& header, Frame& rest) { obey(header, rest); });
   }
 }
 
 } // namespace
 
 void serve(Link& link, Payload& payload, const OpenDevices& open) {
-  forward_output(link);
   static auto* const server = new Server(link, payload, open);
   server->run();
 }

@@ -1,11 +1,21 @@
 // Messages between ranks: all that the runtime needs of MPI.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 
 namespace mekong::cluster {
+
+/// One half of a transfer that MPI does in place, even in a GPU's memory. It is under 2 GiB.
+struct DirectTransfer {
+  bool sends = false;
+  int peer = 0;
+  std::uint64_t label = 0; ///< Halves with the same label pair up in order.
+  void* memory = nullptr;
+  std::size_t bytes = 0;
+};
 
 /// One thread may use it at a time. Messages from one rank to another keep their order.
 class Transport {
@@ -17,9 +27,13 @@ public:
   virtual int size() const = 0;
   /// Returns at once. The message is shorter than 2 GiB.
   virtual void send(int rank, std::string message) = 0;
+  virtual bool is_cuda_aware() const = 0;
+  /// Returns at once. A later `progress` calls `finish`.
+  virtual void start(const DirectTransfer& transfer, std::function<void()> finish) = 0;
   /// Moves messages along, and delivers those that have arrived. Never blocks.
   virtual void progress(const Deliver& deliver) = 0;
-  /// The size of the messages that are still leaving or arriving.
+  /// The size of the messages that are still leaving or arriving. A direct transfer counts as one
+  /// byte, since it may wait for its other half.
   virtual std::size_t bytes_under_way() const = 0;
   /// Waits for all ranks to do the same.
   virtual void close() = 0;

@@ -40,6 +40,7 @@ public:
 
   int source() const { return source_; }
   std::size_t size() const { return rest_.size(); }
+  std::string_view rest() const { return rest_; }
 
   std::string_view take(std::size_t count) {
     if (count > rest_.size()) throw std::out_of_range("a message from another rank is too short");

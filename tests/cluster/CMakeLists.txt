@@ -10,7 +10,7 @@ set(stand_in $<TARGET_FILE_DIR:stand_in_driver>)
 # add_cluster_test(NAME FIXTURES COMMAND...)
 function(add_cluster_test name fixtures)
   add_test(NAME cluster/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/confine.sh ${ARGN})
-  set_tests_properties(cluster/${name} PROPERTIES LABELS cluster SKIP_RETURN_CODE 77
+  set_tests_properties(cluster/${name} PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 300
     FIXTURES_REQUIRED "${fixtures}" ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endfunction()
 
@@ -37,6 +37,10 @@ foreach(program irregular/histogram irregular/scatter_perm hazards/streams_and_e
   add_job_test(${program} stand-in "mpirun -np 2" --counts 4 --env MEDEVICES=gpu,cpu
     --env LD_LIBRARY_PATH=${stand_in} --env STAND_IN_PAGE=65536 --env STAND_IN_GPUS=2)
 endforeach()
+foreach(program hazards/managed_host_touch hazards/pointer_table hazards/streams_and_events
+    hazards/device_symbols api/textures)
+  add_job_test(${program} isolated "mpirun -np 2" --counts 1 --env MECLUSTER=isolate)
+endforeach()
 set(samples samples/nbody samples/heat samples/cholesky)
 foreach(program IN LISTS samples)
   add_job_test(${program} tcp "${CMAKE_CURRENT_SOURCE_DIR}/on_machines.sh {n}" --counts 3)
@@ -46,16 +50,23 @@ endforeach()
 
 add_executable(own_mpi own_mpi.c)
 target_link_libraries(own_mpi PRIVATE MPI::MPI_C mekong cuda_headers)
+add_library(cuda_aware_mpi MODULE cuda_aware_mpi.c)
+target_include_directories(cuda_aware_mpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
+add_executable(remote_device remote_device.cpp)
+target_link_libraries(remote_device PRIVATE mekong_core)
+target_link_options(remote_device PRIVATE LINKER:--export-dynamic-symbol=mekongRegisterModels)
+set_target_properties(own_mpi cuda_aware_mpi remote_device PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME cluster/scenarios:compile
   COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
 set_tests_properties(cluster/scenarios:compile PROPERTIES
   FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
-foreach(group Behaviour Failures)
+foreach(group Behaviour Traffic Isolation Failures)
   string(TOLOWER ${group} name)
   add_cluster_test(${name} "cluster/scenarios;${samples}"
     ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
-    ${CMAKE_CURRENT_BINARY_DIR}/scenarios $<TARGET_FILE:own_mpi> $<TARGET_FILE:mekong>
-    ${programs}/samples ${stand_in} ${group})
+    ${CMAKE_CURRENT_BINARY_DIR} $<TARGET_FILE:mekong> ${programs}/samples ${stand_in} ${group})
 endforeach()
 
 add_unit_test(chunks_test SOURCES chunks_test.cpp LIBRARIES mekong_core)

@@ -1,4 +1,5 @@
 #include "runtime/cluster/chunks.h"
+#include "runtime/cluster/trees.h"
 
 #include <catch2/catch.hpp>
 
@@ -41,4 +42,51 @@ TEST_CASE("a run beyond what MPI can count is cut") {
   const auto chunks = cluster::chunks_of(huge, &BoxCopy::to, 1 << 30);
   REQUIRE(chunks.size() == 5);
   CHECK(chunks.back().pieces.at(0).from.offset == Offset{4} << 30);
+}
+
+TEST_CASE("commands reach every rank from its parent") {
+  using namespace cluster::command_tree;
+  for (int rank = 1; rank < 700; ++rank) {
+    int at = 0, hops = 0;
+    for (; at != rank && hops < 5; ++hops) {
+      const int next = next_hop(at, rank);
+      REQUIRE((next >= first_child(at) && next < first_child(at) + fan_out));
+      at = next;
+    }
+    REQUIRE(at == rank);
+  }
+}
+
+TEST_CASE("data takes a tree only where that is faster") {
+  cluster::DataTrees trees([](int, int) { return LinkSpeed{2e-6, 1e9}; });
+  std::map<int, int> sends;
+  const auto spread = [&](Offset bytes, int source, int receiver) {
+    const auto stop = trees.add(std::to_string(source), bytes, source, receiver, {});
+    ++sends[stop ? stop->rank : source];
+  };
+
+  SECTION("a large broadcast doubles its senders in each round, and spares rank 0") {
+    for (int rank = 0; rank < 64; ++rank)
+      if (rank != 9) spread(64 << 20, 9, rank);
+    CHECK(sends[9] <= 8);
+    CHECK(sends[0] == 0);
+  }
+  SECTION("a small one goes straight") {
+    for (int rank = 1; rank < 16; ++rank) spread(64, 0, rank);
+    CHECK(sends[0] == 15);
+  }
+  SECTION("when all gather, all send about as much") {
+    for (int rank = 0; rank < 32; ++rank)
+      for (int source = 0; source < 32; ++source)
+        if (source != rank) spread(64 << 20, source, rank);
+    for (const auto& [rank, count] : sends) CHECK(count <= 33);
+  }
+  SECTION("a rank's second device gets its data from the first") {
+    spread(64, 1, 2);
+    spread(64, 1, 2);
+    CHECK(sends[1] == 1);
+    trees.end_batch();
+    spread(64, 1, 2);
+    CHECK(sends[1] == 2);
+  }
 }

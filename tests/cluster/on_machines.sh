@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage, within confine.sh: on_machines.sh COUNT COMMAND...
 # Runs a job over TCP, with each rank on a "machine" of its own: a network namespace and a host name.
+# RATE, such as 100mbit, limits what reaches each of the other machines.
 set -euo pipefail
 
 # Takes the place of ssh, and like it passes on no settings.
@@ -17,7 +18,9 @@ finish() {
   done
   ip link delete name switch
 }
-if ! unshare --net --uts sh -c 'ip link add type veth && ip link add type bridge' 2>/dev/null; then
+limit=${RATE:+root tbf rate $RATE burst 64k latency 50ms}
+if ! unshare --net --uts sh -c \
+  "ip link add type veth && ip link add type bridge ${RATE:+&& tc qdisc add dev lo $limit}" 2>/dev/null; then
   echo "skipped: this needs virtual network devices" >&2
   exit 77
 fi
@@ -36,6 +39,7 @@ for ((machine = 2; machine <= $1; ++machine)); do
   holders[machine]=$holder
   echo "$holder" >"$TMPDIR/$address"
   ip link set dev "port$machine" master switch up
+  [[ -z $limit ]] || sh -c "tc qdisc add dev port$machine $limit"
   nsenter --target "$holder" --net sh -c \
     "ip link set lo up && ip address add $address/24 dev wire && ip link set dev wire up"
   hosts+=,$address

@@ -1,4 +1,4 @@
-// What test_scenarios.py runs on several ranks. Usage: scenarios NAME
+// What test_scenarios.py runs on several ranks. Usage: scenarios NAME [STEPS]
 #include <unistd.h>
 
 #include <cstdio>
@@ -27,6 +27,23 @@ __global__ void transpose(const int* in, int* out, int side) {
 __global__ void rotate(const int* in, int* out) {
   const int i = blockIdx.x * threads + threadIdx.x;
   out[i] = in[(i + 1) % count];
+}
+
+__global__ void add(int* values, int amount) { values[blockIdx.x * threads + threadIdx.x] += amount; }
+
+/// Every block reads all of the table.
+__global__ void look_up(const unsigned* table, int size, unsigned* out) {
+  unsigned sum = 0;
+  if (threadIdx.x > 0) return;
+  for (int i = 0; i < size; ++i) sum += table[i];
+  out[blockIdx.x] = sum;
+}
+
+/// Takes hours.
+__global__ void dawdle(int* out, long long steps) {
+  unsigned value = threadIdx.x;
+  for (long long step = 0; step < steps; ++step) value = value * value + 1;
+  out[blockIdx.x * threads + threadIdx.x] = value;
 }
 
 int* allocate(size_t elements) {
@@ -102,6 +119,53 @@ void run_ahead() {
   std::printf("%d %d\n", values.front(), values.back());
 }
 
+/// One plan, with another argument each time.
+void repeat(int steps) {
+  int* values = allocate(count);
+  number<<<blocks, threads>>>(values);
+  for (int step = 1; step <= steps; ++step) add<<<blocks, threads>>>(values, step);
+  std::printf("%d\n", download(values, count).back());
+}
+
+/// More plans than the ranks remember, twice over.
+void vary() {
+  constexpr int plans = 1100;
+  int* values = allocate(count + plans);
+  cudaMemset(values, 0, (count + plans) * sizeof(int));
+  for (int step = 0; step < 2 * plans; ++step) add<<<blocks, threads>>>(values + step % plans, 1);
+  long sum = 0;
+  for (const int value : download(values, count + plans)) sum += value;
+  std::puts(sum == 2L * plans * count ? "same" : "different");
+}
+
+void broadcast(bool is_noise) {
+  std::vector<unsigned> table(1 << 20);
+  unsigned state = 1, sum = 0;
+  for (size_t i = 0; i < table.size(); ++i) {
+    state ^= state << 13, state ^= state >> 17, state ^= state << 5;
+    sum += table[i] = is_noise ? state : i / 100;
+  }
+  int *in = allocate(table.size()), *out = allocate(blocks);
+  cudaMemcpy(in, table.data(), table.size() * sizeof(int), cudaMemcpyHostToDevice);
+  look_up<<<blocks, 1>>>(reinterpret_cast<unsigned*>(in), table.size(),
+                         reinterpret_cast<unsigned*>(out));
+  std::puts(download(out, blocks) == std::vector<int>(blocks, sum) ? "same" : "different");
+}
+
+void touch_device_memory() {
+  int* out = allocate(count);
+  number<<<blocks, threads>>>(out);
+  cudaDeviceSynchronize();
+  std::printf("last block: %d\n", out[count - 1]);
+}
+
+void pass_host_memory() {
+  std::vector<int> own(count);
+  number<<<blocks, threads>>>(own.data());
+  std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+  std::puts(own == std::vector<int>(count) ? "untouched" : "overwritten");
+}
+
 void list_libraries() {
   compute();
   std::ifstream maps("/proc/self/maps");
@@ -116,7 +180,8 @@ void work() {
     rotate<<<blocks, threads>>>(before, after);
     std::swap(before, after);
     std::string end;
-    std::ifstream("end") >> end;
+    std::getline(std::ifstream("end"), end);
+    if (end == "leave work") dawdle<<<blocks, threads>>>(before, 1LL << 44), std::exit(3);
     if (end == "exit") std::exit(3);
     if (end == "abort") std::abort();
     cudaDeviceSynchronize();
@@ -134,6 +199,11 @@ int main(int, char** argv) {
   if (name == "transpose") transpose_twice();
   if (name == "ahead") run_ahead();
   if (name == "libraries") list_libraries();
+  if (name == "repeat") repeat(std::atoi(argv[2]));
+  if (name == "vary") vary();
+  if (name == "table" || name == "noise") broadcast(name == "noise");
+  if (name == "touch") touch_device_memory();
+  if (name == "stray") pass_host_memory();
   if (name == "work") work();
   if (name == "child") return std::system((std::string(argv[0]) + " libraries").c_str()) != 0;
   if (name == "input") std::printf("read %c\n", std::getchar());

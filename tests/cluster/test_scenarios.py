@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs jobs of several ranks. Usage, within confine.sh:
 
-test_scenarios.py SCENARIOS OWN_MPI LIBMEKONG SAMPLES_FOLDER STAND_IN_FOLDER [TEST...]
+test_scenarios.py BUILT_FOLDER LIBMEKONG SAMPLES_FOLDER STAND_IN_FOLDER [TEST...]
 """
 import contextlib
 import json
@@ -11,13 +11,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 import unittest
 from pathlib import Path
 
-PROGRAM, OWN_MPI, LIBRARY, SAMPLES, STAND_IN = sys.argv[1:6]
+BUILT, LIBRARY, SAMPLES, STAND_IN = sys.argv[1:5]
+PROGRAM = f"{BUILT}/scenarios"
+ON_MACHINES = Path(__file__).with_name("on_machines.sh")
+GPUS = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": "4", "STAND_IN_PAGE": "65536",
+        "MEDEVICES": "gpu"}
 COMPUTED = "last block: 11"
-# Only to tell a hang from a slow machine.
-PATIENCE = 100
+# Only to tell a hang from a slow machine. A failed job is meant to end within 10 seconds.
+PATIENCE, ENDING = 100, 25
 
 
 class Job(unittest.TestCase):
@@ -27,10 +33,15 @@ class Job(unittest.TestCase):
         self.folder = Path(scratch.name)
 
     def start(self, *command, **settings):
-        settings = {"MEDEVICES": "cpu", "MESPLIT": "always", "MEREPORT": "report", **settings}
+        settings = {"MEDEVICES": "cpu", "MESPLIT": "always", "MEREPORT": "report",
+                    "MEMODELS": "off", **settings}
         job = subprocess.Popen(list(map(str, command)), env={**os.environ, **settings}, text=True,
                                cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                stderr=subprocess.PIPE)
+        # Frees a test that is still waiting for a line.
+        watchdog = threading.Timer(PATIENCE + ENDING, job.terminate)
+        watchdog.start()
+        self.addCleanup(watchdog.cancel)
         self.addCleanup(job.terminate)
         return job
 
@@ -46,6 +57,18 @@ class Job(unittest.TestCase):
     def report(self):
         return json.loads((self.folder / "report").read_text())
 
+    def traffic(self, rank):
+        """Data sent, received and saved, and commands sent, from a run with MELOGLEVEL=1."""
+        line = re.findall(rf"rank {rank} (sent .*)", self.errors)[0]
+        return [int(number) for number in re.findall(r"\d+", line)]
+
+    def fails(self, job, message=None):
+        output, errors = job.communicate(timeout=ENDING)
+        self.assertNotEqual(job.returncode, 0)
+        if message:
+            self.assertRegex(errors + output, message)
+        self.assertNotIn(COMPUTED, output)
+
 
 class Behaviour(Job):
     def test_mpi_is_loaded_only_for_a_job(self):
@@ -55,7 +78,7 @@ class Behaviour(Job):
 
     def test_ranks_can_stay_independent(self):
         self.assertEqual(self.on_ranks(2, "compute", MECLUSTER="off"), [COMPUTED] * 2)
-        self.assertEqual(self.lines("mpirun", "-np", 2, OWN_MPI), ["2 devices"] * 2)
+        self.assertEqual(self.lines("mpirun", "-np", 2, f"{BUILT}/own_mpi"), ["2 devices"] * 2)
 
     def test_a_library_that_is_opened_later_takes_no_ranks(self):
         script = (f"import ctypes, os; ctypes.CDLL({LIBRARY!r}, ctypes.RTLD_GLOBAL);"
@@ -91,22 +114,108 @@ class Behaviour(Job):
         self.assertEqual(self.on_ranks(2, "ahead"), ["1 0"])
 
     def test_ranks_divide_the_gpus_of_their_machine(self):
-        stand_in = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": "4", "STAND_IN_PAGE": "65536"}
         for sample, *sizes in ("nbody", 512, 3), ("heat", 256, 4), ("cholesky", 40):
-            self.assertEqual(self.lines("mpirun", "-np", 2, f"{SAMPLES}/{sample}", *sizes,
-                                        MEDEVICES="gpu", **stand_in), ["PASS"])
+            self.assertEqual(self.lines("mpirun", "-np", 2, f"{SAMPLES}/{sample}", *sizes, **GPUS),
+                             ["PASS"])
             report = self.report()
             self.assertEqual([(device["kind"], device["rank"]) for device in report["devices"]],
                              [("gpu", 0), ("gpu", 0), ("gpu", 1), ("gpu", 1)])
             self.assertTrue(any(kernel["blocks_per_device"][2] for kernel in report["kernels"]))
 
-    def test_the_first_of_16_ranks_carries_only_its_own_halos(self):
-        def carried(steps):
-            self.lines("mpirun", "-np", 16, f"{SAMPLES}/heat", 256, steps, MELOGLEVEL="1")
-            return map(int, re.findall(r"rank 0 sent (\d+) and received (\d+)", self.errors)[0])
+    def test_stamps_speed_and_release_of_a_remote_device(self):
+        # Rank 1's clock is set far ahead, where the system allows that.
+        shifted = ["unshare", "--time", "--monotonic", "5000", "--fork"]
+        if subprocess.run([*shifted, "true"], capture_output=True).returncode:
+            shifted = []
+        program = f"{BUILT}/remote_device"
+        lines = self.lines("mpirun", "-np", 1, program, ":", "-np", 1, *shifted, "sh", "-c",
+                           'echo $$ >rank1; exec "$0"', program)
+        self.assertEqual([line.split(": ")[1] for line in lines], ["yes"] * 7, lines)
 
-        for few, more in zip(carried(4), carried(14)):
-            self.assertTrue(0 < more - few <= 10 * 256 * 4, (few, more))
+    def test_only_the_first_rank_keeps_measurements(self):
+        os.mkfifo(self.folder / "blocks_whoever_opens_it")
+        self.assertEqual(self.lines("mpirun", "-np", 1, PROGRAM, "compute", ":", "-np", 1, "env",
+                                    "MEMODELS=blocks_whoever_opens_it", PROGRAM, MESPLIT="auto"),
+                         [COMPUTED])
+        self.assertTrue((self.folder / "blocks_whoever_opens_it").is_fifo())
+
+
+class Traffic(Job):
+    def test_the_first_of_16_ranks_carries_only_its_own_halos_and_one_broadcast(self):
+        def carried(steps):
+            self.assertEqual(self.lines("mpirun", "-np", 16, f"{SAMPLES}/heat", 256, steps,
+                                        MELOGLEVEL="1"), ["PASS"])
+            return self.traffic(0)
+
+        steps = 400
+        sent, received, _, commands = (more - few
+                                       for few, more in zip(carried(8), carried(8 + steps)))
+        self.assertTrue(0 < sent <= steps * 256 * 4 and 0 < received <= steps * 256 * 4)
+        # One cue for each of 8 children is 400 bytes. In full, a step's commands are over 10,000.
+        self.assertLess(commands / steps, 2500)
+
+    def test_a_plan_is_replayed_with_other_arguments(self):
+        self.assertEqual(self.lines("mpirun", "-np", 2, PROGRAM, "repeat", 1000, MELOGLEVEL="1"),
+                         [str(11 + 1000 * 1001 // 2)])
+        sent = self.traffic(0)[3]
+        self.lines("mpirun", "-np", 2, PROGRAM, "repeat", 0, MELOGLEVEL="1")
+        self.assertLess(sent - self.traffic(0)[3], 1000 * 80)
+
+    def test_ranks_forget_old_plans(self):
+        self.assertEqual(self.on_ranks(2, "vary"), ["same"])
+
+    def test_what_all_need_goes_by_a_tree(self):
+        self.assertEqual(self.on_ranks(6, "noise", MEDEVICES="cpu:2", MELOGLEVEL="1"), ["same"])
+        table = 4 << 20
+        self.assertLess(self.traffic(0)[0], 4.1 * table)
+        self.assertEqual([self.traffic(rank)[1] // table for rank in range(1, 6)], [1] * 5)
+
+    def test_compression_is_used_only_where_it_pays(self):
+        def saved(scenario, **settings):
+            job = self.start(ON_MACHINES, 2, PROGRAM, scenario, MELOGLEVEL="1", RATE="400mbit",
+                             **settings)
+            output, self.errors = job.communicate(timeout=PATIENCE)
+            if job.returncode == 77:
+                self.skipTest(self.errors)
+            self.assertEqual(output, "same\n", self.errors)
+            return self.traffic(0)[2]
+
+        self.assertEqual(self.on_ranks(2, "table", MELOGLEVEL="1"), ["same"])
+        self.assertEqual(self.traffic(0)[2], 0)
+        self.assertGreater(saved("table"), 1 << 19)
+        self.assertEqual(saved("noise"), 0)
+        self.assertEqual(saved("table", MECLUSTER="uncompressed"), 0)
+
+    def test_direct_transfer_needs_a_wish_and_an_aware_mpi(self):
+        def run(sample, size, **settings):
+            self.assertEqual(self.lines("mpirun", "-np", 2, "env", *map("=".join, settings.items()),
+                                        f"{SAMPLES}/{sample}", size, 4, **GPUS), ["PASS"])
+            return self.errors
+
+        aware = f"{BUILT}/libcuda_aware_mpi.so"
+        self.assertIn("in place", run("nbody", 512, MECLUSTER="direct", LD_PRELOAD=aware))
+        self.assertIn("in place", run("heat", 256, MECLUSTER="direct", LD_PRELOAD=aware))
+        self.assertNotIn("in place", run("heat", 256, LD_PRELOAD=aware))
+        self.assertIn("rank 0 is not CUDA-aware", run("heat", 256, MECLUSTER="direct"))
+
+
+class Isolation(Job):
+    def test_the_second_rank_holds_the_only_device(self):
+        for settings in {}, {**GPUS, "STAND_IN_GPUS": "1"}:
+            self.assertEqual(self.on_ranks(2, "managed", MECLUSTER="isolate", **settings),
+                             [COMPUTED])
+            self.assertEqual([device["rank"] for device in self.report()["devices"]], [1])
+
+    def test_a_stray_host_access_is_reported(self):
+        self.fails(self.start("mpirun", "-np", 2, "sh", "-c", 'ulimit -c 0; exec "$0" touch',
+                              PROGRAM, MECLUSTER="isolate"), "host code has touched device memory")
+
+    def test_a_kernel_cannot_reach_the_programs_memory(self):
+        self.assertEqual(self.on_ranks(2, "stray", MECLUSTER="isolate"),
+                         ["cudaErrorIllegalAddress", "untouched"])
+
+    def test_it_needs_a_second_rank(self):
+        self.fails(self.start(PROGRAM, "compute", MECLUSTER="isolate"), "needs a second rank")
 
 
 class Failures(Job):
@@ -119,12 +228,18 @@ class Failures(Job):
     def process(self, rank):
         return int((self.folder / f"rank{rank}").read_text())
 
-    def fails(self, job, message=None):
-        output, errors = job.communicate(timeout=PATIENCE)
-        self.assertNotEqual(job.returncode, 0)
-        if message:
-            self.assertRegex(errors + output, message)
-        self.assertNotIn(COMPUTED, output)
+    def is_running(self, rank):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return "State:\tZ" not in Path(f"/proc/{self.process(rank)}/status").read_text()
+        return False
+
+    def tearDown(self):
+        deadline = time.monotonic() + ENDING
+        while (left := list(filter(self.is_running, range(3)))) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for rank in left:
+            os.kill(self.process(rank), signal.SIGKILL)
+        self.assertEqual(left, [], "these ranks have outlived the job")
 
     def test_a_killed_rank(self):
         job = self.working()
@@ -134,17 +249,22 @@ class Failures(Job):
     def test_a_silent_rank(self):
         job = self.working()
         os.kill(self.process(1), signal.SIGSTOP)
-        try:
-            self.fails(job, "rank 1 has stopped answering")
-        except BaseException:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.process(1), signal.SIGKILL)
-            raise
+        self.fails(job, "rank 1 has stopped answering")
 
     def test_an_interrupt(self):
         job = self.working()
         job.send_signal(signal.SIGINT)
         self.fails(job)
+
+    def test_an_interrupt_of_the_first_rank_alone(self):
+        job = self.working()
+        os.kill(self.process(0), signal.SIGINT)
+        self.fails(job, "rank 0")
+
+    def test_exit_with_endless_work_queued(self):
+        job = self.working()
+        (self.folder / "end").write_text("leave work")
+        self.fails(job, "rank 0 has exited with status 3")
 
     def test_exit(self):
         job = self.working()
@@ -173,4 +293,4 @@ class Failures(Job):
 
 
 if __name__ == "__main__":
-    unittest.main(argv=[sys.argv[0], *sys.argv[6:]])
+    unittest.main(argv=[sys.argv[0], *sys.argv[5:]])
