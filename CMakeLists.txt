@@ -5,6 +5,10 @@ project(mekc VERSION 0.1.0 LANGUAGES C CXX
 option(MEKC_BUILD_COMPILER "Build mekc itself; libmekong alone needs no LLVM" ON)
 option(MEKC_BUILD_TESTS "Build the tests" ON)
 set(MEKC_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=")
+set(MEKC_CONDA_TOOLS "" CACHE PATH "A conda environment with the compiler and the libraries")
+if(MEKC_CONDA_TOOLS)
+  list(PREPEND CMAKE_PREFIX_PATH ${MEKC_CONDA_TOOLS})
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -38,9 +38,16 @@ else()
 endif()
 
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
-target_link_options(mekc_analysis INTERFACE # See isl_repair.cpp.
-  LINKER:--wrap=isl_tab_detect_implicit_equalities
-  LINKER:--undefined=__wrap_isl_tab_detect_implicit_equalities)
+# See isl_repair.cpp.
+set(repaired isl_tab_detect_implicit_equalities)
+if(MEKC_LLVM_HAS_ISL)
+  target_link_options(mekc_analysis INTERFACE
+    LINKER:--wrap=${repaired} LINKER:--undefined=__wrap_${repaired})
+else()
+  set_source_files_properties(isl_repair.cpp PROPERTIES COMPILE_DEFINITIONS MEKC_SHARED_ISL)
+  target_link_options(mekc_analysis INTERFACE
+    LINKER:--defsym=${repaired}=__wrap_${repaired} LINKER:--export-dynamic-symbol=${repaired})
+endif()
 target_precompile_headers(mekc_analysis PRIVATE
   <isl/cpp.h>
   <llvm/Analysis/LoopInfo.h>

@@ -10,11 +10,18 @@ add_library(clang_library INTERFACE)
 target_include_directories(clang_library SYSTEM INTERFACE ${CLANG_INCLUDE_DIRS})
 target_link_libraries(clang_library INTERFACE clang-cpp llvm_library)
 
-# libLLVM exports Polly's own copy of isl. Every member of the static archive, hidden, keeps the
-# two apart whatever the order on the link line.
-find_library(MEKC_ISL_ARCHIVE libisl.a REQUIRED)
-find_library(MEKC_GMP_LIBRARY gmp REQUIRED)
 add_library(isl_library INTERFACE)
-target_link_libraries(isl_library INTERFACE
-  "$<LINK_LIBRARY:WHOLE_ARCHIVE,${MEKC_ISL_ARCHIVE}>" ${MEKC_GMP_LIBRARY})
-target_link_options(isl_library INTERFACE LINKER:--exclude-libs,libisl.a)
+include(CheckLibraryExists)
+check_library_exists(${LLVM_LIBRARY_DIR}/libLLVM.so isl_ctx_alloc "" MEKC_LLVM_HAS_ISL)
+if(MEKC_LLVM_HAS_ISL)
+  # That is Polly's own copy. Every member of the static archive, hidden, keeps the two apart
+  # whatever the order on the link line.
+  find_library(MEKC_ISL_ARCHIVE libisl.a REQUIRED)
+  find_library(MEKC_GMP_LIBRARY gmp REQUIRED)
+  target_link_libraries(isl_library INTERFACE
+    "$<LINK_LIBRARY:WHOLE_ARCHIVE,${MEKC_ISL_ARCHIVE}>" ${MEKC_GMP_LIBRARY})
+  target_link_options(isl_library INTERFACE LINKER:--exclude-libs,libisl.a)
+else()
+  find_library(MEKC_ISL_LIBRARY isl REQUIRED)
+  target_link_libraries(isl_library INTERFACE ${MEKC_ISL_LIBRARY} ${CMAKE_DL_LIBS})
+endif()

@@ -1,4 +1,4 @@
-find_library(MEKC_BOOST_CONTEXT_ARCHIVE libboost_context.a REQUIRED)
+find_library(MEKC_BOOST_CONTEXT_ARCHIVE NAMES libboost_context.a boost_context REQUIRED)
 
 add_library(mekong_cpu_image STATIC
   compiled_kernel.cpp device_printf.cpp fibers.cpp image.cpp sampler.cpp services.cpp stray_accesses.cpp worker.cpp)
