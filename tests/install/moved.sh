@@ -18,6 +18,11 @@ cat moved/lib/pkgconfig/* moved/lib/cmake/mekc/* >>paths
 says "libmekong.so => $prefix/lib/" cat paths
 lacks "$root/|$build/|$PWD/first" paths
 
+# What docs/installation.md promises: the compiler's libraries never reach a program.
+{ ldd heat moved/lib/*.so | awk '{ print $1 }' && nm heat moved/lib/*.so; } >reached
+says 'libhwloc' cat reached
+lacks 'lib(gmp|isl|polylib|simgrid|LLVM|clang)| (isl_|__gmp|Polyhedron_|_ZN7simgrid)' reached
+
 # Host code from another compiler, around a kernel from mekc.
 write_program app.cu
 sed 's/int main/int run/; s/puts("PASS");/return puts("PASS") < 0;/' app.cu >library.cu
