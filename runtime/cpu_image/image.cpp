@@ -65,6 +65,19 @@ private:
   int descriptor_;
 };
 
+/// The bytes that a loaded library occupies.
+std::span<std::byte> mapping_of(void* library) {
+  const link_map* loaded = nullptr;
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) refuse(dlerror());
+  auto* const start = reinterpret_cast<std::byte*>(loaded->l_addr);
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(start);
+  std::size_t size = 0;
+  for (const Elf64_Phdr& segment :
+       std::span(reinterpret_cast<const Elf64_Phdr*>(start + header.e_phoff), header.e_phnum))
+    if (segment.p_type == PT_LOAD) size = std::max(size, segment.p_vaddr + segment.p_memsz);
+  return {start, size};
+}
+
 class LoadedImage final : public Image {
 public:
   explicit LoadedImage(std::span<const std::byte> bytes) {
@@ -78,12 +91,7 @@ public:
       *service.slot = find_service(service.name);
       if (!*service.slot) refuse(std::string("this runtime has no service ") + service.name);
     }
-    dl_find_object found{};
-    if (_dl_find_object(const_cast<format::Table*>(&table), &found) != 0)
-      refuse("it is not mapped");
-    memory_ = {{static_cast<std::byte*>(found.dlfo_map_start),
-                static_cast<std::byte*>(found.dlfo_map_end)},
-               {table.variables, table.variable_count}};
+    memory_ = {mapping_of(library_.get()), {table.variables, table.variable_count}};
     for (const format::KernelEntry& kernel : std::span(table.kernels, table.kernel_count))
       kernels_.try_emplace(kernel.name, kernel, memory_);
     for (const format::VariableEntry& variable : memory_.variables)
