@@ -74,6 +74,9 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
     const Event first = copy_of(start), last = copy_of(end);
     require(first.time && last.time, cudaErrorInvalidResourceHandle);
     if (!engine().reached(first.frontier) || !engine().reached(last.frontier)) return false;
+    // Only a wait ensures that the queues' stamps have come.
+    engine().wait(first.frontier);
+    engine().wait(last.frontier);
     out(milliseconds) =
         std::chrono::duration<float, std::milli>(last.time->load() - first.time->load()).count();
     return true;

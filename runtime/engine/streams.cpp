@@ -31,8 +31,7 @@ void Event::record(const Frontier& work) {
   // Each busy queue stamps the time itself, and the latest stamp counts.
   for (const Fence fence : work) {
     if (fence.queue->reached(fence.ticket)) continue;
-    fence.queue->call([stamp = time] {
-      const Time now = Time::clock::now();
+    fence.queue->stamp([stamp = time](Time now) {
       for (Time latest = *stamp; latest < now && !stamp->compare_exchange_weak(latest, now);) {
       }
     });

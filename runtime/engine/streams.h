@@ -30,7 +30,7 @@ struct Event {
 
   unsigned flags = cudaEventDefault;
   Frontier frontier;
-  /// Null unless it is recorded and timed. Final once `frontier` is reached.
+  /// Null unless it is recorded and timed. Final once `frontier` has been waited for.
   std::shared_ptr<std::atomic<Time>> time;
 
   void record(const Frontier& work);

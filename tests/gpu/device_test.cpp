@@ -8,6 +8,7 @@
 #include <catch2/catch.hpp>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <future>
 #include <thread>
@@ -174,6 +175,85 @@ TEST_CASE_METHOD(Bench, "work on a GPU follows a call on another device") {
   CHECK(!reached);
   released.set_value();
   CHECK(download(3, 64) == Bytes(64, 2));
+}
+
+TEST_CASE_METHOD(Bench, "a stamp tells when the stream got there, and does not pause it") {
+  using namespace std::chrono_literals;
+  arena.back(2, Region(0, 64));
+  Queue& queue = devices[2]->compute_queue();
+  std::vector<Instant> times;
+  const auto stamp = [&] { queue.stamp([&](Instant time) { times.push_back(time); }); };
+  const auto fill_and_stamp = [&] {
+    const Box all{{64}};
+    queue.fill(at(2), 1, {&all, 1});
+    stamp();
+  };
+
+  const Instant start = Instant::clock::now();
+  const long waits = calls_of("cuEventSynchronize"), fills = calls_of("cuMemsetD8Async");
+  stamp();
+  const Instant first_recorded = Instant::clock::now();
+  for (int i = 0; i < 500; ++i) fill_and_stamp();
+  everything.add(queue.mark());
+  CHECK(calls_of("cuMemsetD8Async") == fills + 500);
+  CHECK(calls_of("cuEventSynchronize") == waits);
+
+  // The host hears of the end through another queue, long before it asks this one.
+  run(devices[3]->compute_queue(), [](Queue&) {});
+  const Fence follower = devices[3]->compute_queue().mark();
+  follower.queue->wait(follower.ticket);
+  const Instant finished = Instant::clock::now();
+  std::this_thread::sleep_for(20ms);
+  everything.wait();
+  REQUIRE(times.size() == 501);
+  CHECK(std::ranges::is_sorted(times));
+  CHECK((start <= times.front() && times.front() <= first_recorded + 1ms));
+  CHECK(times.back() <= finished + 1ms);
+}
+
+TEST_CASE_METHOD(Bench, "a stamp follows the work before it, however late that runs",
+                 "[.lazy-seed]") {
+  using namespace std::chrono_literals;
+  arena.back(0, Region(0, 64));
+  Instant before, after;
+  run(devices[0]->compute_queue(), [&](Queue& queue) {
+    const Box all{{64}};
+    queue.stamp([&](Instant time) { before = time; });
+    queue.fill(at(0), 1, {&all, 1});
+    queue.stamp([&](Instant time) { after = time; });
+  });
+  std::this_thread::sleep_for(20ms);
+  everything.wait();
+  CHECK(after - before >= 19ms);
+}
+
+TEST_CASE_METHOD(Bench, "stamps come in order around calls, and reuse their events") {
+  Queue& queue = devices[1]->copy_queue();
+  const long events = calls_of("cuEventCreate");
+  int noted = 0;
+  bool in_order = true;
+  for (int i = 0; i < 3000; ++i) {
+    if (i == 2900) CHECK(noted > 2000);
+    if (i >= 2900 && i % 10 == 0) queue.call([] {});
+    queue.stamp([&, i](Instant) { in_order &= noted++ == i; });
+    everything.add(queue.mark());
+  }
+  everything.wait();
+  CHECK((in_order && noted == 3000));
+  CHECK(calls_of("cuEventCreate") < events + 500);
+}
+
+TEST_CASE_METHOD(Bench, "a device's speed follows its share of a GPU and its slower neighbour") {
+  const DeviceSpeed half = devices[0]->described_speed().value();
+  const DeviceSpeed inner = devices[2]->described_speed().value();
+  const DeviceSpeed outer = devices[4]->described_speed().value();
+  CHECK(outer.operations_per_second == Approx(12 * 128 * 1.5e9));
+  CHECK(outer.bytes_per_second == Approx(0.75 * 2048e9));
+  CHECK(half.operations_per_second == Approx(outer.operations_per_second / 2));
+  CHECK(half.to_host.bytes_per_second == Approx(outer.to_host.bytes_per_second / 2));
+  CHECK(outer.to_peer.bytes_per_second > outer.to_host.bytes_per_second);
+  CHECK(inner.to_peer.bytes_per_second < inner.to_host.bytes_per_second);
+  CHECK(inner.to_peer.seconds > outer.to_peer.seconds);
 }
 
 TEST_CASE_METHOD(Bench, "GPUs merge exactly as CPU devices do") {

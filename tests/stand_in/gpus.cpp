@@ -33,6 +33,9 @@ int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.architecture % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu.multiprocessors()},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu.max_shared_bytes()},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'500'000},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'000'000},
+      {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 4096},
       {CU_DEVICE_ATTRIBUTE_MAX_PITCH, setting("STAND_IN_MAX_PITCH", INT_MAX)},
       {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
       {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
@@ -58,6 +61,14 @@ PROVIDE(cuDeviceGetAttribute, 2000)
 PROVIDE(cuDeviceCanAccessPeer, 4000) << [](int* can, CUdevice device, CUdevice peer) {
   *can = can_be_peers(gpu_at(device), gpu_at(peer));
 };
+
+PROVIDE(cuDeviceGetP2PAttribute, 8000)
+    << [](int* value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer) {
+         expect(attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                "this attribute is not modelled");
+         if (device == peer) refuse(CUDA_ERROR_INVALID_DEVICE);
+         *value = can_be_peers(gpu_at(device), gpu_at(peer)) && setting("STAND_IN_NVLINK", 1);
+       };
 
 PROVIDE(cuDevicePrimaryCtxRetain, 7000) << [](CUcontext* context, CUdevice device) {
   ++gpu_at(device).retains;

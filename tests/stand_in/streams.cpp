@@ -1,7 +1,9 @@
 // Streams, events, and the order in which operations run.
 #include "tests/stand_in/streams.h"
 
+#include <chrono>
 #include <deque>
+#include <memory>
 
 namespace stand_in {
 namespace {
@@ -24,8 +26,10 @@ struct Stream {
 
 struct Event {
   Gpu* gpu;
+  bool is_timed;
   Clock clock;
   unsigned polls = 0;
+  std::shared_ptr<std::chrono::steady_clock::time_point> time; ///< Null until it is recorded.
 };
 
 auto& streams = *new Handles<CUstream, Stream>("stream");
@@ -108,10 +112,10 @@ PROVIDE(cuStreamWaitEvent, 3020) << [](CUstream stream, CUevent event, unsigned 
   own_stream(stream).clock.join(events[event].clock);
 };
 
-PROVIDE(cuEventCreate, 2000) << [](CUevent* handle, unsigned) {
+PROVIDE(cuEventCreate, 2000) << [](CUevent* handle, unsigned flags) {
   Gpu& gpu = current_gpu();
   expect(gpu.resources.size() < max_events, "leak: events pile up");
-  *handle = events.add(new Event{&gpu});
+  *handle = events.add(new Event{&gpu, !(flags & CU_EVENT_DISABLE_TIMING)});
 };
 
 PROVIDE(cuEventDestroy, 4000) << [](CUevent handle) { events.remove(handle); };
@@ -119,7 +123,24 @@ PROVIDE(cuEventDestroy, 4000) << [](CUevent handle) { events.remove(handle); };
 PROVIDE(cuEventRecord, 2000) << [](CUevent handle, CUstream stream) {
   Event& event = events[handle];
   expect(event.gpu == own_stream(stream).gpu, "wrong context: the event belongs to another");
-  event = {event.gpu, streams[stream].clock};
+  event = {event.gpu, event.is_timed};
+  if (event.is_timed) {
+    using Time = std::chrono::steady_clock;
+    event.time = std::make_shared<Time::time_point>(Time::now());
+    if (!finished.covers(streams[stream].clock))
+      submit(stream, "a timed event", [time = event.time](Accesses&) { *time = Time::now(); });
+  }
+  event.clock = streams[stream].clock;
+};
+
+PROVIDE(cuEventElapsedTime, 2000) << [](float* milliseconds, CUevent start, CUevent end) {
+  const Event &first = events[start], &last = events[end];
+  expect(first.gpu == &current_gpu() && last.gpu == first.gpu,
+         "wrong context: the event belongs to another");
+  expect(first.time && last.time, "an event is untimed, or has never been recorded");
+  expect(seen.covers(first.clock) && seen.covers(last.clock),
+         "an event is not known to have happened");
+  *milliseconds = std::chrono::duration<float, std::milli>(*last.time - *first.time).count();
 };
 
 PROVIDE(cuEventQuery, 2000) << [](CUevent handle) {

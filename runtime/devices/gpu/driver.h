@@ -14,6 +14,7 @@
   CALL(cuDeviceGetName, 2000)                                                                      \
   CALL(cuDeviceGetAttribute, 2000)                                                                 \
   CALL(cuDeviceCanAccessPeer, 4000)                                                                \
+  CALL(cuDeviceGetP2PAttribute, 8000)                                                              \
   CALL(cuDevicePrimaryCtxRetain, 7000)                                                             \
   CALL(cuDevicePrimaryCtxRelease, 11000)                                                           \
   CALL(cuCtxGetCurrent, 4000)                                                                      \
@@ -38,6 +39,7 @@
   CALL(cuEventDestroy, 4000)                                                                       \
   CALL(cuEventRecord, 2000)                                                                        \
   CALL(cuEventQuery, 2000)                                                                         \
+  CALL(cuEventElapsedTime, 2000)                                                                   \
   CALL(cuEventSynchronize, 2000)                                                                   \
   CALL(cuMemGetInfo, 3020)                                                                         \
   CALL(cuMemAlloc, 3020)                                                                           \

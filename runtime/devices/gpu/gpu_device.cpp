@@ -2,6 +2,7 @@
 
 #include "runtime/devices/gpu/gpu_module.h"
 #include "runtime/devices/gpu/gpu_texture.h"
+#include "runtime/devices/gpu/nominal_speed.h"
 
 #include <unistd.h>
 
@@ -68,6 +69,7 @@ DeviceTraits traits_of(const Gpu& gpu, const Share& share) {
 // Libraries run in the legacy stream, with which only a blocking stream is ordered.
 GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Share& share)
     : machine_(std::move(machine)), gpu_(gpu), share_(share), traits_(traits_of(gpu, share)),
+      speed_(nominal_speed(*machine_, gpu, share.sharers)),
       max_pitch_(gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH)),
       memory_(gpu, traits_.page_bytes, share.page_bytes.has_value()),
       compute_(*this, share.is_home ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING),

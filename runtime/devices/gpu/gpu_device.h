@@ -11,6 +11,7 @@ struct Share {
   unsigned multiprocessors = 0;
   std::optional<Offset> page_bytes; ///< Nothing, without virtual memory calls.
   bool is_home = false;
+  unsigned sharers = 1; ///< Of all ranks.
 };
 
 class GpuDevice final : public Device {
@@ -19,6 +20,7 @@ public:
   ~GpuDevice() override;
 
   const DeviceTraits& traits() const override { return traits_; }
+  std::optional<DeviceSpeed> described_speed() const override { return speed_; }
   ArenaTerms arena_terms() const override;
   Address reserve(Offset bytes) override { return memory_.reserve(bytes); }
   void back(ByteRange pages) override { memory_.back(pages); }
@@ -50,6 +52,7 @@ private:
   const Gpu& gpu_;
   Share share_;
   DeviceTraits traits_;
+  std::optional<DeviceSpeed> speed_;
   Offset max_pitch_;
   Memory memory_;
   GpuQueue compute_, copies_;

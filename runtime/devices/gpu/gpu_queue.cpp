@@ -151,6 +151,12 @@ void GpuQueue::call(std::function<void()> function) {
   backlog_.push(std::move(function));
 }
 
+void GpuQueue::stamp(std::function<void(Instant)> note) {
+  submit_in_order([this, ticket = marks_ + 1, note = std::move(note)](CUstream) {
+    stopwatch_.record(ticket, note);
+  });
+}
+
 template <class Step>
 void GpuQueue::submit_merge_step(Step step) {
   Merger::Work work;
@@ -179,12 +185,14 @@ void GpuQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrive
 bool GpuQueue::reached(std::uint64_t ticket) {
   if (!timeline_.reached(ticket)) return false;
   if (has_merger_) merger_->count_arrivals();
+  stopwatch_.deliver_up_to(ticket);
   return true;
 }
 
 void GpuQueue::wait(std::uint64_t ticket) {
   timeline_.wait(ticket);
   if (has_merger_) merger_->count_arrivals();
+  stopwatch_.deliver_up_to(ticket);
 }
 
 Fence GpuQueue::mark() {
@@ -194,6 +202,8 @@ Fence GpuQueue::mark() {
       timeline_.record_next();
     else
       backlog_.push([this] { timeline_.record_next(); });
+    // The timeline looks at its progress now and then, even if nobody waits.
+    stopwatch_.deliver_up_to(timeline_.known_reached());
   }
   return {this, marks_};
 }

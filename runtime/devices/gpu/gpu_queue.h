@@ -6,6 +6,7 @@
 #include "runtime/devices/gpu/merger.h"
 #include "runtime/devices/gpu/pieces.h"
 #include "runtime/devices/gpu/staging.h"
+#include "runtime/devices/gpu/stopwatch.h"
 #include "runtime/devices/gpu/timeline.h"
 
 #include <map>
@@ -23,6 +24,7 @@ public:
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
+  void stamp(std::function<void(Instant)> note) override;
   Fence mark() override;
   bool reached(std::uint64_t ticket) override;
   void wait(std::uint64_t ticket) override;
@@ -60,6 +62,7 @@ private:
   Machine& machine_;
   Stream stream_;
   Timeline timeline_;
+  Stopwatch stopwatch_{machine_, stream_};
   std::map<const Gpu*, Staging> staging_; ///< By sender.
   std::optional<Merger> merger_;          ///< Loaded on first use.
   std::atomic<bool> has_merger_ = false;

@@ -37,9 +37,8 @@ struct Stream : Owned<CUstream, &Driver::cuStreamDestroy> {
 };
 
 struct Event : Owned<CUevent, &Driver::cuEventDestroy> {
-  explicit Event(const Gpu& gpu)
-      : Owned(gpu, [](CUevent* event) { driver().cuEventCreate(event, CU_EVENT_DISABLE_TIMING); }) {
-  }
+  explicit Event(const Gpu& gpu, CUevent_flags flags = CU_EVENT_DISABLE_TIMING)
+      : Owned(gpu, [&](CUevent* event) { driver().cuEventCreate(event, flags); }) {}
 };
 
 /// Every GPU can use such memory, at the host's address.

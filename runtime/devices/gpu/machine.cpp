@@ -71,6 +71,14 @@ void Gpu::try_to_link(Gpu& other) {
 
 bool Gpu::is_linked_to(const Gpu& other) const { return std::ranges::count(peers_, &other) > 0; }
 
+/// The driver does not name a link's kind, but PCIe has only a few of CUDA's atomics.
+bool Gpu::has_nvlink_to(const Gpu& other) const {
+  int has_atomics = 0;
+  driver().cuDeviceGetP2PAttribute.attempt(
+      &has_atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device_, other.device_);
+  return has_atomics != 0;
+}
+
 void Gpu::check_health() const {
   const Current current(*this);
   const CUresult result = driver().cuStreamQuery.attempt(idle_stream_);

@@ -25,6 +25,10 @@ public:
   void try_to_link(Gpu& other);
   const std::vector<const Gpu*>& peers() const { return peers_; }
   bool is_linked_to(const Gpu& other) const;
+  /// For a GPU that it is linked to.
+  bool has_nvlink_to(const Gpu& other) const;
+  /// It never holds work, so an event in it happens at once.
+  CUstream idle_stream() const { return idle_stream_; }
   /// Throws its sticky error, if it has one.
   void check_health() const;
   /// Brings out what its kernels have printed, failed assertions included. Waits for nothing.

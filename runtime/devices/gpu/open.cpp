@@ -58,7 +58,8 @@ Devices open_devices(unsigned count, unsigned others, FaultLatch& faults, Portio
       devices.push_back(std::make_unique<GpuDevice>(
           machine, *gpu,
           Share{static_cast<Offset>(total / sharers), static_cast<Offset>(free / sharers),
-                (multiprocessors + sharers - 1 - i) / sharers, page_bytes, devices.empty()}));
+                (multiprocessors + sharers - 1 - i) / sharers, page_bytes, devices.empty(),
+                sharers * ranks_sharing(portion)}));
   }
   return devices;
 }

@@ -19,6 +19,7 @@ public:
   /// and is null if it was lost to a failure.
   std::shared_ptr<const Event> event_for(std::uint64_t ticket);
 
+  std::uint64_t known_reached() const { return reached_; }
   bool is_known_reached(std::uint64_t ticket) const { return ticket <= reached_; }
   bool reached(std::uint64_t ticket);
   void wait(std::uint64_t ticket);
