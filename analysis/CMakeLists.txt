@@ -13,12 +13,15 @@ add_library(mekc_analysis STATIC
   images.cpp
   inline_ptx.cpp
   isl_repair.cpp
+  losses.cpp
   model.cpp
   model_yaml.cpp
   point_counts.cpp
   pointers.cpp
   polynomial.cpp
   prepare.cpp
+  shapes.cpp
+  source_indices.cpp
   subscripts.cpp
   symbols.cpp
   unrolling.cpp

@@ -3,9 +3,11 @@
 #include "analysis/effects.h"
 #include "analysis/footprints.h"
 #include "analysis/grid_readers.h"
+#include "analysis/losses.h"
 #include "analysis/pointers.h"
 #include "analysis/positions.h"
 #include "analysis/prepare.h"
+#include "analysis/shapes.h"
 
 namespace mekc::analysis {
 namespace {
@@ -18,12 +20,15 @@ std::vector<unsigned> parameter_sizes(const llvm::Function& function) {
   return sizes;
 }
 
-void model_accesses(llvm::Function& function, Kernel& kernel) {
-  const Pointers pointers(function);
+void model_accesses(llvm::Function& function, const UserFunction& known, Kernel& kernel,
+                    Explanation* explanation) {
+  const Pointers pointers(function, known.member_path);
   std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
+  if (explanation) *explanation = describe_shapes(function, pointers, operations);
   if (kernel.placement() == mekong::Placement::home) return;
 
   bound_accesses(function, pointers, operations, kernel);
+  if (explanation) explanation->losses = find_losses(operations, pointers, kernel);
   kernel.buffers = pointers.buffers();
   for (MemoryOperation& operation : operations) {
     Buffer& buffer = kernel.buffers[operation.buffer];
@@ -34,7 +39,8 @@ void model_accesses(llvm::Function& function, Kernel& kernel) {
 
 } // namespace
 
-std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up) {
+std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up,
+                            std::map<std::string, Explanation>* explanations) {
   std::vector<Kernel> kernels;
   std::vector<llvm::Function*> functions;
   for (llvm::Function& function : device_code) {
@@ -46,7 +52,6 @@ std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up) {
     kernels.push_back({.name = known->name,
                        .symbol = function.getName().str(),
                        .where = known->where,
-
                        .parameter_sizes = parameter_sizes(function)});
     find_grid_readers(function, kernels.back());
   }
@@ -54,7 +59,8 @@ std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up) {
   Preparer preparer;
   for (auto [function, kernel] : llvm::zip_equal(functions, kernels)) {
     if (preparer.prepare(*function))
-      model_accesses(*function, kernel);
+      model_accesses(*function, *look_up(*function), kernel,
+                     explanations ? &(*explanations)[kernel.symbol] : nullptr);
     else
       kernel.reject({Reason::too_large, kernel.where, {}});
   }

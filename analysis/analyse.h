@@ -1,11 +1,14 @@
 // Device IR to access model.
 #pragma once
 
+#include "analysis/explanation.h"
 #include "analysis/model.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/IR/Module.h>
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,12 +18,17 @@ namespace mekc::analysis {
 struct UserFunction {
   std::string name;
   SourcePosition where;
+  /// What follows the name of a struct parameter to name the field at an offset.
+  std::function<std::string(unsigned parameter, unsigned offset)> member_path;
 };
 
 /// Says nothing for a function from a system header.
 using FunctionLookup = llvm::function_ref<std::optional<UserFunction>(const llvm::Function&)>;
 
 /// Models each of the user's kernels in Clang's unoptimised NVPTX output, which it uses up.
-std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up);
+/// `explanations`, unless null, gets an entry for each kernel's symbol. Those name the user's
+/// variables if the module has debug information on them.
+std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up,
+                            std::map<std::string, Explanation>* explanations);
 
 } // namespace mekc::analysis

@@ -19,6 +19,8 @@ struct MemoryOperation {
   unsigned buffer = 0;
   bool only_buffer = true; ///< The pointer can be nothing else.
   Access access;           ///< Without bounds.
+  /// What made its bound looser than an exact set, for remarks.
+  const llvm::Instruction* culprit = nullptr;
 };
 
 /// Returns the operations, each after those that dominate it, and adds rejections to `kernel`.

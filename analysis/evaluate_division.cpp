@@ -34,7 +34,8 @@ Value Evaluator::bounded_by(const llvm::Value& origin, const Polynomial& lowest,
   const Symbol symbol =
       symbols_.add({.name = "bounded",
                     .range = {symbols_.range_of(lowest).lowest, symbols_.range_of(highest).highest},
-                    .loop = loop_of(origin)});
+                    .loop = loop_of(origin),
+                    .origin = &origin});
   return {{{sets_.between(lowest, symbol, highest), symbol}}, {}};
 }
 

@@ -192,7 +192,7 @@ Value Evaluator::argument(const llvm::Value& subject, ArgumentField field,
 Value Evaluator::compute_load(const llvm::LoadInst& load) {
   const llvm::Value& pointer = *load.getPointerOperand();
   if (const std::optional<ArgumentField> field = argument_field(pointer, load.getDataLayout()))
-    return argument(load, *field, field_name(load));
+    return argument(load, *field, kernel_.pointers.name_of(*field));
   const bool is_signed = !looks_unsigned(load);
   if (const std::optional<Interval> range = table_range(load, is_signed))
     return unknown(load, *range);
@@ -214,7 +214,7 @@ Value Evaluator::compute_load(const llvm::LoadInst& load) {
                                               "lowest_" + name, id + 1);
   const Symbol highest = symbols_.launch_value("highest_read", {Integer(id), type.highest}, type,
                                                "highest_" + name, id + 1);
-  SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load)};
+  SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load), .origin = &load};
   if (is_setting) {
     info.shared_value = lowest;
     info.shared_spread = Polynomial(highest) - lowest;

@@ -132,7 +132,8 @@ Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop&
   const Interval natural{0, two_to(bits - 1) - 1};
   Value result =
       interpret(value(*phi.getIncomingValueForBlock(loop.getLoopPreheader())), bits, true, phi);
-  const Symbol symbol = symbols_.add({.name = "stride", .range = natural, .loop = &loop});
+  const Symbol symbol =
+      symbols_.add({.name = "stride", .range = natural, .loop = &loop, .origin = &phi});
   for (Piece& piece : result.pieces) {
     require(result.facts, piece, natural, phi);
     piece = {piece.where.intersect(grows ? sets_.at_most(piece.value, symbol)

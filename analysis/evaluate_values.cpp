@@ -90,7 +90,8 @@ Value Evaluator::unknown(const llvm::Value& subject) {
 }
 
 Value Evaluator::unknown(const llvm::Value& origin, Interval range) {
-  const Symbol symbol = symbols_.add({.name = "unknown", .range = range, .loop = loop_of(origin)});
+  const Symbol symbol =
+      symbols_.add({.name = "unknown", .range = range, .loop = loop_of(origin), .origin = &origin});
   // The limits of a wide type say nothing useful, and would hide that there is no real bound.
   Value result = exactly(symbol);
   isl::set& where = result.pieces.front().where;

@@ -8,6 +8,7 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 namespace mekc::analysis {
@@ -18,6 +19,8 @@ constexpr unsigned long budget = 2'500'000, work_budget = 50'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
+/// An index that is known to within this many elements is not worth a remark.
+constexpr Integer widest_harmless_range = 256;
 
 /// Whether every byte of the access is overwritten whenever it executes.
 bool always_lands(const MemoryOperation& operation) {
@@ -98,7 +101,38 @@ public:
     return result;
   }
 
+  /// The first thing in an index that is not followed exactly. Null if there is none.
+  const llvm::Instruction* culprit(const MemoryOperation& operation, bool is_bounded) {
+    const llvm::Value* found = nullptr;
+    for (const Piece& piece : address_of(operation).pieces) {
+      if (!piece.buffer) found = llvm::getUnderlyingObject(operation.pointer);
+      for (const Symbol symbol : context_.symbols.sources_of(piece.value)) {
+        const SymbolInfo& info = context_.symbols[symbol];
+        const bool is_wide = info.range.highest - info.range.lowest > widest_harmless_range;
+        if (info.origin && is_wide && !info.shared_value &&
+            !(is_bounded && starts_run(symbol, piece.value)))
+          return llvm::dyn_cast<llvm::Instruction>(info.origin);
+        if (info.kind == SymbolKind::counter && !is_bounded)
+          found = info.loop->getHeader()->getTerminator();
+      }
+    }
+    return llvm::dyn_cast_or_null<llvm::Instruction>(found);
+  }
+
 private:
+  /// As `start[row]` does in a loop over a sparse row. Such runs tend to follow each other.
+  bool starts_run(Symbol start, const Polynomial& index) const {
+    const Symbols& symbols = context_.symbols;
+    const auto strides = symbols.linear_form(index).coefficients;
+    return llvm::isa<llvm::LoadInst>(symbols[start].origin) && strides.contains(start) &&
+           llvm::any_of(strides, [&](const auto& entry) {
+             const SymbolInfo& info = symbols[entry.first];
+             return info.kind == SymbolKind::counter && !info.loop->contains(symbols[start].loop) &&
+                    entry.second.divided_by(strides.at(start)) &&
+                    context_.reads.contains(symbols[start].origin);
+           });
+  }
+
   Value address_of(const MemoryOperation& operation) {
     return evaluator_->address(*operation.pointer, operation.length,
                                *operation.instruction->getParent());
@@ -256,13 +290,16 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
     for (MemoryOperation* operation : all) {
       const std::optional<Bound> bound = blind.bound(*operation);
       if (bound) operation->access.bounds.push_back(*bound);
+      operation->culprit = blind.culprit(*operation, bound.has_value());
       if (blind.wants_data(*operation, bound.has_value())) indirect.push_back(operation);
       ++done;
     }
     informed.settle(indirect);
     for (MemoryOperation* operation : indirect)
-      if (const std::optional<Bound> bound = informed.bound(*operation))
+      if (const std::optional<Bound> bound = informed.bound(*operation)) {
         operation->access.bounds.insert(operation->access.bounds.begin(), *bound);
+        operation->culprit = informed.culprit(*operation, true);
+      }
   } catch (const isl::exception&) {
     // What was bounded before the budget ran out still holds.
     if (done < all.size()) kernel.reject({Reason::analysis_budget, all[done]->access.where, {}});

@@ -26,14 +26,6 @@ LinearForm split_by_variable(const Polynomial& row, const Symbols& symbols) {
   return form;
 }
 
-/// `symbol`, and the variables that it is computed from.
-void collect_sources(Symbol symbol, const Symbols& symbols, std::set<Symbol>& sources) {
-  if (!symbols.is_variable(symbol) || !sources.insert(symbol).second) return;
-  const SymbolInfo& info = symbols[symbol];
-  if (info.kind == SymbolKind::scaled) collect_sources(info.base, symbols, sources);
-  for (const Symbol part : info.dividend.symbols()) collect_sources(part, symbols, sources);
-}
-
 /// Whether the rows limit every variable from above, given that all are limited from below.
 bool is_bounded(const ParametricPolytope& polytope) {
   std::vector<bool> bounded(polytope.variables);
@@ -68,9 +60,7 @@ std::vector<PointCounter::Product> PointCounter::count(const isl::set& domain,
 /// Leaves only variables that a thread and its iterations determine, so that each counts once.
 isl::set PointCounter::countable(const isl::set& domain, const std::set<Symbol>& counters) {
   const auto rests_on = [&](Symbol symbol, llvm::function_ref<bool(Symbol)> test) {
-    std::set<Symbol> sources;
-    collect_sources(symbol, symbols_, sources);
-    return llvm::any_of(sources, test);
+    return llvm::any_of(symbols_.sources_of(symbol), test);
   };
   const auto is_unknown = [&](Symbol symbol) {
     const SymbolKind kind = symbols_[symbol].kind;
@@ -82,7 +72,7 @@ isl::set PointCounter::countable(const isl::set& domain, const std::set<Symbol>&
   };
   isl::set known = sets_.shadow(domain, [&](Symbol s) { return rests_on(s, is_unknown); });
   std::set<Symbol> sources;
-  for (const Symbol symbol : sets_.involved(known)) collect_sources(symbol, symbols_, sources);
+  for (const Symbol symbol : sets_.involved(known)) sources.merge(symbols_.sources_of(symbol));
   if (llvm::count_if(sources, is_quotient) > max_quotients)
     return sets_.shadow(known, [&](Symbol symbol) { return rests_on(symbol, is_quotient); });
 

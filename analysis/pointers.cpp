@@ -39,15 +39,12 @@ std::optional<ArgumentField> argument_field(const llvm::Value& address,
   return ArgumentField{argument, static_cast<unsigned>(offset.getZExtValue())};
 }
 
-std::string field_name(const llvm::LoadInst& load) {
-  const llvm::Value& address = *load.getPointerOperand();
-  const ArgumentField field = *argument_field(address, load.getDataLayout());
-  const std::string owner = argument_name(*field.argument), member = plain_name(address);
-  const bool is_named = !member.empty() && member != owner && !member.starts_with("arrayidx");
-  return owner + "." + (is_named ? member : "at" + std::to_string(field.offset));
+std::string Pointers::name_of(ArgumentField field) const {
+  return argument_name(*field.argument) + member_path_(field.argument->getArgNo(), field.offset);
 }
 
-Pointers::Pointers(const llvm::Function& kernel) {
+Pointers::Pointers(const llvm::Function& kernel, MemberPath member_path)
+    : member_path_(std::move(member_path)) {
   for (const llvm::Argument& argument : kernel.args())
     if (argument.getType()->isPointerTy() && !argument.hasByValAttr() && !argument.use_empty())
       add(argument, {.name = argument_name(argument), .parameter = argument.getArgNo()});
@@ -57,7 +54,7 @@ Pointers::Pointers(const llvm::Function& kernel) {
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (!load || !load->getType()->isPointerTy()) continue;
     if (const auto field = argument_field(*load->getPointerOperand(), kernel.getDataLayout()))
-      add(*load, {.name = field_name(*load),
+      add(*load, {.name = name_of(*field),
                   .parameter = field->argument->getArgNo(),
                   .offset = field->offset});
   }

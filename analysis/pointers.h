@@ -7,6 +7,7 @@
 #include <llvm/IR/Function.h>
 #include <llvm/IR/Instructions.h>
 
+#include <functional>
 #include <optional>
 #include <set>
 
@@ -22,9 +23,6 @@ struct ArgumentField {
 std::optional<ArgumentField> argument_field(const llvm::Value& address,
                                             const llvm::DataLayout& layout);
 
-/// The user's name for the field that `load` reads, such as `chain.x`.
-std::string field_name(const llvm::LoadInst& load);
-
 /// Everything that a pointer may be derived from.
 struct Origins {
   std::set<unsigned> buffers;
@@ -35,7 +33,9 @@ struct Origins {
 /// Finds the buffers of a prepared kernel: the pointers among its arguments, and the variables.
 class Pointers {
 public:
-  explicit Pointers(const llvm::Function& kernel);
+  using MemberPath = std::function<std::string(unsigned parameter, unsigned offset)>;
+
+  Pointers(const llvm::Function& kernel, MemberPath member_path);
 
   const std::vector<Buffer>& buffers() const { return buffers_; }
   /// The buffer whose start `value` is.
@@ -43,11 +43,14 @@ public:
   Origins origins(const llvm::Value& pointer) const;
   /// Whether `size` bytes of an argument hold part of a pointer that gets rebased.
   bool holds_buffer(ArgumentField field, std::uint64_t size) const;
+  /// The user's name for a field, such as `chain.x`.
+  std::string name_of(ArgumentField field) const;
 
 private:
   void add(const llvm::Value& root, Buffer buffer);
   void add_variables(const llvm::Value& operand);
 
+  MemberPath member_path_;
   std::vector<Buffer> buffers_;
   llvm::DenseMap<const llvm::Value*, unsigned> roots_;
 };

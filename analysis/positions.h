@@ -15,11 +15,14 @@ inline void mark_as_library(llvm::Function& function) {
     program->replaceLinkageName(llvm::MDString::get(function.getContext(), "library"));
 }
 
+inline bool is_library(const llvm::DISubprogram& program) {
+  return program.getLinkageName() == "library";
+}
+
 inline SourcePosition position_of(const llvm::Instruction& instruction,
                                   const SourcePosition& fallback) {
   const llvm::DILocation* location = instruction.getDebugLoc().get();
-  while (location && location->getInlinedAt() &&
-         location->getScope()->getSubprogram()->getLinkageName() == "library")
+  while (location && location->getInlinedAt() && is_library(*location->getScope()->getSubprogram()))
     location = location->getInlinedAt();
   if (!location || location->getLine() == 0) return fallback;
   return {location->getFilename().str(), location->getLine(), location->getColumn()};

@@ -116,6 +116,17 @@ bool Symbols::mentions(const Polynomial& value, SymbolKind kind) const {
   return llvm::any_of(value.symbols(), [&](Symbol symbol) { return (*this)[symbol].kind == kind; });
 }
 
+std::set<Symbol> Symbols::sources_of(const Polynomial& value) const {
+  std::set<Symbol> sources;
+  for (const Symbol symbol : value.symbols()) {
+    if (!is_variable(symbol)) continue;
+    const SymbolInfo& info = (*this)[symbol];
+    sources.insert(symbol);
+    sources.merge(sources_of(info.kind == SymbolKind::scaled ? info.base : info.dividend));
+  }
+  return sources;
+}
+
 Interval Symbols::range_of(const Polynomial& value) const {
   Interval sum{0, 0};
   bool no_lowest = false, no_highest = false;

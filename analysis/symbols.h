@@ -11,7 +11,8 @@
 
 namespace llvm {
 class Loop;
-}
+class Value;
+} // namespace llvm
 
 namespace mekc::analysis {
 
@@ -45,7 +46,8 @@ struct SymbolInfo {
   /// In isl the symbol stands for `step` times itself. That keeps `i + k * stride < n` affine; that
   /// it is a multiple of the step is kept outside. Steps are assumed to be positive.
   Polynomial step = Integer(1);
-  const llvm::Loop* loop = nullptr; ///< The innermost loop in which it changes.
+  const llvm::Loop* loop = nullptr;    ///< The innermost loop in which it changes.
+  const llvm::Value* origin = nullptr; ///< What an opaque symbol stands for.
   Polynomial dividend, divisor;
   Symbol base{};
   Polynomial factor;
@@ -96,6 +98,8 @@ public:
   bool is_variable(Symbol symbol) const { return (*this)[symbol].kind != SymbolKind::launch_value; }
   bool is_uniform(const Polynomial& value) const;
   bool mentions(const Polynomial& value, SymbolKind kind) const;
+  /// The variables in `value`, and those that they are computed from.
+  std::set<Symbol> sources_of(const Polynomial& value) const;
   Interval range_of(const Polynomial& value) const;
   /// Writes `blockIdx * blockDim` as a global thread index less `threadIdx`.
   LinearForm linear_form(const Polynomial& value) const;

@@ -54,22 +54,23 @@ protected:
       return;
     files_->finish();
     Model model{.source_hash = rewriter::source_hash(*files_)};
-    if (!stored_) {
-      model.kernels =
-          analysis::analyse(*generator_->GetModule(), [&](const llvm::Function& function) {
-            return describe_function(function.getName());
-          });
-    } else if (fits(*stored_, model.source_hash)) {
-      model = std::move(*stored_);
-    } else {
+    if (stored_ && !fits(*stored_, model.source_hash)) {
       failure_ = *request_.model_path + ": the model is stale: it was made from other source or " +
                  "with other flags than '" + getCurrentFile().str() + "'";
       return;
     }
+    const bool explains = wants_remarks(getCompilerInstance().getCodeGenOpts());
+    Findings findings{.library_kernels = library_kernels()};
+    if (!stored_ || explains)
+      model.kernels = analysis::analyse(
+          *generator_->GetModule(),
+          [&](const llvm::Function& function) { return describe_function(function.getName()); },
+          explains ? &findings.explanations : nullptr);
+    if (stored_) model = std::move(*stored_);
     const rewriter::Additions additions = rewriter::plan_additions(
         *files_, [&](llvm::StringRef symbol) { return generator_->GetDeclForMangledName(symbol); },
         model);
-    emit_remarks(model, getCompilerInstance());
+    emit_remarks(model, findings, getCompilerInstance());
     result_ = {to_yaml(model), request_.rewrite ? rewritten_source(*files_, additions) : ""};
   }
 
@@ -84,7 +85,18 @@ private:
     if (!files_->contains(location)) return std::nullopt;
     const clang::PresumedLoc where = files_->sources().getPresumedLoc(location);
     return {{rewriter::display_name(*function),
-             {where.getFilename(), where.getLine(), where.getColumn()}}};
+             {where.getFilename(), where.getLine(), where.getColumn()},
+             std::bind_front(rewriter::member_path, std::cref(*function))}};
+  }
+
+  std::vector<const clang::FunctionDecl*> library_kernels() const {
+    std::vector<const clang::FunctionDecl*> kernels;
+    for (const llvm::Function& function : *generator_->GetModule())
+      if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel && !function.isDeclaration() &&
+          !describe_function(function.getName()))
+        if (const clang::Decl* declaration = generator_->GetDeclForMangledName(function.getName()))
+          kernels.push_back(llvm::cast<clang::FunctionDecl>(declaration));
+    return kernels;
   }
 
   bool fits(const Model& model, const std::string& source_hash) const {
@@ -109,7 +121,8 @@ std::shared_ptr<clang::CompilerInvocation> device_invocation(const FrontEndReque
 
   // The analysis wants the source's own names, lines and control flow.
   clang::CodeGenOptions& options = invocation->getCodeGenOpts();
-  options.setDebugInfo(llvm::codegenoptions::DebugLineTablesOnly);
+  options.setDebugInfo(wants_remarks(options) ? llvm::codegenoptions::LimitedDebugInfo
+                                              : llvm::codegenoptions::DebugLineTablesOnly);
   options.DebugColumnInfo = true;
   options.DiscardValueNames = false;
   options.DisableLifetimeMarkers = true;

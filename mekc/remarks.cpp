@@ -1,52 +1,148 @@
 #include "mekc/remarks.h"
 
+#include <clang/AST/Decl.h>
 #include <llvm/ADT/StringExtras.h>
+
+#include <set>
 
 namespace mekc {
 namespace {
 
-constexpr llvm::StringLiteral pass_name = "split";
+using Level = clang::DiagnosticsEngine::Level;
 
-void remark(clang::CompilerInstance& compiler, const SourcePosition& where,
-            const std::string& text) {
-  clang::SourceLocation location;
-  if (const auto file = compiler.getFileManager().getOptionalFileRef(where.file))
-    location = compiler.getSourceManager().translateFileLineCol(*file, std::max(where.line, 1U),
-                                                                std::max(where.column, 1U));
-  clang::DiagnosticsEngine& diagnostics = compiler.getDiagnostics();
-  diagnostics.Report(location, diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Remark, "%0"))
-      << text;
+constexpr llvm::StringLiteral pass_name = "split", warning_name = "unsplit-kernel";
+
+/// A plain -Werror leaves it a warning: the program is right, and its build worked under nvcc.
+Level warning_level(const clang::DiagnosticOptions& options) {
+  bool enabled = true, is_error = false;
+  for (llvm::StringRef flag : options.Warnings) {
+    const bool on = !flag.consume_front("no-"), on_errors = flag.consume_front("error=");
+    if (flag != warning_name && (flag != "everything" || on_errors)) continue;
+    if (on_errors) is_error = on;
+    if (on || !on_errors) enabled = on;
+  }
+  if (!enabled || options.IgnoreWarnings) return Level::Ignored;
+  return is_error ? Level::Error : Level::Warning;
 }
 
-std::string names_with(const Kernel& kernel, std::vector<Access> Buffer::* accesses) {
-  std::vector<std::string> names;
-  for (const Buffer& buffer : kernel.buffers)
-    if (!(buffer.*accesses).empty()) names.push_back("'" + buffer.name + "'");
-  return names.empty() ? "nothing" : llvm::join(names, ", ");
+/// "a", "a and b", "a, b and c".
+std::string listed(llvm::ArrayRef<std::string> items, const char* last_separator) {
+  if (items.size() == 1) return items.front();
+  return llvm::join(items.drop_back(), ", ") + last_separator + items.back();
 }
+
+std::string summary(const Explanation& explanation) {
+  std::vector<std::string> clauses;
+  const auto add = [&](const char* verb, const std::vector<std::string>& shapes) {
+    if (!shapes.empty()) clauses.push_back(verb + listed(shapes, ", "));
+  };
+  add("reads ", explanation.reads);
+  add("writes ", explanation.writes);
+  add("atomically updates ", explanation.atomics);
+  if (clauses.empty()) return "";
+  return std::string(": ") + (explanation.skips_borders ? "borders aside, " : "") + "a thread " +
+         listed(clauses, " and ");
+}
+
+class Reporter {
+public:
+  explicit Reporter(clang::CompilerInstance& compiler)
+      : compiler_(compiler), options_(compiler.getCodeGenOpts()),
+        warning_(warning_level(compiler.getDiagnosticOpts())) {}
+
+  void report_split(const Kernel& kernel, const Explanation& explanation) {
+    if (options_.OptimizationRemark.patternMatches(pass_name))
+      say(Level::Remark, locate(kernel.where),
+          quoted(kernel.name) + " can be split" + summary(explanation) + " [-Rpass=split]");
+    if (!options_.OptimizationRemarkAnalysis.patternMatches(pass_name)) return;
+    for (const Loss& loss : explanation.losses) {
+      if (!is_new(loss.where, loss.effect + loss.cause)) continue;
+      say(Level::Remark, locate(loss.where),
+          quoted(kernel.name) + " " + loss.effect + " [-Rpass-analysis=split]");
+      if (!loss.cause.empty()) say(Level::Note, locate(loss.culprit), loss.cause);
+      say(Level::Note, {}, loss.advice);
+    }
+  }
+
+  void report_unsplit(const Kernel& kernel, const Explanation& explanation) {
+    const Rejection& rejection = *kernel.rejection;
+    const bool remarks = options_.OptimizationRemarkMissed.patternMatches(pass_name);
+    if (remarks)
+      say(Level::Remark, locate(kernel.where),
+          quoted(kernel.name) + " cannot be split" + summary(explanation) +
+              " [-Rpass-missed=split]");
+    const std::string text = quoted(kernel.name) + " runs on one device: " + finding(rejection);
+    // The instantiations of a template share their lines.
+    if (warning_ != Level::Ignored && is_new(rejection.where, finding(rejection)))
+      say(warning_, locate(rejection.where),
+          text + (warning_ == Level::Error ? " [-Werror,-W" : " [-W") + warning_name.str() + "]");
+    else if (remarks)
+      say(Level::Note, locate(rejection.where), text);
+    else
+      return;
+    say(Level::Note, {}, info(rejection.reason).advice);
+  }
+
+  void report_library(const clang::FunctionDecl& kernel) {
+    const std::string name = kernel.getNameAsString();
+    if (options_.OptimizationRemarkMissed.patternMatches(pass_name) && is_new({}, name))
+      say(Level::Remark, kernel.getLocation(),
+          quoted(name) + " runs on one device: it is from a system header [-Rpass-missed=split]");
+  }
+
+private:
+  static std::string quoted(const std::string& name) { return "'" + name + "'"; }
+
+  bool is_new(const SourcePosition& where, const std::string& text) {
+    return said_.emplace(where.file, where.line, text).second;
+  }
+
+  clang::SourceLocation locate(const SourcePosition& where) const {
+    const auto file = compiler_.getFileManager().getOptionalFileRef(where.file);
+    return file ? compiler_.getSourceManager().translateFileLineCol(*file, std::max(where.line, 1U),
+                                                                    std::max(where.column, 1U))
+                : clang::SourceLocation();
+  }
+
+  void say(Level level, clang::SourceLocation location, const std::string& text) {
+    clang::DiagnosticsEngine& diagnostics = compiler_.getDiagnostics();
+    // This bypasses the mapping that -Werror and pragmas set up, which has no name for it.
+    diagnostics.Report(clang::StoredDiagnostic(
+        level, diagnostics.getCustomDiagID(level, "%0"), text,
+        location.isValid() ? clang::FullSourceLoc(location, compiler_.getSourceManager())
+                           : clang::FullSourceLoc(),
+        {}, {}));
+  }
+
+  clang::CompilerInstance& compiler_;
+  const clang::CodeGenOptions& options_;
+  Level warning_;
+  std::set<std::tuple<std::string, unsigned, std::string>> said_;
+};
 
 } // namespace
 
-void emit_remarks(const Model& model, clang::CompilerInstance& compiler) {
-  const clang::CodeGenOptions& options = compiler.getCodeGenOpts();
+bool wants_remarks(const clang::CodeGenOptions& options) {
+  return options.OptimizationRemark.patternMatches(pass_name) ||
+         options.OptimizationRemarkMissed.patternMatches(pass_name) ||
+         options.OptimizationRemarkAnalysis.patternMatches(pass_name);
+}
+
+void emit_remarks(const Model& model, const Findings& findings, clang::CompilerInstance& compiler) {
   clang::DiagnosticConsumer& printer = compiler.getDiagnosticClient();
   printer.BeginSourceFile(compiler.getLangOpts(), &compiler.getPreprocessor());
+  Reporter reporter(compiler);
   for (const Kernel& kernel : model.kernels) {
-    const std::string name = "'" + kernel.name + "'";
-    if (!kernel.rejection && options.OptimizationRemark.patternMatches(pass_name))
-      remark(compiler, kernel.where,
-             name + " can be split: it reads " + names_with(kernel, &Buffer::reads) +
-                 " and writes " + names_with(kernel, &Buffer::writes) + " [-Rpass=split]");
-    if (kernel.rejection && options.OptimizationRemarkMissed.patternMatches(pass_name))
-      remark(compiler, kernel.rejection->where,
-             name + " runs on one device: " + finding(*kernel.rejection));
-    if (kernel.rejection || !options.OptimizationRemarkAnalysis.patternMatches(pass_name)) continue;
-    for (const auto& [buffer, access] : accesses_in_order(kernel))
-      if (access->bounds.empty())
-        remark(compiler, access->where,
-               "this index has no bound, so every part of " + name + " needs all of '" +
-                   kernel.buffers[buffer].name + "' [-Rpass-analysis=split]");
+    const auto found = findings.explanations.find(kernel.symbol);
+    const Explanation explanation =
+        found == findings.explanations.end() ? Explanation{} : found->second;
+    if (kernel.rejection)
+      reporter.report_unsplit(kernel, explanation);
+    else
+      reporter.report_split(kernel, explanation);
   }
+  for (const clang::FunctionDecl* kernel : findings.library_kernels)
+    reporter.report_library(*kernel);
   printer.EndSourceFile();
 }
 

@@ -1,14 +1,24 @@
-// Says what the analysis found, in answer to Clang's -Rpass flags.
+// Says what the analysis found: a warning for each kernel that cannot be split, and remarks in
+// answer to Clang's -Rpass flags, for the pass `split`.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/explanation.h"
 
 #include <clang/Frontend/CompilerInstance.h>
 
+#include <map>
+
 namespace mekc {
 
-/// The pass is named `split`. `-Rpass` lists the kernels that can be split, `-Rpass-missed` those
-/// that cannot, and `-Rpass-analysis` the accesses that have no bound.
-void emit_remarks(const Model& model, clang::CompilerInstance& compiler);
+struct Findings {
+  std::map<std::string, Explanation> explanations; ///< By the kernel's symbol.
+  /// Those of system headers, which have no model and which the user cannot change.
+  std::vector<const clang::FunctionDecl*> library_kernels;
+};
+
+/// Whether any remark is asked for. Only then are findings needed.
+bool wants_remarks(const clang::CodeGenOptions& options);
+
+void emit_remarks(const Model& model, const Findings& findings, clang::CompilerInstance& compiler);
 
 } // namespace mekc

@@ -221,7 +221,7 @@ Words Toolchain::plain_compiler(Input::Kind language) const {
     command.push_back("-std=" + options_.standard);
   if (options_.shared) command.emplace_back("-fPIC");
   for (const std::string& flag : options_.warning_flags)
-    if (!flag.starts_with("-Rpass")) command.push_back(flag);
+    if (!flag.starts_with("-Rpass") && !flag.ends_with("unsplit-kernel")) command.push_back(flag);
   return command + implicit_flags() + options_.preprocessor_flags + host_flags_for(compiler);
 }
 

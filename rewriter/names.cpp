@@ -4,6 +4,7 @@
 
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/DeclTemplate.h>
+#include <clang/AST/RecordLayout.h>
 #include <llvm/ADT/StringExtras.h>
 
 namespace mekc::rewriter {
@@ -108,6 +109,38 @@ Spelling spell_type(clang::QualType type) {
          (type.isLocalRestrictQualified() ? " __restrict__" : "");
 }
 
+Spelling path_within(const clang::ASTContext& context, clang::QualType type, std::int64_t offset) {
+  if (offset < 0 || type->isIncompleteType() ||
+      offset >= context.getTypeSizeInChars(type).getQuantity())
+    return std::nullopt;
+  if (const clang::ArrayType* array = context.getAsArrayType(type)) {
+    const std::int64_t size = context.getTypeSizeInChars(array->getElementType()).getQuantity();
+    const Spelling rest = path_within(context, array->getElementType(), offset % size);
+    return rest ? "[" + std::to_string(offset / size) + "]" + *rest : rest;
+  }
+  const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (!record) return "";
+  const clang::ASTRecordLayout& layout = context.getASTRecordLayout(record);
+  for (const clang::FieldDecl* field : record->fields()) {
+    const std::int64_t start = layout.getFieldOffset(field->getFieldIndex()) / CHAR_BIT;
+    const Spelling rest = path_within(context, field->getType(), offset - start);
+    if (!rest) continue;
+    // The members of a lambda have no names, but what they capture has.
+    if (record->isLambda() && record->captures_begin()[field->getFieldIndex()].capturesVariable())
+      return "." +
+             record->captures_begin()[field->getFieldIndex()].getCapturedVar()->getNameAsString() +
+             *rest;
+    return field->getIdentifier() ? "." + field->getNameAsString() + *rest : rest;
+  }
+  for (const clang::CXXBaseSpecifier& base : record->bases()) {
+    if (base.isVirtual()) continue;
+    const clang::CharUnits start = layout.getBaseClassOffset(base.getType()->getAsCXXRecordDecl());
+    if (Spelling rest = path_within(context, base.getType(), offset - start.getQuantity()))
+      return rest;
+  }
+  return std::nullopt;
+}
+
 } // namespace
 
 Spelling global_name(const clang::ValueDecl& declaration, llvm::StringRef suffix,
@@ -138,6 +171,14 @@ std::string display_name(const clang::FunctionDecl& function) {
   llvm::raw_string_ostream stream(text);
   function.getNameForDiagnostic(stream, policy, /*Qualified=*/true);
   return text;
+}
+
+std::string member_path(const clang::FunctionDecl& function, unsigned parameter, unsigned offset) {
+  Spelling path;
+  if (parameter < function.getNumParams())
+    path =
+        path_within(function.getASTContext(), function.getParamDecl(parameter)->getType(), offset);
+  return path.value_or(".at" + std::to_string(offset));
 }
 
 } // namespace mekc::rewriter

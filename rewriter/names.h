@@ -19,4 +19,7 @@ std::optional<std::string> parameter_types(const clang::FunctionDecl& kernel);
 /// The name for people to read, such as `gemm<double, 16>`.
 std::string display_name(const clang::FunctionDecl& function);
 
+/// The same for the scalar at some offset into a struct parameter, such as `.rows[2].data`.
+std::string member_path(const clang::FunctionDecl& function, unsigned parameter, unsigned offset);
+
 } // namespace mekc::rewriter

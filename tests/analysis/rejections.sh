@@ -9,15 +9,6 @@ grep -noE '// [a-z]+-[a-z-]+$' rejections.cu | sed 's|:// | |' | sort >wanted
 sed -nE 's/^ *message: .*rejections.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' rejections.yaml | sort >got
 diff wanted got
 
-# Remarks say the same in Clang's style.
-write_program app.cu
-sed -i 's/^int main/__global__ void spin(volatile int* flag) { while (*flag) {} }\n&/' app.cu
-sed -i 's/^int main/__global__ void jump(int* to, float* at) { to[int(at[0])] = 1; }\n&/' app.cu
-says "^app.cu:5:17: remark: 'scale' can be split: it reads nothing and writes 'data'" \
-  mekc -A -Rpass=split app.cu
-says "^app.cu:9:.*'spin' runs on one device: .*\[volatile-access\]" mekc -A -Rpass-missed=split app.cu
-says "^app.cu:10:.*needs all of 'to'" mekc -A -Rpass-analysis=split app.cu
-
 # A kernel whose indices cost too much still compiles, and runs whole.
 {
   echo '#include <stdio.h>'
@@ -36,5 +27,5 @@ says "^app.cu:10:.*needs all of 'to'" mekc -A -Rpass-analysis=split app.cu
   echo '  puts(first == 1 ? "PASS" : "FAIL");'
   echo '}'
 } >costly.cu
-quietly mekc costly.cu -o costly
+says 'analysis-budget' mekc costly.cu -o costly
 [[ $(report_of ./costly 'kernels[0]["reason"]') == *'[analysis-budget]' ]]

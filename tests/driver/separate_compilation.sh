@@ -35,10 +35,10 @@ int main() {
   puts("PASS");
 }
 END
-quietly mekc -rdc=true main.cu helper.cu -o at_once
+quietly mekc -Wno-unsplit-kernel -rdc=true main.cu helper.cu -o at_once
 says '^PASS$' ./at_once
 
-quietly mekc -dc main.cu
+quietly mekc -Wno-unsplit-kernel -dc main.cu
 quietly mekc -dc helper.cu -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80
 quietly mekc -lib helper.o -o libhelper.a
 says "'_Z4fillPi' for 'sm_80'" mekc main.o -L. -lhelper -Xptxas -v -o from_archive

@@ -17,5 +17,5 @@ grep -B1 'void own_plain_mekong_twin' grid_reads.cua | grep -q '^#line 8 ".*/gri
 need_nvcc
 read -ra cflags < <(mekc --cflags)
 quietly nvcc -x cu "${cflags[@]}" -c grid_reads.cua
-quietly mekc -DSTAMP=7 -Dpartition=0 -R "$root/tests/programs/rewriting/declarations.cu"
+quietly mekc -Wno-unsplit-kernel -DSTAMP=7 -Dpartition=0 -R "$root/tests/programs/rewriting/declarations.cu"
 quietly nvcc -x cu "${cflags[@]}" --extended-lambda -c declarations.cua
