@@ -1,4 +1,6 @@
 // Each problem as an MPI program with one device for each rank, which exchanges while it computes.
+// A CPU device shares its core with the thread that waits in MPI. With the option `sleep`, that
+// thread leaves the core to the device first; otherwise it drives the exchange at once.
 #include "problems.h"
 
 #include <mpi.h>
@@ -7,13 +9,22 @@
 
 int rank, ranks;
 long long payload = 0;
+bool sleeps = false;
+
+void await_exchange(int count, MPI_Request* requests) {
+  int done = 0;
+  MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE);
+  if (done) return;
+  if (sleeps) check(cudaDeviceSynchronize());
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
 
 void finish() {
   check(cudaDeviceSynchronize());
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-void report(double seconds, double checksum) {
+void report(const std::vector<double>& seconds, double checksum) {
   MPI_Allreduce(MPI_IN_PLACE, &checksum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   MPI_Allreduce(MPI_IN_PLACE, &payload, 1, MPI_LONG_LONG, MPI_SUM, MPI_COMM_WORLD);
   if (rank == 0) print_result(seconds, checksum, payload);
@@ -53,14 +64,14 @@ void run_heat(int side, int steps) {
       payload += bytes;
     }
     heat(before, after, side, 1 + (rank > 0), rows + (rank + 1 == ranks));
-    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    await_exchange(count, requests);
     for (const Edge& edge : edges) {
       check(cudaMemcpyAsync(before + edge.halo * side, edge.in, bytes, cudaMemcpyHostToDevice));
       heat(before, after, side, edge.row, edge.row + 1);
     }
     std::swap(before, after);
   };
-  const double seconds = time_steps(steps, step, finish);
+  const auto seconds = time_steps(steps, step, finish);
   report(seconds, sum_of_squares(before + side, size_t(rows) * side));
 }
 
@@ -77,7 +88,7 @@ void run_nbody(int count, int steps) {
     check(cudaMemcpy(gathered + rank * share, own, bytes, cudaMemcpyDeviceToHost));
     MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, gathered, bytes, MPI_BYTE, MPI_COMM_WORLD, &request);
     accelerate<<<blocks, body_block>>>(own, velocities, own, share);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    await_exchange(1, &request);
     for (int first = 0; first < count; first += share) {
       if (bodies + first == own) continue;
       check(cudaMemcpyAsync(bodies + first, gathered + first, bytes, cudaMemcpyHostToDevice));
@@ -86,7 +97,7 @@ void run_nbody(int count, int steps) {
     }
     move<<<blocks, body_block>>>(own, velocities);
   };
-  const double seconds = time_steps(steps, step, finish);
+  const auto seconds = time_steps(steps, step, finish);
   report(seconds, sum_of_squares(&velocities->x, 4 * share));
 }
 
@@ -94,6 +105,7 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  sleeps = argc > 4 && std::string(argv[4]) == "sleep";
   const auto run = argc > 1 && std::string(argv[1]) == "nbody" ? run_nbody : run_heat;
   run(argument(argc, argv, 2, 4096), argument(argc, argv, 3, 10));
   MPI_Finalize();

@@ -1,5 +1,5 @@
 // The kernels and inputs that both versions of each problem share.
-// Usage of either program: PROGRAM heat|nbody SIZE STEPS
+// Usage of either program: PROGRAM heat|nbody SIZE STEPS [OPTION]
 #pragma once
 
 #include "../../samples/sample.h"
@@ -45,15 +45,19 @@ __global__ void move(float4* bodies, const float4* velocities) {
   bodies[i] = {at.x + by.x, at.y + by.y, at.z + by.z, at.w};
 }
 
-/// Seconds for `steps` steps, after some that let the data settle.
+/// Seconds for each of several laps of `steps` steps, after one that lets data and costs settle.
 template <class Step, class Finish>
-double time_steps(int steps, Step step, Finish finish) {
-  for (int warm = 0; warm < 4; ++warm) step();
-  finish();
-  const auto start = std::chrono::steady_clock::now();
-  for (int timed = 0; timed < steps; ++timed) step();
-  finish();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+std::vector<double> time_steps(int steps, Step step, Finish finish) {
+  constexpr int laps = 5;
+  std::vector<double> seconds;
+  for (int lap = 0; lap <= laps; ++lap) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int done = 0; done < steps; ++done) step();
+    finish();
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    if (lap > 0) seconds.push_back(time.count());
+  }
+  return seconds;
 }
 
 inline double sum_of_squares(const float* device, size_t count) {
@@ -62,7 +66,10 @@ inline double sum_of_squares(const float* device, size_t count) {
   return sum;
 }
 
-inline void print_result(double seconds, double checksum, long long payload = 0) {
-  std::printf("{\"seconds\": %.6f, \"checksum\": %.12g, \"payload\": %lld}\n", seconds, checksum,
-              payload);
+inline void print_result(const std::vector<double>& seconds, double checksum,
+                         long long payload = 0) {
+  std::printf("{\"checksum\": %.12g, \"payload\": %lld, \"seconds\": ", checksum, payload);
+  for (size_t lap = 0; lap < seconds.size(); ++lap)
+    std::printf("%s%.6f", lap == 0 ? "[" : ", ", seconds[lap]);
+  std::puts("]}");
 }

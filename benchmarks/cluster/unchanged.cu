@@ -12,7 +12,7 @@ void run_heat(int side, int steps) {
     heat(before, after, side, 1, side - 1);
     std::swap(before, after);
   };
-  const double seconds = time_steps(steps, step, finish);
+  const auto seconds = time_steps(steps, step, finish);
   print_result(seconds, sum_of_squares(before + side, size_t(side - 2) * side));
 }
 
@@ -23,7 +23,7 @@ void run_nbody(int count, int steps) {
     accelerate<<<count / body_block, body_block>>>(bodies, velocities, bodies, count);
     move<<<count / body_block, body_block>>>(bodies, velocities);
   };
-  const double seconds = time_steps(steps, step, finish);
+  const auto seconds = time_steps(steps, step, finish);
   print_result(seconds, sum_of_squares(&velocities->x, 4 * count));
 }
 

@@ -126,6 +126,8 @@ void Dispatcher::end_receives() {
 void Dispatcher::end_plan() {
   if (!direct_queues_.empty()) throw std::logic_error("a plan ended before its receives");
   hub_.flush();
+  Hub::is_program_thread = true;
+  workload_.end_batch();
   if (round_bytes_ <= round_bytes_per_receiver * std::ssize(receivers_)) return;
   previous_round_.wait();
   for (Queue* const queue : receivers_) previous_round_.add(queue->mark());

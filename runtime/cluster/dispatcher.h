@@ -4,6 +4,7 @@
 #include "runtime/cluster/hub.h"
 #include "runtime/cluster/porter.h"
 #include "runtime/cluster/trees.h"
+#include "runtime/cluster/workload.h"
 
 #include <set>
 
@@ -12,8 +13,8 @@ namespace mekong::cluster {
 class Dispatcher final : public Courier {
 public:
   /// With `is_direct`, MPI takes contiguous data straight from a GPU.
-  Dispatcher(Hub& hub, Porter& porter, bool is_direct)
-      : hub_(hub), porter_(porter), is_direct_(is_direct),
+  Dispatcher(Hub& hub, Porter& porter, const Devices& local, bool is_direct)
+      : hub_(hub), porter_(porter), workload_(hub.link(), local), is_direct_(is_direct),
         trees_([&hub](int from, int to) { return hub.network().speed(from, to); }) {}
 
   Parcel send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) override;
@@ -33,6 +34,7 @@ private:
 
   Hub& hub_;
   Porter& porter_;
+  Workload workload_;
   bool is_direct_;
   DataTrees trees_;
   std::map<Parcel, int> direct_sources_; ///< Until the receive.

@@ -28,6 +28,8 @@ public:
   /// If this fails there, the job ends.
   void tell(Target device, DeviceCommand command, std::string_view arguments = {});
   void flush() { scripts_.send(); }
+  /// Whether the calling thread has submitted a plan, and so is the program's and not a queue's.
+  static inline thread_local bool is_program_thread = false;
 
   Parcel request(Target device, DeviceCommand command, std::string_view arguments = {});
   /// Waits for the results of a request, or throws its error.

@@ -132,6 +132,8 @@ std::vector<double> bandwidths_from(int rank, const Network& network) {
   return bandwidths;
 }
 
+bool has_own_core() { return job->tenancy.memory.count <= std::thread::hardware_concurrency(); }
+
 void do_chores() {
   job->scripts.send_if_overdue();
   if (Hub* const hub = job->hub) hub->read_stamps();
@@ -168,7 +170,7 @@ void close_link() {
   std::set_terminate(report_failure);
   const Settings settings = greet_first_rank(link);
   set_log_level(settings.log_level);
-  link.start_background(!settings.cluster.patient);
+  link.start_background(!settings.cluster.patient, has_own_core());
   serve(link, job->payload,
         [&](FaultLatch& faults) { return mekong::open_devices(settings, faults, job->tenancy); });
   close_link();
@@ -207,7 +209,7 @@ void join(const Settings& settings) {
   try {
     if (job->link.rank() != 0) run_server(job->link);
     welcome_ranks(job->link, settings);
-    job->link.start_background(!settings.cluster.patient, do_chores);
+    job->link.start_background(!settings.cluster.patient, has_own_core(), do_chores);
   } catch (const std::exception&) {
     report_failure();
   }
@@ -228,7 +230,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
   Devices devices = home ? Devices() : mekong::open_devices(settings, faults, job->tenancy);
   Porter& porter = job->porter.emplace(job->link, home ? nullptr : devices.front().get(),
                                        job->payload, bandwidths_from(0, hub.network()));
-  Courier& courier = job->dispatcher.emplace(hub, porter, job->is_direct);
+  Courier& courier = job->dispatcher.emplace(hub, porter, devices, job->is_direct);
   for (const Parcel request : requests) {
     Frame found = hub.results(request);
     for (unsigned number = 0; found.size() > 0; ++number)

@@ -13,11 +13,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto eager_time = 200us;
+constexpr auto eager_time = 200us, owner_eager_time = 2000us, linger_time = 50us;
 constexpr auto crowded_time = 50ms;
 constexpr int sleep_share = 8;
 constexpr std::chrono::nanoseconds shortest_sleep = 20us, busy_sleep = 100us, idle_sleep = 1ms,
-                                   standby_sleep = 10ms;
+                                   dozing_sleep = 5ms, standby_sleep = 20ms;
 
 constexpr auto pulse_period = 500ms;
 /// Pulses are counted instead of time, so that a pause of the whole job is no fault.
@@ -26,6 +26,8 @@ constexpr auto closing_time = 2s;
 
 /// A batch of this size leaves at once.
 constexpr std::size_t batch_bytes = 64 << 10;
+/// With this much under way, polling sets the pace of the transfer.
+constexpr std::size_t streaming_bytes = 256 << 10;
 constexpr std::size_t max_bytes_under_way = 16 << 20;
 
 } // namespace
@@ -126,6 +128,7 @@ void Link::deliver(int source, std::string message) {
   silent_pulses_[source] = 0;
   const auto kept = std::make_shared<const std::string>(std::move(message));
   const std::lock_guard lock(inbox_mutex_);
+  bool wakes = false;
   for (Frame rest(source, kept, *kept); rest.size() > 0;) {
     const auto parcel = rest.read<Parcel>();
     const std::string_view bytes = rest.take(rest.read<std::size_t>());
@@ -134,7 +137,10 @@ void Link::deliver(int source, std::string message) {
     if (addressee != rank()) pass_down(addressee, bytes);
     if (parcel != channel::pulse && (addressee == rank() || addressee == command_tree::everyone))
       accept(parcel, frame);
+    wakes |= parcel == channel::commands || parcel == channel::notices;
   }
+  // Those who wait for these may be dozing.
+  if (wakes && idle_devices_ == 0) rouse();
 }
 
 void Link::progress() {
@@ -174,24 +180,55 @@ bool Link::yield_if_cheap(Clock::time_point now) {
   return true;
 }
 
-void Link::wait_until(const std::function<bool()>& condition) {
+Link::Clock::duration Link::longest_sleep(bool dozes) const {
+  if (bytes_under_way_ >= streaming_bytes) return busy_sleep;
+  return dozes ? dozing_sleep : idle_sleep;
+}
+
+void Link::wait_until(const std::function<bool()>& condition, bool may_doze) {
   if (condition()) return;
   if (closer_ == std::this_thread::get_id())
     end_job("CUDA was called at exit, after the other ranks had left");
   ++waiters_;
-  auto start = Clock::now();
-  for (poll(); !condition(); poll()) {
+  const auto eager = has_own_core_ && !may_doze ? owner_eager_time : eager_time;
+  for (auto start = Clock::now();;) {
+    const std::uint64_t rousings = rousings_;
+    poll();
+    if (condition()) break;
     const auto now = Clock::now();
-    if (now - start < eager_time && yield_if_cheap(now)) continue;
-    const auto sleep = std::clamp((now - start) / sleep_share, shortest_sleep,
-                                  bytes_under_way_ ? busy_sleep : idle_sleep);
+    const bool dozes = may_doze && idle_devices_ == 0;
+    if (!dozes && now - start < eager && yield_if_cheap(now)) continue;
+    const auto longest = longest_sleep(dozes);
+    const auto sleep =
+        dozes ? longest : std::clamp((now - start) / sleep_share, shortest_sleep, longest);
     std::unique_lock lock(sleep_mutex_);
-    if (roused_.wait_for(lock, sleep) == std::cv_status::no_timeout) start = Clock::now();
+    if (roused_.wait_for(lock, sleep, [&] { return rousings_ != rousings; })) start = Clock::now();
   }
   --waiters_;
 }
 
-void Link::rouse() { roused_.notify_all(); }
+void Link::count_idle_devices(int change) {
+  if (idle_devices_.fetch_add(change) == 0) rouse();
+}
+
+void Link::linger() {
+  const auto deadline = Clock::now() + linger_time;
+  while (bytes_under_way_ > 0 && Clock::now() < deadline) poll();
+  // Busy devices poll again at their next transfer, which is soon enough for a small message.
+  if (bytes_under_way_ < (idle_devices_ == 0 ? streaming_bytes : 1)) return;
+  if (waiters_)
+    rouse();
+  else
+    background_roused_.notify_one();
+}
+
+void Link::rouse() {
+  {
+    const std::lock_guard lock(sleep_mutex_);
+    ++rousings_;
+  }
+  roused_.notify_all();
+}
 
 void Link::check_pulses(bool watches) {
   const std::lock_guard lock(transport_mutex_);
@@ -206,7 +243,8 @@ void Link::check_pulses(bool watches) {
   progress();
 }
 
-void Link::start_background(bool watches, std::function<void()> chores) {
+void Link::start_background(bool watches, bool has_own_core, std::function<void()> chores) {
+  has_own_core_ = has_own_core;
   // Signals are for the program's own threads.
   sigset_t all, before;
   sigfillset(&all);
@@ -214,9 +252,11 @@ void Link::start_background(bool watches, std::function<void()> chores) {
   std::thread([this, watches, chores = std::move(chores)] {
     try {
       for (auto pulse = Clock::now(); closer_ == std::thread::id();) {
-        std::this_thread::sleep_for(waiters_           ? standby_sleep
-                                    : bytes_under_way_ ? busy_sleep
-                                                       : idle_sleep);
+        {
+          std::unique_lock lock(sleep_mutex_);
+          const bool dozes = idle_devices_ == 0 || bytes_under_way_ == 0;
+          background_roused_.wait_for(lock, waiters_ ? standby_sleep : longest_sleep(dozes));
+        }
         if (!waiters_) poll();
         if (chores) chores();
         if (Clock::now() - pulse < pulse_period) continue;

@@ -63,13 +63,21 @@ public:
   std::optional<Frame> try_take(Parcel parcel);
   Frame take(Parcel parcel);
   /// Polls eagerly at first, and then sleeps for a small share of the time that it has waited.
-  void wait_until(const std::function<bool()>& condition);
+  /// While no device is idle, each poll takes time from a kernel, so one that `may_doze` polls
+  /// rarely. Threads of queues must not: they poll for the others when their queue is held up.
+  void wait_until(const std::function<bool()>& condition, bool may_doze = false);
+  /// Adds to the count, which starts at one.
+  void count_idle_devices(int change);
+  /// Polls for a moment while messages are under way, and leaves the rest to another thread. Call
+  /// it before turning to long work, since their other ends may be waiting for this rank.
+  void linger();
   /// Makes waiting threads eager again, because a message is likely to come soon.
   void rouse();
 
   /// Starts a thread that polls when no other does. With `watches`, it ends the job if rank 0 and
   /// another rank stop hearing from each other. It calls `chores` every few milliseconds.
-  void start_background(bool watches, std::function<void()> chores = {});
+  /// A rank that `has_own_core` waits eagerly for longer.
+  void start_background(bool watches, bool has_own_core, std::function<void()> chores = {});
   /// Waits for all ranks to do the same.
   void close();
 
@@ -88,6 +96,7 @@ private:
   /// These need `inbox_mutex_`.
   void accept(Parcel parcel, const Frame& frame);
   void pass_on(Relay& relay, const Frame& frame);
+  Clock::duration longest_sleep(bool dozes) const;
   bool yield_if_cheap(Clock::time_point now);
   void send_posted();
   void progress();
@@ -109,7 +118,10 @@ private:
   std::map<Parcel, std::vector<Relay>> relays_;
 
   std::mutex sleep_mutex_;
-  std::condition_variable roused_;
+  std::condition_variable roused_, background_roused_;
+  std::atomic<std::uint64_t> rousings_ = 0;
+  std::atomic<int> idle_devices_ = 1;
+  bool has_own_core_ = false;
   std::atomic<Clock::time_point> crowded_until_{};
   std::atomic<unsigned> waiters_ = 0;
   std::atomic<std::uint64_t> next_parcel_ = channel::count;

@@ -127,6 +127,7 @@ void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, 
         for_each_row(chunk, to.base,
                      [&](char* row, Offset size) { frame.take(size).copy(row, size); });
       }
+      link_.linger();
     });
   char* const stage = staging(queue, chunk_bytes);
   for (Chunk& chunk : chunks) {
@@ -169,7 +170,10 @@ void Porter::receive_changes(Queue& queue, Changes changes, Parcel parcel,
 }
 
 void Porter::end_sends(Queue& queue) {
-  queue.call([this] { link_.flush(); });
+  queue.call([this] {
+    link_.flush();
+    link_.linger();
+  });
 }
 
 void Porter::relay(Parcel parcel, std::size_t frames, Offset bytes, int rank, Parcel as) {
@@ -194,6 +198,7 @@ void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<cons
     }
   queue.call([this, transfers = std::move(transfers), &unfinished = unfinished_[&queue]] {
     for (const DirectTransfer& transfer : transfers) link_.start_direct(transfer, unfinished);
+    link_.linger();
   });
 }
 

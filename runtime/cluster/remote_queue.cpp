@@ -90,15 +90,20 @@ void RemoteQueue::watch(std::uint64_t ticket) {
   hub_.watch(target_, ticket, ticket == marks_ && !has_unmarked_work_);
 }
 
-bool RemoteQueue::reached(std::uint64_t ticket) {
+bool RemoteQueue::has_heard_of(std::uint64_t ticket) {
   if (progress_ >= ticket) return true;
   watch(ticket);
   hub_.read_notices();
   return progress_ >= ticket;
 }
 
+bool RemoteQueue::reached(std::uint64_t ticket) {
+  if (progress_ < ticket) hub_.link().poll();
+  return has_heard_of(ticket);
+}
+
 void RemoteQueue::wait(std::uint64_t ticket) {
-  hub_.link().wait_until([&] { return reached(ticket); });
+  hub_.link().wait_until([&] { return has_heard_of(ticket); }, Hub::is_program_thread);
 }
 
 Queue& RemoteQueue::relay() {

@@ -39,6 +39,7 @@ public:
 private:
   void await_foreign(Fence fence) override;
   void watch(std::uint64_t ticket);
+  bool has_heard_of(std::uint64_t ticket);
   Queue& relay();
   /// Later work waits for all that is in the relay.
   void await_relay();

@@ -2,6 +2,7 @@
 
 #include "runtime/cluster/isolation.h"
 #include "runtime/cluster/reporter.h"
+#include "runtime/cluster/workload.h"
 
 #include <mekong/image_bundle.h>
 
@@ -91,6 +92,7 @@ private:
   Devices devices_;
   std::vector<ServedQueue> queues_;
   std::optional<Porter> porter_;
+  std::optional<Workload> workload_;
   std::map<Address, std::unique_ptr<ServedModule>> modules_;
   std::vector<Watch> watches_; ///< Of tickets that already had work behind them.
   std::map<cudaTextureObject_t, std::unique_ptr<Texture>> textures_;
@@ -101,6 +103,7 @@ private:
 std::string Server::open(Frame& frame) {
   devices_ = open_(faults_);
   porter_.emplace(link_, devices_.front().get(), payload_, frame.read_vector<double>());
+  workload_.emplace(link_, devices_);
   std::string descriptions;
   for (const auto& device : devices_) {
     queues_.emplace_back(device->compute_queue());
@@ -346,12 +349,15 @@ void Server::run() {
   ScriptReader scripts;
   while (!has_left_) {
     std::optional<Frame> frame;
-    link_.wait_until([&] {
-      check_watches();
-      reporter_.post_old_stamps();
-      return (frame = link_.try_take(channel::commands)).has_value();
-    });
+    link_.wait_until(
+        [&] {
+          check_watches();
+          reporter_.post_old_stamps();
+          return (frame = link_.try_take(channel::commands)).has_value();
+        },
+        watches_.empty());
     scripts.read(*frame, [&](const CommandHeader& header, Frame& rest) { obey(header, rest); });
+    if (workload_ && !has_left_) workload_->end_batch();
   }
 }
 
