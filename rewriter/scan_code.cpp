@@ -136,6 +136,46 @@ bool is_rectangular(const isl::ast_node& body, const std::string& iterator) {
          is_rectangular(inner.body(), iterator) && is_rectangular(inner.body(), inner_iterator);
 }
 
+/// Whether an expression rises (1), falls (-1) or stays (0) with `iterator`, if that is plain.
+std::optional<int> direction_of(const isl::ast_expr& expression, const std::string& iterator) {
+  if (!mentions(expression, iterator)) return 0;
+  if (is_name(expression, iterator)) return 1;
+  const isl_ast_expr_op_type operation = operation_of(expression);
+  const std::vector<isl::ast_expr> operands = operands_of(expression);
+  const auto sign_of = [&](std::size_t index) {
+    const isl::ast_expr& factor = operands[index];
+    return factor.isa<isl::ast_expr_int>() ? factor.as<isl::ast_expr_int>().val().sgn() : 0;
+  };
+  int direction = 0;
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const std::optional<int> own = direction_of(operands[index], iterator);
+    if (own == 0) continue;
+    int sign = 0;
+    if (operation == isl_ast_expr_op_add || operation == isl_ast_expr_op_min ||
+        operation == isl_ast_expr_op_max)
+      sign = 1;
+    if (operation == isl_ast_expr_op_minus) sign = -1;
+    if (operation == isl_ast_expr_op_sub) sign = index == 0 ? 1 : -1;
+    if (operation == isl_ast_expr_op_mul) sign = sign_of(1 - index);
+    if (operation == isl_ast_expr_op_fdiv_q || operation == isl_ast_expr_op_pdiv_q)
+      sign = static_cast<int>(index == 0 && sign_of(1) > 0);
+    if (!own || sign == 0 || direction == -sign * *own) return std::nullopt;
+    direction = sign * *own;
+  }
+  return direction;
+}
+
+std::string with_value(llvm::StringRef text, const std::string& name, const std::string& value) {
+  std::string result;
+  const char* copied = text.begin();
+  for (const llvm::StringRef word : words_of(text)) {
+    if (word != name) continue;
+    result.append(copied, word.begin()).append(grouped(value));
+    copied = word.end();
+  }
+  return result.append(copied, text.end());
+}
+
 class ScanPrinter {
 public:
   explicit ScanPrinter(const Image& image) : image_(image) {}
@@ -191,12 +231,45 @@ private:
         collapsed_.pop_back();
         return;
       }
-      out_ << margin << "for (Index " << iterator << " = " << first << "; "
-           << operand_text(loop.cond()) << " && f.proceed(); " << iterator << " += " << increment
-           << ") {\n";
+      const bool outlines = end && step == "1" && increment == "1" &&
+                            print_outline({iterator, first, *end, increment}, loop.body(), indent);
+      out_ << margin << (outlines ? "} else " : "") << "for (Index " << iterator << " = " << first
+           << "; " << operand_text(loop.cond()) << " && f.proceed(); " << iterator
+           << " += " << increment << ") {\n";
     }
     print(loop.body(), indent + 2);
     out_ << margin << "}\n";
+  }
+
+  /// For the rows of a triangle or trapezium: opens a branch that visits the rectangle around them.
+  bool print_outline(const Loop& rows, const isl::ast_node& body, int indent) {
+    if (!body.isa<isl::ast_node_for>()) return false;
+    const auto row = body.as<isl::ast_node_for>();
+    if (row.is_degenerate()) return false;
+    const std::string column = text_of(row.iterator());
+    const std::optional<std::string> end = end_of(row, column);
+    if (!end || text_of(row.inc()) != "1" || step_of(column) != "1" ||
+        !is_rectangular(row.body(), rows.iterator) || !is_rectangular(row.body(), column) ||
+        !has_plain_steps(body) || !direction_of(row.init(), rows.iterator) ||
+        !direction_of(operands_of(row.cond())[1], rows.iterator))
+      return false;
+
+    const auto at_both_ends = [&](const std::string& bound) {
+      return std::pair(with_value(bound, rows.iterator, rows.first),
+                       with_value(bound, rows.iterator, rows.end + " - 1"));
+    };
+    const auto [top_first, bottom_first] = at_both_ends(text_of(row.init()));
+    const auto [top_end, bottom_end] = at_both_ends(*end);
+    const std::string margin(indent, ' '), new_line = ",\n" + margin + std::string(15, ' ');
+    out_ << margin << "if (f.outlines(" << rows.end << " - " << grouped(rows.first) << new_line
+         << top_first << ", " << top_end << new_line << bottom_first << ", " << bottom_end
+         << ")) {\n";
+    collapsed_ = {rows,
+                  {column, "f.minimum(" + top_first + ", " + bottom_first + ")",
+                   "f.maximum(" + top_end + ", " + bottom_end + ")", "1"}};
+    print(row.body(), indent + 2);
+    collapsed_.clear();
+    return true;
   }
 
   /// Whether the rest of a rectangular nest can be collapsed too. A subscript with a step must be

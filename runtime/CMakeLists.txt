@@ -13,6 +13,7 @@ add_library(mekong_core STATIC
   support/settings.cpp
   regions/lattice.cpp
   regions/region.cpp
+  regions/region_bundles.cpp
   regions/region_forms.cpp
   planner/copy_planner.cpp
   planner/footprint.cpp

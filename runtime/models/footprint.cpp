@@ -1,3 +1,5 @@
+#include "runtime/models/outlining_sink.h"
+
 #include <mekong/footprint.h>
 
 namespace mekong {
@@ -50,6 +52,19 @@ bool Footprint::proceed() {
   constexpr unsigned max_steps = 1U << 20;
   if (!stopped_ && ++steps_ > max_steps) stop();
   return !stopped_;
+}
+
+bool Footprint::outlines(Index rows, Index top_first, Index top_end, Index bottom_first,
+                         Index bottom_end) {
+  constexpr Index few_rows = 4;
+  if (rows <= few_rows || access_ == checking) return false;
+  // The rows must fill half of it, which those of a slanted band do not.
+  const Index width = maximum(top_end, bottom_end) - minimum(top_first, bottom_first);
+  if (top_end - top_first + bottom_end - bottom_first < width) return false;
+  auto* const sink = dynamic_cast<OutliningSink*>(&sink_);
+  if (!sink || !sink->takes_outline(access_)) return false;
+  certain_ = false;
+  return true;
 }
 
 void Footprint::visit(Index offset, const Run* runs, unsigned rank) {

@@ -1,10 +1,12 @@
 #include "runtime/planner/footprint.h"
 
+#include "runtime/models/outlining_sink.h"
 #include "runtime/planner/merge_planner.h"
 #include "runtime/regions/lattice.h"
 #include "runtime/support/log.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -22,12 +24,13 @@ struct Reach {
 struct Survey {
   std::vector<bool> distrusted; ///< Reads of bytes that the launch may write.
   std::vector<Reach> reach;     ///< For each access.
+  bool is_detailed;             ///< As merging needs it: without outlines, and with `touched`.
   std::vector<std::pair<unsigned, Reading>> readings{}; ///< With the access that asked.
   AccessRegions touched{};
 };
 
-/// Collects the footprint of one partition.
-class Collector final : public FootprintSink {
+/// Collects the footprints of partitions, one after the other.
+class Collector final : public OutliningSink {
 public:
   Collector(const BoundLaunch& launch, Survey& survey) : launch_(launch), survey_(survey) {
     accesses_.reserve(launch.model->access_count);
@@ -52,6 +55,8 @@ public:
     target.add({binding.offset + offset, launch_.model->accesses[access].width, {repeats, rank}});
     return true;
   }
+
+  bool takes_outline(unsigned) override { return !survey_.is_detailed; }
 
   void touch_anywhere(unsigned access) override { accesses_[access].anywhere = true; }
 
@@ -79,40 +84,17 @@ public:
   }
 
   std::vector<Use> finish() {
-    struct Pieces {
-      std::vector<Region> reads, possible_writes, certain_writes;
-    };
-    std::vector<Pieces> pieces(launch_.allocations.size());
-    std::vector<Region>& touched = survey_.touched.emplace_back(accesses_.size());
-    for (unsigned access = 0; access < accesses_.size(); ++access) {
-      const auto allocation = binding_of(access).allocation;
-      if (!allocation) continue;
-      Collected& collected = accesses_[access];
-      auto [certain, exact] = collected.certain.finish();
-      Region possible = collected.possible.finish().region;
-      if (collected.anywhere) possible |= launch_.allocations[*allocation].payload;
-      touched[access] = certain | possible;
-      survey_.reach[access].inside |= !touched[access].empty();
-
-      Pieces& target = pieces[*allocation];
-      const AccessKind kind = launch_.model->accesses[access].kind;
-      if (kind == AccessKind::write && exact)
-        target.certain_writes.push_back(std::move(certain));
-      else
-        possible |= certain;
-      if (kind != AccessKind::read && kind != AccessKind::write) target.reads.push_back(possible);
-      (kind == AccessKind::read ? target.reads : target.possible_writes)
-          .push_back(std::move(possible));
-    }
-
-    std::vector<Use> uses;
-    uses.reserve(pieces.size());
-    for (Pieces& of_allocation : pieces) {
-      const Region possible = Region::union_of(std::move(of_allocation.possible_writes));
-      const Region certain = Region::union_of(std::move(of_allocation.certain_writes));
-      Use& use = uses.emplace_back(
-          Use{Region::union_of(std::move(of_allocation.reads)), possible | certain});
-      use.needs |= possible - certain;
+    std::vector<Use> uses(launch_.allocations.size());
+    if (survey_.is_detailed) survey_.touched.emplace_back(accesses_.size());
+    for (unsigned access = 0; access < accesses_.size(); ++access)
+      if (const auto allocation = binding_of(access).allocation)
+        finish(access, *allocation, uses[*allocation]);
+    for (std::size_t allocation = 0; allocation < uses.size(); ++allocation) {
+      Use& use = uses[allocation];
+      Region& certain = certain_writes_[allocation];
+      use.needs |= use.writes - certain;
+      use.writes |= certain;
+      certain = {};
     }
     return uses;
   }
@@ -123,6 +105,28 @@ private:
     std::size_t calls = 0;
     bool anywhere = false;
   };
+
+  /// Certain writes are kept apart, and do not go into `use` yet.
+  void finish(unsigned access, unsigned allocation, Use& use) {
+    Collected& collected = accesses_[access];
+    const AccessKind kind = launch_.model->accesses[access].kind;
+    const auto add = [&](const Region& bytes, bool is_certain) {
+      survey_.reach[access].inside |= !bytes.empty();
+      if (survey_.is_detailed) survey_.touched.back()[access] |= bytes;
+      if (kind != AccessKind::write) use.needs |= bytes;
+      if (kind == AccessKind::read) return;
+      (kind == AccessKind::write && is_certain ? certain_writes_[allocation] : use.writes) |= bytes;
+    };
+    for (LatticeUnion* lattices : {&collected.certain, &collected.possible}) {
+      if (lattices->empty()) continue;
+      const auto [bytes, exact] = lattices->finish();
+      add(bytes, exact && lattices == &collected.certain);
+      lattices->clear();
+    }
+    if (std::exchange(collected.anywhere, false))
+      add(launch_.allocations[allocation].payload, false);
+    collected.calls = 0;
+  }
 
   static bool reads_integers(const Access& access) {
     return access.kind == AccessKind::read && access.number != NumberKind::floating &&
@@ -136,6 +140,7 @@ private:
   const BoundLaunch& launch_;
   Survey& survey_;
   std::vector<Collected> accesses_;
+  std::vector<Region> certain_writes_{launch_.allocations.size()};
 };
 
 /// Derives what the parts do together, and returns the allocations in which their writes overlap.
@@ -143,10 +148,12 @@ std::vector<unsigned> summarise(Division& division, std::size_t allocation_count
   std::vector<unsigned> contested;
   for (unsigned allocation = 0; allocation < allocation_count; ++allocation) {
     std::vector<Region> writes, touched;
+    writes.reserve(division.parts.size());
+    touched.reserve(division.parts.size());
     Offset written_bytes = 0, touched_bytes = 0;
     for (const Part& part : division.parts) {
       const Use& use = part.uses[allocation];
-      written_bytes += writes.emplace_back(use.writes).size();
+      if (!use.writes.empty()) written_bytes += writes.emplace_back(use.writes).size();
       touched_bytes += touched.emplace_back(use.needs | use.writes).size();
     }
     if (division.writes.emplace_back(Region::union_of(std::move(writes))).size() != written_bytes)
@@ -224,16 +231,25 @@ std::vector<Partition> interiors(std::vector<Partition> ranges, unsigned axis, u
 Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,
                 std::span<const Region> all_writes) {
   const unsigned accesses = launch.model->access_count;
+  bool is_detailed =
+      std::any_of(launch.model->accesses, launch.model->accesses + accesses,
+                  [](const Access& access) { return access.kind >= AccessKind::atomic_add; });
   for (std::vector<bool> distrusted(accesses);;) {
     Division division;
-    Survey survey{distrusted, std::vector<Reach>(accesses)};
+    Survey survey{distrusted, std::vector<Reach>(accesses), is_detailed};
+    Collector collector(launch, survey);
+    division.parts.reserve(partitions.size());
     for (const Partition& partition : partitions) {
-      Collector collector(launch, survey);
       const auto [x, y, z] = launch.block;
       launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
       division.parts.push_back({partition, collector.finish()});
     }
     const std::vector<unsigned> contested = summarise(division, launch.allocations.size());
+    // Outlines may overlap where the triangles within them do not.
+    if (!is_detailed && !contested.empty()) {
+      is_detailed = true;
+      continue;
+    }
     if (distrust_written(survey, division.writes) || distrust_written(survey, all_writes)) {
       distrusted = survey.distrusted;
       continue;

@@ -19,7 +19,9 @@ void plan_fetch(Plan& plan, const Tracker& tracker, Site reader, const Region& m
 /// Adds the work for one allocation to `plan`, and returns its state afterwards.
 SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned allocation,
                               const SharedTracker& before) {
-  Tracker after = *before;
+  const Region& written = division.writes[allocation];
+  std::optional<Tracker> after;
+  const auto changed = [&]() -> Tracker& { return after ? *after : after.emplace(*before); };
   for (std::size_t i = 0; i < division.parts.size(); ++i) {
     const Use& use = division.parts[i].uses[allocation];
     if (use.needs.empty() && use.writes.empty()) continue;
@@ -27,28 +29,38 @@ SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned all
     plan.launches[i].operands.push_back({allocation, !use.writes.empty()});
 
     const Region& held = before->held_by(site.place);
-    const Region missing = use.needs - held;
-    plan_fetch(plan, *before, site, missing);
-    after.record_copy(site.place, missing);
-    if (Region fresh = missing | (use.writes - held); !fresh.empty())
-      plan.residencies.push_back({site, std::move(fresh)});
+    Region fresh = use.needs - held;
+    if (!fresh.empty()) {
+      plan_fetch(plan, *before, site, fresh);
+      changed().record_copy(site.place, fresh);
+    }
+    if (use.writes != use.needs) fresh |= use.writes - held;
+    if (!fresh.empty() || !use.sent.empty()) changed();
+    if (!fresh.empty()) plan.residencies.push_back({site, std::move(fresh)});
   }
+  // Most launches find that each part writes only what it alone holds.
+  if (!after && before->bytes_held_of(written) == written.size() &&
+      !before->has_redundant_host_copy())
+    return before;
 
-  after.invalidate(division.writes[allocation]);
+  changed().invalidate(written);
   for (std::size_t i = 0; i < division.parts.size(); ++i) {
     const Use& use = division.parts[i].uses[allocation];
-    after.record_copy(plan.launches[i].device, use.writes - use.sent);
+    after->record_copy(plan.launches[i].device, use.writes - use.sent);
   }
-  after.drop_redundant_host_copy();
-  return after == *before ? before : std::make_shared<const Tracker>(std::move(after));
+  after->drop_redundant_host_copy();
+  return *after == *before ? before : std::make_shared<const Tracker>(std::move(*after));
 }
 
 } // namespace
 
 Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers) {
   Plan plan;
-  for (unsigned i = 0; i < division.parts.size(); ++i)
+  plan.launches.reserve(division.parts.size());
+  for (unsigned i = 0; i < division.parts.size(); ++i) {
     plan.launches.push_back({devices[i], division.parts[i].blocks, {}, i});
+    plan.launches.back().operands.reserve(trackers.size());
+  }
   for (const auto& [allocation, sender, owner, rule, bytes] : division.contributions)
     plan.merges.push_back(
         {allocation, devices[sender], devices[owner], rule, element_boxes(bytes, rule.width)});

@@ -1,23 +1,31 @@
 #include "runtime/planner/tracker.h"
 
+#include "runtime/planner/holder_index.h"
+
+#include <algorithm>
 #include <iterator>
 
 namespace mekong {
 namespace {
 
+/// So many are asked sooner than an index is made.
+constexpr std::size_t few_holders = 16;
+
 template <class Map>
 void subtract_from_all(Map& regions, const Region& region) {
-  for (auto entry = regions.begin(); entry != regions.end();)
-    entry = (entry->second -= region).empty() ? regions.erase(entry) : std::next(entry);
+  for (auto entry = regions.begin(); entry != regions.end();) {
+    (entry->second -= region).bundle();
+    entry = entry->second.empty() ? regions.erase(entry) : std::next(entry);
+  }
 }
 
 /// Moves the part of `wanted` that `offer` covers into `taken`.
-template <class Map>
-void take(Region& wanted, const typename Map::value_type& offer, Map& taken) {
-  Region part = wanted & offer.second;
+template <class Key>
+void take(Region& wanted, Key key, const Region& offer, std::map<Key, Region>& taken) {
+  Region part = wanted & offer;
   if (part.empty()) return;
-  wanted -= offer.second;
-  taken.emplace(offer.first, std::move(part));
+  wanted -= part;
+  taken.emplace(key, std::move(part));
 }
 
 } // namespace
@@ -30,34 +38,50 @@ const Region& Tracker::held_by(Place place) const {
 
 Tracker::Sources Tracker::sources(Region region, Place reader) const {
   Sources sources;
-  for (const auto& fill : fills_) take(region, fill, sources.fills);
+  for (const auto& [value, filled] : fills_) take(region, value, filled, sources.fills);
+  const auto take_from = [&](Holdings::const_iterator holder) {
+    take(region, holder->first, holder->second, sources.copies);
+  };
 
-  // Walking outwards finds a halo in a few steps, however many devices there are.
+  // Walking outwards finds a halo, or what all devices hold, in a step or two.
   auto above = holdings_.lower_bound(reader), below = above;
   const auto first_device = reader == Place::host ? below : holdings_.lower_bound(Place::home);
-  while (!region.empty() && (above != holdings_.end() || below != first_device)) {
-    if (above != holdings_.end()) take(region, *above++, sources.copies);
-    if (below != first_device) take(region, *--below, sources.copies);
+  const auto goes_on = [&] {
+    return !region.empty() && (above != holdings_.end() || below != first_device);
+  };
+  for (unsigned step = 0; goes_on() && (step < 2 || holdings_.size() <= few_holders); ++step) {
+    if (above != holdings_.end()) take_from(above++);
+    if (below != first_device) take_from(--below);
   }
-  if (first_device != holdings_.begin()) take(region, *holdings_.begin(), sources.copies);
+  if (goes_on()) {
+    if (!index_) index_ = std::make_shared<const HolderIndex>(holdings_);
+    for (const Place place : index_->devices_near(reader, region.hull()))
+      if (!region.empty()) take(region, place, held_by(place), sources.copies);
+  }
+  if (first_device != holdings_.begin()) take_from(holdings_.begin());
   if (!region.empty()) sources.fills[0] |= region;
   return sources;
 }
 
 Offset Tracker::bytes_to_fetch(const Region& region, Place reader) const {
+  if (region.empty()) return 0;
+  Region missing = region - held_by(reader);
+  if (missing.empty()) return 0;
   Offset bytes = 0;
-  for (const auto& [place, part] : sources(region - held_by(reader), reader).copies)
-    bytes += part.size();
+  for (const auto& [place, part] : sources(std::move(missing), reader).copies) bytes += part.size();
   return bytes;
 }
 
 void Tracker::invalidate(const Region& region) {
+  if (region.empty()) return;
   subtract_from_all(holdings_, region);
   subtract_from_all(fills_, region);
 }
 
 void Tracker::record_copy(Place place, const Region& region) {
-  if (!region.empty()) holdings_[place] |= region;
+  if (region.empty()) return;
+  (holdings_[place] |= region).bundle();
+  index_.reset();
 }
 
 void Tracker::record_write(Place place, const Region& region) {
@@ -67,15 +91,34 @@ void Tracker::record_write(Place place, const Region& region) {
 
 void Tracker::record_fill(std::uint8_t value, const Region& region) {
   invalidate(region);
-  if (!region.empty()) fills_[value] |= region;
+  if (!region.empty()) (fills_[value] |= region).bundle();
+}
+
+bool Tracker::has_redundant_host_copy() const {
+  const Region& on_host = held_by(Place::host);
+  if (on_host.empty()) return false;
+  // What no device has needed yet is usually at one of the ends.
+  const auto first_device = holdings_.lower_bound(Place::home);
+  for (const Offset byte : {on_host.hull().begin, on_host.hull().end - 1})
+    if (std::none_of(first_device, holdings_.end(),
+                     [&](const auto& held) { return held.second.contains({byte, byte + 1}); }))
+      return false;
+  std::vector<Region> on_devices;
+  for (auto held = first_device; held != holdings_.end(); ++held)
+    on_devices.push_back(held->second & on_host.hull());
+  return (on_host - Region::union_of(std::move(on_devices))).empty();
 }
 
 void Tracker::drop_redundant_host_copy() {
-  Region only_on_host = held_by(Place::host);
-  for (auto device = holdings_.lower_bound(Place::home);
-       device != holdings_.end() && !only_on_host.empty(); ++device)
-    only_on_host -= device->second;
-  if (only_on_host.empty()) holdings_.erase(Place::host);
+  if (has_redundant_host_copy()) holdings_.erase(Place::host);
+}
+
+Offset Tracker::bytes_held_of(const Region& region) const {
+  if (region.empty()) return 0;
+  Offset bytes = 0;
+  for (const auto& [place, held] : holdings_) bytes += (held & region).size();
+  for (const auto& [value, filled] : fills_) bytes += (filled & region).size();
+  return bytes;
 }
 
 std::size_t Tracker::complexity() const {

@@ -10,6 +10,8 @@
 
 namespace mekong {
 
+class HolderIndex;
+
 /// A byte may be current in any number of places, and may also be known to equal a fill value.
 /// One that is neither is undefined, and reads as zero so that results never depend on placement.
 class Tracker {
@@ -39,14 +41,21 @@ public:
   void record_fill(std::uint8_t value, const Region& region);
   /// Forgets the host's copy if devices hold all of it.
   void drop_redundant_host_copy();
+  bool has_redundant_host_copy() const;
+  /// The bytes of `region` in all places and fills together.
+  Offset bytes_held_of(const Region& region) const;
 
   std::size_t complexity() const;
   std::string to_string() const;
-  bool operator==(const Tracker&) const = default;
+  bool operator==(const Tracker& other) const {
+    return fills_ == other.fills_ && holdings_ == other.holdings_;
+  }
 
 private:
   Holdings holdings_; ///< No region here or in `fills_` is empty.
   Fills fills_;
+  /// Made when a search is long. It stays right while no holding grows.
+  mutable std::shared_ptr<const HolderIndex> index_;
 };
 
 } // namespace mekong

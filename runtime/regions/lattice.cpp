@@ -1,6 +1,7 @@
 #include "runtime/regions/lattice.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -73,6 +74,15 @@ std::optional<Region> Lattice::region() const {
   return region;
 }
 
+void LatticeUnion::add(const Lattice& lattice) {
+  if (!first_) {
+    first_ = lattice;
+    return;
+  }
+  if (!std::exchange(has_several_, true)) add(*first_, 0);
+  add(lattice, 0);
+}
+
 void LatticeUnion::add(const Lattice& lattice, unsigned level) {
   if (level == open_.size()) {
     const ByteRange hull = lattice.hull();
@@ -111,7 +121,22 @@ void LatticeUnion::close(Series series, unsigned level) {
   add(series.first, level + 1);
 }
 
+void LatticeUnion::clear() {
+  first_.reset();
+  has_several_ = false;
+  solids_.clear();
+  regions_.clear();
+  exact_ = true;
+}
+
 LatticeUnion::Result LatticeUnion::finish() {
+  if (!first_) return {{}, true};
+  if (!has_several_) {
+    const ByteRange hull = first_->hull();
+    if (hull.begin >= bounds_.begin && hull.end <= bounds_.end)
+      if (std::optional<Region> region = first_->region()) return {std::move(*region), true};
+    add(*first_, open_.size());
+  }
   for (unsigned level = 0; level < open_.size(); ++level) {
     for (const Series& series : open_[level]) close(series, level);
     open_[level].clear();

@@ -42,7 +42,7 @@ class LatticeUnion {
 public:
   explicit LatticeUnion(ByteRange bounds) : bounds_(bounds) {}
 
-  void add(const Lattice& lattice) { add(lattice, 0); }
+  void add(const Lattice& lattice);
   /// How many separate pieces it holds so far.
   std::size_t pieces() const { return solids_.size() + regions_.size(); }
 
@@ -51,6 +51,9 @@ public:
     bool exact; ///< Otherwise it is a superset.
   };
   Result finish();
+  bool empty() const { return !first_; }
+  /// Makes it empty again, after `finish`.
+  void clear();
 
 private:
   struct Series {
@@ -62,6 +65,9 @@ private:
   void close(Series series, unsigned level);
 
   ByteRange bounds_;
+  /// Most accesses are one lattice, which waits here and needs none of the lists below.
+  std::optional<Lattice> first_;
+  bool has_several_ = false;
   /// Series that may still grow. Those of a later level are series of series.
   std::array<std::vector<Series>, Lattice::spare_rank> open_;
   std::vector<ByteRange> solids_;

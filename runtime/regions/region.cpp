@@ -31,6 +31,7 @@ Region::Span Region::Span::shifted(Offset distance) const {
 
 Offset Region::Span::rank(Offset at) const {
   if (!pattern) return at;
+  if (at >= 0 && at < period) return pattern->rank(at);
   const Offset cell = floor_divide(at, period);
   return cell * pattern->size() + pattern->rank(at - cell * period);
 }
@@ -41,36 +42,40 @@ Offset Region::Span::byte_at_rank(Offset rank) const {
   return cell * period + pattern->byte_at_rank(rank - cell * per_cell);
 }
 
+bool Region::Span::trim() {
+  if (!pattern->is_range()) {
+    const Offset first = rank(begin), last = rank(end) - 1;
+    begin = byte_at_rank(first);
+    end = byte_at_rank(last) + 1;
+    return first <= last;
+  }
+  const ByteRange run = pattern->hull();
+  const Offset first_cell = round_down(begin - run.end + period, period);
+  const Offset last_cell = round_down(end - 1 - run.begin, period);
+  begin = std::max(begin, first_cell + run.begin);
+  end = std::min(end, last_cell + run.end);
+  return begin < end;
+}
+
 /// Whether stretching this span over its neighbour adds exactly the neighbour's bytes.
 bool Region::Span::absorbs(const Span& neighbour) const {
-  if (count(std::min(end, neighbour.end), std::max(begin, neighbour.begin)) != 0) return false;
-  if (!neighbour.pattern)
-    return count(neighbour.begin, neighbour.end) == neighbour.end - neighbour.begin;
-  return period == neighbour.period && pattern->same_spans(*neighbour.pattern);
-}
-
-Region::Region(ByteRange range) {
-  if (range.begin < range.end) spans_.push_back({range.begin, range.end});
-}
-
-Offset Region::size() const {
-  if (empty()) return 0;
-  const Span& last = spans_.back();
-  return last.before + last.count(last.begin, last.end);
-}
-
-ByteRange Region::hull() const {
-  return empty() ? ByteRange{} : ByteRange{spans_.front().begin, spans_.back().end};
+  if (is_bundle() || neighbour.is_bundle()) return false;
+  if (!pattern) return !neighbour.pattern && (end == neighbour.begin || begin == neighbour.end);
+  const bool fits = neighbour.pattern
+                        ? period == neighbour.period && pattern->same_spans(*neighbour.pattern)
+                        : count(neighbour.begin, neighbour.end) == neighbour.end - neighbour.begin;
+  return fits && count(std::min(end, neighbour.end), std::max(begin, neighbour.begin)) == 0;
 }
 
 std::size_t Region::complexity() const {
   std::size_t total = spans_.size();
   for (const Span& span : spans_)
-    if (span.pattern) total += span.pattern->complexity();
+    if (span.pattern && !span.is_bundle()) total += span.pattern->complexity();
   return total;
 }
 
 Offset Region::rank(Offset at) const {
+  if (is_range()) return std::clamp(at, hull().begin, hull().end) - hull().begin;
   const auto span = first_ending_after(spans_.begin(), spans_.end(), at);
   if (span == spans_.end()) return size();
   return span->before + (at > span->begin ? span->count(span->begin, at) : 0);
@@ -84,6 +89,7 @@ Offset Region::byte_at_rank(Offset rank) const {
 }
 
 bool Region::same_spans(const Region& other) const {
+  if (size() != other.size()) return false;
   return this == &other || std::equal(spans_.begin(), spans_.end(), other.spans_.begin(),
                                       other.spans_.end(), [](const Span& a, const Span& b) {
                                         return a.begin == b.begin && a.end == b.end &&
@@ -93,8 +99,8 @@ bool Region::same_spans(const Region& other) const {
 }
 
 bool Region::operator==(const Region& other) const {
-  if (same_spans(other)) return true;
-  return hull() == other.hull() && size() == other.size() && (*this - other).empty();
+  if (size() != other.size() || hull() != other.hull()) return false;
+  return same_spans(other) || (*this - other).empty();
 }
 
 Region Region::of(const Span& span) {
@@ -110,6 +116,9 @@ Region Region::unrolled(const Span& span) {
 }
 
 void Region::push_merged(Span span) {
+  span.before = size();
+  size_ =
+      span.before + (span.is_bundle() ? span.pattern->size() : span.count(span.begin, span.end));
   for (; !empty(); spans_.pop_back()) {
     Span& last = spans_.back();
     if (last.absorbs(span)) {
@@ -118,18 +127,17 @@ void Region::push_merged(Span span) {
     }
     if (!span.pattern || !span.absorbs(last)) break;
     span.begin = last.begin;
+    span.before = last.before;
   }
-  span.before = size();
   spans_.push_back(std::move(span));
 }
 
 void Region::append(Span span) {
   if (span.begin >= span.end) return;
-  if (span.pattern) {
-    const Offset first = span.rank(span.begin), last = span.rank(span.end) - 1;
-    if (first > last) return;
-    span.begin = span.byte_at_rank(first);
-    span.end = span.byte_at_rank(last) + 1;
+  if (span.is_bundle()) {
+    if (span.pattern->hull() != ByteRange{span.begin, span.end}) return append_unrolled(span);
+  } else if (span.pattern) {
+    if (!span.trim()) return;
     if (span.end - span.begin <= span.period) return append_unrolled(span);
   }
   push_merged(std::move(span));
@@ -140,12 +148,14 @@ void Region::append_all(const Region& region) {
 }
 
 void Region::append_unrolled(const Span& span) {
-  const std::vector<Span>& parts = span.pattern->spans_;
+  const auto& parts = span.pattern->spans_;
   for (Offset cell = round_down(span.begin, span.period); cell < span.end; cell += span.period) {
     const Offset from = span.begin - cell, to = span.end - cell;
     for (auto part = first_ending_after(parts.begin(), parts.end(), from);
-         part != parts.end() && part->begin < to; ++part)
-      append(part->clipped(std::max(part->begin, from), std::min(part->end, to)).shifted(cell));
+         part != parts.end() && part->begin < to; ++part) {
+      Span piece = part->clipped(std::max(part->begin, from), std::min(part->end, to));
+      append(cell == 0 ? std::move(piece) : piece.shifted(cell));
+    }
   }
 }
 
@@ -165,6 +175,18 @@ void Region::append_combined(const Span& left, const Span& right, Keep keep) {
   if (left.period > right.period)
     return append_combined(right, left, {keep.right_only, keep.left_only, keep.both});
 
+  if (left.period == right.period && (!left.pattern || left.pattern->same_spans(*right.pattern))) {
+    if (keep.both) append(left);
+    return;
+  }
+  if (right.is_bundle()) {
+    if (!left.pattern && keep.left_only == keep.both) {
+      if (keep.both) append(left);
+      return;
+    }
+    if (!left.pattern && keep.both) return append(right);
+    return append_all(combine(of(left), unrolled(right), keep));
+  }
   if (!left.pattern) {
     const bool keeps_gaps = keep.left_only && right.pattern;
     if (keep.both) return append(keeps_gaps ? left : right);
@@ -182,7 +204,21 @@ void Region::append_combined(const Span& left, const Span& right, Keep keep) {
                   combine(of(left.clipped(0, common)), of(right.clipped(0, common)), keep));
 }
 
+/// Both are solid.
+Region Region::combine_ranges(ByteRange left, ByteRange right, Keep keep) {
+  if (right.begin < left.begin)
+    return combine_ranges(right, left, {keep.right_only, keep.left_only, keep.both});
+  Region result;
+  if (keep.left_only) result.append({left.begin, std::min(left.end, right.begin)});
+  if (keep.both) result.append({right.begin, std::min(left.end, right.end)});
+  if (keep.left_only) result.append({right.end, left.end});
+  if (keep.right_only) result.append({std::max(left.end, right.begin), right.end});
+  return result;
+}
+
 Region Region::combine(const Region& left, const Region& right, Keep keep) {
+  if (left.is_range() && right.is_range()) return combine_ranges(left.hull(), right.hull(), keep);
+  if (left.same_spans(right)) return keep.both ? left : Region();
   constexpr Offset never = std::numeric_limits<Offset>::max();
   Region result;
   auto a = left.spans_.begin(), b = right.spans_.begin();
@@ -201,39 +237,58 @@ Region Region::combine(const Region& left, const Region& right, Keep keep) {
     at = std::max(a_begin, b_begin);
     if (left_first ? keep.left_only : keep.right_only) {
       const Span& alone = left_first ? *a : *b;
+      const Offset from = std::min(a_begin, b_begin);
       at = std::min(at, alone.end);
-      result.append(alone.clipped(std::min(a_begin, b_begin), at));
+      if (from == alone.begin && at == alone.end)
+        result.push_merged(alone);
+      else
+        result.append(alone.clipped(from, at));
     }
   }
   return result;
 }
 
 Region Region::operator|(const Region& other) const {
+  if (other.empty()) return *this;
   return empty() ? other : combine(*this, other, {true, true, true});
 }
 
 Region Region::operator&(const Region& other) const {
-  return combine(*this, other, {false, false, true});
+  return lies_apart_from(other) ? Region() : combine(*this, other, {false, false, true});
 }
 
 Region Region::operator-(const Region& other) const {
-  return combine(*this, other, {true, false, false});
+  return lies_apart_from(other) ? *this : combine(*this, other, {true, false, false});
 }
 
 Region& Region::operator|=(const Region& other) {
-  if (!other.empty()) *this = *this | other;
+  if (other.empty()) return *this;
+  if (empty())
+    *this = other;
+  else if (spans_.back().end <= other.spans_.front().begin)
+    append_all(other);
+  else if (!same_spans(other))
+    *this = *this | other;
   return *this;
 }
 
 Region& Region::operator-=(const Region& other) {
-  const ByteRange ours = hull(), theirs = other.hull();
-  if (ours.begin < theirs.end && theirs.begin < ours.end) *this = *this - other;
+  if (!lies_apart_from(other)) *this = *this - other;
   return *this;
+}
+
+void Region::append_shifted(const Region& region, Offset distance) {
+  for (const Span& span : region.spans_) {
+    if (span.is_bundle())
+      append_shifted(*span.pattern, distance);
+    else
+      push_merged(span.shifted(distance));
+  }
 }
 
 Region Region::shifted(Offset distance) const {
   Region moved;
-  for (const Span& span : spans_) moved.push_merged(span.shifted(distance));
+  moved.append_shifted(*this, distance);
   return moved;
 }
 

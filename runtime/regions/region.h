@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/regions/box.h"
+#include "runtime/regions/small_vector.h"
 
 #include <functional>
 #include <memory>
@@ -14,8 +15,10 @@ namespace mekong {
 
 class Region {
 public:
-  Region() = default;
-  Region(ByteRange range);
+  Region() noexcept {} // NOLINT(modernize-use-equals-default): `Region()` would zero the spans.
+  Region(ByteRange range) : size_(range.size()) {
+    if (range.begin < range.end) spans_.push_back({range.begin, range.end});
+  }
   Region(Offset begin, Offset end) : Region(ByteRange{begin, end}) {}
   explicit Region(const Box& box);
 
@@ -24,12 +27,14 @@ public:
   static Region union_of(std::vector<Region> regions);
 
   bool empty() const { return spans_.empty(); }
-  Offset size() const;
-  ByteRange hull() const;
+  Offset size() const { return empty() ? 0 : size_; }
+  ByteRange hull() const {
+    return empty() ? ByteRange{} : ByteRange{spans_.front().begin, spans_.back().end};
+  }
   bool contains(ByteRange range) const {
     return rank(range.end) - rank(range.begin) == range.size();
   }
-  /// How many spans describe it.
+  /// How many spans describe it. A bundle, which copies share, counts as one.
   std::size_t complexity() const;
 
   Region operator|(const Region& other) const;
@@ -39,6 +44,9 @@ public:
   Region& operator-=(const Region& other);
   /// Whether both hold the same bytes.
   bool operator==(const Region& other) const;
+
+  /// Packs many spans into bundles, which copies share and operations open only where they must.
+  void bundle();
 
   Region shifted(Offset distance) const;
   /// The union of `count` copies, `stride` (positive) apart. Nothing, if the copies interleave so
@@ -54,6 +62,9 @@ public:
   std::string to_string() const;
 
 private:
+  /// A span with this period never repeats: it is a bundle, whose pattern is some other spans.
+  static constexpr Offset bundle_period = Offset{1} << 61;
+
   /// The bytes x in [begin, end) for which `x mod period` is in `pattern`, or all of them if there
   /// is no pattern. Anchoring patterns at 0 makes clipping free, and aligns equal periods.
   struct Span {
@@ -63,11 +74,17 @@ private:
     Offset before = 0; ///< Bytes in all earlier spans of the region.
 
     Span clipped(Offset from, Offset to) const { return {from, to, period, pattern}; }
-    Span shifted(Offset distance) const;
+    bool is_bundle() const { return period == bundle_period; }
+    unsigned height() const { return is_bundle() ? pattern->height_ : 0; }
+    Span shifted(Offset distance) const; ///< Not for a bundle.
     /// Numbers the bytes of the endless repetition: the number of the first at or after `at`.
     Offset rank(Offset at) const;
     Offset byte_at_rank(Offset rank) const;
-    Offset count(Offset from, Offset to) const { return rank(to) - rank(from); }
+    Offset count(Offset from, Offset to) const {
+      return !pattern || from == to ? to - from : rank(to) - rank(from);
+    }
+    /// Moves the ends of a span with a pattern onto bytes of it. False if there are none.
+    bool trim();
     bool absorbs(const Span& neighbour) const;
   };
 
@@ -77,6 +94,7 @@ private:
   };
 
   static Region combine(const Region& left, const Region& right, Keep keep);
+  static Region combine_ranges(ByteRange left, ByteRange right, Keep keep);
   static Region of(const Span& span);
   static Region unrolled(const Span& span);
 
@@ -86,14 +104,23 @@ private:
   void append_unrolled(const Span& span);
   void append_periodic(ByteRange range, Offset period, Region pattern);
   void append_combined(const Span& left, const Span& right, Keep keep);
+  void append_shifted(const Region& region, Offset distance);
   void push_merged(Span span);
+  void bundle_at(unsigned height);
 
   Offset rank(Offset at) const;
   Offset byte_at_rank(Offset rank) const;
   bool same_spans(const Region& other) const;
+  bool is_range() const { return spans_.size() == 1 && !spans_.front().pattern; }
+  bool lies_apart_from(const Region& other) const {
+    return empty() || other.empty() || spans_.back().end <= other.spans_.front().begin ||
+           other.spans_.back().end <= spans_.front().begin;
+  }
 
   /// Ascending and never interleaved. Each begins and ends with a byte of the set.
-  std::vector<Span> spans_;
+  SmallVector<Span, 2> spans_;
+  Offset size_ = 0;     ///< Unless it is empty.
+  unsigned height_ = 0; ///< In a bundle: one more than the highest of its spans.
 };
 
 } // namespace mekong

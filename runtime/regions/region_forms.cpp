@@ -54,6 +54,16 @@ Region Region::union_of(std::vector<ByteRange> ranges) {
 }
 
 Region Region::union_of(std::vector<Region> regions) {
+  // Those that follow each other, as the parts of a launch often do, are only joined.
+  auto last = regions.begin();
+  for (Region& region : regions) {
+    if (&region == &*last) continue;
+    if (region.empty() || last->empty() || last->hull().end <= region.hull().begin)
+      *last |= region;
+    else
+      *++last = std::move(region);
+  }
+  if (!regions.empty()) regions.erase(last + 1, regions.end());
   for (std::size_t step = 1; step < regions.size(); step *= 2)
     for (std::size_t i = 0; i + step < regions.size(); i += 2 * step)
       regions[i] |= regions[i + step];
@@ -66,6 +76,14 @@ std::optional<Region> Region::repeated(Offset count, Offset stride,
   const ByteRange first = hull(), all{first.begin, first.end + (count - 1) * stride};
   if (stride <= first.size() && size() == first.size()) return Region(all);
 
+  if (const Offset column = first.begin - round_down(first.begin, stride);
+      is_range() && column + first.size() <= stride) {
+    Region result;
+    result.size_ = count * first.size();
+    result.spans_.push_back(
+        {all.begin, all.end, stride, std::make_shared<Region>(column, column + first.size())});
+    return result;
+  }
   if (stride >= first.size()) {
     const Region cell = shifted(-round_down(first.begin, stride));
     const Region wrapped = (cell & Region(stride, 2 * stride)).shifted(-stride);
@@ -115,6 +133,15 @@ std::vector<Box> Region::boxes() const {
       add_run(boxes, {span.begin, span.end});
       continue;
     }
+    if (span.is_bundle()) {
+      for (const Box& box : span.pattern->boxes()) {
+        if (box.shape.bytes() == box.shape.width)
+          add_run(boxes, {box.layout.offset, box.layout.offset + box.shape.width});
+        else
+          boxes.push_back(box);
+      }
+      continue;
+    }
     const Region cell = unrolled(span.clipped(span.begin, span.begin + span.period));
     const Offset cells = span.count(span.begin, span.end) / cell.size();
     for (const Box& box : cell.boxes()) add_repeated(boxes, box, cells, span.period);
@@ -126,7 +153,8 @@ std::vector<Box> Region::boxes() const {
 
 std::string Region::to_string() const {
   std::string result;
-  for (const Span& span : spans_) {
+  const Region unbundled = shifted(0);
+  for (const Span& span : unbundled.spans_) {
     result += (result.empty() ? "[" : " [") + std::to_string(span.begin) + ", " +
               std::to_string(span.end) + ")";
     if (span.pattern) result += " every " + std::to_string(span.period) + span.pattern->to_string();

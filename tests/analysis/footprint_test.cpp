@@ -1,4 +1,5 @@
 // Compares generated footprint functions with what enumerated threads really touch.
+#include "runtime/models/outlining_sink.h"
 #include "tests/analysis/index_cases.h"
 
 #include <mekong/kernel_model.h>
@@ -24,9 +25,15 @@ std::map<const void*, const mekong::KernelModel*>& models() {
 }
 
 /// Lists every element of every access.
-class ListingSink final : public mekong::FootprintSink {
+class ListingSink final : public mekong::OutliningSink {
 public:
-  explicit ListingSink(const mekong::KernelModel& model) : model_(model) {}
+  explicit ListingSink(const mekong::KernelModel& model, bool takes_outlines = false)
+      : model_(model), takes_outlines_(takes_outlines) {}
+
+  bool takes_outline(unsigned) override {
+    outlines += takes_outlines_;
+    return takes_outlines_;
+  }
 
   bool touch(unsigned access, bool is_certain, long long offset, const mekong::Repeat* repeats,
              unsigned rank) override {
@@ -65,9 +72,11 @@ public:
   }
 
   Elements certain;
+  unsigned outlines = 0;
 
 private:
   const mekong::KernelModel& model_;
+  bool takes_outlines_;
   std::map<unsigned, Elements> possible_;
   std::set<unsigned> anywhere_;
 };
@@ -172,6 +181,33 @@ TEST_CASE("footprints match enumerated threads") {
         check_launch(subject, model, random_launch(subject.grid_rank, random));
     }
   }
+}
+
+TEST_CASE("outlines cover the triangles that they stand for, and at most as much again") {
+  std::set<std::string> outlined;
+  for (const IndexCase& subject : index_cases()) {
+    const mekong::KernelModel& model = *models().at(subject.kernel);
+    std::mt19937 random(2); // NOLINT(bugprone-random-generator-seed): failures must repeat.
+    for (int round = 0; round < 150 && subject.grid_rank > 1; ++round) {
+      const Launch launch = random_launch(subject.grid_rank, random);
+      ListingSink exact(model), coarse(model, true);
+      with_query(launch, [&](const auto& query) { model.footprint(query, coarse); });
+      if (coarse.outlines == 0) continue;
+      CAPTURE(subject.name, round);
+      outlined.insert(subject.name);
+      with_query(launch, [&](const auto& query) { model.footprint(query, exact); });
+      require_subset(coarse.certain, exact.certain);
+      for (const unsigned parameter : {0, 1}) {
+        const auto rows = exact.possible(parameter), outline = coarse.possible(parameter);
+        REQUIRE(rows.has_value() == outline.has_value());
+        if (!rows) continue;
+        require_subset(*rows, *outline);
+        CHECK(outline->size() <= 2 * rows->size());
+      }
+    }
+  }
+  CHECK(outlined.contains("triangle"));
+  CHECK(outlined.contains("wedge"));
 }
 
 TEST_CASE("work counts share a grid out as enumerated threads do") {

@@ -33,6 +33,11 @@ CASE(triangle, 2, exact) {
   if (i < n && j > k && j <= i) out[i * n + j] = in[i * n + k] * in[j * n + k];
 }
 
+CASE(wedge, 2, exact) {
+  const int j = GLOBAL(x), i = GLOBAL(y);
+  if (j < n && 2 * j >= i + k && j < 40 - i) out[i * n + j] = in[j * n + i];
+}
+
 CASE(diagonal, 1, exact) {
   const int i = GLOBAL(x);
   if (i < n) out[i * n + i] = in[i * (m + 1)];

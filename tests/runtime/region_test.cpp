@@ -62,6 +62,18 @@ Sample random_sample(Random& random) {
   return sample;
 }
 
+/// Many short runs, in bundles.
+Sample scattered_sample(Random& random) {
+  Sample sample;
+  for (Offset at = random.between(0, 600), left = random.between(13, 150); left > 0; --left) {
+    const Offset width = random.between(1, 5);
+    (sample.region |= Region(at, at + width) & window).bundle();
+    mark(sample.bytes, at, width, {});
+    at += width + random.between(0, 9);
+  }
+  return sample;
+}
+
 void check_forms(const Region& region, const Bytes& expected) {
   INFO(region.to_string());
   REQUIRE((bytes_of(region) == expected));
@@ -90,7 +102,9 @@ TEST_CASE("set operations agree with a byte array") {
   Random random(GENERATE(range(0U, 150U)));
   Sample current = random_sample(random);
   for (int step = 0; step < 8; ++step) {
-    const Sample other = random_sample(random);
+    Sample other = random_sample(random);
+    if (random.one_in(3)) other = scattered_sample(random);
+    if (random.one_in(2)) current.region.bundle();
     const Sample results[] = {{current.region | other.region, current.bytes | other.bytes},
                               {current.region - other.region, current.bytes & ~other.bytes},
                               {current.region & other.region, current.bytes & other.bytes}};
@@ -118,6 +132,35 @@ TEST_CASE("a column halo is one box, however large the array") {
   const Region halo = columns(0, n / 2 + 1) - columns(0, n / 2);
   CHECK(halo.boxes() == std::vector<Box>{{{4, n}, {2 * n, pitch}}});
   CHECK((columns(0, n / 2) | columns(n / 2, n / 2)).complexity() == 1);
+}
+
+TEST_CASE("a triangle that grows by a row at a time stays cheap to copy and to change") {
+  constexpr Offset n = 4000;
+  Tracker tracker;
+  for (Offset row = 0; row < n; ++row)
+    tracker.record_write(Place::home, Region(row * (n + 1), (row + 1) * n));
+  CHECK(tracker.held_by(Place::home).size() == n * (n + 1) / 2);
+  CHECK(tracker.complexity() < 40);
+  tracker.invalidate(Region(1000 * n, 1001 * n));
+  CHECK(tracker.held_by(Place::home).size() == n * (n + 1) / 2 - (n - 1000));
+  CHECK(tracker.complexity() < 60);
+}
+
+TEST_CASE("among many holders, bytes come from the nearest, however far that is") {
+  Tracker tracker;
+  for (Offset device = 0; device < 100; ++device)
+    tracker.record_write(device_place(device), Region(10 * device, 10 * device + 10));
+  tracker.record_copy(Place::host, Region(0, 1010));
+  const auto sources = [&](Region bytes) {
+    return tracker.sources(std::move(bytes), device_place(50)).copies;
+  };
+  CHECK(sources(Region(5, 15) | Region(995, 1005)) ==
+        Tracker::Holdings{{Place::host, {1000, 1005}},
+                          {device_place(0), {5, 10}},
+                          {device_place(1), {10, 15}},
+                          {device_place(99), {995, 1000}}});
+  tracker.record_copy(device_place(70), Region(0, 10));
+  CHECK(sources(Region(0, 10)) == Tracker::Holdings{{device_place(70), {0, 10}}});
 }
 
 TEST_CASE("a face of a 3-D tile is one box") {

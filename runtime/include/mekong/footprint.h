@@ -38,6 +38,10 @@ public:
   /// The condition of every generated loop, so that none runs long.
   bool proceed();
 
+  /// Whether to visit the rectangle around some rows, instead of each. The ends of the rows move
+  /// one way only, from those of the top row to those of the bottom one.
+  bool outlines(Index rows, Index top_first, Index top_end, Index bottom_first, Index bottom_end);
+
   void visit(Index offset, const Run* runs = nullptr, unsigned rank = 0);
   template <unsigned Rank>
   __attribute__((always_inline)) void visit(Index offset, const Run (&runs)[Rank]) {
