@@ -16,12 +16,27 @@ add_library(mekong_core STATIC
   regions/region_bundles.cpp
   regions/region_forms.cpp
   planner/copy_planner.cpp
+  planner/cut.cpp
   planner/footprint.cpp
   planner/launch_planner.cpp
   planner/merge_planner.cpp
   planner/overlap.cpp
   planner/policy.cpp
   planner/tracker.cpp
+  planner/waves.cpp
+  scheduling/balance.cpp
+  scheduling/cost_policy.cpp
+  scheduling/costs.cpp
+  scheduling/forecast.cpp
+  scheduling/habit.cpp
+  scheduling/landing.cpp
+  scheduling/machine.cpp
+  scheduling/meter.cpp
+  scheduling/model_file.cpp
+  scheduling/performance_model.cpp
+  scheduling/profiles.cpp
+  scheduling/scheduler.cpp
+  scheduling/task_placement.cpp
   devices/discovery.cpp
   devices/queue.cpp
   devices/cpu/cores.cpp
@@ -49,6 +64,7 @@ add_library(mekong_core STATIC
   engine/launcher.cpp
   engine/merger.cpp
   engine/ordered_pool.cpp
+  engine/pager.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/report.cpp

@@ -10,6 +10,8 @@ namespace {
 
 /// Also the padding on either side: real programs read just past an array, and pass `a - 1`.
 constexpr Offset alignment = 512;
+/// Of the host's memory: for uploads that wait, and for data that the devices have no room for.
+constexpr Offset snapshot_share = 4, overflow_share = 2;
 
 /// Addresses on either side that belong to nobody, so that a pointer some rows outside of an array
 /// is seen to be unknown rather than taken for one into its neighbour. They cost no memory.
@@ -19,11 +21,12 @@ Offset gap_around(const AllocationBounds& bounds) {
 
 } // namespace
 
-AddressSpace::AddressSpace(const Devices& devices, Offset snapshot_limit)
-    : devices_(devices), arena_(devices), snapshots_(*devices.front(), snapshot_limit) {}
+AddressSpace::AddressSpace(const Devices& devices, std::optional<Offset> cap, Offset host_bytes)
+    : devices_(devices), arena_(devices, cap, host_bytes / overflow_share),
+      snapshots_(*devices.front(), host_bytes / snapshot_share) {}
 
 SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
-  const Offset available = arena_.capacity() - (kind == MemoryKind::device ? device_bytes_ : 0);
+  const Offset available = arena_.allocatable() - (kind == MemoryKind::device ? device_bytes_ : 0);
   require(bytes <= static_cast<std::size_t>(available), cudaErrorMemoryAllocation);
   const Offset end = alignment + bytes;
   Allocation allocation{.kind = kind,

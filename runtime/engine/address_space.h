@@ -10,7 +10,7 @@ namespace mekong {
 
 class AddressSpace {
 public:
-  AddressSpace(const Devices& devices, Offset snapshot_limit);
+  AddressSpace(const Devices& devices, std::optional<Offset> cap, Offset host_bytes);
 
   /// Device, pinned or managed memory. Throws cudaErrorMemoryAllocation.
   SharedAllocation allocate(MemoryKind kind, std::size_t bytes);

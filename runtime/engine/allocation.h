@@ -1,9 +1,10 @@
 #pragma once
 
-#include "runtime/devices/queue.h"
 #include "runtime/engine/known_values.h"
+#include "runtime/engine/replica.h"
 #include "runtime/planner/footprint.h"
 #include "runtime/planner/plan.h"
+#include "runtime/scheduling/usage.h"
 
 #include <optional>
 
@@ -12,18 +13,6 @@ namespace mekong {
 namespace insight {
 struct ArrayRecord;
 }
-
-/// One place's memory for an allocation, and the queued work that uses it.
-struct Replica {
-  Address base = 0;
-  Frontier reads, writes;
-
-  Frontier users() const {
-    Frontier all = reads;
-    all.add(writes);
-    return all;
-  }
-};
 
 enum class MemoryKind {
   device,   ///< In the arena.
@@ -44,6 +33,7 @@ struct Allocation {
   std::optional<Replica> host;
   bool freed = false;
   KnownValues values{};
+  Usage usage{};
   insight::ArrayRecord* record = nullptr; ///< Set by `Report`, if the run is observed.
 
   Address pointer() const { return base + bounds.payload.begin; }

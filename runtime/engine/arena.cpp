@@ -1,10 +1,12 @@
 #include "runtime/engine/arena.h"
 
+#include "runtime/devices/holding_limit.h"
 #include "runtime/support/error.h"
 
 #include <boost/icl/interval_set.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 namespace mekong {
@@ -19,6 +21,7 @@ constexpr Offset max_reserved_bytes = Offset{1} << 45;
 constexpr Offset size_unit = 64 << 20;
 /// Idle pages are kept up to this share of the capacity, since fresh ones are slow to touch.
 constexpr Offset idle_share = 16;
+constexpr Offset granules_per_device = 32;
 
 } // namespace
 
@@ -26,35 +29,42 @@ struct Arena::State {
   struct Backing {
     Device* device;
     Address base;
-    Offset margin;
+    Offset margin, limit, granule;
     Intervals pages;
     Offset bytes = 0, peak_bytes = 0;
 
-    void back(const Region& touched, Offset arena_size);
+    void back(const Region& wanted);
+    void release(ByteRange part);
     void release(const Intervals& free);
   };
   Intervals free;
   std::vector<Backing> devices;
 };
 
-void Arena::State::Backing::back(const Region& touched, Offset arena_size) {
-  const Offset page = device->traits().page_bytes;
-  Region padded = touched;
-  if (margin > 0) {
-    // Coarse, so that the shifts keep few spans.
-    const Region near = touched.rounded_to(margin);
-    padded = (near.shifted(-margin) | near | near.shifted(margin)) & Region(0, arena_size);
-  }
-  padded.rounded_to(page).for_each_run([&](ByteRange run) {
-    const Interval wanted(run.begin, run.end);
-    if (boost::icl::contains(pages, wanted)) return;
-    for (const Interval fresh : Intervals(wanted) - pages) {
-      device->back({fresh.lower(), fresh.upper()});
-      pages.add(fresh);
-      bytes += boost::icl::length(fresh);
+void Arena::State::Backing::back(const Region& wanted) {
+  Intervals fresh;
+  wanted.for_each_run([&](ByteRange run) {
+    const Interval range(run.begin, run.end);
+    if (!boost::icl::contains(pages, range)) fresh += Intervals(range) - pages;
+  });
+  require(static_cast<Offset>(boost::icl::length(fresh)) <= limit - bytes,
+          cudaErrorMemoryAllocation);
+  // Only a GPU ties together the pages that it backs at once.
+  const bool ties_pages = device->traits().kind == DeviceKind::gpu;
+  for (const Interval range : fresh)
+    for (Offset begin = range.lower(), end = 0; begin < range.upper(); begin = end) {
+      end = ties_pages ? std::min(range.upper(), round_up(begin + 1, granule)) : range.upper();
+      device->back({begin, end});
+      pages.add(Interval(begin, end));
+      bytes += end - begin;
       peak_bytes = std::max(peak_bytes, bytes);
     }
-  });
+}
+
+void Arena::State::Backing::release(ByteRange part) {
+  device->release(part);
+  pages.subtract(Interval(part.begin, part.end));
+  bytes -= part.size();
 }
 
 void Arena::State::Backing::release(const Intervals& free) {
@@ -64,32 +74,43 @@ void Arena::State::Backing::release(const Intervals& free) {
     unneeded.add(
         Interval(round_up(range.lower() + margin, page), round_down(range.upper() - margin, page)));
   for (const Interval idle : pages& unneeded)
-    for (const ByteRange part : device->releasable({idle.lower(), idle.upper()})) {
-      device->release(part);
-      pages.subtract(Interval(part.begin, part.end));
-      bytes -= part.size();
-    }
+    for (const ByteRange part : device->releasable({idle.lower(), idle.upper()})) release(part);
 }
 
-Arena::Arena(const Devices& devices) : state_(std::make_unique<State>()) {
+Arena::Arena(const Devices& devices, std::optional<Offset> cap, Offset overflow)
+    : state_(std::make_unique<State>()) {
   // Only the devices of one rank share a process.
   std::map<int, Offset> devices_of_rank;
   Offset sharers = 1;
   for (const auto& device : devices)
     sharers = std::max(sharers, ++devices_of_rank[device->traits().rank]);
   Offset max_size = round_down(max_reserved_bytes / sharers, size_unit), margin = 0;
+  Offset memory = 0;
+  bool can_evict = cap.has_value();
   for (const auto& device : devices) {
     const ArenaTerms terms = device->arena_terms();
-    capacity_ += device->traits().memory_bytes - terms.unavailable_bytes;
+    const Offset free = device->traits().memory_bytes - terms.unavailable_bytes;
+    memory += free;
+    capacity_ += std::min(free, cap.value_or(free));
+    can_evict |= device->traits().kind == DeviceKind::gpu;
     max_size = std::min(max_size, terms.max_bytes.value_or(max_size));
     margin = std::max(margin, terms.margin_bytes);
   }
+  allocatable_ = can_evict ? std::max(memory, capacity_ + overflow) : memory;
   // Gaps and fragmentation need more addresses than there is memory.
-  size_ = std::min(round_up(3 * capacity_, size_unit), max_size);
+  size_ = std::min(round_up(3 * allocatable_, size_unit), max_size);
   capacity_ = std::min(capacity_, size_);
-  for (const auto& device : devices)
-    state_->devices.push_back(
-        {device.get(), device->reserve(size_), device->arena_terms().margin_bytes});
+  allocatable_ = std::min(allocatable_, size_);
+  smallest_limit_ = holding_limit(*devices.front(), cap);
+  for (const auto& device : devices) {
+    const Offset limit = holding_limit(*device, cap);
+    const Offset granule =
+        std::bit_floor<std::uint64_t>(std::min(limit, size_) / granules_per_device);
+    state_->devices.push_back({device.get(), device->reserve(size_),
+                               device->arena_terms().margin_bytes, limit,
+                               round_up(granule + (granule == 0), device->traits().page_bytes)});
+    smallest_limit_ = std::min(smallest_limit_, limit);
+  }
   state_->free.add(Interval(margin, size_ - margin));
 }
 
@@ -115,10 +136,10 @@ Offset Arena::claim(Offset bytes) {
 void Arena::give_back(ByteRange range) {
   state_->free.add(Interval(range.begin, range.end));
   given_back_ += range.size();
-  if (given_back_ > capacity_ / idle_share) release_idle_pages();
+  if (given_back_ > capacity_ / idle_share) trim_idle_pages();
 }
 
-void Arena::release_idle_pages() {
+void Arena::trim_idle_pages() {
   given_back_ = 0;
   for (State::Backing& backing : state_->devices) {
     const Offset idle = boost::icl::length(backing.pages & state_->free);
@@ -126,16 +147,47 @@ void Arena::release_idle_pages() {
   }
 }
 
-void Arena::back(std::size_t device, const Region& bytes) {
+void Arena::release_idle_pages() {
+  for (State::Backing& backing : state_->devices) backing.release(state_->free);
+}
+
+Region Arena::pages_for(std::size_t device, const Region& bytes) const {
+  const State::Backing& backing = state_->devices[device];
+  const Offset page = backing.device->traits().page_bytes, margin = backing.margin;
+  if (margin == 0) return bytes.rounded_to(page);
+  // Coarse, so that the shifts keep few spans.
+  const Region near = bytes.rounded_to(margin);
+  return ((near.shifted(-margin) | near | near.shifted(margin)) & Region(0, size_))
+      .rounded_to(page);
+}
+
+void Arena::back_pages(std::size_t device, const Region& pages) {
   State::Backing& backing = state_->devices[device];
   try {
-    backing.back(bytes, size_);
+    backing.back(pages);
   } catch (const Error& error) {
     if (error.code() != cudaErrorMemoryAllocation) throw;
     // Other devices may share its GPU.
-    for (State::Backing& any : state_->devices) any.release(state_->free);
-    backing.back(bytes, size_);
+    release_idle_pages();
+    backing.back(pages);
   }
+}
+
+Region Arena::backed(std::size_t device) const {
+  std::vector<ByteRange> ranges;
+  for (const Interval range : state_->devices[device].pages)
+    ranges.push_back({range.lower(), range.upper()});
+  return Region::union_of(std::move(ranges));
+}
+
+Offset Arena::limit(std::size_t device) const { return state_->devices[device].limit; }
+Offset Arena::granule(std::size_t device) const { return state_->devices[device].granule; }
+
+void Arena::evict(std::size_t device, const Region& pages) {
+  pages.for_each_run([&](ByteRange run) {
+    state_->devices[device].release(run);
+    note_eviction();
+  });
 }
 
 } // namespace mekong

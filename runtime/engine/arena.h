@@ -8,30 +8,52 @@ namespace mekong {
 
 class Arena {
 public:
-  explicit Arena(const Devices& devices);
+  /// No device backs more than `cap`. The host takes up to `overflow` bytes that they cannot.
+  Arena(const Devices& devices, std::optional<Offset> cap, Offset overflow);
   ~Arena();
 
   Address base(std::size_t device) const;
   bool contains(Address home_address) const;
   /// The memory of all devices together.
   Offset capacity() const { return capacity_; }
+  /// That and the overflow: all that a program may allocate.
+  Offset allocatable() const { return allocatable_; }
 
   /// The lowest free offset with room for `bytes`. Throws cudaErrorMemoryAllocation.
   Offset claim(Offset bytes);
   /// Its pages stay backed for the next claim, until too many are idle. No work may be using them.
   void give_back(ByteRange range);
 
-  /// Puts memory behind these offsets, and the device's margin around them, on one device.
-  /// Throws cudaErrorMemoryAllocation if it has none left even without its idle pages.
-  void back(std::size_t device, const Region& bytes);
+  /// The pages of these offsets, and of the device's margin around them.
+  Region pages_for(std::size_t device, const Region& bytes) const;
+  /// Puts memory behind them on one device. Throws cudaErrorMemoryAllocation if it has none left,
+  /// or would pass its limit, even without its idle pages.
+  void back(std::size_t device, const Region& bytes) {
+    back_pages(device, pages_for(device, bytes));
+  }
+  void back_pages(std::size_t device, const Region& pages);
+  Region backed(std::size_t device) const;
   Offset peak_bytes(std::size_t device) const;
+
+  Offset limit(std::size_t device) const;
+  Offset smallest_limit() const { return smallest_limit_; }
+  /// Pages are never tied together across a multiple of this, so it is a unit for eviction.
+  Offset granule(std::size_t device) const;
+  /// Releases the pages that belong to no allocation.
+  void release_idle_pages();
+  /// Releases pages that do. The device can release them, and no work uses them.
+  void evict(std::size_t device, const Region& pages);
+  /// Says that a plan's memory may no longer be backed, as `evict` does by itself.
+  void note_eviction() { ++evictions_; }
+  std::uint64_t evictions() const { return evictions_; }
 
 private:
   struct State;
 
-  void release_idle_pages();
+  void trim_idle_pages();
 
-  Offset capacity_ = 0, size_ = 0;
+  Offset capacity_ = 0, allocatable_ = 0, size_ = 0, smallest_limit_ = 0;
+  std::uint64_t evictions_ = 0;
   Offset given_back_ = 0; ///< Since idle pages were last counted.
   std::unique_ptr<State> state_;
 };

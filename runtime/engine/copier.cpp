@@ -34,22 +34,54 @@ Copier::Located Copier::locate(const MemoryOperand& operand, const Shape& shape)
   return {view, layout, HostInvolvement::pinned};
 }
 
+void Copier::submit(const BoxCopy& box, const SharedAllocation& source,
+                    const SharedAllocation& target, Place landing, StreamOrder order) {
+  const bool uploads = target->tracker && (!source->tracker || source->host);
+  if (landing == Place::host && !(uploads && memory_.snapshots().attach(*target)))
+    landing = Place::home;
+  const SharedAllocation allocations[] = {source, target};
+  Plan plan = plan_copy(box, source->tracker, target->tracker, landing);
+  if (!pager_.try_prepare(plan, allocations)) {
+    // A device is full, so the copy is made on the host, and the next launch decides what to evict.
+    SharedTracker on_host;
+    if (source->tracker) {
+      const Region bytes(Box{box.shape, box.from});
+      pager_.copy_to_host(source, bytes);
+      Tracker without_devices = *source->tracker;
+      for (const auto& [holder, held] : source->tracker->holdings())
+        if (holder != Place::host) without_devices.forget(holder, held);
+      on_host = std::make_shared<const Tracker>(std::move(without_devices));
+    }
+    memory_.snapshots().insist(*target);
+    plan = plan_copy(box, on_host, target->tracker, Place::host);
+    plan.after[copy_source] = source->tracker;
+  }
+  executor_.run(plan, allocations, order);
+}
+
 HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
                              Frontier& stream) {
   const auto cause = executor_.report().because("cudaMemcpy");
   const Located source = locate(from, shape), target = locate(to, shape);
   log(Topic::operations, "copy {} bytes from {} to {}", shape.bytes(), from.pointer, to.pointer);
-  const SharedTracker& held = source.allocation->tracker;
-  const bool uploads = target.allocation->tracker && (!held || source.allocation->host);
-  const bool deferred =
-      uploads && defers_uploads_ && memory_.snapshots().attach(*target.allocation);
-  const Plan plan = plan_copy({shape, source.layout, target.layout}, held,
-                              target.allocation->tracker, deferred ? Place::host : Place::home);
-
   const HostInvolvement host = std::max(source.host, target.host);
-  const SharedAllocation allocations[] = {source.allocation, target.allocation};
-  executor_.prepare(plan, allocations);
-  executor_.run(plan, allocations, {stream, host != HostInvolvement::none});
+  const BoxCopy box{shape, source.layout, target.layout};
+  Allocation& written = *target.allocation;
+  scheduler_.note_write(written.usage);
+  if (!written.tracker || source.allocation->tracker) {
+    submit(box, source.allocation, target.allocation,
+           scheduler_.may_split() ? Place::host : Place::home,
+           {stream, host != HostInvolvement::none});
+    return host;
+  }
+  // The pieces of an upload follow the stream, but not each other.
+  const Frontier earlier = stream;
+  for (const auto& [piece, place] :
+       scheduler_.landings(box, written.bounds.payload, written.usage)) {
+    Frontier own = earlier;
+    submit(piece, source.allocation, target.allocation, place, {own, true});
+    stream.add(own);
+  }
   return host;
 }
 
@@ -61,6 +93,7 @@ HostInvolvement Copier::fill(const MemoryOperand& operand, std::uint8_t value, c
   const Box box{shape, target.layout};
   Plan plan;
   if (target.allocation->tracker) {
+    scheduler_.note_write(target.allocation->usage);
     Tracker after = *target.allocation->tracker;
     after.record_fill(value, Region(box));
     plan.after.push_back(std::make_shared<const Tracker>(std::move(after)));

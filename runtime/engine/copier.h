@@ -1,7 +1,8 @@
 // The program's own copies and fills, between any kinds of memory.
 #pragma once
 
-#include "runtime/engine/executor.h"
+#include "runtime/engine/pager.h"
+#include "runtime/scheduling/scheduler.h"
 
 namespace mekong {
 
@@ -17,9 +18,8 @@ enum class HostInvolvement { none, pinned, pageable };
 
 class Copier {
 public:
-  /// Without `defers_uploads`, they go straight to the home device.
-  Copier(AddressSpace& memory, Executor& executor, bool defers_uploads)
-      : memory_(memory), executor_(executor), defers_uploads_(defers_uploads) {}
+  Copier(AddressSpace& memory, Executor& executor, const Scheduler& scheduler, Pager& pager)
+      : memory_(memory), executor_(executor), scheduler_(scheduler), pager_(pager) {}
 
   /// Both throw cudaErrorInvalidValue for a box that leaves its allocation.
   HostInvolvement copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
@@ -35,10 +35,14 @@ private:
   };
 
   Located locate(const MemoryOperand& operand, const Shape& shape) const;
+  /// `landing` is where data from the host should go.
+  void submit(const BoxCopy& box, const SharedAllocation& source, const SharedAllocation& target,
+              Place landing, StreamOrder order);
 
   AddressSpace& memory_;
   Executor& executor_;
-  bool defers_uploads_;
+  const Scheduler& scheduler_;
+  Pager& pager_;
 };
 
 } // namespace mekong

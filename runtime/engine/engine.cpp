@@ -11,14 +11,13 @@
 namespace mekong {
 namespace {
 
-/// Uploads may wait in up to this share of the host's memory.
-constexpr Offset snapshot_share = 4;
-
-DeviceTraits combined_traits(const Devices& devices) {
+DeviceTraits combined_traits(const Devices& devices, std::optional<Offset> cap) {
   DeviceTraits all = devices.front()->traits();
+  const auto capped = [&](Offset bytes) { return std::min(bytes, cap.value_or(bytes)); };
+  all.memory_bytes = capped(all.memory_bytes);
   for (const auto& device : std::span(devices).subspan(1)) {
     const DeviceTraits& traits = device->traits();
-    all.memory_bytes += traits.memory_bytes;
+    all.memory_bytes += capped(traits.memory_bytes);
     all.multiprocessors += traits.multiprocessors;
     all.compute_capability = std::min(all.compute_capability, traits.compute_capability);
     all.max_shared_bytes = std::min(all.max_shared_bytes, traits.max_shared_bytes);
@@ -33,36 +32,25 @@ struct Engine::Parts {
   Settings settings;
   Devices devices;
   std::unique_ptr<Queue> host_queue;
-  DeviceTraits traits = combined_traits(devices);
+  DeviceTraits traits = combined_traits(devices, settings.memory_cap);
   Report report{settings, devices};
-  AddressSpace memory{devices, host_memory_bytes() / snapshot_share};
+  AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
   Executor executor{devices, *host_queue, memory, report,
                     settings.no_transfers || settings.no_patterns};
   Program program{devices, memory, report};
-  Launcher launcher{settings, program, memory, executor, report};
-  Copier copier{memory, executor, devices.size() > 1 && settings.split != SplitMode::never};
+  Scheduler scheduler{settings, devices};
+  Pager pager{devices, memory, executor};
+  Launcher launcher{settings, program, memory, executor, scheduler, pager};
+  Copier copier{memory, executor, scheduler, pager};
   OrderedPool pool{memory};
   Textures textures{*devices.front(), memory};
   /// Opened on first use. The program's callbacks may block, and must not hold up uploads.
   std::unique_ptr<Queue> callback_queue{};
-  std::optional<LaunchCase> whole_memory{};
-
-  /// Calls `submit` where a launch with every allocation current on the home device would go.
-  void run_at_home(Frontier& stream, const std::function<void()>& submit) {
-    if (!whole_memory || !whole_memory->is_current(memory)) whole_memory.emplace(memory);
-    const Plan& plan = whole_memory->plan_at_home().plan;
-    executor.prepare(plan, whole_memory->allocations());
-    executor.run(plan, whole_memory->allocations(), {stream, true},
-                 [&](const SubLaunch& part, Queue& queue) {
-                   const auto span = report.running(queue, part.device);
-                   submit();
-                 });
-  }
 
   void refresh(const std::vector<Texture*>& stale, Frontier& stream) {
     if (stale.empty()) return;
     const auto cause = report.because("texture update");
-    run_at_home(stream, [&] {
+    launcher.run_at_home("texture update", stream, [&] {
       for (Texture* texture : stale) texture->refresh();
     });
   }
@@ -116,11 +104,13 @@ std::unique_lock<std::mutex> Engine::lock() {
 
 void Engine::wait(const Frontier& frontier) const {
   frontier.wait();
+  parts_->scheduler.note_wait();
   throw_fault();
 }
 
 bool Engine::reached(const Frontier& frontier) const {
   const bool reached = frontier.reached();
+  if (reached) parts_->scheduler.note_wait();
   throw_fault();
   return reached;
 }
@@ -137,6 +127,7 @@ void Engine::drain() {
     }
   }
   everything.wait();
+  parts_->scheduler.note_wait();
 }
 
 const DeviceTraits& Engine::traits() const { return parts_->traits; }
@@ -144,7 +135,8 @@ const DeviceTraits& Engine::traits() const { return parts_->traits; }
 std::size_t Engine::free_bytes() {
   const auto guard = lock();
   parts_->pool.trim(parts_->traits.memory_bytes);
-  return parts_->memory.arena().capacity() - parts_->memory.device_bytes_in_use();
+  return std::max<Offset>(0,
+                          parts_->memory.arena().capacity() - parts_->memory.device_bytes_in_use());
 }
 
 void Engine::synchronize() {
@@ -192,6 +184,8 @@ void Engine::set_limit(cudaLimit limit, std::size_t value) {
 std::string Engine::finish() {
   drain();
   const std::lock_guard guard(mutex_);
+  parts_->scheduler.save();
+  parts_->report.host_peak_bytes = parts_->memory.snapshots().peak_bytes();
   return parts_->report.to_json(parts_->devices, parts_->memory.arena());
 }
 
@@ -359,7 +353,7 @@ void Engine::call_library(const char* name, const std::function<void()>& call) {
   log(Topic::operations, "call {}", name);
   const auto cause = parts_->report.because(name);
   Frontier all = streams_.everything();
-  parts_->run_at_home(all, [&] { home.call_library(name, call); });
+  parts_->launcher.run_at_home(name, all, [&] { home.call_library(name, call); });
   streams_.add_to_all(all);
 }
 

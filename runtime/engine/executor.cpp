@@ -23,20 +23,25 @@ Queue& Executor::queue_for(Place from, Place to) const {
 }
 
 /// Makes `queue` wait for conflicting work of earlier phases.
-Endpoint Executor::touch(Allocation& allocation, Place place, Queue& queue, bool writes) {
+Endpoint Executor::touch(Allocation& allocation, Place place, Queue& queue, bool writes,
+                         const Region* bytes) {
   Replica& replica = allocation.replica(place);
-  queue.await(replica.writes);
-  if (writes) queue.await(replica.reads);
-  phase_.push_back({&replica, &queue, writes});
+  replica.order(queue, bytes, writes);
+  phase_.push_back({&replica, &queue, writes, bytes});
   return {device_at(place), replica.base};
 }
 
-/// Fences are kept for whole replicas. Recording them only now keeps the independent work of one
-/// phase, such as all halo copies of a step, from waiting on each other in a chain.
+const Region* Executor::bytes_of(const Transfer& transfer) {
+  if (!footprint_) return nullptr;
+  return &transferred_.emplace_back(transfer.target());
+}
+
+/// Most fences are kept for whole replicas. Recording them only now keeps the independent work of
+/// one phase, such as all halo copies of a step, from waiting on each other in a chain.
 void Executor::end_phase(Frontier& submitted) {
   for (const Touch& touch : phase_) {
     const Fence fence = touch.queue->mark();
-    (touch.writes ? touch.replica->writes : touch.replica->reads).add(fence);
+    touch.replica->record(fence, touch.bytes, touch.writes);
     submitted.add(fence);
   }
   phase_.clear();
@@ -46,8 +51,16 @@ Queue& Executor::await_operands(const SubLaunch& launch,
                                 std::span<const SharedAllocation> allocations, StreamOrder order) {
   Queue& queue = device_at(launch.device)->compute_queue();
   if (order.waits) queue.await(order.frontier);
-  for (const auto [allocation, written] : launch.operands)
-    touch(*allocations[allocation], launch.device, queue, written);
+  for (const auto [allocation, written] : launch.operands) {
+    Allocation& operand = *allocations[allocation];
+    if (!footprint_) {
+      touch(operand, launch.device, queue, written, nullptr);
+      continue;
+    }
+    const Use& use = footprint_->uses[allocation];
+    touch(operand, launch.device, queue, false, &use.needs);
+    if (written) touch(operand, launch.device, queue, true, &use.writes);
+  }
   return queue;
 }
 
@@ -82,7 +95,8 @@ void Executor::send_across_ranks(const Plan& plan, std::span<const SharedAllocat
     if (!crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
     Queue& queue = half_at(from.place, plan, order);
-    const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false);
+    const Endpoint source =
+        touch(*allocations[from.allocation], from.place, queue, false, bytes_of(transfer));
     parcels_.push_back(courier_->send(queue, source, boxes, rank_of(to.place)));
   }
   courier_->end_sends();
@@ -95,7 +109,8 @@ void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllo
     if (!crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
     Queue& queue = half_at(to.place, plan, order);
-    const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true);
+    const Endpoint target =
+        touch(*allocations[to.allocation], to.place, queue, true, bytes_of(transfer));
     const auto span = report_.moving(queue, transfer, allocations);
     courier_->receive(queue, target, boxes, *parcel++);
     count(transfer, allocations);
@@ -114,8 +129,10 @@ void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> alloc
 }
 
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
-                   StreamOrder order, const Submit& submit) {
+                   StreamOrder order, const Submit& submit, const Hints& hints) {
   phase_.clear();
+  footprint_ = hints.footprint;
+  transferred_.clear();
   const bool skips_transfers = skip_fetches_ && !plan.launches.empty();
   if (courier_ && !skips_transfers) send_across_ranks(plan, allocations, order);
   for (const Transfer& transfer : plan.transfers) {
@@ -123,17 +140,20 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
     const auto& [from, to, boxes] = transfer;
     Queue& queue = queue_for(from.place, to.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
-    const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false);
-    const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true);
+    const Region* const bytes = bytes_of(transfer);
+    const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false, bytes);
+    const Endpoint target = touch(*allocations[to.allocation], to.place, queue, true, bytes);
     const auto span = report_.moving(queue, transfer, allocations);
-    queue.copy(source, target, boxes);
+    const auto copy = [&] { queue.copy(source, target, transfer.boxes); };
+    hints.time_transfer ? hints.time_transfer(queue, transfer, std::ref(copy)) : copy();
     count(transfer, allocations);
   }
   for (const auto& [site, value, boxes] : plan.fills) {
     Queue& queue = queue_for(site.place, site.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
     Allocation& allocation = *allocations[site.allocation];
-    const Endpoint target = touch(allocation, site.place, queue, true);
+    const Endpoint target = touch(allocation, site.place, queue, true,
+                                  footprint_ ? &footprint_->uses[site.allocation].needs : nullptr);
     const auto span =
         report_.working(queue, Report::Step::fill, allocation, site.place, site.place, boxes);
     queue.fill(target, value, boxes);

@@ -4,6 +4,8 @@
 #include "runtime/engine/merger.h"
 #include "runtime/engine/report.h"
 
+#include <list>
+
 namespace mekong {
 
 /// How some work relates to the stream that it is in. Work is submitted in program order, so the
@@ -11,6 +13,14 @@ namespace mekong {
 struct StreamOrder {
   Frontier& frontier; ///< All earlier work of the stream. The new work is added to it.
   bool waits;         ///< Whether it must start after that.
+};
+
+/// What may be known about a plan beyond itself.
+struct Hints {
+  /// Of a launch that runs whole. It is then ordered only after work on the same bytes.
+  const Part* footprint = nullptr;
+  /// Wraps the submission of each copy within a rank.
+  std::function<void(Queue&, const Transfer&, const std::function<void()>&)> time_transfer{};
 };
 
 class Executor {
@@ -34,7 +44,9 @@ public:
   void prepare(const Plan& plan, std::span<const SharedAllocation> allocations);
   /// Submits a prepared plan, and moves the allocations to their new state.
   void run(const Plan& plan, std::span<const SharedAllocation> allocations, StreamOrder order,
-           const Submit& submit = {});
+           const Submit& submit = {}, const Hints& hints = {});
+  /// Frees the device memory that is kept between plans.
+  void release_scratch() { merger_.release_baselines(); }
 
   /// Makes what the stream's kernels have printed appear before its later work starts.
   void flush_output(Frontier& stream);
@@ -45,6 +57,7 @@ private:
     Replica* replica;
     Queue* queue;
     bool writes;
+    const Region* bytes; ///< Null for any.
   };
 
   Queue& queue_for(Place from, Place to) const;
@@ -55,7 +68,10 @@ private:
                          StreamOrder order);
   void receive_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
                             StreamOrder order);
-  Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes);
+  Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes,
+                 const Region* bytes);
+  /// Null unless the current plan is ordered by bytes.
+  const Region* bytes_of(const Transfer& transfer);
   void end_phase(Frontier& submitted);
   Queue& await_operands(const SubLaunch& launch, std::span<const SharedAllocation> allocations,
                         StreamOrder order);
@@ -68,6 +84,8 @@ private:
   bool skip_fetches_;
   Merger merger_;
   std::vector<Touch> phase_;
+  const Part* footprint_ = nullptr; ///< Of the current plan.
+  std::list<Region> transferred_;   ///< What its touches point to.
   Courier* courier_ = devices_.back()->courier();
   std::vector<Parcel> parcels_; ///< Of the current plan's transfers between ranks.
 };

@@ -34,6 +34,12 @@ bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
 
 } // namespace
 
+std::string obstacle_to_cutting(const LoadedKernel& kernel, const LaunchRequest& request) {
+  if (request.cooperative) return "the launch is cooperative";
+  if (kernel.placement != Placement::split) return kernel.reason;
+  return twin_fits(kernel, request) ? "" : "its twin needs too many registers for this block";
+}
+
 LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
                        const AddressSpace& memory)
     : launch_{kernel.model, request.grid, request.block} {
@@ -61,7 +67,9 @@ LaunchCase::LaunchCase(const AddressSpace& memory)
     : launch_{nullptr, {1, 1, 1}}, memory_generation_(memory.generation()) {
   for (const auto& [base, allocation] : memory.all()) {
     (allocation->tracker ? allocations_ : host_allocations_).push_back(allocation);
-    if (allocation->tracker) launch_.allocations.push_back(allocation->bounds);
+    if (!allocation->tracker) continue;
+    launch_.allocations.push_back(allocation->bounds);
+    usage_.push_back(&allocation->usage);
   }
 }
 
@@ -74,6 +82,7 @@ Binding LaunchCase::bind(const SharedAllocation& allocation, Offset offset) {
       std::find(allocations_.begin(), allocations_.end(), allocation) - allocations_.begin();
   if (index == allocations_.size()) {
     allocations_.push_back(allocation);
+    usage_.push_back(&allocation->usage);
     launch_.allocations.push_back(allocation->bounds);
   }
   return {index, offset};
@@ -86,12 +95,11 @@ bool LaunchCase::is_current(const AddressSpace& memory) const {
          std::none_of(host_allocations_.begin(), host_allocations_.end(), is_freed);
 }
 
-const Division& LaunchCase::division(Cut cut, bool blindly) {
+const Division& LaunchCase::division(const Cut& cut, bool blindly) {
   if (const auto found = divisions_.find(cut); found != divisions_.end()) return found->second;
-  const std::vector<Partition> partitions =
-      interiors(equal_ranges(launch_.grid, cut.axis, cut.parts), cut.axis, cut.margin);
+  const std::vector<Partition> partitions = partitions_of(launch_.grid, cut);
   std::span<const Region> all_writes;
-  if (cut.margin > 0) all_writes = divisions_.at({cut.parts, cut.axis}).writes;
+  if (cut.margin > 0) all_writes = divisions_.at({cut.borders}).writes;
   Division division = blindly ? divide_blindly(launch_, partitions, launch_.model == nullptr)
                               : divide(launch_, partitions, all_writes);
   versions_.clear();
@@ -136,34 +144,73 @@ std::vector<SharedTracker> LaunchCase::trackers() const {
   return trackers;
 }
 
-CachedPlan& LaunchCase::add_plan(Choice choice, Plan plan, std::vector<SharedTracker> before) {
-  if (logs(Topic::regions)) log_footprints(choice, allocations_);
-  if (plans_.size() == max_plans) plans_.pop_back();
-  for (const SharedTracker& tracker : plan.after) weight_ += tracker->complexity();
-  return plans_.emplace_front(
-      CachedPlan{std::move(before), std::move(plan), std::move(choice.reason), choice.division});
+void LaunchCase::forget_plans() {
+  plans_.clear();
+  divisions_.clear();
+  home_reason_.clear();
 }
 
-CachedPlan& LaunchCase::plan_at_home() {
+CachedPlan& LaunchCase::add_plan(CachedPlan cached, const Scheduler& scheduler) {
+  if (logs(Topic::regions)) log_footprints(cached.choice, allocations_);
+  scheduler.appraise(cached.plan, cached.verdict);
+  if (plans_.size() == max_plans) plans_.pop_back();
+  for (const SharedTracker& tracker : cached.plan.after) weight_ += tracker->complexity();
+  return plans_.emplace_front(std::move(cached));
+}
+
+CachedPlan& LaunchCase::plan_at_home(const Scheduler& scheduler) {
   if (CachedPlan* const cached = find_plan()) return *cached;
   const Choice choice{&division({}, true), {Place::home}};
-  return add_plan(choice, plan_launch(*choice.division, choice.devices, trackers()), trackers());
+  return add_plan({trackers(), plan_launch(*choice.division, choice.devices, trackers()), choice},
+                  scheduler);
+}
+
+ValueSource LaunchCase::values_from(ValueReader& reader) {
+  return [this, &reader](unsigned index, const Integers& integers) {
+    return reader.range_of(allocations_[index], integers);
+  };
+}
+
+/// With nothing to decide, values are not worth waiting for.
+bool LaunchCase::wants_values(const Habit* habit, double work,
+                              const PlanningContext& context) const {
+  if (!context.scheduler.may_split()) return false;
+  const auto is_spread = [](const SharedAllocation& of) { return of->usage.devices > 1; };
+  return !habit || !context.scheduler.is_trifle(*habit, work, Place::home) ||
+         std::ranges::any_of(allocations_, is_spread);
 }
 
 CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& request,
                              const PlanningContext& context) {
-  const Settings& settings = context.settings;
   if (memory_generation_) return nullptr;
-  context.values.begin_launch();
-  if (!readings_hold(context.values)) {
-    plans_.clear();
-    divisions_.clear();
-    home_reason_.clear();
-  }
-  if (!home_reason_.empty()) return nullptr;
-  if (CachedPlan* const cached = find_plan()) return cached;
-
   launch_.arguments = request.arguments;
+  context.values.begin_launch();
+  if (!readings_hold(context.values)) forget_plans();
+  if (!home_reason_.empty()) return nullptr;
+
+  // Arguments that have no bearing on the footprint may still decide the work.
+  Scheduler& scheduler = context.scheduler;
+  Habit* habit = nullptr;
+  double work = 0;
+  if (scheduler.weighs_costs()) {
+    if (!kernel.state->habits) kernel.state->habits = &scheduler.habits_of(*kernel.model);
+    work = work_of(*kernel.model, whole_grid(launch_.grid), launch_.block, request.arguments);
+    habit = &scheduler.habit_for(*kernel.state->habits, work);
+  }
+  CachedPlan* cached = find_plan();
+  if (cached && scheduler.stands(cached->verdict, habit)) return cached;
+
+  if (!launch_.values && wants_values(habit, work, context)) {
+    forget_plans();
+    cached = nullptr;
+    launch_.values = values_from(context.values);
+  }
+  return plan_anew(kernel, request, habit, cached, context);
+}
+
+/// `due` is the cached plan for this state, if there is one whose choice has to be made again.
+CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchRequest& request,
+                                  Habit* habit, CachedPlan* due, const PlanningContext& context) {
   std::vector<Place> devices = kernel.devices;
   const auto is_remote = [&](Place place) { return context.executor.rank_of(place) != 0; };
   const bool is_confined = uses_host_memory() && std::erase_if(devices, is_remote) > 0;
@@ -171,11 +218,6 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
     home_reason_ = confinement;
     return nullptr;
   }
-  // With nothing to decide, values are not worth waiting for.
-  if (devices.size() > 1 && settings.split != SplitMode::never)
-    launch_.values = [this, &values = context.values](unsigned index, const Integers& integers) {
-      return values.range_of(allocations_[index], integers);
-    };
   bool can_merge = true;
   std::vector<Place> overlapping;
   for (const Place place : devices) {
@@ -188,16 +230,15 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
   }
 
   std::vector<SharedTracker> before = trackers();
-  const Situation situation{
-      launch_,   devices,
-      before,    [&](Cut cut) -> const Division& {
-                              return division(cut, settings.no_patterns); },
-      can_merge, overlapping};
-  Choice choice = request.cooperative ? choose_whole(situation, "the launch is cooperative")
-                  : !twin_fits(kernel, request)
-                      ? choose_whole(situation, "its twin needs too many registers for this block")
-                  : kernel.placement == Placement::split ? choose(settings.split, situation)
-                                                         : choose_whole(situation, kernel.reason);
+  const auto division_of = [&](const Cut& cut) -> const Division& {
+    return division(cut, context.settings.no_patterns);
+  };
+  const Situation situation{launch_, devices, before, division_of, can_merge, overlapping};
+  Task task{habit, usage_, context.memory.device_bytes_in_use(), plans_.empty(),
+            obstacle_to_cutting(kernel, request)};
+  if (task.obstacle.empty() && devices.size() == 1) task.obstacle = "there is only one device";
+  Verdict verdict;
+  Choice choice = context.scheduler.choose(situation, task, verdict);
   if (const auto stray = choice.division->stray_access) {
     const Access& access = kernel.model->accesses[*stray];
     home_reason_ = text("{}:{}: this access lies outside of the allocation that '{}' points into",
@@ -205,9 +246,63 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
     return nullptr;
   }
   if (is_confined && (choice.reason.empty() || devices.size() == 1)) choice.reason = confinement;
+  if (due && due->choice.division == choice.division && due->choice.devices == choice.devices &&
+      (overlapping.empty() || due->choice.hides_halos == choice.hides_halos)) {
+    due->choice = std::move(choice);
+    due->verdict = std::move(verdict);
+    context.scheduler.appraise(due->plan, due->verdict);
+    return due;
+  }
+  if (due) plans_.pop_front();
   Plan plan = plan_launch(*choice.division, choice.devices, before);
-  if (!overlapping.empty()) overlap_transfers(plan, choice, settings.split, situation);
-  return &add_plan(std::move(choice), std::move(plan), std::move(before));
+  if (!overlapping.empty()) overlap_transfers(plan, choice, situation);
+  return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(verdict)},
+                   context.scheduler);
+}
+
+bool LaunchCase::prepare(CachedPlan& cached, Pager& pager) {
+  const Choice& choice = cached.choice;
+  if (cached.prepared_at != pager.evictions() &&
+      !pager.try_prepare(cached.plan, *choice.division, choice.devices, allocations_))
+    return false;
+  cached.prepared_at = pager.evictions();
+  if (pager.wants_note(cached.noted_at))
+    pager.note_use(*choice.division, choice.devices, allocations_);
+  return true;
+}
+
+std::vector<Wave> LaunchCase::waves(const Choice& choice, const std::string& name,
+                                    const std::string& obstacle, const PlanningContext& context) {
+  const Pager& pager = context.pager;
+  if (pager.fits(*choice.division, choice.devices, allocations_))
+    return {{*choice.division, choice.devices}};
+  const MemoryLimits limits{
+      [&](const Part& part, Place device) { return pager.bytes_for(part, device, allocations_); },
+      [&](Place device) { return pager.limit(device); }};
+  const auto refuse = [&](Place device, Offset needed, const std::string& what) {
+    return Error(cudaErrorMemoryAllocation,
+                 text("'{}' does not fit: it needs {} KiB at once on {}, which may hold {} KiB, {}",
+                      name, needed >> 10, to_string(device), pager.limit(device) >> 10, what));
+  };
+  if (!obstacle.empty()) {
+    const Place device = choice.devices.front();
+    throw refuse(device, limits.needed(choice.division->parts.front(), device),
+                 "and cannot be cut because " + obstacle);
+  }
+  BoundLaunch launch = launch_;
+  launch.values = values_from(context.values);
+  auto planned = plan_waves(launch, choice, limits);
+  if (const Misfit* misfit = std::get_if<Misfit>(&planned))
+    throw refuse(misfit->device, misfit->needed, text("even for {} of its blocks", misfit->blocks));
+  return std::get<std::vector<Wave>>(std::move(planned));
+}
+
+Plan LaunchCase::admit(const Wave& wave, Pager& pager, Executor& executor) const {
+  pager.make_room(wave.division, wave.devices, allocations_);
+  pager.note_use(wave.division, wave.devices, allocations_);
+  Plan plan = plan_launch(wave.division, wave.devices, trackers());
+  executor.prepare(plan, allocations_);
+  return plan;
 }
 
 } // namespace mekong

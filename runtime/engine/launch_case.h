@@ -3,9 +3,11 @@
 #pragma once
 
 #include "runtime/engine/launch_request.h"
+#include "runtime/engine/pager.h"
 #include "runtime/engine/program.h"
 #include "runtime/engine/value_reader.h"
-#include "runtime/planner/policy.h"
+#include "runtime/planner/waves.h"
+#include "runtime/scheduling/scheduler.h"
 
 #include <list>
 
@@ -14,9 +16,11 @@ namespace mekong {
 struct CachedPlan {
   std::vector<SharedTracker> before;
   Plan plan;
-  std::string reason; ///< Why it runs whole, or empty.
-  const Division* division = nullptr;
-  bool prepared = false;
+  Choice choice;
+  Verdict verdict;
+  /// Its memory is backed for as long as the arena has had this many evictions.
+  std::optional<std::uint64_t> prepared_at{};
+  std::uint64_t noted_at = 0; ///< For `Pager::wants_note`.
 };
 
 /// What planning consults, beyond the launch itself.
@@ -24,6 +28,9 @@ struct PlanningContext {
   const Settings& settings;
   const Executor& executor;
   ValueReader& values;
+  Scheduler& scheduler;
+  const AddressSpace& memory;
+  const Pager& pager;
 };
 
 class LaunchCase {
@@ -38,11 +45,22 @@ public:
   /// Null if the footprints do not describe this launch: `home_reason` then says why.
   CachedPlan* plan(const LoadedKernel& kernel, const LaunchRequest& request,
                    const PlanningContext& context);
-  CachedPlan& plan_at_home();
+  CachedPlan& plan_at_home(const Scheduler& scheduler);
+  /// Backs its memory. False if that takes evictions.
+  bool prepare(CachedPlan& cached, Pager& pager);
+  /// For a plan that could not be prepared: the launches that fit, one after another. Throws
+  /// cudaErrorMemoryAllocation, with `name` and the sizes, if there are none.
+  std::vector<Wave> waves(const Choice& choice, const std::string& name,
+                          const std::string& obstacle, const PlanningContext& context);
+  /// Makes room for a wave, and plans it.
+  Plan admit(const Wave& wave, Pager& pager, Executor& executor) const;
 
   const std::string& home_reason() const { return home_reason_; }
   std::span<const SharedAllocation> allocations() const { return allocations_; }
   std::span<const Binding> bindings() const { return launch_.bindings; }
+  std::span<Usage* const> usage() const { return usage_; }
+  /// Its arguments are those of the latest launch.
+  const BoundLaunch& bound() const { return launch_; }
   const KernelModel* model() const { return launch_.model; }
   std::span<const SharedAllocation> host_allocations() const { return host_allocations_; }
   bool uses_host_memory() const { return !host_allocations_.empty(); }
@@ -51,14 +69,20 @@ public:
 
 private:
   Binding bind(const SharedAllocation& allocation, Offset offset);
-  const Division& division(Cut cut, bool blindly);
+  const Division& division(const Cut& cut, bool blindly);
+  ValueSource values_from(ValueReader& reader);
+  bool wants_values(const Habit* habit, double work, const PlanningContext& context) const;
+  CachedPlan* plan_anew(const LoadedKernel& kernel, const LaunchRequest& request, Habit* habit,
+                        CachedPlan* due, const PlanningContext& context);
+  void forget_plans();
   bool readings_hold(ValueReader& values);
   CachedPlan* find_plan();
   std::vector<SharedTracker> trackers() const;
-  CachedPlan& add_plan(Choice choice, Plan plan, std::vector<SharedTracker> before);
+  CachedPlan& add_plan(CachedPlan cached, const Scheduler& scheduler);
 
   BoundLaunch launch_;
   std::vector<SharedAllocation> allocations_, host_allocations_;
+  std::vector<Usage*> usage_; ///< Of `allocations_`.
   /// Set if any new allocation would change its meaning.
   std::optional<std::uint64_t> memory_generation_;
   std::string home_reason_;
@@ -69,5 +93,8 @@ private:
   std::list<CachedPlan> plans_; ///< The most recently used first.
   std::size_t weight_ = 0;
 };
+
+/// Why this launch cannot be cut into parts, or nothing.
+std::string obstacle_to_cutting(const LoadedKernel& kernel, const LaunchRequest& request);
 
 } // namespace mekong

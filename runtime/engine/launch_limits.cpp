@@ -17,7 +17,7 @@ AccessLimits::Extent whole_extent(const Allocation& allocation, Address base) {
 
 } // namespace
 
-AccessLimits limits_of(const LaunchCase& launch_case, const CachedPlan& cached,
+AccessLimits limits_of(const LaunchCase& launch_case, const Division& division,
                        const SubLaunch& launch, bool footprints) {
   AccessLimits limits;
   const std::span<const SharedAllocation> allocations = launch_case.allocations();
@@ -25,7 +25,7 @@ AccessLimits limits_of(const LaunchCase& launch_case, const CachedPlan& cached,
     const Address base = allocations[i]->replicas[device_index(launch.device)].base;
     AccessLimits::Extent& extent = limits.extents.emplace_back(whole_extent(*allocations[i], base));
     if (!footprints) continue;
-    const Use& use = cached.division->parts[launch.part].uses[i];
+    const Use& use = division.parts[launch.part].uses[i];
     // The model omits loads that a store of the same thread feeds.
     extent.readable = use.needs | use.writes;
     extent.writable = use.writes;

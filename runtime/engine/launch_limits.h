@@ -7,7 +7,7 @@ namespace mekong {
 
 /// What `launch`, a sub-launch of `cached`, may touch. Without `footprints`, that is all of each
 /// allocation that it uses.
-AccessLimits limits_of(const LaunchCase& launch_case, const CachedPlan& cached,
+AccessLimits limits_of(const LaunchCase& launch_case, const Division& division,
                        const SubLaunch& launch, bool footprints);
 
 } // namespace mekong

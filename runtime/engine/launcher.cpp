@@ -87,9 +87,9 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   if (kernel.placement != Placement::home) {
     LaunchCase& launch_case = case_for(kernel, request);
     const std::size_t weight = launch_case.weight();
-    CachedPlan* const cached = launch_case.plan(kernel, request, {settings_, executor_, values_});
+    CachedPlan* const cached = launch_case.plan(kernel, request, context());
     cases_weight_ += launch_case.weight() - weight;
-    if (cached) return {launch_case, *cached, cached->reason, false};
+    if (cached) return {launch_case, *cached, cached->choice.reason, false};
     reason = &launch_case.home_reason();
   }
 
@@ -97,20 +97,42 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     throw Error(cudaErrorNoKernelImageForDevice,
                 text("'{}' must run on the first device, which has no code for it: {}",
                      kernel.state->record->name, *reason));
+  LaunchCase& everything = home_case();
+  return {everything, everything.plan_at_home(scheduler_), *reason, true};
+}
+
+LaunchCase& Launcher::home_case() {
   if (!home_case_ || !home_case_->is_current(memory_)) home_case_.emplace(memory_);
-  return {*home_case_, home_case_->plan_at_home(), *reason, true};
+  return *home_case_;
+}
+
+void Launcher::run_at_home(const char* name, Frontier& stream,
+                           const std::function<void()>& submit) {
+  LaunchCase& everything = home_case();
+  CachedPlan& cached = everything.plan_at_home(scheduler_);
+  std::optional<Plan> evicting;
+  if (!everything.prepare(cached, pager_))
+    evicting = everything.admit(
+        everything.waves(cached.choice, name, "it may reach any memory", context()).front(), pager_,
+        executor_);
+  scheduler_.note_launch(cached.verdict, cached.choice, everything.usage());
+  executor_.run(evicting ? *evicting : cached.plan, everything.allocations(), {stream, true},
+                [&](const SubLaunch& part, Queue& queue) {
+                  const auto span = report_.running(queue, part.device);
+                  submit();
+                });
 }
 
 void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
-                      const Planned& planned, const SubLaunch& part, Queue& queue) {
+                      const Planned& planned, const Division& division, const SubLaunch& part,
+                      Queue& queue) {
   const std::size_t device = device_index(part.device);
   GridLaunch launch{kernel.original[device],      request.grid,      request.block,
                     request.dynamic_shared_bytes, request.arguments, request.cooperative,
                     memory_.largest_allocation()};
-  const bool split = planned.cached.plan.launches.size() > 1;
+  const bool split = !is_whole(part.blocks);
   if (settings_.check) {
-    AccessLimits limits =
-        limits_of(planned.launch_case, planned.cached, part, !settings_.no_patterns);
+    AccessLimits limits = limits_of(planned.launch_case, division, part, !settings_.no_patterns);
     limits.kernel = kernel.state->record->name;
     if (split && kernel.twin_grid == TwinGrid::own_blocks)
       std::ranges::copy(part.blocks.first, limits.first_block.begin());
@@ -146,37 +168,69 @@ void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
   queue.launch(launch);
 }
 
+void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, const Planned& planned,
+                   const Plan& plan, const Division& division, Frontier& stream, const Hints& hints,
+                   bool is_timed) {
+  if (prediction::is_requested)
+    prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
+                            request, division);
+  // A kernel that cannot be split may have effects beyond its footprints.
+  const bool visible_to_host = kernel.prints || planned.at_home ||
+                               kernel.placement != Placement::split ||
+                               planned.launch_case.uses_host_memory();
+  const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
+    const auto span =
+        report_.running(queue, part.device, is_whole(part.blocks) ? 0 : block_count(part.blocks));
+    const auto submit_now = [&] { submit(kernel, request, planned, division, part, queue); };
+    if (!is_timed) return submit_now();
+    scheduler_.time_part(queue, *planned.cached.verdict.habit, planned.cached.choice,
+                         planned.launch_case.bound(), part, std::ref(submit_now));
+  };
+  executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
+                std::ref(submit_part), hints);
+}
+
 void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const auto start = std::chrono::steady_clock::now();
   validate(kernel, request);
   const Planned planned = plan(kernel, request);
-  report_.planning_time += std::chrono::steady_clock::now() - start;
+  report_.planning_time +=
+      std::chrono::steady_clock::now() - start - scheduler_.take_waiting_time();
 
-  const Plan& plan = planned.cached.plan;
-  if (!planned.cached.prepared) executor_.prepare(plan, planned.launch_case.allocations());
-  planned.cached.prepared = true;
-  record(*kernel.state->record, request, plan, planned.reason);
-  if (prediction::is_requested)
-    prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
-                            request, *planned.cached.division);
-  report_.planned({planned.launch_case.model(), request.grid, request.block, request.arguments,
-                   planned.launch_case.bindings(), planned.cached.division, &plan},
-                  planned.launch_case.allocations());
+  LaunchCase& launch_case = planned.launch_case;
+  CachedPlan& cached = planned.cached;
+  const Choice& choice = cached.choice;
+  const bool is_repeated = cached.prepared_at.has_value();
+  std::vector<Wave> waves;
+  if (!launch_case.prepare(cached, pager_))
+    waves = launch_case.waves(
+        choice, kernel.state->record->name,
+        planned.at_home ? planned.reason : obstacle_to_cutting(kernel, request), context());
 
-  // A kernel that cannot be split may have effects beyond its footprints.
-
-  const bool visible_to_host = kernel.prints || planned.at_home ||
-                               kernel.placement != Placement::split ||
-                               planned.launch_case.uses_host_memory();
-  const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
-    const auto span = report_.running(queue, part.device,
-                                      plan.launches.size() > 1 ? block_count(part.blocks) : 0);
-    submit(kernel, request, planned, part, queue);
-  };
-  executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
-                std::ref(submit_part));
+  record(*kernel.state->record, request, cached.plan, planned.reason);
+  report_.planned({launch_case.model(), request.grid, request.block, request.arguments,
+                   launch_case.bindings(), choice.division, &cached.plan},
+                  launch_case.allocations());
+  if (cached.verdict.habit) report_.predicted(cached.verdict.estimate.compute);
+  const bool is_timed = scheduler_.note_launch(cached.verdict, choice, launch_case.usage());
+  if (waves.empty()) {
+    Hints hints;
+    if (cached.verdict.is_task) hints.footprint = &choice.division->parts.front();
+    // A first transfer mostly measures how fast memory is mapped.
+    if (is_timed && is_repeated)
+      hints.time_transfer = std::bind_front(&Scheduler::time_transfer, &scheduler_);
+    run(kernel, request, planned, cached.plan, *choice.division, stream, hints, is_timed);
+  } else {
+    // Each sweep starts with the data that the last one left on the devices.
+    if (waves.size() > 1 && std::exchange(waves_go_backwards_, !waves_go_backwards_))
+      std::ranges::reverse(waves);
+    for (const Wave& wave : waves)
+      run(kernel, request, planned, launch_case.admit(wave, pager_, executor_), wave.division,
+          stream, {}, false);
+  }
+  scheduler_.note_submitted(cached.verdict, stream);
   if (kernel.prints) executor_.flush_output(stream);
 }
 

@@ -9,12 +9,15 @@ namespace mekong {
 class Launcher {
 public:
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
-           Report& report)
+           Scheduler& scheduler, Pager& pager)
       : settings_(settings), program_(program), memory_(memory), executor_(executor),
-        report_(report), values_(executor, report) {}
+        scheduler_(scheduler), pager_(pager), report_(executor.report()),
+        values_(executor, report_) {}
 
   /// An invalid launch throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);
+  /// Calls `submit` where a launch with every allocation current on the home device would go.
+  void run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit);
 
 private:
   struct Planned {
@@ -26,13 +29,21 @@ private:
 
   LaunchCase& case_for(const LoadedKernel& kernel, const LaunchRequest& request);
   Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
+  LaunchCase& home_case();
+  PlanningContext context() { return {settings_, executor_, values_, scheduler_, memory_, pager_}; }
+  /// Submits a prepared plan, which is the cached one or a wave of it.
+  void run(const LoadedKernel& kernel, const LaunchRequest& request, const Planned& planned,
+           const Plan& plan, const Division& division, Frontier& stream, const Hints& hints,
+           bool is_timed);
   void submit(const LoadedKernel& kernel, const LaunchRequest& request, const Planned& planned,
-              const SubLaunch& part, Queue& queue);
+              const Division& division, const SubLaunch& part, Queue& queue);
 
   const Settings& settings_;
   Program& program_;
   AddressSpace& memory_;
   Executor& executor_;
+  Scheduler& scheduler_;
+  Pager& pager_;
   Report& report_;
   ValueReader values_;
 
@@ -41,6 +52,7 @@ private:
   std::size_t cases_weight_ = 0;
   std::uint64_t program_generation_ = 0;
   std::optional<LaunchCase> home_case_;
+  bool waves_go_backwards_ = false;
 
   // Kept between launches only so that a repeated one allocates nothing.
   std::string key_, argument_bytes_;

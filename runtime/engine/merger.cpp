@@ -1,6 +1,7 @@
 #include "runtime/engine/merger.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -71,6 +72,15 @@ void Merger::prepare(std::span<const Merge> merges) {
       std::swap(sender.baselines, spare);
       if (spare.size() > 0) arena_.give_back(spare);
     }
+  }
+}
+
+void Merger::release_baselines() {
+  for (Sender& sender : senders_) {
+    if (sender.baselines.size() == 0) continue;
+    sender.readers.wait();
+    arena_.give_back(std::exchange(sender.baselines, {}));
+    arena_.note_eviction();
   }
 }
 

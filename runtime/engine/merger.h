@@ -17,6 +17,9 @@ public:
   /// Makes room for these merges. Throws cudaErrorMemoryAllocation.
   void prepare(std::span<const Merge> merges);
 
+  /// Gives up the devices' memory, once they are done with it.
+  void release_baselines();
+
   // These use the devices' compute queues, which the caller has ordered after other work on the
   // same allocations.
 

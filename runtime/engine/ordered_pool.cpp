@@ -1,6 +1,7 @@
 #include "runtime/engine/ordered_pool.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -31,7 +32,7 @@ SharedAllocation OrderedPool::allocate(std::size_t bytes) {
 void OrderedPool::make_room(std::size_t bytes) {
   if (retired_.empty()) return;
   const Offset capacity = memory_.arena().capacity();
-  const bool is_tight = bytes > static_cast<std::size_t>(capacity - memory_.device_bytes_in_use());
+  const bool is_tight = std::cmp_greater(bytes, capacity - memory_.device_bytes_in_use());
   trim(is_tight ? 0 : capacity / retired_share);
 }
 

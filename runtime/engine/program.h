@@ -10,9 +10,12 @@
 
 namespace mekong {
 
+struct KernelHabits;
+
 /// What a kernel keeps when further registrations change what it is paired with.
 struct KernelState {
   KernelRecord* record = nullptr;
+  KernelHabits* habits = nullptr;
   std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
   std::map<cudaFuncAttribute, int> attributes;         ///< All that it has set.
 };

@@ -19,7 +19,7 @@ Json reason_of(const KernelRecord& kernel) {
 
 } // namespace
 
-Report::Report(const Settings& settings, const Devices& devices) {
+Report::Report(const Settings& settings, const Devices& devices) : evicted(devices.size()) {
   if (!settings.report_path.empty() || !settings.trace_path.empty())
     observer_ = std::make_unique<insight::Observer>(devices, !settings.trace_path.empty());
 }
@@ -56,6 +56,7 @@ std::string Report::to_json(const Devices& devices, const Arena& arena) const {
     json["devices"].push_back({{"kind", traits.kind == DeviceKind::cpu ? "cpu" : "gpu"},
                                {"rank", traits.rank},
                                {"peak_bytes", arena.peak_bytes(i)},
+                               {"evicted_bytes", evicted[i]},
                                {"name", traits.name}});
   }
   std::vector<const insight::Cause*> causes;
@@ -72,6 +73,7 @@ std::string Report::to_json(const Devices& devices, const Arena& arena) const {
                    {"device_to_host", device_to_host},
                    {"between_devices", between_devices + merged}};
   json["planning_seconds"] = std::chrono::duration<double>(planning_time).count();
+  json["host_peak_bytes"] = host_peak_bytes;
   json["merged_bytes"] = merged.load();
   if (observer_) insight::add_findings(json, *observer_, causes);
   return insight::to_text(json, 1) + "\n";

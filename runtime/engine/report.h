@@ -92,6 +92,8 @@ public:
   std::deque<KernelRecord> kernels; ///< Records stay in place, and outlive their kernels.
   Offset host_to_device = 0, device_to_host = 0, between_devices = 0;
   std::atomic<Offset> merged = 0; ///< Also between devices. Their queues count it.
+  std::vector<Offset> evicted;    ///< By each device. Also counted as moved to the host.
+  Offset host_peak_bytes = 0;     ///< For waiting uploads and evicted data.
   std::chrono::nanoseconds planning_time{0};
 
 private:

@@ -11,10 +11,10 @@ namespace {
 /// How much of the pool may lie idle.
 constexpr Offset idle_share = 4;
 
-/// Eight size classes for each power of two, so that blocks fit again and waste little.
+/// At least eight size classes for each power of two, so that blocks fit again and waste little.
 Offset block_size(const Allocation& allocation) {
   const Offset bytes = allocation.bounds.padded.size();
-  return round_up(bytes, std::max<Offset>(512, std::bit_floor<std::uint64_t>(bytes) / 8));
+  return round_up(bytes, std::clamp<Offset>(std::bit_floor<std::uint64_t>(bytes) / 8, 512, 1 << 20));
 }
 
 } // namespace
@@ -31,12 +31,24 @@ bool SnapshotPool::attach(Allocation& allocation) {
   }
   if (total_bytes_ - idle_bytes_ + size > limit_ || !shrink_to(limit_ - size)) return false;
   try {
-    allocation.host = Replica{reinterpret_cast<Address>(provider_.allocate_host(size))};
+    allocate(allocation);
   } catch (const Error&) {
     return false;
   }
-  total_bytes_ += size;
   return true;
+}
+
+void SnapshotPool::insist(Allocation& allocation) {
+  if (attach(allocation)) return;
+  shrink_to(0);
+  allocate(allocation);
+}
+
+void SnapshotPool::allocate(Allocation& allocation) {
+  const Offset size = block_size(allocation);
+  allocation.host = Replica{reinterpret_cast<Address>(provider_.allocate_host(size))};
+  total_bytes_ += size;
+  peak_bytes_ = std::max(peak_bytes_, total_bytes_);
 }
 
 void SnapshotPool::detach(Allocation& allocation) {

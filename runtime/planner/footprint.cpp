@@ -160,7 +160,7 @@ std::vector<unsigned> summarise(Division& division, std::size_t allocation_count
       contested.push_back(allocation);
     const Offset distinct = Region::union_of(std::move(touched)).size();
     division.distinct_bytes += distinct;
-    division.replicated_bytes += touched_bytes - distinct;
+    division.replicated_bytes += division.replicated.emplace_back(touched_bytes - distinct);
   }
   return contested;
 }
@@ -209,23 +209,6 @@ std::size_t Division::complexity() const {
 
 Partition whole_grid(const Dimensions& grid) {
   return {{0, 0, 0}, {grid[0], grid[1], grid[2]}, {grid[0], grid[1], grid[2]}};
-}
-
-std::vector<Partition> equal_ranges(const Dimensions& grid, unsigned axis, unsigned count) {
-  std::vector<Partition> ranges(count, whole_grid(grid));
-  for (std::uint64_t i = 0; i < count; ++i) {
-    ranges[i].first[axis] = i * grid[axis] / count;
-    ranges[i].end[axis] = (i + 1) * grid[axis] / count;
-  }
-  return ranges;
-}
-
-std::vector<Partition> interiors(std::vector<Partition> ranges, unsigned axis, unsigned margin) {
-  for (Partition& range : ranges) {
-    if (range.first[axis] > 0) range.first[axis] += margin;
-    if (range.end[axis] < range.grid[axis]) range.end[axis] -= margin;
-  }
-  return ranges;
 }
 
 Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,

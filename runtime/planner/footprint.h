@@ -72,19 +72,14 @@ struct Division {
   std::vector<Reading> readings;
   /// An access that lies wholly outside of its allocation, and so may reach another one.
   std::optional<unsigned> stray_access;
-  Offset distinct_bytes = 0;   ///< Touched by any part.
-  Offset replicated_bytes = 0; ///< Further copies of those, because several parts touch them.
+  Offset distinct_bytes = 0;      ///< Touched by any part.
+  Offset replicated_bytes = 0;    ///< Further copies of those, because several parts touch them.
+  std::vector<Offset> replicated; ///< The same, for each allocation.
 
   std::size_t complexity() const;
 };
 
 Partition whole_grid(const Dimensions& grid);
-/// `count` contiguous ranges along `axis`, which differ by at most one block. None is empty if
-/// `count` is at most the grid's extent.
-std::vector<Partition> equal_ranges(const Dimensions& grid, unsigned axis, unsigned count);
-
-/// The same ranges, less `margin` blocks on each side that has a neighbour.
-std::vector<Partition> interiors(std::vector<Partition> ranges, unsigned axis, unsigned margin);
 
 /// Runs the model's footprint function for each partition. If they do not cover the grid,
 /// `all_writes` must be the `writes` of a division that does.

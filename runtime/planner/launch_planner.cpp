@@ -7,11 +7,8 @@ namespace {
 
 void plan_fetch(Plan& plan, const Tracker& tracker, Site reader, const Region& missing) {
   const Tracker::Sources sources = tracker.sources(missing, reader.place);
-  for (const auto& [holder, region] : sources.copies) {
-    Transfer& transfer = plan.transfers.emplace_back(Transfer{{reader.allocation, holder}, reader});
-    for (const Box& box : region.boxes())
-      transfer.boxes.push_back({box.shape, box.layout, box.layout});
-  }
+  for (const auto& [holder, region] : sources.copies)
+    plan.transfers.push_back(transfer_of(reader.allocation, holder, reader.place, region));
   for (const auto& [value, region] : sources.fills)
     plan.fills.push_back({reader, value, region.boxes()});
 }

@@ -5,8 +5,6 @@
 namespace mekong {
 namespace {
 
-/// A part that touches less than this ends before two further launches have paid for themselves.
-constexpr Offset min_part_bytes = 16 << 20;
 /// Boundaries are tried up to this many blocks deep, and up to this share of a part each.
 constexpr unsigned max_margin = 1024, max_margin_share = 4;
 
@@ -20,11 +18,9 @@ std::map<Place, Traffic> traffic_of(const Plan& plan) {
   std::map<Place, Traffic> traffic;
   const std::vector<Region> nothing(plan.after.size());
   for (const SubLaunch& launch : plan.launches) traffic[launch.device] = {nothing, nothing};
-  for (const auto& [from, to, boxes] : plan.transfers) {
-    std::vector<Region> regions;
-    regions.reserve(boxes.size());
-    for (const BoxCopy& box : boxes) regions.emplace_back(Box{box.shape, box.to});
-    const Region bytes = Region::union_of(std::move(regions));
+  for (const Transfer& transfer : plan.transfers) {
+    const Site from = transfer.from, to = transfer.to;
+    const Region bytes = transfer.target();
     traffic[to.place].incoming[to.allocation] |= bytes;
     traffic[to.place].has_halo |= from.place != Place::host;
     if (traffic.contains(from.place)) traffic[from.place].outgoing[from.allocation] |= bytes;
@@ -43,39 +39,48 @@ bool is_independent(const Part& interior, const Traffic& traffic) {
 }
 
 /// The interior takes the place of sub-launch `index`, and the boundaries go to the end.
-void cut_launch(Plan& plan, std::size_t index, const Partition& interior, unsigned axis) {
-  SubLaunch below = plan.launches[index], above = below;
-  below.blocks.end[axis] = interior.first[axis];
-  above.blocks.first[axis] = interior.end[axis];
-  plan.launches[index].blocks = interior;
+void cut_launch(Plan& plan, std::size_t index, const Partition& interior) {
+  for (unsigned axis = 3; axis-- > 0;) {
+    SubLaunch below = plan.launches[index], above = below;
+    below.blocks.end[axis] = plan.launches[index].blocks.first[axis] = interior.first[axis];
+    above.blocks.first[axis] = plan.launches[index].blocks.end[axis] = interior.end[axis];
+    if (block_count(below.blocks) > 0) plan.launches.push_back(std::move(below));
+    if (block_count(above.blocks) > 0) plan.launches.push_back(std::move(above));
+  }
   plan.launches[index].early = true;
-  if (block_count(below.blocks) > 0) plan.launches.push_back(std::move(below));
-  if (block_count(above.blocks) > 0) plan.launches.push_back(std::move(above));
+}
+
+/// The fewest blocks that any part has along an axis that is cut.
+unsigned thinnest(const Choice& choice) {
+  unsigned blocks = ~0U;
+  for (const Part& part : choice.division->parts)
+    for (unsigned axis = 0; axis < 3; ++axis)
+      if (!choice.cut.borders[axis].empty())
+        blocks = std::min(blocks, part.blocks.end[axis] - part.blocks.first[axis]);
+  return blocks;
 }
 
 } // namespace
 
-void overlap_transfers(Plan& plan, const Choice& choice, SplitMode mode,
-                       const Situation& situation) {
-  const Division& division = *choice.division;
-  const Cut cut = choice.cut;
-  if (cut.parts == 1 || plan.transfers.empty() || !plan.merges.empty()) return;
-  if (mode == SplitMode::by_cost && division.distinct_bytes / cut.parts < min_part_bytes) return;
+void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situation) {
+  if (!choice.hides_halos || choice.devices.size() == 1 || plan.transfers.empty() ||
+      !plan.merges.empty())
+    return;
 
   const std::map<Place, Traffic> traffic = traffic_of(plan);
   std::vector<unsigned> waiting;
-  for (unsigned part = 0; part < cut.parts; ++part)
+  for (unsigned part = 0; part < choice.devices.size(); ++part)
     if (const Place device = choice.devices[part];
         traffic.at(device).has_halo && std::ranges::count(situation.overlapping, device))
       waiting.push_back(part);
 
-  const unsigned extent = situation.launch.grid[cut.axis] / cut.parts;
-  const unsigned deepest = std::min(max_margin, extent / max_margin_share);
-  for (unsigned margin = 1; margin <= deepest && !waiting.empty(); margin *= 2) {
-    const Division& interiors = situation.division({cut.parts, cut.axis, margin});
+  const unsigned deepest = std::min(max_margin, thinnest(choice) / max_margin_share);
+  Cut cut = choice.cut;
+  for (cut.margin = 1; cut.margin <= deepest && !waiting.empty(); cut.margin *= 2) {
+    const Division& interiors = situation.division(cut);
     std::erase_if(waiting, [&](unsigned part) {
       if (!is_independent(interiors.parts[part], traffic.at(choice.devices[part]))) return false;
-      cut_launch(plan, part, interiors.parts[part].blocks, cut.axis);
+      cut_launch(plan, part, interiors.parts[part].blocks);
       return true;
     });
   }

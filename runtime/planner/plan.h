@@ -32,8 +32,23 @@ struct Transfer {
     for (const BoxCopy& box : boxes) total += box.shape.bytes();
     return total;
   }
+  /// The bytes that it writes.
+  Region target() const {
+    std::vector<Region> regions;
+    regions.reserve(boxes.size());
+    for (const BoxCopy& box : boxes) regions.emplace_back(Box{box.shape, box.to});
+    return Region::union_of(std::move(regions));
+  }
   bool operator==(const Transfer&) const = default;
 };
+
+/// Copies `bytes` of one allocation to the same offsets in another place.
+inline Transfer transfer_of(unsigned allocation, Place from, Place to, const Region& bytes) {
+  Transfer transfer{{allocation, from}, {allocation, to}};
+  for (const Box& box : bytes.boxes())
+    transfer.boxes.push_back({box.shape, box.layout, box.layout});
+  return transfer;
+}
 
 struct Fill {
   Site site;
@@ -87,6 +102,11 @@ inline std::uint64_t block_count(const Partition& partition) {
   std::uint64_t blocks = 1;
   for (int axis = 0; axis < 3; ++axis) blocks *= partition.end[axis] - partition.first[axis];
   return blocks;
+}
+
+inline bool is_whole(const Partition& partition) {
+  return block_count(partition) ==
+         std::uint64_t{partition.grid[0]} * partition.grid[1] * partition.grid[2];
 }
 
 } // namespace mekong

@@ -109,6 +109,15 @@ bool Tracker::has_redundant_host_copy() const {
   return (on_host - Region::union_of(std::move(on_devices))).empty();
 }
 
+Region Tracker::forget(Place place, const Region& region) {
+  Region lost = held_by(place) & region;
+  if (lost.empty()) return lost;
+  if ((holdings_[place] -= lost).empty()) holdings_.erase(place);
+  for (const auto& [other, held] : holdings_) lost -= held;
+  for (const auto& [value, filled] : fills_) lost -= filled;
+  return lost;
+}
+
 void Tracker::drop_redundant_host_copy() {
   if (has_redundant_host_copy()) holdings_.erase(Place::host);
 }

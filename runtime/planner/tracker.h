@@ -39,6 +39,8 @@ public:
   void record_copy(Place place, const Region& region);
   void record_write(Place place, const Region& region);
   void record_fill(std::uint8_t value, const Region& region);
+  /// `place` loses its copy of `region`. Returns the bytes of it that are now current nowhere.
+  Region forget(Place place, const Region& region);
   /// Forgets the host's copy if devices hold all of it.
   void drop_redundant_host_copy();
   bool has_redundant_host_copy() const;

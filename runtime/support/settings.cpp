@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <set>
@@ -122,7 +123,8 @@ std::string models_path(const Environment& environment) {
   std::string cache = value_of("XDG_CACHE_HOME");
   if (const std::string home = value_of("HOME"); !cache.starts_with('/'))
     cache = home.empty() ? "" : home + "/.cache";
-  return cache.empty() ? "" : cache + "/mekc/performance.json";
+  return cache.empty() ? ""
+                       : text("{}/mekc/performance/{}.json", cache, program_invocation_short_name);
 }
 
 /// As in CUDA, an invalid item ends the list, and a repeated one hides every device.

@@ -3,6 +3,7 @@
 
 #include "runtime/support/log.h"
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -35,8 +36,8 @@ struct Settings {
   bool no_transfers = false;
   bool no_patterns = false;
   bool check = false;
-  std::optional<long long> memory_cap; ///< In bytes, for each device.
-  std::string models_path;             ///< Where measurements are kept. Empty if they are not.
+  std::optional<std::int64_t> memory_cap; ///< In bytes, for each device.
+  std::string models_path;                ///< Where measurements are kept. Empty if they are not.
   std::string report_path, trace_path;
 };
 

@@ -38,7 +38,7 @@ struct Bench {
 
   FaultLatch faults;
   Devices devices = open_devices({{{DeviceKind::cpu}, {DeviceKind::gpu, 5}}}, faults);
-  Arena arena{devices};
+  Arena arena{devices, {}, 0};
   Frontier everything;
 
   ~Bench() {
@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Bench, "a strided halo is one copy, and nothing waits on the ho
   for (const std::size_t device : {0, 2}) arena.back(device, Region(0, 1 << 20));
   const long pitched = calls_of("cuMemcpy3DPeerAsync"), waits = calls_of("cuEventSynchronize");
   const long events = calls_of("cuEventCreate");
-  const Layout column{40, 1024};
+  const Layout column{40, arena.granule(0) / 1024};
   for (int step = 0; step < 10; ++step)
     copy(step % 2 * 2, 2 - step % 2 * 2, {{{4, 1000}, column, column}});
   CHECK(calls_of("cuMemcpy3DPeerAsync") == pitched + 10);
@@ -329,12 +329,12 @@ TEST_CASE_METHOD(Bench, "idle pages go back when a GPU is full, but not the marg
   const Offset page = devices[2]->traits().page_bytes;
   const Offset size = devices[2]->traits().memory_bytes / 20;
   const Offset live = arena.claim(page / 2), idle = arena.claim(size),
-               rest = arena.claim(size * 39 / 2);
+               rest = arena.claim(size * 19);
   arena.back(2, Region(live, live + page / 2));
   arena.back(2, Region(idle + 4 * page, idle + size - 4 * page));
-  CHECK_THROWS_AS(arena.back(2, Region(rest, rest + size * 39 / 2)), Error);
+  CHECK_THROWS_AS(arena.back(2, Region(rest, rest + size * 19)), Error);
   arena.give_back({idle, idle + size});
-  arena.back(2, Region(rest, rest + size * 39 / 2));
+  arena.back(2, Region(rest, rest + size * 19));
   CHECK_NOTHROW(download(2, page + page / 2));
 }
 

@@ -75,10 +75,16 @@ class Scenarios(unittest.TestCase):
                              STAND_IN_MEBIBYTES=12)
         self.assertLessEqual(max(device["peak_bytes"] for device in report["devices"]), 12 << 20)
 
+    def test_data_that_does_not_fit_is_evicted(self):
+        for split in "always", "auto", "never":
+            report = self.expect("large", ["launch: cudaSuccess", "value: 6291455", *COMPUTED],
+                                 STAND_IN_MEBIBYTES=8, STAND_IN_GPUS=2, MESPLIT=split)
+            self.assertGreater(report["devices"][0]["evicted_bytes"], 0)
+
     def test_exhausted_memory(self):
-        self.expect("large", ["allocate: cudaErrorMemoryAllocation"], STAND_IN_MEBIBYTES=4)
-        self.expect("large", ["launch: cudaErrorMemoryAllocation", "value: 0", *COMPUTED],
-                    "GPU 0 .* cannot hold .* out of memory", STAND_IN_MEBIBYTES=12, MESPLIT="never")
+        self.expect("compute", ["launch: cudaErrorMemoryAllocation", "value: 0"],
+                    "'number' does not fit: it needs .* may hold 64 KiB", "'add_neighbour'",
+                    MEMEMORY="64K")
 
     def test_without_virtual_memory(self):
         for island in 1, 4:

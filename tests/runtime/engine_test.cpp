@@ -1,8 +1,6 @@
 // Whole programs of launches and copies, on CPU devices with separate memories.
-#include "runtime/engine/engine.h"
-#include "runtime/support/error.h"
-#include "tests/runtime/native_kernels.h"
-#include "tests/runtime/random.h"
+#include "runtime/devices/cpu/cores.h"
+#include "tests/runtime/mirror.h"
 
 #include <catch2/catch.hpp>
 
@@ -14,80 +12,19 @@ using Catch::Contains;
 
 namespace {
 
-using Bytes = std::vector<unsigned char>;
-
-/// An engine with three arrays, each beside a plain copy to which the same things are done.
-class Machine {
-public:
-  static constexpr Offset size = 4000;
-
-  explicit Machine(unsigned devices, const Settings& settings = {.split = SplitMode::always})
-      : engine(settings, [&](FaultLatch& faults) {
-          return open_native_devices(devices, 1 + devices % 3, faults);
-        }) {
-    register_native_kernels();
-    for (auto& array : arrays) array = allocate(MemoryKind::device, size);
-  }
-
-  unsigned char* allocate(MemoryKind kind, Offset bytes) {
-    return static_cast<unsigned char*>(engine.allocate(kind, bytes));
-  }
-
-  void copy(void* to, const void* from, Offset bytes) {
-    engine.copy({to}, {from}, {bytes}, nullptr, Completion::synchronous);
-  }
-
-  void upload(int array, Random& random) {
-    for (unsigned char& byte : plain[array]) byte = random.between(0, 255);
-    copy(arrays[array], plain[array].data(), size);
-  }
-
-  Bytes download(int array) {
-    Bytes bytes(size, 0xee);
-    copy(bytes.data(), arrays[array], size);
-    return bytes;
-  }
-
-  void launch(const void* kernel, const Dimensions& grid, const Mix& mix) {
-    const void* const arguments[] = {&mix};
-    engine.launch({kernel, grid, {1, 1, 1}, 0, arguments}, nullptr);
-  }
-
-  /// `mix` has no pointers yet.
-  void launch_on_both(const void* kernel, const Dimensions& grid, Mix mix, int out,
-                      Offset out_offset, int in, Offset in_offset) {
-    mix.out = arrays[out] + out_offset;
-    mix.in = arrays[in] + in_offset;
-    launch(kernel, grid, mix);
-    mix.out = plain[out].data() + out_offset;
-    mix.in = plain[in].data() + in_offset;
-    for (Offset y = 0; y < grid[1]; ++y)
-      for (Offset x = 0; x < grid[0]; ++x) run_mix_block(mix, x, y, bias);
-  }
-
-  /// Array `out` becomes a function of array `in`, reversed.
-  void reverse(int out, int in, const void* kernel = &splittable_mix) {
-    launch_on_both(kernel, {size, 1, 1}, {.out_x = 1, .in_x = -1}, out, 0, in, size - 1);
-  }
-
-  Engine engine;
-  std::array<unsigned char*, 3> arrays{};
-  std::array<Bytes, 3> plain{Bytes(size), Bytes(size), Bytes(size)};
-  unsigned char bias = 1;
-};
-
-Layout random_layout(Random& random, const Shape& shape) {
+Layout random_layout(const Mirror& machine, Random& random, const Shape& shape) {
   Layout layout{0, shape.width + random.between(0, 2)};
   layout.slice_pitch = layout.row_pitch * (shape.rows + random.between(0, 1));
-  layout.offset = random.between(0, Machine::size - layout.end_of(shape));
+  layout.offset = random.between(0, machine.size - layout.end_of(shape));
   return layout;
 }
 
-void random_copy_or_fill(Machine& machine, Random& random, int to, int from) {
+void random_copy_or_fill(Mirror& machine, Random& random, int to, int from) {
   const Shape shape =
-      random.one_in(2) ? Shape{random.between(1, Machine::size)}
+      random.one_in(2) ? Shape{random.between(1, machine.size)}
                        : Shape{random.between(1, 50), random.between(1, 20), random.between(1, 3)};
-  const Layout source = random_layout(random, shape), target = random_layout(random, shape);
+  const Layout source = random_layout(machine, random, shape),
+               target = random_layout(machine, random, shape);
   Bytes input = machine.plain[from], output = machine.plain[to];
   const Offset action = random.between(0, 3);
   if (action == 0) {
@@ -110,7 +47,7 @@ void random_copy_or_fill(Machine& machine, Random& random, int to, int from) {
     machine.plain[to] = expected;
 }
 
-void random_launch(Machine& machine, Random& random, int out, int in) {
+void random_launch(Mirror& machine, Random& random, int out, int in) {
   const Dimensions grid{static_cast<unsigned>(random.between(1, 30)),
                         static_cast<unsigned>(random.between(1, 30)), 1};
   Mix mix{.out_x = random.between(1, 3),
@@ -126,7 +63,7 @@ void random_launch(Machine& machine, Random& random, int out, int in) {
   const auto random_origin = [&](Offset step_x, Offset step_y) {
     const Offset x = step_x * (grid[0] - 1), y = step_y * (grid[1] - 1);
     return random.between(-std::min<Offset>(x, 0) - std::min<Offset>(y, 0),
-                          Machine::size - 1 - std::max<Offset>(x, 0) - std::max<Offset>(y, 0));
+                          machine.size - 1 - std::max<Offset>(x, 0) - std::max<Offset>(y, 0));
   };
   const void* const kernel = random.one_in(12)  ? &modelless_mix
                              : random.one_in(8) ? &twinless_mix
@@ -135,23 +72,26 @@ void random_launch(Machine& machine, Random& random, int out, int in) {
   machine.launch_on_both(kernel, grid, mix, out, out_origin, in, random_origin(mix.in_x, mix.in_y));
 }
 
-template <class Action>
-cudaError_t error_of(Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.code();
-  }
-  return cudaSuccess;
+/// Up to `longest` blocks on random stretches of two arrays, forwards or backwards.
+void launch_on_stretch(Mirror& machine, Random& random, int out, int in, Offset longest,
+                       const void* kernel) {
+  const unsigned blocks = random.between(longest / 2, longest);
+  const Mix mix{.out_x = random.between(1, 2),
+                .in_x = random.one_in(2) ? 1 : -1,
+                .salt = random.between(0, 9),
+                .skips_odd_inputs = random.one_in(3)};
+  const Offset out_origin = random.between(0, machine.size - blocks * mix.out_x);
+  const Offset in_origin =
+      random.between(0, machine.size - blocks) + (mix.in_x < 0 ? blocks - 1 : 0);
+  machine.launch_on_both(kernel, {blocks, 1, 1}, mix, out, out_origin, in, in_origin);
 }
 
-std::string report_of(Machine& machine) {
-  std::string report = machine.engine.finish();
-  std::erase(report, '\n');
-  report.erase(std::unique(report.begin(), report.end(),
-                           [](char a, char b) { return a == ' ' && b == ' '; }),
-               report.end());
-  return report;
+std::vector<Offset> numbers_in(const std::string& report, const std::string& name) {
+  const std::string key = '"' + name + "\": ";
+  std::vector<Offset> numbers;
+  for (std::size_t at = report.find(key); at != report.npos; at = report.find(key, at + 1))
+    numbers.push_back(std::stoll(report.substr(at + key.size(), 20)));
+  return numbers;
 }
 
 } // namespace
@@ -159,7 +99,7 @@ std::string report_of(Machine& machine) {
 TEST_CASE("random programs give the same bytes as plain arrays") {
   const unsigned seed = GENERATE(range(0U, 42U));
   CAPTURE(seed);
-  Machine machine(1 + seed % 7, {.split = seed % 5 ? SplitMode::always : SplitMode::by_cost});
+  Mirror machine(1 + seed % 7, {.split = seed % 5 ? SplitMode::always : SplitMode::by_cost});
   Random outer(seed);
   machine.upload(0, outer);
   for (int step = 0; step < 120; ++step) {
@@ -173,8 +113,8 @@ TEST_CASE("random programs give the same bytes as plain arrays") {
       machine.copy(machine.engine.symbol(&bias_variable).pointer, &machine.bias, 1);
     } else if (random.one_in(20)) {
       machine.engine.free(machine.arrays[to], false);
-      machine.arrays[to] = machine.allocate(MemoryKind::device, Machine::size);
-      machine.plain[to] = Bytes(Machine::size);
+      machine.arrays[to] = machine.allocate(MemoryKind::device, machine.size);
+      machine.plain[to] = Bytes(machine.size);
     } else {
       random_launch(machine, random, to, from);
     }
@@ -183,18 +123,103 @@ TEST_CASE("random programs give the same bytes as plain arrays") {
     REQUIRE((machine.download(array) == machine.plain[array]));
 }
 
+TEST_CASE("random programs give the same bytes in less memory than they need") {
+  const unsigned seed = GENERATE(range(0U, 24U));
+  CAPTURE(seed);
+  constexpr Offset cap = 64 << 10;
+  const SplitMode split =
+      std::array{SplitMode::always, SplitMode::by_cost, SplitMode::never}[seed % 3];
+  Mirror machine(1 + seed % 4, {.split = split, .memory_cap = cap}, 150000);
+  Random outer(seed);
+  machine.upload(0, outer);
+  for (int step = 0; step < 40; ++step) {
+    Random random(seed * 100 + outer.between(0, 3 + seed));
+    const int to = random.between(0, 2), from = (to + random.between(1, 2)) % 3;
+    if (random.one_in(3))
+      random_copy_or_fill(machine, random, to, from);
+    else
+      launch_on_stretch(machine, random, to, from, machine.size / 3, &splittable_mix);
+  }
+  for (int array = 0; array < 3; ++array)
+    REQUIRE((machine.download(array) == machine.plain[array]));
+  const std::string report = report_of(machine);
+  CHECK(std::ranges::max(numbers_in(report, "peak_bytes")) <= cap);
+  CHECK(numbers_in(report, "evicted_bytes").front() > 0);
+}
+
+TEST_CASE("whole launches on parts of an array run side by side, in the right order") {
+  const unsigned seed = GENERATE(range(0U, 6U));
+  CAPTURE(seed);
+  Mirror machine(2 + seed % 3, {}, 1200000);
+  Random random(seed);
+  machine.upload(0, random);
+  for (int step = 0; step < 300; ++step) {
+    const int to = random.between(0, 1);
+    launch_on_stretch(machine, random, to, 1 - to, 60000,
+                      random.one_in(20) ? &splittable_mix : &twinless_mix);
+  }
+  for (int array = 0; array < 2; ++array)
+    REQUIRE((machine.download(array) == machine.plain[array]));
+  // A device that only took parts of split launches would have run no block of this kernel.
+  if (cpu::usable_processors() > 1)
+    CHECK_THAT(report_of(machine),
+               Catch::Matches(R"(.*"twinless"[^\]]*"blocks_per_device": \[ [1-9]\d*, [1-9].*)"));
+}
+
+TEST_CASE("data that fits the devices together is never evicted") {
+  Mirror machine(4, {.memory_cap = 768 << 10}, 1 << 20);
+  Random random(1);
+  machine.upload(0, random);
+  for (int step = 0; step < 6; ++step)
+    machine.launch_on_both(&splittable_mix, {(1 << 20) - 2, 1, 1}, {.out_x = 1, .in_x = 1},
+                           1 - step % 2, 1, step % 2, 2);
+  CHECK((machine.download(0) == machine.plain[0]));
+  CHECK(numbers_in(report_of(machine), "evicted_bytes") == std::vector<Offset>(4, 0));
+}
+
+TEST_CASE("the data that was used least recently is evicted") {
+  Mirror machine(1, {.memory_cap = 1 << 20}, 400 << 10);
+  const auto touch = [&](int array) {
+    machine.launch_on_both(&splittable_mix, {400 << 10, 1, 1}, {.out_x = 1, .in_x = 1}, array, 0,
+                           array, 0);
+    return numbers_in(report_of(machine), "host_to_device").front();
+  };
+  for (const int array : {0, 1, 2, 1, 0}) touch(array);
+  const Offset before = touch(0);
+  // What shares a granule with other data may go with it.
+  CHECK(touch(1) - before <= 32 << 10);
+  CHECK(touch(2) - before > 128 << 10);
+}
+
+TEST_CASE("a launch that cannot fit names its sizes, and loses nothing") {
+  Mirror machine(2, {.split = SplitMode::always, .memory_cap = 64 << 10}, 100000);
+  Random random(1);
+  machine.upload(0, random);
+  machine.reverse(1, 0);
+  const void* const kernel = GENERATE(as<const void*>(), &twinless_mix, &modelless_mix);
+  const auto too_large = [&] {
+    machine.launch(kernel, {100000, 1, 1}, {machine.arrays[0], machine.arrays[1], 1, 0, 1});
+  };
+  CHECK(error_of(too_large) == cudaErrorMemoryAllocation);
+  CHECK_THROWS_WITH(too_large(),
+                    Catch::Matches(".*less.* does not fit: it needs [23].. KiB at once "
+                                   "on device ., which may hold 64 KiB, .*"));
+  machine.reverse(2, 1);
+  for (int array = 0; array < 3; ++array) CHECK((machine.download(array) == machine.plain[array]));
+}
+
 TEST_CASE("boundary blocks see halos that move while the interior computes") {
-  Machine machine(4);
+  Mirror machine(4);
   Random random(1);
   machine.upload(0, random);
   for (int step = 0; step < 200; ++step)
-    machine.launch_on_both(&splittable_mix, {Machine::size - 6, 1, 1}, {.out_x = 1, .in_x = 1},
-                           1 - step % 2, 3, step % 2, step % 3 ? 0 : 6);
+    machine.launch_on_both(&splittable_mix, {static_cast<unsigned>(machine.size - 6), 1, 1},
+                           {.out_x = 1, .in_x = 1}, 1 - step % 2, 3, step % 2, step % 3 ? 0 : 6);
   CHECK((machine.download(0) == machine.plain[0]));
 }
 
 TEST_CASE("the report counts blocks and payload") {
-  Machine machine(2);
+  Mirror machine(2);
   Random random(1);
   machine.upload(0, random);
   // More launches than a queue holds.
@@ -208,18 +233,17 @@ TEST_CASE("the report counts blocks and payload") {
 }
 
 TEST_CASE("a device backs only the pages that it touches") {
-  Machine machine(4);
+  Mirror machine(4);
   constexpr unsigned bytes = 4 << 20;
   unsigned char* const large = machine.allocate(MemoryKind::device, bytes);
   machine.launch(&splittable_mix, {bytes / 1024, 1, 1}, {large, large, 1024, 0, 1024, 0});
-  const std::string report = report_of(machine), key = "\"peak_bytes\": ";
-  const Offset peak = std::stoll(report.substr(report.rfind(key) + key.size()));
+  const Offset peak = numbers_in(report_of(machine), "peak_bytes").back();
   CHECK(peak >= bytes / 4);
   CHECK(peak < bytes / 4 + (128 << 10));
 }
 
 TEST_CASE("a launch that cannot be split says why") {
-  Machine machine(3);
+  Mirror machine(3);
   machine.reverse(1, 0, &twinless_mix);
   machine.reverse(0, 1, &modelless_mix);
   Bytes unknown(8, 2);
@@ -232,7 +256,7 @@ TEST_CASE("a launch that cannot be split says why") {
 
 TEST_CASE("a pointer may lie some way outside of its array") {
   const Offset distance = GENERATE(1, 512, 600);
-  Machine machine(3);
+  Mirror machine(3);
   machine.reverse(0, 1);
   machine.launch(&splittable_mix, {2, 1, 1},
                  {machine.arrays[2], machine.arrays[0] - distance, 1, 0, distance + 3999, 0});
@@ -240,7 +264,7 @@ TEST_CASE("a pointer may lie some way outside of its array") {
 }
 
 TEST_CASE("kernels use pinned and managed memory in place") {
-  Machine machine(3);
+  Mirror machine(3);
   unsigned char* const in = machine.allocate(MemoryKind::pinned, 9);
   unsigned char* const out = machine.allocate(MemoryKind::managed, 9);
   std::fill_n(in, 9, 2);
@@ -252,7 +276,7 @@ TEST_CASE("kernels use pinned and managed memory in place") {
 }
 
 TEST_CASE("without transfers the answer is wrong") {
-  Machine machine(2, {.split = SplitMode::always, .no_transfers = true});
+  Mirror machine(2, {.split = SplitMode::always, .no_transfers = true});
   Random random(1);
   machine.upload(0, random);
   machine.reverse(1, 0);
@@ -260,7 +284,7 @@ TEST_CASE("without transfers the answer is wrong") {
 }
 
 TEST_CASE("an invalid launch changes nothing, and a fault is sticky") {
-  Machine machine(2);
+  Mirror machine(2);
   const Mix mix{machine.arrays[0], machine.arrays[1], 1};
   const void* const arguments[] = {&mix};
   const auto error_for = [&](const Dimensions& grid, const Dimensions& block, std::size_t shared) {

@@ -63,21 +63,21 @@ struct Launch {
   std::map<Cut, Division> divisions;
   Choice choice;
 
-  Plan plan(SplitMode mode = SplitMode::always) {
+  Plan plan(bool hides_halos = true) {
     accesses.clear();
     for (const Pattern& p : patterns)
       accesses.push_back({p.buffer, p.kind, p.width, p.width, NumberKind::signed_integer, "a.cu",
                           static_cast<unsigned>(accesses.size() + 1)});
     model.accesses = accesses.data();
     model.access_count = accesses.size();
-    const auto division = [&](Cut cut) -> const Division& {
-      const auto ranges = equal_ranges(launch.grid, cut.axis, cut.parts);
-      return divisions[cut] = divide(launch, interiors(ranges, cut.axis, cut.margin));
+    const auto division = [&](const Cut& cut) -> const Division& {
+      return divisions[cut] = divide(launch, partitions_of(launch.grid, cut));
     };
     const Situation situation{launch, devices, trackers, division, can_merge, overlapping};
-    choice = choose(mode, situation);
+    choice = choose_evenly(situation);
+    choice.hides_halos = hides_halos;
     Plan made = plan_launch(*choice.division, choice.devices, trackers);
-    overlap_transfers(made, choice, mode, situation);
+    overlap_transfers(made, choice, situation);
     return made;
   }
 };
@@ -126,7 +126,6 @@ TEST_CASE_METHOD(Launch, "atomics with disjoint footprints need no merge") {
 TEST_CASE_METHOD(Launch, "a launch that cannot be merged runs whole, and says why") {
   patterns = {{.kind = AccessKind::atomic_add}};
   std::string reason = "a.cu:2: 'a' is updated atomically, and also used in another way";
-  SplitMode mode = SplitMode::always;
   SECTION("a read of a sum") { patterns.push_back({AccessKind::read}); }
   SECTION("another operation") { patterns.push_back({AccessKind::atomic_max}); }
   SECTION("another type") { patterns.push_back({.kind = AccessKind::atomic_add, .width = 8}); }
@@ -147,13 +146,7 @@ TEST_CASE_METHOD(Launch, "a launch that cannot be merged runs whole, and says wh
     can_merge = false;
     reason = "a device cannot merge";
   }
-  SECTION("too little work for the contested bytes") {
-    patterns = {{.count = size / 4}};
-    launch.block = {1024, 1, 1};
-    mode = SplitMode::by_cost;
-    reason = "merging costs more than it gains";
-  }
-  CHECK(plan(mode).launches.size() == 1);
+  CHECK(plan().launches.size() == 1);
   CHECK_THAT(choice.reason, Contains(reason));
 }
 
@@ -190,7 +183,7 @@ TEST_CASE_METHOD(Launch, "interior blocks do not wait for halos") {
                                        {right, 52, 100, true},
                                        {left, 48, 50, false},
                                        {right, 50, 52, false}});
-  CHECK(plan(SplitMode::by_cost).launches.size() <= 2);
+  CHECK(plan(false).launches.size() == 2);
 }
 
 namespace {

@@ -9,12 +9,6 @@
 namespace mekong::cpu {
 namespace {
 
-unsigned usable_processors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
 /// The usable processors, ordered so that neighbours share the most. Empty if that is unknown.
 std::vector<unsigned> processors_by_locality() {
   std::vector<unsigned> processors;
@@ -32,6 +26,12 @@ std::vector<unsigned> processors_by_locality() {
 }
 
 } // namespace
+
+unsigned usable_processors() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
 
 std::vector<Cores> deal_cores(unsigned count) {
   const unsigned usable = usable_processors();

@@ -13,6 +13,8 @@ struct Cores {
   double time_share = 1;
 };
 
+unsigned usable_processors();
+
 /// `count` shares that follow the machine's caches and memory nodes. With fewer processors than
 /// that, each share is one thread that may run anywhere.
 std::vector<Cores> deal_cores(unsigned count);

@@ -1,0 +1,195 @@
+#include "runtime/engine/pager.h"
+
+#include "runtime/planner/launch_planner.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+template <class Action>
+bool has_memory_for(Action action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != cudaErrorMemoryAllocation) throw;
+    return false;
+  }
+}
+
+} // namespace
+
+bool Pager::wants_note(std::uint64_t& noted_at) {
+  // Padding, margins and merges come on top of the data.
+  if (memory_.device_bytes_in_use() <= memory_.arena().smallest_limit() / 2) return false;
+  // Most programs never evict, and a rough order serves for the first time that one does.
+  constexpr std::uint64_t launches_between_notes = 256;
+  ++clock_;
+  if (evictions() == 0 && noted_at > 0 && clock_ - noted_at < launches_between_notes) return false;
+  noted_at = clock_;
+  return true;
+}
+
+Region Pager::pages_of(const Part& part, Place device, Allocations allocations) const {
+  const Arena& arena = memory_.arena();
+  std::vector<Region> touched;
+  for (std::size_t i = 0; i < allocations.size(); ++i)
+    if (allocations[i]->kind == MemoryKind::device)
+      touched.push_back(
+          (part.uses[i].needs | part.uses[i].writes).shifted(allocations[i]->base - arena.base(0)));
+  return arena.pages_for(device_index(device), Region::union_of(std::move(touched)));
+}
+
+bool Pager::try_prepare(const Plan& plan, Allocations allocations) {
+  return has_memory_for([&] { executor_.prepare(plan, allocations); });
+}
+
+bool Pager::try_prepare(const Plan& plan, const Division& division, std::span<const Place> devices,
+                        Allocations allocations) {
+  Arena& arena = memory_.arena();
+  return has_memory_for([&] {
+    // Bytes that a device still holds may have lost the margin around them.
+    for (std::size_t part = 0; part < devices.size() && arena.evictions() > 0; ++part)
+      arena.back_pages(device_index(devices[part]),
+                       pages_of(division.parts[part], devices[part], allocations));
+    executor_.prepare(plan, allocations);
+  });
+}
+
+Offset Pager::bytes_for(const Part& part, Place device, Allocations allocations) const {
+  return pages_of(part, device, allocations).size();
+}
+
+Offset Pager::merge_bytes(const Division& division, unsigned part, Place device) const {
+  // Each baseline is rounded up, and all of them together may straddle pages.
+  constexpr Offset slack_of_each = 512, slack_pages = 3;
+  Offset bytes = 0;
+  for (const Contribution& sent : division.contributions)
+    if (sent.sender == part && !sent.rule.combines()) bytes += sent.bytes.size() + slack_of_each;
+  return bytes == 0 ? 0 : bytes + slack_pages * executor_.device_at(device)->traits().page_bytes;
+}
+
+bool Pager::fits(const Division& division, std::span<const Place> devices,
+                 Allocations allocations) const {
+  for (unsigned part = 0; part < devices.size(); ++part)
+    if (bytes_for(division.parts[part], devices[part], allocations) +
+            merge_bytes(division, part, devices[part]) >
+        memory_.arena().limit(device_index(devices[part])))
+      return false;
+  return true;
+}
+
+void Pager::note_use(const Division& division, std::span<const Place> devices,
+                     Allocations allocations) {
+  ++clock_;
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    const std::size_t device = device_index(devices[part]);
+    const Offset granule = memory_.arena().granule(device);
+    pages_of(division.parts[part], devices[part], allocations)
+        .rounded_to(granule)
+        .for_each_run([&](ByteRange run) {
+          for (Offset at = run.begin; at < run.end; at += granule) last_uses_[device][at] = clock_;
+        });
+  }
+}
+
+Region Pager::choose_victims(std::size_t device, const Region& pinned, Offset wanted) const {
+  const Arena& arena = memory_.arena();
+  const Offset granule = arena.granule(device);
+  const Region backed = arena.backed(device);
+  std::vector<std::pair<std::uint64_t, ByteRange>> candidates;
+  (backed - pinned).for_each_run([&](ByteRange run) {
+    for (Offset at = round_down(run.begin, granule); at < run.end; at += granule) {
+      const auto used = last_uses_[device].find(at);
+      for (const ByteRange pages :
+           executor_.device_at(device_place(device))
+               ->releasable({std::max(at, run.begin), std::min(at + granule, run.end)}))
+        candidates.emplace_back(used == last_uses_[device].end() ? 0 : used->second, pages);
+    }
+  });
+  std::ranges::sort(candidates, {}, [](const auto& candidate) {
+    return std::pair(candidate.first, candidate.second.begin);
+  });
+
+  std::vector<ByteRange> victims;
+  for (const auto& [last_use, pages] : candidates) {
+    if (wanted <= 0) break;
+    victims.push_back(pages);
+    wanted -= pages.size();
+  }
+  // The rest shares mappings with what is pinned, which then has to go too and come back.
+  return wanted > 0 ? backed : Region::union_of(std::move(victims));
+}
+
+void Pager::save(const SharedAllocation& allocation, const Tracker::Holdings& sources,
+                 Tracker after) {
+  Plan plan{.written = {Region()}};
+  for (const auto& [device, bytes] : sources) {
+    if (bytes.empty()) continue;
+    memory_.snapshots().insist(*allocation);
+    plan.transfers.push_back(transfer_of(0, device, Place::host, bytes));
+    after.record_copy(Place::host, bytes);
+  }
+  plan.after = {std::make_shared<const Tracker>(std::move(after))};
+  Frontier unordered;
+  executor_.run(plan, {&allocation, 1}, {unordered, false});
+}
+
+void Pager::copy_to_host(const SharedAllocation& allocation, const Region& bytes) {
+  const Tracker& tracker = *allocation->tracker;
+  save(allocation, tracker.sources(bytes - tracker.held_by(Place::host), Place::host).copies,
+       tracker);
+}
+
+Frontier Pager::evict(Place device, const Region& pages) {
+  const auto cause = executor_.report().because("eviction");
+  Frontier users;
+  for (const auto& [base, allocation] : memory_.all()) {
+    if (allocation->kind != MemoryKind::device) continue;
+    const Region lost = pages.shifted(memory_.arena().base(0) - base) & allocation->bounds.padded;
+    if (lost.empty()) continue;
+    Tracker after = *allocation->tracker;
+    const Region only_here = after.forget(device, lost);
+    executor_.report().evicted[device_index(device)] += only_here.size();
+    save(allocation, {{device, only_here}}, std::move(after));
+    users.add(allocation->replica(device).users());
+  }
+  // A kernel may read a little beyond its own allocations.
+  users.add(executor_.device_at(device)->compute_queue().mark());
+  return users;
+}
+
+void Pager::make_room(const Division& division, std::span<const Place> devices,
+                      Allocations allocations) {
+  Arena& arena = memory_.arena();
+  executor_.release_scratch();
+  arena.release_idle_pages();
+  std::vector<Region> pinned, victims(devices.size());
+  Frontier users;
+  for (unsigned part = 0; part < devices.size(); ++part) {
+    const std::size_t device = device_index(devices[part]);
+    pinned.push_back(pages_of(division.parts[part], devices[part], allocations));
+    const Offset excess = (arena.backed(device) | pinned[part]).size() +
+                          merge_bytes(division, part, devices[part]) - arena.limit(device);
+    if (excess <= 0) continue;
+    victims[part] = choose_victims(device, pinned[part], excess);
+    log(Topic::transfers, "{} evicts {} bytes", to_string(devices[part]), victims[part].size());
+    users.add(evict(devices[part], victims[part]));
+  }
+  users.wait();
+
+  for (unsigned part = 0; part < devices.size(); ++part)
+    arena.evict(device_index(devices[part]), victims[part]);
+  for (unsigned part = 0; part < devices.size(); ++part) {
+    const std::size_t device = device_index(devices[part]);
+    if (has_memory_for([&] { arena.back_pages(device, pinned[part]); })) continue;
+    // Others have taken some of its memory since the program began.
+    const Region everything = arena.backed(device);
+    evict(devices[part], everything).wait();
+    arena.evict(device, everything);
+    arena.back_pages(device, pinned[part]);
+  }
+}
+
+} // namespace mekong

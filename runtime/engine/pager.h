@@ -1,0 +1,54 @@
+// Keeps each device within its memory, by evicting the least recently used pages to the host.
+#pragma once
+
+#include "runtime/engine/executor.h"
+
+#include <unordered_map>
+
+namespace mekong {
+
+class Pager {
+public:
+  using Allocations = std::span<const SharedAllocation>;
+
+  Pager(const Devices& devices, AddressSpace& memory, Executor& executor)
+      : memory_(memory), executor_(executor), last_uses_(devices.size()) {}
+
+  Offset limit(Place device) const { return memory_.arena().limit(device_index(device)); }
+  std::uint64_t evictions() const { return memory_.arena().evictions(); }
+  /// Backs a plan's memory if that needs no eviction.
+  bool try_prepare(const Plan& plan, Allocations allocations);
+  /// Likewise, for the plan of a launch with this division.
+  bool try_prepare(const Plan& plan, const Division& division, std::span<const Place> devices,
+                   Allocations allocations);
+  /// The memory that `device` needs for one part, in whole pages.
+  Offset bytes_for(const Part& part, Place device, Allocations allocations) const;
+  /// Whether each device can hold its part, and what it needs for merging.
+  bool fits(const Division& division, std::span<const Place> devices,
+            Allocations allocations) const;
+  /// Backs all that a division which fits needs. This waits for the devices and changes trackers,
+  /// so the plan must be made afterwards. If a device refuses even so, it throws.
+  void make_room(const Division& division, std::span<const Place> devices, Allocations allocations);
+  /// Whether a launch of the plan that keeps `noted_at` should be passed to `note_use`.
+  bool wants_note(std::uint64_t& noted_at);
+  void note_use(const Division& division, std::span<const Place> devices, Allocations allocations);
+
+  /// Gives the host a current copy of these bytes, unless they are undefined or filled.
+  void copy_to_host(const SharedAllocation& allocation, const Region& bytes);
+
+private:
+  Region pages_of(const Part& part, Place device, Allocations allocations) const;
+  Offset merge_bytes(const Division& division, unsigned part, Place device) const;
+  Region choose_victims(std::size_t device, const Region& pinned, Offset wanted) const;
+  /// Starts to save what only these pages hold. They are free once the result is reached.
+  Frontier evict(Place device, const Region& pages);
+  void save(const SharedAllocation& allocation, const Tracker::Holdings& sources, Tracker after);
+
+  AddressSpace& memory_;
+  Executor& executor_;
+  /// For each device, when each granule of the arena was last used.
+  std::vector<std::unordered_map<Offset, std::uint64_t>> last_uses_;
+  std::uint64_t clock_ = 0;
+};
+
+} // namespace mekong

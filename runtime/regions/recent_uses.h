@@ -1,0 +1,56 @@
+// What last happened to which bytes of an allocation, in bounded memory.
+#pragma once
+
+#include "runtime/regions/region.h"
+
+#include <utility>
+
+namespace mekong {
+
+/// Keeps the latest uses with their bytes. Older ones count as uses of all bytes. `Mark::add` must
+/// leave the later of two marks.
+template <class Mark>
+class RecentUses {
+public:
+  RecentUses() = default;
+  explicit RecentUses(Mark of_all) : older_(std::move(of_all)) {}
+
+  /// Covers every use of `bytes`.
+  Mark latest(const Region& bytes) const {
+    Mark mark = older_;
+    const ByteRange hull = bytes.hull();
+    for (const Use& use : uses_)
+      if (use.hull.begin < hull.end && hull.begin < use.hull.end && !(use.bytes & bytes).empty())
+        mark.add(use.mark);
+    return mark;
+  }
+
+  Mark latest() const {
+    Mark mark = older_;
+    for (const Use& use : uses_) mark.add(use.mark);
+    return mark;
+  }
+
+  void record(const Region& bytes, Mark mark) {
+    if (bytes.empty()) return;
+    Use use{bytes.hull(), bytes, std::move(mark)};
+    if (uses_.size() < capacity) return uses_.push_back(std::move(use));
+    older_.add(std::exchange(uses_[oldest_], std::move(use)).mark);
+    oldest_ = (oldest_ + 1) % capacity;
+  }
+
+private:
+  static constexpr std::size_t capacity = 64;
+
+  struct Use {
+    ByteRange hull;
+    Region bytes;
+    Mark mark;
+  };
+
+  Mark older_{};
+  std::vector<Use> uses_;
+  std::size_t oldest_ = 0;
+};
+
+} // namespace mekong

@@ -1,0 +1,62 @@
+#include "runtime/scheduling/balance.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mekong {
+namespace {
+
+/// Less than this is not worth a layout that other kernels do not share.
+constexpr double notable_imbalance = 1.04;
+
+} // namespace
+
+std::optional<Cut> cut_for(const Recipe& recipe, const Dimensions& grid) {
+  for (unsigned axis = 0; axis < 3; ++axis)
+    if (recipe.counts[axis] > grid[axis]) return std::nullopt;
+  Cut cut = even_cut(grid, recipe.counts);
+  for (unsigned axis = 0; axis < 3 && !recipe.borders.empty(); ++axis) {
+    std::vector<unsigned>& borders = cut.borders[axis];
+    // Every part keeps at least one block.
+    for (unsigned i = 0, last = 0; i < borders.size(); ++i)
+      last = borders[i] = std::clamp<unsigned>(std::lround(recipe.borders[i] * grid[axis]),
+                                               last + 1, grid[axis] - (borders.size() - i));
+  }
+  return cut;
+}
+
+std::optional<Recipe> balanced(const Costs& costs, unsigned axis, std::span<const Place> devices) {
+  const Dimensions& grid = costs.situation.launch.grid;
+  Recipe recipe{along(axis, devices.size())};
+  const std::vector<Partition> equal = partitions_of(grid, even_cut(grid, recipe.counts));
+  double total_speed = 0, total_work = 0, longest = 0;
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    const double work = costs.work(equal[part]), pace = costs.pace(devices[part]);
+    total_speed += 1 / pace;
+    total_work += work;
+    longest = std::max(longest, work * pace);
+  }
+  if (longest < notable_imbalance * total_work / total_speed) return std::nullopt;
+
+  const auto work_before = [&](unsigned border) {
+    Partition blocks = whole_grid(grid);
+    blocks.end[axis] = border;
+    return border == 0 ? 0 : costs.work(blocks);
+  };
+  const double whole = work_before(grid[axis]);
+  double speed = 0;
+  for (const Place device : devices.first(devices.size() - 1)) {
+    speed += 1 / costs.pace(device);
+    const double wanted = whole * speed / total_speed;
+    unsigned below = 0, above = grid[axis];
+    while (above - below > 1) {
+      const unsigned middle = below + (above - below) / 2;
+      (work_before(middle) < wanted ? below : above) = middle;
+    }
+    const bool rounds_down = wanted - work_before(below) < work_before(above) - wanted;
+    recipe.borders.push_back(static_cast<double>(rounds_down ? below : above) / grid[axis]);
+  }
+  return recipe;
+}
+
+} // namespace mekong

@@ -1,0 +1,192 @@
+#include "runtime/scheduling/cost_policy.h"
+
+#include "runtime/scheduling/balance.h"
+#include "runtime/scheduling/task_placement.h"
+
+#include <set>
+
+namespace mekong {
+namespace {
+
+/// In a near tie the present layout stays, and otherwise more devices win: their memory adds up.
+constexpr double change_penalty = 1.03, idle_device_penalty = 0.02;
+/// Whole launches side by side never fill the devices quite as evenly as the parts of one.
+constexpr double task_slack = 1.1;
+/// Tiles are tried once transfers take this share of a launch.
+constexpr double traffic_worth_tiles = 0.02;
+
+/// All devices, each kind's and its predecessors', and halves of that.
+std::set<unsigned, std::greater<>> device_counts(const Costs& costs) {
+  const std::span<const Place> devices = costs.situation.devices;
+  const unsigned widest =
+      std::min<std::uint64_t>(devices.size(), block_count(whole_grid(costs.situation.launch.grid)));
+  std::set<unsigned, std::greater<>> counts;
+  for (unsigned count = widest; count > 1; count = (count + 1) / 2) counts.insert(count);
+  for (unsigned count = 2; count < widest; ++count) {
+    if (costs.machine.kind_of(devices[count]) != costs.machine.kind_of(devices[count - 1]))
+      counts.insert(count);
+  }
+  for (const unsigned extent : costs.situation.launch.grid)
+    if (extent > 1 && extent < widest) counts.insert(extent);
+  return counts;
+}
+
+/// For each pair of axes, the `count` tiles with the shortest borders, measured in threads.
+std::vector<Dimensions> tilings(const BoundLaunch& launch, unsigned count) {
+  std::vector<Dimensions> all;
+  const auto length = [&](unsigned axis) { return 1.0 * launch.grid[axis] * launch.block[axis]; };
+  for (const auto& [inner, outer] : {std::pair{1U, 2U}, {0U, 1U}, {0U, 2U}}) {
+    std::optional<Dimensions> best;
+    const auto borders = [&](const Dimensions& counts) {
+      return (counts[inner] - 1) * length(outer) + (counts[outer] - 1) * length(inner);
+    };
+    for (unsigned across = 2; across <= count / 2; ++across) {
+      Dimensions counts = along(inner, across);
+      counts[outer] = count / across;
+      if (count % across != 0 || across > launch.grid[inner] || counts[outer] > launch.grid[outer])
+        continue;
+      if (!best || borders(counts) < borders(*best)) best = counts;
+    }
+    if (best) all.push_back(*best);
+  }
+  return all;
+}
+
+class Search {
+public:
+  Search(const Costs& costs, const Forecast& forecast, bool is_new)
+      : costs_(costs), is_new_(is_new), best_(choose_task(costs, forecast, {})),
+        whole_seconds_(best_.estimate.compute) {
+    Estimate whole = best_.estimate;
+    // Among enough independent launches, other devices have their own to run meanwhile.
+    const std::span<const Place> devices = costs.situation.devices;
+    const double side_by_side = devices.size() / costs.machine.crowding(devices);
+    if (forecast.width() >= 2 * side_by_side && side_by_side > 1) {
+      whole.compute *= task_slack / side_by_side;
+      whole.recurring /= side_by_side;
+      whole.once /= side_by_side;
+      are_tasks_ = true;
+    }
+    least_ = score(best_.recipe, whole);
+  }
+
+  CostedChoice run() && {
+    for (const unsigned count : device_counts(costs_)) try_count(count);
+    if (best_.recipe == Recipe{}) best_.choice.reason = reason();
+    return std::move(best_);
+  }
+
+private:
+  double score(const Recipe& recipe, const Estimate& estimate) const {
+    const Habit& habit = costs_.habit;
+    const auto [x, y, z] = recipe.counts;
+    const double idle = 1 - 1.0 * x * y * z / costs_.situation.devices.size();
+    return (estimate.over(habit.horizon(recipe.counts)) +
+            habit.seconds_for_readers(recipe.counts)) *
+           (1 + idle_device_penalty * idle) * (recipe == habit.favourite ? 1 : change_penalty);
+  }
+
+  /// Whether so many devices could win with perfect balance and no traffic.
+  bool is_promising(std::span<const Place> devices) const {
+    double speed = 0;
+    for (const Place device : devices) speed += 1 / costs_.pace(device);
+    const double work = costs_.work(whole_grid(costs_.situation.launch.grid));
+    const double compute = work / speed * costs_.machine.crowding(devices);
+    return std::max(compute, costs_.coordination(devices, is_new_)) < least_;
+  }
+
+  void try_count(unsigned count) {
+    const std::span<const Place> devices = costs_.situation.devices.first(count);
+    if (!is_promising(devices)) return;
+    const BoundLaunch& launch = costs_.situation.launch;
+    bool wants_tiles = true;
+    for (unsigned axis = 3; axis-- > 0;) {
+      if (launch.grid[axis] < count) continue;
+      const Dimensions counts = along(axis, count);
+      const std::optional<Estimate> even = consider({counts});
+      if (!even) continue;
+      wants_tiles &= even->recurring + even->once > traffic_worth_tiles * even->compute;
+      if (const std::optional<Recipe> recipe = balanced(costs_, axis, devices)) consider(*recipe);
+      // Where the data already lies, which another kernel may have decided.
+      if (costs_.habit.favourite && costs_.habit.favourite->counts == counts)
+        consider(*costs_.habit.favourite);
+      for (const Usage* usage : costs_.usage)
+        if (usage->borders.size() + 1 == count) consider({counts, usage->borders});
+    }
+    if (wants_tiles)
+      for (const Dimensions& counts : tilings(launch, count)) consider({counts});
+  }
+
+  std::optional<Estimate> consider(const Recipe& recipe) {
+    if (std::ranges::count(tried_, recipe)) return std::nullopt;
+    tried_.push_back(recipe);
+    std::optional<CostedChoice> candidate = follow_recipe(costs_, recipe, is_new_);
+    const Division& division =
+        costs_.situation.division(*cut_for(recipe, costs_.situation.launch.grid));
+    if (!candidate) {
+      refusal_ = objection_to(division, costs_.situation);
+      return std::nullopt;
+    }
+    const Estimate estimate = candidate->estimate;
+    if (division.contributions.empty())
+      saw_disjoint_ = true;
+    else
+      contest_ = division.contest;
+    moves_too_much_ |= estimate.compute + estimate.overhead < whole_seconds_;
+    if (const double cost = score(recipe, estimate); cost < least_) {
+      least_ = cost;
+      best_ = std::move(*candidate);
+    }
+    return estimate;
+  }
+
+  std::string reason() const {
+    if (block_count(whole_grid(costs_.situation.launch.grid)) == 1)
+      return "the grid has only one block";
+    if (!saw_disjoint_ && !contest_.empty())
+      return contest_ + ", and merging costs more than it gains";
+    if (!saw_disjoint_ && !refusal_.empty()) return refusal_;
+    if (are_tasks_) return "independent launches keep the other devices busy";
+    return moves_too_much_ ? "moving its data costs more than splitting gains"
+                           : "the launch is too small to gain from splitting";
+  }
+
+  const Costs& costs_;
+  bool is_new_;
+  CostedChoice best_;
+  double whole_seconds_, least_ = 0;
+  std::vector<Recipe> tried_;
+  // What a reason is made from.
+  bool are_tasks_ = false, saw_disjoint_ = false, moves_too_much_ = false;
+  std::string refusal_, contest_;
+};
+
+} // namespace
+
+CostedChoice choose_task(const Costs& costs, const Forecast& forecast, std::string reason) {
+  const auto [device, estimate] = place_task(costs, forecast);
+  return {{&costs.situation.division({}), {device}, std::move(reason)}, {}, estimate};
+}
+
+std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new) {
+  const Situation& situation = costs.situation;
+  std::optional<Cut> cut = cut_for(recipe, situation.launch.grid);
+  if (!cut || cut->parts() > situation.devices.size()) return std::nullopt;
+  const Division& division = situation.division(*cut);
+  if (!objection_to(division, situation).empty()) return std::nullopt;
+
+  const std::span<const Place> devices = situation.devices.first(cut->parts());
+  const Estimate estimate = costs.estimate(division, devices, is_new);
+  Choice choice{&division, {devices.begin(), devices.end()}, {}, std::move(*cut)};
+  // The ends of a part are further launches, for the host and for the device.
+  const double further = 2 * costs.machine[devices.back()].speed.launch_seconds;
+  choice.hides_halos =
+      estimate.recurring > further && estimate.compute > 3 * costs.coordination(devices, is_new);
+  return CostedChoice{std::move(choice), recipe, estimate};
+}
+
+CostedChoice choose_by_cost(const Costs& costs, const Forecast& forecast, bool is_new) {
+  return Search(costs, forecast, is_new).run();
+}
+
+} // namespace mekong

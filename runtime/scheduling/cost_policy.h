@@ -1,0 +1,24 @@
+// The policy of MESPLIT=auto: the number of devices, the shape and the sizes that cost least.
+#pragma once
+
+#include "runtime/scheduling/costs.h"
+#include "runtime/scheduling/forecast.h"
+
+namespace mekong {
+
+struct CostedChoice {
+  Choice choice;
+  Recipe recipe;
+  Estimate estimate;
+};
+
+/// Compares all that is worth comparing. `is_new`: the kernel's launches rarely repeat exactly.
+CostedChoice choose_by_cost(const Costs& costs, const Forecast& forecast, bool is_new);
+
+/// What an earlier choice means for this launch. Nothing if it is not possible here.
+std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new);
+
+/// Runs it whole, where it ends first.
+CostedChoice choose_task(const Costs& costs, const Forecast& forecast, std::string reason);
+
+} // namespace mekong

@@ -1,0 +1,178 @@
+#include "runtime/scheduling/costs.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace mekong {
+namespace {
+
+/// For a kernel whose model has no count of its work.
+constexpr double operations_per_thread = 16, operations_per_access = 4;
+constexpr double max_work = 1e30;
+/// The host's time for one more part, beyond the launch itself.
+constexpr double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
+/// A contested byte is saved, compared and applied.
+constexpr double merge_passes = 3, merge_steps = 4;
+/// An evicted byte goes out and comes back, each time to memory that has to be mapped first.
+constexpr double eviction_passes = 4;
+/// Data that moves for the first time arrives in memory that has to be mapped.
+constexpr double first_move_slowdown = 2;
+/// Rows that are shared between parts stream less well, and their halos are scattered.
+constexpr double strided_slowdown = 1.03;
+
+bool is_strided(const Part& part) {
+  Offset bytes = 0, spanned = 0;
+  for (const Use& use : part.uses) {
+    bytes += use.writes.size();
+    spanned += use.writes.hull().size();
+  }
+  return 5 * bytes < 3 * spanned;
+}
+
+} // namespace
+
+double work_of(const KernelModel& model, const Partition& blocks, const Dimensions& block,
+               const void* const* arguments) {
+  const auto [x, y, z] = block;
+  const double work =
+      model.work ? model.work({blocks, {x, y, z}, arguments})
+                 : static_cast<double>(block_count(blocks)) * x * y * z *
+                       (operations_per_thread + operations_per_access * model.access_count);
+  return work >= 1 ? std::min(work, max_work) : 1;
+}
+
+Costs::Costs(const Machine& machine, const Situation& situation, const Habit& habit,
+             std::span<Usage* const> usage, Offset live_bytes)
+    : machine(machine), situation(situation), habit(habit), usage(usage), live_bytes_(live_bytes) {}
+
+double Costs::work(const Partition& blocks) const {
+  const BoundLaunch& launch = situation.launch;
+  return work_of(*launch.model, blocks, launch.block, launch.arguments);
+}
+
+double Costs::pace(Place device) const {
+  if (const std::optional<double> measured = habit.pace(device)) return *measured;
+  if (!bytes_per_operation_) {
+    // A footprint may be a superset, but no operation moves more than a vector of bytes.
+    const Division& whole = situation.division({});
+    bytes_per_operation_ = std::min(16.0, whole.distinct_bytes / work(whole.parts[0].blocks));
+  }
+  const auto nominal = [&](Place of) {
+    const DeviceSpeed& speed = machine[of].speed;
+    return std::max(1 / speed.operations_per_second,
+                    *bytes_per_operation_ / speed.bytes_per_second);
+  };
+  const Place first = situation.devices.front();
+  const std::optional<double> known = habit.pace(first);
+  return nominal(device) * (known ? *known / nominal(first) : unmeasured_slowdown);
+}
+
+double Costs::compute(Place device, const Partition& blocks) const {
+  return work(blocks) * pace(device) /
+         machine.occupancy(device, block_count(blocks), situation.launch.block);
+}
+
+double Costs::coordination(std::span<const Place> devices, bool is_new) const {
+  double seconds = 0;
+  for (const Place device : devices.subspan(1))
+    seconds +=
+        machine[device].speed.launch_seconds + (is_new ? new_part_seconds : cached_part_seconds);
+  return seconds;
+}
+
+bool Costs::is_volatile(std::size_t allocation) const {
+  return usage[allocation]->written_at >= habit.last_tick;
+}
+
+double Costs::halo_seconds(const Division& division, std::span<const Place> devices) const {
+  const double parts = devices.size();
+  const LinkSpeed link = machine.link(devices.front(), devices.back());
+  double seconds = 0;
+  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+    const double shared = division.replicated[allocation];
+    if (shared == 0 || !is_volatile(allocation)) continue;
+    // A part that needs more from others than it has itself hears from all of them.
+    const bool gathers = shared > situation.launch.allocations[allocation].payload.size();
+    const double senders = gathers ? parts - 1 : std::min(parts - 1, 2.0);
+    seconds += senders * link.seconds + shared / parts / link.bytes_per_second;
+  }
+  return seconds;
+}
+
+double Costs::merge_seconds(const Division& division, std::span<const Place> devices) const {
+  if (division.contributions.empty()) return 0;
+  std::vector<double> seconds(devices.size());
+  for (const Contribution& sent : division.contributions) {
+    const double bytes = sent.bytes.size();
+    const double in_transit =
+        machine.link(devices[sent.sender], devices[sent.owner]).time_for(bytes);
+    for (const unsigned part : {sent.sender, sent.owner}) {
+      const DeviceSpeed& speed = machine[devices[part]].speed;
+      seconds[part] += in_transit + merge_steps * speed.launch_seconds +
+                       merge_passes * bytes / speed.bytes_per_second;
+    }
+  }
+  // Owners start when senders end.
+  return 2 * std::ranges::max(seconds);
+}
+
+double Costs::eviction_seconds(const Division& division, std::span<const Place> devices) const {
+  double longest = 0;
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    if (!is_tight(devices[part])) continue;
+    const DeviceProfile& device = machine[devices[part]];
+    double backed = 0;
+    for (const Use& use : division.parts[part].uses)
+      backed += (use.needs | use.writes).rounded_to(device.page_bytes).size();
+    // The program's other data is taken to be laid out like this launch's.
+    const double share = backed / std::max<double>({backed, 1, 1.0 * division.distinct_bytes});
+    const double wanted = std::max(backed, share * live_bytes_);
+    if (wanted <= device.capacity) continue;
+    longest = std::max(longest, eviction_passes * backed * (1 - device.capacity / wanted) /
+                                    machine.link(Place::host, devices[part]).bytes_per_second);
+  }
+  return longest;
+}
+
+Estimate Costs::estimate(const Division& division, std::span<const Place> devices,
+                         bool is_new) const {
+  Estimate estimate;
+  Traffic all(machine), uploads(machine);
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    const Place device = devices[part];
+    estimate.compute = std::max(estimate.compute, compute(device, division.parts[part].blocks));
+    for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+      const Tracker& tracker = *situation.trackers[allocation];
+      Region missing = division.parts[part].uses[allocation].needs - tracker.held_by(device);
+      if (missing.empty()) continue;
+      for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
+        all.add(holder, device, bytes.size());
+        if (holder == Place::host && habit.launches > 0 && is_volatile(allocation))
+          uploads.add(holder, device, bytes.size());
+      }
+    }
+  }
+
+  const double crowding = machine.crowding(devices);
+  estimate.compute *= crowding;
+  estimate.overhead = eviction_seconds(division, devices);
+  estimate.recurring = uploads.seconds();
+  if (devices.size() > 1) {
+    if (is_strided(division.parts.front())) estimate.compute *= strided_slowdown;
+    // The host works ahead while the devices compute, unless it has to share their cores.
+    const double host = coordination(devices, is_new);
+    const bool shares_cores = machine[devices.back()].uses_host_cores;
+    estimate.overhead +=
+        crowding * merge_seconds(division, devices) +
+        (shares_cores ? crowding * host : std::max(host / devices.size(), host - estimate.compute));
+    estimate.recurring = std::max(estimate.recurring, halo_seconds(division, devices));
+  }
+  const double now = crowding * all.seconds();
+  // What is shared but need not move now may not have to next time either.
+  estimate.recurring *= crowding;
+  if (estimate.recurring > now) estimate.recurring = std::lerp(now, estimate.recurring, 0.1);
+  estimate.once = first_move_slowdown * std::max(0.0, now - estimate.recurring);
+  return estimate;
+}
+
+} // namespace mekong

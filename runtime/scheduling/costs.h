@@ -1,0 +1,60 @@
+// Predicts how long one launch takes, for any way to cut and place it.
+#pragma once
+
+#include "runtime/planner/policy.h"
+#include "runtime/scheduling/habit.h"
+#include "runtime/scheduling/usage.h"
+
+namespace mekong {
+
+/// Kernels rarely reach a device's nominal speed. Erring this way is also cheaper: a needless split
+/// costs microseconds, and a missed one costs a share of the kernel.
+constexpr double unmeasured_slowdown = 3;
+
+/// The operations of some blocks of a launch. At least 1.
+double work_of(const KernelModel& model, const Partition& blocks, const Dimensions& block,
+               const void* const* arguments);
+
+/// All in seconds.
+struct Estimate {
+  double compute = 0;   ///< Of the slowest part.
+  double overhead = 0;  ///< Submitting, merging, and evicting what does not fit.
+  double recurring = 0; ///< Transfers that every such launch needs.
+  double once = 0;      ///< Transfers that bring the data into this layout.
+
+  double over(double launches) const { return compute + overhead + recurring + once / launches; }
+};
+
+class Costs {
+public:
+  /// `usage` has one entry for each allocation. `live_bytes` is all that the program has allocated.
+  Costs(const Machine& machine, const Situation& situation, const Habit& habit,
+        std::span<Usage* const> usage, Offset live_bytes);
+
+  double work(const Partition& blocks) const;
+  /// Seconds for one operation on a fully occupied device.
+  double pace(Place device) const;
+  double compute(Place device, const Partition& blocks) const;
+  /// What the host spends on having so many parts. `is_new`: their footprints are not cached.
+  double coordination(std::span<const Place> devices, bool is_new) const;
+  /// Whether the program's data exceeds what `device` holds.
+  bool is_tight(Place device) const { return live_bytes_ > machine[device].capacity; }
+  Estimate estimate(const Division& division, std::span<const Place> devices, bool is_new) const;
+
+  const Machine& machine;
+  const Situation& situation;
+  const Habit& habit;
+  const std::span<Usage* const> usage;
+
+private:
+  /// Whether it changes between launches of this kernel, so that copies of it do not last.
+  bool is_volatile(std::size_t allocation) const;
+  double halo_seconds(const Division& division, std::span<const Place> devices) const;
+  double merge_seconds(const Division& division, std::span<const Place> devices) const;
+  double eviction_seconds(const Division& division, std::span<const Place> devices) const;
+
+  Offset live_bytes_;
+  mutable std::optional<double> bytes_per_operation_;
+};
+
+} // namespace mekong

@@ -1,0 +1,51 @@
+#include "runtime/scheduling/forecast.h"
+
+namespace mekong {
+namespace {
+
+/// How much of the past still counts after each launch.
+constexpr double fading = 1 - 1.0 / 128;
+
+} // namespace
+
+void Forecast::restart() { now_ = end_; }
+
+Readiness Forecast::inputs(const Division& division, std::span<Usage* const> usage) const {
+  Readiness ready = now_;
+  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+    const RecentUses<Readiness>& results = usage[allocation]->results;
+    if (division.parts.size() > 1) {
+      ready.add(results.latest());
+      continue;
+    }
+    const Use& use = division.parts.front().uses[allocation];
+    ready.add(results.latest(use.needs | use.writes));
+  }
+  return ready;
+}
+
+void Forecast::add(const Division& division, std::span<const Place> devices,
+                   std::span<Usage* const> usage, double seconds, double work) {
+  const Readiness ready = inputs(division, usage);
+  Readiness done{0, ready.critical_path + work};
+  for (const Place device : devices) {
+    free_at_[device_index(device)] = std::max(ready.time, free_at(device)) + seconds;
+    done.time = std::max(done.time, free_at(device));
+  }
+  work_ = fading * work_ + work;
+  critical_path_ = fading * critical_path_ + std::max(0.0, done.critical_path - end_.critical_path);
+  end_.add(done);
+
+  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+    const Region& written = division.writes[allocation];
+    if (written.empty()) continue;
+    RecentUses<Readiness>& results = usage[allocation]->results;
+    // Only whole launches are told apart by their bytes, which keeps repeated split ones cheap.
+    if (devices.size() == 1)
+      results.record(written, done);
+    else
+      results = RecentUses(done);
+  }
+}
+
+} // namespace mekong

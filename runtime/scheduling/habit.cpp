@@ -1,0 +1,103 @@
+#include "runtime/scheduling/habit.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace mekong {
+namespace {
+
+/// A layout that serves so many launches was worth moving to.
+constexpr std::uint64_t lasting_stint = 4;
+/// Shorter parts are too easily disturbed to tell devices of one kind apart.
+constexpr double min_seconds_to_compare = 500e-6;
+constexpr double time_slice_seconds = 3e-3;
+/// Paces closer than this count as equal, and one measurement alone must differ by much more.
+constexpr double distinct_ratio = 1.15, distinct_ratio_at_once = 2;
+
+bool differ(double a, double b, double ratio) { return a > ratio * b || b > ratio * a; }
+
+/// The pace at the nearest size that has been measured, or zero.
+double nearest_pace(const KernelMeasurements& kernel, int size, const std::string& kind) {
+  double pace = 0;
+  int least = std::numeric_limits<int>::max();
+  for (const auto& [other, paces] : kernel.paces) {
+    const auto found = paces.find(kind);
+    // Much smaller launches are mostly overhead.
+    if (found == paces.end() || other < size - 2 || std::abs(other - size) > least) continue;
+    least = std::abs(other - size);
+    pace = found->second.median();
+  }
+  return pace;
+}
+
+} // namespace
+
+void Experience::note_launch(std::uint64_t number, bool moved_data) {
+  if (moved_data) {
+    const bool lasted = launches == 0 || stint >= lasting_stint;
+    distrust = std::clamp(lasted ? distrust / 2 : distrust * 4, 1.0, 4.0 * number);
+    stint = 0;
+  }
+  ++stint;
+  ++launches;
+  last_launch = number;
+}
+
+Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
+             std::uint64_t past_launches)
+    : size(size), machine_(machine), kernel_(kernel), past_launches_(past_launches) {
+  for (std::size_t i = 0; kind_paces_.size() < machine.kind_count(); ++i)
+    if (machine.kind_of(device_place(i)) == kind_paces_.size())
+      kind_paces_.push_back(nearest_pace(kernel, size, machine[device_place(i)].kind));
+}
+
+std::optional<double> Habit::pace(Place device) const {
+  const double of_kind = kind_paces_[machine_.kind_of(device)];
+  if (of_kind == 0) return std::nullopt;
+  const auto own = own_paces_.find(device);
+  if (own == own_paces_.end()) return of_kind;
+  const Samples& samples = own->second;
+  const double ratio = samples.values().size() == 1 ? distinct_ratio_at_once : distinct_ratio;
+  return differ(samples.median(), of_kind, ratio) ? samples.median() : of_kind;
+}
+
+void Habit::measure(Place device, double operations, double seconds, double crowding) {
+  // Devices that share cores take turns within a long part, but run a short one through.
+  if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
+  const double measured = std::max(seconds, 1e-9) / operations;
+  Samples& of_kind = kernel_.paces[size][machine_[device].kind];
+  of_kind.add(measured);
+  kind_paces_[machine_.kind_of(device)] = of_kind.median();
+  if (crowding == 1 && seconds >= min_seconds_to_compare) own_paces_[device].add(measured);
+
+  if (double& announced = announced_[device]; differ(announced, *pace(device), distinct_ratio)) {
+    announced = *pace(device);
+    ++version_;
+  }
+}
+
+void Habit::note_launch(std::uint64_t tick, double expected_seconds) {
+  ++launches;
+  ++kernel_.launches;
+  last_tick = tick;
+  seconds_since_review += expected_seconds;
+  seconds_since_measured += expected_seconds;
+}
+
+double Habit::horizon(const Dimensions& counts) const {
+  // As many again as there have been, or as the last run still had at this point.
+  const double left = static_cast<double>(past_launches_) - static_cast<double>(kernel_.launches);
+  const double expected = std::max(launches + 1.0, left);
+  const auto found = experience.find(counts);
+  return std::max(1.0, found == experience.end() ? expected : expected / found->second.distrust);
+}
+
+double Habit::seconds_for_readers(const Dimensions& counts) const {
+  const auto found = experience.find(counts);
+  if (found == experience.end() || found->second.launches == 0) return 0;
+  const Experience& past = found->second;
+  // It fades, since the readers may have changed their ways.
+  return past.seconds_for_readers / past.launches * past.last_launch / launches;
+}
+
+} // namespace mekong

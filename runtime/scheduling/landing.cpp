@@ -1,0 +1,62 @@
+#include "runtime/scheduling/landing.h"
+
+namespace mekong {
+namespace {
+
+/// A smaller array is copied faster than a second device is woken.
+constexpr Offset min_spread_bytes = 1 << 20;
+
+/// Along the outermost dimension that it has: how many steps, and the target's bytes for each.
+std::pair<Offset, Offset> outermost(const BoxCopy& box) {
+  if (box.shape.slices > 1) return {box.shape.slices, box.to.slice_pitch};
+  if (box.shape.rows > 1) return {box.shape.rows, box.to.row_pitch};
+  return {box.shape.width, 1};
+}
+
+BoxCopy steps_of(BoxCopy box, Offset first, Offset end) {
+  Shape& shape = box.shape;
+  for (Layout* layout : {&box.from, &box.to})
+    layout->offset += first * (shape.slices > 1 ? layout->slice_pitch
+                               : shape.rows > 1 ? layout->row_pitch
+                                                : 1);
+  (shape.slices > 1 ? shape.slices : shape.rows > 1 ? shape.rows : shape.width) = end - first;
+  for (Layout* layout : {&box.from, &box.to}) {
+    if (shape.slices == 1) layout->slice_pitch = 0;
+    if (shape.rows == 1) layout->row_pitch = 0;
+  }
+  return box;
+}
+
+std::vector<Landing> in_bands(const BoxCopy& upload, ByteRange payload, unsigned devices,
+                              std::span<const double> borders) {
+  const auto [steps, step_bytes] = outermost(upload);
+  std::vector<Landing> landings;
+  for (Offset device = 0, first = 0; first < steps; ++device) {
+    Offset end = steps;
+    if (device + 1 < devices) {
+      const double share =
+          borders.size() + 1 == devices ? borders[device] : (device + 1.0) / devices;
+      const Offset border = payload.begin + static_cast<Offset>(share * payload.size());
+      end = std::clamp((border - upload.to.offset) / step_bytes, first, steps);
+    }
+    if (end > first) landings.push_back({steps_of(upload, first, end), device_place(device)});
+    first = end;
+  }
+  return landings;
+}
+
+} // namespace
+
+std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& upload,
+                                    ByteRange payload, const Usage& usage) {
+  if (usage.devices == 1) return {{upload, usage.first_device}};
+  if (usage.devices == 0 && payload.size() < min_spread_bytes) return {{upload, Place::home}};
+  // Waiting on the host takes a second copy. Where devices share the host's memory, so does mending
+  // a wrong guess, and a right one saves it.
+  const Place last = device_place(machine.size() - 1);
+  if (!machine[Place::home].uses_host_cores || !machine[last].uses_host_cores)
+    return {{upload, Place::host}};
+  return in_bands(upload, payload, usage.devices ? usage.devices : machine.size(), usage.borders);
+}
+
+} // namespace mekong

@@ -1,0 +1,30 @@
+// Times work in the devices' queues, without holding them up.
+#pragma once
+
+#include "runtime/devices/queue.h"
+
+#include <mutex>
+
+namespace mekong {
+
+class Meter {
+public:
+  using Use = std::function<void(double seconds)>;
+
+  /// Times what `submit` puts into `queue`. `use` is called by a later `deliver`, or never.
+  void time(Queue& queue, const std::function<void()>& submit, Use use);
+  /// Passes on the times that have come in.
+  void deliver();
+
+private:
+  /// Shared with the queues, which may outlive the meter.
+  struct Inbox {
+    std::mutex mutex;
+    std::vector<std::pair<Use, double>> readings;
+    std::atomic<bool> has_readings = false;
+  };
+
+  std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+};
+
+} // namespace mekong

@@ -1,0 +1,250 @@
+#include "runtime/scheduling/scheduler.h"
+
+#include "runtime/prediction/prediction.h"
+#include "runtime/scheduling/profiles.h"
+#include "runtime/scheduling/task_placement.h"
+
+#include <bit>
+#include <thread>
+
+namespace mekong {
+namespace {
+
+/// A search takes about this long for each device, and may take a fiftieth of a program's time.
+constexpr double search_seconds_per_device = 20e-6, search_share = 0.02;
+/// All of a habit's first launches are timed, and then one in this much time for each device.
+constexpr std::uint64_t first_timed_launches = 6;
+constexpr double seconds_between_timings = 1e-3;
+/// A shorter transfer says little about bandwidth.
+constexpr Offset min_timed_bytes = 256 << 10;
+/// A program could queue all of its launches before the first has been timed. So each of these
+/// first ones is awaited before the next but one is planned, which leaves the devices work to do.
+constexpr std::uint64_t awaited_launches = 3;
+/// With a model from earlier runs, that only serves to compare devices, in long launches.
+constexpr double min_awaited_seconds = 2e-3;
+/// The launch may be waiting for the program itself.
+constexpr double min_patience_seconds = 0.1, patience_factor = 8;
+
+bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
+  const Instant start = Instant::clock::now();
+  while (!frontier.reached()) {
+    const auto waited = Instant::clock::now() - start;
+    if (waited > patience) return false;
+    if (waited < std::chrono::microseconds(100))
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(waited / 8);
+  }
+  return true;
+}
+
+} // namespace
+
+Scheduler::Scheduler(const Settings& settings, const Devices& devices)
+    : mode_(settings.split), weighs_costs_(mode_ == SplitMode::by_cost && devices.size() > 1),
+      // Checked kernels run slower code, and described devices none.
+      file_(weighs_costs_ && !settings.check && !prediction::is_requested ? settings.models_path
+                                                                          : ""),
+      model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
+      forecast_(devices.size()) {}
+
+KernelHabits& Scheduler::habits_of(const KernelModel& model) {
+  const std::string_view path = model.file ? model.file : "";
+  const std::string name = text("{} in {}", model.name, path.substr(path.rfind('/') + 1));
+  if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
+  KernelMeasurements& measurements = model_.kernels[name];
+  return kernels_.emplace(name, KernelHabits{measurements, std::exchange(measurements.launches, 0)})
+      .first->second;
+}
+
+void Scheduler::await_early_launch(const Habit& habit) {
+  const auto early = early_launches_.find(&habit);
+  if (early == early_launches_.end()) return;
+  const auto awaited = early->second.extract(habit.launches - 1);
+  bool goes_on = habit.launches <= awaited_launches;
+  if (awaited) {
+    const auto& [end, seconds] = awaited.mapped();
+    const double patience = std::max(min_patience_seconds, patience_factor * seconds);
+    const Instant start = Instant::clock::now();
+    if (reached_within(end, std::chrono::duration<double>(patience)))
+      end.wait(); // For its stamps.
+    else
+      goes_on = false;
+    waited_ += Instant::clock::now() - start;
+  }
+  if (!goes_on) early_launches_.erase(early);
+}
+
+Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
+  const int size = size_class(work);
+  Habit& habit =
+      kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
+          .first->second;
+  if (habit.launches >= 2 && habit.launches <= awaited_launches + 1) await_early_launch(habit);
+  meter_.deliver();
+  if (has_waited_.load(std::memory_order_relaxed)) {
+    has_waited_ = false;
+    forecast_.restart();
+  }
+  return habit;
+}
+
+bool Scheduler::is_trifle(const Habit& habit, double work, Place device) const {
+  const double pace = habit.pace(device).value_or(unmeasured_slowdown /
+                                                  machine_[device].speed.operations_per_second);
+  return work * pace < min_task_seconds;
+}
+
+bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {
+  return verdict.habit == habit &&
+         (!habit || (habit->launches < verdict.review_at && habit->version() == verdict.version));
+}
+
+CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
+  Habit& habit = *task.habit;
+  if (!task.obstacle.empty()) return choose_task(costs, forecast_, task.obstacle);
+  // The first two launches of a program that swaps its arrays are new, too.
+  const bool is_new = task.is_new && habit.launches >= 2;
+  const double search_seconds = search_seconds_per_device * machine_.size();
+  if (habit.favourite && habit.launches < habit.review_at &&
+      habit.version() == habit.reviewed_version &&
+      search_share * habit.seconds_since_review < search_seconds) {
+    if (habit.favourite == Recipe{}) return choose_task(costs, forecast_, habit.reason);
+    if (auto followed = follow_recipe(costs, *habit.favourite, is_new)) return std::move(*followed);
+  }
+  CostedChoice best = choose_by_cost(costs, forecast_, is_new);
+  habit.favourite = best.recipe;
+  habit.reason = best.choice.reason;
+  habit.review_at = 2 * habit.launches;
+  habit.reviewed_version = habit.version();
+  habit.seconds_since_review = 0;
+  return best;
+}
+
+Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& verdict) {
+  verdict = {};
+  if (!task.habit) {
+    if (!task.obstacle.empty()) return choose_whole(situation, task.obstacle);
+    return mode_ == SplitMode::never ? choose_whole(situation, "MESPLIT is never")
+                                     : choose_evenly(situation);
+  }
+  Habit& habit = *task.habit;
+  const Costs costs(machine_, situation, habit, task.usage, task.live_bytes);
+  const std::optional<Recipe> previous = habit.favourite;
+  auto [choice, recipe, estimate] = decide(costs, task);
+  verdict = {.habit = &habit,
+             .layout = &habit.experience[recipe.counts],
+             .review_at = 2 * habit.launches,
+             .version = habit.version(),
+             .estimate = estimate,
+             .whole_seconds =
+                 choice.devices.size() == 1
+                     ? estimate.compute
+                     : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
+             .borders = recipe.borders,
+             .is_task = choice.devices.size() == 1 && estimate.compute >= min_task_seconds,
+             .is_investment = previous && previous != habit.favourite};
+  log(Topic::partitions,
+      "{}x{}x{} parts are expected to compute for {:.3g} s, with {:.3g} s of overhead, {:.3g} s of "
+      "halos, and {:.3g} s to lay out the data",
+      recipe.counts[0], recipe.counts[1], recipe.counts[2], estimate.compute, estimate.overhead,
+      estimate.recurring, estimate.once);
+  return std::move(choice);
+}
+
+std::vector<Landing> Scheduler::landings(const BoxCopy& upload, ByteRange payload,
+                                         const Usage& usage) const {
+  if (weighs_costs_) return guess_landings(machine_, upload, payload, usage);
+  return {{upload, may_split() ? Place::host : Place::home}};
+}
+
+void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
+  verdict.fetch_seconds.clear();
+  if (!weighs_costs_ || plan.transfers.empty()) return;
+  verdict.fetch_seconds.resize(plan.after.size());
+  // The parts fetch side by side.
+  for (const Transfer& transfer : plan.transfers)
+    if (transfer.from.place != Place::host)
+      verdict.fetch_seconds[transfer.from.allocation] +=
+          machine_.link(transfer.from.place, transfer.to.place).time_for(transfer.bytes()) /
+          plan.launches.size();
+}
+
+bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage) {
+  if (!weighs_costs_) return false;
+  ++tick_;
+  Habit* const habit = verdict.habit;
+  for (std::size_t i = 0; i < usage.size(); ++i) {
+    Usage& used = *usage[i];
+    if (used.writer_layout && used.writer != habit && !verdict.is_investment &&
+        !verdict.fetch_seconds.empty())
+      used.writer_layout->seconds_for_readers += verdict.fetch_seconds[i];
+    used.first_device = choice.devices.front();
+    used.devices = choice.devices.size();
+    if (used.devices > 1) used.borders = verdict.borders;
+    if (choice.division->writes[i].empty()) continue;
+    used.written_at = tick_;
+    used.writer = habit;
+    used.writer_layout = verdict.layout;
+  }
+  verdict.is_investment = false;
+  if (!habit) return false;
+
+  const Estimate& estimate = verdict.estimate;
+  const double seconds = estimate.over(1);
+  habit->note_launch(tick_, seconds);
+  verdict.layout->note_launch(habit->launches, 10 * estimate.once > seconds);
+  if (seconds >= min_task_seconds)
+    forecast_.add(*choice.division, choice.devices, usage, seconds, verdict.whole_seconds);
+  if (habit->launches > first_timed_launches && !std::has_single_bit(habit->launches) &&
+      habit->seconds_since_measured < seconds_between_timings * choice.devices.size())
+    return false;
+  habit->seconds_since_measured = 0;
+  return true;
+}
+
+void Scheduler::note_submitted(const Verdict& verdict, const Frontier& stream) {
+  const Habit* const habit = verdict.habit;
+  if (!habit || habit->launches > awaited_launches) return;
+  const double seconds = verdict.estimate.over(1);
+  if (habit->launches == 1 && (!habit->pace(Place::home) || seconds >= min_awaited_seconds))
+    early_launches_[habit];
+  if (const auto early = early_launches_.find(habit); early != early_launches_.end())
+    early->second[habit->launches] = {stream, seconds};
+}
+
+void Scheduler::note_write(Usage& usage) const {
+  usage.written_at = tick_;
+  usage.writer = nullptr;
+  usage.writer_layout = nullptr;
+}
+
+void Scheduler::time_part(Queue& queue, Habit& habit, const Choice& choice,
+                          const BoundLaunch& launch, const SubLaunch& part,
+                          const std::function<void()>& submit) {
+  const Place device = part.device;
+  const double work = work_of(*launch.model, part.blocks, launch.block, launch.arguments) /
+                      machine_.occupancy(device, block_count(part.blocks), launch.block);
+  // A part with little of the work is mostly overhead.
+  if (size_class(work * choice.devices.size()) < habit.size - 1) return submit();
+  const double crowding = machine_.crowding(choice.devices);
+  meter_.time(queue, submit, [&habit, device, work, crowding](double seconds) {
+    habit.measure(device, work, seconds, crowding);
+  });
+}
+
+void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
+                              const std::function<void()>& submit) {
+  const Offset bytes = transfer.bytes();
+  if (bytes < min_timed_bytes) return submit();
+  Samples* const link = machine_.measurements(transfer.from.place, transfer.to.place);
+  meter_.time(queue, submit,
+              [link, bytes](double seconds) { link->add(std::max(seconds, 1e-9) / bytes); });
+}
+
+void Scheduler::save() {
+  meter_.deliver();
+  file_.save(model_);
+}
+
+} // namespace mekong

@@ -1,0 +1,102 @@
+// Applies the policy that MESPLIT names, and under `auto` learns from what the launches then do.
+#pragma once
+
+#include "runtime/devices/device.h"
+#include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/landing.h"
+#include "runtime/scheduling/meter.h"
+#include "runtime/scheduling/model_file.h"
+
+namespace mekong {
+
+/// What the scheduler keeps with a cached plan.
+struct Verdict {
+  Habit* habit = nullptr; ///< Null if costs played no part.
+  Experience* layout = nullptr;
+  std::uint64_t review_at = 0, version = 0; ///< Of the habit, when the choice is to be made anew.
+  Estimate estimate;
+  double whole_seconds = 0;
+  std::vector<double> borders;
+  bool is_task = false; ///< It runs whole, and for long enough that others could run beside it.
+  bool is_investment = false;        ///< It moves data by choice, for the launches to come.
+  std::vector<double> fetch_seconds; ///< For each allocation, from other devices.
+};
+
+/// A launch, as far as the scheduler cares about more than its `Situation`.
+struct Task {
+  Habit* habit = nullptr;
+  std::span<Usage* const> usage; ///< One for each allocation.
+  Offset live_bytes = 0;         ///< All that the program has allocated.
+  bool is_new = false;           ///< It has not been planned before.
+  std::string obstacle{};        ///< Why it must run whole, if it must.
+};
+
+struct KernelHabits {
+  KernelMeasurements& measurements;
+  std::uint64_t past_launches;
+  std::map<int, Habit> by_size{};
+};
+
+class Scheduler {
+public:
+  Scheduler(const Settings& settings, const Devices& devices);
+
+  bool may_split() const { return mode_ != SplitMode::never && machine_.size() > 1; }
+  bool weighs_costs() const { return weighs_costs_; }
+  /// Stays in place.
+  KernelHabits& habits_of(const KernelModel& model);
+
+  /// For a launch of so many operations. Brings measurements up to date, and in a kernel's first
+  /// few launches may wait for the one before the last.
+  Habit& habit_for(KernelHabits& kernel, double work);
+  /// Spent on that since the last call.
+  Instant::duration take_waiting_time() { return std::exchange(waited_, {}); }
+  /// Whether it is so short that no choice could gain what looking closely at it costs.
+  bool is_trifle(const Habit& habit, double work, Place device) const;
+  bool stands(const Verdict& verdict, const Habit* habit) const;
+  Choice choose(const Situation& situation, const Task& task, Verdict& verdict);
+  std::vector<Landing> landings(const BoxCopy& upload, ByteRange payload, const Usage& usage) const;
+  /// Completes the verdict, once its plan is made.
+  void appraise(const Plan& plan, Verdict& verdict) const;
+
+  /// Before each launch is submitted. Returns whether its parts should be timed.
+  bool note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage);
+  /// After it. `stream` covers it.
+  void note_submitted(const Verdict& verdict, const Frontier& stream);
+  /// The program has changed the allocation with a copy or a fill.
+  void note_write(Usage& usage) const;
+  /// The program has waited for the devices. Any thread may call this.
+  void note_wait() const { has_waited_.store(true, std::memory_order_relaxed); }
+
+  /// These time what `submit` puts into `queue`.
+  void time_part(Queue& queue, Habit& habit, const Choice& choice, const BoundLaunch& launch,
+                 const SubLaunch& part, const std::function<void()>& submit);
+  void time_transfer(Queue& queue, const Transfer& transfer, const std::function<void()>& submit);
+  /// Stores what has been measured. No work is queued.
+  void save();
+
+private:
+  CostedChoice decide(const Costs& costs, const Task& task);
+  void await_early_launch(const Habit& habit);
+
+  SplitMode mode_;
+  bool weighs_costs_;
+  ModelFile file_;
+  PerformanceModel model_;
+  Machine machine_;
+  Forecast forecast_;
+  Meter meter_;
+  std::map<std::string, KernelHabits> kernels_;
+  std::uint64_t tick_ = 0;
+  Instant::duration waited_{};
+  mutable std::atomic<bool> has_waited_ = false;
+
+  /// A launch whose time is worth waiting for.
+  struct EarlyLaunch {
+    Frontier end;
+    double seconds;
+  };
+  std::map<const Habit*, std::map<std::uint64_t, EarlyLaunch>> early_launches_;
+};
+
+} // namespace mekong

@@ -1,0 +1,37 @@
+// What the scheduler remembers about one allocation.
+#pragma once
+
+#include "runtime/planner/place.h"
+#include "runtime/regions/recent_uses.h"
+
+#include <algorithm>
+
+namespace mekong {
+
+class Habit;
+struct Experience;
+
+/// When a result is expected to be ready, in seconds of a forecast.
+struct Readiness {
+  double time = 0;
+  double critical_path = 0; ///< With any number of devices, each launch whole, and free transfers.
+
+  void add(const Readiness& other) {
+    time = std::max(time, other.time);
+    critical_path = std::max(critical_path, other.critical_path);
+  }
+};
+
+struct Usage {
+  std::uint64_t written_at = 0; ///< By the count of all launches.
+  /// The kernel that wrote it last, and the layout in which it did. Null if none is known.
+  const Habit* writer = nullptr;
+  Experience* writer_layout = nullptr;
+  /// Where the latest launch that used it ran. No devices if there has been none.
+  Place first_device = Place::home;
+  unsigned devices = 0;
+  std::vector<double> borders; ///< Of the latest split launch that used it, as in a `Recipe`.
+  RecentUses<Readiness> results;
+};
+
+} // namespace mekong

@@ -1,0 +1,267 @@
+// The choices of MESPLIT=auto on described machines, and the file that keeps its measurements.
+#include "runtime/planner/launch_planner.h"
+#include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/landing.h"
+#include "runtime/scheduling/model_file.h"
+#include "tests/runtime/stencil_launch.h"
+
+#include <catch2/catch.hpp>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+using namespace mekong;
+using namespace mekong::test;
+using Catch::Contains;
+
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The stencil on a plate of any side, with a measured pace of a nanosecond for each operation.
+struct Plate : StencilLaunch {
+  KernelModel counted = model;
+  PerformanceModel measured;
+  std::optional<Machine> machine;
+  std::optional<Habit> habit;
+  std::optional<Forecast> forecast;
+  std::array<Usage, 2> usage;
+  std::array<Usage*, 2> usages{&usage[0], &usage[1]};
+  Offset bytes = 0;
+
+  void set_up(unsigned side, unsigned count, LinkSpeed link = {1e-6, 1e10},
+              Offset capacity = Offset{1} << 40) {
+    bytes = Offset{side} * side;
+    stencil.pitch = stencil.out_step_y = side;
+    launch.model = &counted;
+    launch.grid = {side, side, 1};
+    launch.allocations.assign(2, {{0, bytes}, {0, bytes}});
+    trackers.assign(2, tracker_with({{Place::host, {0, bytes}}}));
+    devices.clear();
+    for (unsigned i = 0; i < count; ++i) devices.push_back(device_place(i));
+    const DeviceProfile profile{.kind = "any",
+                                .speed = {1e9, 1e10, 2e-6, link, link, link},
+                                .capacity = capacity,
+                                .uses_host_cores = false};
+    machine.emplace(std::vector(count, profile), count, measured.links);
+    habit.emplace(*machine, measured.kernels["k"], 0, 0);
+    habit->measure(left, 1e9, 1, 1);
+    forecast.emplace(count);
+  }
+
+  Dimensions choose() {
+    const Situation now = situation();
+    choice = choose_by_cost({*machine, now, *habit, usages, 2 * bytes}, *forecast, false).choice;
+    return choice.cut.counts();
+  }
+
+  Offset halo_bytes() {
+    const SharedTracker written =
+        plan_launch(*choice.division, choice.devices, trackers).after[out];
+    return bytes_to_fetch(*choice.division, choice.devices, std::vector{written, written});
+  }
+
+  void repeat(int launches) {
+    for (int i = 0; i < launches; ++i) habit->note_launch(1, 0);
+  }
+};
+
+constexpr Dimensions whole{1, 1, 1}, two_bands{1, 2, 1};
+
+} // namespace
+
+TEST_CASE_METHOD(Plate, "a small launch stays where its data is, and a large one splits") {
+  set_up(8, 2);
+  trackers[in] = tracker_with({{right, {0, bytes}}});
+  CHECK(choose() == whole);
+  CHECK(choice.devices == std::vector{right});
+  CHECK_THAT(choice.reason, Contains("too small"));
+  set_up(1000, 2);
+  CHECK(choose() == two_bands);
+}
+
+TEST_CASE_METHOD(Plate, "a launch takes only as many devices as pay") {
+  set_up(64, 64);
+  choose();
+  CHECK(choice.devices.size() > 1);
+  CHECK(choice.devices.size() <= 8);
+}
+
+TEST_CASE_METHOD(Plate, "data is moved once enough launches are expected to pay for it") {
+  set_up(1000, 2, {1e-6, 1e7});
+  trackers[in] = tracker_with({{left, {0, bytes}}});
+  CHECK(choose() == whole);
+  CHECK_THAT(choice.reason, Contains("moving its data"));
+  repeat(30);
+  CHECK(choose() == two_bands);
+
+  SECTION("but not again, if other kernels keep undoing that") {
+    for (int launch = 1; launch <= 4; ++launch)
+      habit->experience[two_bands].note_launch(30 + launch, true);
+    CHECK(choose() != two_bands);
+  }
+}
+
+TEST_CASE_METHOD(Plate, "what the following kernels pay for a layout counts") {
+  set_up(1000, 2);
+  repeat(1);
+  for (const Dimensions& counts : {two_bands, Dimensions{2, 1, 1}})
+    habit->experience[counts] = {.launches = 1, .last_launch = 1, .seconds_for_readers = 1};
+  CHECK(choose() == whole);
+}
+
+TEST_CASE_METHOD(Plate, "a merge that costs more than it gains is not made") {
+  set_up(1000, 2, {1, 1e10});
+  trackers.assign(2, tracker_with({{left, {0, bytes}}, {right, {0, bytes}}}));
+  stencil.out_step_x = stencil.out_step_y = 0;
+  CHECK(choose() == whole);
+  CHECK_THAT(choice.reason, Contains("merging costs more than it gains"));
+}
+
+TEST_CASE_METHOD(Plate, "slow links make tiles, and fast ones bands") {
+  set_up(8192, 64, {1e-6, 1e12});
+  REQUIRE(choose() == Dimensions{1, 64, 1});
+  const Offset by_bands = halo_bytes();
+  set_up(8192, 64, {1e-6, 2e6});
+  CHECK(choose() == Dimensions{8, 8, 1});
+  CHECK(halo_bytes() < 0.3 * by_bands);
+}
+
+TEST_CASE_METHOD(Plate, "parts follow the devices' measured speeds") {
+  set_up(1000, 2);
+  habit->measure(right, 1e9, 3, 1);
+  choose();
+  CHECK(choice.cut.borders[1] == std::vector{750U});
+}
+
+TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
+  set_up(1000, 2);
+  for (const double seconds : {1.0, 1.02, 40.0}) habit->measure(right, 1e9, seconds, 1);
+  choose();
+  CHECK(choice.cut.borders[1] == std::vector{500U});
+}
+
+TEST_CASE_METHOD(Plate, "a triangle is cut by work") {
+  set_up(1000, 4);
+  counted.work = [](const FootprintQuery& query) {
+    const auto& [first, end, grid] = query.partition;
+    return 1.0 * (end[0] - first[0]) * (end[1] * end[1] - first[1] * first[1]);
+  };
+  launch.grid[0] = 1;
+  choose();
+  CHECK(choice.cut.borders[1] == std::vector{500U, 707U, 866U});
+}
+
+TEST_CASE_METHOD(Plate, "data that no one device holds is spread, however little the work") {
+  set_up(1000, 4, {1e-6, 1e9}, 600000);
+  counted.work = [](const FootprintQuery&) { return 1.0; };
+  choose();
+  CHECK(choice.devices.size() == 4);
+}
+
+TEST_CASE_METHOD(Plate, "a whole launch goes to an idle device only if it could start there") {
+  set_up(1000, 2);
+  trackers[in] = tracker_with({{left, {0, bytes}}});
+  const Situation now = situation();
+  const bool depends = GENERATE(false, true);
+  std::array<Usage, 2> other;
+  const std::array others{&other[0], &other[1]};
+  forecast->add(now.division({}), {&left, 1}, depends ? usages : others, 1, 1);
+  CHECK(choose_task({*machine, now, *habit, usages, 0}, *forecast, {}).choice.devices.front() ==
+        (depends ? left : right));
+}
+
+TEST_CASE("an upload lands where its array was last used") {
+  std::map<std::string, Samples> links;
+  const Machine cpus(std::vector(2, DeviceProfile{.uses_host_cores = true}), 2, links);
+  const Machine gpus(std::vector(2, DeviceProfile{.is_gpu = true}), 2, links);
+  const ByteRange payload{512, 512 + (4 << 20)};
+  const BoxCopy upload{{1000, 4096}, {0, 1000}, {512, 1024}};
+  CHECK(guess_landings(gpus, upload, payload, {}).at(0).place == Place::host);
+  CHECK(guess_landings(gpus, upload, payload, {.first_device = right, .devices = 1}).at(0).place ==
+        right);
+  const std::vector<Landing> bands =
+      guess_landings(cpus, upload, payload, {.devices = 2, .borders = {0.25}});
+  REQUIRE(bands.size() == 2);
+  CHECK(bands[0].piece == BoxCopy{{1000, 1024}, {0, 1000}, {512, 1024}});
+  CHECK(bands[1].piece == BoxCopy{{1000, 3072}, {1024000, 1000}, {512 + (1 << 20), 1024}});
+}
+
+namespace {
+
+struct StoredModel {
+  fs::path folder = fs::temp_directory_path() / ("mekc-model-" + std::to_string(getpid()));
+  fs::path path = folder / "in a folder" / "app.json";
+  ~StoredModel() { fs::remove_all(folder); }
+
+  void write(const std::string& contents) const {
+    fs::create_directories(path.parent_path());
+    std::ofstream(path) << contents;
+  }
+  std::string contents() const {
+    std::ifstream file(path);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+  /// As a run does. Returns what it found.
+  PerformanceModel measure(double pace) const {
+    ModelFile file(path);
+    PerformanceModel found = file.load(), now = found;
+    for (int i = 0; i < 3; ++i) now.kernels["k<\"\xff\">"].paces[5]["cpu"].add(pace);
+    file.save(now);
+    return found;
+  }
+};
+
+const std::string version_1 = R"({"format": "mekc performance model", "version": 1,
+  "kernels": {"step in a.cu": {"launches": 20, "sizes": [
+    {"operations": 1024.0, "seconds_per_operation": {"cpu": [1e-9, 9e-9, 2e-9]}}]}},
+  "seconds_per_byte": {"host to cpu": [1e-10]}})";
+
+} // namespace
+
+TEST_CASE_METHOD(StoredModel, "a model of version 1 opens whole, and survives a run") {
+  write(version_1);
+  measure(1e-9);
+  PerformanceModel model = measure(1e-9);
+  CHECK(model.kernels.size() == 2);
+  CHECK(model.kernels["step in a.cu"].launches == 20);
+  CHECK(model.kernels["step in a.cu"].paces[5]["cpu"].median() == 2e-9);
+  CHECK(model.links["host to cpu"].median() == 1e-10);
+}
+
+TEST_CASE_METHOD(StoredModel, "a damaged model is ignored, and replaced") {
+  std::string damaged = version_1;
+  const auto [good, bad] = GENERATE(table<std::string, std::string>(
+      {{"]}}]}},", "]}"}, {"9e-9", "-1"}, {"20", "\"many\""}, {"[1e-10]", "7"}, {version_1, ""}}));
+  write(damaged.replace(damaged.find(good), good.size(), bad));
+  CHECK(measure(1e-9).kernels.empty());
+  CHECK(measure(1e-9).kernels.size() == 1);
+}
+
+TEST_CASE_METHOD(StoredModel, "a foreign, newer or read-only model is ignored, and left alone") {
+  std::string before = version_1;
+  SECTION("foreign") { write(before = "{\"notes\": 1}"); }
+  SECTION("newer") { write(before.replace(before.find("1,"), 1, "2")); }
+  SECTION("read-only") {
+    write(before);
+    fs::permissions(path, fs::perms::owner_read);
+  }
+  CHECK(measure(1e-9).kernels.empty());
+  CHECK(contents() == before);
+}
+
+TEST_CASE_METHOD(StoredModel, "runs at the same time each find a whole model") {
+  measure(1e-9);
+  std::atomic<int> without = 0;
+  {
+    std::vector<std::jthread> runs;
+    for (const double pace : {1e-9, 1e-7, 1e-5})
+      runs.emplace_back([&, pace] {
+        for (int i = 1; i <= 100; ++i) without += measure(pace * (1 + i % 2)).kernels.empty();
+      });
+  }
+  CHECK(without == 0);
+  CHECK(std::distance(fs::directory_iterator(path.parent_path()), {}) == 1);
+}
