@@ -44,6 +44,7 @@ if(MEKC_BUILD_COMPILER)
 endif()
 
 add_subdirectory(tools/predict)
+add_subdirectory(tools/report)
 add_subdirectory(cmake/package)
 
 if(MEKC_BUILD_TESTS)

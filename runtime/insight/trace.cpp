@@ -115,14 +115,15 @@ private:
     const auto [entry, is_new] = tracks_.try_emplace({from, to, is_program}, next);
     if (!is_new) return entry->second;
 
+    // Perfetto puts a number after each name, so none ends with one.
     std::string name = is_program ? "program" : to_string(to);
     if (from != to)
-      name = text("{} → {}", to_string(from), name);
+      name = text("{} → {} (link)", to_string(from), name);
     else if (to != Place::host)
       name += text(" ({})", devices_[device_index(to)]->traits().name);
     const int process = process_of(to);
     if (processes_.insert(process).second)
-      describe("process_name", process, 0, {{"name", text("rank {}", process - 1)}});
+      describe("process_name", process, 0, {{"name", text("rank {} (mekc)", process - 1)}});
     describe("thread_name", process, next, {{"name", name}});
     return next;
   }
