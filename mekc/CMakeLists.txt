@@ -13,8 +13,8 @@ target_precompile_headers(mekc_passes PRIVATE
   <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> <llvm/Object/ObjectFile.h> <filesystem>)
 
 add_executable(mekc
-  build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp options.cpp
-  queries.cpp steps.cpp toolchain.cpp toolkit_view.cpp words.cpp options.inc)
+  arguments.cpp build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp
+  options.cpp queries.cpp steps.cpp toolchain.cpp toolkit_view.cpp words.cpp options.inc)
 target_include_directories(mekc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekc PRIVATE mekc_passes ${CMAKE_DL_LIBS})
 target_precompile_headers(mekc PRIVATE

@@ -48,7 +48,10 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
   const Words command =
       plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
   const ClangHooks hooks{plan.toolchain.options().device.line_info ? nullptr : strip_line_tables,
-                         report_undefined_symbols};
+                         [](llvm::Module& optimised) {
+                           report_undefined_symbols(optimised);
+                           require_ascii_names(optimised);
+                         }};
   return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] { run_clang(command, hooks); }});
 }
 

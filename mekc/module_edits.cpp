@@ -2,6 +2,7 @@
 
 #include "mekc/managed_variables.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/DebugInfo.h>
@@ -11,6 +12,8 @@
 
 namespace mekc {
 namespace {
+
+constexpr unsigned shared_memory = 3; ///< Its address space.
 
 llvm::GlobalVariable* find_in_section(llvm::Module& module, llvm::StringRef section) {
   for (llvm::GlobalVariable& variable : module.globals())
@@ -104,7 +107,6 @@ void prepare_device_module(llvm::Module& module) {
 void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }
 
 void report_undefined_symbols(llvm::Module& module) {
-  constexpr unsigned shared_memory = 3;
   for (const llvm::GlobalValue& symbol : module.global_values()) {
     const llvm::StringRef name = symbol.getName();
     const bool from_driver = name.starts_with("llvm.") || name.starts_with("__") ||
@@ -117,6 +119,22 @@ void report_undefined_symbols(llvm::Module& module) {
                              : "one from another file needs -rdc=true, and that file in the link";
     module.getContext().emitError("device symbol '" + llvm::demangle(name) + "' is not defined; " +
                                   advice);
+  }
+}
+
+void require_ascii_names(llvm::Module& module) {
+  for (llvm::GlobalValue& symbol : module.global_values()) {
+    if (llvm::isASCII(symbol.getName())) continue;
+    const auto* function = llvm::dyn_cast<llvm::Function>(&symbol);
+    const bool host_names_it =
+        function ? function->getCallingConv() == llvm::CallingConv::PTX_Kernel
+                 : !symbol.hasLocalLinkage() && symbol.getAddressSpace() != shared_memory;
+    if (host_names_it)
+      module.getContext().emitError("'" + llvm::demangle(symbol.getName()) +
+                                    "' cannot be in GPU code: the name of a kernel or a device "
+                                    "variable, and of each type in it, must be ASCII");
+    // Even after an error, since the code generator still runs.
+    symbol.setName("mekc_renamed_" + llvm::toHex(symbol.getName()));
   }
 }
 

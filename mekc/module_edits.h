@@ -28,4 +28,8 @@ void strip_line_tables(llvm::Module& module);
 /// An error, in the user's names, for each symbol that device code uses and nothing defines.
 void report_undefined_symbols(llvm::Module& module);
 
+/// PTX has only ASCII names. Functions get others; a kernel or a variable, which the host finds by
+/// its name, is an error.
+void require_ascii_names(llvm::Module& module);
+
 } // namespace mekc

@@ -1,15 +1,13 @@
 #include "mekc/options.h"
 
-#include "mekc/files.h"
+#include "mekc/arguments.h"
 #include "mekc/messages.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSwitch.h>
 #include <llvm/Option/ArgList.h>
 #include <llvm/Option/OptTable.h>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Path.h>
-#include <llvm/Support/StringSaver.h>
 
 namespace mekc {
 namespace {
@@ -40,62 +38,6 @@ constexpr OptTable::Info option_infos[] = {
 struct OptionTable : GenericOptTable {
   OptionTable() : GenericOptTable(OptionStrTable, OptionPrefixesTable, option_infos) {}
 };
-
-/// Replaces `@file` and `--options-file file` by the words in the file.
-Words expand_option_files(const Words& arguments, unsigned depth = 0) {
-  constexpr unsigned deepest = 16;
-  Words expanded;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const auto [name, value] = llvm::StringRef(arguments[i]).split('=');
-    const bool names_files = name == "-optf" || name == "--options-file";
-    Words files;
-    if (arguments[i].starts_with('@'))
-      files = {arguments[i].substr(1)};
-    else if (names_files && !value.empty())
-      files = split_list(value.str());
-    else if (names_files && i + 1 < arguments.size())
-      files = split_list(arguments[++i]);
-    else
-      expanded.push_back(arguments[i]);
-
-    for (const std::string& file : files) {
-      if (depth == deepest) throw Failure("options file '" + file + "' includes itself");
-      llvm::BumpPtrAllocator memory;
-      llvm::StringSaver saver(memory);
-      llvm::SmallVector<const char*> words;
-      llvm::cl::TokenizeGNUCommandLine(read_file(file), saver, words);
-      expanded += expand_option_files({words.begin(), words.end()}, depth + 1);
-    }
-  }
-  return expanded;
-}
-
-bool is_error_kind(llvm::StringRef word) {
-  return llvm::is_contained({"all-warnings", "cross-execution-space-call", "reorder",
-                             "deprecated-declarations", "default-stream-launch",
-                             "missing-launch-bounds", "ext-lambda-captures-this"},
-                            word.split(',').first);
-}
-
-/// `-O 3` and `-Werror reorder` are nvcc's, but both flags may also stand alone, as in GCC.
-Words join_optional_values(const Words& arguments) {
-  Words joined;
-  for (const std::string& word : arguments) {
-    const std::string previous = joined.empty() ? "" : joined.back();
-    const bool forwarded = joined.size() > 1 && (joined.end()[-2].starts_with("-X") ||
-                                                 joined.end()[-2].ends_with("-options"));
-    if (!forwarded && previous == "-O" && word.size() == 1 && llvm::isDigit(word[0]))
-      joined.back() += word;
-    else if (!forwarded && previous == "-Werror" && is_error_kind(word))
-      joined.back() = "--Werror=" + word;
-    else if (!previous.starts_with("-X") && word.starts_with("-Werror=") &&
-             is_error_kind(word.substr(word.find('=') + 1)))
-      joined.push_back("-" + word);
-    else
-      joined.push_back(word);
-  }
-  return joined;
-}
 
 std::string spelling(const Arg& arg) {
   return (arg.getAlias() ? arg.getAlias() : &arg)->getSpelling().rtrim('=').str();
@@ -404,7 +346,7 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
 
 Options parse_options(const Words& arguments) {
   const OptionTable table;
-  const Words words = join_optional_values(expand_option_files(arguments));
+  const Words words = normalise_arguments(arguments);
   unsigned missing_index = 0, missing_count = 0;
   const InputArgList args = table.ParseArgs(c_strings(words), missing_index, missing_count);
   if (missing_count) throw Failure("'" + words[missing_index] + "' needs a value");

@@ -74,7 +74,8 @@ defm no_warnings : Switch<"w", "disable-warnings", general, "Print no warnings">
 defm no_old_target_note : Switch<"Wno-deprecated-gpu-targets", "Wno-deprecated-gpu-targets", general>;
 def : Flag<["--"], "Wreorder">, Group<ignored>;
 defm no_deprecated : Switch<"Wno-deprecated-declarations", "Wno-deprecated-declarations", general>;
-def warning : Joined<["-"], "W">, Group<general>, MetaVarName<"<warning>">, HelpText<"As in Clang">;
+def warning : Joined<["-"], "W">, Group<general>, MetaVarName<"<warning>">,
+  HelpText<"As in Clang; also -Wno-unsplit-kernel and -Werror=unsplit-kernel">;
 def remark : Joined<["-"], "Rpass">, Group<general>, MetaVarName<"=split">,
   HelpText<"Say what each kernel reads and writes; also -Rpass-missed and -Rpass-analysis">;
 def error_kinds : Separate<["--"], "Werror">, Group<general>;

@@ -29,3 +29,13 @@ runs_split ./-again
 
 printf '\r\n\r\nint broken = ;' >>'noyau é.h'
 refuses 'noyau é.h:11:14: error: expected expression' mekc 'mon programme.cu'
+
+# PTX has only ASCII names.
+cd "$work/here"
+sed '1a __device__ __noinline__ int größer(int i) { __shared__ int ä[32]; return ä[threadIdx.x] = i; }
+  s/= SCALE \* i;/= SCALE * größer(i);/' clean.cu >helper.cu
+quietly mekc helper.cu -o helper
+runs_split ./helper
+sed 's/scale/größe/' clean.cu >kernel.cu
+refuses "error: 'größe\(int\*\)' cannot be in GPU code" mekc kernel.cu
+lacks 'internal error|LLVM ERROR' "$work/said"

@@ -8,7 +8,7 @@ says 'Installing: .*/bin/mekc$' cmake --install "$build" --prefix "$PWD/first"
 mv first moved
 prefix=$PWD/moved
 PATH=$prefix/bin:$PATH
-export MEKC_CACHE=
+export MEKC_CACHE=$work/cache # Its headers are keyed by the prefix, which no other run shares.
 
 quietly mekc "$prefix/share/doc/mekc/samples/heat.cu" -o heat
 runs_split ./heat

@@ -1,0 +1,16 @@
+// The parts of nvcc's syntax that a table of options cannot express.
+#pragma once
+
+#include "mekc/words.h"
+
+#include <llvm/ADT/StringRef.h>
+
+namespace mekc {
+
+/// Reads in the files of options, and joins each optional value to its flag. Throws Failure.
+Words normalise_arguments(const Words& arguments);
+
+/// Whether `word` begins with one of the kinds of warning that nvcc's `-Werror` takes.
+bool is_error_kind(llvm::StringRef word);
+
+} // namespace mekc
