@@ -13,7 +13,8 @@ using Seconds = std::chrono::duration<double>;
 /// Each series stops early once it has taken this long.
 constexpr auto series_time = 10ms;
 constexpr int pings = 12;
-constexpr std::size_t loads[] = {256 << 10, 1 << 20, 1 << 20};
+/// The first of a size mostly measures how fast buffers are mapped.
+constexpr std::size_t loads[] = {256 << 10, 1 << 20, 1 << 20, 1 << 20, 1 << 20};
 /// Machines that come after this are only pinged, and get the bandwidth of the one before.
 constexpr auto loading_time = 200ms;
 

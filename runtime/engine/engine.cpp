@@ -1,6 +1,7 @@
 #include "runtime/engine/engine.h"
 
 #include "runtime/cluster/job.h"
+#include "runtime/cluster/lender.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/engine/launcher.h"
 #include "runtime/engine/limits.h"
@@ -43,6 +44,7 @@ struct Engine::Parts {
   Launcher launcher{settings, program, memory, executor, scheduler, pager};
   Copier copier{memory, executor, scheduler, pager};
   OrderedPool pool{memory};
+  cluster::Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
   Textures textures{*devices.front(), memory};
   /// Opened on first use. The program's callbacks may block, and must not hold up uploads.
   std::unique_ptr<Queue> callback_queue{};
@@ -290,7 +292,11 @@ void Engine::fill(const MemoryOperand& target, std::uint8_t value, const Shape& 
 }
 
 void Engine::launch(const LaunchRequest& request, cudaStream_t stream) {
-  with_program([&](Program&) { parts_->launcher.launch(request, streams_.frontier(stream)); });
+  with_program([&](Program& program) {
+    Frontier& frontier = streams_.frontier(stream);
+    if (!parts_->lender.try_launch(program, request, frontier))
+      parts_->launcher.launch(request, frontier);
+  });
 }
 
 KernelAttributes Engine::kernel_attributes(const void* kernel) {

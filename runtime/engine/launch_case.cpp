@@ -12,7 +12,7 @@ namespace {
 /// One launch recurs in few different states.
 constexpr std::size_t max_plans = 4;
 
-constexpr const char* confinement = "it uses pinned or managed memory, which only rank 0 can reach";
+constexpr const char* confinement = "it uses pinned or managed memory, which stays with rank 0";
 
 void log_footprints(const Choice& choice, std::span<const SharedAllocation> allocations) {
   for (std::size_t part = 0; part < choice.devices.size(); ++part)

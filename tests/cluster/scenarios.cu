@@ -39,7 +39,11 @@ __global__ void look_up(const unsigned* table, int size, unsigned* out) {
   out[blockIdx.x] = sum;
 }
 
-/// Takes hours.
+__global__ void bump(char* bytes, const char* wanted, int lane) {
+  const int i = blockIdx.x * threads + threadIdx.x;
+  if (wanted[i] == lane) ++bytes[i];
+}
+
 __global__ void dawdle(int* out, long long steps) {
   unsigned value = threadIdx.x;
   for (long long step = 0; step < steps; ++step) value = value * value + 1;
@@ -80,6 +84,36 @@ void use_managed_memory() {
   number<<<blocks, threads>>>(out);
   cudaDeviceSynchronize();
   std::printf("last block: %d\n", out[count - 1]);
+}
+
+/// Kernels of two streams, and the host, share the words of registered memory byte by byte.
+void share_host_memory() {
+  std::vector<char> memory(4 * count + 3), expected = memory;
+  char* const bytes = memory.data() + 3;
+  cudaHostRegister(bytes, 4 * count, cudaHostRegisterMapped);
+  char* wanted = nullptr;
+  cudaMallocHost(&wanted, 4 * count);
+  for (int i = 0; i < 4 * count; ++i) wanted[i] = i % 4;
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  constexpr int rounds = 20;
+  for (int round = 0; round < rounds; ++round) {
+    for (int lane = 0; lane < 2; ++lane)
+      bump<<<4 * blocks, threads, 0, streams[lane]>>>(bytes, wanted, lane);
+    for (int i = 2; i < 4 * count; i += 4) ++bytes[i];
+    usleep(200);
+  }
+  cudaDeviceSynchronize();
+  for (int i = 0; i < 4 * count; ++i) expected[3 + i] = i % 4 < 3 ? rounds : 0;
+  std::puts(memory == expected ? "same" : "different");
+}
+
+void work_hard_on_managed_memory() {
+  int* out = nullptr;
+  cudaMallocManaged(&out, count * sizeof(int));
+  dawdle<<<blocks, threads>>>(out, 1 << 21);
+  cudaDeviceSynchronize();
+  std::puts(out[count - 1] != 0 && out[count - 1] == out[threads - 1] ? "same" : "different");
 }
 
 void fault_and_reset() {
@@ -195,6 +229,8 @@ int main(int, char** argv) {
   if (name == "compute") compute();
   if (name == "print") print();
   if (name == "managed") use_managed_memory();
+  if (name == "shared") share_host_memory();
+  if (name == "hard") work_hard_on_managed_memory();
   if (name == "fault") fault_and_reset();
   if (name == "transpose") transpose_twice();
   if (name == "ahead") run_ahead();

@@ -97,11 +97,18 @@ class Behaviour(Job):
             self.assertCountEqual(said[:-1], [f"round {turn} block {i}" for i in range(12)])
             self.assertEqual(said[-1], f"round {turn} is over")
 
-    def test_managed_memory_stays_on_the_first_rank(self):
+    def test_other_ranks_use_host_memory(self):
         self.assertEqual(self.on_ranks(2, "managed", MEDEVICES="cpu:2"), [COMPUTED])
-        kernel = self.report()["kernels"][0]
-        self.assertEqual(kernel["blocks_per_device"], [6, 6, 0, 0])
-        self.assertIn("only rank 0", kernel["reason"])
+        self.assertEqual(self.report()["kernels"][0]["blocks_per_device"], [3, 3, 3, 3])
+        for settings in {"MEDEVICES": "cpu"}, GPUS:
+            self.assertEqual(self.on_ranks(2, "shared", **settings), ["same"])
+            self.assertNotIn(0, self.report()["kernels"][0]["blocks_per_device"])
+
+    def test_host_memory_is_lent_only_where_that_pays(self):
+        self.assertEqual(self.on_ranks(2, "managed", MESPLIT="auto"), [COMPUTED])
+        self.assertEqual(self.report()["kernels"][0]["blocks_per_device"], [12, 0])
+        self.assertEqual(self.on_ranks(2, "hard", MESPLIT="auto"), ["same"])
+        self.assertNotIn(0, self.report()["kernels"][0]["blocks_per_device"])
 
     def test_a_fault_reaches_the_program_and_can_be_reset(self):
         self.assertEqual(self.on_ranks(3, "fault"), ["fault", COMPUTED])
@@ -201,7 +208,7 @@ class Traffic(Job):
 
 class Isolation(Job):
     def test_the_second_rank_holds_the_only_device(self):
-        for settings in {}, {**GPUS, "STAND_IN_GPUS": "1"}:
+        for settings in {"MEDEVICES": "cpu"}, {**GPUS, "STAND_IN_GPUS": "1"}:
             self.assertEqual(self.on_ranks(2, "managed", MECLUSTER="isolate", **settings),
                              [COMPUTED])
             self.assertEqual([device["rank"] for device in self.report()["devices"]], [1])
