@@ -1,13 +1,30 @@
 #include "runtime/devices/cpu/cores.h"
 
 #include <hwloc.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
-#include <thread>
+#include <span>
 
 namespace mekong::cpu {
 namespace {
+
+/// Empty if they are unknown.
+std::vector<unsigned> allowed_processors() {
+  std::vector<unsigned> processors;
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    for (unsigned processor = 0; processor < CPU_SETSIZE; ++processor)
+      if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
+  return processors;
+}
+
+void confine(pthread_t thread, std::span<const unsigned> processors) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const unsigned processor : processors) CPU_SET(processor, &set);
+  pthread_setaffinity_np(thread, sizeof set, &set);
+}
 
 /// The usable processors, ordered so that neighbours share the most. Empty if that is unknown.
 std::vector<unsigned> processors_by_locality() {
@@ -28,15 +45,15 @@ std::vector<unsigned> processors_by_locality() {
 } // namespace
 
 unsigned usable_processors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1U, std::thread::hardware_concurrency());
+  const unsigned allowed = allowed_processors().size();
+  return allowed > 0 ? allowed : std::max(1U, std::thread::hardware_concurrency());
 }
 
 std::vector<Cores> deal_cores(unsigned count) {
   const unsigned usable = usable_processors();
   std::vector<Cores> shares(
       count, {std::max(1U, usable / count), {}, std::min(1.0, 1.0 * usable / count)});
+  if (count == 1) shares[0].processors = allowed_processors();
   if (count == 1 || count > usable) return shares;
   const std::vector<unsigned> processors = processors_by_locality();
   if (processors.size() < count) return shares;
@@ -49,11 +66,11 @@ std::vector<Cores> deal_cores(unsigned count) {
 }
 
 void stay_on(const Cores& cores) {
-  if (cores.processors.empty()) return;
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const unsigned processor : cores.processors) CPU_SET(processor, &set);
-  sched_setaffinity(0, sizeof set, &set);
+  if (!cores.processors.empty()) confine(pthread_self(), cores.processors);
+}
+
+void pin(std::thread& thread, unsigned processor) {
+  confine(thread.native_handle(), {&processor, 1});
 }
 
 } // namespace mekong::cpu

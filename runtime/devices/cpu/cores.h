@@ -1,6 +1,7 @@
 // Divides this process's cores among CPU devices.
 #pragma once
 
+#include <thread>
 #include <vector>
 
 namespace mekong::cpu {
@@ -21,5 +22,6 @@ std::vector<Cores> deal_cores(unsigned count);
 
 /// Confines the calling thread, if the system allows it.
 void stay_on(const Cores& cores);
+void pin(std::thread& thread, unsigned processor);
 
 } // namespace mekong::cpu

@@ -7,7 +7,7 @@
 namespace mekong::cpu {
 namespace {
 
-constexpr std::chrono::microseconds polling_time{50};
+constexpr std::chrono::microseconds polling_time{300};
 
 } // namespace
 

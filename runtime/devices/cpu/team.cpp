@@ -1,15 +1,16 @@
 #include "runtime/devices/cpu/team.h"
 
+#include <sched.h>
+
 #include <algorithm>
 
 namespace mekong::cpu {
 
-Team::Team(const Cores& cores) : shares_(cores.threads) {
-  for (unsigned member = 1; member < cores.threads; ++member)
-    helpers_.emplace_back([this, cores, member] {
-      stay_on(cores);
-      help(member);
-    });
+Team::Team(const Cores& cores) : shares_(cores.threads), seats_(cores.processors) {
+  for (unsigned member = 1; member < cores.threads; ++member) {
+    helpers_.emplace_back([this, member] { help(member); });
+    if (!seats_.empty()) pin(helpers_.back(), seats_[member]);
+  }
 }
 
 Team::~Team() {
@@ -25,6 +26,7 @@ void Team::run(std::uint64_t count, const Work& work) {
     shares_[i].next = i * each + std::min(i, extra);
     shares_[i].end = shares_[i].next + each + (i < extra);
   }
+  clear_own_seat();
   work_ = &work;
   smallest_chunk_ = std::max<std::uint64_t>(1, each / 64);
   open_ = true;
@@ -38,6 +40,14 @@ void Team::run(std::uint64_t count, const Work& work) {
     entered = entered_;
     left_.wait_for(entered);
   } while (entered != entered_);
+}
+
+// The system often wakes a helper on its waker's processor, and takes milliseconds to move it.
+void Team::clear_own_seat() {
+  const auto taken = std::ranges::find(seats_, static_cast<unsigned>(sched_getcpu()));
+  if (taken == seats_.end() || taken == seats_.begin()) return;
+  std::swap(*taken, seats_.front());
+  pin(helpers_[taken - seats_.begin() - 1], *taken);
 }
 
 void Team::help(unsigned member) {

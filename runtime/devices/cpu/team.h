@@ -30,10 +30,13 @@ private:
     std::uint64_t end = 0;
   };
 
+  void clear_own_seat();
   void help(unsigned member);
   void work_from(unsigned member);
 
   std::vector<Share> shares_;
+  /// A processor for each member, if they are known. Only the caller of `run` may leave its own.
+  std::vector<unsigned> seats_;
   const Work* work_ = nullptr;
   std::uint64_t smallest_chunk_ = 1;
   std::atomic<bool> open_ = false, stopping_ = false;
