@@ -1,75 +1,294 @@
-// The work of kernels.cu as one would write it for a CPU: threaded, vectorised, unit stride.
+// The work of launches.h as one would write it for a CPU: threaded, vectorised, unit stride.
 #include "measure.h"
-#include <algorithm>
+
 #include <cmath>
 
-int main() {
-  {
-    int n = 12000001;
-    auto a = noise(n, 1), b = noise(n, 2), c = noise(n, 3);
-    double time = seconds([&] {
-      for (int r = 0; r < 10; r++, a.swap(b)) {
-        float *pa = a.data(), *pb = b.data(), *pc = c.data();
+namespace {
+
+template <class T, class Work>
+Result timed(int repeats, const Array<T>& out, Work work) {
+  const double time = seconds([&] {
+    for (int r = 0; r < repeats; r++) work();
+  });
+  return {time, out};
+}
+
+Result triad() {
+  const int n = 12000001;
+  auto a = noise(n, 1), b = noise(n, 2), c = noise(n, 3);
+  return timed(4, b, [&] {
+    float *pa = a.data(), *pb = b.data(), *pc = c.data();
 #pragma omp parallel for simd firstprivate(pa, pb, pc)
-        for (int i = 0; i < n; i++) pa[i] = pb[i] + 0.5f * pc[i];
-      }
-    });
-    report("triad", time, b);
-  }
-  {
-    int n = 3000;
-    auto a = noise(n * n, 4), b = a;
-    double time = seconds([&] {
-      for (int r = 0; r < 20; r++, a.swap(b)) {
-#pragma omp parallel for firstprivate(n)
-        for (int y = 1; y < n - 1; y++) {
-          const float* in = &a[y * n];
-          float* out = &b[y * n];
+    for (int i = 0; i < n; i++) pa[i] = pb[i] + 0.5f * pc[i];
+    a.swap(b);
+  });
+}
+
+Result heat() {
+  const int n = 3000;
+  auto a = noise(n * n, 4), b = a;
+  return timed(8, a, [&] {
+#pragma omp parallel for
+    for (int y = 1; y < n - 1; y++) {
+      const float* in = &a[y * n];
+      float* out = &b[y * n];
 #pragma omp simd
-          for (int x = 1; x < n - 1; x++)
-            out[x] = 0.2f * (in[x] + in[x - 1] + in[x + 1] + in[x - n] + in[x + n]);
-        }
-      }
-    });
-    report("heat", time, a);
-  }
-  {
-    int n = 16000;
-    auto body = noise(4 * n, 5), force = noise(3 * n, 6);
-    std::vector<float> x(n), y(n), z(n), mass(n);
-    for (int i = 0; i < n; i++)
-      x[i] = body[4 * i], y[i] = body[4 * i + 1], z[i] = body[4 * i + 2], mass[i] = body[4 * i + 3];
-    double time = seconds([&] {
-#pragma omp parallel for firstprivate(n)
-      for (int i = 0; i < n; i++) {
-        float fx = 0, fy = 0, fz = 0;
+      for (int x = 1; x < n - 1; x++)
+        out[x] = 0.2f * (in[x] + in[x - 1] + in[x + 1] + in[x - n] + in[x + n]);
+    }
+    a.swap(b);
+  });
+}
+
+Result nbody() {
+  const int n = 8192;
+  auto body = noise(4 * n, 5), force = noise(3 * n, 6);
+  Array<float> x(n), y(n), z(n), mass(n);
+  for (int i = 0; i < n; i++)
+    x[i] = body[4 * i], y[i] = body[4 * i + 1], z[i] = body[4 * i + 2], mass[i] = body[4 * i + 3];
+  return timed(1, force, [&] {
+#pragma omp parallel for
+    for (int i = 0; i < n; i++) {
+      float fx = 0, fy = 0, fz = 0;
 #pragma omp simd reduction(+ : fx, fy, fz)
-        for (int j = 0; j < n; j++) {
-          float dx = x[j] - x[i], dy = y[j] - y[i], dz = z[j] - z[i];
-          float inverse = 1.0f / std::sqrt(dx * dx + dy * dy + dz * dz + 0.01f);
-          float pull = mass[j] * inverse * inverse * inverse;
-          fx += dx * pull, fy += dy * pull, fz += dz * pull;
-        }
-        force[3 * i] = fx, force[3 * i + 1] = fy, force[3 * i + 2] = fz;
+      for (int j = 0; j < n; j++) {
+        float dx = x[j] - x[i], dy = y[j] - y[i], dz = z[j] - z[i];
+        float inverse = 1.0f / std::sqrt(dx * dx + dy * dy + dz * dz + 0.01f);
+        float pull = mass[j] * inverse * inverse * inverse;
+        fx += dx * pull, fy += dy * pull, fz += dz * pull;
       }
-    });
-    report("nbody", time, force);
-  }
-  {
-    int n = 1200;
-    auto a = noise(n * n, 7), b = noise(n * n, 8), c = noise(n * n, 9);
-    double time = seconds([&] {
-#pragma omp parallel for firstprivate(n)
-      for (int i = 0; i < n; i++) {
-        float* row = &c[i * n];
-        std::fill_n(row, n, 0.0f);
-        for (int k = 0; k < n; k++) {
-          const float scale = a[i * n + k], *from = &b[k * n];
+      force[3 * i] = fx, force[3 * i + 1] = fy, force[3 * i + 2] = fz;
+    }
+  });
+}
+
+Result matmul() {
+  const int n = 800;
+  auto a = noise(n * n, 7), b = noise(n * n, 8), c = noise(n * n, 9);
+  return timed(1, c, [&] {
+#pragma omp parallel for
+    for (int i = 0; i < n; i++) {
+      float* row = &c[i * n];
+      std::fill_n(row, n, 0.0f);
+      for (int k = 0; k < n; k++) {
+        const float scale = a[i * n + k], *from = &b[k * n];
 #pragma omp simd
-          for (int j = 0; j < n; j++) row[j] += scale * from[j];
-        }
+        for (int j = 0; j < n; j++) row[j] += scale * from[j];
       }
-    });
-    report("matmul", time, c);
-  }
+    }
+  });
+}
+
+Result marching() {
+  const int n = 200, plane = n * n;
+  auto a = noise(n * plane, 10), b = a;
+  return timed(4, a, [&] {
+#pragma omp parallel for
+    for (int z = 1; z < n - 1; z++)
+      for (int y = 1; y < n - 1; y++) {
+        const float* in = &a[z * plane + y * n];
+        float* out = &b[z * plane + y * n];
+#pragma omp simd simdlen(16)
+        for (int x = 1; x < n - 1; x++)
+          out[x] = 0.4f * in[x] + 0.1f * (in[x - plane] + in[x + plane] + in[x - 1] + in[x + 1] +
+                                          in[x - n] + in[x + n]);
+      }
+    a.swap(b);
+  });
+}
+
+inline float normal_distribution(float d) {
+  float k = 1.0f / (1.0f + 0.2316419f * std::fabs(d));
+  float tail =
+      0.39894228f * std::exp(-0.5f * d * d) * k *
+      (0.31938153f + k * (-0.35656378f + k * (1.7814779f + k * (-1.8212560f + k * 1.3302744f))));
+  return d > 0 ? 1.0f - tail : tail;
+}
+
+Result options() {
+  const int n = 4000000;
+  auto prices = noise(n, 11), terms = noise(n, 12), calls = noise(n, 13);
+  return timed(2, calls, [&] {
+    float *price = prices.data(), *years = terms.data(), *call = calls.data();
+#pragma omp parallel for simd firstprivate(price, years, call)
+    for (int i = 0; i < n; i++) {
+      float s = 5 + 25 * price[i], t = 0.25f + 5 * years[i], spread = 0.3f * std::sqrt(t);
+      float d = (std::log(s / 20) + 0.065f * t) / spread;
+      call[i] =
+          s * normal_distribution(d) - 20 * std::exp(-0.02f * t) * normal_distribution(d - spread);
+    }
+  });
+}
+
+Result waves() {
+  const int n = 2000000;
+  auto inputs = noise(n, 14), outputs = noise(n, 15);
+  return timed(2, outputs, [&] {
+    float *in = inputs.data(), *out = outputs.data();
+#pragma omp parallel for simd firstprivate(in, out)
+    for (int i = 0; i < n; i++) {
+      // The compiler knows no vector form of tanh.
+      float x = in[i], tanh = 1 - 2 / (std::exp(2 * x - 1) + 1);
+      out[i] = std::sin(20 * x) * std::cos(3 * x) + tanh + std::pow(x + 1, 1.7f);
+    }
+  });
+}
+
+Result mandelbrot() {
+  const int n = 1024, limit = 256, lanes = 16;
+  using Floats = float __attribute__((ext_vector_type(lanes)));
+  using Ints = int __attribute__((ext_vector_type(lanes)));
+  Array<int> out(n * n);
+  return timed(1, out, [&] {
+#pragma omp parallel for schedule(dynamic, 4)
+    for (int py = 0; py < n; py++)
+      for (int px = 0; px < n; px += lanes) {
+        Floats cx, x = 0, y = 0;
+        for (int lane = 0; lane < lanes; lane++) cx[lane] = 3.0f * (px + lane) / n - 2;
+        const float cy = 3.0f * py / n - 1.5f;
+        Ints turns = 0, inside = -1;
+        for (int turn = 0; turn < limit && __builtin_reduce_or(inside); turn++) {
+          const Floats next = x * x - y * y + cx;
+          y = 2 * x * y + cy, x = next;
+          turns -= inside;
+          inside &= x * x + y * y < 4;
+        }
+        std::memcpy(&out[py * n + px], &turns, sizeof turns);
+      }
+  });
+}
+
+Result rows() {
+  const int n = 3840;
+  auto a = noise(n * n, 16), x = noise(n, 17), y = noise(n, 18);
+  return timed(4, y, [&] {
+#pragma omp parallel for
+    for (int row = 0; row < n; row++) {
+      float sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int j = 0; j < n; j++) sum += a[row * n + j] * x[j];
+      y[row] = sum;
+    }
+  });
+}
+
+Result sparse() {
+  const int n = 300000;
+  const SparseMatrix m(n);
+  auto x = noise(n, 23), y = noise(n, 24);
+  return timed(2, y, [&] {
+#pragma omp parallel for
+    for (int row = 0; row < n; row++) {
+      float sum = 0;
+      for (int k = m.starts[row]; k < m.starts[row + 1]; k++) sum += m.values[k] * x[m.columns[k]];
+      y[row] = sum;
+    }
+  });
+}
+
+Result filter() {
+  const int n = 2400;
+  auto in = noise(n * n, 25), weights = noise(25, 26), out = noise(n * n, 27);
+  return timed(2, out, [&] {
+#pragma omp parallel for
+    for (int y = 0; y < n; y++) {
+      float w[25], *to = &out[y * n];
+      std::copy_n(weights.data(), 25, w);
+      const float* row[5];
+      for (int j = 0; j < 5; j++) row[j] = &in[std::clamp(y + j - 2, 0, n - 1) * n];
+      const auto at = [&](auto column) {
+        float sum = 0;
+#pragma unroll
+        for (int k = 0; k < 25; k++) sum += w[k] * row[k / 5][column(k % 5 - 2)];
+        return sum;
+      };
+#pragma omp simd
+      for (int x = 2; x < n - 2; x++) to[x] = at([&](int dx) { return x + dx; });
+      for (int x : {0, 1, n - 2, n - 1})
+        to[x] = at([&](int dx) { return std::clamp(x + dx, 0, n - 1); });
+    }
+  });
+}
+
+Result taps() {
+  const int n = 256 * 30000;
+  auto inputs = noise(n, 28), weights = noise(17, 29), outputs = noise(n, 30);
+  return timed(2, outputs, [&] {
+    float w[17], *in = inputs.data(), *out = outputs.data();
+    std::copy_n(weights.data(), 17, w);
+#pragma omp parallel for simd firstprivate(in, out, w)
+    for (int i = 8; i < n - 8; i++) {
+      float sum = 0;
+      for (int k = 0; k < 17; k++) sum += w[k] * in[i + k - 8];
+      out[i] = sum;
+    }
+    for (int edge = 0; edge < 16; edge++) {
+      const int i = edge < 8 ? edge : n - 16 + edge;
+      out[i] = 0;
+      for (int k = std::max(0, 8 - i); k < 17 && i + k - 8 < n; k++) out[i] += w[k] * in[i + k - 8];
+    }
+  });
+}
+
+Result tree_sum() {
+  const int n = 256 * 60000;
+  auto in = noise(n, 31), sums = noise(n / 256, 32);
+  return timed(2, sums, [&] {
+#pragma omp parallel for
+    for (int block = 0; block < n / 256; block++) {
+      float sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int i = 0; i < 256; i++) sum += in[block * 256 + i];
+      sums[block] = sum;
+    }
+  });
+}
+
+Result histogram() {
+  const int n = 16000000;
+  auto bytes = noise<unsigned char>(n, 33, 256);
+  Array<int> totals(256);
+  return timed(1, totals, [&] {
+    const unsigned char* in = bytes.data();
+    int* counts = totals.data();
+#pragma omp parallel for reduction(+ : counts[ : 256]) firstprivate(in)
+    for (int i = 0; i < n; i++) counts[in[i]]++;
+  });
+}
+
+Result transpose() {
+  const int n = 2400, tile = 32;
+  auto inputs = noise(n * n, 34), outputs = noise(n * n, 35);
+  return timed(2, outputs, [&] {
+    float *in = inputs.data(), *out = outputs.data();
+#pragma omp parallel for firstprivate(in, out)
+    for (int left = 0; left < n; left += tile)
+      for (int top = 0; top < n; top += tile)
+        for (int x = left; x < left + tile; x++)
+#pragma omp simd
+          for (int y = top; y < top + tile; y++) out[x * n + y] = in[y * n + x];
+  });
+}
+
+} // namespace
+
+int main(int count, char** words) {
+  run_workloads({{"triad", triad},
+                 {"heat", heat},
+                 {"nbody", nbody},
+                 {"matmul", matmul},
+                 {"naive_matmul", matmul},
+                 {"marching", marching},
+                 {"options", options},
+                 {"waves", waves},
+                 {"mandelbrot", mandelbrot},
+                 {"warp_rows", rows},
+                 {"thread_rows", rows},
+                 {"sparse", sparse},
+                 {"filter", filter},
+                 {"taps", taps},
+                 {"tree_sum", tree_sum},
+                 {"histogram", histogram},
+                 {"transpose", transpose}},
+                count, words);
 }
