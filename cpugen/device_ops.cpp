@@ -30,7 +30,8 @@ StringRef callee_name(const Value* value) {
 }
 
 Type* type_of(Builder& b, Field field) {
-  if (is_contained({Field::shared, Field::grid_workspace, Field::gangs}, field))
+  if (is_contained({Field::shared, Field::grid_workspace, Field::gangs, Field::deferred_atomics},
+                   field))
     return b.getPtrTy();
   return b.getInt32Ty();
 }
@@ -113,6 +114,11 @@ bool may_be_global(const Value* pointer) {
   const auto* argument = dyn_cast<Argument>(object);
   return !isa<AllocaInst>(object) && !points_to_shared(pointer) &&
          !(argument && (argument->hasNoAliasAttr() || argument->hasByValAttr()));
+}
+
+bool reads_parameter(const Instruction& instruction) {
+  return isa<LoadInst>(instruction) &&
+         isa<Argument>(getUnderlyingObject(instruction.getOperand(0), 0));
 }
 
 bool points_to_shared(const Value* pointer) {

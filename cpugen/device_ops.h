@@ -10,7 +10,7 @@ namespace mekc::cpugen {
 
 namespace format = mekong::cpu::format;
 
-constexpr unsigned shared_address_space = 3;
+constexpr unsigned shared_address_space = 3, constant_address_space = 4;
 
 /// The offset of a field in `format::Context`.
 enum class Field : unsigned {
@@ -25,6 +25,8 @@ enum class Field : unsigned {
   gangs = offsetof(format::Context, gangs),
   gang_count = offsetof(format::Context, gang_count),
   block_x_end = offsetof(format::Context, block_x_end),
+  deferred_atomics = offsetof(format::Context, deferred_atomics),
+  lead = offsetof(format::Context, lead),
 };
 
 /// One of the three components of an index or a size.
@@ -66,6 +68,9 @@ bool points_to_shared(const Value* pointer);
 
 /// False if `pointer` is known to point to shared memory, a local variable or the parameters.
 bool may_be_global(const Value* pointer);
+
+/// Whether `instruction` loads from the packed parameters of a kernel's thread code.
+bool reads_parameter(const Instruction& instruction);
 
 /// Thrown where a construct turns out to have no translation.
 struct Unsupported {

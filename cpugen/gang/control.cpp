@@ -10,16 +10,11 @@
 namespace mekc::cpugen::gang {
 namespace {
 
-bool ends_in_stop(const BasicBlock* block) {
-  const Instruction* last = block->getTerminator()->getPrevNode();
-  return last && is_stop(last);
-}
-
 class ControlFlow {
 public:
-  ControlFlow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops, const Round& round)
-      : lanes_(lanes), b_(lanes.b), schedule_(schedule), steps_(schedule.steps()), loops_(loops),
-        round_(round) {
+  ControlFlow(Lanes& lanes, const Round& round)
+      : lanes_(lanes), b_(lanes.b), schedule_(lanes.analysis.schedule), steps_(schedule_.steps()),
+        loops_(lanes.analysis.loops), rounds_(lanes.analysis.rounds), round_(round) {
     for (const Step& step : steps_) converged_.push_back(step.block ? lanes.new_block() : nullptr);
     for (std::size_t index = 0; index < steps_.size(); ++index) {
       masked_.push_back(lanes.new_block());
@@ -28,7 +23,7 @@ public:
   }
 
   void emit() {
-    if (round_.possible_progress) dispatch();
+    if (rounds_.has_stops()) dispatch();
     Value* existing = lanes_.surroundings.existing_lanes;
     b_.CreateStore(existing, waiting_lanes_[0]);
     branch_if_full(existing, converged_[0], masked_[0]);
@@ -48,21 +43,16 @@ private:
     Assignments assignments;
   };
 
-  /// Sends a gang that has run before to where it stopped.
+  /// Sends a gang that waits for this round to where it stopped.
   void dispatch() {
-    BasicBlock* resume = side_block([&] {
-      resumption_ = b_.CreateSwitch(b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame),
-                                    round_.next_gang);
-    });
-    BasicBlock* start = lanes_.new_block();
-    b_.CreateCondBr(b_.CreateIsNull(round_.last_progress), start, resume);
+    BasicBlock *start = lanes_.new_block(), *idle = side_block([&] { b_.CreateRetVoid(); });
+    SwitchInst* choice = b_.CreateSwitch(round_.number, start);
+    for (unsigned round = 1; round < rounds_.count; ++round)
+      choice->addCase(b_.getInt32(round), side_block([&] {
+                        Value* state = b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame);
+                        resumptions_[round] = b_.CreateSwitch(state, idle);
+                      }));
     b_.SetInsertPoint(start);
-  }
-
-  void leave(format::Progress progress) {
-    b_.CreateStore(b_.CreateOr(b_.CreateLoad(b_.getInt32Ty(), round_.progress), progress),
-                   round_.progress);
-    b_.CreateBr(round_.next_gang);
   }
 
   void branch_if_full(Value* mask, BasicBlock* full, BasicBlock* partial) {
@@ -107,29 +97,34 @@ private:
   }
 
   void finish() {
-    if (round_.possible_progress) b_.CreateStore(b_.getInt32(0), lanes_.surroundings.frame);
-    b_.CreateBr(round_.next_gang);
+    if (rounds_.has_stops()) b_.CreateStore(b_.getInt32(0), lanes_.surroundings.frame);
+    b_.CreateRetVoid();
   }
 
   /// Leaves the gang's code, and goes on writing where the next round enters it again.
-  void stop(const BasicBlock* block, const StepSet& occupied) {
-    const bool at_barrier = is_barrier(block->getTerminator()->getPrevNode());
+  void stop(const BasicBlock* block, StepSet occupied) {
+    const Rounds::Stop& stop = rounds_.stop_after(block);
+    // Nobody asks which lanes have finished.
+    std::erase_if(occupied,
+                  [&](unsigned index) { return succ_empty(schedule_.next_block(index)); });
     while (saved_masks_.size() < occupied.size())
       saved_masks_.push_back(lanes_.frame_slot(sizeof(std::uint32_t), Align(4)));
     for (const auto [step, saved] : zip(occupied, saved_masks_))
       b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), waiting_lanes_[step]), saved);
-    ConstantInt* state = b_.getInt32(resumption_->getNumCases() + 1);
+    for (const unsigned index : stop.common)
+      b_.CreateStore(
+          lanes_.base(rounds_.common[index]),
+          b_.CreateConstGEP2_32(round_.arriving->getType(), round_.leaving, stop.place, index));
+    ConstantInt* state = b_.getInt32(++states_);
     b_.CreateStore(state, lanes_.surroundings.frame);
-    leave(at_barrier ? format::at_barrier : format::paused);
+    b_.CreateStore(b_.CreateOr(b_.CreateLoad(b_.getInt32Ty(), round_.awaited), 1U << stop.round),
+                   round_.awaited);
+    b_.CreateRetVoid();
 
     lanes_.start_block(lanes_.new_block(), nullptr);
-    resumption_->addCase(state, b_.GetInsertBlock());
-    if (at_barrier && (round_.possible_progress & format::paused)) {
-      BasicBlock* open = lanes_.new_block();
-      b_.CreateCondBr(b_.CreateIsNull(b_.CreateAnd(round_.last_progress, format::paused)), open,
-                      side_block([&] { leave(format::at_barrier); }));
-      b_.SetInsertPoint(open);
-    }
+    resumptions_[stop.round]->addCase(state, b_.GetInsertBlock());
+    for (const unsigned index : stop.common)
+      lanes_.define(*rounds_.common[index], {b_.CreateExtractValue(round_.arriving, index)});
     for (const auto [step, saved] : zip(occupied, saved_masks_))
       b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), saved), waiting_lanes_[step]);
   }
@@ -251,54 +246,16 @@ private:
   const Schedule& schedule_;
   ArrayRef<Step> steps_;
   const LoopInfo& loops_;
+  const Rounds& rounds_;
   Round round_;
   SmallVector<BasicBlock*> converged_, masked_;
   SmallVector<Value*> waiting_lanes_, saved_masks_;
-  SwitchInst* resumption_ = nullptr;
+  DenseMap<unsigned, SwitchInst*> resumptions_; ///< By round.
+  unsigned states_ = 0;
 };
-
-/// Whether `value` is live on entry to one of `blocks`.
-bool is_live_into(const Instruction& value, const DenseSet<const BasicBlock*>& blocks) {
-  SmallPtrSet<const BasicBlock*, 16> seen{value.getParent()};
-  SmallVector<const BasicBlock*> pending;
-  for (const Use& use : value.uses()) {
-    const auto* phi = dyn_cast<PHINode>(use.getUser());
-    pending.push_back(phi ? phi->getIncomingBlock(use)
-                          : cast<Instruction>(use.getUser())->getParent());
-  }
-  while (!pending.empty()) {
-    const BasicBlock* block = pending.pop_back_val();
-    if (!seen.insert(block).second) continue;
-    if (blocks.contains(block)) return true;
-    append_range(pending, predecessors(block));
-  }
-  return false;
-}
 
 } // namespace
 
-DenseSet<const Value*> values_kept_across_barriers(const Schedule& schedule) {
-  DenseSet<const BasicBlock*> resumed;
-  for (const Step& step : schedule.steps()) {
-    if (!step.block || !ends_in_stop(step.block)) continue;
-    resumed.insert(step.block->getSingleSuccessor());
-    for (const unsigned index : step.deferred) {
-      const Step& other = schedule.steps()[index];
-      resumed.insert(other.block ? other.block : other.ended_loop->getHeader());
-    }
-  }
-  DenseSet<const Value*> kept;
-  if (resumed.empty()) return kept;
-  for (const Instruction& value : instructions(schedule.steps().front().block->getParent()))
-    if ((isa<PHINode>(value) && resumed.contains(value.getParent())) ||
-        is_live_into(value, resumed))
-      kept.insert(&value);
-  return kept;
-}
-
-void emit_control_flow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops,
-                       const Round& round) {
-  ControlFlow(lanes, schedule, loops, round).emit();
-}
+void emit_control_flow(Lanes& lanes, const Round& round) { ControlFlow(lanes, round).emit(); }
 
 } // namespace mekc::cpugen::gang

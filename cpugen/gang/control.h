@@ -11,18 +11,13 @@ namespace mekc::cpugen::gang {
 
 /// How a gang's code is entered and left.
 struct Round {
-  Value* last_progress; ///< The `format::Progress` of the round before.
-  Value* progress;      ///< Points to this round's.
-  BasicBlock* next_gang;
-  std::uint32_t possible_progress; ///< The kinds of stop that the kernel has.
+  Value* number;
+  Value* awaited;  ///< Points to a word with a bit for each round that some gang waits for.
+  Value* arriving; ///< A struct of the common values, as they were when the round began.
+  Value* leaving;  ///< Points to such a struct for each place.
 };
 
-/// The values that some lane may need after a barrier.
-DenseSet<const Value*> values_kept_across_barriers(const Schedule& schedule);
-
-/// Writes the gang's code from the builder's position. `resuming` is false in a block's first
-/// round.
-void emit_control_flow(Lanes& lanes, const Schedule& schedule, const LoopInfo& loops,
-                       const Round& round);
+/// Writes a function's body from the builder's position. It returns at the gang's next stop.
+void emit_control_flow(Lanes& lanes, const Round& round);
 
 } // namespace mekc::cpugen::gang

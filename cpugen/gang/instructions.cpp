@@ -1,6 +1,6 @@
 #include "cpugen/gang/instructions.h"
 
-#include "cpugen/device_ops.h"
+#include "cpugen/gang/prefetch.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/VectorUtils.h>
@@ -27,11 +27,22 @@ Value* extended_base(Lanes& lanes, CastInst& cast) {
                       anchor);
 }
 
+/// No kernel writes there, so such a load may leave the loop over gangs.
+bool reads_constant_memory(const Instruction& load) {
+  const auto* variable = dyn_cast<GlobalVariable>(getUnderlyingObject(load.getOperand(0), 0));
+  return variable && variable->getAddressSpace() == constant_address_space && !load.isVolatile();
+}
+
 Value* emit_base(Lanes& lanes, Instruction& original) {
   Builder& b = lanes.b;
   if (const std::optional<Field> field = context_field(&original))
     return context_value(lanes, *field);
   if (is_lane(&original)) return b.getInt32(0);
+  if (is_first_lane(&original)) {
+    Value* operand = original.getOperand(0);
+    if (!lanes.shapes.of(operand).varying) return lanes.base(operand);
+    return b.CreateFreeze(b.CreateExtractElement(lanes.vector(operand), std::uint64_t{0}));
+  }
   if (auto* variable = dyn_cast<AllocaInst>(&original)) {
     const std::uint64_t bytes = std::max<std::uint64_t>(
         private_stride(*variable), *variable->getAllocationSize(original.getDataLayout()));
@@ -42,11 +53,16 @@ Value* emit_base(Lanes& lanes, Instruction& original) {
     return extended_base(lanes, cast<CastInst>(original));
   const auto operands =
       map_to_vector(original.operands(), [&](Value* operand) { return lanes.base(operand); });
+  if (auto* atomic = dyn_cast<AtomicRMWInst>(&original))
+    return emit_scalar_atomic(lanes, *atomic, operands[0], operands[1]);
   // The first lane may be idle, and then its bits need not be disjoint.
   if (const auto* either = dyn_cast<PossiblyDisjointInst>(&original);
       either && either->isDisjoint() && !original.getType()->isIntegerTy(1))
     return b.CreateAdd(operands[0], operands[1]);
-  return copy_with(b, original, operands);
+  Value* copy = copy_with(b, original, operands);
+  if (auto* load = dyn_cast<LoadInst>(copy); load && reads_constant_memory(original))
+    load->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(b.getContext(), {}));
+  return copy;
 }
 
 /// x86 has no vector division of integers, but that of doubles is exact enough, and never traps.
@@ -69,6 +85,7 @@ Value* emit_division(Lanes& lanes, BinaryOperator& division) {
 
 Value* emit_intrinsic(Lanes& lanes, IntrinsicInst& call) {
   const Intrinsic::ID id = call.getIntrinsicID();
+  if (id == Intrinsic::prefetch) return nullptr; // Not worth a lane loop.
   if (!isTriviallyVectorizable(id)) return emit_per_lane(lanes, call);
   SmallVector<Value*> arguments;
   for (const auto [index, argument] : enumerate(call.args())) {
@@ -133,6 +150,10 @@ Value* emit_per_lane(Lanes& lanes, Instruction& original) {
 }
 
 void emit_instruction(Lanes& lanes, Instruction& original) {
+  if (const AccessGroup* group = lanes.analysis.groups.of(original)) {
+    if (group->leader == &original) emit_group(lanes, *group);
+    return;
+  }
   const bool varying = lanes.shapes.of(&original).varying;
   Forms forms;
   if (is_warp_operation(&original)) {

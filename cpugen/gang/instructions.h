@@ -20,6 +20,10 @@ Value* emit_load(Lanes& lanes, LoadInst& load);
 void emit_store(Lanes& lanes, StoreInst& store);
 Value* emit_atomic(Lanes& lanes, AtomicRMWInst& atomic);
 void emit_copy(Lanes& lanes, MemCpyInst& copy);
+/// Makes all the accesses, and defines the loaded values.
+void emit_group(Lanes& lanes, const AccessGroup& group);
+/// Does the work of `atomic` once, on scalars. Returns the old value, if that is used.
+Value* emit_scalar_atomic(Lanes& lanes, AtomicRMWInst& atomic, Value* address, Value* operand);
 
 /// Returns a scalar if the result is uniform.
 Value* emit_warp_operation(Lanes& lanes, CallInst& call);

@@ -15,10 +15,11 @@ Type* addressable(Type* type) {
 
 } // namespace
 
-Lanes::Lanes(Builder& builder, const Shapes& shapes, const Surroundings& surroundings,
-             unsigned width, DenseSet<const Value*> kept_across_barriers)
-    : b(builder), shapes(shapes), surroundings(surroundings), width(width),
-      gang_start_(builder.GetInsertBlock()), kept_(std::move(kept_across_barriers)) {}
+Lanes::Lanes(Builder& builder, const Analysis& analysis, const Surroundings& surroundings,
+             bool has_avx512)
+    : b(builder), analysis(analysis), shapes(analysis.shapes), surroundings(surroundings),
+      width(analysis.width), has_avx512(has_avx512), gang_start_(builder.GetInsertBlock()),
+      kept_(analysis.rounds.kept) {}
 
 void Lanes::start_block(BasicBlock* block, Value* mask) {
   b.SetInsertPoint(block);
@@ -31,7 +32,9 @@ BasicBlock* Lanes::new_block() {
 }
 
 Value* Lanes::to_flags(Value* mask) {
-  // Without AVX-512, LLVM turns a plain bitcast into one insertion for each lane.
+  if (has_avx512)
+    return b.CreateBitCast(b.CreateTrunc(mask, b.getIntNTy(width)), widen(b.getInt1Ty()));
+  // Otherwise LLVM turns that bitcast into one insertion for each lane.
   Constant* bits = ConstantVector::get(map_to_vector(
       seq(width), [&](unsigned lane) -> Constant* { return b.getInt32(1U << lane); }));
   return b.CreateICmpEQ(b.CreateAnd(splat(mask), bits), bits);
@@ -109,10 +112,7 @@ Value* Lanes::slot(const Value* original, bool is_vector) {
   const DataLayout& layout = gang_start_->getDataLayout();
   if (kept_.contains(original))
     return found = frame_slot(layout.getTypeAllocSize(type), layout.getABITypeAlign(type));
-  found = stack_slot(type);
-  // Otherwise one gang's value would seem to flow into the next gang.
-  Builder(gang_start_, gang_start_->begin()).CreateStore(UndefValue::get(type), found);
-  return found;
+  return found = stack_slot(type);
 }
 
 Value* Lanes::base(Value* original) {
@@ -129,6 +129,13 @@ Value* Lanes::vector(Value* original) {
                      ? b.CreateLoad(widen(original->getType()), slot(original, true))
                      : spread(base(original), shapes.of(original).stride);
   return local_[original].vector = built;
+}
+
+Value* Lanes::in_side_branch(function_ref<Value*()> emit) {
+  auto known = local_;
+  Value* result = emit();
+  local_ = std::move(known);
+  return result;
 }
 
 void Lanes::define(Instruction& original, Forms forms) {
@@ -187,6 +194,11 @@ std::function<Value*(Value*)> Lanes::spill(Value* vector, Type* element, unsigne
   };
 }
 
+std::function<Value*(Value*)> Lanes::spill(Value* vector) {
+  unsigned taken = 0;
+  return spill(vector, vector->getType()->getScalarType(), taken);
+}
+
 /// Stores one lane's result, and loads all of them in `after`.
 Value* Lanes::collect(Value* result, Value* lane, BasicBlock* after, unsigned& taken) {
   Type* element = result->getType();
@@ -228,10 +240,17 @@ Value* Lanes::for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<
       all_active() ? progress : b.CreateBinaryIntrinsic(Intrinsic::cttz, progress, b.getTrue()),
       b.getInt64Ty());
 
-  Value* result = body(map_to_vector(readers, [&](const auto& read) { return read(lane); }));
+  const auto run = [&](Value* which) {
+    return body(map_to_vector(readers, [&](const auto& read) { return read(which); }));
+  };
+  // Counting would take as long as a store does.
+  const unsigned per_turn =
+      all_active() && original.use_empty() && !isa<CallInst>(original) ? std::min(width, 4U) : 1;
+  Value* result = run(lane);
+  for (unsigned extra = 1; extra < per_turn; ++extra) run(b.CreateAdd(lane, b.getInt64(extra)));
   Value* results = original.use_empty() ? nullptr : collect(result, lane, after, taken);
 
-  Value* next = all_active() ? b.CreateNUWAdd(progress, b.getInt32(1))
+  Value* next = all_active() ? b.CreateNUWAdd(progress, b.getInt32(per_turn))
                              : b.CreateAnd(progress, b.CreateSub(progress, b.getInt32(1)));
   progress->addIncoming(next, b.GetInsertBlock());
   b.CreateCondBr(b.CreateICmpEQ(next, b.getInt32(all_active() ? width : 0)), after, loop);

@@ -1,7 +1,7 @@
 // The values of a gang while its code is being written, and the places where they are kept.
 #pragma once
 
-#include "cpugen/gang/shapes.h"
+#include "cpugen/gang/analysis.h"
 
 namespace mekc::cpugen::gang {
 
@@ -24,15 +24,16 @@ struct Forms {
 class Lanes {
 public:
   /// `builder` stands in the block with which each gang starts or resumes.
-  Lanes(Builder& builder, const Shapes& shapes, const Surroundings& surroundings, unsigned width,
-        DenseSet<const Value*> kept_across_barriers);
+  Lanes(Builder& builder, const Analysis& analysis, const Surroundings& surroundings,
+        bool has_avx512);
 
   Builder& b;
+  const Analysis& analysis;
   const Shapes& shapes;
   const Surroundings& surroundings;
   const unsigned width;
-  /// Blocks that work on tiles touch too many rows at once for the processor's own prefetcher.
-  bool prefetches = false;
+  /// Masks then have registers of their own, and masked accesses are as fast as others.
+  const bool has_avx512;
 
   /// `mask` is an i32 with a bit for each active lane, or null if all are.
   void start_block(BasicBlock* block, Value* mask);
@@ -46,6 +47,9 @@ public:
   /// These two may emit code, and remember it for the rest of the block.
   Value* base(Value* original);
   Value* vector(Value* original);
+  /// Runs `emit`, and forgets what it has computed, since later code may not have passed through
+  /// it.
+  Value* in_side_branch(function_ref<Value*()> emit);
   void define(Instruction& original, Forms forms);
 
   /// What `phi` receives from the block that is being written.
@@ -64,6 +68,10 @@ public:
   /// Runs `body` on the operands of each active lane in turn, and collects the results.
   Value* for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<Value*>)> body);
 
+  /// Stores a vector, and returns a function that loads one lane, until the next lane loop or
+  /// spill.
+  std::function<Value*(Value*)> spill(Value* vector);
+
   Value* stack_slot(Type* type);
   Value* frame_slot(std::uint64_t bytes, Align alignment);
   std::uint64_t frame_bytes() const;
@@ -72,14 +80,13 @@ private:
   Value* slot(const Value* original, bool is_vector);
   /// Memory for the lanes of one vector, shared by all lane loops. `taken` counts those in use.
   Value* scratch(unsigned& taken);
-  /// Stores a vector, and returns a function that later loads one lane.
   std::function<Value*(Value*)> spill(Value* vector, Type* element, unsigned& taken);
   Value* collect(Value* result, Value* lane, BasicBlock* after, unsigned& taken);
   template <class Field>
   Value* build_struct(Type* type, Field field);
 
   BasicBlock* gang_start_;
-  DenseSet<const Value*> kept_;
+  const DenseSet<const Value*>& kept_;
   Value* mask_ = nullptr;
   DenseMap<const Value*, Forms> local_, slots_;
   DenseMap<const Value*, Constant*> constant_vectors_;

@@ -1,9 +1,8 @@
-// Loads, stores and atomics of a gang.
-#include "cpugen/device_ops.h"
+// Loads and stores of a gang.
 #include "cpugen/gang/instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/Transforms/Utils/LowerAtomic.h>
+#include <llvm/IR/MDBuilder.h>
 
 namespace mekc::cpugen::gang {
 namespace {
@@ -23,20 +22,36 @@ public:
   Value* emit() {
     if (!has_vector_instructions()) return emit_per_lane(lanes_, original_);
     if (!shape_.varying && std::abs(shape_.stride) == size_)
-      return consecutive(lanes_.base(pointer_), shape_.stride < 0);
+      return consecutive(lanes_.base(pointer_), own_mask(), shape_.stride < 0);
     if (!shape_.varying) return strided();
-    const auto index = single_index();
-    return index ? consecutive_if_possible(*index) : scattered();
+    const Spread spread = likely_spread(pointer_, lanes_.shapes);
+    const bool likely_together = spread.kind == Spread::even && spread.stride == 0 && loads();
+    const bool likely_consecutive = spread.kind == Spread::even && spread.stride == size_;
+    if (likely_together) return together_if_possible(positions());
+    // Lists of indices are often in order, but only a narrow test is worth that chance.
+    if (likely_consecutive || (spread.kind == Spread::unknown && single_index()))
+      return consecutive_if_possible(positions(), likely_consecutive && spread.wraps);
+    return scattered();
   }
 
 private:
-  /// A varying address that moves by one element when this value goes up by one.
-  struct Index {
-    GetElementPtrInst* address;
-    unsigned operand;
-    CastInst* extension;
+  /// Numbers that are as narrow as possible, and stand for the lanes' addresses.
+  struct Positions {
+    Value* vector;
+    std::int64_t step; ///< From one element to the next.
+    std::function<Value*(Value*)> address;
+    /// If set, a run must start at or below this, or it might wrap round.
+    ConstantInt* limit = nullptr;
+    bool is_signed = false;
   };
 
+  /// The lanes that continue the position of the first among some.
+  struct Run {
+    Value *lanes, *lane, *position;
+  };
+
+  /// Null if all lanes are active.
+  Value* own_mask() const { return lanes_.all_active() ? nullptr : lanes_.mask(); }
   bool loads() const { return isa<LoadInst>(original_); }
   Value* stored() { return lanes_.vector(original_.getOperand(0)); }
 
@@ -48,45 +63,51 @@ private:
   bool has_vector_instructions() const {
     return !original_.isAtomic() && !type_->isStructTy() && size_ <= 8 &&
            original_.getDataLayout().getTypeSizeInBits(type_) == static_cast<unsigned>(size_) * 8 &&
-           (lanes_.all_active() || size_ >= 4 || is_private_to_worker());
+           (lanes_.all_active() || size_ >= 4 || is_private_to_worker() || lanes_.has_avx512);
   }
 
-  /// The following blocks usually continue each row.
-  void prefetch_beyond(Value* first) {
-    constexpr std::int64_t line = 64, distance = 128;
-    for (std::int64_t offset = 0; offset < size_ * lanes_.width; offset += line)
-      b_.CreateIntrinsic(b_.getVoidTy(), Intrinsic::prefetch,
-                         {b_.CreatePtrAdd(first, b_.getInt64(distance + offset)), b_.getInt32(0),
-                          b_.getInt32(2), b_.getInt32(1)});
-  }
-
-  Value* consecutive(Value* first, bool descending) {
+  /// `mask` is null for all lanes.
+  Value* consecutive(Value* first, Value* mask, bool descending = false) {
     const auto ordered = [&](Value* vector) {
       return descending ? b_.CreateVectorReverse(vector) : vector;
     };
     if (descending) first = lanes_.spread(first, -size_, b_.getInt32(lanes_.width - 1));
-    if (lanes_.prefetches && lanes_.all_active() && may_be_global(pointer_)) prefetch_beyond(first);
     Type* vector = lanes_.widen(type_);
-    if (lanes_.all_active() && loads())
+    if (loads() && (!mask || is_private_to_worker()))
       return ordered(b_.CreateAlignedLoad(vector, first, Align()));
-    if (lanes_.all_active()) return b_.CreateAlignedStore(ordered(stored()), first, Align());
-    Value* flags = ordered(lanes_.to_flags(lanes_.mask()));
-    if (is_private_to_worker()) {
-      Value* old = b_.CreateAlignedLoad(vector, first, Align());
-      if (loads()) return ordered(old);
-      return b_.CreateAlignedStore(b_.CreateSelect(flags, ordered(stored()), old), first, Align());
-    }
-    if (!loads()) return b_.CreateMaskedStore(ordered(stored()), first, Align(), flags);
-    return ordered(
-        b_.CreateMaskedLoad(vector, first, Align(), flags, Constant::getNullValue(vector)));
+    if (!mask) return b_.CreateAlignedStore(ordered(stored()), first, Align());
+    Value* flags = ordered(lanes_.to_flags(mask));
+    if (loads())
+      return ordered(
+          b_.CreateMaskedLoad(vector, first, Align(), flags, Constant::getNullValue(vector)));
+    if (lanes_.has_avx512 || !is_private_to_worker())
+      return b_.CreateMaskedStore(ordered(stored()), first, Align(), flags);
+    Value* old = b_.CreateAlignedLoad(vector, first, Align());
+    return b_.CreateAlignedStore(b_.CreateSelect(flags, ordered(stored()), old), first, Align());
+  }
+
+  /// Touches the lanes' elements in one long vector, with its gaps masked out.
+  Value* masked_strided(unsigned step) {
+    SmallVector<int> places(lanes_.width * step, lanes_.width);
+    for (unsigned lane = 0; lane < lanes_.width; ++lane) places[lane * step] = lane;
+    const auto spaced = [&](Value* vector) {
+      return b_.CreateShuffleVector(vector, Constant::getNullValue(vector->getType()), places);
+    };
+    Value *first = lanes_.base(pointer_), *flags = spaced(lanes_.to_flags(lanes_.mask()));
+    if (!loads()) return b_.CreateMaskedStore(spaced(stored()), first, Align(), flags);
+    Type* span = FixedVectorType::get(type_, places.size());
+    return b_.CreateShuffleVector(b_.CreateMaskedLoad(span, first, Align(), flags),
+                                  createStrideMask(0, step, lanes_.width));
   }
 
   Value* strided() {
-    if (!loads() || !lanes_.all_active()) return emit_per_lane(lanes_, original_);
+    const std::int64_t step = shape_.stride / size_;
+    const bool is_close = shape_.stride % size_ == 0 && step > 1 && step <= max_interleaving;
+    if (!loads() || !lanes_.all_active())
+      return is_close && lanes_.has_avx512 ? masked_strided(step)
+                                           : emit_per_lane(lanes_, original_);
     Value* first = lanes_.base(pointer_);
-    const unsigned half = lanes_.width / 2;
-    if (const std::int64_t step = shape_.stride / size_;
-        shape_.stride % size_ == 0 && step > 1 && step <= max_interleaving) {
+    if (const unsigned half = lanes_.width / 2; is_close) {
       // The second load ends at the last lane's element, so neither leaves the array.
       Type* span = FixedVectorType::get(type_, half * step);
       Value* second = b_.CreateConstGEP1_64(type_, first, (half - 1) * step + 1);
@@ -108,52 +129,143 @@ private:
     return b_.CreateMaskedGather(lanes_.widen(type_), lanes_.vector(pointer_), Align());
   }
 
-  std::optional<Index> single_index() const {
+  /// The address computation, if only its last index varies, and that counts elements.
+  GetElementPtrInst* single_index() const {
     auto* address = dyn_cast<GetElementPtrInst>(pointer_);
-    if (!address || address->getParent() != original_.getParent() ||
-        original_.getDataLayout().getTypeAllocSize(address->getResultElementType()) !=
-            static_cast<unsigned>(size_) ||
-        !all_of(drop_end(address->operands()),
-                [&](Value* operand) { return lanes_.shapes.of(operand).is_uniform(); }))
-      return std::nullopt;
-    const unsigned last = address->getNumOperands() - 1;
-    if (!lanes_.shapes.of(address->getOperand(last)).varying) return std::nullopt;
-    auto* extension = dyn_cast<CastInst>(address->getOperand(last));
-    const bool from_32_bits = isa_and_present<ZExtInst, SExtInst>(extension) &&
-                              extension->getParent() == original_.getParent() &&
-                              extension->getSrcTy()->isIntegerTy(32);
-    return Index{address, last, from_32_bits ? extension : nullptr};
+    const bool fits = address && address->getParent() == original_.getParent() &&
+                      original_.getDataLayout().getTypeAllocSize(address->getResultElementType()) ==
+                          static_cast<unsigned>(size_) &&
+                      all_of(drop_end(address->operands()), [&](Value* operand) {
+                        return lanes_.shapes.of(operand).is_uniform();
+                      });
+    if (!fits) return nullptr;
+    auto* extension = dyn_cast<CastInst>(address->getOperand(address->getNumOperands() - 1));
+    return isa_and_present<ZExtInst, SExtInst>(extension) &&
+                   extension->getParent() == original_.getParent() &&
+                   extension->getSrcTy()->isIntegerTy(32) && lanes_.shapes.of(extension).varying
+               ? address
+               : nullptr;
   }
 
-  /// Clamped, wrapped and divided indices are consecutive nearly everywhere.
-  Value* consecutive_if_possible(Index index) {
-    Value* indices = lanes_.vector(index.extension ? index.extension->getOperand(0)
-                                                   : index.address->getOperand(index.operand));
-    auto operands = map_to_vector(drop_end(index.address->operands()),
-                                  [&](Value* operand) { return lanes_.base(operand); });
-    if (!loads()) stored(); // Both branches use it.
-    Value* first = b_.CreateFreeze(b_.CreateExtractElement(indices, std::uint64_t{0}));
-    Value* misplaced = lanes_.to_mask(b_.CreateICmpNE(indices, lanes_.spread(first, 1)));
-    Value* in_order = b_.CreateIsNull(b_.CreateAnd(misplaced, lanes_.mask()));
-    if (index.extension) // Neither kind of extension wraps below this.
-      in_order =
-          b_.CreateAnd(in_order, b_.CreateICmpULT(first, b_.getInt32(INT32_MAX - lanes_.width)));
-    BasicBlock *fast = lanes_.new_block(), *slow = lanes_.new_block(), *after = lanes_.new_block();
-    b_.CreateCondBr(in_order, fast, slow);
+  Positions positions() {
+    if (GetElementPtrInst* address = single_index()) {
+      auto* extension = cast<CastInst>(address->getOperand(address->getNumOperands() - 1));
+      const auto fixed = map_to_vector(drop_end(address->operands()),
+                                       [&](Value* operand) { return lanes_.base(operand); });
+      const auto address_at = [=, this](Value* index) {
+        auto operands = fixed;
+        operands.push_back(copy_with(b_, *extension, index));
+        return copy_with(b_, *address, operands);
+      };
+      const bool is_signed = isa<SExtInst>(extension);
+      return {lanes_.vector(extension->getOperand(0)), 1, address_at,
+              b_.getInt32((is_signed ? INT32_MAX : UINT32_MAX) - lanes_.width), is_signed};
+    }
+    if (std::optional<Positions> offsets = offsets_in_shared_memory()) return *offsets;
+    return {b_.CreatePtrToInt(lanes_.vector(pointer_), lanes_.widen(b_.getInt64Ty())), size_,
+            [this](Value* number) { return b_.CreateIntToPtr(number, pointer_->getType()); }};
+  }
 
-    b_.SetInsertPoint(fast);
-    operands.push_back(index.extension ? copy_with(b_, *index.extension, first) : first);
-    Value* quick = consecutive(copy_with(b_, *index.address, operands), false);
-    b_.CreateBr(after);
-    b_.SetInsertPoint(slow);
-    Value* general = scattered();
-    slow = b_.CreateBr(after)->getParent();
+  /// Shared memory is small, so 32 bits tell its addresses apart.
+  std::optional<Positions> offsets_in_shared_memory() {
+    SmallMapVector<Value*, APInt, 4> indices;
+    APInt constant(64, 0);
+    Value* root = pointer_;
+    while (context_field(root) != Field::shared) {
+      auto* step = dyn_cast<Instruction>(root);
+      auto* address = dyn_cast<GetElementPtrInst>(root);
+      if (!step || step->getParent() != original_.getParent() ||
+          !(address ? address->collectOffset(original_.getDataLayout(), 64, indices, constant)
+                    : isa<AddrSpaceCastInst>(step)))
+        return std::nullopt;
+      root = step->getOperand(0);
+    }
+    Value* offsets = lanes_.splat(b_.getInt(constant.trunc(32)));
+    for (const auto& [index, factor] : indices) {
+      Value* narrow = b_.CreateSExtOrTrunc(lanes_.vector(index), offsets->getType());
+      offsets =
+          b_.CreateAdd(offsets, b_.CreateMul(narrow, lanes_.splat(b_.getInt(factor.trunc(32)))));
+    }
+    return Positions{offsets, size_, [this, start = lanes_.base(root)](Value* offset) {
+                       return b_.CreatePtrAdd(start, b_.CreateSExt(offset, b_.getInt64Ty()));
+                     }};
+  }
+
+  /// `among` must not be empty.
+  Run run_of(const Positions& positions, Value* among, std::int64_t step) {
+    Value* lane = isa<Constant>(among)
+                      ? b_.getInt32(0)
+                      : b_.CreateBinaryIntrinsic(Intrinsic::cttz, among, b_.getTrue());
+    Value* position = b_.CreateFreeze(b_.CreateExtractElement(positions.vector, lane));
+    Value* wanted = lanes_.spread(lanes_.spread(position, -step, lane), step);
+    Value* found = b_.CreateAnd(lanes_.to_mask(b_.CreateICmpEQ(positions.vector, wanted)), among);
+    return {found, lane, position};
+  }
+
+  Value* does_not_wrap(const Positions& positions, const Run& run) {
+    if (!positions.limit) return b_.getTrue();
+    return b_.CreateICmp(positions.is_signed ? CmpInst::ICMP_SLE : CmpInst::ICMP_ULE, run.position,
+                         positions.limit);
+  }
+
+  Value* access_run(const Positions& positions, const Run& run, Value* mask) {
+    return consecutive(lanes_.spread(positions.address(run.position), -size_, run.lane), mask);
+  }
+
+  Value* either(Value* condition, function_ref<Value*()> likely, function_ref<Value*()> otherwise) {
+    BasicBlock *fast = lanes_.new_block(), *slow = lanes_.new_block(), *after = lanes_.new_block();
+    b_.CreateCondBr(condition, fast, slow, MDBuilder(b_.getContext()).createBranchWeights(7, 1));
+    const auto arm = [&](BasicBlock* block, function_ref<Value*()> emit) {
+      b_.SetInsertPoint(block);
+      Value* result = lanes_.in_side_branch(emit);
+      return std::pair(result, b_.CreateBr(after)->getParent());
+    };
+    const std::array arms{arm(fast, likely), arm(slow, otherwise)};
     b_.SetInsertPoint(after);
     if (!loads()) return nullptr;
-    PHINode* result = b_.CreatePHI(quick->getType(), 2);
-    result->addIncoming(quick, fast);
-    result->addIncoming(general, slow);
+    PHINode* result = b_.CreatePHI(lanes_.widen(type_), 2);
+    for (const auto [value, block] : arms) result->addIncoming(value, block);
     return result;
+  }
+
+  /// Clamped and periodic indices are consecutive nearly everywhere. Where a flat index is cut into
+  /// rows, a gang often covers the end of one and the start of the next.
+  Value* consecutive_if_possible(const Positions& positions, bool tries_two_runs) {
+    const Run first = run_of(positions, lanes_.mask(), positions.step);
+    Value *rest = b_.CreateXor(first.lanes, lanes_.mask()),
+          *is_sound = does_not_wrap(positions, first);
+    const auto in_two_runs = [&] {
+      // The first run may have failed only by wrapping round, and left no rest.
+      Value* others = b_.CreateSelect(is_sound, rest, lanes_.mask());
+      const Run second = run_of(positions, others, positions.step);
+      Value* covers = b_.CreateAnd(
+          {b_.CreateICmpEQ(second.lanes, rest), is_sound, does_not_wrap(positions, second)});
+      return either(
+          covers,
+          [&] {
+            Value* earlier = access_run(positions, first, first.lanes);
+            Value* later = access_run(positions, second, second.lanes);
+            return loads() ? b_.CreateSelect(lanes_.to_flags(first.lanes), earlier, later)
+                           : nullptr;
+          },
+          [&] { return scattered(); });
+    };
+    return either(
+        b_.CreateAnd(b_.CreateIsNull(rest), is_sound),
+        [&] { return access_run(positions, first, own_mask()); },
+        [&] { return tries_two_runs ? in_two_runs() : scattered(); });
+  }
+
+  /// A quotient of neighbouring indices is nearly always the same.
+  Value* together_if_possible(const Positions& positions) {
+    const Run run = run_of(positions, lanes_.mask(), 0);
+    return either(
+        b_.CreateICmpEQ(run.lanes, lanes_.mask()),
+        [&] {
+          return lanes_.splat(
+              b_.CreateAlignedLoad(type_, positions.address(run.position), Align()));
+        },
+        [&] { return scattered(); });
   }
 
   Lanes& lanes_;
@@ -165,57 +277,11 @@ private:
   Shape shape_;
 };
 
-/// What all active lanes add, or otherwise contribute, together. Null if that has no meaning.
-Value* combined_operand(Lanes& lanes, AtomicRMWInst& atomic) {
-  Builder& b = lanes.b;
-  Type* type = atomic.getType();
-  const auto values = [&](Value* identity) {
-    return b.CreateSelect(lanes.to_flags(lanes.mask()), lanes.vector(atomic.getValOperand()),
-                          lanes.splat(identity));
-  };
-  const unsigned bits = type->getScalarSizeInBits();
-  switch (atomic.getOperation()) {
-  case AtomicRMWInst::Add:
-  case AtomicRMWInst::Sub:
-    return b.CreateAddReduce(values(b.getIntN(bits, 0)));
-  case AtomicRMWInst::Or:
-    return b.CreateOrReduce(values(b.getIntN(bits, 0)));
-  case AtomicRMWInst::Max:
-    return b.CreateIntMaxReduce(values(b.getInt(APInt::getSignedMinValue(bits))), true);
-  case AtomicRMWInst::Min:
-    return b.CreateIntMinReduce(values(b.getInt(APInt::getSignedMaxValue(bits))), true);
-  case AtomicRMWInst::FAdd: {
-    if (bits < 32) return nullptr;
-    Value* zero = ConstantFP::getNegativeZero(type);
-    CallInst* sum = b.CreateFAddReduce(zero, values(zero));
-    sum->setHasAllowReassoc(true);
-    return sum;
-  }
-  default:
-    return nullptr;
-  }
-}
-
 } // namespace
 
 Value* emit_load(Lanes& lanes, LoadInst& load) { return Access(lanes, load).emit(); }
 
 void emit_store(Lanes& lanes, StoreInst& store) { Access(lanes, store).emit(); }
-
-Value* emit_atomic(Lanes& lanes, AtomicRMWInst& atomic) {
-  Builder& b = lanes.b;
-  // One host thread runs the whole block, so shared memory needs no locked instructions.
-  const auto update = [&](ArrayRef<Value*> operands) -> Value* {
-    if (!points_to_shared(atomic.getPointerOperand())) return copy_with(b, atomic, operands);
-    Value* old = b.CreateLoad(atomic.getType(), operands[0]);
-    b.CreateStore(buildAtomicRMWValue(atomic.getOperation(), b, old, operands[1]), operands[0]);
-    return old;
-  };
-  if (atomic.use_empty() && lanes.shapes.of(atomic.getPointerOperand()).is_uniform())
-    if (Value* operand = combined_operand(lanes, atomic))
-      return update({lanes.base(atomic.getPointerOperand()), operand}), nullptr;
-  return lanes.for_each_lane(atomic, update);
-}
 
 void emit_copy(Lanes& lanes, MemCpyInst& copy) {
   const auto* length = dyn_cast<ConstantInt>(copy.getLength());

@@ -1,5 +1,7 @@
 #include "cpugen/gang/prepare.h"
 
+#include "cpugen/gang/addresses.h"
+
 #include <llvm/Analysis/Utils/Local.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/Transforms/Utils/Local.h>
@@ -60,7 +62,7 @@ bool derives_from(const Value* value, function_ref<bool(const Value*)> wanted) {
 
 /// Grid-stride loops and marching stencils jump far from one turn to the next, while the same turn
 /// of the next gang is next door.
-bool strides_through_memory(const Loop& loop) {
+bool strides_through_memory(const Loop& loop, unsigned width) {
   const auto is_counter = [&](const Value* value) {
     return isa<PHINode>(value) && cast<PHINode>(value)->getParent() == loop.getHeader();
   };
@@ -82,18 +84,20 @@ bool strides_through_memory(const Loop& loop) {
     for (const Instruction& instruction : *block) {
       if (is_barrier(&instruction)) return false;
       const Value* pointer = getLoadStorePointerOperand(&instruction);
-      strides |= pointer && may_be_global(pointer) && derives_from(pointer, is_counter) &&
-                 (isa<StoreInst>(instruction) || steps_by_grid);
+      if (!pointer || !may_be_global(pointer) || !derives_from(pointer, is_counter)) continue;
+      const std::optional<std::int64_t> step = bytes_per_turn(instruction, loop);
+      const bool walks = step && std::abs(*step) <= format::warp_size * accessed_bytes(instruction);
+      strides |= steps_by_grid || (isa<StoreInst>(instruction) && !walks && width > 1);
     }
   }
   return strides;
 }
 
-void add_pauses(Function& function) {
+void add_pauses(Function& function, unsigned width) {
   const DominatorTree dominators(function);
   const LoopInfo loops(dominators);
   for (const Loop* loop : loops) {
-    if (!strides_through_memory(*loop)) continue;
+    if (!strides_through_memory(*loop, width)) continue;
     Builder b(&*loop->getHeader()->getFirstInsertionPt());
     call_service(b, pause_name, b.getVoidTy(), {});
   }
@@ -168,8 +172,7 @@ void interleave(AllocaInst& variable, unsigned width) {
 
 /// Cheaper to compute again than to carry from block to block, or across a barrier.
 bool is_recomputed(const Instruction& instruction, const Instruction& user) {
-  if (const auto* load = dyn_cast<LoadInst>(&instruction))
-    return isa<Argument>(load->getPointerOperand()->stripInBoundsConstantOffsets());
+  if (is_launch_constant(&instruction)) return true;
   if (isa<ZExtInst, SExtInst>(instruction)) return isa<GetElementPtrInst>(user);
   return isa<GetElementPtrInst, AddrSpaceCastInst>(instruction) || context_field(&instruction) ||
          is_lane(&instruction);
@@ -202,8 +205,13 @@ bool prepare(Function& function, unsigned width, const Target& target) {
   target.run_passes(function, "lower-switch,fix-irreducible");
   removeUnreachableBlocks(function);
   unify_exits(function);
-  add_pauses(function);
+  add_pauses(function, width);
   end_blocks_at_stops(function);
+  localise_addresses(function, target);
+  return true;
+}
+
+void localise_addresses(Function& function, const Target& target) {
   for (BasicBlock& block : function) {
     DenseMap<Value*, Instruction*> copies;
     for (Instruction& instruction : block)
@@ -211,7 +219,19 @@ bool prepare(Function& function, unsigned width, const Target& target) {
   }
   EliminateUnreachableBlocks(function);
   target.run_passes(function, "dce,loop-simplify,lcssa");
-  return true;
+}
+
+bool is_launch_constant(const Value* value, unsigned depth) {
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (!instruction) return true;
+  if (const std::optional<Field> field = context_field(value))
+    return field >= Field::block_size && (field < Field::block || field >= Field::grid_size);
+  if (isa<LoadInst>(value))
+    return isa<Argument>(instruction->getOperand(0)->stripInBoundsConstantOffsets());
+  return depth > 0 && isa<BinaryOperator, CastInst, CmpInst>(value) &&
+         !instruction->isIntDivRem() &&
+         all_of(instruction->operand_values(),
+                [&](const Value* operand) { return is_launch_constant(operand, depth - 1); });
 }
 
 bool is_stop(const Value* value) { return is_barrier(value) || service_name(value) == pause_name; }

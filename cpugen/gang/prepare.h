@@ -11,6 +11,12 @@ namespace mekc::cpugen::gang {
 /// addresses are computed in the blocks that use them.
 bool prepare(Function& function, unsigned width, const Target& target);
 
+/// Restores that form after loops have been unrolled or addresses added.
+void localise_addresses(Function& function, const Target& target);
+
+/// Whether `value` is a short expression that is the same for the whole launch.
+bool is_launch_constant(const Value* value, unsigned depth = 3);
+
 /// Whether a gang stops here for the others to catch up: at a barrier, or at a pause that `prepare`
 /// has put into a loop that strides through memory.
 bool is_stop(const Value* value);

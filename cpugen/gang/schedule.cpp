@@ -2,29 +2,16 @@
 
 #include "cpugen/device_ops.h"
 
-#include <llvm/ADT/DepthFirstIterator.h>
-
 namespace mekc::cpugen::gang {
 namespace {
 
 /// `__activemask` waits for nobody, and nor does an operation among the lanes that it names.
-bool synchronises(const BasicBlock& block) {
-  return any_of(block, [](const Instruction& instruction) {
+bool synchronises(const BasicBlock* block) {
+  return any_of(*block, [](const Instruction& instruction) {
     if (!is_warp_operation(&instruction)) return is_barrier(&instruction);
     return service_name(&instruction) != "converge" &&
            service_name(instruction.getOperand(0)) != "converge";
   });
-}
-
-using BlockSet = df_iterator_default_set<const BasicBlock*>;
-
-BlockSet blocks_before_synchronisation(const Function& function) {
-  BlockSet blocks;
-  for (const BasicBlock& block : function)
-    if (synchronises(block))
-      for ([[maybe_unused]] const BasicBlock* found : inverse_depth_first_ext(&block, blocks)) {
-      }
-  return blocks;
 }
 
 bool is_back_edge(const LoopInfo& loops, const BasicBlock* from, const BasicBlock* to) {
@@ -40,8 +27,18 @@ bool writes_shared_memory(const BasicBlock& block) {
 
 } // namespace
 
+DenseSet<const BasicBlock*> blocks_before(const Function& function,
+                                          function_ref<bool(const BasicBlock*)> is_goal) {
+  DenseSet<const BasicBlock*> blocks;
+  SmallVector<const BasicBlock*> pending(make_filter_range(make_pointer_range(function), is_goal));
+  while (!pending.empty())
+    if (const BasicBlock* block = pending.pop_back_val(); blocks.insert(block).second)
+      append_range(pending, predecessors(block));
+  return blocks;
+}
+
 std::vector<Step> order_steps(Function& function, const LoopInfo& loops) {
-  const BlockSet staying = blocks_before_synchronisation(function);
+  const auto staying = blocks_before(function, synchronises);
   DenseMap<const BasicBlock*, unsigned> missing_edges, positions;
   for (const auto [position, block] : enumerate(function)) {
     positions[&block] = position;
@@ -121,9 +118,9 @@ void Schedule::flow(StepSet waiting, std::optional<unsigned> occupied) {
 }
 
 bool Schedule::separates_partners() const {
-  const BlockSet staying = blocks_before_synchronisation(*steps_.front().block->getParent());
+  const auto staying = blocks_before(*steps_.front().block->getParent(), synchronises);
   for (const Step& step : steps_) {
-    if (!step.block || step.deferred.empty() || !synchronises(*step.block)) continue;
+    if (!step.block || step.deferred.empty() || !synchronises(step.block)) continue;
     // What these lanes reach before they go round a loop again. Anything else is an alternative.
     DenseSet<const BasicBlock*> ahead{step.block}, elsewhere;
     for (const unsigned index : step.deferred) elsewhere.insert(steps_[index].block);
@@ -134,7 +131,7 @@ bool Schedule::separates_partners() const {
       if (ahead.contains(block)) ahead.insert_range(successors(block));
       if (!elsewhere.contains(block)) continue;
       elsewhere.insert_range(successors(block));
-      if (!ahead.contains(block) && synchronises(*block)) return true;
+      if (!ahead.contains(block) && synchronises(block)) return true;
       if (has_barrier && !staying.contains(block) && !ahead.contains(block) &&
           writes_shared_memory(*block))
         return true;

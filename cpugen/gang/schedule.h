@@ -22,6 +22,10 @@ struct Step {
   bool joins = false;        ///< Lanes may arrive at different times.
 };
 
+/// The blocks from which a goal can be reached, with the goals themselves.
+DenseSet<const BasicBlock*> blocks_before(const Function& function,
+                                          function_ref<bool(const BasicBlock*)> is_goal);
+
 /// A topological order that keeps each loop together. Threads that leave without synchronising come
 /// before those that stay. Blocks in or after irreducible cycles come last.
 std::vector<Step> order_steps(Function& function, const LoopInfo& loops);
@@ -37,6 +41,10 @@ public:
   ArrayRef<Step> steps() const { return steps_; }
   unsigned index_of(const BasicBlock* block) const { return block_indices_.at(block); }
   const Step& step_of(const BasicBlock* block) const { return steps_[index_of(block)]; }
+  /// What the lanes that wait at a step run next.
+  const BasicBlock* next_block(unsigned index) const {
+    return steps_[index].block ? steps_[index].block : steps_[index].ended_loop->getHeader();
+  }
   /// Where lanes wait that take this edge.
   unsigned target(const BasicBlock* from, const BasicBlock* to) const;
 

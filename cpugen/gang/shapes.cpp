@@ -1,5 +1,6 @@
 #include "cpugen/gang/shapes.h"
 
+#include "cpugen/gang/prefetch.h"
 #include "cpugen/gang/prepare.h"
 
 #include <llvm/IR/GetElementPtrTypeIterator.h>
@@ -76,6 +77,7 @@ void Shapes::note_use_of_vector(const Value* value) {
 }
 
 Shape Shapes::infer(const Instruction& instruction) const {
+  if (width_ == 1) return uniform;
   if (const auto* phi = dyn_cast<PHINode>(&instruction)) return infer_phi(*phi);
   if (const auto* call = dyn_cast<CallInst>(&instruction)) return infer_call(*call);
   if (const auto* variable = dyn_cast<AllocaInst>(&instruction))
@@ -106,10 +108,11 @@ Shape Shapes::infer_call(const CallInst& call) const {
   if (context_field(&call) == Field::thread || is_lane(&call)) return {false, 1};
   const auto is_uniform = [&](const Value* value) { return of(value).is_uniform(); };
   const StringRef service = service_name(&call);
-  if (service == "converge" || is_stop(&call)) return uniform;
+  if (service == "converge" || is_stop(&call) || is_first_lane(&call)) return uniform;
   if (service == "ballot") return is_uniform(call.getArgOperand(0)) ? uniform : varying;
   if (service == "shuffle") return is_uniform(call.getArgOperand(2)) ? uniform : varying;
-  const bool idempotent = call.doesNotAccessMemory() || isa<MemIntrinsic>(call);
+  const bool idempotent = call.doesNotAccessMemory() || isa<MemIntrinsic>(call) ||
+                          call.getIntrinsicID() == Intrinsic::prefetch;
   return idempotent && all_of(call.args(), is_uniform) ? uniform : varying;
 }
 

@@ -2,6 +2,9 @@
 #include "cpugen/device_ops.h"
 #include "cpugen/gang/instructions.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
 namespace mekc::cpugen::gang {
 namespace {
 
@@ -19,6 +22,17 @@ Value* shuffle(Lanes& lanes, CallInst& call) {
   Value* sources = b.CreateAnd(lanes.vector(source), lanes.width - 1);
   if (isa<Constant>(sources) && !isa<ConstantExpr>(sources))
     return b.CreateShuffleVector(values, values, sources);
+  if (lanes.has_avx512) {
+    const auto half = [&](Value* vector, unsigned which) {
+      return b.CreateShuffleVector(vector, createSequentialMask(16 * which, 16, 0));
+    };
+    const auto picked = [&](unsigned which) -> Value* {
+      return b.CreateIntrinsic(
+          Intrinsic::x86_avx512_vpermi2var_d_512,
+          {half(values, 0), b.CreateFreeze(half(sources, which)), half(values, 1)});
+    };
+    return concatenateVectors(b, {picked(0), picked(1)});
+  }
   Value* table = lanes.stack_slot(values->getType());
   b.CreateAlignedStore(values, table, Align(4));
   return b.CreateMaskedGather(

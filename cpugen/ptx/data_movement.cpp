@@ -81,6 +81,9 @@ Value* atomic(Operation& op) {
   const NumberType type = op.type();
   Value* pointer = address(op);
   is_strong(op);
+  // This keeps gang code from deferring earlier atomics past it.
+  if (op.has("release") || op.has("acq_rel"))
+    b.CreateFence(AtomicOrdering::Release, SyncScope::SingleThread);
   op.has("noftz");
   if (type.bits > 64) op.refuse();
   if (op.has("cas"))

@@ -17,6 +17,9 @@ constexpr std::size_t base_stack_bytes = std::size_t{8} << 20;
 /// The frames of blocks that run together should stay in the nearer caches.
 constexpr std::size_t frame_budget = std::size_t{32} << 10;
 
+/// Prefetches run ahead by the work of about this many threads, which outlasts a cache miss.
+constexpr unsigned prefetched_threads = 1024;
+
 void select_block(format::Context& context, std::uint64_t number) {
   const std::uint64_t row = number / context.grid_size[0];
   context.block[0] = number % context.grid_size[0];
@@ -120,6 +123,7 @@ void CompiledKernel::list_gangs(Worker& worker, format::Context& context, unsign
           worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x)), block});
   context.gangs = worker.gangs.data();
   context.gang_count = worker.gangs.size();
+  context.lead = std::max(1U, prefetched_threads / (context.gang_count * width));
 }
 
 std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& context,
@@ -131,6 +135,8 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
                                      ? std::max<std::size_t>(1, frame_budget / block_frame_bytes)
                                      : 1;
   std::byte* frames = worker.frames.reserve(block_frame_bytes * most_together);
+  worker.deferred_atomics.clear();
+  context.deferred_atomics = worker.deferred_atomics.table();
 
   return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
     unsigned listed = 1;
@@ -143,11 +149,10 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
         const unsigned together = std::min(most_together, row_end - context.block[0]);
         if (together != listed) list_gangs(worker, context, code.width, listed = together);
         context.block_x_end = has(format::streams) ? row_end : context.block[0] + together;
-        std::uint32_t progress = 0;
-        do progress = code.run(&context, context.parameters, frames, progress);
-        while (progress != 0);
+        code.run(&context, context.parameters, frames);
       }
     }
+    worker.deferred_atomics.apply_all();
   });
 }
 

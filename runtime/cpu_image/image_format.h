@@ -7,7 +7,7 @@
 
 namespace mekong::cpu::format {
 
-constexpr std::uint64_t version = 1;
+constexpr std::uint64_t version = 2;
 constexpr const char* table_symbol = "mekong_cpu_image";
 constexpr unsigned warp_size = 32;
 /// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
@@ -18,6 +18,24 @@ struct Gang {
   std::uint32_t first_thread[3];
   std::uint32_t lanes;        ///< One bit for each thread that exists.
   std::uint32_t block_offset; ///< Added to the context's block index along x.
+};
+
+/// An atomic operation that has not reached memory yet. It lies in a table, at its address divided
+/// by four, modulo the table's size.
+struct DeferredAtomic {
+  enum Operation : unsigned {
+    add = 1,
+    add_floats,
+    signed_min,
+    signed_max,
+    unsigned_min,
+    unsigned_max
+  };
+  static constexpr unsigned wide = 8; ///< Added to the operation if it has 64 bits.
+  static constexpr unsigned kind_bits = 4, table_size = 4096;
+
+  std::uint64_t tag; ///< The address, above `kind_bits` for the operation. Zero if there is none.
+  std::uint64_t operand;
 };
 
 struct Context {
@@ -35,26 +53,21 @@ struct Context {
   const Gang* gangs; ///< With `streams`, only the first of each row.
   std::uint32_t gang_count;
   std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
+  DeferredAtomic* deferred_atomics;
+  std::uint32_t lead; ///< How many blocks, or turns of a loop, to prefetch ahead.
 };
 
 // All entries consist of 64-bit fields, so that the compiler need not know about padding.
-
-/// Why gangs have stopped after a round.
-enum Progress : std::uint32_t {
-  at_barrier = 1,
-  paused = 2, ///< After one turn of a loop, so that neighbouring gangs go through memory together.
-};
 
 /// A kernel compiled for gangs of one width.
 struct GangCode {
   std::uint64_t width;
   std::uint64_t frame_bytes;
-  std::uint64_t pauses; ///< Whether it ever returns `paused`.
-  /// Runs one round, and returns the union of the gangs' `Progress`: zero when all have finished.
-  /// `progress` is the last round's result, or zero at first. `frames` has `frame_bytes` for each
-  /// gang; if gangs never stop, one frame serves all.
-  std::uint32_t (*run)(const Context*, const std::byte* parameters, std::byte* frames,
-                       std::uint32_t progress);
+  /// Whether gangs stop after each turn of a loop, so that neighbours go through memory together.
+  std::uint64_t pauses;
+  /// Runs the context's gangs to their end. `frames` has `frame_bytes` for each; if gangs never
+  /// stop, one frame serves all.
+  void (*run)(const Context*, const std::byte* parameters, std::byte* frames);
 };
 
 enum KernelFlag : std::uint64_t {

@@ -103,6 +103,10 @@ void check_access(const void* address, std::size_t size, std::uint32_t writes, c
   worker.fail(cudaErrorIllegalAddress, message.data());
 }
 
+void defer_atomic(format::DeferredAtomic* entry, std::uint64_t tag, std::uint64_t operand) {
+  Worker::current().deferred_atomics.replace(*entry, {tag, operand});
+}
+
 std::uint32_t is_shared(const void* address) { return Worker::current().shared.contains(address); }
 
 std::uint32_t is_global(const void* address) {
@@ -172,6 +176,7 @@ void* find_service(std::string_view name) {
       {"check_access", erased(check_access)},
       {"context", erased(context)},
       {"converge", erased(converge)},
+      {"defer_atomic", erased(defer_atomic)},
       {"exit_thread", erased(exit_thread)},
       {"fetch_texel", erased(fetch_texel)},
       {"free", erased(device_free)},

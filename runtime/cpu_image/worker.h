@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cpu_image/cpu_image.h"
-#include "runtime/cpu_image/image_format.h"
+#include "runtime/cpu_image/deferred_atomics.h"
 #include "runtime/cpu_image/mapping.h"
 
 #include <boost/context/detail/fcontext.hpp>
@@ -46,6 +46,7 @@ public:
   // Kept from launch to launch, because fresh pages are slow.
   Mapping shared, frames, fiber_stacks, twin_parameters;
   std::vector<format::Gang> gangs;
+  DeferredAtomics deferred_atomics;
 
 private:
   std::optional<Fault> run(std::size_t stack_bytes, void (*body)(void*), void* argument);

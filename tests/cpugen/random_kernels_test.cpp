@@ -12,7 +12,7 @@ using namespace mekc::test;
 
 namespace {
 
-constexpr unsigned input_size = 4096, outputs_per_thread = 4;
+constexpr unsigned input_size = 4096, outputs_per_thread = 9;
 
 /// Writes kernels that are free of races and undefined behaviour, and that end.
 class KernelWriter {
@@ -22,15 +22,17 @@ public:
   std::string kernel(const std::string& name) {
     uses_warps_ = below(4) == 0;
     uses_barriers_ = below(3) != 0;
+    fields_ = pick({"2", "3", "4"});
     return "extern \"C\" __global__ void " + name +
            R"((const unsigned* in, unsigned* out, unsigned n) {
-      __shared__ unsigned cells[256];
+      __shared__ unsigned cells[256], tile[13][22];
       const unsigned size = blockDim.x * blockDim.y, rank = threadIdx.y * blockDim.x + threadIdx.x;
       const unsigned id = blockIdx.x * size + rank, total = gridDim.x * size;
+      unsigned *records = out + 4 * total, *bins = out + 8 * total;
       unsigned v0 = id, v1 = n, v2 = threadIdx.x, v3 = in[id], local[4] = {};
       )" + std::string(uses_barriers_ ? "cells[rank] = id; __syncthreads();" : "") +
            statements(3, true, false) +
-           "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n}\n";
+           "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n" + last_atomic() + "}\n";
   }
 
 private:
@@ -40,6 +42,31 @@ private:
     return choices.begin()[below(choices.size())];
   }
   std::string variable() { return pick({"v0", "v1", "v2", "v3"}); }
+
+  std::string last_atomic() {
+    if (below(2)) return "";
+    return "if(" + condition() + ")" +
+           pick({"__nvvm_atom_add_gen_i((int*)", "__nvvm_atom_max_gen_ui("}) + "bins+" +
+           pick({"n", value(1)}) + "%50,v1);\n";
+  }
+
+  /// Reads that neighbouring lanes make apart, in runs, or together.
+  std::string patterned_read() {
+    const std::string row = pick({"id", "id%" + pick({"n", "20"}), value(1) + "%512"});
+    const std::string record = "in[" + row + "*" + pick({"4", "7", "(n%8)"}) + "+";
+    return pick({record + "1]*3+" + record + "0]+5*" + record + pick({"2]", "3]"}),
+                 "in[id/" + pick({"n", "20"}) + "*40+id%" + pick({"n", "20"}) + "]",
+                 "in[id/" + pick({"n", "64"}) + "]", "in[id*" + pick({"2", "3"}) + "]"});
+  }
+
+  std::string record_write() {
+    const unsigned written = below(3) ? std::stoul(fields_) : 1 + below(4), first = below(4);
+    std::string text;
+    for (unsigned field = 0; field < written; ++field)
+      text += "(records+id*" + fields_ + ")[" + std::to_string(first + field) + "%" + fields_ +
+              "]=" + value(1) + ";";
+    return text + "\n";
+  }
 
   std::string value(unsigned depth) {
     if (depth == 0) return pick({variable(), variable(), "id", "threadIdx.x", "n", number(40)});
@@ -60,12 +87,38 @@ private:
                  "threadIdx.x<32&&" + comparison});
   }
 
+  std::string patterned_statement(bool together) {
+    const std::string target = variable();
+    switch (below(together && uses_barriers_ ? 8 : 6)) {
+    case 0:
+    case 1:
+      return target + "+=" + patterned_read() + ";\n";
+    case 2:
+      return record_write();
+    case 3: // Each lane walks along a row, or a list.
+      return pick({"for(unsigned j=0;j<n-13;++j)" + target + "=" + target + "*3+in[id*(n%7)+j];\n",
+                   "for(unsigned j=in[id]%9;j<in[id+1]%16;++j)" + target + "+=in[in[j]];\n"});
+    case 4: // Gangs pause, and agree on the counter.
+      return "for(unsigned z=n%2;z<n%5;++z)out[id+total*z]+=z+" + target + "++;\n";
+    case 5:
+      return "out[id+total*(id/n%4)]+=" + value(1) + ";\n";
+    case 6:
+      return "cells[rank]=v0;__syncthreads();for(unsigned s=size/2;s>0;s/=2){"
+             "if(rank<s)cells[rank]+=cells[rank+s]*s;__syncthreads();}" +
+             target + "+=cells[0];__syncthreads();\n";
+    default:
+      return "tile[rank/20][rank%20]=v1;__syncthreads();" + target +
+             "+=tile[rank/20][rank%20]+cells[rank/n];__syncthreads();\n";
+    }
+  }
+
   /// All live threads of the block are together where `together` holds.
   std::string statement(unsigned depth, bool together, bool in_loop) {
     const auto inner = [&](bool still_together, bool loop) {
       return "{\n" + statements(depth - 1, still_together, loop) + "}\n";
     };
     const std::string counter = "i" + std::to_string(depth);
+    if (below(4) == 0) return patterned_statement(together);
     switch (below(depth == 0 ? 5 : 11)) {
     case 0:
       return pick({"local[" + value(1) + "%4]", "out[id+total*" + number(4) + "]",
@@ -112,6 +165,7 @@ private:
 
   std::mt19937 random_;
   bool uses_warps_ = false, uses_barriers_ = false;
+  std::string fields_; ///< Of the record that each thread writes.
 };
 
 } // namespace
@@ -124,7 +178,9 @@ TEST_CASE("random kernels give the same result in gangs as thread by thread") {
   for (std::size_t index = 0; index < kernels.size(); ++index)
     kernels[index] = writer.kernel("k" + std::to_string(index));
   const auto image = mekong::cpu::Image::load(
-      compile_image(std::accumulate(kernels.begin(), kernels.end(), std::string())));
+      compile_image(std::accumulate(kernels.begin(), kernels.end(), std::string()),
+                    // Without AVX-512, masks take other paths.
+                    seed % 2 && __builtin_cpu_supports("avx2") ? "x86-64-v3" : "native"));
 
   std::vector<unsigned> input(input_size);
   std::ranges::generate(input, [random = std::mt19937(seed)]() mutable { return random() % 70; });
