@@ -220,12 +220,12 @@ bool Lender::lend(const LoadedKernel& kernel, const LaunchRequest& request, Fron
   // The estimates are nominal, so the gain has to be clear.
   if (gain <= 2 * seconds_to_lend(loans)) return false;
 
-  std::vector<std::string> values;
   const std::vector<unsigned>& sizes = kernel.traits.parameter_sizes;
+  std::vector<std::string> values(sizes.size());
+  std::vector<const void*> arguments(sizes.size());
   for (std::size_t i = 0; i < sizes.size(); ++i)
-    values.emplace_back(static_cast<const char*>(request.arguments[i]), sizes[i]);
-  std::vector<const void*> arguments;
-  for (const std::string& value : values) arguments.push_back(value.data());
+    arguments[i] =
+        values[i].assign(static_cast<const char*>(request.arguments[i]), sizes[i]).data();
   LaunchRequest lent = request;
   lent.arguments = arguments.data();
 
