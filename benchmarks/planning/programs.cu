@@ -1,7 +1,9 @@
-// Plain single-GPU programs whose planning is timed, or whose scaling is predicted. Their data is
+// Plain single-GPU programs whose planning is timed, or whose scaling is predicted. Arrays are
 // made on the device, so that `mekc-predict --skip-kernels` can take them to any size.
 // Usage: programs heat SIDE STEPS [PLATES]   a plate of the area of so many
+//        programs nbody COUNT STEPS
 //        programs cholesky SIZE STEPS
+//        programs broadcast SIZE STEPS       the same, but one block finishes each row
 //        programs buffers COUNT ROUNDS       a launch on each of so many, again and again
 //        programs fresh 1 LAUNCHES           launches of which no two are alike
 #include "../../samples/sample.h"
@@ -15,7 +17,7 @@
 
 __global__ void warm(float* plate, long side) {
   const long x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-  if (x < side && y < side) plate[y * side + x] = (x ^ y) & 7;
+  if (x < side && y < side) plate[y * side + x] = (x * 7919 + y * y) % 1009 * 0.37f;
 }
 
 __global__ void heat_step(const float* before, float* after, long side) {
@@ -26,9 +28,27 @@ __global__ void heat_step(const float* before, float* after, long side) {
       0.2f * (before[at] + before[at - 1] + before[at + 1] + before[at - side] + before[at + side]);
 }
 
+__global__ void attract(const float4* before, float4* after, int count) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const float4 at = before[i];
+  float4 to = at;
+  for (int j = 0; j < count; ++j) {
+    const float x = before[j].x - at.x, y = before[j].y - at.y, z = before[j].z - at.z;
+    const float square = x * x + y * y + z * z + 0.01f, pull = 1e-6f / (square * sqrtf(square));
+    to = {to.x + x * pull, to.y + y * pull, to.z + z * pull, at.w};
+  }
+  after[i] = to;
+}
+
 __global__ void finish_row(const double* a, double* u, int n, int k) {
   const int column = blockIdx.x * blockDim.x + threadIdx.x;
   if (column >= k && column < n) u[k * n + column] = a[k * n + column] / sqrt(a[k * n + k]);
+}
+
+/// Split, the other kernel has every device send to every other, which no plan does in linear time.
+__global__ void finish_row_in_one_block(const double* a, double* u, int n, int k) {
+  for (int column = k + threadIdx.x; column < n; column += 1024)
+    u[k * n + column] = a[k * n + column] / sqrt(a[k * n + k]);
 }
 
 __global__ void update_rest(double* a, const double* u, int n, int k) {
@@ -51,18 +71,20 @@ void run_steps(int settling, int steps, Step step) {
   check(cudaProfilerStart());
   const auto start = std::chrono::steady_clock::now();
   for (int i = settling; i < settling + steps; ++i) step(i);
+  const std::chrono::duration<double> calls = std::chrono::steady_clock::now() - start;
   check(cudaDeviceSynchronize());
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   check(cudaProfilerStop());
   check(cudaGetLastError());
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
-  std::printf("{\"seconds\": %.9f, \"peak_kib\": %ld}\n", time.count(), usage.ru_maxrss);
+  std::printf("{\"seconds\": %.9f, \"call_seconds\": %.9f, \"peak_kib\": %ld}\n", time.count(),
+              calls.count(), usage.ru_maxrss);
 }
 
 void heat(long side, int steps) {
   float *before = allocate<float>(side * side), *after = allocate<float>(side * side);
-  const dim3 block(32, 16), grid(blocks_for(side, block.x), blocks_for(side, block.y));
+  const dim3 block(32, 32), grid(blocks_for(side, block.x), blocks_for(side, block.y));
   for (float* plate : {before, after}) warm<<<grid, block>>>(plate, side);
   run_steps(8, steps, [&](int) {
     heat_step<<<grid, block>>>(before, after, side);
@@ -70,11 +92,23 @@ void heat(long side, int steps) {
   });
 }
 
-void cholesky(int n, int steps) {
+void nbody(int count, int steps) {
+  float4* before = reinterpret_cast<float4*>(upload(random_floats(4 * count)));
+  float4* after = allocate<float4>(count);
+  run_steps(4, steps, [&](int) {
+    attract<<<count / 64, 64>>>(before, after, count);
+    std::swap(before, after);
+  });
+}
+
+void cholesky(int n, int steps, bool in_one_block) {
   double *a = allocate<double>(size_t(n) * n), *u = allocate<double>(size_t(n) * n);
   const dim3 block(16, 16), grid(blocks_for(n, block.x), blocks_for(n, block.y));
   run_steps(2, steps, [&](int k) {
-    finish_row<<<blocks_for(n, 16), 16>>>(a, u, n, k);
+    if (in_one_block)
+      finish_row_in_one_block<<<1, 1024>>>(a, u, n, k);
+    else
+      finish_row<<<blocks_for(n, 64), 64>>>(a, u, n, k);
     update_rest<<<grid, block>>>(a, u, n, k);
   });
 }
@@ -99,8 +133,10 @@ int main(int argc, char** argv) {
   const int size = argument(argc, argv, 2, 1024), steps = argument(argc, argv, 3, 10);
   if (name == "heat")
     heat(std::lround(size * std::sqrt(argument(argc, argv, 4, 1))), steps);
-  else if (name == "cholesky")
-    cholesky(size, steps);
+  else if (name == "nbody")
+    nbody(size, steps);
+  else if (name == "cholesky" || name == "broadcast")
+    cholesky(size, steps, name == "broadcast");
   else if (name == "buffers")
     buffers(size, steps);
   else if (name == "fresh")

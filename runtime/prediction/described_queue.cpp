@@ -114,13 +114,18 @@ void DescribedQueue::await_foreign(Fence fence) {
   record({.kind = Kind::await, .from = described(*fence.queue).number_, .number = fence.ticket});
 }
 
-Parcel DescribedCourier::record_send(Queue& queue, double bytes, int rank, Sent sent) {
-  const std::uint64_t parcel = first_parcel_ + sent_.size();
+Parcel DescribedCourier::new_parcel(Sent sent) {
   sent_.push_back(sent);
+  return Parcel{first_parcel_ + sent_.size() - 1};
+}
+
+void DescribedCourier::record_send(Queue& queue, double bytes, int rank, Parcel parcel) {
   DescribedQueue& sender = described(queue);
-  sender.record(
-      {.kind = Kind::send, .from = sender.place(), .to = rank, .number = parcel, .bytes = bytes});
-  return Parcel{parcel};
+  sender.record({.kind = Kind::send,
+                 .from = sender.place(),
+                 .to = rank,
+                 .number = static_cast<std::uint64_t>(parcel),
+                 .bytes = bytes});
 }
 
 DescribedCourier::Sent DescribedCourier::record_receive(Queue& queue, double bytes, Parcel parcel) {
@@ -141,8 +146,25 @@ DescribedCourier::Sent DescribedCourier::record_receive(Queue& queue, double byt
 
 Parcel DescribedCourier::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
                               int rank) {
-  return record_send(queue, bytes_in(boxes), rank,
-                     {from, from.device ? nullptr : recorder_.keep_place()});
+  const Parcel parcel = new_parcel({from, from.device ? nullptr : recorder_.keep_place()});
+  const double bytes = bytes_in(boxes);
+  std::string data;
+  const auto append = [&](const auto& value) {
+    data.append(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  append(from);
+  for (const BoxCopy& box : boxes) append(Box{box.shape, box.from});
+  const int source = recorder_.job().node_of(place_of(from.device));
+  if (const auto stop = trees_.add(data, static_cast<Offset>(bytes), source, rank, parcel))
+    recorder_.record({.kind = Kind::relay,
+                      .from = stop->rank,
+                      .to = rank,
+                      .number = static_cast<std::uint64_t>(parcel),
+                      .source = static_cast<std::uint64_t>(stop->parcel),
+                      .bytes = bytes});
+  else
+    record_send(queue, bytes, rank, parcel);
+  return parcel;
 }
 
 void DescribedCourier::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
@@ -155,7 +177,9 @@ void DescribedCourier::receive(Queue& queue, Endpoint to, std::span<const BoxCop
 }
 
 Parcel DescribedCourier::send_changes(Queue& queue, const Changes& changes, int rank) {
-  return record_send(queue, patch_bytes(changes), rank, {{changes.sender}});
+  const Parcel parcel = new_parcel({{changes.sender}});
+  record_send(queue, patch_bytes(changes), rank, parcel);
+  return parcel;
 }
 
 void DescribedCourier::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,

@@ -1,6 +1,7 @@
 // The queues of described devices and of their host, and the courier between described nodes.
 #pragma once
 
+#include "runtime/cluster/trees.h"
 #include "runtime/prediction/recorder.h"
 
 namespace mekong::prediction {
@@ -50,7 +51,7 @@ public:
   Parcel send_changes(Queue& queue, const Changes& changes, int rank) override;
   void receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                        std::atomic<Offset>& arrived) override;
-  void end_sends() override {}
+  void end_sends() override { trees_.end_batch(); }
   void end_plan() override;
 
 private:
@@ -61,10 +62,12 @@ private:
     Recorder::Work* upload = nullptr;
   };
 
-  Parcel record_send(Queue& queue, double bytes, int rank, Sent sent);
+  Parcel new_parcel(Sent sent);
+  void record_send(Queue& queue, double bytes, int rank, Parcel parcel);
   Sent record_receive(Queue& queue, double bytes, Parcel parcel);
 
   Recorder& recorder_;
+  cluster::DataTrees trees_{[this](int, int) { return recorder_.job().speed.to_other_rank; }};
   std::vector<Sent> sent_; ///< Since the last moment at which all had been received.
   std::uint64_t first_parcel_ = 0, received_ = 0;
 };

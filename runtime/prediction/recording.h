@@ -27,10 +27,11 @@ struct Operation {
     await,   ///< Holds the queue until the queue `from` has reached the ticket `number`.
     mark,    ///< Sets a fence.
     // What the host does.
-    wait,          ///< For the ticket `number` of `queue`.
-    runtime,       ///< The runtime takes `seconds` to plan and submit what follows.
-    program,       ///< The program's own code takes `seconds`.
-    end_plan,      ///< Other nodes are sent their commands.
+    wait,     ///< For the ticket `number` of `queue`.
+    runtime,  ///< The runtime takes `seconds` to plan and submit what follows.
+    program,  ///< The program's own code takes `seconds`.
+    relay,    ///< The node `to` gets the parcel `number` from where the parcel `source` arrives.
+    end_plan, ///< Other nodes are sent their commands.
     start_profile, ///< Only what lies between these two counts, if there are any.
     stop_profile,
     name, ///< `number` characters follow, which name the next kernel. `whole`: its cost is a guess.
@@ -40,7 +41,7 @@ struct Operation {
   bool whole = false;
   std::int32_t queue = 0, from = 0, to = 0;
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
-  std::uint64_t number = 0;
+  std::uint64_t number = 0, source = 0;
   double bytes = 0, operations = 0, threads = 0, seconds = 0;
 
   bool is_queued() const { return kind <= Kind::mark; }

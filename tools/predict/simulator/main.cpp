@@ -59,6 +59,7 @@ nlohmann::json to_json(Outcome outcome, const Recording& recording) {
             {"device_to_host", bytes(Activity::download)},
             {"between_devices", bytes(Activity::transfer)},
             {"between_nodes", std::int64_t(outcome.bytes_between_nodes)}}},
+          {"commands", outcome.commands},
           {"runtime_seconds", outcome.runtime_seconds},
           {"program_seconds", outcome.program_seconds}};
 }

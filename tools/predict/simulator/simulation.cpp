@@ -59,7 +59,9 @@ public:
     }
     for (const Operation& operation : recording.operations) {
       if (operation.kind == Kind::start_profile) counts_ = false;
-      if (operation.kind == Kind::receive) receivers_[operation.number] = operation.to;
+      if (operation.kind == Kind::receive)
+        activities_[operation.number] = activity_of_move(operation.from, operation.to);
+      if (operation.kind == Kind::relay) relays_.emplace(operation.source, &operation);
     }
   }
 
@@ -90,6 +92,8 @@ private:
     case Kind::program:
       if (counts_) outcome_.program_seconds += operation.seconds;
       break;
+    case Kind::relay:
+      return history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
     case Kind::end_plan:
       return send_commands();
     case Kind::wait:
@@ -104,6 +108,7 @@ private:
     const int node = node_of_queue(task.operation->queue);
     if (node == 0) return call_driver(host_, task);
     history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
+    outcome_.commands += task.counts;
     nodes_[node].unsent.push_back(task);
     nodes_with_commands_.insert(node);
   }
@@ -235,9 +240,8 @@ private:
   }
 
   Cause cause_of_parcel(const Task& task) const {
-    const auto receiver = receivers_.find(task.operation->number);
-    return task.cause(activity_of_move(task.operation->from,
-                                       receiver == receivers_.end() ? 0 : receiver->second));
+    const auto found = activities_.find(task.operation->number);
+    return task.cause(found == activities_.end() ? Activity::transfer : found->second);
   }
 
   void run_send(const Task& task, Moment& now) {
@@ -253,12 +257,25 @@ private:
 
   void run_in_port(const Task& task, Moment& now) {
     const Operation& send = *task.operation;
-    const double end = network_.move_between_nodes(job_.node_of(send.from), send.to,
-                                                   send.bytes / chunks_in(send.bytes), now.seconds);
+    const int from = send.kind == Kind::relay ? send.from : job_.node_of(send.from);
+    const double end =
+        network_.move_between_nodes(from, send.to, send.bytes / chunks_in(send.bytes), now.seconds);
     history_.spend(now, end - now.seconds, cause_of_parcel(task));
+    if (task.counts) outcome_.bytes_between_nodes += send.bytes / chunks_in(send.bytes);
     Moment arrival = now;
     history_.spend(arrival, job_.speed.to_other_rank.seconds, cause_of_parcel(task));
-    Arrivals& arrivals = parcels_[send.number];
+    deliver(send.number, task.counts, arrival);
+  }
+
+  void deliver(std::uint64_t parcel, bool counts, const Moment& arrival) {
+    for (auto [entry, end] = relays_.equal_range(parcel); entry != end; ++entry) {
+      const Operation& relay = *entry->second;
+      if (relay.from == relay.to)
+        deliver(relay.number, counts, arrival);
+      else
+        give(nodes_[relay.from].port, {&relay, counts, arrival}, &Simulation::run_in_port);
+    }
+    Arrivals& arrivals = parcels_[parcel];
     arrivals.chunks.push_back(arrival);
     if (arrivals.awaited) arrivals.awaited->notify();
   }
@@ -277,7 +294,6 @@ private:
     parcels_.erase(receive.number);
     if (!task.counts) return;
     outcome_.bytes[cause.activity] += receive.bytes;
-    outcome_.bytes_between_nodes += receive.bytes;
   }
 
   struct Arrivals {
@@ -291,7 +307,8 @@ private:
   History history_;
   Outcome outcome_;
   std::vector<double> factors_;
-  std::unordered_map<std::uint64_t, int> receivers_;
+  std::unordered_map<std::uint64_t, Activity> activities_; ///< By parcel.
+  std::multimap<std::uint64_t, const Operation*> relays_;  ///< By the parcel that they pass on.
 
   Moment host_;
   bool counts_ = true;

@@ -26,6 +26,7 @@ struct Outcome {
   std::map<Activity, double> bytes;
   double bytes_between_nodes = 0;
   double runtime_seconds = 0, program_seconds = 0;
+  std::uint64_t commands = 0; ///< For other nodes.
   std::vector<Kernel> kernels;
 };
 

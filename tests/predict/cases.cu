@@ -1,0 +1,48 @@
+// Programs whose simulated time can be worked out by hand. Usage: cases NAME COUNT
+// Each has arrays of COUNT floats, and profiles ten steps.
+#include <cuda_profiler_api.h>
+
+#include <cstdlib>
+#include <string>
+#include <utility>
+
+__global__ void twice(const float* in, float* out) {
+  const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  out[i] = 2 * in[i];
+}
+
+__global__ void mirror(const float* in, float* out, size_t count) {
+  const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  out[i] = in[count - 1 - i];
+}
+
+/// Every block reads the same 65,536 values.
+__global__ void spread(const float* in, float* out) {
+  float sum = 0;
+  for (int j = 0; j < 256; ++j) sum += in[256 * j + threadIdx.x];
+  out[size_t(blockIdx.x) * blockDim.x + threadIdx.x] = sum;
+}
+
+__global__ void number(int* counter, float* out) {
+  out[blockIdx.x * blockDim.x + threadIdx.x] = atomicAdd(counter, 1);
+}
+
+int main(int, char** argv) {
+  const std::string name = argv[1];
+  const size_t count = std::atoll(argv[2]);
+  float *in, *out;
+  int* counter;
+  cudaMalloc(&in, count * sizeof(float));
+  cudaMalloc(&out, count * sizeof(float));
+  cudaMalloc(&counter, sizeof(int));
+  for (int step = -4; step < 10; ++step) {
+    if (step == 0) cudaProfilerStart();
+    if (name == "twice") twice<<<count / 256, 256>>>(in, out);
+    if (name == "mirror") mirror<<<count / 256, 256>>>(in, out, count);
+    if (name == "spread") spread<<<count / 256, 256>>>(in, out);
+    if (name == "number") number<<<count / 256, 256>>>(counter, out);
+    std::swap(in, out);
+  }
+  cudaProfilerStop();
+  return cudaDeviceSynchronize() != cudaSuccess || name == "fail";
+}

@@ -1,0 +1,182 @@
+"""Usage: test_predict.py BUILD PROGRAM..."""
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+BUILD = Path(sys.argv[1])
+PROGRAMS = [BUILD / "tests/programs" / name for name in sys.argv[2:]]
+CASES = BUILD / "tests/predict/cases"
+# So slow that planning, whose time is measured, counts for nothing.
+MACHINE = """version = 1
+name = "slow"
+[device]
+kind = "gpu"
+memory_bytes = 1e11
+multiprocessors = 1
+lanes = 1
+operations_per_second = 1e18
+bytes_per_second = 1e6
+launch_seconds = 0
+[node]
+devices = 4
+bytes_per_second = 1e6
+submit_seconds = 0
+fence_seconds = 0
+[host_link]
+seconds = 0
+bytes_per_second = 1e15
+[peer_link]
+seconds = 1
+bytes_per_second = 1e5
+"""
+CLUSTER = MACHINE.replace("devices = 4", "devices = 1") + """[network]
+nodes = 16
+seconds = 2
+bytes_per_second = 5e4
+command_seconds = 0
+message_seconds = 0
+"""
+COUNT = 1 << 22
+BYTES = 4 * COUNT
+STEPS = 10
+
+
+class Predict(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.machine = self.folder / "machine.toml"
+
+    def run_command(self, *arguments, machine=MACHINE):
+        self.machine.write_bytes(machine.encode(errors="surrogateescape"))
+        return subprocess.run(
+            [BUILD / "bin/mekc-predict", "-m", self.machine, *map(str, arguments)], text=True,
+            capture_output=True, env={**os.environ, "MESPLIT": "always"}, timeout=100)
+
+    def points(self, *arguments, machine=MACHINE):
+        run = self.run_command("--json", *arguments, machine=machine)
+        self.assertEqual((run.returncode, run.stderr), (0, ""))
+        return json.loads(run.stdout)["points"]
+
+    def case(self, name, devices, *options, machine=MACHINE, count=COUNT):
+        return self.points("-d", devices, "--skip-kernels", *options, CASES, name, count,
+                           machine=machine)[-1]
+
+    def assert_near(self, found, expected):
+        self.assertAlmostEqual(found / expected, 1, delta=0.003, msg=f"{found}, not {expected}")
+
+    def assert_limit(self, point, activity, kernel):
+        self.assertEqual((point["limit"]["activity"], point["limit"]["kernel"]), (activity, kernel))
+
+    def refusal(self, *arguments, machine=MACHINE):
+        run = self.run_command(*arguments, machine=machine)
+        self.assertNotEqual(run.returncode, 0)
+        self.assertNotIn("Traceback", run.stderr)
+        return run.stderr
+
+    def test_independent_parts_scale_at_any_size(self):
+        point = self.case("twice", 4, count=1 << 33)
+        self.assert_near(point["seconds"], STEPS * 2 * (4 << 33) / 4 / 1e6)
+        self.assert_near(point["efficiency"], 1)
+        self.assertIsNone(point["limit"])
+
+    def test_transfers_take_their_links_time_in_both_directions_at_once(self):
+        for machine, latency, speed in (MACHINE, 1, 1e5), (CLUSTER, 2, 5e4):
+            point = self.case("mirror", 2, machine=machine)
+            self.assert_near(point["seconds"], STEPS * (BYTES / 1e6 + latency + BYTES / 2 / speed))
+            self.assertEqual(point["bytes"]["between_devices"], STEPS * BYTES)
+            self.assertEqual(point["bytes"]["between_nodes"], STEPS * BYTES * (machine == CLUSTER))
+            self.assert_limit(point, "transfer", "mirror")
+
+    def test_readers_share_the_link_of_one_holder(self):
+        shared = 4 * 65536
+        kernel = (BYTES / 4 + shared) / 1e6
+        self.assert_near(self.case("spread", 4)["seconds"],
+                         STEPS * (kernel + 1 + 3 * shared / 1e5))
+
+    def test_nodes_pass_on_what_all_need(self):
+        one_by_one = STEPS * 15 * 4 * 65536 / 5e4
+        self.assertLess(self.case("spread", 16, machine=CLUSTER)["seconds"], 0.6 * one_by_one)
+
+    def test_one_thread_submits_for_all_devices_of_a_node(self):
+        machine = MACHINE.replace("submit_seconds = 0", "submit_seconds = 10")
+        point = self.case("twice", 4, machine=machine, count=1024)
+        self.assert_near(point["seconds"], STEPS * 4 * 10)
+        self.assert_limit(point, "submission", "twice")
+
+    def test_a_kernel_that_runs_whole_is_named_with_its_reason(self):
+        point = self.case("number", 4)
+        self.assert_near(point["speedup"], 1)
+        self.assert_limit(point, "whole_kernel", "number")
+        self.assertIn("cases.cu:27", point["limit"]["description"])
+
+    def test_a_measured_time_replaces_the_estimate(self):
+        self.assert_near(self.case("twice", 4, "--kernel-time", "twice=1000")["seconds"], 250)
+
+    def test_weak_scaling_grows_the_problem(self):
+        point = self.case("twice", 4, "--weak", count="{devices}0240000")
+        self.assert_near(point["efficiency"], 10240000 / (40240000 / 4))
+
+    def test_results_stay_right_and_traffic_is_that_of_real_devices(self):
+        report = self.folder / "report.json"
+        for program in PROGRAMS:
+            with self.subTest(program.name):
+                self.points("-d", 3, program, machine=CLUSTER)
+                predicted = self.points("-d", 4, program)[-1]["bytes"]
+                # A merge really sends only what has changed, which the simulator does not know.
+                if program.name not in ("heat", "spmv_power"):
+                    continue
+                subprocess.run([program], check=True, capture_output=True, env=dict(
+                    os.environ, MEDEVICES="cpu:4", MESPLIT="always", MEREPORT=str(report)))
+                real = json.loads(report.read_text())["bytes"]
+                for route in "host_to_device", "between_devices":
+                    self.assertEqual(predicted[route], real[route])
+
+    def test_shipped_machines_give_a_table_and_a_curve(self):
+        curve = self.folder / "curve.svg"
+        for name in "nvlink-node", "pcie-node", "infiniband-cluster":
+            run = self.run_command("-m", name, "-d", "2,8", "--curve", curve, "--skip-kernels",
+                                   CASES, "mirror", COUNT)
+            self.assertRegex(run.stdout, r"^Simulated strong scaling of cases on .*H100")
+            self.assertRegex(run.stdout, r"\n +8 .* 168 MB\n(.*\n)*On 8 devices, \d+% of the time")
+            self.assertEqual(len(ElementTree.parse(curve).findall("{*}circle")), 3)
+
+    def test_a_malformed_description_gets_its_file_and_line(self):
+        for old, new, expected in [
+                ("version = 1", "version = 2\nnew = 1", "1: error: 'version' is 2"),
+                ("version = 1", "", "1: error: 'version' is missing"),
+                ('"slow"', '"slow', "2: error: illegal character"),
+                ('"slow"', '"sl\udcffow"', "2: error: this is not UTF-8"),
+                ('"gpu"', '"tpu"', "4: error: 'device.kind' is 'tpu', but must be"),
+                ("lanes = 1", "lanes = 1.5", "7: error: 'device.lanes' is 1.5"),
+                ("lanes = 1", "lanes = true", "7: error: 'device.lanes' is True"),
+                ("lanes", "lane", "7: error: 'device.lane' is unknown; is it 'device.lanes'"),
+                ("fence_seconds = 0", "", "11: error: 'node.fence_seconds' is missing"),
+                ("[peer_link]", "[peer]", "19: error: 'peer' is unknown"),
+                ("[peer_link]", "[[peer_link]]", "19: error: 'peer_link' must be a table"),
+                ("\nseconds = 1", "\nseconds = nan", "20: error: 'peer_link.seconds' is nan"),
+                ("1e5", "0", "21: error: 'peer_link.bytes_per_second' is 0"),
+                ("1e5\n", "[1,\n", "21: error: ")]:
+            self.assertIn(f"{self.machine}:{expected}",
+                          self.refusal(CASES, machine=MACHINE.replace(old, new)))
+
+    def test_mistakes_are_named(self):
+        mistakes: list[tuple[list[object], str]] = [
+                (["-m", "absent", CASES], "absent: error: cannot read this description"),
+                (["-d", 5, CASES], "asks for 5, but 'slow' has 4"),
+                (["-d", "2,x", CASES], "'2,x' is not a comma list"),
+                (["--weak", CASES], "--weak needs {devices}"),
+                ([self.folder / "absent"], "absent': No such file"),
+                (["true"], "'true' recorded nothing"),
+                ([CASES, "fail", 256], "ended with status 1"),
+                ([CASES, "idle", 256], "launched no kernel"),
+                (["--kernel-time", "thrice=1", CASES, "twice", 256], "the kernels are: twice")]
+        for arguments, expected in mistakes:
+            self.assertIn(expected, self.refusal(*arguments))
+
+
+unittest.main(argv=sys.argv[:1])
