@@ -55,6 +55,7 @@ add_library(mekong_core STATIC
   insight/trace.cpp
   engine/address_space.cpp
   engine/arena.cpp
+  engine/case_cache.cpp
   engine/copier.cpp
   engine/engine.cpp
   engine/executor.cpp

@@ -3,7 +3,6 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/devices/gpu/open.h"
-#include "runtime/prediction/prediction.h"
 
 #include <unistd.h>
 
@@ -43,7 +42,6 @@ Counts by_default(const Settings& settings, const Tenancy& tenancy) {
 } // namespace
 
 Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy& tenancy) {
-  if (prediction::is_requested) return prediction::open_devices(faults);
   const auto [gpus, cpus] = settings.devices.empty() ? by_default(settings, tenancy)
                                                      : requested(settings.devices, tenancy);
   Devices devices;
@@ -57,7 +55,6 @@ Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy
 }
 
 std::unique_ptr<Queue> open_host_queue(FaultLatch& faults) {
-  if (prediction::is_requested) return prediction::open_host_queue();
   return std::make_unique<cpu::CpuQueue>(cpu::Cores{}, faults);
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/engine/launcher.h"
 #include "runtime/engine/limits.h"
 #include "runtime/engine/ordered_pool.h"
+#include "runtime/prediction/prediction.h"
 
 #include <algorithm>
 
@@ -25,6 +26,10 @@ DeviceTraits combined_traits(const Devices& devices, std::optional<Offset> cap) 
   }
   if (devices.size() > 1) all.name = text("Mekong: {} devices, first {}", devices.size(), all.name);
   return all;
+}
+
+std::unique_ptr<Queue> new_host_queue(FaultLatch& faults) {
+  return prediction::is_requested ? prediction::open_host_queue() : open_host_queue(faults);
 }
 
 } // namespace
@@ -69,11 +74,13 @@ struct Engine::Parts {
 };
 
 Engine::Engine(const Settings& settings)
-    : Engine(settings,
-             [&](FaultLatch& faults) { return cluster::open_devices(settings, faults); }) {}
+    : Engine(settings, [&](FaultLatch& faults) {
+        return prediction::is_requested ? prediction::open_devices(faults)
+                                        : cluster::open_devices(settings, faults);
+      }) {}
 
 Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open)
-    : parts_(new Parts{settings, open(faults_), open_host_queue(faults_)}) {
+    : parts_(new Parts{settings, open(faults_), new_host_queue(faults_)}) {
   for (std::size_t i = 0; i < parts_->devices.size(); ++i) {
     const DeviceTraits& traits = parts_->devices[i]->traits();
     log(Topic::devices, "device {}: {}, {} MiB", i, traits.name, traits.memory_bytes >> 20);
@@ -344,7 +351,7 @@ unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
 void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t stream) {
   const auto guard = lock();
   Frontier& frontier = streams_.frontier(stream);
-  if (!parts_->callback_queue) parts_->callback_queue = open_host_queue(faults_);
+  if (!parts_->callback_queue) parts_->callback_queue = new_host_queue(faults_);
   Queue& queue = *parts_->callback_queue;
   queue.await(frontier);
   queue.call([this, function = std::move(function)] { function(faults_.code()); });

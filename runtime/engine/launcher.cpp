@@ -10,10 +10,6 @@
 namespace mekong {
 namespace {
 
-// Beyond either of these the cache starts afresh. A unit of weight is some tens of bytes.
-constexpr std::size_t max_cases = 4096;
-constexpr std::size_t max_cases_weight = 1 << 20;
-
 void validate(const LoadedKernel& kernel, const LaunchRequest& request) {
   for (int axis = 0; axis < 3; ++axis)
     require(request.grid[axis] >= 1 && request.grid[axis] <= limits::grid[axis] &&
@@ -63,11 +59,9 @@ void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan
 } // namespace
 
 LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& request) {
-  if (program_generation_ != program_.generation() || cases_.size() > max_cases ||
-      cases_weight_ > max_cases_weight) {
+  if (program_generation_ != program_.generation()) {
     program_generation_ = program_.generation();
     cases_.clear();
-    cases_weight_ = 0;
   }
   key_.clear();
   append_bytes(key_, request.kernel);
@@ -75,11 +69,7 @@ LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& 
   append_bytes(key_, request.block);
   append_bytes(key_, request.cooperative);
   append_arguments(key_, kernel, request, kernel.model->inert_parameters);
-
-  const auto [entry, is_new] = cases_.try_emplace(key_, kernel, request, memory_);
-  if (!is_new && !entry->second.is_current(memory_))
-    entry->second = LaunchCase(kernel, request, memory_);
-  return entry->second;
+  return cases_.find(key_, kernel, request, memory_);
 }
 
 Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest& request) {
@@ -88,7 +78,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     LaunchCase& launch_case = case_for(kernel, request);
     const std::size_t weight = launch_case.weight();
     CachedPlan* const cached = launch_case.plan(kernel, request, context());
-    cases_weight_ += launch_case.weight() - weight;
+    cases_.add_weight(launch_case.weight() - weight);
     if (cached) return {launch_case, *cached, cached->choice.reason, false};
     reason = &launch_case.home_reason();
   }
@@ -173,7 +163,10 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
                    bool is_timed) {
   if (prediction::is_requested)
     prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
-                            request, division);
+                            {whole_grid(request.grid),
+                             {request.block[0], request.block[1], request.block[2]},
+                             request.arguments},
+                            division);
   // A kernel that cannot be split may have effects beyond its footprints.
   const bool visible_to_host = kernel.prints || planned.at_home ||
                                kernel.placement != Placement::split ||

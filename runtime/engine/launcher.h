@@ -1,8 +1,8 @@
 // Takes a launch from the program's call to the devices' queues.
 #pragma once
 
+#include "runtime/engine/case_cache.h"
 #include "runtime/engine/executor.h"
-#include "runtime/engine/launch_case.h"
 
 namespace mekong {
 
@@ -48,8 +48,7 @@ private:
   ValueReader values_;
 
   /// By the bytes of the kernel's address, its grid and block, and the arguments that matter.
-  std::unordered_map<std::string, LaunchCase> cases_;
-  std::size_t cases_weight_ = 0;
+  CaseCache cases_;
   std::uint64_t program_generation_ = 0;
   std::optional<LaunchCase> home_case_;
   bool waves_go_backwards_ = false;

@@ -2,6 +2,8 @@
 
 #include "runtime/planner/merge_planner.h"
 
+#include <algorithm>
+
 namespace mekong {
 namespace {
 
@@ -67,13 +69,29 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   return plan;
 }
 
-Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers) {
+Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers,
+                      Offset enough) {
   Offset bytes = 0;
-  for (std::size_t i = 0; i < division.parts.size(); ++i)
+  for (std::size_t i = 0; i < division.parts.size() && bytes < enough; ++i)
     for (std::size_t allocation = 0; allocation < trackers.size(); ++allocation)
       bytes += trackers[allocation]->bytes_to_fetch(division.parts[i].uses[allocation].needs,
                                                     devices[i]);
   return bytes;
+}
+
+Place nearest_device(const Part& part, std::span<const Place> devices, Trackers trackers) {
+  std::vector<Offset> held(devices.size());
+  for (std::size_t allocation = 0; allocation < trackers.size(); ++allocation) {
+    const Tracker& tracker = *trackers[allocation];
+    // What any device can fill in costs none of them anything.
+    std::vector<Region> copies;
+    for (auto& [holder, bytes] : tracker.sources(part.uses[allocation].needs, Place::home).copies)
+      copies.push_back(std::move(bytes));
+    const Region wanted = Region::union_of(std::move(copies));
+    for (std::size_t i = 0; i < devices.size() && !wanted.empty(); ++i)
+      held[i] += (wanted & tracker.held_by(devices[i])).size();
+  }
+  return devices[std::ranges::max_element(held) - held.begin()];
 }
 
 } // namespace mekong

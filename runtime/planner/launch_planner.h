@@ -4,12 +4,18 @@
 #include "runtime/planner/footprint.h"
 #include "runtime/planner/plan.h"
 
+#include <limits>
+
 namespace mekong {
 
 /// Part `i` of `division` runs on `devices[i]`. It must have no obstacle.
 Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers);
 
-/// The payload that `plan_launch` would transfer before the launch.
-Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers);
+/// The payload that `plan_launch` would transfer before the launch. Counting may stop at `enough`.
+Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers,
+                      Offset enough = std::numeric_limits<Offset>::max());
+
+/// The first of `devices` to which the least must move for `part`.
+Place nearest_device(const Part& part, std::span<const Place> devices, Trackers trackers);
 
 } // namespace mekong

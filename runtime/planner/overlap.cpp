@@ -14,15 +14,20 @@ struct Traffic {
   bool has_halo = false;
 };
 
-std::map<Place, Traffic> traffic_of(const Plan& plan) {
+/// For all devices of the plan, or `only` for one.
+std::map<Place, Traffic> traffic_of(const Plan& plan, std::optional<Place> only = {}) {
   std::map<Place, Traffic> traffic;
   const std::vector<Region> nothing(plan.after.size());
-  for (const SubLaunch& launch : plan.launches) traffic[launch.device] = {nothing, nothing};
+  for (const SubLaunch& launch : plan.launches)
+    if (!only || launch.device == only) traffic[launch.device] = {nothing, nothing};
   for (const Transfer& transfer : plan.transfers) {
     const Site from = transfer.from, to = transfer.to;
+    if (only && from.place != only && to.place != only) continue;
     const Region bytes = transfer.target();
-    traffic[to.place].incoming[to.allocation] |= bytes;
-    traffic[to.place].has_halo |= from.place != Place::host;
+    if (const auto receiver = traffic.find(to.place); receiver != traffic.end()) {
+      receiver->second.incoming[to.allocation] |= bytes;
+      receiver->second.has_halo |= from.place != Place::host;
+    }
     if (traffic.contains(from.place)) traffic[from.place].outgoing[from.allocation] |= bytes;
   }
   return traffic;
@@ -60,12 +65,34 @@ unsigned thinnest(const Choice& choice) {
   return blocks;
 }
 
+/// Whether one of two receivers has an independent interior at the deepest margin. Where all blocks
+/// need what arrives, that saves evaluating every part at every margin.
+bool is_promising(const Plan& plan, const Choice& choice, const BoundLaunch& launch,
+                  unsigned deepest) {
+  std::vector<Place> receivers;
+  for (const Transfer& transfer : plan.transfers)
+    if (transfer.from.place != Place::host) receivers.push_back(transfer.to.place);
+  if (receivers.empty() || deepest == 0) return false;
+  Cut cut = choice.cut;
+  cut.margin = deepest;
+  const std::vector<Partition> interiors = partitions_of(launch.grid, cut);
+  return std::ranges::any_of(
+      std::array{receivers[receivers.size() / 2], receivers.front()}, [&](Place device) {
+        const std::size_t part = std::ranges::find(choice.devices, device) - choice.devices.begin();
+        const Division interior = divide(launch, {&interiors[part], 1}, choice.division->writes);
+        return is_independent(interior.parts.front(), traffic_of(plan, device).at(device));
+      });
+}
+
 } // namespace
 
 void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situation) {
   if (!choice.hides_halos || choice.devices.size() == 1 || plan.transfers.empty() ||
       !plan.merges.empty())
     return;
+
+  const unsigned deepest = std::min(max_margin, thinnest(choice) / max_margin_share);
+  if (!is_promising(plan, choice, situation.launch, deepest)) return;
 
   const std::map<Place, Traffic> traffic = traffic_of(plan);
   std::vector<unsigned> waiting;
@@ -74,7 +101,6 @@ void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situat
         traffic.at(device).has_halo && std::ranges::count(situation.overlapping, device))
       waiting.push_back(part);
 
-  const unsigned deepest = std::min(max_margin, thinnest(choice) / max_margin_share);
   Cut cut = choice.cut;
   for (cut.margin = 1; cut.margin <= deepest && !waiting.empty(); cut.margin *= 2) {
     const Division& interiors = situation.division(cut);

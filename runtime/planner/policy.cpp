@@ -56,10 +56,14 @@ Candidates find_candidates(const Situation& situation) {
     if (std::string objection = objection_to(division, situation); !objection.empty()) {
       found.refusal = std::move(objection);
     } else {
-      Candidate candidate{&division, cut,
-                          bytes_to_fetch(division, situation.devices, situation.trackers)};
-      for (const Contribution& sent : division.contributions) candidate.merged += sent.bytes.size();
       std::optional<Candidate>& best = merges ? found.merged : found.disjoint;
+      // Across the layout, every part needs something of every device, which is slow to count.
+      const Offset hopeless =
+          best ? 2 * (best->moved + best->merged) + 8 : std::numeric_limits<Offset>::max();
+      Candidate candidate{
+          &division, cut,
+          bytes_to_fetch(division, situation.devices, situation.trackers, hopeless)};
+      for (const Contribution& sent : division.contributions) candidate.merged += sent.bytes.size();
       if (!best || (cut.parts() == best->cut.parts() && beats(candidate, *best))) best = candidate;
     }
   }
@@ -79,18 +83,12 @@ std::string objection_to(const Division& division, const Situation& situation) {
 }
 
 Choice choose_whole(const Situation& situation, std::string reason) {
-  Choice choice{&situation.division({}), {situation.devices.front()}, std::move(reason)};
-  if (situation.devices.size() == 1) return choice;
-  Offset least = std::numeric_limits<Offset>::max();
-  for (const Place& device : situation.devices) {
-    const Offset moved = bytes_to_fetch(*choice.division, {&device, 1}, situation.trackers);
-    if (moved < least) {
-      least = moved;
-      choice.devices[0] = device;
-    }
-    if (least == 0) break;
-  }
-  return choice;
+  const Division& whole = situation.division({});
+  const Place device =
+      situation.devices.size() == 1
+          ? situation.devices.front()
+          : nearest_device(whole.parts.front(), situation.devices, situation.trackers);
+  return {&whole, {device}, std::move(reason)};
 }
 
 Choice choose_evenly(const Situation& situation) {

@@ -6,7 +6,6 @@
 
 namespace mekong {
 struct Division;
-struct LaunchRequest;
 } // namespace mekong
 
 namespace mekong::prediction {
@@ -18,8 +17,9 @@ Devices open_devices(FaultLatch& faults);
 /// After `open_devices`.
 std::unique_ptr<Queue> open_host_queue();
 
-/// The work that follows belongs to this launch. `model` may be null.
-void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+/// The work that follows belongs to this launch. `model` may be null, and the query is for the
+/// whole grid.
+void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
                  const Division& division);
 /// For cudaProfilerStart and cudaProfilerStop.
 void note_profiling(bool starts);

@@ -1,7 +1,7 @@
 #include "runtime/prediction/recorder.h"
 
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/engine/launch_request.h"
+#include "runtime/planner/footprint.h"
 #include "runtime/planner/plan.h"
 
 #include <unistd.h>
@@ -95,9 +95,9 @@ void Call::end() {
   --thread.calls;
 }
 
-void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
                  const Division& division) {
-  Recorder::instance().note_launch(name, model, request, division);
+  Recorder::instance().note_launch(name, model, launch, division);
 }
 
 void note_profiling(bool starts) {
@@ -136,16 +136,16 @@ void Recorder::record(Operation operation) {
 }
 
 void Recorder::note_launch(const std::string& name, const KernelModel* model,
-                           const LaunchRequest& request, const Division& division) {
+                           const FootprintQuery& launch, const Division& division) {
   const Pause pause;
   has_model_ = model != nullptr;
   const bool knows_work = model && model->work;
-  const auto [x, y, z] = request.block;
+  const auto [x, y, z] = launch.block;
   loads_.clear();
   for (const Part& part : division.parts) {
-    const Partition blocks = model ? part.blocks : whole_grid(request.grid);
+    const Partition blocks = model ? part.blocks : launch.partition;
     Load& load = loads_.emplace_back(Load{blocks});
-    if (knows_work) load.operations = model->work({blocks, {x, y, z}, request.arguments});
+    if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
     for (const Use& use : part.uses)
       load.bytes += static_cast<double>(use.needs.size() + use.writes.size());
   }
@@ -167,8 +167,8 @@ const Recorder::Load& Recorder::load_containing(const Partition& blocks) {
 }
 
 void Recorder::record_launch(int queue, const GridLaunch& launch) {
-  const bool whole = loads_.size() == 1;
   Partition blocks = loads_.at(0).blocks;
+  const bool whole = is_whole(blocks);
   if (!whole) std::memcpy(&blocks, launch.arguments[0], sizeof blocks);
   const Load& load = load_containing(blocks);
   const auto count = static_cast<double>(block_count(blocks));

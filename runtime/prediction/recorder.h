@@ -45,7 +45,7 @@ public:
   /// the program's own question counts as a wait.
   void wait(int queue, std::uint64_t ticket, bool is_query);
 
-  void note_launch(const std::string& name, const KernelModel* model, const LaunchRequest& request,
+  void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
                    const Division& division);
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
