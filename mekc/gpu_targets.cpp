@@ -27,7 +27,7 @@ std::vector<CodeRequest> expand_shorthands(const DeviceOptions& options, const T
     if (request.architecture == "native") {
       for (const std::string& name : native_architectures(toolkit)) requests.push_back({name});
     } else if (request.architecture == "all" || request.architecture == "all-major") {
-      const std::vector<Architecture> all = supported_architectures(toolkit);
+      const std::vector<Architecture> all = supported_architectures();
       for (const Architecture& each : all)
         if (request.architecture == "all" || each.number % 10 == 0 || each == all.front())
           requests.push_back({each.virtual_name(), {each.real_name()}});
@@ -54,17 +54,12 @@ Architecture Architecture::parse(const std::string& name) {
   return result;
 }
 
-std::vector<Architecture> supported_architectures(const Toolkit& toolkit) {
-  if (toolkit.major >= 13)
-    return {{75}, {80}, {86}, {87}, {88}, {89}, {90}, {100}, {103}, {110}, {120}, {121}};
-  std::vector<Architecture> all{{50}, {52}, {53}, {60}, {61}, {62}, {70},
-                                {72}, {75}, {80}, {86}, {87}, {89}, {90}};
-  if (toolkit.minor >= 8) all.insert(all.end(), {{100}, {101}, {120}});
-  return all;
+std::vector<Architecture> supported_architectures() {
+  return {{75}, {80}, {86}, {87}, {88}, {89}, {90}, {100}, {103}, {110}, {120}, {121}};
 }
 
 std::vector<GpuTarget> choose_targets(const DeviceOptions& options, const Toolkit& toolkit) {
-  const std::vector<Architecture> supported = supported_architectures(toolkit);
+  const std::vector<Architecture> supported = supported_architectures();
   const Architecture& oldest = supported.front();
   std::set<Architecture> dropped;
   const auto usable = [&](const std::string& name) {

@@ -31,7 +31,7 @@ struct GpuTarget {
   bool embed_ptx = false;
 };
 
-std::vector<Architecture> supported_architectures(const Toolkit& toolkit);
+std::vector<Architecture> supported_architectures();
 
 /// At least one target, oldest first. Architectures that the toolkit has dropped become its oldest
 /// one, with a note.

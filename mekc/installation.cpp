@@ -37,6 +37,10 @@ const char* missing_part(const std::string& root) {
   return nullptr;
 }
 
+/// libmekong implements the runtime API of this release. An earlier one's headers give some calls
+/// other parameters under the same name.
+constexpr unsigned oldest_release = 13;
+
 Toolkit open_toolkit(const std::string& root) {
   llvm::SmallString<128> real_root;
   check(llvm::errorCodeToError(fs::real_path(root, real_root)), root + ": ");
@@ -45,11 +49,18 @@ Toolkit open_toolkit(const std::string& root) {
   const std::string header = read_file(toolkit.headers() + "/cuda_runtime_api.h");
   unsigned version = 0;
   llvm::StringRef digits = llvm::StringRef(header).split("#define CUDART_VERSION").second.ltrim();
-  if (digits.consumeInteger(10, version) || version < 12000)
-    throw Failure("the CUDA toolkit at '" + root + "' is older than 12.0");
+  if (digits.consumeInteger(10, version))
+    throw Failure("the CUDA toolkit at '" + root + "' does not say its version");
   toolkit.major = version / 1000;
   toolkit.minor = version % 1000 / 10;
   return toolkit;
+}
+
+Toolkit recent_enough(const Toolkit& toolkit) {
+  if (toolkit.major >= oldest_release) return toolkit;
+  throw Failure("the CUDA toolkit at '" + toolkit.root + "' is " + toolkit.version() + ", but " +
+                std::to_string(oldest_release) +
+                ".0 or later is needed; name one with --cuda-path= or CUDA_PATH");
 }
 
 } // namespace
@@ -65,7 +76,7 @@ Toolkit find_toolkit(const std::string& requested) {
   if (!requested.empty()) {
     if (const char* part = missing_part(requested))
       throw Failure("no CUDA toolkit at '" + requested + "': it has no " + part);
-    return open_toolkit(requested);
+    return recent_enough(open_toolkit(requested));
   }
   Words candidates;
   for (const char* variable : {"CUDA_PATH", "CUDA_HOME"})
@@ -74,8 +85,11 @@ Toolkit find_toolkit(const std::string& requested) {
   if (const auto ptxas = llvm::sys::findProgramByName("ptxas"))
     candidates.push_back(grandparent(*ptxas));
   candidates.emplace_back("/usr/local/cuda");
+  std::optional<Toolkit> found;
   for (const std::string& root : candidates)
-    if (!missing_part(root)) return open_toolkit(root);
+    if ((!found || found->major < oldest_release) && !missing_part(root))
+      found = open_toolkit(root);
+  if (found) return recent_enough(*found);
   throw Failure("no CUDA toolkit found; name one with --cuda-path= or CUDA_PATH");
 }
 

@@ -17,7 +17,7 @@ struct Toolkit {
 };
 
 /// Uses `requested` if it is not empty. Otherwise tries CUDA_PATH, CUDA_HOME, the toolkit that mekc
-/// was built with, the one on PATH, and /usr/local/cuda. Throws Failure if there is none.
+/// was built with, the one on PATH, and /usr/local/cuda. Throws Failure if none is recent enough.
 Toolkit find_toolkit(const std::string& requested);
 
 /// These lie relative to the running program, so an installation can be moved.

@@ -72,7 +72,7 @@ void answer_query(const Options& options) {
     break;
   case Query::real_architectures:
   case Query::virtual_architectures:
-    for (const Architecture& each : supported_architectures(find_toolkit(options.cuda_path)))
+    for (const Architecture& each : supported_architectures())
       llvm::outs() << (options.query == Query::real_architectures ? each.real_name()
                                                                   : each.virtual_name())
                    << "\n";

@@ -17,6 +17,8 @@ namespace fs = llvm::sys::fs;
 /// instead.
 const Words without_toolkit = {"--cuda-path=/dev/null", "-nocudainc", "-nocudalib"};
 
+const Words ptx_version = {"-Xclang", "-target-feature", "-Xclang", "+ptx90"};
+
 /// Keeps Clang from refusing, or grumbling about, what nvcc and GCC accept.
 const Words leniency = {"-fno-strict-return",
                         "-Wno-unknown-warning-option",
@@ -127,23 +129,15 @@ Words Toolchain::host_flags_for(const std::string& compiler) const {
   return options_.host_flags + options_.forwarded_flags;
 }
 
-Words Toolchain::ptx_version() const {
-  constexpr unsigned of_cuda_12[] = {80, 81, 82, 83, 84, 85, 85, 86, 87, 88};
-  const unsigned version = toolkit_.major >= 13 ? 90 : of_cuda_12[std::min(toolkit_.minor, 9U)];
-  return {"-Xclang", "-target-feature", "-Xclang", "+ptx" + std::to_string(version)};
-}
-
 Words Toolchain::cuda_pass(const Architecture& architecture) const {
   const auto numbers = llvm::map_range(targets_, [](const GpuTarget& target) {
     return std::to_string(target.architecture.number * 10);
   });
-  // Clang 22 knows nothing newer than CUDA 12.9.
-  const std::string sdk = toolkit_.major >= 13 ? "12.9" : toolkit_.version();
   Words command{llvm_tool("clang++"), "--cuda-gpu-arch=" + architecture.real_name(),
                 "-std=" + cuda_standard(options_.standard)};
   command += without_toolkit + Words{"--no-offload-new-driver", "-fuse-cuid=none"};
-  command +=
-      {"-Xclang", "-target-sdk-version=" + sdk, "-include", "__clang_cuda_runtime_wrapper.h"};
+  // Clang 22 knows nothing newer than CUDA 12.9.
+  command += {"-Xclang", "-target-sdk-version=12.9", "-include", "__clang_cuda_runtime_wrapper.h"};
   command += {"-U__CUDA_ARCH_LIST__", "-D__CUDA_ARCH_LIST__=" + llvm::join(numbers, ",")};
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
   if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
@@ -157,7 +151,7 @@ Words Toolchain::device_pass(const Architecture& architecture) const {
       cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
   // Otherwise line tables shorten each path by what it shares with the current folder.
   command.emplace_back("-fdebug-compilation-dir=.");
-  command += ptx_version();
+  command += ptx_version;
   if (options_.device.flush_denormals) command.emplace_back("-fgpu-flush-denormals-to-zero");
   if (!options_.device.fuse_multiply_add) command.emplace_back("-ffp-contract=off");
   llvm::copy_if(host_flags_for_clang(), std::back_inserter(command), shapes_source);
@@ -199,7 +193,7 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
     command +=
         {"-mllvm", device.approximate_functions ? "-nvptx-prec-divf32=0" : "-nvptx-prec-divf32=1"};
   if (device.flush_denormals) command += {"-Xclang", "-fdenormal-fp-math-f32=preserve-sign"};
-  return command + without_toolkit + ptx_version();
+  return command + without_toolkit + ptx_version;
 }
 
 Words Toolchain::ptxas(const Architecture& cubin) const {

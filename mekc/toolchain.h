@@ -38,7 +38,6 @@ private:
   Words implicit_flags() const;
   Words host_flags_for_clang() const;
   Words host_flags_for(const std::string& compiler) const;
-  Words ptx_version() const;
   bool has_driver_library() const;
   bool uses_openmp(const std::vector<Input>& inputs) const;
 

@@ -3,7 +3,8 @@
 
 is_toolkit() {
   [[ -n $1 && -f $1/include/cuda_runtime_api.h && -x $1/bin/nvcc && -x $1/bin/ptxas &&
-    -x $1/bin/fatbinary && -f $1/nvvm/libdevice/libdevice.10.bc ]]
+    -x $1/bin/fatbinary && -f $1/nvvm/libdevice/libdevice.10.bc ]] &&
+    grep -qE '^#define CUDART_VERSION +(1[3-9]|[2-9][0-9])[0-9]{3}' "$1/include/cuda_runtime_api.h"
 }
 
 # Sets `toolkit` to the root of a CUDA toolkit, or fails.
@@ -19,7 +20,7 @@ find_toolkit() {
 
 # The build wants the layout of NVIDIA's installer.
 install_toolkit() {
-  conda_client >/dev/null || die "there is no CUDA toolkit, and Debian's main archive has none.
+  conda_client >/dev/null || die "there is no CUDA toolkit of release 13 or later, and Debian's main archive has none.
 Either install NVIDIA's toolkit, and set CUDA_PATH unless it is in /usr/local/cuda,
 or put micromamba, mamba or conda on PATH, and this script will install one from conda-forge."
   provide_environment toolkit cuda-version=13.0 cuda-nvcc-tools cuda-nvcc-dev_linux-64 \

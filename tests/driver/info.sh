@@ -21,6 +21,13 @@ ln -s "$toolkit/include" conda/targets/x86_64-linux
 says "-isystem $PWD/conda/targets/x86_64-linux/include " \
   env "CUDA_PATH=$PWD/conda" mekc -### "$root/samples/heat.cu"
 
+# An older toolkit's calls do not match libmekong's. It is passed over, unless it is asked for.
+mkdir -p old/include
+ln -s "$toolkit"/{bin,nvvm} old
+echo '#define CUDART_VERSION 12080' >old/include/cuda_runtime_api.h
+refuses_briefly "old' is 12.8, but 13.0 or later" mekc --cuda-path=old "$root/samples/heat.cu"
+says '^toolkit +CUDA 1[3-9]' env "CUDA_PATH=$PWD/old" mekc --info
+
 touch file
 XDG_DATA_HOME=$PWD/file refuses_briefly "cannot make a view of the toolkit in '$PWD/file/" \
   mekc --toolkit-root
