@@ -1,12 +1,14 @@
 add_library(mekc_analysis STATIC
   analyse.cpp
   constraints.cpp
+  culprits.cpp
   effects.cpp
   evaluate_control.cpp
   evaluate_division.cpp
   evaluate_floats.cpp
   evaluate_instructions.cpp
   evaluate_loops.cpp
+  evaluate_updates.cpp
   evaluate_values.cpp
   footprints.cpp
   grid_readers.cpp

@@ -27,7 +27,7 @@ void model_accesses(llvm::Function& function, const UserFunction& known, Kernel&
   if (explanation) *explanation = describe_shapes(function, pointers, operations);
   if (kernel.placement() == mekong::Placement::home) return;
 
-  bound_accesses(function, pointers, operations, kernel);
+  bound_accesses(function, pointers, operations, kernel, explanation != nullptr);
   if (explanation) explanation->losses = find_losses(operations, pointers, kernel);
   kernel.buffers = pointers.buffers();
   for (MemoryOperation& operation : operations) {

@@ -41,6 +41,8 @@ std::optional<AccessKind> reduction_of(const llvm::AtomicRMWInst& atomic) {
     return AccessKind::atomic_or;
   case llvm::AtomicRMWInst::Xor:
     return AccessKind::atomic_xor;
+  case llvm::AtomicRMWInst::Xchg: // Without its result it is a store, and merging tears none.
+    return AccessKind::write;
   default:
     return std::nullopt;
   }
@@ -244,7 +246,12 @@ private:
     llvm::Value *left = nullptr, *right = nullptr;
     if (match(&user, m_Sub(m_PtrToInt(m_Value(left)), m_PtrToInt(m_Value(right))))) {
       const Origins a = pointers_.origins(*left), b = pointers_.origins(*right);
-      return a.buffers.size() == 1 && a.buffers == b.buffers && !a.unknown && !b.unknown;
+      // C++ subtracts pointers only within one array, and then divides exactly by its element.
+      const bool counts_elements = llvm::all_of(user.users(), [](const llvm::User* next) {
+        return match(next, m_Exact(m_SDiv(m_Value(), m_ConstantInt())));
+      });
+      return a.buffers.size() == 1 && b.buffers.size() == 1 && !a.unknown && !b.unknown &&
+             (a.buffers == b.buffers || (counts_elements && !a.other && !b.other));
     }
     const llvm::APInt* constant = nullptr;
     if (match(&user, m_And(m_Value(), m_APInt(constant))))

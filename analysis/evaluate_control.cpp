@@ -131,9 +131,9 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
   bool on_index = false;
   for (const Piece& a : left.pieces)
     for (const Piece& b : right.pieces) {
-      if (on_pointers && (a.buffer.value_or(not_global) == not_global || a.buffer != b.buffer))
-        return unconstrained();
-      const Polynomial difference = a.value - b.value;
+      const auto apart = on_pointers ? pointer_distance(a, b) : a.value - b.value;
+      if (!apart) return unconstrained();
+      const Polynomial& difference = *apart;
       if (predicate == CmpInst::ICMP_NE && symbols_.mentions(difference, SymbolKind::opaque))
         return unconstrained();
       on_index |= llvm::any_of(difference.symbols(), [&](Symbol symbol) {
@@ -143,9 +143,9 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
       const auto allows = [&](int x, int y) {
         return llvm::ICmpInst::compare(llvm::APInt(8, x), llvm::APInt(8, y), predicate);
       };
-      if (allows(0, 1)) holds = holds.unite(sets_.less(a.value, b.value + Integer(allows(0, 0))));
-      if (allows(1, 0)) holds = holds.unite(sets_.less(b.value, a.value + Integer(allows(0, 0))));
-      if (predicate == CmpInst::ICMP_EQ) holds = sets_.equal(a.value, b.value);
+      if (allows(0, 1)) holds = holds.unite(sets_.less(difference, Integer(allows(0, 0))));
+      if (allows(1, 0)) holds = holds.unite(sets_.less({}, difference + Integer(allows(0, 0))));
+      if (predicate == CmpInst::ICMP_EQ) holds = sets_.equal(difference, {});
       result.set = result.set.unite(holds.intersect(a.where).intersect(b.where));
     }
   if (result.set.n_basic_set() > 1)

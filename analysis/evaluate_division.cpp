@@ -14,28 +14,31 @@ using llvm::Instruction;
 
 bool is_power_of_two(Integer value) { return value > 0 && (value & (value - 1)) == 0; }
 
-/// Whether the kernel also takes the quotient that belongs to a remainder.
-bool has_quotient(const Instruction& remainder) {
-  const llvm::Value* dividend = remainder.getOperand(0);
+/// Whether the kernel also applies one of these operations to the same dividend.
+bool has_sibling(const Instruction& division, std::initializer_list<unsigned> opcodes) {
+  const llvm::Value* dividend = division.getOperand(0);
   return llvm::isa<Instruction>(dividend) &&
          llvm::any_of(dividend->users(), [&](const llvm::User* user) {
-           const unsigned opcode = llvm::Operator::getOpcode(user);
-           return llvm::is_contained(
-                      {Instruction::SDiv, Instruction::UDiv, Instruction::LShr, Instruction::AShr},
-                      opcode) &&
+           return llvm::is_contained(opcodes, llvm::Operator::getOpcode(user)) &&
                   user->getOperand(0) == dividend;
          });
+}
+
+bool has_quotient(const Instruction& remainder) {
+  return has_sibling(remainder,
+                     {Instruction::SDiv, Instruction::UDiv, Instruction::LShr, Instruction::AShr});
 }
 
 } // namespace
 
 Value Evaluator::bounded_by(const llvm::Value& origin, const Polynomial& lowest,
-                            const Polynomial& highest) {
+                            const Polynomial& highest, bool is_tight) {
   const Symbol symbol =
       symbols_.add({.name = "bounded",
                     .range = {symbols_.range_of(lowest).lowest, symbols_.range_of(highest).highest},
                     .loop = loop_of(origin),
-                    .origin = &origin});
+                    .origin = &origin,
+                    .is_tight = is_tight});
   return {{{sets_.between(lowest, symbol, highest), symbol}}, {}};
 }
 
@@ -46,6 +49,7 @@ bool Evaluator::is_followable(const Value& dividend) {
                         [&](Symbol symbol) {
                           const SymbolInfo& info = symbols_[symbol];
                           return info.kind == SymbolKind::opaque && !info.shared_value &&
+                                 !info.is_tight &&
                                  !Interval::of_type(16, true).contains(info.range);
                         }) ||
            piece.value.largest_coefficient() > two_to(32);
@@ -118,6 +122,23 @@ std::optional<Value> Evaluator::fold_uniform(const Instruction& instruction, con
   return result;
 }
 
+/// `blockIdx.x * n / gridDim.x` and `y * height / rows` grow with their index, so their range is
+/// known from its ends.
+std::optional<Value> Evaluator::proportion(const Value& dividend, const Polynomial& divisor,
+                                           const llvm::Value& origin) {
+  if (dividend.pieces.size() != 1) return std::nullopt;
+  const Piece& piece = dividend.pieces.front();
+  const auto ends = symbols_.partition_bounds(piece.value);
+  if (!ends || symbols_.linear_form(piece.value).coefficients.size() != 1 ||
+      piece.value.divided_by(divisor))
+    return std::nullopt;
+  Value result =
+      bounded_by(origin, symbols_.launch_value("quotient", {ends->first, divisor}, {}),
+                 symbols_.launch_value("quotient", {ends->second, divisor}, {}), /*is_tight=*/true);
+  result.facts = dividend.facts;
+  return result;
+}
+
 Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wants_remainder) {
   if (auto folded =
           fold_uniform(instruction, wants_remainder ? "remainder" : "quotient", is_signed))
@@ -153,8 +174,11 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
 
   // Division rounds towards zero, so negative dividends are divided as their opposites.
   Value dividend = operand(instruction, 0, is_signed);
+  dividend.facts.merge(facts);
+  if (is_product && !wants_remainder &&
+      !has_sibling(instruction, {Instruction::SRem, Instruction::URem}))
+    if (const std::optional<Value> range = proportion(dividend, *d, instruction)) return *range;
   Value result{{}, dividend.facts};
-  result.facts.merge(facts);
   for (const Piece& piece : dividend.pieces)
     for (const Integer sign : {1, -1}) {
       const bool may_be_negative = is_signed && symbols_.range_of(piece.value).lowest < 0;

@@ -7,6 +7,7 @@
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
+#include <llvm/Support/NVPTXAddrSpace.h>
 
 namespace mekc::analysis {
 namespace {
@@ -92,6 +93,33 @@ Value Evaluator::element_offset(const llvm::GEPOperator& address) {
   return offset;
 }
 
+/// An argument that is never followed, such as `end`, is taken to point into the other's array.
+std::optional<Polynomial> Evaluator::pointer_distance(const Piece& to, const Piece& from) {
+  if (to.buffer.value_or(not_global) == not_global ||
+      from.buffer.value_or(not_global) == not_global)
+    return std::nullopt;
+  if (to.buffer == from.buffer) return to.value - from.value;
+  const auto [first, second] = std::minmax(*to.buffer, *from.buffer);
+  const Buffer &begin = kernel_.pointers.buffers()[first],
+               &end = kernel_.pointers.buffers()[second];
+  if (!begin.symbol.empty() || !end.symbol.empty() ||
+      (kernel_.accessed.contains(first) && kernel_.accessed.contains(second)))
+    return std::nullopt;
+  const Polynomial apart = symbols_.launch_value("distance",
+                                                 {Integer(end.parameter), Integer(end.offset),
+                                                  Integer(begin.parameter), Integer(begin.offset)},
+                                                 Interval::of_type(64, true));
+  return to.value - from.value + apart * Integer(to.buffer == second ? 1 : -1);
+}
+
+Value Evaluator::pointer_difference(const llvm::Value& to, const llvm::Value& from,
+                                    const llvm::Value& subject) {
+  return combine(value(to), value(from), subject, [&](const Piece& a, const Piece& b) {
+    const std::optional<Polynomial> bytes = pointer_distance(a, b);
+    return (bytes ? exactly(*bytes) : unknown(subject)).pieces;
+  });
+}
+
 Value Evaluator::compute_operation(const Instruction& instruction) {
   const auto input = [&](unsigned index) -> const Value& {
     return value(*instruction.getOperand(index));
@@ -100,6 +128,10 @@ Value Evaluator::compute_operation(const Instruction& instruction) {
   case Instruction::Add:
     return add(input(0), input(1), instruction);
   case Instruction::Sub:
+    if (const auto* to = llvm::dyn_cast<llvm::PtrToIntOperator>(instruction.getOperand(0)))
+      if (const auto* from = llvm::dyn_cast<llvm::PtrToIntOperator>(instruction.getOperand(1)))
+        return pointer_difference(*to->getPointerOperand(), *from->getPointerOperand(),
+                                  instruction);
     return add(input(0), input(1), instruction, -1);
   case Instruction::Mul:
     return multiply(input(0), input(1), instruction);
@@ -118,10 +150,8 @@ Value Evaluator::compute_operation(const Instruction& instruction) {
   case Instruction::Xor:
     return bitwise(instruction);
   case Instruction::FPToSI:
-  case Instruction::FPToUI: {
-    const std::optional<Value> near = near_integer(*instruction.getOperand(0), instruction);
-    return near && bits_of(instruction) >= 32 ? *near : unknown(instruction);
-  }
+  case Instruction::FPToUI:
+    return from_real(instruction);
   case Instruction::Trunc:
     return bits_of(*instruction.getOperand(0)) <= 64 ? input(0) : unknown(instruction);
   case Instruction::SExt:
@@ -215,6 +245,9 @@ Value Evaluator::compute_load(const llvm::LoadInst& load) {
   const Symbol highest = symbols_.launch_value("highest_read", {Integer(id), type.highest}, type,
                                                "highest_" + name, id + 1);
   SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load), .origin = &load};
+  // A table in constant memory, such as a lattice's directions.
+  info.is_tight = llvm::getUnderlyingObject(&pointer)->getType()->getPointerAddressSpace() ==
+                  llvm::NVPTXAS::ADDRESS_SPACE_CONST;
   if (is_setting) {
     info.shared_value = lowest;
     info.shared_spread = Polynomial(highest) - lowest;

@@ -38,43 +38,6 @@ bool Evaluator::changes_in(Symbol symbol, const llvm::Loop& loop) const {
   return info.loop && loop.contains(info.loop);
 }
 
-/// What one iteration adds to a variable, if that is a launch value.
-std::optional<Value> Evaluator::increment(const llvm::PHINode& phi, const llvm::Loop& loop) {
-  Value sum = exactly({});
-  // Combining several pieces would ask which threads reach the loop, and that needs the increment.
-  const auto is_fixed = [&](const llvm::Value* part) {
-    return loop.isLoopInvariant(part) && value(*part).pieces.size() == 1;
-  };
-  const llvm::Value* link = phi.getIncomingValueForBlock(loop.getLoopLatch());
-  while (link != &phi) {
-    const auto* instruction = llvm::dyn_cast<llvm::Instruction>(link);
-    if (!instruction || !loop.contains(instruction) || bits_of(*link) < bits_of(phi) ||
-        bits_of(*link) > 64)
-      return std::nullopt;
-    const unsigned opcode = instruction->getOpcode();
-    const auto* element = llvm::dyn_cast<llvm::GEPOperator>(instruction);
-    unsigned next = 0;
-    if (opcode == llvm::Instruction::Add && is_fixed(instruction->getOperand(0))) {
-      sum = add(sum, value(*instruction->getOperand(0)), phi);
-      next = 1;
-    } else if ((opcode == llvm::Instruction::Add || opcode == llvm::Instruction::Sub) &&
-               is_fixed(instruction->getOperand(1))) {
-      sum = add(sum, value(*instruction->getOperand(1)), phi,
-                opcode == llvm::Instruction::Sub ? -1 : 1);
-    } else if (element && llvm::all_of(element->indices(), is_fixed)) {
-      sum = add(sum, element_offset(*element), phi);
-    } else if (!llvm::isa<llvm::SExtInst, llvm::ZExtInst, llvm::TruncInst>(instruction)) {
-      return std::nullopt;
-    }
-    link = instruction->getOperand(next);
-  }
-  if (sum.pieces.size() != 1) return std::nullopt;
-  const std::optional<Polynomial> step = as_uniform(sum.pieces.front().value, sum.facts, phi);
-  if (!step) return std::nullopt;
-  sum.pieces.front() = {sets_.everything(), *step};
-  return sum;
-}
-
 const Evaluator::Counter& Evaluator::counter(const llvm::Loop& loop) {
   if (const auto known = counters_.find(&loop); known != counters_.end()) return known->second;
   const auto plain = symbols_.add({.kind = SymbolKind::counter,
@@ -84,7 +47,7 @@ const Evaluator::Counter& Evaluator::counter(const llvm::Loop& loop) {
   Counter result{plain, {}};
   for (const llvm::PHINode* phi : tested_variables(loop)) {
     if (!phi->getType()->isIntOrPtrTy()) continue;
-    const std::optional<Value> step = increment(*phi, loop);
+    const std::optional<Value> step = increment(*phi, loop, loop);
     if (!step || step->pieces.front().value.as_constant()) continue;
     SymbolInfo info = symbols_[plain];
     info.step = step->pieces.front().value.primitive();
@@ -107,8 +70,12 @@ std::set<Symbol> Evaluator::counters_around(const llvm::BasicBlock& block) {
 
 Value Evaluator::induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
   if (!phi.getType()->isIntOrPtrTy()) return unknown(phi);
-  std::optional<Value> progress = increment(phi, loop);
-  if (!progress) return geometric_induction(phi, loop);
+  std::optional<Value> progress = increment(phi, loop, loop);
+  if (!progress) {
+    std::optional<Value> range = uneven_induction(phi, loop);
+    if (!range) range = copied_induction(phi, loop);
+    return range ? *range : geometric_induction(phi, loop);
+  }
   const Counter& count = counter(loop);
   progress->pieces.front().value = progress->pieces.front().value * count.symbol;
   progress->facts.merge(count.facts);

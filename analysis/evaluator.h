@@ -71,6 +71,7 @@ struct KernelContext {
   Constraints constraints;
   /// The access id of each load that reads one known buffer.
   std::map<const llvm::Value*, unsigned> reads;
+  std::set<unsigned> accessed; ///< The buffers that are read or written.
 };
 
 class Evaluator {
@@ -86,13 +87,13 @@ public:
   Region domain(const llvm::BasicBlock& block);
   /// The counters of the loops that a block lies in.
   std::set<Symbol> counters_around(const llvm::BasicBlock& block);
+  const Value& value(const llvm::Value& subject);
   const Requirement& requirement(unsigned index) const { return requirements_[index]; }
 
 private:
   using Combine = llvm::function_ref<std::vector<Piece>(const Piece&, const Piece&)>;
 
   // Values.
-  const Value& value(const llvm::Value& subject);
   Value compute(const llvm::Value& subject);
   Value compute_pointer(const llvm::Value& subject);
   Value compute_operation(const llvm::Instruction& instruction);
@@ -100,6 +101,9 @@ private:
   Value compute_load(const llvm::LoadInst& load);
   Value argument(const llvm::Value& subject, ArgumentField field, const std::string& name);
   Value element_offset(const llvm::GEPOperator& address);
+  std::optional<Polynomial> pointer_distance(const Piece& to, const Piece& from);
+  Value pointer_difference(const llvm::Value& to, const llvm::Value& from,
+                           const llvm::Value& subject);
   Value exactly(Polynomial polynomial) const;
   Value unknown(const llvm::Value& subject);
   Value unknown(const llvm::Value& origin, Interval range);
@@ -124,13 +128,21 @@ private:
   std::optional<Value> fold_uniform(const llvm::Instruction& instruction, const char* operation,
                                     bool is_signed);
   Piece floor_quotient(const Piece& dividend, const Polynomial& divisor);
-  Value bounded_by(const llvm::Value& origin, const Polynomial& lowest, const Polynomial& highest);
+  Value bounded_by(const llvm::Value& origin, const Polynomial& lowest, const Polynomial& highest,
+                   bool is_tight = false);
+  std::optional<Value> proportion(const Value& dividend, const Polynomial& divisor,
+                                  const llvm::Value& origin);
   bool is_followable(const Value& dividend);
 
   // Floating point.
-  bool collect_ratio(const llvm::Value& wide, Polynomial& above, Polynomial& below, Facts& facts,
-                     unsigned depth);
-  std::optional<Value> near_integer(const llvm::Value& number, const llvm::Value& user);
+  struct RealTrace {
+    Facts facts;
+    unsigned steps = 0;
+    bool varies = false;         ///< From thread to thread.
+    bool is_approximate = false; ///< Its range may be more than a point even so.
+  };
+  std::optional<Polynomial> real_range(const llvm::Value& number, RealTrace& trace);
+  Value from_real(const llvm::Instruction& conversion);
   Region compare_floats(const llvm::FCmpInst& comparison, bool outcome);
 
   // Control flow.
@@ -151,11 +163,26 @@ private:
     Facts facts;
   };
   const Counter& counter(const llvm::Loop& loop);
-  std::optional<Value> increment(const llvm::PHINode& phi, const llvm::Loop& loop);
   Value induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   Value geometric_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   const Region& iterations(const llvm::Loop& loop);
   bool changes_in(Symbol symbol, const llvm::Loop& loop) const;
+
+  // Updates of a loop's variables. What they add must not change in `scope`, which holds the loop.
+  struct Update {
+    const llvm::Value* base = nullptr; ///< In the end, a variable of the loop or an invariant.
+    Value sum;
+  };
+  bool is_fixed_in(const llvm::Value& part, const llvm::Loop& scope);
+  std::optional<Value> trip_count(const llvm::Loop& loop, const llvm::Loop& scope);
+  bool step_back(Update update, const llvm::PHINode& phi, const llvm::Loop& scope,
+                 std::vector<Update>& earlier);
+  std::vector<Update> updates(const llvm::PHINode& phi, const llvm::Loop& loop,
+                              const llvm::Loop& scope);
+  std::optional<Value> increment(const llvm::PHINode& phi, const llvm::Loop& loop,
+                                 const llvm::Loop& scope);
+  std::optional<Value> uneven_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
+  std::optional<Value> copied_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
 
   KernelContext& kernel_;
   Symbols& symbols_;

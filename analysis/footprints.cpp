@@ -1,5 +1,6 @@
 #include "analysis/footprints.h"
 
+#include "analysis/culprits.h"
 #include "analysis/evaluator.h"
 #include "analysis/images.h"
 #include "analysis/isl_context.h"
@@ -8,19 +9,16 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/CFG.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 namespace mekc::analysis {
 namespace {
 
 /// In isl's operations. Spending all of it takes a few seconds.
-constexpr unsigned long budget = 2'500'000, work_budget = 50'000;
+constexpr unsigned long budget = 2'500'000, head_start = 400'000, work_budget = 50'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
-/// An index that is known to within this many elements is not worth a remark.
-constexpr Integer widest_harmless_range = 256;
 
 /// Whether every byte of the access is overwritten whenever it executes.
 bool always_lands(const MemoryOperation& operation) {
@@ -50,16 +48,20 @@ public:
 
   /// A guard whose operands have no bound cannot be checked for overflow. Reading the kernel again
   /// without trusting it costs that guard, instead of every access under it.
-  void settle(llvm::ArrayRef<MemoryOperation*> operations) {
+  void settle(llvm::ArrayRef<MemoryOperation*> operations, IslContext* paced = nullptr) {
     std::set<const llvm::Value*> distrusted;
     for (unsigned round = 0; round < max_rounds; ++round) {
       evaluator_.emplace(context_, use_data_, distrusted);
       checks_.clear();
       const std::size_t before = distrusted.size();
-      for (const MemoryOperation* operation : operations)
+      for (const auto [index, operation] : llvm::enumerate(operations)) {
+        // A kernel that spends at many times the rate that it can afford is given up early.
+        if (paced && round == 0)
+          paced->allow(head_start + (budget - head_start) * (index + 1) / operations.size());
         for (const Obligation& obligation : obligations_of(facts_of(*operation)))
           if (!check_of(obligation, UINT_MAX))
             distrusted.insert(evaluator_->requirement(obligation.first).origin);
+      }
       if (distrusted.size() == before) return;
     }
   }
@@ -101,38 +103,7 @@ public:
     return result;
   }
 
-  /// The first thing in an index that is not followed exactly. Null if there is none.
-  const llvm::Instruction* culprit(const MemoryOperation& operation, bool is_bounded) {
-    const llvm::Value* found = nullptr;
-    for (const Piece& piece : address_of(operation).pieces) {
-      if (!piece.buffer) found = llvm::getUnderlyingObject(operation.pointer);
-      for (const Symbol symbol : context_.symbols.sources_of(piece.value)) {
-        const SymbolInfo& info = context_.symbols[symbol];
-        const bool is_wide = info.range.highest - info.range.lowest > widest_harmless_range;
-        if (info.origin && is_wide && !info.shared_value &&
-            !(is_bounded && starts_run(symbol, piece.value)))
-          return llvm::dyn_cast<llvm::Instruction>(info.origin);
-        if (info.kind == SymbolKind::counter && !is_bounded)
-          found = info.loop->getHeader()->getTerminator();
-      }
-    }
-    return llvm::dyn_cast_or_null<llvm::Instruction>(found);
-  }
-
 private:
-  /// As `start[row]` does in a loop over a sparse row. Such runs tend to follow each other.
-  bool starts_run(Symbol start, const Polynomial& index) const {
-    const Symbols& symbols = context_.symbols;
-    const auto strides = symbols.linear_form(index).coefficients;
-    return llvm::isa<llvm::LoadInst>(symbols[start].origin) && strides.contains(start) &&
-           llvm::any_of(strides, [&](const auto& entry) {
-             const SymbolInfo& info = symbols[entry.first];
-             return info.kind == SymbolKind::counter && !info.loop->contains(symbols[start].loop) &&
-                    entry.second.divided_by(strides.at(start)) &&
-                    context_.reads.contains(symbols[start].origin);
-           });
-  }
-
   Value address_of(const MemoryOperation& operation) {
     return evaluator_->address(*operation.pointer, operation.length,
                                *operation.instruction->getParent());
@@ -270,13 +241,14 @@ void add_work(KernelContext& context, Evaluator* evaluator, Kernel& kernel) {
 } // namespace
 
 void bound_accesses(llvm::Function& function, const Pointers& pointers,
-                    std::vector<MemoryOperation>& operations, Kernel& kernel) {
+                    std::vector<MemoryOperation>& operations, Kernel& kernel, bool finds_culprits) {
   IslContext isl(budget);
   KernelContext context(function, pointers, isl.get());
   if (!has_plain_loops(context)) return add_work(context, nullptr, kernel);
   std::vector<MemoryOperation*> all, indirect;
   for (MemoryOperation& operation : operations) {
     all.push_back(&operation);
+    context.accessed.insert(operation.buffer);
     if (operation.only_buffer && operation.access.kind == mekong::AccessKind::read &&
         operation.access.number != mekong::NumberKind::floating &&
         llvm::is_contained({1U, 2U, 4U, 8U}, operation.access.width))
@@ -285,20 +257,21 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
 
   std::size_t done = 0;
   Pass blind(context, kernel, false), informed(context, kernel, true);
+  std::map<const MemoryOperation*, Pass*> read_by;
   try {
-    blind.settle(all);
+    blind.settle(all, &isl);
     for (MemoryOperation* operation : all) {
       const std::optional<Bound> bound = blind.bound(*operation);
       if (bound) operation->access.bounds.push_back(*bound);
-      operation->culprit = blind.culprit(*operation, bound.has_value());
       if (blind.wants_data(*operation, bound.has_value())) indirect.push_back(operation);
+      read_by[operation] = &blind;
       ++done;
     }
     informed.settle(indirect);
     for (MemoryOperation* operation : indirect)
       if (const std::optional<Bound> bound = informed.bound(*operation)) {
         operation->access.bounds.insert(operation->access.bounds.begin(), *bound);
-        operation->culprit = informed.culprit(*operation, true);
+        read_by[operation] = &informed;
       }
   } catch (const isl::exception&) {
     // What was bounded before the budget ran out still holds.
@@ -307,6 +280,14 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
   kernel.launch_values = used_values(context.symbols, texts_of(kernel, operations));
   isl.renew(work_budget);
   add_work(context, done == all.size() ? &blind.evaluator() : nullptr, kernel);
+
+  isl.renew(head_start);
+  try {
+    for (MemoryOperation* operation : llvm::ArrayRef(all).take_front(finds_culprits ? done : 0))
+      operation->culprit = find_culprit(context, read_by[operation]->evaluator(),
+                                        *operation->pointer, !operation->access.bounds.empty());
+  } catch (const isl::exception&) { // NOLINT(bugprone-empty-catch): the rest go without one.
+  }
 }
 
 } // namespace mekc::analysis

@@ -26,8 +26,10 @@ public:
   /// Replaces what is left of the budget.
   void renew(unsigned long budget) {
     isl_ctx_reset_operations(context_);
-    isl_ctx_set_max_operations(context_, budget * overdraft);
+    allow(budget);
   }
+  /// Changes the budget, and keeps what has been spent.
+  void allow(unsigned long budget) { isl_ctx_set_max_operations(context_, budget * overdraft); }
 
   /// Throws `isl::exception` if the budget is spent.
   static void check_budget(isl::ctx context) {

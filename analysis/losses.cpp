@@ -3,6 +3,7 @@
 #include "analysis/positions.h"
 #include "analysis/words.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/Operator.h>
 
@@ -37,7 +38,7 @@ Cause cause_of(const Instruction& culprit, const Pointers& pointers, bool writes
   }
   case Instruction::FPToSI:
   case Instruction::FPToUI:
-    return {"the index is converted from floating point",
+    return {"the index is converted from a floating-point value that is not followed",
             "compute it in integers, or clamp it with min and max to a window around the thread's "
             "own index"};
   case Instruction::Mul:
@@ -55,15 +56,18 @@ Cause cause_of(const Instruction& culprit, const Pointers& pointers, bool writes
   }
 }
 
-/// A variable that a loop changes has no position of its own, but its next value has.
+/// A variable that a loop changes has no position of its own, but what it is given has.
 SourcePosition position_of_culprit(const Instruction& culprit, const SourcePosition& fallback) {
-  if (llvm::isa<llvm::PHINode>(culprit))
-    for (const llvm::Value* incoming : culprit.operand_values())
-      if (const auto* next = llvm::dyn_cast<Instruction>(incoming);
-          next && next->getParent()->getNumber() != culprit.getParent()->getNumber() &&
-          llvm::is_contained(next->operand_values(), &culprit))
-        return position_of(*next, fallback);
-  return position_of(culprit, fallback);
+  llvm::SmallSetVector<const Instruction*, 8> sources;
+  sources.insert(&culprit);
+  for (std::size_t next = 0; next < sources.size(); ++next) {
+    if (!llvm::isa<llvm::PHINode>(sources[next])) return position_of(*sources[next], fallback);
+    for (const llvm::Value* incoming : sources[next]->operand_values())
+      if (const auto* source = llvm::dyn_cast<Instruction>(incoming);
+          source && position_of(*source, fallback).line >= position_of(culprit, {}).line)
+        sources.insert(source);
+  }
+  return fallback;
 }
 
 bool mentions_any(llvm::StringRef text, const std::set<llvm::StringRef>& names) {

@@ -24,6 +24,9 @@ struct Stride {
   }
 };
 
+/// With how many terms have each.
+using Strides = std::map<Stride, unsigned>;
+
 struct Span {
   Polynomial first, last;
 };
@@ -42,7 +45,7 @@ Polynomial in_elements(const SourceIndices::Address& address) {
   return index;
 }
 
-void add_strides(const Polynomial& index, const SourceIndices& indices, std::set<Stride>& strides) {
+void add_strides(const Polynomial& index, const SourceIndices& indices, Strides& strides) {
   const auto has = [&](const Monomial& monomial, Kind kind) {
     return llvm::any_of(monomial, [&](Symbol symbol) { return indices[symbol].kind == kind; });
   };
@@ -55,10 +58,27 @@ void add_strides(const Polynomial& index, const SourceIndices& indices, std::set
     Monomial factors = monomial;
     llvm::erase_if(factors, varies);
     if (!factors.empty())
-      strides.insert({factors, 1});
+      ++strides[{factors, 1}];
     else if (has_columns && magnitude(coefficient) >= shortest_row && has(monomial, Kind::variable))
-      strides.insert({{}, magnitude(coefficient)});
+      ++strides[{{}, magnitude(coefficient)}];
   }
+}
+
+/// The strides that divide all larger ones. The others are the sizes of tiles and windows.
+std::set<Stride> nested_strides(const Strides& strides) {
+  std::set<Stride> nested;
+  for (const auto& [stride, uses] : llvm::reverse(strides)) {
+    // `d * (pitch + 1)` moves along a diagonal.
+    const bool is_diagonal = llvm::any_of(strides, [&](const auto& other) {
+      return magnitude(other.first.constant - stride.constant) == 1 && other.second > uses;
+    });
+    if (!is_diagonal &&
+        (nested.empty() || (std::ranges::includes(nested.begin()->factors, stride.factors) &&
+                            nested.begin()->constant % stride.constant == 0)))
+      nested.insert(stride);
+  }
+  nested.emplace();
+  return nested;
 }
 
 /// Moves the multiples of a stride out of `index`.
@@ -66,7 +86,8 @@ Polynomial take_subscript(Polynomial& index, const Stride& stride) {
   Polynomial subscript, rest;
   for (const auto& [monomial, coefficient] : index.terms()) {
     Integer multiple = 0;
-    if (monomial.empty() && stride.factors.empty())
+    if (stride.factors.empty() &&
+        (monomial.empty() || magnitude(magnitude(coefficient) - stride.constant) == 1))
       multiple = (2 * coefficient + (coefficient < 0 ? 1 - stride.constant : stride.constant - 1)) /
                  (2 * stride.constant);
     else if (std::ranges::includes(monomial, stride.factors) && coefficient % stride.constant == 0)
@@ -93,6 +114,19 @@ Span span_of(const Polynomial& subscript, const SourceIndices& indices) {
             span.last + (last - monomial[0]) * coefficient};
   }
   return span;
+}
+
+Shape shape_of(const Polynomial& index, const std::set<Stride>& strides,
+               const SourceIndices& indices) {
+  Shape shape;
+  Polynomial rest = index;
+  for (const Stride& stride : llvm::reverse(strides))
+    shape.push_back(span_of(take_subscript(rest, stride), indices));
+  // A variable that runs over all rows has no row of its own.
+  const bool is_flat = llvm::all_of(llvm::drop_end(shape), [](const Span& span) {
+    return span.first == span.last && span.first.as_constant();
+  });
+  return is_flat ? Shape{span_of(index, indices)} : shape;
 }
 
 /// Widens `shape` to cover `other`, if they are neighbours.
@@ -126,7 +160,7 @@ Explanation describe_shapes(llvm::Function& function, const Pointers& pointers,
   Explanation result;
   for (const auto& [number, buffer] : llvm::enumerate(pointers.buffers())) {
     std::vector<std::pair<mekong::AccessKind, std::optional<Polynomial>>> uses;
-    std::set<Stride> strides{{}};
+    Strides strides;
     bool is_scalar = !buffer.symbol.empty();
     for (const MemoryOperation& operation : operations) {
       if (operation.buffer != number) continue;
@@ -138,16 +172,10 @@ Explanation describe_shapes(llvm::Function& function, const Pointers& pointers,
       add_strides(*uses.back().second, indices, strides);
     }
 
-    // Beside a pitch that is a variable, constants are the sizes of tiles.
-    if (!strides.rbegin()->factors.empty())
-      std::erase_if(strides, [](const Stride& stride) { return stride.constant > 1; });
-
     std::array<std::vector<Shape>, 3> shapes; // Reads, writes and atomics.
     for (auto& [kind, index] : uses) {
       Shape shape;
-      if (index)
-        for (const Stride& stride : llvm::reverse(strides))
-          shape.push_back(span_of(take_subscript(*index, stride), indices));
+      if (index) shape = shape_of(*index, nested_strides(strides), indices);
       std::vector<Shape>& known = shapes[std::min(static_cast<unsigned>(kind), 2U)];
       if (llvm::none_of(known, [&](Shape& other) { return absorb(other, shape); }))
         known.push_back(shape);

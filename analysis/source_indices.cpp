@@ -16,6 +16,7 @@
 namespace mekc::analysis {
 namespace {
 
+using namespace llvm::PatternMatch;
 using llvm::Instruction;
 
 constexpr unsigned max_depth = 24, max_terms = 12, max_text = 40;
@@ -51,7 +52,8 @@ const char* operator_spelling(unsigned opcode) {
       {Instruction::SDiv, "/"},  {Instruction::UDiv, "/"}, {Instruction::SRem, "%"},
       {Instruction::URem, "%"},  {Instruction::Shl, "<<"}, {Instruction::LShr, ">>"},
       {Instruction::AShr, ">>"}, {Instruction::And, "&"},  {Instruction::Or, "|"},
-      {Instruction::Xor, "^"}};
+      {Instruction::Xor, "^"},   {Instruction::FMul, "*"}, {Instruction::FDiv, "/"},
+      {Instruction::FAdd, "+"},  {Instruction::FSub, "-"}};
   const auto found = spellings.find(opcode);
   return found == spellings.end() ? nullptr : found->second;
 }
@@ -146,6 +148,11 @@ Polynomial SourceIndices::expand(const llvm::Value& value, const std::string& na
   const auto* instruction = llvm::dyn_cast<Instruction>(&value);
   std::optional<Polynomial> sum = instruction ? arithmetic(*instruction) : std::nullopt;
   if (!sum && instruction) sum = away_from_borders(*instruction);
+  const auto is_obscure = [&](Symbol symbol) {
+    return (*this)[symbol].text.starts_with("int(") || (*this)[symbol].text == unnamed;
+  };
+  if (sum && !name.empty() && varies(*sum) && llvm::any_of(sum->symbols(), is_obscure))
+    return intern({name});
   if (!sum) {
     Atom atom = opaque(value);
     const bool says_more = llvm::isa<llvm::LoadInst>(value) && atom.kind == Kind::variable &&
@@ -155,6 +162,12 @@ Polynomial SourceIndices::expand(const llvm::Value& value, const std::string& na
   }
   const bool uses_grid = llvm::any_of(
       sum->symbols(), [&](Symbol symbol) { return (*this)[symbol].kind == Kind::grid_index; });
+  // The optimiser has made this of `y - 1`, where `y` is this plus one.
+  if (name.empty() && uses_grid)
+    for (const llvm::User* user : value.users())
+      if (const llvm::APInt* added = nullptr;
+          names_.contains(user) && match(user, m_Add(m_Specific(&value), m_APInt(added))))
+        return Polynomial(intern({names_.at(user)})) - Integer(added->getSExtValue());
   if (name.empty() || sum->as_constant() || (varies(*sum) && !uses_grid)) return *sum;
   return intern({name, varies(*sum) ? Kind::variable : Kind::setting});
 }
@@ -165,6 +178,9 @@ std::optional<Polynomial> SourceIndices::arithmetic(const Instruction& instructi
   case Instruction::SExt:
   case Instruction::ZExt:
   case Instruction::Trunc:
+  case Instruction::SIToFP:
+  case Instruction::UIToFP:
+  case Instruction::FPExt:
     return input(0);
   case Instruction::PHI:
     return instruction.getNumOperands() == 1 ? std::optional(input(0)) : std::nullopt;
@@ -238,6 +254,18 @@ SourceIndices::Atom SourceIndices::opaque(const llvm::Value& value) {
       return atom;
     }
 
+  if (const auto* real = llvm::dyn_cast<llvm::ConstantFP>(&value)) {
+    llvm::SmallString<16> digits;
+    real->getValue().toString(digits, /*FormatPrecision=*/4);
+    return {digits.str().str(), Kind::setting};
+  }
+  if (llvm::isa<llvm::FPToSIInst, llvm::FPToUIInst>(value)) {
+    const Polynomial real = read(*llvm::cast<llvm::User>(value).getOperand(0));
+    const std::string inner = text(real);
+    return {inner.starts_with("(") ? "int" + inner : "int(" + inner + ")",
+            varies(real) ? Kind::variable : Kind::setting};
+  }
+
   const char* const infix = operator_spelling(llvm::Operator::getOpcode(&value));
   const llvm::StringRef function = extreme_name(value);
   if (!infix && function.empty()) return {unnamed};
@@ -264,7 +292,6 @@ SourceIndices::Atom SourceIndices::loaded(const llvm::LoadInst& load) {
 }
 
 std::optional<std::pair<Polynomial, Polynomial>> SourceIndices::range_of(const llvm::PHINode& phi) {
-  using namespace llvm::PatternMatch;
   const llvm::Loop* loop = loops_.getLoopFor(phi.getParent());
   if (!loop || loop->getHeader() != phi.getParent() || !loop->isLoopSimplifyForm())
     return std::nullopt;

@@ -48,6 +48,7 @@ struct SymbolInfo {
   Polynomial step = Integer(1);
   const llvm::Loop* loop = nullptr;    ///< The innermost loop in which it changes.
   const llvm::Value* origin = nullptr; ///< What an opaque symbol stands for.
+  bool is_tight = false; ///< It comes close to both its bounds, so they cost little precision.
   Polynomial dividend, divisor;
   Symbol base{};
   Polynomial factor;

@@ -2,6 +2,7 @@ add_library(mekc_rewriter STATIC
   additions.cpp
   configuration.cpp
   directives.cpp
+  expanded_twin.cpp
   flatten.cpp
   footprint_code.cpp
   helpers.cpp

@@ -75,9 +75,16 @@ TwinRequest request_for(const clang::FunctionDecl& definition,
   return request;
 }
 
-void add_twin(const UserFiles& files, const TwinRequest& request,
-              const std::vector<Instance>& instances, std::vector<Edit>& edits) {
+void add_twin(const UserFiles& files, TwinRequest request, const std::vector<Instance>& instances,
+              std::vector<Edit>& edits) {
   llvm::Expected<std::vector<Edit>> twin = write_twin(files, request);
+  if (!twin && !request.calls.empty()) {
+    // A twin that is written from a macro's tokens cannot call clones.
+    llvm::consumeError(twin.takeError());
+    request.calls.clear();
+    request.grid = mekong::TwinGrid::whole;
+    twin = write_twin(files, request);
+  }
   if (!twin) {
     const std::string why = llvm::toString(twin.takeError());
     for (const Instance& instance : instances)

@@ -1,5 +1,7 @@
 #include "rewriter/twin.h"
 
+#include "rewriter/expanded_twin.h"
+
 #include <clang/AST/ASTContext.h>
 #include <clang/AST/Attr.h>
 #include <clang/AST/DeclTemplate.h>
@@ -43,6 +45,15 @@ bool is_friend(const clang::FunctionDecl& function) {
                         [](const clang::FunctionDecl* instance) { return is_friend(*instance); })));
 }
 
+/// Whether all declarations of a template call its parameters the same.
+bool keeps_parameter_names(const clang::FunctionDecl& function) {
+  return llvm::all_of(function.redecls(), [&](const clang::FunctionDecl* other) {
+    return std::ranges::equal(*function.getDescribedTemplateParams(),
+                              *other->getDescribedTemplateParams(), {},
+                              &clang::NamedDecl::getDeclName, &clang::NamedDecl::getDeclName);
+  });
+}
+
 class TwinWriter {
 public:
   TwinWriter(const UserFiles& files, const TwinRequest& request)
@@ -56,6 +67,12 @@ public:
     if (files_.is_one_sided(kernel_.getLocation()))
       return llvm::createStringError("its definition depends on __CUDA_ARCH__");
     const std::optional<Anatomy> parts = dissect();
+    const std::optional<std::string> bounds = inherited_launch_bounds();
+    if (!bounds)
+      return llvm::createStringError("only an earlier declaration names its launch bounds");
+    attributes_ = *bounds;
+    if (!parts && kernel_.hasAttr<clang::CUDAGlobalAttr>())
+      return write_expanded_twin(files_, request_, attributes_);
     if (!parts) return llvm::createStringError("a macro or another file defines part of it");
     if (!conditionals_are_balanced(parts->whole))
       return llvm::createStringError("a conditional directive straddles its definition");
@@ -111,6 +128,34 @@ private:
     return first;
   }
 
+  /// What the twin needs to say, because its text would not. Nothing if it cannot.
+  std::optional<std::string> inherited_launch_bounds() const {
+    const clang::CUDALaunchBoundsAttr* bounds = nullptr;
+    for (const auto* attribute : kernel_.specific_attrs<clang::CUDALaunchBoundsAttr>()) {
+      if (!attribute->isInherited() &&
+          !(is_specialisation() &&
+            sources_.isBeforeInTranslationUnit(attribute->getLocation(), kernel_.getBeginLoc())))
+        return "";
+      bounds = attribute;
+    }
+    if (!bounds) return "";
+    std::string text;
+    llvm::raw_string_ostream out(text);
+    llvm::ListSeparator comma;
+    for (const clang::Expr* limit :
+         {bounds->getMaxThreads(), bounds->getMinBlocks(), bounds->getMaxBlocks()}) {
+      if (!limit) break;
+      out << comma;
+      if (!limit->isValueDependent())
+        out << limit->EvaluateKnownConstInt(kernel_.getASTContext());
+      else if (keeps_parameter_names(kernel_))
+        limit->printPretty(out, nullptr, kernel_.getASTContext().getPrintingPolicy());
+      else
+        return std::nullopt;
+    }
+    return "__attribute__((launch_bounds(" + text + "))) ";
+  }
+
   std::optional<Anatomy> dissect() const {
     const clang::FunctionTypeLoc type = kernel_.getFunctionTypeLoc();
     const auto* body = llvm::dyn_cast_or_null<clang::CompoundStmt>(kernel_.getBody());
@@ -162,20 +207,16 @@ private:
   std::string twin_name() const { return kernel_.getNameAsString() + request_.suffix; }
 
   std::string definition_text(const Anatomy& parts) const {
-    const std::string parameter = "const ::mekong::Partition mekong_part";
-    const char* prologue = request_.grid == mekong::TwinGrid::whole
-                               ? " if (!::mekong::owns_block(mekong_part)) return;"
-                               : " const ::uint3 blockIdx = ::mekong::block_index(mekong_part);"
-                                 " const ::dim3 gridDim = ::mekong::grid_size(mekong_part);"
-                                 " (void)blockIdx, (void)gridDim;";
+    const std::string parameter = twin_parameter;
     const SourceLocation parameters = parts.open_parenthesis.getEnd();
     std::vector<Edit> edits{
         replacement(parts.name.getBegin(), parts.name.getEnd(), twin_name()),
         kernel_.param_empty()
             ? replacement(parameters, parts.close_parenthesis.getBegin(), parameter)
             : Edit{parameters, 0, parameter + ", "},
-        {parts.open_brace.getEnd(), 0, prologue}};
+        {parts.open_brace.getEnd(), 0, twin_prologue(request_.grid)}};
     llvm::append_range(edits, request_.calls);
+    if (!attributes_.empty()) edits.insert(edits.begin(), {first_specifier(), 0, attributes_});
     // Other files may hold the same template, with twins that want another grid.
     if ((kernel_.getTemplatedKind() != clang::FunctionDecl::TK_NonTemplate ||
          !kernel_.isExternallyVisible()) &&
@@ -230,12 +271,21 @@ private:
   const clang::SourceManager& sources_;
   const TwinRequest& request_;
   const clang::FunctionDecl& kernel_;
+  std::string attributes_;
 };
 
 } // namespace
 
 llvm::Expected<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request) {
   return TwinWriter(files, request).write();
+}
+
+const char* twin_prologue(mekong::TwinGrid grid) {
+  return grid == mekong::TwinGrid::whole
+             ? " if (!::mekong::owns_block(mekong_part)) return;"
+             : " const ::uint3 blockIdx = ::mekong::block_index(mekong_part);"
+               " const ::dim3 gridDim = ::mekong::grid_size(mekong_part);"
+               " (void)blockIdx, (void)gridDim;";
 }
 
 const char* spelling(mekong::TwinGrid grid) {

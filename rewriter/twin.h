@@ -23,6 +23,9 @@ struct TwinRequest {
 /// The edits that add the twin, or why there can be none.
 llvm::Expected<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request);
 
+inline constexpr const char* twin_parameter = "const ::mekong::Partition mekong_part";
+/// The first statements of a twin's body.
+const char* twin_prologue(mekong::TwinGrid grid);
 const char* spelling(mekong::TwinGrid grid);
 
 } // namespace mekc::rewriter

@@ -59,6 +59,9 @@ private:
 
 UserFiles::UserFiles(clang::Preprocessor& preprocessor) : preprocessor_(preprocessor) {
   preprocessor.addPPCallbacks(std::make_unique<Watcher>(*this));
+  preprocessor.setTokenWatcher([this](const clang::Token& token) {
+    if (!sources().isInSystemHeader(token.getLocation())) tokens_.push_back(token);
+  });
 }
 
 void UserFiles::finish() {

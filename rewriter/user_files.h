@@ -59,6 +59,8 @@ public:
   std::set<std::string> macros_changed(clang::SourceLocation from, clang::SourceLocation to) const;
   /// Where the user's code expands `__CUDA_ARCH__`.
   const std::vector<clang::SourceLocation>& architecture_uses() const { return architecture_uses_; }
+  /// What the parser got from the user's files, with macros expanded.
+  const std::vector<clang::Token>& tokens() const { return tokens_; }
 
 private:
   class Watcher;
@@ -75,6 +77,7 @@ private:
   std::set<llvm::StringRef> one_sided_macros_{"__CUDA_ARCH__"};
   std::map<clang::FileID, UserFile> files_;
   std::vector<Inclusion> forced_;
+  std::vector<clang::Token> tokens_;
   std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;
 };
 

@@ -122,6 +122,7 @@ add_library(mekong SHARED
   api/textures.cpp
   models/footprint.cpp
   models/launch_values.cpp
+  models/real_ranges.cpp
   models/sample_points.cpp
   ${stream_ordered_api})
 target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

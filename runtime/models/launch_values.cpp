@@ -48,6 +48,12 @@ Index LaunchValues::is_null(int parameter, int offset) const noexcept {
   return unsigned_argument(parameter, offset, 64) == 0;
 }
 
+Index LaunchValues::distance(int parameter, int offset, int from_parameter,
+                             int from_offset) const noexcept {
+  return as_signed(64, unsigned_argument(parameter, offset, 64) -
+                           unsigned_argument(from_parameter, from_offset, 64));
+}
+
 Index LaunchValues::product(Index a, Index b) noexcept {
   if (a == 0 || b == 0) return 0;
   if (small(a) && small(b) && small(a * b)) return a * b;

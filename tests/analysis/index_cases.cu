@@ -300,3 +300,70 @@ CASE(switched, 1, exact) {
     if (i < m) out[-i] = 1;
   }
 }
+
+CASE(same_step_on_two_paths, 1, exact) {
+  for (int i = GLOBAL(x); i < n * m;) {
+    if (i < k) {
+      out[-1 - i] = 1;
+      i += STRIDE(x);
+      continue;
+    }
+    out[i] = 2;
+    i += STRIDE(x);
+  }
+}
+
+CASE(swapped_offsets, 1, bounded) {
+  int from = GLOBAL(x), to = from + 500;
+  for (int step = 0; step < k; ++step) {
+    out[to] = in[from];
+    const int other = from;
+    from = to, to = other;
+  }
+}
+
+CASE(carried_through_inner_loop, 1, exact) {
+  int p = GLOBAL(x);
+  for (int a = 0; a < m; ++a)
+    for (int b = 1; b < k; ++b, p += n) out[p] = 1;
+}
+
+CASE(best_so_far, 1, bounded) {
+  const int row = GLOBAL(x) * 30;
+  int best = -1;
+  for (int j = 2; j < m; j += 3)
+    if (in[row + j] > in[row + best]) best = j;
+  out[row + best] = 1;
+}
+
+CASE(uneven_steps, 1, bounded) {
+  const int row = GLOBAL(x) * 100;
+  int kept = 0, walk = 50;
+  for (int j = 0; j < m; ++j) {
+    if (in[row + j] > 3) out[row + kept++] = 1;
+    walk = in[row + walk] > 11 ? walk - 2 : walk + 4;
+  }
+  out[row + kept] = in[row + walk];
+}
+
+CASE(even_shares, 1, bounded) {
+  const int first = n * m * t.block_index.x / t.grid_size.x;
+  const int end = n * m * (t.block_index.x + 1) / t.grid_size.x;
+  for (int i = first + t.thread_index.x; i < end; i += t.block_size.x)
+    out[i] = in[static_cast<int>(GLOBAL(x)) * k / m];
+}
+
+CASE(chunks_sized_in_floats, 1, bounded) {
+  const int chunk = ceilf(static_cast<float>(n * m) / STRIDE(x)), first = GLOBAL(x) * chunk;
+  for (int i = first; i < first + chunk; ++i) out[i] = 1;
+  const int step = ceil(n / static_cast<double>(m));
+  for (int i = GLOBAL(x); i < 60; i += step) out[-1] = in[i];
+}
+
+CASE(resampled, 2, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  const float across = (x + 0.5F) * n / m - 0.5F;
+  const int row = max(0, static_cast<int>(floorf(y * 0.7F * k)));
+  out[static_cast<int>(rint(sqrt(x * 1.5) - k))] =
+      in[row * 100 + static_cast<int>(fminf(across, 30))];
+}

@@ -15,7 +15,7 @@ __global__ void tickets(int* out, int* next) {
   out[atomicAdd(next, 1)] = 1; // atomic-result
 }
 __global__ void exchanges(int* slot) {
-  atomicExch(slot, INDEX); // ordered-atomic
+  slot[1] = atomicExch(slot, INDEX); // atomic-result
 }
 __global__ void compares(int* slot) {
   atomicCAS(slot, 0, INDEX); // ordered-atomic
@@ -76,7 +76,7 @@ __global__ void remembers(int* out) { // unnamed-variable
   calls = 1;
 }
 #define DEFINE(name)                                                                               \
-  __global__ void name(int* out) { out[INDEX] = 1; }
+  namespace name { __global__ void fill(int* out) { out[INDEX] = 1; } }
 DEFINE(from_macro) // no-twin
 
 class Secret {

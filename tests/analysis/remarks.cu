@@ -46,7 +46,7 @@ __global__ void sparse(const int* starts, const int* columns, const float* x, fl
 
 __global__ void warp(const float* in, float* out, float* total, float zoom, int n) {
   for (int i = GLOBAL(x); i < n; i += blockDim.x * gridDim.x) {
-    const int source = i * zoom;
+    const int source = in[i] * zoom;
     out[i] = in[source];
     atomicAdd(total, out[i]);
   }
@@ -67,3 +67,10 @@ __global__ void compact(const T* in, T* out, int* count) {
 }
 template __global__ void compact(const int*, int*, int*);
 template __global__ void compact(const float*, float*, int*);
+
+__global__ void drift(const float* wind, const float* smoke, float* near, float* far) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  const int gust = wind[y * 1000 + x], shift = min(max(gust, -2), 2);
+  near[y * 1000 + x] = smoke[y * 1000 + x] + smoke[(y - shift) * 1000 + x - shift];
+  far[y * 1000 + x] = smoke[clamp(y - gust, 1000) * 1000 + x];
+}

@@ -103,6 +103,8 @@ class KernelWriter:
              4 * nested),
             (lambda: self.look_up(scope, depth, in_loop), 2 * nested),
             (lambda: self.loop(scope, depth), 5 * nested),
+            (lambda: self.carried(scope, depth), 2 * nested),
+            (lambda: self.rounded(scope, depth, in_loop), 1.5 * nested),
         ))[0]()
 
     def block(self, head: str, tail: str, scope: Scope, depth: int, in_loop: bool) -> Statement:
@@ -137,6 +139,30 @@ class KernelWriter:
         ]
         head, tail, low, high = rng.choice(forms)
         return self.block(head, tail, scope.with_index(typed(i, kind, low, high)), depth, True)
+
+    def carried(self, scope: Scope, depth: int) -> Statement:
+        """A loop with a second variable, which does not simply follow its counter."""
+        i, v, w, j = (self.fresh(stem) for stem in "ivwj")
+        start, test = self.rng.choice([Expression("k", "int", -MOST_K, MOST_K), constant(3),
+                                       scope.indices[0]]), scope.condition(1)
+        update = self.rng.choice([
+            f"if (sum % 3) {v} += 2; else --{v};", f"if {test} {v}++;", f"if (sum % 3) {v} = {i};",
+            f"{{ const int t = {v}; {v} = {w}; {w} = t; }}",
+            f"if {test} {{ {v} += 2; continue; }} sum += 7; {v} += 2;",
+            f"for (int {j} = 5; {j} < k; ++{j}) sum += in[{v}++];"])
+        variable = Expression(v, "int", min(start.low - 8, -MOST_K), max(start.high + 32, MOST_N))
+        return self.block(f"{{ int {v} = {start.text}, {w} = n; "
+                          f"for (int {i} = 0; {i} < min(n, 8); ++{i}) {{",
+                          f"{update} }} sum += in[{v}]; }}", scope.with_index(variable), depth, True)
+
+    def rounded(self, scope: Scope, depth: int, in_loop: bool) -> Statement:
+        name, most = self.fresh("r"), scope.indices[0].high
+        text, low, high = self.rng.choice([
+            ("ceilf((float)n / m)", 0, MOST_N + 1), ("ceil(n / (double)gridDim.x)", 1, MOST_N),
+            ("(x + 0.5f) * 3 / m - k", -MOST_K, most * 3 + 20), ("sqrtf(n * m)", 0, 40),
+            ("floor(x * 0.3 * k)", -3 * most, 3 * most), ("blockIdx.x * n / gridDim.x", 0, MOST_N)])
+        return self.block(f"{{ const int {name} = {text};", "}",
+                          scope.with_index(Expression(name, "int", low, high)), depth, in_loop)
 
     def own_write(self) -> Statement:
         """No two threads have an element in common."""

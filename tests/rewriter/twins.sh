@@ -17,5 +17,10 @@ grep -B1 'void own_plain_mekong_twin' grid_reads.cua | grep -q '^#line 8 ".*/gri
 need_nvcc
 read -ra cflags < <(mekc --cflags)
 quietly nvcc -x cu "${cflags[@]}" -c grid_reads.cua
-quietly mekc -Wno-unsplit-kernel -DSTAMP=7 -Dpartition=0 -R "$root/tests/programs/rewriting/declarations.cu"
+quietly mekc -DSTAMP=7 -Dpartition=0 -R "$root/tests/programs/rewriting/declarations.cu"
 quietly nvcc -x cu "${cflags[@]}" --extended-lambda -c declarations.cua
+
+# Launch bounds from an earlier declaration reach the twin.
+for bounds in '16' 'Most \* 3, 2' '15, 2'; do
+  grep -q "launch_bounds($bounds).*_ahead_mekong_twin" declarations.cua
+done

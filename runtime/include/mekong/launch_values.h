@@ -31,6 +31,8 @@ public:
   Index unsigned_argument(int parameter, int offset, int bits) const noexcept;
   Index signed_argument(int parameter, int offset, int bits) const noexcept;
   Index is_null(int parameter, int offset) const noexcept;
+  /// Bytes from the second pointer to the first.
+  Index distance(int parameter, int offset, int from_parameter, int from_offset) const noexcept;
 
   /// Zero if it is not `small`.
   Index product(Index a, Index b) noexcept;
@@ -48,6 +50,26 @@ public:
   static Index maximum(Index a, Index b) noexcept;
   static Index floor_quotient(Index a, Index b) noexcept;
   static Index round_up(Index a, Index step) noexcept;
+
+  // Ranges of floating-point numbers of so many bits, each packed into an `Index`.
+
+  Index real_argument(int parameter, int offset, int bits) const noexcept;
+  static Index real_constant(int bits, Index pattern) noexcept;
+  static Index reals_between(int bits, Index lowest, Index highest) noexcept;
+  static Index real_sum(int bits, Index a, Index b) noexcept;
+  static Index real_product(int bits, Index a, Index b) noexcept;
+  static Index real_quotient(int bits, Index a, Index b) noexcept;
+  static Index real_minimum(int bits, Index a, Index b) noexcept;
+  static Index real_maximum(int bits, Index a, Index b) noexcept;
+  static Index real_root(int bits, Index a) noexcept;
+  static Index real_floor(int bits, Index a) noexcept;
+  static Index real_ceiling(int bits, Index a) noexcept;
+  static Index real_nearest(int bits, Index a) noexcept;
+  /// Bounds on the conversion of a range to an integer type.
+  static Index least_integer(int bits, int is_signed, Index a) noexcept;
+  static Index greatest_integer(int bits, int is_signed, Index a) noexcept;
+
+  // Work counts.
 
   static double real(Index a) noexcept;
   /// Roughly how many integer points `x` have `Σ row[d] × x[d] + row[variables] >= 0` for each of

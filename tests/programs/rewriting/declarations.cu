@@ -73,7 +73,34 @@ __global__ void for_each(unsigned* out, Body body, Arguments... arguments) {
   body(out, SLOT, PLACE, arguments...);
 }
 
+#define DEFINE(name, extra)                                                                        \
+  extern "C" __global__ void name(unsigned* out) {                                                 \
+    _Pragma("unroll 2") for (int i = 0; i < 4; ++i) out[SLOT] = PLACE + sizeof(__func__) + extra;  \
+  }                                                                                                \
+  void launch_##name(unsigned* out) { name<<<blocks, threads>>>(out); }
+constexpr unsigned doubled = 3;
+#define doubled (2 * doubled)
+DEFINE(made, doubled)
+
+__device__ unsigned place() { return PLACE; }
+#define HEAD(name) template <class T> __global__ void name(T* out)
+HEAD(headed) { out[SLOT] = place(); }
+
+__global__ void __launch_bounds__(2 * threads) bounded_ahead(unsigned* out);
+__global__ void bounded_ahead(unsigned* out) { out[SLOT] = PLACE; }
+template <int Most>
+__global__ void __launch_bounds__(Most * 3, 2) generic_ahead(unsigned* out);
+template <int Most>
+__global__ void generic_ahead(unsigned* out) { out[SLOT] = PLACE; }
+template <>
+__global__ void generic_ahead<5>(unsigned* out) { out[SLOT] = PLACE; }
+
 int main() {
+  check("macro", launch_made, sizeof("made") + 6);
+  CHECK(headed<unsigned>);
+  CHECK(bounded_ahead);
+  CHECK(generic_ahead<threads>);
+  CHECK(generic_ahead<5>);
   CHECK(from_header);
   CHECK(c_linkage);
   CHECK(renamed);
