@@ -1,5 +1,6 @@
 // The work of launches.h as one would write it for a CPU: threaded, vectorised, unit stride.
 #include "measure.h"
+#include "vectors.h"
 
 #include <cmath>
 
@@ -97,54 +98,50 @@ Result marching() {
   });
 }
 
-inline float normal_distribution(float d) {
-  float k = 1.0f / (1.0f + 0.2316419f * std::fabs(d));
-  float tail =
-      0.39894228f * std::exp(-0.5f * d * d) * k *
+inline Floats normal_distribution(Floats d) {
+  const Floats k = 1.0f / (1.0f + 0.2316419f * __builtin_elementwise_abs(d));
+  const Floats tail =
+      0.39894228f * exp(-0.5f * d * d) * k *
       (0.31938153f + k * (-0.35656378f + k * (1.7814779f + k * (-1.8212560f + k * 1.3302744f))));
   return d > 0 ? 1.0f - tail : tail;
 }
 
 Result options() {
   const int n = 4000000;
-  auto prices = noise(n, 11), terms = noise(n, 12), calls = noise(n, 13);
-  return timed(2, calls, [&] {
-    float *price = prices.data(), *years = terms.data(), *call = calls.data();
-#pragma omp parallel for simd firstprivate(price, years, call)
-    for (int i = 0; i < n; i++) {
-      float s = 5 + 25 * price[i], t = 0.25f + 5 * years[i], spread = 0.3f * std::sqrt(t);
-      float d = (std::log(s / 20) + 0.065f * t) / spread;
-      call[i] =
-          s * normal_distribution(d) - 20 * std::exp(-0.02f * t) * normal_distribution(d - spread);
+  auto price = noise(n, 11), years = noise(n, 12), call = noise(n, 13);
+  return timed(2, call, [&] {
+#pragma omp parallel for
+    for (int i = 0; i < n; i += LANES) {
+      const Floats s = 5 + 25 * load(&price[i]), t = 0.25f + 5 * load(&years[i]);
+      const Floats spread = 0.3f * __builtin_elementwise_sqrt(t);
+      const Floats d = (log(s / 20) + 0.065f * t) / spread;
+      store(&call[i],
+            s * normal_distribution(d) - 20 * exp(-0.02f * t) * normal_distribution(d - spread));
     }
   });
 }
 
 Result waves() {
   const int n = 2000000;
-  auto inputs = noise(n, 14), outputs = noise(n, 15);
-  return timed(2, outputs, [&] {
-    float *in = inputs.data(), *out = outputs.data();
-#pragma omp parallel for simd firstprivate(in, out)
-    for (int i = 0; i < n; i++) {
-      // The compiler knows no vector form of tanh.
-      float x = in[i], tanh = 1 - 2 / (std::exp(2 * x - 1) + 1);
-      out[i] = std::sin(20 * x) * std::cos(3 * x) + tanh + std::pow(x + 1, 1.7f);
+  auto in = noise(n, 14), out = noise(n, 15);
+  return timed(2, out, [&] {
+#pragma omp parallel for
+    for (int i = 0; i < n; i += LANES) {
+      const Floats x = load(&in[i]), power = 1.7f;
+      store(&out[i], sin(20 * x) * cos(3 * x) + tanh(x - 0.5f) + pow(x + 1, power));
     }
   });
 }
 
 Result mandelbrot() {
-  const int n = 1024, limit = 256, lanes = 16;
-  using Floats = float __attribute__((ext_vector_type(lanes)));
-  using Ints = int __attribute__((ext_vector_type(lanes)));
+  const int n = 1024, limit = 256;
   Array<int> out(n * n);
   return timed(1, out, [&] {
 #pragma omp parallel for schedule(dynamic, 4)
     for (int py = 0; py < n; py++)
-      for (int px = 0; px < n; px += lanes) {
+      for (int px = 0; px < n; px += LANES) {
         Floats cx, x = 0, y = 0;
-        for (int lane = 0; lane < lanes; lane++) cx[lane] = 3.0f * (px + lane) / n - 2;
+        for (int lane = 0; lane < LANES; lane++) cx[lane] = 3.0f * (px + lane) / n - 2;
         const float cy = 3.0f * py / n - 1.5f;
         Ints turns = 0, inside = -1;
         for (int turn = 0; turn < limit && __builtin_reduce_or(inside); turn++) {
@@ -257,16 +254,25 @@ Result histogram() {
 }
 
 Result transpose() {
-  const int n = 2400, tile = 32;
-  auto inputs = noise(n * n, 34), outputs = noise(n * n, 35);
-  return timed(2, outputs, [&] {
-    float *in = inputs.data(), *out = outputs.data();
-#pragma omp parallel for firstprivate(in, out)
-    for (int left = 0; left < n; left += tile)
-      for (int top = 0; top < n; top += tile)
-        for (int x = left; x < left + tile; x++)
-#pragma omp simd
-          for (int y = top; y < top + tile; y++) out[x * n + y] = in[y * n + x];
+  const int n = 2400;
+  auto in = noise(n * n, 34), out = noise(n * n, 35);
+  return timed(2, out, [&] {
+#pragma omp parallel for
+    for (int left = 0; left < n; left += LANES)
+      for (int top = 0; top < n; top += LANES) {
+        Floats rows[LANES], next[LANES];
+        for (int y = 0; y < LANES; y++) rows[y] = load(&in[(top + y) * n + left]);
+#pragma unroll
+        for (int done = 1; done < LANES; done *= 2) {
+#pragma unroll
+          for (int y = 0; y < LANES / 2; y++) {
+            next[2 * y] = zip<0>(rows[y], rows[y + LANES / 2]);
+            next[2 * y + 1] = zip<LANES / 2>(rows[y], rows[y + LANES / 2]);
+          }
+          std::copy_n(next, LANES, rows);
+        }
+        for (int x = 0; x < LANES; x++) store(&out[(left + x) * n + top], rows[x]);
+      }
   });
 }
 
