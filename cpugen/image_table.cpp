@@ -31,7 +31,8 @@ private:
           {number(parameter.offset), number(parameter.size), number(parameter.code_offset)}));
     for (const GangCode& gang : code.gangs)
       gangs.push_back(record<format::GangCode>(
-          {number(gang.width), number(gang.frame_bytes), number(gang.pauses), gang.run}));
+          {number(gang.width), number(static_cast<std::uint64_t>(gang.fit)),
+           number(gang.frame_bytes), number(gang.pauses), gang.run}));
     return record<format::KernelEntry>(
         {text(kernel.name), text(code.unsupported_feature), list(parameters),
          number(parameters.size()),

@@ -9,6 +9,7 @@ namespace mekc::cpugen {
 
 struct GangCode {
   unsigned width;
+  format::Fit fit;
   std::uint64_t frame_bytes;
   bool pauses;
   Function* run;

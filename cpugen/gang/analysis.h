@@ -5,17 +5,23 @@
 #include "cpugen/gang/deferred_atomics.h"
 #include "cpugen/gang/groups.h"
 #include "cpugen/gang/rounds.h"
+#include "cpugen/gang/variants.h"
 
 namespace mekc::cpugen::gang {
 
 /// How a function's lanes differ. Any change to the function makes it out of date.
 struct Divergence {
-  Divergence(Function& function, unsigned width, std::uint64_t flags)
-      : function(function), width(width), dominators(function), loops(dominators),
-        schedule(function, loops), shapes(schedule, width, (flags & format::needs_warps) != 0) {}
+  Divergence(Function& function, Variant variant, std::uint64_t flags)
+      : function(function), width(variant.width), fit(variant.fit),
+        has_whole_gangs(fit == format::Fit::exact_rows || width == 1 ||
+                        (fit == format::Fit::any_rows && (flags & format::needs_warps))),
+        dominators(function), loops(dominators), schedule(function, loops),
+        shapes(schedule, width, has_whole_gangs) {}
 
   Function& function;
   const unsigned width;
+  const format::Fit fit;
+  const bool has_whole_gangs; ///< The width divides the size of a block along x.
   const DominatorTree dominators;
   const LoopInfo loops;
   Schedule schedule;
@@ -23,14 +29,14 @@ struct Divergence {
 };
 
 struct Analysis : Divergence {
-  Analysis(Function& function, unsigned width, std::uint64_t flags)
-      : Divergence(function, width, flags),
+  Analysis(Function& function, Variant variant, std::uint64_t flags)
+      : Divergence(function, variant, flags),
         rounds(function, loops, schedule, shapes, (flags & format::mixes_blocks) != 0),
-        groups(function, shapes), deferred_atomics(deferrable_atomics(schedule, loops)) {}
+        groups(function, shapes), deferral(schedule, shapes) {}
 
   const Rounds rounds;
   const AccessGroups groups;
-  const DenseSet<const Instruction*> deferred_atomics;
+  const Deferral deferral;
 };
 
 } // namespace mekc::cpugen::gang

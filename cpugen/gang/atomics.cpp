@@ -41,7 +41,7 @@ Value* combined_operand(Lanes& lanes, AtomicRMWInst& atomic) {
 
 Value* emit_scalar_atomic(Lanes& lanes, AtomicRMWInst& atomic, Value* address, Value* operand) {
   Builder& b = lanes.b;
-  if (lanes.analysis.deferred_atomics.contains(&atomic)) {
+  if (lanes.analysis.deferral.atomics.contains(&atomic)) {
     emit_deferred_atomic(b, lanes.surroundings.context, atomic, address, operand);
     return nullptr;
   }

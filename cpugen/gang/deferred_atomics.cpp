@@ -1,5 +1,6 @@
 #include "cpugen/gang/deferred_atomics.h"
 
+#include "cpugen/gang/addresses.h"
 #include "cpugen/gang/prepare.h"
 
 #include <llvm/IR/MDBuilder.h>
@@ -9,6 +10,9 @@ namespace mekc::cpugen::gang {
 namespace {
 
 using format::DeferredAtomic;
+
+/// Also covers the group of accesses that an observer leads.
+constexpr std::int64_t max_observed_bytes = 64;
 
 std::optional<DeferredAtomic::Operation> operation_of(const AtomicRMWInst& atomic) {
   const unsigned bits = atomic.getType()->getScalarSizeInBits();
@@ -44,9 +48,17 @@ bool is_candidate(const Instruction& instruction) {
          is_surely_global(atomic->getPointerOperand());
 }
 
-bool may_observe(const Instruction& instruction) {
+bool is_observer(const Instruction& instruction) {
+  const Value* pointer = getLoadStorePointerOperand(&instruction);
+  return pointer && may_be_global(pointer);
+}
+
+/// Whether all earlier atomics must have been made, for all that a test could tell.
+bool needs_all_atomics(const Instruction& instruction, const Shapes& shapes) {
   if (const Value* pointer = getLoadStorePointerOperand(&instruction))
-    return may_be_global(pointer);
+    return may_be_global(pointer) &&
+           (shapes.of(pointer).varying || instruction.isVolatile() || instruction.isAtomic() ||
+            accessed_bytes(instruction) > max_observed_bytes);
   if (const auto* call = dyn_cast<IntrinsicInst>(&instruction);
       call && call->getIntrinsicID() == Intrinsic::prefetch)
     return false;
@@ -54,22 +66,50 @@ bool may_observe(const Instruction& instruction) {
   return instruction.mayReadOrWriteMemory() && !is_candidate(instruction);
 }
 
+BasicBlock* new_block(Builder& b) {
+  return BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
+}
+
 } // namespace
 
-DenseSet<const Instruction*> deferrable_atomics(const Schedule& schedule, const LoopInfo& loops) {
-  DenseSet<const Instruction*> found;
+Deferral::Deferral(const Schedule& schedule, const Shapes& shapes) {
+  SmallVector<const Instruction*> later;
+  const auto passes = [&](const Instruction& instruction) {
+    if (is_observer(instruction)) later.push_back(&instruction);
+    return !needs_all_atomics(instruction, shapes);
+  };
   for (const Step& step : reverse(schedule.steps())) {
-    const Loop* loop = step.block ? loops.getLoopFor(step.block) : nullptr;
-    if (loop && any_of(loop->getOutermostLoop()->blocks(),
-                       [](const BasicBlock* block) { return any_of(*block, may_observe); }))
-      return found;
+    // Anything in a loop may follow anything else in it.
+    if (step.ended_loop && !all_of(step.ended_loop->blocks(),
+                                   [&](const BasicBlock* block) { return all_of(*block, passes); }))
+      return;
     if (!step.block) continue;
     for (const Instruction& instruction : reverse(*step.block)) {
-      if (may_observe(instruction)) return found;
-      if (is_candidate(instruction)) found.insert(&instruction);
+      if (!passes(instruction)) return;
+      if (!is_candidate(instruction)) continue;
+      atomics.insert(&instruction);
+      observers.insert_range(std::exchange(later, {}));
     }
   }
-  return found;
+}
+
+void emit_observation(Builder& b, Value* context, Value* address, std::uint64_t reach) {
+  Value* table = load_context(b, context, Field::deferred_atomics);
+  const auto bound = [&](std::uint64_t offset) {
+    return b.CreateLoad(b.getInt64Ty(), b.CreatePtrAdd(table, b.getInt64(offset)));
+  };
+  Value* number = b.CreateFreeze(b.CreatePtrToInt(address, b.getInt64Ty()));
+  Value* margin = b.getInt64(reach + max_observed_bytes);
+  Value* is_near = b.CreateAnd(b.CreateICmpSGE(b.CreateAdd(number, margin),
+                                               bound(offsetof(format::DeferredAtomics, lowest))),
+                               b.CreateICmpSLE(b.CreateSub(number, margin),
+                                               bound(offsetof(format::DeferredAtomics, highest))));
+  BasicBlock *near = new_block(b), *after = new_block(b);
+  b.CreateCondBr(is_near, near, after, MDBuilder(b.getContext()).createUnlikelyBranchWeights());
+  b.SetInsertPoint(near);
+  call_service(b, "apply_atomics", b.getVoidTy(), {});
+  b.CreateBr(after);
+  b.SetInsertPoint(after);
 }
 
 void emit_deferred_atomic(Builder& b, Value* context, const AtomicRMWInst& atomic, Value* address,
@@ -83,10 +123,7 @@ void emit_deferred_atomic(Builder& b, Value* context, const AtomicRMWInst& atomi
   Value* entry = b.CreatePtrAdd(load_context(b, context, Field::deferred_atomics),
                                 b.CreateMul(index, b.getInt64(sizeof(DeferredAtomic))));
 
-  const auto new_block = [&] {
-    return BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
-  };
-  BasicBlock *present = new_block(), *absent = new_block(), *after = new_block();
+  BasicBlock *present = new_block(b), *absent = new_block(b), *after = new_block(b);
   b.CreateCondBr(b.CreateICmpEQ(b.CreateLoad(b.getInt64Ty(), entry), tag), present, absent,
                  MDBuilder(b.getContext()).createLikelyBranchWeights());
   b.SetInsertPoint(present);

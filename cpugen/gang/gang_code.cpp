@@ -29,18 +29,8 @@ std::uint64_t wrapping_bytes(const Analysis& kernel) {
   return bytes;
 }
 
-/// From narrow to wide. Several widths, to fit any block, are worth their compile time only if the
-/// kernel is small. A large one has enough to do in parallel without wide vectors.
-SmallVector<unsigned> widths_for(const Function& thread, const Traits& traits) {
-  constexpr unsigned small_kernel_instructions = 250;
-  if (traits.uses_warps) return {format::warp_size};
-  if (thread.getInstructionCount() > small_kernel_instructions) return {16};
-  if (!traits.reads_thread_index[1]) return {32};
-  if (traits.has_loops || traits.has_barriers) return {8, 16, 32};
-  return {8, 16};
-}
-
-/// Unrolls loops so that their loads form groups. Returns whether there were any.
+/// Marks the loops whose loads would form groups if they were unrolled. Returns whether there were
+/// any.
 bool mark_row_walks(const Divergence& kernel) {
   bool found = false;
   for (const Instruction& instruction : instructions(kernel.function)) {
@@ -54,14 +44,16 @@ bool mark_row_walks(const Divergence& kernel) {
 
 enum class Outcome { added, wants_one_lane, impossible };
 
-Outcome add_width(KernelCode& code, unsigned width, const Target& target) {
+Outcome add_variant(KernelCode& code, Variant variant, const Target& target) {
+  const unsigned width = variant.width;
   ValueToValueMapTy copies;
   Function* body = CloneFunction(code.thread, copies);
   const scope_exit erase([&] { body->eraseFromParent(); });
+  specialise(*body, variant, target);
   if (!prepare(*body, width, target)) return Outcome::impossible;
 
   if (width > 1) {
-    const Divergence kernel(*body, width, code.flags);
+    const Divergence kernel(*body, variant, code.flags);
     if (!is_worth_vectorising(kernel)) return Outcome::impossible;
     if (code.gangs.empty() && !(code.flags & format::needs_warps) && is_faster_in_one_lane(kernel))
       return Outcome::wants_one_lane;
@@ -69,12 +61,13 @@ Outcome add_width(KernelCode& code, unsigned width, const Target& target) {
     add_prefetches(*body, kernel.loops, kernel.shapes, width,
                    (code.flags & format::has_barriers) != 0);
     if (unrolls)
-      target.run_passes(*body, "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound;"
-                               "full-unroll-max=0>");
+      target.run_passes(
+          *body, "loop-mssa(licm),loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound;"
+                 "full-unroll-max=0>");
     localise_addresses(*body, target);
   }
 
-  const Analysis kernel(*body, width, code.flags);
+  const Analysis kernel(*body, variant, code.flags);
   if (kernel.schedule.separates_partners()) return Outcome::impossible;
   code.gangs.push_back(write_gang_function(kernel, code.flags, target));
   code.wrapping_bytes = std::min(code.wrapping_bytes, wrapping_bytes(kernel));
@@ -84,9 +77,9 @@ Outcome add_width(KernelCode& code, unsigned width, const Target& target) {
 } // namespace
 
 void add_gang_code(KernelCode& code, const Traits& traits, const Target& target) {
-  for (const unsigned width : widths_for(*code.thread, traits)) {
-    const Outcome outcome = add_width(code, width, target);
-    if (outcome == Outcome::wants_one_lane) add_width(code, 1, target);
+  for (const Variant variant : variants_for(*code.thread, traits)) {
+    const Outcome outcome = add_variant(code, variant, target);
+    if (outcome == Outcome::wants_one_lane) add_variant(code, {1}, target);
     if (outcome != Outcome::added) return;
   }
 }

@@ -8,9 +8,9 @@ namespace mekc::cpugen::gang {
 namespace {
 
 constexpr StringLiteral tidy_body = "simplifycfg,mem2reg";
-constexpr StringLiteral optimisation =
-    "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse,adce,"
-    "simplifycfg";
+constexpr StringLiteral optimisation = "sroa,sccp,early-cse,instcombine<no-verify-fixpoint>,"
+                                       "simplifycfg,loop-mssa(licm),early-cse,adce,"
+                                       "simplifycfg";
 
 BasicBlock* new_block(Builder& b) {
   return BasicBlock::Create(b.getContext(), "", b.GetInsertBlock()->getParent());
@@ -75,7 +75,7 @@ public:
     }
     body_->eraseFromParent();
     target_.run_passes(*run_, optimisation);
-    return {analysis_.width, frame_bytes_, rounds_.pause_count > 0, run_};
+    return {analysis_.width, analysis_.fit, frame_bytes_, rounds_.pause_count > 0, run_};
   }
 
 private:
@@ -98,8 +98,8 @@ private:
     for (const auto [field, argument] : zip_equal(parameters_of(around, round), body_->args()))
       *field = &argument;
     Lanes lanes(b_, analysis_, around, target_.isa_level() >= 4);
-    if ((flags_ & format::needs_warps) || analysis_.width == 1)
-      around.existing_lanes = lanes.full_mask();
+    if (analysis_.has_whole_gangs) around.existing_lanes = lanes.full_mask();
+    if (analysis_.fit == format::Fit::exact_rows) around.first_thread[0] = b_.getInt32(0);
     emit_control_flow(lanes, round);
     frame_bytes_ = lanes.frame_bytes();
     target_.run_passes(*body_, tidy_body);

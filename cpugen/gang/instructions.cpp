@@ -150,6 +150,11 @@ Value* emit_per_lane(Lanes& lanes, Instruction& original) {
 }
 
 void emit_instruction(Lanes& lanes, Instruction& original) {
+  if (lanes.analysis.deferral.observers.contains(&original)) {
+    Value* pointer = getLoadStorePointerOperand(&original);
+    emit_observation(lanes.b, lanes.surroundings.context, lanes.base(pointer),
+                     std::abs(lanes.shapes.of(pointer).stride) * lanes.width);
+  }
   if (const AccessGroup* group = lanes.analysis.groups.of(original)) {
     if (group->leader == &original) emit_group(lanes, *group);
     return;

@@ -38,6 +38,7 @@ private:
   /// Numbers that are as narrow as possible, and stand for the lanes' addresses.
   struct Positions {
     Value* vector;
+    Value* shift;      ///< Added to all lanes. Without it, the rows of a stencil share one test.
     std::int64_t step; ///< From one element to the next.
     std::function<Value*(Value*)> address;
     /// If set, a run must start at or below this, or it might wrap round.
@@ -147,6 +148,19 @@ private:
                : nullptr;
   }
 
+  /// Splits a sum into a varying term and a scalar.
+  std::pair<Value*, Value*> without_uniform_terms(Value* index) {
+    auto* sum = dyn_cast<BinaryOperator>(index);
+    if (sum && sum->getOpcode() == Instruction::Add && sum->getParent() == original_.getParent()) {
+      for (const unsigned side : {0, 1}) {
+        if (!lanes_.shapes.of(sum->getOperand(side)).is_uniform()) continue;
+        const auto [varying, shift] = without_uniform_terms(sum->getOperand(1 - side));
+        return {varying, b_.CreateAdd(shift, lanes_.base(sum->getOperand(side)))};
+      }
+    }
+    return {index, b_.getInt32(0)};
+  }
+
   Positions positions() {
     if (GetElementPtrInst* address = single_index()) {
       auto* extension = cast<CastInst>(address->getOperand(address->getNumOperands() - 1));
@@ -158,11 +172,17 @@ private:
         return copy_with(b_, *address, operands);
       };
       const bool is_signed = isa<SExtInst>(extension);
-      return {lanes_.vector(extension->getOperand(0)), 1, address_at,
-              b_.getInt32((is_signed ? INT32_MAX : UINT32_MAX) - lanes_.width), is_signed};
+      const auto [varying, shift] = without_uniform_terms(extension->getOperand(0));
+      return {lanes_.vector(varying),
+              shift,
+              1,
+              address_at,
+              b_.getInt32((is_signed ? INT32_MAX : UINT32_MAX) - lanes_.width),
+              is_signed};
     }
     if (std::optional<Positions> offsets = offsets_in_shared_memory()) return *offsets;
-    return {b_.CreatePtrToInt(lanes_.vector(pointer_), lanes_.widen(b_.getInt64Ty())), size_,
+    return {b_.CreatePtrToInt(lanes_.vector(pointer_), lanes_.widen(b_.getInt64Ty())),
+            b_.getInt64(0), size_,
             [this](Value* number) { return b_.CreateIntToPtr(number, pointer_->getType()); }};
   }
 
@@ -180,13 +200,14 @@ private:
         return std::nullopt;
       root = step->getOperand(0);
     }
-    Value* offsets = lanes_.splat(b_.getInt(constant.trunc(32)));
+    Value* offsets = lanes_.splat(b_.getInt32(0));
     for (const auto& [index, factor] : indices) {
       Value* narrow = b_.CreateSExtOrTrunc(lanes_.vector(index), offsets->getType());
       offsets =
           b_.CreateAdd(offsets, b_.CreateMul(narrow, lanes_.splat(b_.getInt(factor.trunc(32)))));
     }
-    return Positions{offsets, size_, [this, start = lanes_.base(root)](Value* offset) {
+    return Positions{offsets, b_.getInt(constant.trunc(32)), size_,
+                     [this, start = lanes_.base(root)](Value* offset) {
                        return b_.CreatePtrAdd(start, b_.CreateSExt(offset, b_.getInt64Ty()));
                      }};
   }
@@ -199,7 +220,7 @@ private:
     Value* position = b_.CreateFreeze(b_.CreateExtractElement(positions.vector, lane));
     Value* wanted = lanes_.spread(lanes_.spread(position, -step, lane), step);
     Value* found = b_.CreateAnd(lanes_.to_mask(b_.CreateICmpEQ(positions.vector, wanted)), among);
-    return {found, lane, position};
+    return {found, lane, b_.CreateAdd(position, positions.shift)};
   }
 
   Value* does_not_wrap(const Positions& positions, const Run& run) {

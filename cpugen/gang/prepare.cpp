@@ -69,6 +69,9 @@ bool strides_through_memory(const Loop& loop, unsigned width) {
   const auto is_block_size = [](const Value* value) {
     return context_field(value) == Field::block_size;
   };
+  const auto is_block_height = [](const Value* value) {
+    return context_field(value) == along(Field::block_size, 1);
+  };
   // A grid's stride is a product with the block's size. A twin has the other factor as a parameter.
   const bool steps_by_grid = any_of(loop.getHeader()->phis(), [&](const PHINode& phi) {
     return any_of(phi.incoming_values(), [&](const Value* next) {
@@ -76,7 +79,8 @@ bool strides_through_memory(const Loop& loop, unsigned width) {
       if (!sum || sum->getOpcode() != Instruction::Add || !is_contained(sum->operands(), &phi))
         return false;
       const Value* step = sum->getOperand(sum->getOperand(0) == &phi ? 1 : 0);
-      return !is_block_size(step) && derives_from(step, is_block_size);
+      return !is_block_size(step) && derives_from(step, is_block_size) &&
+             !derives_from(step, is_block_height);
     });
   });
   bool strides = false;

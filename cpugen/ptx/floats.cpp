@@ -37,6 +37,15 @@ Value* limited(Operation& op, Value* x) {
 Value* rounded(Operation& op, RoundedOperation operation, Value* x, Value* y, Value* z) {
   Builder& b = op.b;
   if (const Rounding rounding = op.rounding(); rounding != Rounding::nearest) {
+    // The maths library is full of these, so they must not be calls.
+    if (Type* type = x->getType(); type->isFloatTy()) {
+      if (operation == RoundedOperation::fma) return directed_fma(b, x, y, z, rounding);
+      if (operation == RoundedOperation::add)
+        return directed_fma(b, x, ConstantFP::get(type, 1), y, rounding);
+      if (operation == RoundedOperation::multiply)
+        return directed_fma(b, x, y, ConstantFP::getZero(type, rounding != Rounding::down),
+                            rounding);
+    }
     CallInst* call =
         call_service(b, x->getType()->isFloatTy() ? "rounded_f32" : "rounded_f64", x->getType(),
                      {b.getInt32(static_cast<unsigned>(operation)),

@@ -101,6 +101,24 @@ Value* round_to(Builder& b, Value* value, NumberType type, Rounding rounding) {
                          nearest->getType());
 }
 
+Value* directed_fma(Builder& b, Value* x, Value* y, Value* z, Rounding rounding) {
+  const auto wide = [&](Value* single) { return b.CreateFPExt(single, b.getDoubleTy()); };
+  // When rounding down, an exact cancellation gives a negative zero.
+  const auto mirrored = [&](Value* v) { return rounding == Rounding::down ? b.CreateFNeg(v) : v; };
+  Value *product = mirrored(b.CreateFMul(wide(x), wide(y))), *addend = mirrored(wide(z));
+  // The product is exact, and Knuth's two-sum finds what the sum has lost.
+  Value* sum = b.CreateFAdd(product, addend);
+  Value* taken = b.CreateFSub(sum, product);
+  Value* lost =
+      b.CreateFAdd(b.CreateFSub(product, b.CreateFSub(sum, taken)), b.CreateFSub(addend, taken));
+  // Rounding to odd keeps the second rounding correct.
+  Value* bits = bits_of(b, sum);
+  Value* cut = b.CreateSub(bits, b.CreateLShr(b.CreateXor(bits, bits_of(b, lost)), 63));
+  bits = b.CreateSelect(b.CreateFCmpONE(lost, real(lost, 0)), b.CreateOr(cut, 1), bits);
+  return round_to(b, mirrored(b.CreateBitCast(bits, b.getDoubleTy())), {NumberType::Kind::ieee, 32},
+                  rounding);
+}
+
 Value* pack(Builder& b, ArrayRef<Value*> elements) {
   if (elements.size() == 1) return elements[0];
   const unsigned bits = elements[0]->getType()->getPrimitiveSizeInBits();

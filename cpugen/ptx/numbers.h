@@ -10,6 +10,8 @@ namespace mekc::cpugen::ptx {
 Value* unpack_float(Builder& b, Value* stored, NumberType type, unsigned index);
 /// Rounds a floating-point value of any width to the storage of one element of `type`.
 Value* round_to(Builder& b, Value* value, NumberType type, format::Rounding rounding);
+/// `x * y + z` in single precision, without changing the processor's rounding mode.
+Value* directed_fma(Builder& b, Value* x, Value* y, Value* z, format::Rounding rounding);
 /// Joins elements, the first in the lowest bits.
 Value* pack(Builder& b, ArrayRef<Value*> elements);
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mekong::cpu {
 namespace {
@@ -84,12 +85,19 @@ std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) co
 
 const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) const {
   if (launch.checker || launch.largest_allocation >= entry_.wrapping_bytes) return nullptr;
-  if (has(format::needs_warps) && launch.block[0] % format::warp_size != 0) return nullptr;
+  const unsigned row_length = launch.block[0];
   // Codes are listed from narrow to wide. Idle lanes cost more than narrow vectors do.
   const format::GangCode* chosen = nullptr;
-  for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count))
-    if (!chosen || launch.block[0] % code.width == 0 || launch.block[0] > 4 * code.width)
+  for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count)) {
+    const bool divides = row_length % code.width == 0;
+    if (code.fit == format::Fit::exact_rows) {
+      if (row_length == code.width) return &code;
+    } else if (code.fit == format::Fit::flat) {
+      if (!chosen) return &code;
+    } else if (divides || (!has(format::needs_warps) && (!chosen || row_length > 4 * code.width))) {
       chosen = &code;
+    }
+  }
   return chosen;
 }
 
@@ -111,10 +119,13 @@ std::array<unsigned, 2> CompiledKernel::distinct_rows(const format::Context& con
           has(format::ignores_z) ? 1 : context.block_size[2]};
 }
 
-void CompiledKernel::list_gangs(Worker& worker, format::Context& context, unsigned width,
-                                unsigned block_count) const {
-  const unsigned row_length = context.block_size[0];
-  const auto [rows, layers] = distinct_rows(context);
+void CompiledKernel::list_gangs(Worker& worker, format::Context& context,
+                                const format::GangCode& code, unsigned block_count) const {
+  const unsigned width = code.width;
+  unsigned row_length = context.block_size[0];
+  auto [rows, layers] = distinct_rows(context);
+  if (code.fit == format::Fit::flat)
+    row_length *= std::exchange(rows, 1) * std::exchange(layers, 1);
   worker.gangs.clear();
   for (unsigned z = 0; z < layers; ++z)
     for (unsigned y = 0; y < rows; ++y)
@@ -128,7 +139,7 @@ void CompiledKernel::list_gangs(Worker& worker, format::Context& context, unsign
 
 std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& context,
                                                Blocks blocks, const format::GangCode& code) const {
-  list_gangs(worker, context, code.width, 1);
+  list_gangs(worker, context, code, 1);
   const std::size_t block_frame_bytes =
       code.frame_bytes * (code.pauses || has(format::has_barriers) ? context.gang_count : 1);
   const unsigned most_together = code.pauses && has(format::mixes_blocks)
@@ -147,7 +158,7 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
       number += row_end - context.block[0];
       for (; context.block[0] < row_end; context.block[0] = context.block_x_end) {
         const unsigned together = std::min(most_together, row_end - context.block[0]);
-        if (together != listed) list_gangs(worker, context, code.width, listed = together);
+        if (together != listed) list_gangs(worker, context, code, listed = together);
         context.block_x_end = has(format::streams) ? row_end : context.block[0] + together;
         code.run(&context, context.parameters, frames);
       }

@@ -34,7 +34,7 @@ private:
   std::array<unsigned, 2> distinct_rows(const format::Context& context) const;
 
   /// For neighbouring blocks along x, in the order in which their rows usually lie in memory.
-  void list_gangs(Worker& worker, format::Context& context, unsigned width,
+  void list_gangs(Worker& worker, format::Context& context, const format::GangCode& code,
                   unsigned block_count) const;
 
   std::optional<Fault> run_gangs(Worker& worker, format::Context& context, Blocks blocks,

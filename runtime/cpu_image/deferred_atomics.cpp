@@ -48,6 +48,9 @@ void apply(DeferredAtomic atomic) {
 } // namespace
 
 void DeferredAtomics::replace(DeferredAtomic& entry, DeferredAtomic atomic) {
+  const std::uint64_t address = atomic.tag >> DeferredAtomic::kind_bits;
+  table_.lowest = used_.empty() ? address : std::min(table_.lowest, address);
+  table_.highest = std::max(table_.highest, address);
   if (entry.tag == 0)
     used_.push_back(&entry);
   else
@@ -63,6 +66,7 @@ void DeferredAtomics::apply_all() {
 void DeferredAtomics::clear() {
   for (DeferredAtomic* entry : used_) entry->tag = 0;
   used_.clear();
+  table_.lowest = table_.highest = 0;
 }
 
 } // namespace mekong::cpu

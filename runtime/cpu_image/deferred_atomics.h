@@ -10,7 +10,7 @@ namespace mekong::cpu {
 class DeferredAtomics {
 public:
   /// Gang code combines an operand with its entry by itself, if the tag matches.
-  format::DeferredAtomic* table() { return table_.data(); }
+  format::DeferredAtomics* table() { return &table_; }
   /// Otherwise it calls this, which applies what the entry held.
   void replace(format::DeferredAtomic& entry, format::DeferredAtomic atomic);
   void apply_all();
@@ -18,7 +18,7 @@ public:
   void clear();
 
 private:
-  std::vector<format::DeferredAtomic> table_{format::DeferredAtomic::table_size};
+  format::DeferredAtomics table_{};
   std::vector<format::DeferredAtomic*> used_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace mekong::cpu::format {
 
-constexpr std::uint64_t version = 2;
+constexpr std::uint64_t version = 3;
 constexpr const char* table_symbol = "mekong_cpu_image";
 constexpr unsigned warp_size = 32;
 /// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
@@ -38,6 +38,11 @@ struct DeferredAtomic {
   std::uint64_t operand;
 };
 
+struct DeferredAtomics {
+  DeferredAtomic table[DeferredAtomic::table_size];
+  std::uint64_t lowest, highest; ///< Bounds on the addresses in the table. Zero if it is empty.
+};
+
 struct Context {
   std::uint32_t thread[3]; ///< Only for thread code.
   std::uint32_t block_size[3];
@@ -53,15 +58,23 @@ struct Context {
   const Gang* gangs; ///< With `streams`, only the first of each row.
   std::uint32_t gang_count;
   std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
-  DeferredAtomic* deferred_atomics;
+  DeferredAtomics* deferred_atomics;
   std::uint32_t lead; ///< How many blocks, or turns of a loop, to prefetch ahead.
 };
 
 // All entries consist of 64-bit fields, so that the compiler need not know about padding.
 
+/// How gangs lie in a block.
+enum class Fit : std::uint64_t {
+  any_rows,   ///< Each row is cut into gangs, of which the last may be partial.
+  exact_rows, ///< Each row is one gang, so the block's size along x must be the width.
+  flat        ///< All rows are one run, in which a gang's `first_thread[0]` counts.
+};
+
 /// A kernel compiled for gangs of one width.
 struct GangCode {
   std::uint64_t width;
+  Fit fit;
   std::uint64_t frame_bytes;
   /// Whether gangs stop after each turn of a loop, so that neighbours go through memory together.
   std::uint64_t pauses;

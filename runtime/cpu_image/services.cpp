@@ -107,6 +107,8 @@ void defer_atomic(format::DeferredAtomic* entry, std::uint64_t tag, std::uint64_
   Worker::current().deferred_atomics.replace(*entry, {tag, operand});
 }
 
+void apply_atomics() { Worker::current().deferred_atomics.apply_all(); }
+
 std::uint32_t is_shared(const void* address) { return Worker::current().shared.contains(address); }
 
 std::uint32_t is_global(const void* address) {
@@ -169,6 +171,7 @@ void* erased(Function* function) {
 
 void* find_service(std::string_view name) {
   const std::initializer_list<std::pair<std::string_view, void*>> services{
+      {"apply_atomics", erased(apply_atomics)},
       {"assertion_failed", erased(assertion_failed)},
       {"ballot", erased(ballot)},
       {"barrier", erased(barrier)},

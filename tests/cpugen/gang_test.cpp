@@ -5,6 +5,11 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <bit>
+#include <cfenv>
+#include <cfloat>
+#include <cmath>
 #include <numeric>
 
 using namespace mekc::test;
@@ -33,6 +38,9 @@ constexpr const char* source = R"(
       __nvvm_atom_add_gen_i(cells + ID, 5);
       seen[ID] = same[ID];
     }
+    extern "C" __global__ void read_then_add(int* cells, const int* same, int turns) {
+      for (int turn = 0; turn < turns; ++turn) __nvvm_atom_add_gen_i(cells + ID, same[ID] + 1);
+    }
     extern "C" __global__ void count_far_apart(int* bins) {
       __nvvm_atom_add_gen_i(bins + ID % 3 * 4096, 1);
     }
@@ -46,7 +54,15 @@ constexpr const char* source = R"(
       float sum = 0;
       for (int j = 0; j < n; ++j) sum += in[ID * n + j];
       out[ID] = sum;
-    })";
+    }
+
+    #define ROUNDED(mode) extern "C" __global__ void mode(const float* in, float* out) { \
+      float x = in[3 * ID], y = in[3 * ID + 1], z = in[3 * ID + 2];                      \
+      out[3 * ID] = __nvvm_add_##mode##_f(x, y);                                         \
+      out[3 * ID + 1] = __nvvm_mul_##mode##_f(x, y);                                     \
+      out[3 * ID + 2] = __nvvm_fma_##mode##_f(x, y, z);                                  \
+    }
+    ROUNDED(rz) ROUNDED(rm) ROUNDED(rp))";
 
 const mekong::cpu::Kernel& kernel(std::string_view name) {
   static const auto image = mekong::cpu::Image::load(compile_image(source));
@@ -78,6 +94,8 @@ TEST_CASE("a thread sees its own atomics in order") {
   CHECK(cells == std::vector(200, 3));
   REQUIRE_FALSE(launch(kernel("add_then_read"), shape, cells.data(), cells.data(), seen.data()));
   CHECK(seen == std::vector(200, 8));
+  REQUIRE_FALSE(launch(kernel("read_then_add"), shape, cells.data(), cells.data(), 3));
+  CHECK(cells == std::vector(200, 71));
 }
 
 TEST_CASE("deferred atomics that compete for one entry all count") {
@@ -109,4 +127,33 @@ TEST_CASE("lanes that walk along rows read nothing beyond the last one") {
   CHECK_FALSE(launch(kernel("sum_rows"), shape, in, out.data(), rows, n));
   CHECK(out == wanted);
   munmap(memory, 2 * page);
+}
+
+TEST_CASE("directed rounding gives the processor's own results") {
+  const auto [name, mode] = GENERATE(
+      table<const char*, int>({{"rz", FE_TOWARDZERO}, {"rm", FE_DOWNWARD}, {"rp", FE_UPWARD}}));
+  std::vector<float> values{0,        1,        3,     0.1F,         1 + FLT_EPSILON,
+                            0x1p-24F, 0x1p-70F, 1e20F, FLT_TRUE_MIN, FLT_MIN,
+                            FLT_MAX,  INFINITY};
+  for (const float value : std::vector(values)) values.push_back(-value);
+  std::vector<float> in;
+  for (const float x : values)
+    for (const float y : values)
+      for (const float z : values) in.insert(in.end(), {x, y, z});
+  std::vector<float> out(in.size()), wanted(in.size());
+  const unsigned count = values.size();
+  REQUIRE_FALSE(
+      launch(kernel(name), {{count, 1, 1}, {count * count, 1, 1}}, in.data(), out.data()));
+
+  std::fesetround(mode);
+  for (std::size_t i = 0; i < in.size(); i += 3) {
+    const volatile float x = in[i], y = in[i + 1], z = in[i + 2];
+    const volatile float sum = x + y, product = x * y, fused = std::fma(x, y, z);
+    std::ranges::copy(std::array<float, 3>{sum, product, fused}, &wanted[i]);
+  }
+  std::fesetround(FE_TONEAREST);
+  const auto same = [](float x, float y) {
+    return std::bit_cast<int>(x) == std::bit_cast<int>(y) || (std::isnan(x) && std::isnan(y));
+  };
+  CHECK(std::ranges::mismatch(out, wanted, same).in1 - out.begin() == std::ssize(out));
 }

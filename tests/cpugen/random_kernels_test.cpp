@@ -89,7 +89,7 @@ private:
 
   std::string patterned_statement(bool together) {
     const std::string target = variable();
-    switch (below(together && uses_barriers_ ? 8 : 6)) {
+    switch (below(together && uses_barriers_ ? 9 : 6)) {
     case 0:
     case 1:
       return target + "+=" + patterned_read() + ";\n";
@@ -106,6 +106,11 @@ private:
       return "cells[rank]=v0;__syncthreads();for(unsigned s=size/2;s>0;s/=2){"
              "if(rank<s)cells[rank]+=cells[rank+s]*s;__syncthreads();}" +
              target + "+=cells[0];__syncthreads();\n";
+    case 7: // A row of threads fills a longer row of a tile.
+      return "for(unsigned "
+             "x=threadIdx.x;x<22;x+=blockDim.x)tile[threadIdx.y][x]=in[id-threadIdx.x+(x<2?0:x-2)];"
+             "__syncthreads();" +
+             target + "+=tile[threadIdx.y][threadIdx.x%3];__syncthreads();\n";
     default:
       return "tile[rank/20][rank%20]=v1;__syncthreads();" + target +
              "+=tile[rank/20][rank%20]+cells[rank/n];__syncthreads();\n";
@@ -185,7 +190,7 @@ TEST_CASE("random kernels give the same result in gangs as thread by thread") {
   std::vector<unsigned> input(input_size);
   std::ranges::generate(input, [random = std::mt19937(seed)]() mutable { return random() % 70; });
   for (std::size_t index = 0; index < kernels.size(); ++index) {
-    for (const auto [x, y] : {std::pair{64U, 2U}, {16U, 4U}, {8U, 3U}, {37U, 2U}}) {
+    for (const auto [x, y] : {std::pair{64U, 2U}, {32U, 3U}, {16U, 4U}, {8U, 3U}, {37U, 2U}}) {
       const auto run = [&, x = x, y = y](Checker* checker) {
         constexpr unsigned blocks = 4;
         std::vector<unsigned> out(outputs_per_thread * blocks * x * y);
