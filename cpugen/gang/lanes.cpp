@@ -3,8 +3,8 @@
 namespace mekc::cpugen::gang {
 namespace {
 
-/// Of slots. More would only waste frame space.
-constexpr Align vector_alignment = Align::Constant<32>();
+/// A store that straddles two cache lines cannot be forwarded to the loads of its lanes.
+constexpr Align vector_alignment = Align::Constant<64>();
 
 /// Vectors of odd integers, such as i1, are packed in memory. Arrays of them are not.
 Type* addressable(Type* type) {

@@ -1,6 +1,7 @@
 #include "cpugen/gang/prepare.h"
 
 #include "cpugen/gang/addresses.h"
+#include "cpugen/gang/flat_indices.h"
 
 #include <llvm/Analysis/Utils/Local.h>
 #include <llvm/IR/DebugInfo.h>
@@ -206,6 +207,7 @@ bool prepare(Function& function, unsigned width, const Target& target) {
   for (Instruction* instruction : to_vector(
            make_filter_range(make_pointer_range(function.getEntryBlock()), IsaPred<AllocaInst>)))
     interleave(*cast<AllocaInst>(instruction), width);
+  recombine_flat_indices(function);
   target.run_passes(function, "lower-switch,fix-irreducible");
   removeUnreachableBlocks(function);
   unify_exits(function);

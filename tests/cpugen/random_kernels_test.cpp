@@ -30,7 +30,10 @@ public:
       const unsigned id = blockIdx.x * size + rank, total = gridDim.x * size;
       unsigned *records = out + 4 * total, *bins = out + 8 * total;
       unsigned v0 = id, v1 = n, v2 = threadIdx.x, v3 = in[id], local[4] = {};
-      )" + std::string(uses_barriers_ ? "cells[rank] = id; __syncthreads();" : "") +
+      )" +
+           std::string(uses_barriers_ ? "cells[rank] = id; for (unsigned i = rank; i < 13 * 22; i "
+                                        "+= size) (&tile[0][0])[i] = i; __syncthreads();"
+                                      : "") +
            statements(3, true, false) +
            "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n" + last_atomic() + "}\n";
   }
@@ -112,8 +115,10 @@ private:
              "__syncthreads();" +
              target + "+=tile[threadIdx.y][threadIdx.x%3];__syncthreads();\n";
     default:
-      return "tile[rank/20][rank%20]=v1;__syncthreads();" + target +
-             "+=tile[rank/20][rank%20]+cells[rank/n];__syncthreads();\n";
+      return "tile[" +
+             pick({"rank/20][rank%20", "rank/22][rank%22", "(int)rank/22][(int)rank%22"}) +
+             "]=v1;__syncthreads();" + target +
+             "+=tile[rank/22][rank%22%20]+cells[rank/n];__syncthreads();\n";
     }
   }
 
