@@ -13,7 +13,7 @@ def predict(*arguments: object, split: str = "auto") -> list[Any]:
     """The points that mekc-predict finds."""
     output = subprocess.check_output(
         [ROOT / "build/bin/mekc-predict", "--json", *map(str, arguments)],
-        env={**os.environ, "MESPLIT": split})
+        env={**os.environ, "MESPLIT": split}, timeout=120)
     return list(json.loads(output)["points"])
 
 

@@ -9,13 +9,14 @@
 #include "../../samples/sample.h"
 
 #include <cuda_profiler_api.h>
-#include <sys/resource.h>
 
 #include <chrono>
+#include <fstream>
 #include <string>
 #include <utility>
 
-__global__ void warm(float* plate, long side) {
+template <class Real>
+__global__ void warm(Real* plate, long side) {
   const long x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x < side && y < side) plate[y * side + x] = (x * 7919 + y * y) % 1009 * 0.37f;
 }
@@ -63,6 +64,16 @@ __global__ void scale(float* values, int count) {
   if (i < count) values[i] *= 2;
 }
 
+/// getrusage would count what the parent had at the fork.
+long peak_kib() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  long kib = 0;
+  status >> kib;
+  return kib;
+}
+
 /// Times and profiles `steps` steps, after `settling` that let the data settle.
 template <class Step>
 void run_steps(int settling, int steps, Step step) {
@@ -76,10 +87,8 @@ void run_steps(int settling, int steps, Step step) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   check(cudaProfilerStop());
   check(cudaGetLastError());
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   std::printf("{\"seconds\": %.9f, \"call_seconds\": %.9f, \"peak_kib\": %ld}\n", time.count(),
-              calls.count(), usage.ru_maxrss);
+              calls.count(), peak_kib());
 }
 
 void heat(long side, int steps) {
@@ -104,6 +113,7 @@ void nbody(int count, int steps) {
 void cholesky(int n, int steps, bool in_one_block) {
   double *a = allocate<double>(size_t(n) * n), *u = allocate<double>(size_t(n) * n);
   const dim3 block(16, 16), grid(blocks_for(n, block.x), blocks_for(n, block.y));
+  warm<<<grid, block>>>(a, n);
   run_steps(2, steps, [&](int k) {
     if (in_one_block)
       finish_row_in_one_block<<<1, 1024>>>(a, u, n, k);

@@ -18,7 +18,7 @@ def run(programs: Path) -> None:
                                   ("nvlink-node", 32768, None)]:
         point = predict("-m", machine, "-d", 8, "--skip-kernels", programs, "heat", side, 200)[-1]
         show_point(f"a plate of {side}^2 on the 8 GPUs of {machine}", point, target)
-    for point in predict("-m", "infiniband-cluster", "-d", "64,128,256,1024", "--weak",
-                         "--skip-kernels", programs, "heat", 16384, 30, "{devices}")[1:]:
+    for point in predict("-m", "infiniband-cluster", "-d", "64,256,1024", "--weak",
+                         "--skip-kernels", programs, "heat", 16384, 100, "{devices}")[1:]:
         show_point(f"16384^2 for each of {point['devices']} GPUs of infiniband-cluster", point,
                    0.9 if point["devices"] == 1024 else None)

@@ -16,10 +16,11 @@ SETTINGS = {"MEDEVICES": "cpu", "MESPLIT": "always", "MEMODELS": "off"}
 # The kernel, the program's arguments, and about the bytes that a rank sends in a step.
 PROBLEMS = [("heat_step", ["heat", "4096", "40"], 16384),
             ("attract", ["nbody", "6144", "12"], 49152)]
-# This runs in a network namespace of its own, which confine.sh makes.
-SLOW_LINK = """ip link set lo mtu 1500 &&
-tc qdisc add dev lo root tbf rate 40mbit burst 3k latency 200ms &&
-OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo exec "$@" """
+CORES = sorted(os.sched_getaffinity(0))[:2]
+# Each rank, in the network namespace that on_machines.sh made for it, slows its end of their wire.
+SLOW_RANK = f"""case $OMPI_COMM_WORLD_RANK in 0) end=port2 core={CORES[0]};;
+*) end=wire core={CORES[-1]};; esac
+tc qdisc add dev $end root tbf rate 20mbit burst 2k latency 200ms && exec taskset -c $core "$@" """
 MACHINE = """version = 1
 name = "two cores"
 device = {{kind = "cpu", memory_bytes = 2e9, multiprocessors = 1, lanes = 1, \
@@ -33,16 +34,18 @@ command_seconds = 0.2e-6, message_seconds = 1e-6}}
 
 
 def on_two_ranks(is_slow: bool, *command: str | Path) -> bytes:
-    shaping = ["sh", "-c", SLOW_LINK, "sh"] if is_slow else []
-    return subprocess.check_output(
-        [ROOT / "tests/cluster/confine.sh", *shaping, "mpirun", "--bind-to", "hwthread", "--mca",
-         "mpi_yield_when_idle", "0", "-np", "2", *command], env={**os.environ, **SETTINGS})
+    scripts = ROOT / "tests/cluster"
+    launcher: list[str | Path] = (
+        [scripts / "on_machines.sh", "2", "sh", "-c", SLOW_RANK, "sh"] if is_slow else
+        ["mpirun", "--bind-to", "hwthread", "--mca", "mpi_yield_when_idle", "0", "-np", "2"])
+    return subprocess.check_output([scripts / "confine.sh", *launcher, *command],
+                                   env={**os.environ, **SETTINGS}, timeout=60)
 
 
 def kernel_seconds(programs: Path, arguments: list[str]) -> float:
     runs = [subprocess.Popen(["taskset", "-c", str(core), str(programs), *arguments],
                              stdout=subprocess.PIPE, env={**os.environ, **SETTINGS})
-            for core in sorted(os.sched_getaffinity(0))[:2]]
+            for core in CORES]
     return max(float(json.loads(run.communicate()[0])["seconds"]) for run in runs)
 
 

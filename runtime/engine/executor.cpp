@@ -1,6 +1,21 @@
 #include "runtime/engine/executor.h"
 
+#include <algorithm>
+
 namespace mekong {
+namespace {
+
+/// A smaller transfer takes less time than the events that tie a copy queue to the kernels.
+constexpr Offset min_queued_apart_bytes = 1 << 20;
+
+/// Whether the plan's kernels all wait for its transfers, so that a second queue hides nothing.
+bool waits_for_transfers(const Plan& plan) {
+  return plan.launches.size() > 1 && std::ranges::none_of(plan.launches, &SubLaunch::early);
+}
+
+bool is_gpu(const Device* device) { return device && device->traits().kind == DeviceKind::gpu; }
+
+} // namespace
 
 Device* Executor::device_at(Place place) const {
   return place == Place::host ? nullptr : devices_[device_index(place)].get();
@@ -39,10 +54,10 @@ const Region* Executor::bytes_of(const Transfer& transfer) {
 /// Most fences are kept for whole replicas. Recording them only now keeps the independent work of
 /// one phase, such as all halo copies of a step, from waiting on each other in a chain.
 void Executor::end_phase(Frontier& submitted) {
+  Fence fence;
   for (const Touch& touch : phase_) {
-    const Fence fence = touch.queue->mark();
+    if (touch.queue != fence.queue) submitted.add(fence = touch.queue->mark());
     touch.replica->record(fence, touch.bytes, touch.writes);
-    submitted.add(fence);
   }
   phase_.clear();
 }
@@ -135,10 +150,14 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   transferred_.clear();
   const bool skips_transfers = skip_fetches_ && !plan.launches.empty();
   if (courier_ && !skips_transfers) send_across_ranks(plan, allocations, order);
+  const bool waits = waits_for_transfers(plan);
   for (const Transfer& transfer : plan.transfers) {
     if (skips_transfers || crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
-    Queue& queue = queue_for(from.place, to.place);
+    const bool goes_with_kernel = waits && transfer.bytes() < min_queued_apart_bytes &&
+                                  is_gpu(device_at(from.place)) && is_gpu(device_at(to.place));
+    Queue& queue =
+        goes_with_kernel ? device_at(to.place)->compute_queue() : queue_for(from.place, to.place);
     if (order.waits && plan.launches.empty()) queue.await(order.frontier);
     const Region* const bytes = bytes_of(transfer);
     const Endpoint source = touch(*allocations[from.allocation], from.place, queue, false, bytes);
@@ -179,7 +198,8 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   end_phase(order.frontier);
   // A launch may have no operands at all.
   for (const SubLaunch& launch : plan.launches)
-    order.frontier.add(device_at(launch.device)->compute_queue().mark());
+    if (launch.operands.empty())
+      order.frontier.add(device_at(launch.device)->compute_queue().mark());
   if (courier_) courier_->end_plan();
 
   for (std::size_t i = 0; i < allocations.size(); ++i) {

@@ -67,6 +67,13 @@ Offset Tracker::bytes_to_fetch(const Region& region, Place reader) const {
   if (region.empty()) return 0;
   Region missing = region - held_by(reader);
   if (missing.empty()) return 0;
+  if (holdings_.size() > few_holders) {
+    if (!index_) index_ = std::make_shared<const HolderIndex>(holdings_);
+    if (index_->devices_near(reader, missing.hull(), few_holders + 1).size() > few_holders) {
+      for (const auto& [value, filled] : fills_) missing -= filled;
+      return (missing & index_->anywhere(holdings_)).size();
+    }
+  }
   Offset bytes = 0;
   for (const auto& [place, part] : sources(std::move(missing), reader).copies) bytes += part.size();
   return bytes;
@@ -74,6 +81,7 @@ Offset Tracker::bytes_to_fetch(const Region& region, Place reader) const {
 
 void Tracker::invalidate(const Region& region) {
   if (region.empty()) return;
+  index_.reset();
   subtract_from_all(holdings_, region);
   subtract_from_all(fills_, region);
 }
@@ -112,6 +120,7 @@ bool Tracker::has_redundant_host_copy() const {
 Region Tracker::forget(Place place, const Region& region) {
   Region lost = held_by(place) & region;
   if (lost.empty()) return lost;
+  index_.reset();
   if ((holdings_[place] -= lost).empty()) holdings_.erase(place);
   for (const auto& [other, held] : holdings_) lost -= held;
   for (const auto& [value, filled] : fills_) lost -= filled;
@@ -119,7 +128,9 @@ Region Tracker::forget(Place place, const Region& region) {
 }
 
 void Tracker::drop_redundant_host_copy() {
-  if (has_redundant_host_copy()) holdings_.erase(Place::host);
+  if (!has_redundant_host_copy()) return;
+  holdings_.erase(Place::host);
+  index_.reset();
 }
 
 Offset Tracker::bytes_held_of(const Region& region) const {

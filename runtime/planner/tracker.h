@@ -56,7 +56,7 @@ public:
 private:
   Holdings holdings_; ///< No region here or in `fills_` is empty.
   Fills fills_;
-  /// Made when a search is long. It stays right while no holding grows.
+  /// Made when a search is long. Any change to the holdings drops it.
   mutable std::shared_ptr<const HolderIndex> index_;
 };
 

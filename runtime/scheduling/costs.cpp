@@ -118,7 +118,9 @@ double Costs::merge_seconds(const Division& division, std::span<const Place> dev
 
 double Costs::eviction_seconds(const Division& division, std::span<const Place> devices) const {
   double longest = 0;
-  for (std::size_t part = 0; part < devices.size(); ++part) {
+  // Counting the pages of a column takes a step for each row, so of many parts only some are asked.
+  const std::size_t step = (devices.size() + 15) / 16;
+  for (std::size_t part = 0; part < devices.size(); part += step) {
     if (!is_tight(devices[part])) continue;
     const DeviceProfile& device = machine[devices[part]];
     double backed = 0;
@@ -138,14 +140,18 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
                          bool is_new) const {
   Estimate estimate;
   Traffic all(machine), uploads(machine);
+  // Where each of many parts hears from all others, the first few stand for the rest.
+  std::int64_t transfers_left = std::max<std::int64_t>(1024, 8 * std::ssize(devices));
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
     estimate.compute = std::max(estimate.compute, compute(device, division.parts[part].blocks));
-    for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+    for (std::size_t allocation = 0; allocation < usage.size() && transfers_left > 0;
+         ++allocation) {
       const Tracker& tracker = *situation.trackers[allocation];
       Region missing = division.parts[part].uses[allocation].needs - tracker.held_by(device);
       if (missing.empty()) continue;
       for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
+        --transfers_left;
         all.add(holder, device, bytes.size());
         if (holder == Place::host && habit.launches > 0 && is_volatile(allocation))
           uploads.add(holder, device, bytes.size());

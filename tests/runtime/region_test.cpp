@@ -159,6 +159,9 @@ TEST_CASE("among many holders, bytes come from the nearest, however far that is"
                           {device_place(0), {5, 10}},
                           {device_place(1), {10, 15}},
                           {device_place(99), {995, 1000}}});
+  CHECK(tracker.bytes_to_fetch(Region(0, 2000), device_place(50)) == 1000);
+  tracker.invalidate(Region(100, 125));
+  CHECK(tracker.bytes_to_fetch(Region(0, 2000), device_place(50)) == 975);
   tracker.record_copy(device_place(70), Region(0, 10));
   CHECK(sources(Region(0, 10)) == Tracker::Holdings{{device_place(70), {0, 10}}});
 }
