@@ -44,7 +44,7 @@ void Lane::end(Instant time, Work& work) {
   record_.activity.add(begin, end, work.step == Step::kernel, sample_.weight);
   if (sample_.is_traced) record_.slices.push_back({&work, begin, end, sample_.amount});
   work.nanoseconds += sample_.weight * (end - begin);
-  work.cause->nanoseconds += sample_.weight * (end - begin);
+  work.timed += sample_.weight;
 }
 
 Lane::Record Lane::record() const {

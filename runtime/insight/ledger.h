@@ -15,10 +15,7 @@ struct Cause {
   std::string name;
   bool is_kernel = false;
   SourceLine where;
-  std::uint64_t calls = 0;
   std::optional<double> predicted_seconds;
-  /// Of its work, as far as that has been timed. Queues add to it.
-  std::atomic<std::int64_t> nanoseconds = 0;
 };
 
 struct Operand;
@@ -52,7 +49,8 @@ struct Work {
   Place from = Place::host, to = Place::host;
   std::uint64_t count = 0;
   Offset amount = 0; ///< Blocks for a kernel, and otherwise bytes.
-  std::atomic<std::int64_t> nanoseconds = 0;
+  /// Queues add to both: how many steps have been timed or stood in for, and what they took.
+  std::atomic<std::int64_t> timed = 0, nanoseconds = 0;
 };
 
 class Ledger {

@@ -7,15 +7,21 @@
 namespace mekong::insight {
 namespace {
 
-// Stamps slow short steps down. So once a cause has proved to be brief, only some calls are timed.
-constexpr std::uint64_t fully_timed_calls = 512;
-constexpr std::int64_t brief_nanoseconds = 500'000;
+// Stamps slow short steps down. So once a kind of step has proved brief, only some are timed.
+constexpr std::int64_t fully_timed_steps = 256, brief_nanoseconds = 100'000;
 constexpr unsigned sampling_weight = 32;
 
 // The timeline shows the start of a run, and then a burst whenever it has grown by a quarter.
 constexpr std::size_t first_slices = 100'000, burst_slices = 3'000, max_slices = 200'000;
 
 constexpr std::size_t max_distributions = 256, max_names = 4;
+
+/// A step that is much larger than its kind would make a sample swing, so it never counts as brief.
+bool is_brief(const Work& work, Offset amount) {
+  const std::int64_t timed = work.timed;
+  return timed >= fully_timed_steps && work.nanoseconds < timed * brief_nanoseconds &&
+         amount / 4 <= work.amount / static_cast<Offset>(work.count);
+}
 
 } // namespace
 
@@ -29,6 +35,7 @@ void Observer::Span::end() {
   queue_->stamp([lane = lane_, work = work_](Instant time) { lane->end(time, *work); });
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): runs should sample the same calls.
 Observer::Observer(const Devices& devices, bool traces)
     : device_count_(devices.size()), traces_(traces), slice_allowance_(first_slices) {
   for (std::size_t i = 0; i < devices.size(); ++i)
@@ -52,11 +59,8 @@ bool Observer::traces_next_call() {
 
 Observer::Call Observer::enter(Cause& cause) {
   if (calls_++ == 0) origin_ = Instant::clock::now();
-  Call call{&cause, 1, traces_next_call()};
+  Call call{&cause, random_() % sampling_weight == 0, traces_next_call()};
   traced_calls_ += call.is_traced;
-  if (++cause.calls > fully_timed_calls && !call.is_traced &&
-      cause.nanoseconds / static_cast<std::int64_t>(cause.calls) < brief_nanoseconds)
-    call.weight = random_() % sampling_weight == 0 ? sampling_weight : 0;
   if (call.is_traced) call.start = Instant::clock::now();
   return std::exchange(call_, call);
 }
@@ -123,9 +127,10 @@ Observer::Span Observer::span(Queue& queue, Step step, ArrayRecord* array, Place
                               Offset amount) {
   if (step == Step::kernel && amount == 0) amount = static_cast<Offset>(call_.blocks);
   Work& work = count(step, array, from, to, amount);
-  if (call_.weight == 0) return {};
+  const bool is_exact = call_.is_traced || !is_brief(work, amount);
+  if (!call_.cause || !(is_exact || call_.is_sampled)) return {};
   const bool is_traced = call_.is_traced && ++slices_ <= max_slices;
-  return {queue, lane_of(queue), work, {amount, call_.weight, is_traced}};
+  return {queue, lane_of(queue), work, {amount, is_exact ? 1 : sampling_weight, is_traced}};
 }
 
 Observer::Times Observer::times() const {

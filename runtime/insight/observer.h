@@ -21,7 +21,7 @@ public:
   /// One launch, copy or other call. All work belongs to the innermost one.
   struct Call {
     Cause* cause = nullptr;
-    unsigned weight = 0; ///< How many calls its times stand for. Zero if it is not timed.
+    bool is_sampled = false; ///< Its brief steps stand for those of the calls that are not.
     bool is_traced = false;
     Instant start{};
     std::uint64_t blocks = 0; ///< Of a launch's grid.
@@ -89,7 +89,7 @@ private:
   std::size_t distributions_ = 0;
   std::size_t slices_ = 0, slice_allowance_;
   std::uint64_t next_burst_ = 0; ///< The call at which the allowance grows.
-  std::minstd_rand random_;      // NOLINT(bugprone-random-generator-seed): runs should repeat.
+  std::minstd_rand random_;
 };
 
 } // namespace mekong::insight

@@ -101,6 +101,18 @@ int main(int argc, char** argv) {
     ticket<Quoted<const char*, '"'>><<<cells / 256, 256>>>(one, next);
     print_sum(bins, 64);
   }
+  if (is("timed")) {
+    cudaEvent_t start, end;
+    for (cudaEvent_t* event : {&start, &end}) cudaEventCreate(event);
+    cudaEventRecord(start);
+    gather<<<cells / 256, 256>>>(one, other);
+    cudaEventRecord(end);
+    usleep(50'000);
+    while (cudaEventQuery(end) == cudaErrorNotReady) continue;
+    float milliseconds = -1;
+    cudaEventElapsedTime(&milliseconds, start, end);
+    std::printf("%f\n", milliseconds);
+  }
   if (is("launches")) repeat(count, [&](int) { touch<<<2, 1>>>(one); });
   if (is("allocations"))
     repeat(count, [&](int i) {

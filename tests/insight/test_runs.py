@@ -34,6 +34,18 @@ class OnCpuDevices(InScratch):
         self.elapsed = time.monotonic() - start
         return output, self.load("report.json"), tracks_in(self.load("trace.json"))
 
+    def check_totals(self, report):
+        totals = Counter({"between_devices": report["merged_bytes"]})
+        for item in report["traffic"]:
+            if item["kind"] == "copy":
+                totals["host_to_device" if item["from"] == "host" else "device_to_host"
+                       if item["to"] == "host" else "between_devices"] += item["bytes"]
+        self.assertEqual(totals, report["bytes"])
+
+    def test_details_add_up_when_the_scheduler_decides(self):
+        self.run_program("all", MESPLIT="auto", MEMODELS="off", **BOTH)
+        self.check_totals(self.load("report.json"))
+
     def test_a_stencil_moves_halos_between_neighbours(self):
         _, report, tracks = self.observe("stencil")
         pairs = [(0, 1), (1, 0), (1, 2), (2, 1), (2, 3), (3, 2)]
@@ -73,12 +85,7 @@ class OnCpuDevices(InScratch):
     def test_details_add_up_to_the_totals(self):
         output, report, tracks = self.observe("all")
         self.assertEqual(output, self.run_program("all").stdout)
-        totals = Counter({"between_devices": report["merged_bytes"]})
-        for item in report["traffic"]:
-            if item["kind"] == "copy":
-                totals["host_to_device" if item["from"] == "host" else "device_to_host"
-                       if item["to"] == "host" else "between_devices"] += item["bytes"]
-        self.assertEqual(totals, report["bytes"])
+        self.check_totals(report)
         self.assertEqual({item["buffer"] for item in report["traffic"] if item["kind"] == "merge"},
                          {"bins"})
         self.assertLess(report["seconds"], self.elapsed)
@@ -106,7 +113,15 @@ class OnCpuDevices(InScratch):
 
 class OnStandInGpus(OnCpuDevices):
     variables = {"MEDEVICES": "gpu", "LD_LIBRARY_PATH": str(BUILD / "tests/stand_in"),
-                 "STAND_IN_GPUS": "4", "STAND_IN_ISLAND": "2", "STAND_IN_PAGE": "65536"}
+                 "STAND_IN_GPUS": "4", "STAND_IN_ISLAND": "2", "STAND_IN_PAGE": "65536",
+                 "STAND_IN_SEED": "0"}
+
+    def test_a_timed_event_makes_nobody_wait(self):
+        # Under this seed work runs only once somebody waits for it, which the program does 50 ms
+        # after it has recorded the event.
+        start = time.monotonic()
+        milliseconds = float(self.run_program("timed", MEDEVICES="gpu:1").stdout)
+        self.assertTrue(45 < milliseconds < 1000 * (time.monotonic() - start), milliseconds)
 
 
 class OnRanks(OnCpuDevices):
@@ -140,6 +155,16 @@ class LongRuns(InScratch):
         self.assertEqual(len(report["layouts"]), 256)
         self.assertEqual(sum(item["bytes"] for item in report["traffic"] if item["to"] == "host"),
                          4 * 20_000)
+
+
+class Eviction(InScratch):
+    def test_it_is_a_cause_of_its_own(self):
+        self.run_program("stencil", MEDEVICES="cpu:2", MEMEMORY="192K", **BOTH)
+        report = self.load("report.json")
+        evicted = [item for item in report["traffic"] if item["cause"] == "eviction"]
+        self.assertEqual({item["to"] for item in evicted}, {"host"})
+        self.assertEqual(sum(item["bytes"] for item in evicted),
+                         sum(device["evicted_bytes"] for device in report["devices"]))
 
 
 class BadPaths(InScratch):

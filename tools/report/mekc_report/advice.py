@@ -8,6 +8,14 @@ from mekc_report.report import Kernel, Layout, Report, Source, Traffic, grouped,
 from mekc_report.wording import counted, duration, percent, size
 
 SHOWN_FIRST = 3
+# By the first pattern that is found in the reason why launches ran whole.
+WHOLE_REMEDIES = [
+    (r"\[[a-z-]+\]", "Compile with -Rpass-missed=split, which says what to write instead."),
+    (r":\d+: ", "Compile with -Rpass-analysis=split, which names each index that is not exact."),
+    (r"moving its data", "Run it with MESPLIT=always, and this report shows what would move."),
+    (r"too small|only one block", "Give each launch more work: fuse kernels, or batch problems."),
+    (r"independent launches", "Nothing, unless devices are idle: whole launches run side by side."),
+    (r"", "Remove that cause, or keep this kernel's arrays small: they gather on its device.")]
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,6 @@ def whole_kernels(report: Report) -> Iterator[Finding]:
         gathered = [item for item in report.traffic
                     if item.kernel == index and item.is_between_devices and never_splits(kernel)]
         reason = (kernel.reason or "no reason is given").rstrip(".")
-        # Only the compiler's reasons start with a position.
         located = re.match(r"(.+?):(\d{1,9}):(?:\d+:)? (.*)", reason, re.DOTALL)
         evidence = (f"{whole:,} of {counted(kernel.launches, 'launch')} ran whole: "
                     f"{located[3] if located else reason}.")
@@ -63,9 +70,7 @@ def whole_kernels(report: Report) -> Iterator[Finding]:
              else " often runs on one device" if 2 * whole >= kernel.launches
              else " sometimes runs on one device"],
             [evidence],
-            "Compile with -Rpass-missed=split, which says what to write instead." if located
-            else "If launches are too small to gain from splitting, give each more work: fuse "
-                 "kernels, or batch problems. MESPLIT=always shows what splitting them would do.",
+            next(remedy for pattern, remedy in WHOLE_REMEDIES if re.search(pattern, reason)),
             Source(located[1], int(located[2])) if located else kernel.source)
 
 
@@ -151,8 +156,8 @@ def round_trips(report: Report) -> Iterator[Finding]:
     through_host = [item for item in report.traffic
                     if not item.is_between_devices and item.cause != "eviction"]
     for traffic in grouped(through_host, report.family_of).values():
-        held = sum(report.arrays[index].bytes for index in {item.array for item in traffic}
-                   if index is not None)
+        held = sum(report.arrays[index].bytes * report.arrays[index].allocations
+                   for index in {item.array for item in traffic} if index is not None)
         ways = grouped(traffic, lambda item: item.to)
         down = ways.pop("host", [])
         uploads = max(map(volume, ways.values()), default=0)

@@ -79,8 +79,8 @@ def traffic_section(report: Report) -> Content:
     by_cause = grouped(report.traffic, lambda item: item.key()[0]).values()
     by_array = grouped(report.traffic, report.family_of).values()
     return [
-        tag("p.note", "An upload counts for the kernel that needed it. Arrays of one size that go "
-                      "by the same names share a row."),
+        tag("p.note", "An upload that waited counts for the kernel that needed it. Arrays of one "
+                      "size that go by the same names share a row."),
         legend(**WAYS),
         tag("div.pair",
             ranking("By kernel", "kernel or call",
