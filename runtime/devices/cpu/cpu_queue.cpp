@@ -16,6 +16,8 @@ constexpr std::size_t ring_size = 1024;
 constexpr Offset small_move_bytes = 32 << 10;
 /// The unit in which a large copy is shared among threads.
 constexpr Offset move_chunk_bytes = 256 << 10;
+/// With this many rows of blocks for each thread, they take whole rows.
+constexpr std::uint64_t rows_to_share_evenly = 8;
 
 } // namespace
 
@@ -154,15 +156,18 @@ void CpuQueue::run_kernel(const Task& task) {
   Launch launch = task.launch;
   std::optional<LimitChecker> checker;
   if (task.limits) launch.checker = &checker.emplace(*task.limits, faults_);
+  const auto [x, y, z] = task.launch.grid;
+  const std::uint64_t rows = std::uint64_t{y} * z;
+  // Blocks that are neighbours along x go through memory together.
+  const std::uint64_t unit = rows >= rows_to_share_evenly * team_.size() && x > 0 ? x : 1;
   const auto run = [&](std::uint64_t first, std::uint64_t end) {
     if (faults_.code() != cudaSuccess) return;
-    const std::optional<Fault> fault = task.kind == Task::Kind::launch
-                                           ? task.kernel->run_blocks(launch, first, end)
-                                           : task.kernel->run_cooperative(launch);
+    const std::optional<Fault> fault =
+        task.kind == Task::Kind::launch ? task.kernel->run_blocks(launch, first * unit, end * unit)
+                                        : task.kernel->run_cooperative(launch);
     if (fault) faults_.raise(static_cast<cudaError_t>(fault->cuda_error), fault->message);
   };
-  const auto [x, y, z] = task.launch.grid;
-  team_.run(task.kind == Task::Kind::launch ? std::uint64_t{x} * y * z : 1, std::ref(run));
+  team_.run(task.kind == Task::Kind::launch ? rows * x / unit : 1, std::ref(run));
 }
 
 void CpuQueue::run_move(const Task& task) {

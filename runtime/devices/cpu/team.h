@@ -18,6 +18,8 @@ public:
   explicit Team(const Cores& cores);
   ~Team();
 
+  std::uint64_t size() const { return shares_.size(); }
+
   /// Calls `work` on chunks that cover [0, count), and returns when all are done. Each thread
   /// starts on the same contiguous share every time, which keeps its cache warm, and then helps
   /// the others. The lowest unfinished item is always being worked on, so an item may wait for an
