@@ -23,7 +23,7 @@ constexpr std::uint64_t awaited_launches = 3;
 /// With a model from earlier runs, that only serves to compare devices, in long launches.
 constexpr double min_awaited_seconds = 2e-3;
 /// The launch may be waiting for the program itself.
-constexpr double min_patience_seconds = 0.1, patience_factor = 8;
+constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
 
 bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
   const Instant start = Instant::clock::now();
@@ -64,7 +64,8 @@ void Scheduler::await_early_launch(const Habit& habit) {
   bool goes_on = habit.launches <= awaited_launches;
   if (awaited) {
     const auto& [end, seconds] = awaited.mapped();
-    const double patience = std::max(min_patience_seconds, patience_factor * seconds);
+    const double patience =
+        std::clamp(patience_factor * seconds, min_patience_seconds, max_patience_seconds);
     const Instant start = Instant::clock::now();
     if (reached_within(end, std::chrono::duration<double>(patience)))
       end.wait(); // For its stamps.
