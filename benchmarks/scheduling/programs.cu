@@ -4,6 +4,7 @@
 //        programs nbody BODIES STEPS
 //        programs triangle SIZE       thread i sums i terms
 //        programs heat SIDE STEPS     made and checked on the device, so the host holds no copy
+//        programs plate SIDE STEPS    the same from zeros, unchecked, for mekc-predict
 #include "../../samples/sample.h"
 #include "tiled_matrix.h"
 
@@ -162,6 +163,17 @@ double heat(int side, int steps) {
   return seconds;
 }
 
+double plate(int side, int steps) {
+  const size_t cells = size_t(side) * side;
+  int *before = allocate<int>(cells), *after = allocate<int>(cells);
+  for (int* values : {before, after}) check(cudaMemset(values, 0, cells * sizeof(int)));
+  const dim3 block(32, 8), grid(blocks_for(side, block.x), blocks_for(side, block.y));
+  return seconds_for([&] {
+    for (int step = 0; step < steps; ++step, std::swap(before, after))
+      relax<<<grid, block>>>(before, after, side);
+  });
+}
+
 /// Unlike getrusage, this does not count the process that started this one.
 long peak_kib() {
   std::ifstream status("/proc/self/status");
@@ -179,6 +191,7 @@ int main(int argc, char** argv) {
                          : name == "nbody"    ? nbody(size, steps)
                          : name == "triangle" ? triangle(size)
                          : name == "heat"     ? heat(size, steps)
+                         : name == "plate"    ? plate(size, steps)
                                               : -1;
   if (seconds < 0) return std::fprintf(stderr, "%s: no program '%s'\n", argv[0], name.c_str()), 2;
   std::printf("{\"seconds\": %.9f, \"peak_kib\": %ld}\n", seconds, peak_kib());

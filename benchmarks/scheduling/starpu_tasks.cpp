@@ -5,9 +5,16 @@
 #include <starpu.h>
 
 #include <chrono>
+#include <cstring>
 #include <string>
 
 namespace {
+
+#ifdef __AVX512F__
+constexpr int vector_lanes = 16;
+#else
+constexpr int vector_lanes = 8;
+#endif
 
 template <class Value>
 Value* operand(void** buffers, int index) {
@@ -16,7 +23,7 @@ Value* operand(void** buffers, int index) {
 
 /// Takes what the rows above contribute out of one row of `a`, with the sums in registers.
 void reduce_row(const float* u, float* a, int row) {
-  constexpr int width = 64;
+  constexpr int width = 8 * vector_lanes;
   for (int first = 0; first < tile; first += width) {
     float values[width];
     for (int i = 0; i < width; ++i) values[i] = a[row * tile + first + i];
@@ -49,17 +56,17 @@ void solve_tile(void** buffers, void*) {
 void update_tile(void** buffers, void*) {
   const float *const left = operand<float>(buffers, 0), *const right = operand<float>(buffers, 1);
   auto* const a = operand<float>(buffers, 2);
-  constexpr int rows = 4, width = 16;
-  using Columns = float __attribute__((vector_size(width * sizeof(float)), aligned(4)));
+  constexpr int rows = 4, width = 2 * vector_lanes;
+  using Columns = float __attribute__((vector_size(width * sizeof(float))));
   for (int row = 0; row < tile; row += rows)
     for (int first = 0; first < tile; first += width) {
-      Columns sums[rows] = {};
-      for (int k = 0; k < tile; ++k)
-        for (int i = 0; i < rows; ++i)
-          sums[i] += left[k * tile + row + i] *
-                     *reinterpret_cast<const Columns*>(right + k * tile + first);
+      Columns sums[rows] = {}, columns;
+      for (int k = 0; k < tile; ++k) {
+        std::memcpy(&columns, right + k * tile + first, sizeof columns);
+        for (int i = 0; i < rows; ++i) sums[i] += left[k * tile + row + i] * columns;
+      }
       for (int i = 0; i < rows; ++i)
-        *reinterpret_cast<Columns*>(a + (row + i) * tile + first) -= sums[i];
+        for (int j = 0; j < width; ++j) a[(row + i) * tile + first + j] -= sums[i][j];
     }
 }
 

@@ -189,8 +189,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const auto start = std::chrono::steady_clock::now();
   validate(kernel, request);
   const Planned planned = plan(kernel, request);
-  report_.planning_time +=
-      std::chrono::steady_clock::now() - start - scheduler_.take_waiting_time();
+  report_.planning_time += scheduler_.note_planning(std::chrono::steady_clock::now() - start);
 
   LaunchCase& launch_case = planned.launch_case;
   CachedPlan& cached = planned.cached;

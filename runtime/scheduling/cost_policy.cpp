@@ -10,8 +10,8 @@ namespace {
 
 /// In a near tie the present layout stays, and otherwise more devices win: their memory adds up.
 constexpr double change_penalty = 1.03, idle_device_penalty = 0.02;
-/// Whole launches side by side never fill the devices quite as evenly as the parts of one.
-constexpr double task_slack = 1.1;
+/// Whole launches side by side do not wait for each other at every step, as the parts of one do.
+constexpr double task_advantage = 0.85;
 /// Tiles are tried once transfers take this share of a launch.
 constexpr double traffic_worth_tiles = 0.02;
 
@@ -62,7 +62,8 @@ public:
     const std::span<const Place> devices = costs.situation.devices;
     const double side_by_side = devices.size() / costs.machine.crowding(devices);
     if (forecast.width() >= 2 * side_by_side && side_by_side > 1) {
-      whole.compute *= task_slack / side_by_side;
+      // At the end, each device idles for half a launch.
+      whole.compute *= task_advantage / side_by_side + 0.5 / forecast.width();
       whole.recurring /= side_by_side;
       whole.once /= side_by_side;
       are_tasks_ = true;

@@ -73,10 +73,13 @@ double Costs::compute(Place device, const Partition& blocks) const {
 }
 
 double Costs::coordination(std::span<const Place> devices, bool is_new) const {
+  const bool is_measured = habit.planning.values().size() == Samples::capacity;
+  const double planning = !is_new       ? cached_part_seconds
+                          : is_measured ? habit.planning.median()
+                                        : new_part_seconds;
   double seconds = 0;
   for (const Place device : devices.subspan(1))
-    seconds +=
-        machine[device].speed.launch_seconds + (is_new ? new_part_seconds : cached_part_seconds);
+    seconds += machine[device].speed.launch_seconds + planning;
   return seconds;
 }
 

@@ -56,6 +56,7 @@ public:
   std::uint64_t review_at = 0, reviewed_version = 0;
   double seconds_since_review = 0;
   double seconds_since_measured = 0;
+  Samples planning; ///< The host's seconds for each part of a split launch with new arguments.
 
 private:
   const Machine& machine_;

@@ -1,6 +1,7 @@
 #include "runtime/scheduling/performance_model.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace mekong {
@@ -8,9 +9,9 @@ namespace mekong {
 void Samples::add(double value) {
   if (values_.size() == capacity) values_.erase(values_.begin());
   values_.push_back(value);
-  std::vector<double> sorted = values_;
-  std::ranges::sort(sorted);
-  median_ = sorted[(sorted.size() - 1) / 2];
+  std::array<double, capacity> sorted{};
+  std::ranges::partial_sort_copy(values_, sorted);
+  median_ = sorted[(values_.size() - 1) / 2];
 }
 
 int size_class(double operations) { return std::ilogb(std::max(operations, 1.0)) / 2; }

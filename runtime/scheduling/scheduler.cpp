@@ -111,7 +111,10 @@ CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
       habit.version() == habit.reviewed_version &&
       search_share * habit.seconds_since_review < search_seconds) {
     if (habit.favourite == Recipe{}) return choose_task(costs, forecast_, habit.reason);
-    if (auto followed = follow_recipe(costs, *habit.favourite, is_new)) return std::move(*followed);
+    if (auto followed = follow_recipe(costs, *habit.favourite, is_new)) {
+      if (is_new) planning_anew_ = &habit;
+      return std::move(*followed);
+    }
   }
   CostedChoice best = choose_by_cost(costs, forecast_, is_new);
   habit.favourite = best.recipe;
@@ -169,6 +172,15 @@ void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
       verdict.fetch_seconds[transfer.from.allocation] +=
           machine_.link(transfer.from.place, transfer.to.place).time_for(transfer.bytes()) /
           plan.launches.size();
+}
+
+Instant::duration Scheduler::note_planning(Instant::duration time) {
+  time -= std::exchange(waited_, {});
+  if (Habit* const habit = std::exchange(planning_anew_, nullptr)) {
+    const auto [x, y, z] = habit->favourite->counts;
+    habit->planning.add(std::chrono::duration<double>(time).count() / (x * y * z));
+  }
+  return time;
 }
 
 bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage) {

@@ -49,8 +49,6 @@ public:
   /// For a launch of so many operations. Brings measurements up to date, and in a kernel's first
   /// few launches may wait for the one before the last.
   Habit& habit_for(KernelHabits& kernel, double work);
-  /// Spent on that since the last call.
-  Instant::duration take_waiting_time() { return std::exchange(waited_, {}); }
   /// Whether it is so short that no choice could gain what looking closely at it costs.
   bool is_trifle(const Habit& habit, double work, Place device) const;
   bool stands(const Verdict& verdict, const Habit* habit) const;
@@ -59,6 +57,8 @@ public:
   /// Completes the verdict, once its plan is made.
   void appraise(const Plan& plan, Verdict& verdict) const;
 
+  /// A launch has been planned in `time`. Returns how much of that was not spent waiting.
+  Instant::duration note_planning(Instant::duration time);
   /// Before each launch is submitted. Returns whether its parts should be timed.
   bool note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage);
   /// After it. `stream` covers it.
@@ -88,7 +88,9 @@ private:
   Meter meter_;
   std::map<std::string, KernelHabits> kernels_;
   std::uint64_t tick_ = 0;
+  // Of the launch that is being planned.
   Instant::duration waited_{};
+  Habit* planning_anew_ = nullptr; ///< Set if it has new arguments, and follows an earlier cut.
   mutable std::atomic<bool> has_waited_ = false;
 
   /// A launch whose time is worth waiting for.
