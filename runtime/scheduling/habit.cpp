@@ -13,6 +13,8 @@ constexpr double min_seconds_to_compare = 500e-6;
 constexpr double time_slice_seconds = 3e-3;
 /// Paces closer than this count as equal, and one measurement alone must differ by much more.
 constexpr double distinct_ratio = 1.15, distinct_ratio_at_once = 2;
+/// Where parts follow the paces, a smaller change already leaves a device idle.
+constexpr double unbalancing_ratio = 1.04;
 
 bool differ(double a, double b, double ratio) { return a > ratio * b || b > ratio * a; }
 
@@ -55,10 +57,7 @@ std::optional<double> Habit::pace(Place device) const {
   const double of_kind = kind_paces_[machine_.kind_of(device)];
   if (of_kind == 0) return std::nullopt;
   const auto own = own_paces_.find(device);
-  if (own == own_paces_.end()) return of_kind;
-  const Samples& samples = own->second;
-  const double ratio = samples.values().size() == 1 ? distinct_ratio_at_once : distinct_ratio;
-  return differ(samples.median(), of_kind, ratio) ? samples.median() : of_kind;
+  return devices_differ() && own != own_paces_.end() ? own->second.median() : of_kind;
 }
 
 void Habit::measure(Place device, double operations, double seconds, double crowding) {
@@ -68,9 +67,18 @@ void Habit::measure(Place device, double operations, double seconds, double crow
   Samples& of_kind = kernel_.paces[size][machine_[device].kind];
   of_kind.add(measured);
   kind_paces_[machine_.kind_of(device)] = of_kind.median();
-  if (crowding == 1 && seconds >= min_seconds_to_compare) own_paces_[device].add(measured);
+  if (crowding == 1 && seconds >= min_seconds_to_compare) {
+    Samples& own = own_paces_[device];
+    own.add(measured);
+    const double ratio = own.values().size() == 1 ? distinct_ratio_at_once : distinct_ratio;
+    if (differ(own.median(), of_kind.median(), ratio))
+      unlike_their_kind_.insert(device);
+    else
+      unlike_their_kind_.erase(device);
+  }
 
-  if (double& announced = announced_[device]; differ(announced, *pace(device), distinct_ratio)) {
+  const double notable_ratio = devices_differ() ? unbalancing_ratio : distinct_ratio;
+  if (double& announced = announced_[device]; differ(announced, *pace(device), notable_ratio)) {
     announced = *pace(device);
     ++version_;
   }

@@ -4,6 +4,8 @@
 
 #include "runtime/scheduling/machine.h"
 
+#include <set>
+
 namespace mekong {
 
 /// A cut, apart from any one grid.
@@ -37,6 +39,8 @@ public:
   void measure(Place device, double operations, double seconds, double crowding);
   /// `tick` counts the launches of all kernels.
   void note_launch(std::uint64_t tick, double expected_seconds);
+  /// Whether some device is much slower or faster than others of its kind.
+  bool devices_differ() const { return !unlike_their_kind_.empty(); }
   /// Changes whenever a pace does by enough to matter.
   std::uint64_t version() const { return version_; }
 
@@ -66,6 +70,7 @@ private:
   /// Of single devices, which may differ from their kind: others use them too, or their blocks have
   /// more to do than can be seen beforehand.
   std::map<Place, Samples> own_paces_;
+  std::set<Place> unlike_their_kind_;
   std::map<Place, double> announced_; ///< The paces at the latest change of version.
   std::uint64_t version_ = 0;
 };

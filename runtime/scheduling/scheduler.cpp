@@ -19,7 +19,8 @@ constexpr double seconds_between_timings = 1e-3;
 constexpr Offset min_timed_bytes = 256 << 10;
 /// A program could queue all of its launches before the first has been timed. So each of these
 /// first ones is awaited before the next but one is planned, which leaves the devices work to do.
-constexpr std::uint64_t awaited_launches = 3;
+/// Unequal parts take longer to settle.
+constexpr std::uint64_t awaited_launches = 3, awaited_unequal_launches = 12;
 /// With a model from earlier runs, that only serves to compare devices, in long launches.
 constexpr double min_awaited_seconds = 2e-3;
 /// The launch may be waiting for the program itself.
@@ -61,7 +62,7 @@ void Scheduler::await_early_launch(const Habit& habit) {
   const auto early = early_launches_.find(&habit);
   if (early == early_launches_.end()) return;
   const auto awaited = early->second.extract(habit.launches - 1);
-  bool goes_on = habit.launches <= awaited_launches;
+  bool goes_on = true;
   if (awaited) {
     const auto& [end, seconds] = awaited.mapped();
     const double patience =
@@ -73,7 +74,10 @@ void Scheduler::await_early_launch(const Habit& habit) {
       goes_on = false;
     waited_ += Instant::clock::now() - start;
   }
-  if (!goes_on) early_launches_.erase(early);
+  meter_.deliver();
+  const bool is_unequal = habit.devices_differ() || machine_.kind_count() > 1;
+  if (!goes_on || habit.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
+    early_launches_.erase(early);
 }
 
 Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
@@ -81,7 +85,8 @@ Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
   Habit& habit =
       kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
           .first->second;
-  if (habit.launches >= 2 && habit.launches <= awaited_launches + 1) await_early_launch(habit);
+  if (habit.launches >= 2 && habit.launches <= awaited_unequal_launches + 1)
+    await_early_launch(habit);
   meter_.deliver();
   if (has_waited_.load(std::memory_order_relaxed)) {
     has_waited_ = false;
@@ -218,7 +223,7 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
 
 void Scheduler::note_submitted(const Verdict& verdict, const Frontier& stream) {
   const Habit* const habit = verdict.habit;
-  if (!habit || habit->launches > awaited_launches) return;
+  if (!habit || habit->launches > awaited_unequal_launches) return;
   const double seconds = verdict.estimate.over(1);
   if (habit->launches == 1 && (!habit->pace(Place::home) || seconds >= min_awaited_seconds))
     early_launches_[habit];
