@@ -176,7 +176,7 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
         report_.running(queue, part.device, is_whole(part.blocks) ? 0 : block_count(part.blocks));
     const auto submit_now = [&] { submit(kernel, request, planned, division, part, queue); };
     if (!is_timed) return submit_now();
-    scheduler_.time_part(queue, *planned.cached.verdict.habit, planned.cached.choice,
+    scheduler_.time_part(queue, planned.cached.verdict, planned.cached.choice,
                          planned.launch_case.bound(), part, std::ref(submit_now));
   };
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},

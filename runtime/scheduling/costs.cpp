@@ -18,7 +18,7 @@ constexpr double eviction_passes = 4;
 /// Data that moves for the first time arrives in memory that has to be mapped.
 constexpr double first_move_slowdown = 2;
 /// Rows that are shared between parts stream less well, and their halos are scattered.
-constexpr double strided_slowdown = 1.03;
+constexpr double strided_slowdown_on_gpus = 1.03, strided_slowdown_on_cpus = 1.25;
 
 bool is_strided(const Part& part) {
   Offset bytes = 0, spanned = 0;
@@ -167,7 +167,9 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   estimate.overhead = eviction_seconds(division, devices);
   estimate.recurring = uploads.seconds();
   if (devices.size() > 1) {
-    if (is_strided(division.parts.front())) estimate.compute *= strided_slowdown;
+    if (is_strided(division.parts.front()))
+      estimate.compute *=
+          machine[devices.front()].is_gpu ? strided_slowdown_on_gpus : strided_slowdown_on_cpus;
     // The host works ahead while the devices compute, unless it has to share their cores.
     const double host = coordination(devices, is_new);
     const bool shares_cores = machine[devices.back()].uses_host_cores;

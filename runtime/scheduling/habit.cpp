@@ -10,9 +10,11 @@ namespace {
 constexpr std::uint64_t lasting_stint = 4;
 /// Shorter parts are too easily disturbed to tell devices of one kind apart.
 constexpr double min_seconds_to_compare = 500e-6;
+/// Mapping more than this takes a notable and erratic share of the time.
+constexpr double negligible_fresh_bytes_per_second = 20e6;
 constexpr double time_slice_seconds = 3e-3;
 /// Paces closer than this count as equal, and one measurement alone must differ by much more.
-constexpr double distinct_ratio = 1.15, distinct_ratio_at_once = 2;
+constexpr double distinct_ratio = 1.25, distinct_ratio_at_once = 2;
 /// Where parts follow the paces, a smaller change already leaves a device idle.
 constexpr double unbalancing_ratio = 1.04;
 
@@ -60,14 +62,16 @@ std::optional<double> Habit::pace(Place device) const {
   return devices_differ() && own != own_paces_.end() ? own->second.median() : of_kind;
 }
 
-void Habit::measure(Place device, double operations, double seconds, double crowding) {
+void Habit::measure(const Timing& timing) {
+  auto [device, operations, seconds, crowding, fresh_bytes] = timing;
   // Devices that share cores take turns within a long part, but run a short one through.
   if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
   const double measured = std::max(seconds, 1e-9) / operations;
   Samples& of_kind = kernel_.paces[size][machine_[device].kind];
   of_kind.add(measured);
   kind_paces_[machine_.kind_of(device)] = of_kind.median();
-  if (crowding == 1 && seconds >= min_seconds_to_compare) {
+  const bool is_cold = fresh_bytes > seconds * negligible_fresh_bytes_per_second;
+  if (crowding == 1 && !is_cold && seconds >= min_seconds_to_compare) {
     Samples& own = own_paces_[device];
     own.add(measured);
     const double ratio = own.values().size() == 1 ? distinct_ratio_at_once : distinct_ratio;
@@ -96,8 +100,12 @@ double Habit::horizon(const Dimensions& counts) const {
   // As many again as there have been, or as the last run still had at this point.
   const double left = static_cast<double>(past_launches_) - static_cast<double>(kernel_.launches);
   const double expected = std::max(launches + 1.0, left);
-  const auto found = experience.find(counts);
-  return std::max(1.0, found == experience.end() ? expected : expected / found->second.distrust);
+  // Other shapes over as many devices would fare no better.
+  const auto parts = [](const Dimensions& of) { return of[0] * of[1] * of[2]; };
+  double distrust = 1;
+  for (const auto& [other, past] : experience)
+    if (parts(other) == parts(counts)) distrust = std::max(distrust, past.distrust);
+  return std::max(1.0, expected / distrust);
 }
 
 double Habit::seconds_for_readers(const Dimensions& counts) const {

@@ -29,14 +29,21 @@ struct Experience {
   void note_launch(std::uint64_t number, bool moved_data);
 };
 
+/// One part of a launch, as it was measured.
+struct Timing {
+  Place device;
+  double operations, seconds;
+  double crowding = 1;
+  double fresh_bytes = 0; ///< Of memory that the device used for the first time.
+};
+
 class Habit {
 public:
   Habit(const Machine& machine, KernelMeasurements& kernel, int size, std::uint64_t past_launches);
 
   /// Seconds for one operation on a fully occupied device, if anything like it has been measured.
   std::optional<double> pace(Place device) const;
-  /// A part of `operations` took `seconds` on `device`, in a launch with this crowding.
-  void measure(Place device, double operations, double seconds, double crowding);
+  void measure(const Timing& timing);
   /// `tick` counts the launches of all kernels.
   void note_launch(std::uint64_t tick, double expected_seconds);
   /// Whether some device is much slower or faster than others of its kind.

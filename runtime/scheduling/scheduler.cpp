@@ -169,7 +169,13 @@ std::vector<Landing> Scheduler::landings(const BoxCopy& upload, ByteRange payloa
 
 void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
   verdict.fetch_seconds.clear();
-  if (!weighs_costs_ || plan.transfers.empty()) return;
+  if (!weighs_costs_) return;
+  // What a transfer maps, the kernel does not.
+  Offset fresh = 0;
+  for (const Residency& residency : plan.residencies) fresh += residency.bytes.size();
+  for (const Transfer& transfer : plan.transfers) fresh -= transfer.bytes();
+  verdict.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
+  if (plan.transfers.empty()) return;
   verdict.fetch_seconds.resize(plan.after.size());
   // The parts fetch side by side.
   for (const Transfer& transfer : plan.transfers)
@@ -221,7 +227,8 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
   return true;
 }
 
-void Scheduler::note_submitted(const Verdict& verdict, const Frontier& stream) {
+void Scheduler::note_submitted(Verdict& verdict, const Frontier& stream) {
+  verdict.fresh_bytes = 0;
   const Habit* const habit = verdict.habit;
   if (!habit || habit->launches > awaited_unequal_launches) return;
   const double seconds = verdict.estimate.over(1);
@@ -237,17 +244,19 @@ void Scheduler::note_write(Usage& usage) const {
   usage.writer_layout = nullptr;
 }
 
-void Scheduler::time_part(Queue& queue, Habit& habit, const Choice& choice,
+void Scheduler::time_part(Queue& queue, const Verdict& verdict, const Choice& choice,
                           const BoundLaunch& launch, const SubLaunch& part,
                           const std::function<void()>& submit) {
+  Habit& habit = *verdict.habit;
   const Place device = part.device;
   const double work = work_of(*launch.model, part.blocks, launch.block, launch.arguments) /
                       machine_.occupancy(device, block_count(part.blocks), launch.block);
   // A part with little of the work is mostly overhead.
   if (size_class(work * choice.devices.size()) < habit.size - 1) return submit();
-  const double crowding = machine_.crowding(choice.devices);
-  meter_.time(queue, submit, [&habit, device, work, crowding](double seconds) {
-    habit.measure(device, work, seconds, crowding);
+  Timing timing{device, work, 0, machine_.crowding(choice.devices), verdict.fresh_bytes};
+  meter_.time(queue, submit, [&habit, timing](double seconds) mutable {
+    timing.seconds = seconds;
+    habit.measure(timing);
   });
 }
 

@@ -19,6 +19,7 @@ struct Verdict {
   std::vector<double> borders;
   bool is_task = false; ///< It runs whole, and for long enough that others could run beside it.
   bool is_investment = false;        ///< It moves data by choice, for the launches to come.
+  double fresh_bytes = 0;            ///< That each part maps, when the plan first runs.
   std::vector<double> fetch_seconds; ///< For each allocation, from other devices.
 };
 
@@ -62,15 +63,16 @@ public:
   /// Before each launch is submitted. Returns whether its parts should be timed.
   bool note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage);
   /// After it. `stream` covers it.
-  void note_submitted(const Verdict& verdict, const Frontier& stream);
+  void note_submitted(Verdict& verdict, const Frontier& stream);
   /// The program has changed the allocation with a copy or a fill.
   void note_write(Usage& usage) const;
   /// The program has waited for the devices. Any thread may call this.
   void note_wait() const { has_waited_.store(true, std::memory_order_relaxed); }
 
   /// These time what `submit` puts into `queue`.
-  void time_part(Queue& queue, Habit& habit, const Choice& choice, const BoundLaunch& launch,
-                 const SubLaunch& part, const std::function<void()>& submit);
+  void time_part(Queue& queue, const Verdict& verdict, const Choice& choice,
+                 const BoundLaunch& launch, const SubLaunch& part,
+                 const std::function<void()>& submit);
   void time_transfer(Queue& queue, const Transfer& transfer, const std::function<void()>& submit);
   /// Stores what has been measured. No work is queued.
   void save();

@@ -47,7 +47,7 @@ struct Plate : StencilLaunch {
                                 .uses_host_cores = false};
     machine.emplace(std::vector(count, profile), count, measured.links);
     habit.emplace(*machine, measured.kernels["k"], 0, 0);
-    habit->measure(left, 1e9, 1, 1);
+    habit->measure({left, 1e9, 1});
     forecast.emplace(count);
   }
 
@@ -100,7 +100,7 @@ TEST_CASE_METHOD(Plate, "data is moved once enough launches are expected to pay 
   SECTION("but not again, if other kernels keep undoing that") {
     for (int launch = 1; launch <= 4; ++launch)
       habit->experience[two_bands].note_launch(30 + launch, true);
-    CHECK(choose() != two_bands);
+    CHECK(choose() == whole);
   }
 }
 
@@ -131,14 +131,21 @@ TEST_CASE_METHOD(Plate, "slow links make tiles, and fast ones bands") {
 
 TEST_CASE_METHOD(Plate, "parts follow the devices' measured speeds") {
   set_up(1000, 2);
-  habit->measure(right, 1e9, 3, 1);
+  habit->measure({right, 1e9, 3});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{750U});
 }
 
 TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
   set_up(1000, 2);
-  for (const double seconds : {1.0, 1.02, 40.0}) habit->measure(right, 1e9, seconds, 1);
+  for (const double seconds : {1.0, 1.02, 40.0}) habit->measure({right, 1e9, seconds});
+  choose();
+  CHECK(choice.cut.borders[1] == std::vector{500U});
+}
+
+TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is new") {
+  set_up(1000, 2);
+  habit->measure({.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = 1e9});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
