@@ -63,6 +63,7 @@ add_library(mekong_core STATIC
   engine/launch_case.cpp
   engine/launch_limits.cpp
   engine/launcher.cpp
+  engine/lender.cpp
   engine/merger.cpp
   engine/ordered_pool.cpp
   engine/pager.cpp

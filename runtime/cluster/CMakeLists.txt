@@ -7,7 +7,7 @@ if(MEKC_OPEN_MPI_INCLUDE_DIR)
 endif()
 
 add_library(mekong_cluster OBJECT
-  chunks.cpp compressor.cpp dispatcher.cpp hub.cpp isolation.cpp job.cpp lender.cpp link.cpp
+  chunks.cpp compressor.cpp dispatcher.cpp hub.cpp isolation.cpp job.cpp link.cpp
   network.cpp porter.cpp protocol.cpp remote_device.cpp remote_queue.cpp scripts.cpp server.cpp
   surroundings.cpp)
 if(is_open_mpi)

@@ -2,6 +2,7 @@
 
 #include "runtime/cpu_image/texture_format.h"
 #include "runtime/cpu_image/worker.h"
+#include "runtime/regions/box.h"
 
 #include <algorithm>
 #include <bit>
@@ -18,7 +19,7 @@ constexpr Offset border = -1;
 constexpr float weight_steps = 256;
 
 template <class Value>
-Value load(Address address) {
+Value load(std::uintptr_t address) {
   Value value;
   std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof value);
   return value;
@@ -51,7 +52,7 @@ public:
         gives_floats_(texture.format.f == cudaChannelFormatKindFloat ||
                       texture.sampling.readMode == cudaReadModeNormalizedFloat) {}
 
-  cudaTextureObject_t handle() const override { return reinterpret_cast<Address>(this); }
+  cudaTextureObject_t handle() const override { return reinterpret_cast<std::uintptr_t>(this); }
 
   std::uint32_t fetch(std::uint32_t form, unsigned result,
                       const std::array<std::uint32_t, 3>& coordinates, std::uint32_t layer) const {
@@ -128,8 +129,9 @@ private:
     if (channel >= channels_) return 0;
     if (at[0] == border || at[1] == border || at[2] == border)
       return std::bit_cast<std::uint32_t>(texture_.sampling.borderColor[channel]);
-    const Address address = texture_.texels + (at[2] * size_[1] + at[1]) * texture_.row_pitch +
-                            (at[0] * channels_ + channel) * channel_bytes_;
+    const std::uintptr_t address = texture_.texels +
+                                   (at[2] * size_[1] + at[1]) * texture_.row_pitch +
+                                   (at[0] * channels_ + channel) * channel_bytes_;
     if (channel_bytes_ == 4) return load<std::uint32_t>(address);
     if (texture_.format.f == cudaChannelFormatKindFloat)
       return std::bit_cast<std::uint32_t>(from_half(load<std::uint16_t>(address)));

@@ -1,7 +1,7 @@
 // Texture fetches, by the rules of the CUDA programming guide's "Texture Fetching".
 #pragma once
 
-#include "runtime/devices/texture.h"
+#include "runtime/support/texture.h"
 
 #include <memory>
 

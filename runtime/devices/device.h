@@ -2,10 +2,10 @@
 #pragma once
 
 #include "runtime/devices/courier.h"
-#include "runtime/devices/texture.h"
 #include "runtime/support/error.h"
 #include "runtime/support/settings.h"
 #include "runtime/support/speed.h"
+#include "runtime/support/texture.h"
 
 #include <driver_types.h>
 

@@ -1,9 +1,9 @@
 #include "runtime/engine/engine.h"
 
 #include "runtime/cluster/job.h"
-#include "runtime/cluster/lender.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/engine/launcher.h"
+#include "runtime/engine/lender.h"
 #include "runtime/engine/limits.h"
 #include "runtime/engine/ordered_pool.h"
 #include "runtime/prediction/prediction.h"
@@ -49,7 +49,7 @@ struct Engine::Parts {
   Launcher launcher{settings, program, memory, executor, scheduler, pager};
   Copier copier{memory, executor, scheduler, pager};
   OrderedPool pool{memory};
-  cluster::Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
+  Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
   Textures textures{*devices.front(), memory};
   /// Opened on first use. The program's callbacks may block, and must not hold up uploads.
   std::unique_ptr<Queue> callback_queue{};

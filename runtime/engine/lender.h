@@ -5,7 +5,7 @@
 #include "runtime/engine/launcher.h"
 #include "runtime/engine/ordered_pool.h"
 
-namespace mekong::cluster {
+namespace mekong {
 
 /// For one launch, device memory stands in for each allocation of host memory. What the kernel
 /// touches is copied in before it, and the bytes that it has changed are copied back, all in stream
@@ -48,4 +48,4 @@ private:
   LinkSpeed link_;
 };
 
-} // namespace mekong::cluster
+} // namespace mekong

@@ -1,15 +1,16 @@
 // Texture objects. Their texels always lie in linear memory, those of a CUDA array too.
 #pragma once
 
-#include "runtime/devices/queue.h"
-
 #include <texture_types.h>
+
+#include <cstddef>
+#include <cstdint>
 
 namespace mekong {
 
 struct TextureDescription {
   cudaResourceType type = cudaResourceTypeLinear; ///< Linear, pitched, or an array.
-  Address texels = 0;
+  std::uintptr_t texels = 0;                      ///< Their address on the device.
   cudaChannelFormatDesc format{};
   cudaExtent extent{};       ///< In texels. As for cudaMalloc3DArray, an absent dimension is 0.
   std::size_t row_pitch = 0; ///< In bytes. Slices follow each other without a gap.

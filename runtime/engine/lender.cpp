@@ -1,11 +1,11 @@
-#include "runtime/cluster/lender.h"
+#include "runtime/engine/lender.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
-namespace mekong::cluster {
+namespace mekong {
 namespace {
 
 /// A stand-in keeps the alignment of its original up to this, which is that of allocations.
@@ -252,4 +252,4 @@ bool Lender::lend(const LoadedKernel& kernel, const LaunchRequest& request, Fron
   return true;
 }
 
-} // namespace mekong::cluster
+} // namespace mekong
