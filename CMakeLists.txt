@@ -31,6 +31,7 @@ endif()
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
 
 include(cmake/CudaToolkit.cmake)
+include(cmake/Precompile.cmake)
 include(cmake/Staging.cmake)
 add_subdirectory(runtime)
 

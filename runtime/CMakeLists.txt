@@ -129,6 +129,7 @@ add_library(mekong SHARED
 target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)
 set_source_files_properties(models/footprint.cpp models/launch_values.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS -fno-semantic-interposition) # Exported members may then be inlined.
 # Its threads outlive any dlclose, so the library stays loaded.
 target_link_options(mekong PRIVATE
@@ -140,6 +141,8 @@ endif()
 set_target_properties(mekong PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 add_dependencies(mekong mekong_headers)
 install(TARGETS mekong DESTINATION lib)
+
+precompile_standard_headers(mekong mekong_core mekong_cluster mekong_gpu mekong_per_thread_api)
 
 if(MEKC_BUILD_COMPILER)
   add_subdirectory(libraries)
