@@ -114,10 +114,10 @@ TEST_CASE("a kernel that fails leaves no atomics to the next one") {
 }
 
 TEST_CASE("lanes that walk along rows read nothing beyond the last one") {
-  constexpr std::size_t page = 4096;
+  constexpr std::size_t page = 4096, floats_per_page = page / sizeof(float);
   auto* memory = static_cast<float*>(
       mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  float* end = memory + page / sizeof(float);
+  float* end = memory + floats_per_page;
   REQUIRE(mprotect(end, page, PROT_NONE) == 0);
   const int rows = 70, n = GENERATE(1, 4, 11);
   float* in = end - std::ptrdiff_t{rows} * n;
