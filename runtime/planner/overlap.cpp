@@ -46,7 +46,8 @@ bool is_independent(const Part& interior, const Traffic& traffic) {
 /// The interior takes the place of sub-launch `index`, and the boundaries go to the end.
 void cut_launch(Plan& plan, std::size_t index, const Partition& interior) {
   for (unsigned axis = 3; axis-- > 0;) {
-    SubLaunch below = plan.launches[index], above = below;
+    SubLaunch below = plan.launches[index];
+    SubLaunch above = below;
     below.blocks.end[axis] = plan.launches[index].blocks.first[axis] = interior.first[axis];
     above.blocks.first[axis] = plan.launches[index].blocks.end[axis] = interior.end[axis];
     if (block_count(below.blocks) > 0) plan.launches.push_back(std::move(below));

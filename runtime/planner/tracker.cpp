@@ -121,7 +121,8 @@ Region Tracker::forget(Place place, const Region& region) {
   Region lost = held_by(place) & region;
   if (lost.empty()) return lost;
   index_.reset();
-  if ((holdings_[place] -= lost).empty()) holdings_.erase(place);
+  holdings_[place] -= lost;
+  if (holdings_[place].empty()) holdings_.erase(place);
   for (const auto& [other, held] : holdings_) lost -= held;
   for (const auto& [value, filled] : fills_) lost -= filled;
   return lost;
