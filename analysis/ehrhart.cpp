@@ -6,6 +6,7 @@
 #include <llvm/Support/Errno.h>
 #include <llvm/Support/Error.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <fcntl.h>
@@ -45,7 +46,8 @@ std::string text_of(const evalue& value) {
   std::string text;
   for (int degree = node.size - 1; degree >= 0; --degree) {
     const std::string factor = parameter_name(node.pos - 1), term = text_of(coefficients[degree]);
-    if (!text.empty()) text = text == "1" ? factor : (factor + " * (").append(text).append(")");
+    if (!text.empty())
+      text = text == "1" ? factor : llvm::formatv("{0} * ({1})", factor, text).str();
     if (!term.empty()) text += text.empty() ? term : " + " + term;
   }
   return text;

@@ -166,6 +166,7 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
   });
   if (wants_remainder && (!is_followable(raw) || distrusted_.contains(&instruction) ||
                           (is_product && !has_quotient(instruction)))) {
+    facts.reads_setting |= raw.facts.reads_setting;
     const Polynomial last = *d - Integer(1);
     return {bounded_by(instruction, is_signed ? Polynomial() - last : Polynomial(), last).pieces,
             facts};
@@ -243,7 +244,7 @@ Value Evaluator::mask(const Value& subject, const Polynomial& bits,
   if (!is_followable(subject) || modulus.content() <= 0 ||
       modulus.largest_coefficient() > two_to(30) ||
       (constant && !is_power_of_two(*modulus.as_constant())))
-    return some_bits();
+    return {some_bits().pieces, {.reads_setting = subject.facts.reads_setting}};
 
   // Whether a launch value is a mask of low bits is only known at launch.
   const auto is_mask = [&](Integer answer) {

@@ -232,7 +232,10 @@ Value Evaluator::compute_load(const llvm::LoadInst& load) {
   const Value& source = value(pointer);
   const bool is_setting = source.pieces.size() == 1 && source.pieces.front().buffer &&
                           symbols_.is_uniform(source.pieces.front().value);
-  const Facts facts{.reads_data = true, .reads_setting = is_setting};
+  // Such as a lattice's directions.
+  const bool is_table = llvm::getUnderlyingObject(&pointer)->getType()->getPointerAddressSpace() ==
+                        llvm::NVPTXAS::ADDRESS_SPACE_CONST;
+  const Facts facts{.reads_data = true, .reads_setting = is_setting || is_table};
   if (!use_data_) return {unknown(load).pieces, facts};
 
   // The runtime reports no range for numbers that do not fit a signed 64-bit integer.
@@ -245,9 +248,7 @@ Value Evaluator::compute_load(const llvm::LoadInst& load) {
   const Symbol highest = symbols_.launch_value("highest_read", {Integer(id), type.highest}, type,
                                                "highest_" + name, id + 1);
   SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load), .origin = &load};
-  // A table in constant memory, such as a lattice's directions.
-  info.is_tight = llvm::getUnderlyingObject(&pointer)->getType()->getPointerAddressSpace() ==
-                  llvm::NVPTXAS::ADDRESS_SPACE_CONST;
+  info.is_tight = is_table;
   if (is_setting) {
     info.shared_value = lowest;
     info.shared_spread = Polynomial(highest) - lowest;

@@ -32,7 +32,7 @@ struct Facts {
   std::set<Obligation> obligations;
   bool exact = true;          ///< Nothing was over-approximated.
   bool reads_data = false;    ///< It depends on an integer from global memory.
-  bool reads_setting = false; ///< That integer is the same for all threads.
+  bool reads_setting = false; ///< That integer is the same for all threads, or in constant memory.
 
   void merge(const Facts& other);
 };

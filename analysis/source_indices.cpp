@@ -148,14 +148,11 @@ Polynomial SourceIndices::expand(const llvm::Value& value, const std::string& na
   const auto* instruction = llvm::dyn_cast<Instruction>(&value);
   std::optional<Polynomial> sum = instruction ? arithmetic(*instruction) : std::nullopt;
   if (!sum && instruction) sum = away_from_borders(*instruction);
-  const auto is_obscure = [&](Symbol symbol) {
-    return (*this)[symbol].text.starts_with("int(") || (*this)[symbol].text == unnamed;
-  };
-  if (sum && !name.empty() && varies(*sum) && llvm::any_of(sum->symbols(), is_obscure))
-    return intern({name});
+  const auto is_obscure = [&](Symbol symbol) { return (*this)[symbol].text == unnamed; };
+  if (sum && !name.empty() && llvm::any_of(sum->symbols(), is_obscure)) return intern({name});
   if (!sum) {
     Atom atom = opaque(value);
-    const bool says_more = llvm::isa<llvm::LoadInst>(value) && atom.kind == Kind::variable &&
+    const bool says_more = llvm::isa<llvm::LoadInst>(value) && atom.kind == Kind::data &&
                            atom.text.find(unnamed) == std::string::npos;
     if (!name.empty() && !says_more) atom.text = name;
     return intern(std::move(atom));
@@ -229,7 +226,12 @@ std::optional<Polynomial> SourceIndices::away_from_borders(const Instruction& in
         (adds_period || a.constant_term() != 0))
       inner = shifted;
   } else if (varies(a) != varies(b)) {
-    inner = varies(a) ? a : b;
+    // A clamp on data is no border of the grid.
+    const Polynomial& clamped = varies(a) ? a : b;
+    if (llvm::any_of(clamped.symbols(), [&](Symbol symbol) {
+          return varies(symbol) && (*this)[symbol].kind != Kind::data;
+        }))
+      inner = clamped;
   }
   skips_borders_ |= inner.has_value();
   return inner;
@@ -263,7 +265,7 @@ SourceIndices::Atom SourceIndices::opaque(const llvm::Value& value) {
     const Polynomial real = read(*llvm::cast<llvm::User>(value).getOperand(0));
     const std::string inner = text(real);
     return {inner.starts_with("(") ? "int" + inner : "int(" + inner + ")",
-            varies(real) ? Kind::variable : Kind::setting};
+            varies(real) ? Kind::data : Kind::setting};
   }
 
   const char* const infix = operator_spelling(llvm::Operator::getOpcode(&value));
@@ -273,7 +275,7 @@ SourceIndices::Atom SourceIndices::opaque(const llvm::Value& value) {
   const Polynomial b = read(*llvm::cast<llvm::User>(value).getOperand(1));
   return {infix ? "(" + grouped(a) + infix + grouped(b) + ")"
                 : function.str() + "(" + text(a) + ", " + text(b) + ")",
-          varies(a) || varies(b) ? Kind::variable : Kind::setting};
+          varies(a) || varies(b) ? (infix ? Kind::variable : Kind::data) : Kind::setting};
 }
 
 SourceIndices::Atom SourceIndices::loaded(const llvm::LoadInst& load) {
@@ -285,7 +287,7 @@ SourceIndices::Atom SourceIndices::loaded(const llvm::LoadInst& load) {
   const Buffer& buffer = pointers_.buffers()[*origins.buffers.begin()];
   const std::optional<Address> source = address(pointer, *origins.buffers.begin());
   if (!source) return {unnamed};
-  const Kind kind = varies(source->bytes) ? Kind::variable : Kind::setting;
+  const Kind kind = varies(source->bytes) ? Kind::data : Kind::setting;
   if (source->element == 0) return {buffer.symbol.empty() ? "*" + buffer.name : buffer.name, kind};
   const std::optional<Polynomial> index = source->bytes.divided_by(source->element);
   return {index ? buffer.name + "[" + text(*index) + "]" : unnamed, kind};

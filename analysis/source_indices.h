@@ -19,6 +19,7 @@ public:
     launch_size, ///< `blockDim` or `gridDim`.
     grid_index,  ///< `threadIdx` or `blockIdx`.
     variable,
+    data, ///< Loaded from memory or converted from floating point, and perhaps clamped.
   };
 
   /// What a symbol stands for.

@@ -149,15 +149,11 @@ private:
     });
     const Mask rest = open & ~(1U << across);
     const int rank = std::popcount(open);
-    return sum_over(box[across],
-                    rank == 2   ? 8
-                    : rank == 3 ? 3
-                                : 0,
-                    [&](double value) {
-                      box[across] = {value, value};
-                      return rank == 2 ? count_line(box, std::countr_zero(rest), ties)
-                                       : count(box, rest, ties);
-                    });
+    const int samples = rank == 2 ? 8 : rank == 3 ? 5 : 0;
+    return sum_over(box[across], samples, [&](double value) {
+      box[across] = {value, value};
+      return rank == 2 ? count_line(box, std::countr_zero(rest), ties) : count(box, rest, ties);
+    });
   }
 
   double count_line(const Box& box, unsigned along, Mask ties) const {

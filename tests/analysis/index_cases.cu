@@ -367,3 +367,8 @@ CASE(resampled, 2, bounded) {
   out[static_cast<int>(rint(sqrt(x * 1.5) - k))] =
       in[row * 100 + static_cast<int>(fminf(across, 30))];
 }
+
+CASE(rotated_by_setting, 1, bounded) {
+  const int x = GLOBAL(x), shift = in[0] + in[1];
+  out[(x + shift) % n] = in[((x - shift) & 63) + 2];
+}

@@ -74,3 +74,10 @@ __global__ void drift(const float* wind, const float* smoke, float* near, float*
   near[y * 1000 + x] = smoke[y * 1000 + x] + smoke[(y - shift) * 1000 + x - shift];
   far[y * 1000 + x] = smoke[clamp(y - gust, 1000) * 1000 + x];
 }
+
+__constant__ int directions[9];
+
+__global__ void stream(const float* from, float* to, int n) {
+  const int x = GLOBAL(x);
+  for (int q = 0; q < 9; ++q) to[q * n + x] = from[q * n + (x - directions[q] + n) % n];
+}

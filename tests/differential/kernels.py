@@ -153,7 +153,8 @@ class KernelWriter:
         variable = Expression(v, "int", min(start.low - 8, -MOST_K), max(start.high + 32, MOST_N))
         return self.block(f"{{ int {v} = {start.text}, {w} = n; "
                           f"for (int {i} = 0; {i} < min(n, 8); ++{i}) {{",
-                          f"{update} }} sum += in[{v}]; }}", scope.with_index(variable), depth, True)
+                          f"{update} }} sum += in[{v}]; }}",
+                          scope.with_index(variable), depth, True)
 
     def rounded(self, scope: Scope, depth: int, in_loop: bool) -> Statement:
         name, most = self.fresh("r"), scope.indices[0].high
