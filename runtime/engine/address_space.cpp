@@ -79,6 +79,7 @@ void AddressSpace::register_host(Address base, std::size_t bytes) {
 SharedAllocation AddressSpace::add(Allocation allocation) {
   ++generation_;
   largest_ = std::max(largest_, allocation.bounds.payload.size());
+  allocation.usage.bytes = allocation.bounds.payload.size();
   const Address base = allocation.base;
   return allocations_[base] = std::make_shared<Allocation>(std::move(allocation));
 }

@@ -6,6 +6,11 @@ namespace {
 /// How much of the past still counts after each launch.
 constexpr double fading = 1 - 1.0 / 128;
 
+/// Otherwise it counts as using all of the allocation, which keeps repeated split launches cheap.
+bool is_told_by_bytes(const Division& division, const Usage& usage) {
+  return division.parts.size() == 1 || 2 * division.distinct_bytes < usage.bytes;
+}
+
 } // namespace
 
 void Forecast::restart() { now_ = end_; }
@@ -14,12 +19,12 @@ Readiness Forecast::inputs(const Division& division, std::span<Usage* const> usa
   Readiness ready = now_;
   for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
     const RecentUses<Readiness>& results = usage[allocation]->results;
-    if (division.parts.size() > 1) {
+    if (!is_told_by_bytes(division, *usage[allocation])) {
       ready.add(results.latest());
       continue;
     }
-    const Use& use = division.parts.front().uses[allocation];
-    ready.add(results.latest(use.needs | use.writes));
+    for (const Part& part : division.parts)
+      ready.add(results.latest(part.uses[allocation].needs | part.uses[allocation].writes));
   }
   return ready;
 }
@@ -40,8 +45,7 @@ void Forecast::add(const Division& division, std::span<const Place> devices,
     const Region& written = division.writes[allocation];
     if (written.empty()) continue;
     RecentUses<Readiness>& results = usage[allocation]->results;
-    // Only whole launches are told apart by their bytes, which keeps repeated split ones cheap.
-    if (devices.size() == 1)
+    if (is_told_by_bytes(division, *usage[allocation]))
       results.record(written, done);
     else
       results = RecentUses(done);
