@@ -47,8 +47,10 @@ double best_bandwidth(Link& link, int rank, Parcel parcel, Instant::duration pin
   const Instant deadline = Instant::clock::now() + series_time;
   for (const std::size_t bytes : loads) {
     const auto time = probe(link, rank, parcel, bytes).time;
+    // One disturbed probe may use up all the time, so there are at least two.
+    const bool is_first = best == 0;
     best = std::max(best, bytes / Seconds(std::max(time - ping, time / 2)).count());
-    if (Instant::clock::now() > deadline) break;
+    if (!is_first && Instant::clock::now() > deadline) break;
   }
   return best;
 }

@@ -184,6 +184,7 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
                              const PlanningContext& context) {
   if (memory_generation_) return nullptr;
   launch_.arguments = request.arguments;
+  launch_.fills_gaps = context.scheduler.weighs_costs();
   context.values.begin_launch();
   if (!readings_hold(context.values)) forget_plans();
   if (!home_reason_.empty()) return nullptr;

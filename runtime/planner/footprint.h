@@ -34,7 +34,8 @@ struct BoundLaunch {
   const void* const* arguments = nullptr;
   std::vector<Binding> bindings; ///< One for each of the model's buffers.
   std::vector<AllocationBounds> allocations;
-  ValueSource values{}; ///< If it is empty, no value is known.
+  ValueSource values{};    ///< If it is empty, no value is known.
+  bool fills_gaps = false; ///< Reads may move a little more where that saves time.
 
   /// "file:line: 'buffer' what".
   std::string describe(unsigned access, std::string_view what) const;

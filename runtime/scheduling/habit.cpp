@@ -13,7 +13,7 @@ constexpr double min_seconds_to_compare = 500e-6;
 /// Mapping more than this takes a notable and erratic share of the time.
 constexpr double negligible_fresh_bytes_per_second = 20e6;
 constexpr double time_slice_seconds = 3e-3;
-/// Paces closer than this count as equal, and one measurement alone must differ by much more.
+/// Paces closer than this count as equal, and the first few measurements must differ by much more.
 constexpr double distinct_ratio = 1.25, distinct_ratio_at_once = 2;
 /// Where parts follow the paces, a smaller change already leaves a device idle.
 constexpr double unbalancing_ratio = 1.04;
@@ -49,7 +49,8 @@ void Experience::note_launch(std::uint64_t number, bool moved_data) {
 
 Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
              std::uint64_t past_launches)
-    : size(size), machine_(machine), kernel_(kernel), past_launches_(past_launches) {
+    : size(size), machine_(machine), kernel_(kernel), past_launches_(past_launches),
+      warm_paces_(machine.kind_count()) {
   for (std::size_t i = 0; kind_paces_.size() < machine.kind_count(); ++i)
     if (machine.kind_of(device_place(i)) == kind_paces_.size())
       kind_paces_.push_back(nearest_pace(kernel, size, machine[device_place(i)].kind));
@@ -67,15 +68,17 @@ void Habit::measure(const Timing& timing) {
   // Devices that share cores take turns within a long part, but run a short one through.
   if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
   const double measured = std::max(seconds, 1e-9) / operations;
-  Samples& of_kind = kernel_.paces[size][machine_[device].kind];
-  of_kind.add(measured);
-  kind_paces_[machine_.kind_of(device)] = of_kind.median();
+  const unsigned kind = machine_.kind_of(device);
+  Samples &stored = kernel_.paces[size][machine_[device].kind], &warm = warm_paces_[kind];
   const bool is_cold = fresh_bytes > seconds * negligible_fresh_bytes_per_second;
+  stored.add(measured);
+  if (!is_cold) warm.add(measured);
+  kind_paces_[kind] = (warm.empty() ? stored : warm).median();
   if (crowding == 1 && !is_cold && seconds >= min_seconds_to_compare) {
     Samples& own = own_paces_[device];
     own.add(measured);
-    const double ratio = own.values().size() == 1 ? distinct_ratio_at_once : distinct_ratio;
-    if (differ(own.median(), of_kind.median(), ratio))
+    const bool is_sure = own.values().size() == Samples::capacity;
+    if (differ(own.median(), warm.median(), is_sure ? distinct_ratio : distinct_ratio_at_once))
       unlike_their_kind_.insert(device);
     else
       unlike_their_kind_.erase(device);

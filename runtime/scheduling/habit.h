@@ -73,7 +73,8 @@ private:
   const Machine& machine_;
   KernelMeasurements& kernel_;
   std::uint64_t past_launches_;
-  std::vector<double> kind_paces_; ///< Zero where unknown.
+  std::vector<double> kind_paces_;  ///< Zero where unknown.
+  std::vector<Samples> warm_paces_; ///< Of each kind in this run, on memory that was in use before.
   /// Of single devices, which may differ from their kind: others use them too, or their blocks have
   /// more to do than can be seen beforehand.
   std::map<Place, Samples> own_paces_;

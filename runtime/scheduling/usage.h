@@ -23,7 +23,7 @@ struct Readiness {
 };
 
 struct Usage {
-  Offset bytes = 0; ///< Its size.
+  Offset bytes = 0;             ///< Its size.
   std::uint64_t written_at = 0; ///< By the count of all launches.
   /// The kernel that wrote it last, and the layout in which it did. Null if none is known.
   const Habit* writer = nullptr;
