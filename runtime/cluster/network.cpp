@@ -44,13 +44,12 @@ RoundTrip best_ping(Link& link, int rank, Parcel parcel) {
 
 double best_bandwidth(Link& link, int rank, Parcel parcel, Instant::duration ping) {
   double best = 0;
-  const Instant deadline = Instant::clock::now() + series_time;
+  // A link that answers this fast is rarely slow, but its first loads meet memory that is new.
+  const Instant deadline = Instant::clock::now() + (ping < 10us ? 8 : 1) * series_time;
   for (const std::size_t bytes : loads) {
     const auto time = probe(link, rank, parcel, bytes).time;
-    // One disturbed probe may use up all the time, so there are at least two.
-    const bool is_first = best == 0;
     best = std::max(best, bytes / Seconds(std::max(time - ping, time / 2)).count());
-    if (!is_first && Instant::clock::now() > deadline) break;
+    if (Instant::clock::now() > deadline) break;
   }
   return best;
 }

@@ -79,7 +79,12 @@ HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from,
   for (const auto& [piece, place] :
        scheduler_.landings(box, written.bounds.payload, written.usage)) {
     Frontier own = earlier;
-    submit(piece, source.allocation, target.allocation, place, {own, true});
+    try {
+      submit(piece, source.allocation, target.allocation, place, {own, true});
+    } catch (const Error&) {
+      stream.wait(); // Earlier pieces still read the program's memory.
+      throw;
+    }
     stream.add(own);
   }
   return host;

@@ -62,6 +62,19 @@ struct Engine::Parts {
     });
   }
 
+  /// Runs `action`, and again without the memory that was freed in stream order if it did not fit.
+  template <class Action>
+  void with_room(Action action) {
+    try {
+      action();
+    } catch (const Error& error) {
+      const Offset in_use = memory.device_bytes_in_use();
+      if (error.code() == cudaErrorMemoryAllocation) pool.trim(0);
+      if (memory.device_bytes_in_use() == in_use) throw;
+      action();
+    }
+  }
+
   /// The live allocation that starts at `pointer`, which the program may free.
   SharedAllocation owned(const void* pointer) const {
     SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
@@ -302,7 +315,7 @@ void Engine::launch(const LaunchRequest& request, cudaStream_t stream) {
   with_program([&](Program& program) {
     Frontier& frontier = streams_.frontier(stream);
     if (!parts_->lender.try_launch(program, request, frontier))
-      parts_->launcher.launch(request, frontier);
+      parts_->with_room([&] { parts_->launcher.launch(request, frontier); });
   });
 }
 
@@ -366,7 +379,8 @@ void Engine::call_library(const char* name, const std::function<void()>& call) {
   log(Topic::operations, "call {}", name);
   const auto cause = parts_->report.because(name);
   Frontier all = streams_.everything();
-  parts_->launcher.run_at_home(name, all, [&] { home.call_library(name, call); });
+  parts_->with_room(
+      [&] { parts_->launcher.run_at_home(name, all, [&] { home.call_library(name, call); }); });
   streams_.add_to_all(all);
 }
 

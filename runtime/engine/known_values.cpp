@@ -112,14 +112,15 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
 }
 
 std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRange allocation,
-                                                std::uint64_t launch, const Download& download) {
+                                                std::uint64_t launch, const Download& download,
+                                                bool insists) {
   if (std::exchange(last_launch_, launch) != launch) ++launches_;
   const ByteRange hull = integers.bytes.hull();
   for (auto [known, end] = answers_.equal_range(hull.begin); known != end; ++known)
     if (known->second.integers == integers) return known->second.range;
 
   watched_ |= Region(hull);
-  if (!is_worth_scanning(integers, allocation)) return std::nullopt;
+  if (!insists && !is_worth_scanning(integers, allocation)) return std::nullopt;
   const std::optional<ValueRange> range = scan(integers, allocation, download);
   if (answers_.size() < max_answers) answers_.emplace(hull.begin, Answer{integers, range});
   return range;

@@ -21,10 +21,11 @@ public:
   std::uint64_t version() const { return version_; }
   void note_write(const Region& bytes, Writer writer);
 
-  /// Nothing if finding out would not pay, or a value does not fit. `launch` is the same for all
-  /// questions of one launch.
+  /// Nothing if a value does not fit, or if finding out would not pay, unless it `insists`.
+  /// `launch` is the same for all questions of one launch.
   std::optional<ValueRange> range_of(const Integers& integers, ByteRange allocation,
-                                     std::uint64_t launch, const Download& download);
+                                     std::uint64_t launch, const Download& download,
+                                     bool insists = false);
 
 private:
   struct Answer {

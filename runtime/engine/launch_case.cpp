@@ -24,6 +24,16 @@ void log_footprints(const Choice& choice, std::span<const SharedAllocation> allo
     }
 }
 
+/// Tasks fill a device's copy of an array tile by tile, and small pages are slow to map.
+void back_generously(Plan& plan, std::span<const SharedAllocation> allocations) {
+  constexpr Offset huge_page = 2 << 20;
+  for (auto& [site, bytes] : plan.residencies) {
+    const Allocation& allocation = *allocations[site.allocation];
+    const auto phase = static_cast<Offset>(allocation.base % huge_page);
+    bytes = bytes.shifted(phase).rounded_to(huge_page).shifted(-phase) & allocation.bounds.padded;
+  }
+}
+
 /// On a GPU, a twin may need a few registers more than its kernel.
 bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
   const auto [x, y, z] = request.block;
@@ -165,9 +175,9 @@ CachedPlan& LaunchCase::plan_at_home(const Scheduler& scheduler) {
                   scheduler);
 }
 
-ValueSource LaunchCase::values_from(ValueReader& reader) {
-  return [this, &reader](unsigned index, const Integers& integers) {
-    return reader.range_of(allocations_[index], integers);
+ValueSource LaunchCase::values_from(ValueReader& reader, bool insists) {
+  return [this, &reader, insists](unsigned index, const Integers& integers) {
+    return reader.range_of(allocations_[index], integers, insists);
   };
 }
 
@@ -209,6 +219,24 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
   return plan_anew(kernel, request, habit, cached, context);
 }
 
+/// Leaves those of `devices` that can take the launch whole, if there are any.
+void LaunchCase::keep_able(std::vector<Place>& devices, const LaunchRequest& request,
+                           const PlanningContext& context) {
+  const auto kind = [&](Place device) -> const std::string& {
+    return context.executor.device_at(device)->traits().name;
+  };
+  const auto is_able = [&](Place device) {
+    // A cooperative grid was sized for the first device.
+    if (request.cooperative && kind(device) != kind(devices.front())) return false;
+    const Pager& pager = context.pager;
+    return context.memory.device_bytes_in_use() <= pager.limit(device) / 2 ||
+           pager.fits(division({}, context.settings.no_patterns), {&device, 1}, allocations_);
+  };
+  std::vector<Place> able;
+  std::ranges::copy_if(devices, std::back_inserter(able), is_able);
+  if (!able.empty()) devices = std::move(able);
+}
+
 /// `due` is the cached plan for this state, if there is one whose choice has to be made again.
 CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchRequest& request,
                                   Habit* habit, CachedPlan* due, const PlanningContext& context) {
@@ -219,6 +247,8 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     home_reason_ = confinement;
     return nullptr;
   }
+  const std::string obstacle = obstacle_to_cutting(kernel, request);
+  if (!obstacle.empty()) keep_able(devices, request, context);
   bool can_merge = true;
   std::vector<Place> overlapping;
   for (const Place place : devices) {
@@ -235,8 +265,7 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     return division(cut, context.settings.no_patterns);
   };
   const Situation situation{launch_, devices, before, division_of, can_merge, overlapping};
-  Task task{habit, usage_, context.memory.device_bytes_in_use(), plans_.empty(),
-            obstacle_to_cutting(kernel, request)};
+  Task task{habit, usage_, context.memory.device_bytes_in_use(), plans_.empty(), obstacle};
   if (task.obstacle.empty() && devices.size() == 1) task.obstacle = "there is only one device";
   Verdict verdict;
   Choice choice = context.scheduler.choose(situation, task, verdict);
@@ -256,6 +285,7 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   }
   if (due) plans_.pop_front();
   Plan plan = plan_launch(*choice.division, choice.devices, before);
+  if (verdict.is_task && !context.settings.memory_cap) back_generously(plan, allocations_);
   if (!overlapping.empty()) overlap_transfers(plan, choice, situation);
   return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(verdict)},
                    context.scheduler);
@@ -291,7 +321,8 @@ std::vector<Wave> LaunchCase::waves(const Choice& choice, const std::string& nam
                  "and cannot be cut because " + obstacle);
   }
   BoundLaunch launch = launch_;
-  launch.values = values_from(context.values);
+  // Without them the launch may not fit at all, so they are worth any scan.
+  launch.values = values_from(context.values, true);
   auto planned = plan_waves(launch, choice, limits);
   if (const Misfit* misfit = std::get_if<Misfit>(&planned))
     throw refuse(misfit->device, misfit->needed, text("even for {} of its blocks", misfit->blocks));

@@ -70,10 +70,12 @@ public:
 private:
   Binding bind(const SharedAllocation& allocation, Offset offset);
   const Division& division(const Cut& cut, bool blindly);
-  ValueSource values_from(ValueReader& reader);
+  ValueSource values_from(ValueReader& reader, bool insists = false);
   bool wants_values(const Habit* habit, double work, const PlanningContext& context) const;
   CachedPlan* plan_anew(const LoadedKernel& kernel, const LaunchRequest& request, Habit* habit,
                         CachedPlan* due, const PlanningContext& context);
+  void keep_able(std::vector<Place>& devices, const LaunchRequest& request,
+                 const PlanningContext& context);
   void forget_plans();
   bool readings_hold(ValueReader& values);
   CachedPlan* find_plan();

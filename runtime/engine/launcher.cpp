@@ -218,9 +218,16 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
     // Each sweep starts with the data that the last one left on the devices.
     if (waves.size() > 1 && std::exchange(waves_go_backwards_, !waves_go_backwards_))
       std::ranges::reverse(waves);
-    for (const Wave& wave : waves)
-      run(kernel, request, planned, launch_case.admit(wave, pager_, executor_), wave.division,
-          stream, {}, false);
+    for (const Wave& wave : waves) try {
+        run(kernel, request, planned, launch_case.admit(wave, pager_, executor_), wave.division,
+            stream, {}, false);
+      } catch (const Error& error) {
+        // That code promises that nothing has changed.
+        if (&wave == &waves.front() || error.code() != cudaErrorMemoryAllocation) throw;
+        throw Error(cudaErrorLaunchFailure,
+                    text("'{}' ran out of memory with only some of its blocks done. {}",
+                         kernel.state->record->name, error.what()));
+      }
   }
   scheduler_.note_submitted(cached.verdict, stream);
   if (kernel.prints) executor_.flush_output(stream);

@@ -76,9 +76,11 @@ void Merger::prepare(std::span<const Merge> merges) {
 }
 
 void Merger::release_baselines() {
-  for (Sender& sender : senders_) {
+  for (std::size_t device = 0; device < senders_.size(); ++device) {
+    Sender& sender = senders_[device];
     if (sender.baselines.size() == 0) continue;
-    sender.readers.wait();
+    Queue& queue = queue_at(device_place(device));
+    queue.wait(queue.mark().ticket);
     arena_.give_back(std::exchange(sender.baselines, {}));
     arena_.note_eviction();
   }

@@ -59,10 +59,10 @@ void ValueReader::download(const SharedAllocation& allocation, ByteRange bytes, 
 }
 
 std::optional<ValueRange> ValueReader::range_of(const SharedAllocation& allocation,
-                                                const Integers& integers) {
+                                                const Integers& integers, bool insists) {
   return allocation->values.range_of(
       integers, allocation->bounds.padded, launch_,
-      [&](ByteRange bytes, std::byte* target) { download(allocation, bytes, target); });
+      [&](ByteRange bytes, std::byte* target) { download(allocation, bytes, target); }, insists);
 }
 
 } // namespace mekong

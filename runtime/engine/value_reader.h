@@ -11,7 +11,8 @@ public:
 
   void begin_launch() { ++launch_; }
   /// May wait for the work that writes them.
-  std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers);
+  std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers,
+                                     bool insists = false);
 
 private:
   void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);

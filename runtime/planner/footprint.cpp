@@ -16,10 +16,11 @@ constexpr std::size_t max_pieces = 1 << 17;
 constexpr std::size_t max_calls = 1 << 24;
 
 /// Whether its gaps take less time to copy than to keep track of.
-bool is_riddled(const Region& bytes) {
-  constexpr Offset few_spans = 16, bytes_like_a_span = 1024;
-  const auto spans = static_cast<Offset>(bytes.complexity());
-  return spans > few_spans && bytes.hull().size() - bytes.size() < spans * bytes_like_a_span;
+bool is_riddled(const Region& bytes, std::size_t calls) {
+  constexpr std::size_t few_boxes = 16, bytes_like_a_box = 1024;
+  if (calls <= few_boxes) return false;
+  const std::size_t boxes = bytes.boxes().size(), gaps = bytes.hull().size() - bytes.size();
+  return boxes > few_boxes && gaps < boxes * bytes_like_a_box;
 }
 
 /// Whether an access was reported at all, and whether any of it lay in its allocation.
@@ -120,17 +121,16 @@ private:
     const auto add = [&](const Region& bytes, bool is_certain) {
       survey_.reach[access].inside |= !bytes.empty();
       if (survey_.is_detailed) survey_.touched.back()[access] |= bytes;
-      if (kind == AccessKind::read && launch_.fills_gaps && !survey_.is_detailed &&
-          is_riddled(bytes))
-        use.needs |= bytes.hull();
-      else if (kind != AccessKind::write)
-        use.needs |= bytes;
+      if (kind != AccessKind::write) use.needs |= bytes;
       if (kind == AccessKind::read) return;
       (kind == AccessKind::write && is_certain ? certain_writes_[allocation] : use.writes) |= bytes;
     };
     for (LatticeUnion* lattices : {&collected.certain, &collected.possible}) {
       if (lattices->empty()) continue;
-      const auto [bytes, exact] = lattices->finish();
+      auto [bytes, exact] = lattices->finish();
+      if (kind == AccessKind::read && launch_.fills_gaps && !survey_.is_detailed &&
+          is_riddled(bytes, collected.calls))
+        bytes = bytes.hull();
       add(bytes, exact && lattices == &collected.certain);
       lattices->clear();
     }

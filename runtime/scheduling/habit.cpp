@@ -13,8 +13,9 @@ constexpr double min_seconds_to_compare = 500e-6;
 /// Mapping more than this takes a notable and erratic share of the time.
 constexpr double negligible_fresh_bytes_per_second = 20e6;
 constexpr double time_slice_seconds = 3e-3;
-/// Paces closer than this count as equal, and the first few measurements must differ by much more.
-constexpr double distinct_ratio = 1.25, distinct_ratio_at_once = 2;
+/// Closer paces count as equal. A striking difference is believed sooner, and in a long part at
+/// once.
+constexpr double distinct_ratio = 1.4, striking_ratio = 2, long_part_seconds = 50e-3;
 /// Where parts follow the paces, a smaller change already leaves a device idle.
 constexpr double unbalancing_ratio = 1.04;
 
@@ -56,6 +57,10 @@ Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
       kind_paces_.push_back(nearest_pace(kernel, size, machine[device_place(i)].kind));
 }
 
+bool Habit::devices_differ() const {
+  return std::ranges::any_of(unlike_their_kind_, [](const auto& entry) { return entry.second; });
+}
+
 std::optional<double> Habit::pace(Place device) const {
   const double of_kind = kind_paces_[machine_.kind_of(device)];
   if (of_kind == 0) return std::nullopt;
@@ -77,9 +82,15 @@ void Habit::measure(const Timing& timing) {
   if (crowding == 1 && !is_cold && seconds >= min_seconds_to_compare) {
     Samples& own = own_paces_[device];
     own.add(measured);
-    const bool is_sure = own.values().size() == Samples::capacity;
-    if (differ(own.median(), warm.median(), is_sure ? distinct_ratio : distinct_ratio_at_once))
-      unlike_their_kind_.insert(device);
+    double fastest = own.median();
+    for (const auto& [other, paces] : own_paces_)
+      if (machine_.kind_of(other) == kind) fastest = std::min(fastest, paces.median());
+    const std::size_t count = own.values().size();
+    const bool is_sure =
+        count == Samples::capacity ||
+        ((count >= 3 || seconds >= long_part_seconds) && own.median() > striking_ratio * fastest);
+    if (own.median() > distinct_ratio * fastest)
+      unlike_their_kind_[device] = is_sure;
     else
       unlike_their_kind_.erase(device);
   }

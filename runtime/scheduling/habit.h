@@ -4,8 +4,6 @@
 
 #include "runtime/scheduling/machine.h"
 
-#include <set>
-
 namespace mekong {
 
 /// A cut, apart from any one grid.
@@ -46,8 +44,10 @@ public:
   void measure(const Timing& timing);
   /// `tick` counts the launches of all kernels.
   void note_launch(std::uint64_t tick, double expected_seconds);
-  /// Whether some device is much slower or faster than others of its kind.
-  bool devices_differ() const { return !unlike_their_kind_.empty(); }
+  /// Whether some device is much slower than others of its kind.
+  bool devices_differ() const;
+  /// Likewise, or it seems so.
+  bool devices_may_differ() const { return !unlike_their_kind_.empty(); }
   /// Changes whenever a pace does by enough to matter.
   std::uint64_t version() const { return version_; }
 
@@ -78,8 +78,8 @@ private:
   /// Of single devices, which may differ from their kind: others use them too, or their blocks have
   /// more to do than can be seen beforehand.
   std::map<Place, Samples> own_paces_;
-  std::set<Place> unlike_their_kind_;
-  std::map<Place, double> announced_; ///< The paces at the latest change of version.
+  std::map<Place, bool> unlike_their_kind_; ///< Whether that is sure yet.
+  std::map<Place, double> announced_;       ///< The paces at the latest change of version.
   std::uint64_t version_ = 0;
 };
 

@@ -75,7 +75,7 @@ void Scheduler::await_early_launch(const Habit& habit) {
     waited_ += Instant::clock::now() - start;
   }
   meter_.deliver();
-  const bool is_unequal = habit.devices_differ() || machine_.kind_count() > 1;
+  const bool is_unequal = habit.devices_may_differ() || machine_.kind_count() > 1;
   if (!goes_on || habit.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
     early_launches_.erase(early);
 }

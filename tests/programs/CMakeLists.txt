@@ -48,6 +48,10 @@ add_environment(cpu OPTIONS --counts 1 2 4 7 --auto-counts 4)
 add_environment(check ONLY "^(regular|irregular|hazards|merging)/"
   OPTIONS --env MEDEBUG=check --counts 4)
 
+# Less memory than most of these need, and for some less than one launch needs.
+set(evicting "^(samples|regular|irregular)/|moving_gather")
+add_environment(evicting ONLY ${evicting} OPTIONS --env MEMEMORY=1M --counts 1 3 --auto-counts 2)
+
 # Devices really have separate memories: without copies, the program's own check must fail.
 add_program_test(samples/heat notransfers --env MEDEBUG=notransfers)
 set_tests_properties(samples/heat:notransfers PROPERTIES
@@ -77,6 +81,11 @@ if(MEKC_STAND_IN_SEEDS STREQUAL "")
   add_stand_in_environment(peers 0 1 8)
   add_stand_in_environment(staged 3 2)
 endif()
+# With such pages, each block of a grid-stride loop touches them all.
+add_environment(stand-in-evicting ONLY ${evicting} EXCEPT grid_stride
+  OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
+          --env STAND_IN_GPUS={n} --env STAND_IN_SEED=5 --env STAND_IN_PAGE=65536 --env MEMEMORY=1536K
+          --counts 2 --auto-counts 3)
 foreach(seed IN LISTS MEKC_STAND_IN_SEEDS)
   add_stand_in_environment(peers ${seed} 1 2 8)
   add_stand_in_environment(staged ${seed} 1 2 8)

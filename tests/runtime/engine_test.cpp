@@ -208,6 +208,13 @@ TEST_CASE("a launch that cannot fit names its sizes, and loses nothing") {
   for (int array = 0; array < 3; ++array) CHECK((machine.download(array) == machine.plain[array]));
 }
 
+TEST_CASE("memory that was freed in stream order takes no room from a kernel without a model") {
+  Mirror machine(2, {.split = SplitMode::always, .memory_cap = 1 << 20});
+  machine.engine.free_ordered(machine.engine.allocate_ordered(4 << 20));
+  machine.reverse(1, 0, &modelless_mix);
+  CHECK((machine.download(1) == machine.plain[1]));
+}
+
 TEST_CASE("boundary blocks see halos that move while the interior computes") {
   Mirror machine(4);
   Random random(1);

@@ -124,14 +124,18 @@ TEST_CASE_METHOD(Plate, "slow links make tiles, and fast ones bands") {
   set_up(8192, 64, {1e-6, 1e12});
   REQUIRE(choose() == Dimensions{1, 64, 1});
   const Offset by_bands = halo_bytes();
-  set_up(8192, 64, {1e-6, 2e6});
+  set_up(8192, 64, {1e-6, 5e5});
   CHECK(choose() == Dimensions{8, 8, 1});
   CHECK(halo_bytes() < 0.3 * by_bands);
 }
 
 TEST_CASE_METHOD(Plate, "parts follow the devices' measured speeds") {
   set_up(1000, 2);
-  habit->measure({right, 1e9, 3});
+  const double work = GENERATE(1e6, 1e9);
+  for (int launch = 0; launch < 5; ++launch) {
+    habit->measure({left, work, work * 1e-9});
+    habit->measure({right, work, work * 3e-9});
+  }
   choose();
   CHECK(choice.cut.borders[1] == std::vector{750U});
 }

@@ -93,7 +93,7 @@ protected:
 };
 
 /// What a footprint depends on, apart from `FootprintSink::value_range`. It never depends on the
-/// value of a buffer pointer, other than on whether that is null.
+/// value of a buffer pointer, other than on whether that is null and how far it lies from another.
 struct FootprintQuery {
   Partition partition;
   unsigned block[3];
