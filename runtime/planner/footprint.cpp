@@ -17,9 +17,11 @@ constexpr std::size_t max_calls = 1 << 24;
 
 /// Whether its gaps take less time to copy than to keep track of.
 bool is_riddled(const Region& bytes, std::size_t calls) {
-  constexpr std::size_t few_boxes = 16, bytes_like_a_box = 1024;
+  constexpr Offset few_boxes = 16, bytes_like_a_box = 1024, negligible_gaps = 4096;
+  const Offset gaps = bytes.hull().size() - bytes.size();
+  if (gaps <= std::min(negligible_gaps, bytes.size() / few_boxes)) return true;
   if (calls <= few_boxes) return false;
-  const std::size_t boxes = bytes.boxes().size(), gaps = bytes.hull().size() - bytes.size();
+  const Offset boxes = std::ssize(bytes.boxes());
   return boxes > few_boxes && gaps < boxes * bytes_like_a_box;
 }
 
