@@ -13,10 +13,14 @@ constexpr double max_work = 1e30;
 constexpr double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
 /// A contested byte is saved, compared and applied.
 constexpr double merge_passes = 3, merge_steps = 4;
+/// Cores pick out scattered changes far below the speed of their memory.
+constexpr double merge_slowdown_on_cpus = 8;
 /// An evicted byte goes out and comes back, each time to memory that has to be mapped first.
 constexpr double eviction_passes = 4;
 /// Data that moves for the first time arrives in memory that has to be mapped.
-constexpr double first_move_slowdown = 2;
+constexpr double first_move_slowdown = 2, first_move_slowdown_in_host_memory = 5;
+/// Where the host takes a core from one part, the others soon wait for that one.
+constexpr double interruption_factor = 2;
 /// Rows that are shared between parts stream less well, and their halos are scattered.
 constexpr double strided_slowdown_on_gpus = 1.03, strided_slowdown_on_cpus = 1.25;
 
@@ -80,6 +84,8 @@ double Costs::coordination(std::span<const Place> devices, bool is_new) const {
   double seconds = 0;
   for (const Place device : devices.subspan(1))
     seconds += machine[device].speed.launch_seconds + planning;
+  // With a core to spare, the first part's planning would be hidden.
+  if (is_new && machine.takes_all_cores(devices)) return interruption_factor * (seconds + planning);
   return seconds;
 }
 
@@ -111,8 +117,9 @@ double Costs::merge_seconds(const Division& division, std::span<const Place> dev
         machine.link(devices[sent.sender], devices[sent.owner]).time_for(bytes);
     for (const unsigned part : {sent.sender, sent.owner}) {
       const DeviceSpeed& speed = machine[devices[part]].speed;
+      const double slowdown = machine[devices[part]].is_gpu ? 1 : merge_slowdown_on_cpus;
       seconds[part] += in_transit + merge_steps * speed.launch_seconds +
-                       merge_passes * bytes / speed.bytes_per_second;
+                       slowdown * merge_passes * bytes / speed.bytes_per_second;
     }
   }
   // Owners start when senders end.
@@ -182,7 +189,9 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   // What is shared but need not move now may not have to next time either.
   estimate.recurring *= crowding;
   if (estimate.recurring > now) estimate.recurring = std::lerp(now, estimate.recurring, 0.1);
-  estimate.once = first_move_slowdown * std::max(0.0, now - estimate.recurring);
+  estimate.once = (machine[devices.back()].uses_host_cores ? first_move_slowdown_in_host_memory
+                                                           : first_move_slowdown) *
+                  std::max(0.0, now - estimate.recurring);
   return estimate;
 }
 

@@ -51,11 +51,15 @@ LinkSpeed Machine::link(Place from, Place to) const {
   return slowest;
 }
 
-double Machine::crowding(std::span<const Place> devices) const {
+double Machine::host_threads(std::span<const Place> devices) const {
   double threads = 0;
   for (const Place device : devices)
     if ((*this)[device].uses_host_cores) threads += (*this)[device].multiprocessors;
-  return std::max(1.0, threads / host_cores_);
+  return threads;
+}
+
+double Machine::crowding(std::span<const Place> devices) const {
+  return std::max(1.0, host_threads(devices) / host_cores_);
 }
 
 double Machine::occupancy(Place device, double blocks, const Dimensions& block) const {

@@ -35,10 +35,15 @@ public:
   Samples* measurements(Place from, Place to) const;
   /// How many times slower these devices are together than alone, for want of cores. At least 1.
   double crowding(std::span<const Place> devices) const;
+  /// Whether they leave no core to the program's own thread.
+  bool takes_all_cores(std::span<const Place> devices) const {
+    return host_threads(devices) >= host_cores_;
+  }
   /// The share of a device that so many blocks keep busy.
   double occupancy(Place device, double blocks, const Dimensions& block) const;
 
 private:
+  double host_threads(std::span<const Place> devices) const;
   int rank_of(Place place) const { return place == Place::host ? 0 : (*this)[place].rank; }
 
   std::vector<DeviceProfile> devices_;

@@ -1,30 +1,43 @@
 #include "runtime/scheduling/meter.h"
 
-#include <optional>
-
 namespace mekong {
+namespace {
+
+/// An idle queue takes the first stamp at once, and then waits for the rest to be submitted. A time
+/// counts only if that can have been a small part of it, or was as quick as it ever is.
+constexpr int max_waiting_share = 4;
+constexpr std::chrono::microseconds undisturbed_submission{10};
+
+} // namespace
 
 void Meter::time(Queue& queue, const std::function<void()>& submit, Use use) {
-  const auto start = std::make_shared<std::optional<Instant>>();
-  queue.stamp([start](Instant now) { *start = now; });
+  const auto reading = std::make_shared<Reading>(Reading{std::move(use)});
+  queue.stamp([reading](Instant now) { reading->start = now; });
   submit();
-  queue.stamp([start, inbox = inbox_, use = std::move(use)](Instant now) {
-    if (!*start) return;
+  queue.stamp([reading, inbox = inbox_](Instant now) {
+    if (!reading->start) return;
+    reading->end = now;
     const std::lock_guard lock(inbox->mutex);
-    inbox->readings.emplace_back(use, std::chrono::duration<double>(now - **start).count());
+    inbox->readings.push_back(reading);
     inbox->has_readings = true;
   });
+  reading->submitted = Instant::clock::now();
 }
 
 void Meter::deliver() {
   if (!inbox_->has_readings) return;
-  std::vector<std::pair<Use, double>> readings;
+  std::vector<std::shared_ptr<Reading>> readings;
   {
     const std::lock_guard lock(inbox_->mutex);
     readings.swap(inbox_->readings);
     inbox_->has_readings = false;
   }
-  for (const auto& [use, seconds] : readings) use(seconds);
+  for (const std::shared_ptr<Reading>& reading : readings) {
+    const Instant::duration time = reading->end - *reading->start;
+    const Instant::duration waited = reading->submitted - *reading->start;
+    if (waited <= undisturbed_submission || max_waiting_share * waited <= time)
+      reading->use(std::chrono::duration<double>(time).count());
+  }
 }
 
 } // namespace mekong

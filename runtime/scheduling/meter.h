@@ -4,6 +4,7 @@
 #include "runtime/devices/queue.h"
 
 #include <mutex>
+#include <optional>
 
 namespace mekong {
 
@@ -17,10 +18,16 @@ public:
   void deliver();
 
 private:
+  struct Reading {
+    Use use;
+    std::optional<Instant> start{};
+    Instant end{}, submitted{};
+  };
+
   /// Shared with the queues, which may outlive the meter.
   struct Inbox {
     std::mutex mutex;
-    std::vector<std::pair<Use, double>> readings;
+    std::vector<std::shared_ptr<Reading>> readings;
     std::atomic<bool> has_readings = false;
   };
 

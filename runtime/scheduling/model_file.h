@@ -15,6 +15,7 @@ public:
   /// Replaces the file in one step, so that programs which run at once each see a whole one. Leaves
   /// it alone if it is someone else's, or if `model` tells nothing new.
   void save(const PerformanceModel& model);
+  bool has_model() const { return !stored_.kernels.empty(); }
 
 private:
   std::string path_;

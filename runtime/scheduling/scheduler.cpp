@@ -26,6 +26,9 @@ constexpr double min_awaited_seconds = 2e-3;
 /// The launch may be waiting for the program itself.
 constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
 
+/// A better model would gain less than writing it costs.
+constexpr double min_seconds_to_store = 2e-3;
+
 bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
   const Instant start = Instant::clock::now();
   while (!frontier.reached()) {
@@ -217,6 +220,7 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
   const Estimate& estimate = verdict.estimate;
   const double seconds = estimate.over(1);
   habit->note_launch(tick_, seconds);
+  seconds_of_launches_ += seconds;
   verdict.layout->note_launch(habit->launches, 10 * estimate.once > seconds);
   if (seconds >= min_task_seconds)
     forecast_.add(*choice.division, choice.devices, usage, seconds, verdict.whole_seconds);
@@ -271,7 +275,7 @@ void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
 
 void Scheduler::save() {
   meter_.deliver();
-  file_.save(model_);
+  if (!file_.has_model() || seconds_of_launches_ >= min_seconds_to_store) file_.save(model_);
 }
 
 } // namespace mekong

@@ -90,6 +90,7 @@ private:
   Meter meter_;
   std::map<std::string, KernelHabits> kernels_;
   std::uint64_t tick_ = 0;
+  double seconds_of_launches_ = 0; ///< As expected.
   // Of the launch that is being planned.
   Instant::duration waited_{};
   Habit* planning_anew_ = nullptr; ///< Set if it has new arguments, and follows an earlier cut.
