@@ -19,8 +19,9 @@ constexpr double merge_slowdown_on_cpus = 8;
 constexpr double eviction_passes = 4;
 /// Data that moves for the first time arrives in memory that has to be mapped.
 constexpr double first_move_slowdown = 2, first_move_slowdown_in_host_memory = 5;
-/// Where the host takes a core from one part, the others soon wait for that one.
-constexpr double interruption_factor = 2;
+/// Where the host takes a core from one part, the others soon wait for that one, and each wait
+/// costs switches between threads.
+constexpr double interruption_factor = 4;
 /// Rows that are shared between parts stream less well, and their halos are scattered.
 constexpr double strided_slowdown_on_gpus = 1.03, strided_slowdown_on_cpus = 1.25;
 

@@ -10,8 +10,8 @@ namespace {
 constexpr std::uint64_t lasting_stint = 4;
 /// Shorter parts are too easily disturbed to tell devices of one kind apart.
 constexpr double min_seconds_to_compare = 500e-6;
-/// Mapping more than this takes a notable and erratic share of the time.
-constexpr double negligible_fresh_bytes_per_second = 20e6;
+/// Mapping more than these takes an erratic share of the time, and perhaps all of it.
+constexpr double negligible_fresh_bytes_per_second = 20e6, dominant_fresh_bytes_per_second = 250e6;
 constexpr double time_slice_seconds = 3e-3;
 /// Closer paces count as equal. A striking difference is believed sooner, and in a long part at
 /// once.
@@ -70,6 +70,7 @@ std::optional<double> Habit::pace(Place device) const {
 
 void Habit::measure(const Timing& timing) {
   auto [device, operations, seconds, crowding, fresh_bytes] = timing;
+  if (fresh_bytes > seconds * dominant_fresh_bytes_per_second) return;
   // Devices that share cores take turns within a long part, but run a short one through.
   if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
   const double measured = std::max(seconds, 1e-9) / operations;

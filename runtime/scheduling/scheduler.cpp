@@ -26,6 +26,8 @@ constexpr double min_awaited_seconds = 2e-3;
 /// The launch may be waiting for the program itself.
 constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
 
+/// What a first launch maps beside its data, and the least that one new byte maps.
+constexpr Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
 
@@ -112,8 +114,7 @@ bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {
 CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
   Habit& habit = *task.habit;
   if (!task.obstacle.empty()) return choose_task(costs, forecast_, task.obstacle);
-  // The first two launches of a program that swaps its arrays are new, too.
-  const bool is_new = task.is_new && habit.launches >= 2;
+  const bool is_new = task.is_new;
   const double search_seconds = search_seconds_per_device * machine_.size();
   if (habit.favourite && habit.launches < habit.review_at &&
       habit.version() == habit.reviewed_version &&
@@ -175,9 +176,12 @@ void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
   if (!weighs_costs_) return;
   // What a transfer maps, the kernel does not.
   Offset fresh = 0;
-  for (const Residency& residency : plan.residencies) fresh += residency.bytes.size();
+  const bool is_early = verdict.habit && verdict.habit->launches < first_timed_launches;
+  for (const auto& [site, bytes] : plan.residencies)
+    fresh += is_early ? bytes.rounded_to(small_page_bytes).size() : bytes.size();
   for (const Transfer& transfer : plan.transfers) fresh -= transfer.bytes();
   verdict.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
+  if (is_early && verdict.habit->launches == 0) verdict.fresh_bytes += code_and_stack_bytes;
   if (plan.transfers.empty()) return;
   verdict.fetch_seconds.resize(plan.after.size());
   // The parts fetch side by side.

@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
 
 TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is new") {
   set_up(1000, 2);
-  habit->measure({.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = 1e9});
+  habit->measure({.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = GENERATE(1e8, 1e10)});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
