@@ -4,9 +4,18 @@
 #include "runtime/devices/queue.h"
 #include "runtime/regions/recent_uses.h"
 
+#include <algorithm>
 #include <optional>
 
 namespace mekong {
+
+inline bool covers(const Frontier& later, const Frontier& earlier) {
+  return std::all_of(earlier.begin(), earlier.end(), [&](Fence fence) {
+    return std::any_of(later.begin(), later.end(), [&](Fence other) {
+      return other.queue == fence.queue && other.ticket >= fence.ticket;
+    });
+  });
+}
 
 struct Replica {
   Address base = 0;

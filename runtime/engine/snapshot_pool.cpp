@@ -14,7 +14,8 @@ constexpr Offset idle_share = 4;
 /// At least eight size classes for each power of two, so that blocks fit again and waste little.
 Offset block_size(const Allocation& allocation) {
   const Offset bytes = allocation.bounds.padded.size();
-  return round_up(bytes, std::clamp<Offset>(std::bit_floor<std::uint64_t>(bytes) / 8, 512, 1 << 20));
+  return round_up(bytes,
+                  std::clamp<Offset>(std::bit_floor<std::uint64_t>(bytes) / 8, 512, 1 << 20));
 }
 
 } // namespace

@@ -8,7 +8,8 @@
 namespace mekong {
 
 /// Keeps the latest uses with their bytes. Older ones count as uses of all bytes. `Mark::add` must
-/// leave the later of two marks.
+/// leave the later of two marks, and `covers(a, b)` say whether adding `b` would leave `a` as it
+/// is.
 template <class Mark>
 class RecentUses {
 public:
@@ -19,9 +20,13 @@ public:
   Mark latest(const Region& bytes) const {
     Mark mark = older_;
     const ByteRange hull = bytes.hull();
-    for (const Use& use : uses_)
-      if (use.hull.begin < hull.end && hull.begin < use.hull.end && !(use.bytes & bytes).empty())
+    // The newest first: in a chain of launches it covers the rest, whose bytes then need no look.
+    for (std::size_t age = 1; age <= uses_.size(); ++age) {
+      const Use& use = uses_[(oldest_ + uses_.size() - age) % uses_.size()];
+      if (use.hull.begin < hull.end && hull.begin < use.hull.end && !covers(mark, use.mark) &&
+          !(use.bytes & bytes).empty())
         mark.add(use.mark);
+    }
     return mark;
   }
 

@@ -12,6 +12,8 @@ namespace {
 constexpr double change_penalty = 1.03, idle_device_penalty = 0.02;
 /// Whole launches side by side do not wait for each other at every step, as the parts of one do.
 constexpr double task_advantage = 0.85;
+/// Eviction stalls the program and all devices, so no uncertain gain in speed is worth it.
+constexpr double overflow_penalty = 100;
 /// Tiles are tried once transfers take this share of a launch.
 constexpr double traffic_worth_tiles = 0.02;
 
@@ -84,7 +86,8 @@ private:
     const double idle = 1 - 1.0 * x * y * z / costs_.situation.devices.size();
     return (estimate.over(habit.horizon(recipe.counts)) +
             habit.seconds_for_readers(recipe.counts)) *
-           (1 + idle_device_penalty * idle) * (recipe == habit.favourite ? 1 : change_penalty);
+           (1 + overflow_penalty * estimate.overflow) * (1 + idle_device_penalty * idle) *
+           (recipe == habit.favourite ? 1 : change_penalty);
   }
 
   /// Whether so many devices could win with perfect balance and no traffic.

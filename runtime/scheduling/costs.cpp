@@ -17,6 +17,8 @@ constexpr double merge_passes = 3, merge_steps = 4;
 constexpr double merge_slowdown_on_cpus = 8;
 /// An evicted byte goes out and comes back, each time to memory that has to be mapped first.
 constexpr double eviction_passes = 4;
+/// A launch on this share of the program's data decides where most of it lies.
+constexpr Offset major_share = 8;
 /// Data that moves for the first time arrives in memory that has to be mapped.
 constexpr double first_move_slowdown = 2, first_move_slowdown_in_host_memory = 5;
 /// Where the host takes a core from one part, the others soon wait for that one, and each wait
@@ -78,9 +80,9 @@ double Costs::compute(Place device, const Partition& blocks) const {
 }
 
 double Costs::coordination(std::span<const Place> devices, bool is_new) const {
-  const bool is_measured = habit.planning.values().size() == Samples::capacity;
+  const bool is_measured = habit.planning().values().size() == Samples::capacity;
   const double planning = !is_new       ? cached_part_seconds
-                          : is_measured ? habit.planning.median()
+                          : is_measured ? habit.planning().median()
                                         : new_part_seconds;
   double seconds = 0;
   for (const Place device : devices.subspan(1))
@@ -127,7 +129,8 @@ double Costs::merge_seconds(const Division& division, std::span<const Place> dev
   return 2 * std::ranges::max(seconds);
 }
 
-double Costs::eviction_seconds(const Division& division, std::span<const Place> devices) const {
+void Costs::add_eviction(const Division& division, std::span<const Place> devices,
+                         Estimate& estimate) const {
   double longest = 0;
   // Counting the pages of a column takes a step for each row, so of many parts only some are asked.
   const std::size_t step = (devices.size() + 15) / 16;
@@ -141,10 +144,13 @@ double Costs::eviction_seconds(const Division& division, std::span<const Place> 
     const double share = backed / std::max<double>({backed, 1, 1.0 * division.distinct_bytes});
     const double wanted = std::max(backed, share * live_bytes_);
     if (wanted <= device.capacity) continue;
-    longest = std::max(longest, eviction_passes * backed * (1 - device.capacity / wanted) /
+    const double overflow = 1 - device.capacity / wanted;
+    if (major_share * division.distinct_bytes > live_bytes_)
+      estimate.overflow = std::max(estimate.overflow, overflow);
+    longest = std::max(longest, eviction_passes * backed * overflow /
                                     machine.link(Place::host, devices[part]).bytes_per_second);
   }
-  return longest;
+  estimate.overhead += longest;
 }
 
 Estimate Costs::estimate(const Division& division, std::span<const Place> devices,
@@ -172,7 +178,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
 
   const double crowding = machine.crowding(devices);
   estimate.compute *= crowding;
-  estimate.overhead = eviction_seconds(division, devices);
+  add_eviction(division, devices, estimate);
   estimate.recurring = uploads.seconds();
   if (devices.size() > 1) {
     if (is_strided(division.parts.front()))

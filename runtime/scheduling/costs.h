@@ -21,6 +21,8 @@ struct Estimate {
   double overhead = 0;  ///< Submitting, merging, and evicting what does not fit.
   double recurring = 0; ///< Transfers that every such launch needs.
   double once = 0;      ///< Transfers that bring the data into this layout.
+  /// If it uses much of the program's data: the share of that which the fullest device cannot hold.
+  double overflow = 0;
 
   double over(double launches) const { return compute + overhead + recurring + once / launches; }
 };
@@ -51,7 +53,8 @@ private:
   bool is_volatile(std::size_t allocation) const;
   double halo_seconds(const Division& division, std::span<const Place> devices) const;
   double merge_seconds(const Division& division, std::span<const Place> devices) const;
-  double eviction_seconds(const Division& division, std::span<const Place> devices) const;
+  void add_eviction(const Division& division, std::span<const Place> devices,
+                    Estimate& estimate) const;
 
   Offset live_bytes_;
   mutable std::optional<double> bytes_per_operation_;

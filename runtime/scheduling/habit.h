@@ -51,6 +51,8 @@ public:
   /// Changes whenever a pace does by enough to matter.
   std::uint64_t version() const { return version_; }
 
+  Samples& planning() const { return kernel_.planning; }
+
   /// Over how many launches a move to this layout may pay for itself.
   double horizon(const Dimensions& counts) const;
   /// What a launch with this layout is expected to cost the kernels that read its results.
@@ -67,7 +69,6 @@ public:
   std::uint64_t review_at = 0, reviewed_version = 0;
   double seconds_since_review = 0;
   double seconds_since_measured = 0;
-  Samples planning; ///< The host's seconds for each part of a split launch with new arguments.
 
 private:
   const Machine& machine_;

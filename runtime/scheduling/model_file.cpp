@@ -39,7 +39,9 @@ Json json_of(const PerformanceModel& model) {
     for (const auto& [size, paces] : kernel.paces)
       sizes.push_back(
           {{"operations", std::ldexp(1.0, 2 * size)}, {"seconds_per_operation", json_of(paces)}});
-    kernels[name] = {{"launches", kernel.launches}, {"sizes", std::move(sizes)}};
+    kernels[name] = {{"launches", kernel.launches},
+                     {"planning_seconds", kernel.planning.values()},
+                     {"sizes", std::move(sizes)}};
   }
   return {{"format", format_name},
           {"version", format_version},
@@ -47,14 +49,20 @@ Json json_of(const PerformanceModel& model) {
           {"seconds_per_byte", json_of(model.links)}};
 }
 
+Samples samples_in(const Json& json) {
+  Samples samples;
+  for (const double seconds : json.get<std::vector<double>>()) {
+    if (seconds < min_seconds || seconds > max_seconds)
+      throw std::range_error(text("{} is no possible time", seconds));
+    samples.add(seconds);
+  }
+  return samples;
+}
+
 std::map<std::string, Samples> series_in(const Json& json) {
   std::map<std::string, Samples> series;
   for (const auto& [name, values] : json.get_ref<const Json::object_t&>())
-    for (const double seconds : values.get<std::vector<double>>()) {
-      if (seconds < min_seconds || seconds > max_seconds)
-        throw std::range_error(text("{} is no possible time", seconds));
-      series[name].add(seconds);
-    }
+    if (Samples samples = samples_in(values); !samples.empty()) series[name] = std::move(samples);
   return series;
 }
 
@@ -63,6 +71,7 @@ PerformanceModel model_in(const Json& json) {
   for (const auto& [name, entry] : json.at("kernels").get_ref<const Json::object_t&>()) {
     KernelMeasurements& kernel = model.kernels[name];
     kernel.launches = entry.at("launches").get_ref<const Json::number_unsigned_t&>();
+    kernel.planning = samples_in(entry.at("planning_seconds"));
     for (const Json& size : entry.at("sizes").get_ref<const Json::array_t&>())
       kernel.paces[size_class(size.at("operations").get<double>())] =
           series_in(size.at("seconds_per_operation"));
@@ -88,7 +97,8 @@ bool has_news(const std::map<Key, Value>& now, const std::map<Key, Value>& then)
 }
 
 bool has_news(const KernelMeasurements& now, const KernelMeasurements& then) {
-  return differ(now.launches, then.launches) || has_news(now.paces, then.paces);
+  return differ(now.launches, then.launches) || has_news(now.paces, then.paces) ||
+         has_news(now.planning, then.planning);
 }
 
 void replace_file(const fs::path& path, const std::string& contents) {

@@ -30,6 +30,7 @@ struct KernelMeasurements {
   std::uint64_t launches = 0;
   /// Seconds for one operation, by `size_class` of the launch and by kind of device.
   std::map<int, std::map<std::string, Samples>> paces;
+  Samples planning{}; ///< The host's seconds for each part of a split launch with new arguments.
 };
 
 struct PerformanceModel {

@@ -196,7 +196,8 @@ Instant::duration Scheduler::note_planning(Instant::duration time) {
   time -= std::exchange(waited_, {});
   if (Habit* const habit = std::exchange(planning_anew_, nullptr)) {
     const auto [x, y, z] = habit->favourite->counts;
-    habit->planning.add(std::chrono::duration<double>(time).count() / (x * y * z));
+    habit->planning().add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
+                          (x * y * z));
   }
   return time;
 }

@@ -22,6 +22,10 @@ struct Readiness {
   }
 };
 
+inline bool covers(const Readiness& later, const Readiness& earlier) {
+  return later.time >= earlier.time && later.critical_path >= earlier.critical_path;
+}
+
 struct Usage {
   Offset bytes = 0;             ///< Its size.
   std::uint64_t written_at = 0; ///< By the count of all launches.

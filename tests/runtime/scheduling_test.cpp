@@ -149,7 +149,8 @@ TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
 
 TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is new") {
   set_up(1000, 2);
-  habit->measure({.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = GENERATE(1e8, 1e10)});
+  habit->measure(
+      {.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = GENERATE(1e8, 1e10)});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
@@ -170,6 +171,13 @@ TEST_CASE_METHOD(Plate, "data that no one device holds is spread, however little
   counted.work = [](const FootprintQuery&) { return 1.0; };
   choose();
   CHECK(choice.devices.size() == 4);
+}
+
+TEST_CASE_METHOD(Plate, "a faster device gets no more than it holds") {
+  set_up(1000, 2, {1e-6, 1e10}, 1100000);
+  habit->measure({right, 1e9, 3});
+  choose();
+  CHECK(choice.cut.borders[1] == std::vector{500U});
 }
 
 TEST_CASE_METHOD(Plate, "a whole launch goes to an idle device only if it could start there") {
@@ -226,7 +234,7 @@ struct StoredModel {
 };
 
 const std::string version_1 = R"({"format": "mekc performance model", "version": 1,
-  "kernels": {"step in a.cu": {"launches": 20, "sizes": [
+  "kernels": {"step in a.cu": {"launches": 20, "planning_seconds": [4e-6], "sizes": [
     {"operations": 1024.0, "seconds_per_operation": {"cpu": [1e-9, 9e-9, 2e-9]}}]}},
   "seconds_per_byte": {"host to cpu": [1e-10]}})";
 
@@ -238,6 +246,7 @@ TEST_CASE_METHOD(StoredModel, "a model of version 1 opens whole, and survives a 
   PerformanceModel model = measure(1e-9);
   CHECK(model.kernels.size() == 2);
   CHECK(model.kernels["step in a.cu"].launches == 20);
+  CHECK(model.kernels["step in a.cu"].planning.median() == 4e-6);
   CHECK(model.kernels["step in a.cu"].paces[5]["cpu"].median() == 2e-9);
   CHECK(model.links["host to cpu"].median() == 1e-10);
 }
