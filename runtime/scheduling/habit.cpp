@@ -120,7 +120,8 @@ double Habit::horizon(const Dimensions& counts) const {
   double distrust = 1;
   for (const auto& [other, past] : experience)
     if (parts(other) == parts(counts)) distrust = std::max(distrust, past.distrust);
-  return std::max(1.0, expected / distrust);
+  // A move that does not last also has to be undone.
+  return std::max(0.5, expected / distrust);
 }
 
 double Habit::seconds_for_readers(const Dimensions& counts) const {

@@ -31,7 +31,8 @@ Placed place_task(const Costs& costs, const Forecast& forecast) {
   });
   if (earliest == staying.device) return staying;
 
-  const auto end_of = [&, horizon = costs.habit.horizon({1, 1, 1})](const Placed& placed) {
+  const auto end_of = [&, horizon =
+                              std::max(1.0, costs.habit.horizon({1, 1, 1}))](const Placed& placed) {
     Estimate weighed = placed.estimate;
     weighed.once *= transfer_weight;
     return start_on(placed.device) + weighed.over(horizon);

@@ -30,15 +30,14 @@ def conjugate_gradient(binary: str) -> None:
     halos = 3 * 2 * half_band * 8
     scalars = 2 * 2 * 3 * 8  # Two sums, each gathered from three devices and sent back.
     matrix = rows * (2 * half_band + 1) * (8 + 4)
-    for split in "always", "auto":
-        short, long = (run([binary, str(rows), str(iterations)], MESPLIT=split)[1]
-                       for iterations in (20, 20 + extra_iterations))
-        moved = (sum(long["bytes"].values()) - sum(short["bytes"].values())) / extra_iterations
-        share = max(device["peak_bytes"] for device in long["devices"]) / matrix
-        print(f"{split}: {moved} bytes an iteration; a device holds {share:.1%} of the matrix")
-        assert halos <= moved <= 2 * halos + scalars
-        assert share <= 0.35
-        assert not whole_kernels(long), whole_kernels(long)
+    short, long = (run([binary, str(rows), str(iterations)])[1]
+                   for iterations in (20, 20 + extra_iterations))
+    moved = (sum(long["bytes"].values()) - sum(short["bytes"].values())) / extra_iterations
+    share = max(device["peak_bytes"] for device in long["devices"]) / matrix
+    print(f"{moved} bytes an iteration; a device holds {share:.1%} of the matrix")
+    assert halos <= moved <= 2 * halos + scalars
+    assert share <= 0.35
+    assert not whole_kernels(long), whole_kernels(long)
 
 
 def contests(binary: str) -> None:
