@@ -154,6 +154,9 @@ TEST_CASE("whole launches on parts of an array run side by side, in the right or
   Random random(seed);
   machine.upload(0, random);
   for (int step = 0; step < 300; ++step) {
+    // Such a kernel waits for its stream. In a new one, only its bytes hold it back.
+    machine.stream = machine.engine.with_streams(
+        [](Streams& streams) { return streams.create_stream({cudaStreamNonBlocking}); });
     const int to = random.between(0, 1);
     launch_on_stretch(machine, random, to, 1 - to, 60000,
                       random.one_in(20) ? &splittable_mix : &twinless_mix);

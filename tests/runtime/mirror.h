@@ -45,7 +45,7 @@ public:
 
   void launch(const void* kernel, const Dimensions& grid, const Mix& mix) {
     const void* const arguments[] = {&mix};
-    engine.launch({kernel, grid, {1, 1, 1}, 0, arguments}, nullptr);
+    engine.launch({kernel, grid, {1, 1, 1}, 0, arguments}, stream);
   }
 
   /// `mix` has no pointers yet.
@@ -71,6 +71,7 @@ public:
   std::array<unsigned char*, 3> arrays{};
   std::array<Bytes, 3> plain{Bytes(size), Bytes(size), Bytes(size)};
   unsigned char bias = 1;
+  cudaStream_t stream = nullptr; ///< For launches.
 };
 
 template <class Action>
