@@ -1,7 +1,5 @@
 #include "runtime/engine/pager.h"
 
-#include "runtime/planner/launch_planner.h"
-
 #include <algorithm>
 
 namespace mekong {

@@ -69,12 +69,6 @@ std::vector<Box> targets_of(const std::vector<BoxCopy>& copies) {
   return boxes;
 }
 
-Region target_region(const std::vector<BoxCopy>& copies) {
-  std::vector<Region> regions;
-  for (const Box& box : targets_of(copies)) regions.emplace_back(box);
-  return Region::union_of(std::move(regions));
-}
-
 } // namespace
 
 Plan plan_copy(const BoxCopy& request, const SharedTracker& source,

@@ -24,6 +24,14 @@ struct Site {
   bool operator==(const Site&) const = default;
 };
 
+/// The bytes that these copies write.
+inline Region target_region(std::span<const BoxCopy> copies) {
+  std::vector<Region> regions;
+  regions.reserve(copies.size());
+  for (const BoxCopy& copy : copies) regions.emplace_back(Box{copy.shape, copy.to});
+  return Region::union_of(std::move(regions));
+}
+
 struct Transfer {
   Site from, to;
   std::vector<BoxCopy> boxes;
@@ -32,13 +40,7 @@ struct Transfer {
     for (const BoxCopy& box : boxes) total += box.shape.bytes();
     return total;
   }
-  /// The bytes that it writes.
-  Region target() const {
-    std::vector<Region> regions;
-    regions.reserve(boxes.size());
-    for (const BoxCopy& box : boxes) regions.emplace_back(Box{box.shape, box.to});
-    return Region::union_of(std::move(regions));
-  }
+  Region target() const { return target_region(boxes); }
   bool operator==(const Transfer&) const = default;
 };
 

@@ -19,8 +19,6 @@ constexpr double distinct_ratio = 1.4, striking_ratio = 2, long_part_seconds = 5
 /// Where parts follow the paces, a smaller change already leaves a device idle.
 constexpr double unbalancing_ratio = 1.04;
 
-bool differ(double a, double b, double ratio) { return a > ratio * b || b > ratio * a; }
-
 /// The pace at the nearest size that has been measured, or zero.
 double nearest_pace(const KernelMeasurements& kernel, int size, const std::string& kind) {
   double pace = 0;

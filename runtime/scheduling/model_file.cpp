@@ -79,11 +79,10 @@ PerformanceModel model_in(const Json& json) {
   return model;
 }
 
-bool differ(double a, double b) { return a > notable_ratio * b || b > notable_ratio * a; }
-
 bool has_news(const Samples& now, const Samples& then) {
   // Every run adds to a short series, or its median could never outvote a bad first measurement.
-  return differ(now.median(), then.median()) || now.values().size() > then.values().size();
+  return differ(now.median(), then.median(), notable_ratio) ||
+         now.values().size() > then.values().size();
 }
 
 bool has_news(const KernelMeasurements& now, const KernelMeasurements& then);
@@ -97,7 +96,7 @@ bool has_news(const std::map<Key, Value>& now, const std::map<Key, Value>& then)
 }
 
 bool has_news(const KernelMeasurements& now, const KernelMeasurements& then) {
-  return differ(now.launches, then.launches) || has_news(now.paces, then.paces) ||
+  return differ(now.launches, then.launches, notable_ratio) || has_news(now.paces, then.paces) ||
          has_news(now.planning, then.planning);
 }
 

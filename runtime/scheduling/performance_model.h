@@ -39,6 +39,9 @@ struct PerformanceModel {
   std::map<std::string, Samples> links;
 };
 
+/// Whether either is more than `ratio` times the other.
+inline bool differ(double a, double b, double ratio) { return a > ratio * b || b > ratio * a; }
+
 /// Launches of one class differ by less than a factor of four in work.
 int size_class(double operations);
 
