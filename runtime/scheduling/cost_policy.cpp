@@ -12,6 +12,8 @@ namespace {
 constexpr double change_penalty = 1.03, idle_device_penalty = 0.02;
 /// Whole launches side by side do not wait for each other at every step, as the parts of one do.
 constexpr double task_advantage = 0.85;
+/// Of a task's time, with all of its data taken to arrive in new memory.
+constexpr double max_task_traffic = 2;
 /// Eviction stalls the program and all devices, so no uncertain gain in speed is worth it.
 constexpr double overflow_penalty = 100;
 /// Tiles are tried once transfers take this share of a launch.
@@ -69,12 +71,16 @@ public:
       whole.recurring /= side_by_side;
       whole.once /= side_by_side;
       are_tasks_ = true;
+      // Where the data of one task happens to lie says nothing about the next.
+      stays_task_ = costs.habit.favourite == Recipe{} && whole.overflow == 0 &&
+                    whole.recurring + whole.once < max_task_traffic * whole.compute;
     }
     least_ = score(best_.recipe, whole);
   }
 
   CostedChoice run() && {
-    for (const unsigned count : device_counts(costs_)) try_count(count);
+    if (!stays_task_)
+      for (const unsigned count : device_counts(costs_)) try_count(count);
     if (best_.recipe == Recipe{}) best_.choice.reason = reason();
     return std::move(best_);
   }
@@ -159,6 +165,7 @@ private:
   bool is_new_;
   CostedChoice best_;
   double whole_seconds_, least_ = 0;
+  bool stays_task_ = false;
   std::vector<Recipe> tried_;
   // What a reason is made from.
   bool are_tasks_ = false, saw_disjoint_ = false, moves_too_much_ = false;

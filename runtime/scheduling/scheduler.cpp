@@ -23,6 +23,8 @@ constexpr Offset min_timed_bytes = 256 << 10;
 constexpr std::uint64_t awaited_launches = 3, awaited_unequal_launches = 12;
 /// With a model from earlier runs, that only serves to compare devices, in long launches.
 constexpr double min_awaited_seconds = 2e-3;
+/// The second launch waits for the first, if that is expected to take so long.
+constexpr double long_launch_seconds = 20e-3;
 /// The launch may be waiting for the program itself.
 constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
 
@@ -66,7 +68,11 @@ KernelHabits& Scheduler::habits_of(const KernelModel& model) {
 void Scheduler::await_early_launch(const Habit& habit) {
   const auto early = early_launches_.find(&habit);
   if (early == early_launches_.end()) return;
-  const auto awaited = early->second.extract(habit.launches - 1);
+  std::map<std::uint64_t, EarlyLaunch>& launches = early->second;
+  // The devices then idle while the second is planned, which is nothing beside a long launch.
+  const bool awaits_first =
+      habit.launches == 1 && launches.contains(1) && launches[1].seconds >= long_launch_seconds;
+  const auto awaited = launches.extract(awaits_first ? 1 : habit.launches - 1);
   bool goes_on = true;
   if (awaited) {
     const auto& [end, seconds] = awaited.mapped();
@@ -90,7 +96,7 @@ Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
   Habit& habit =
       kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
           .first->second;
-  if (habit.launches >= 2 && habit.launches <= awaited_unequal_launches + 1)
+  if (habit.launches >= 1 && habit.launches <= awaited_unequal_launches + 1)
     await_early_launch(habit);
   meter_.deliver();
   if (has_waited_.load(std::memory_order_relaxed)) {

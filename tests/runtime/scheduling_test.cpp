@@ -192,6 +192,21 @@ TEST_CASE_METHOD(Plate, "a whole launch goes to an idle device only if it could 
         (depends ? left : right));
 }
 
+TEST_CASE_METHOD(Plate, "independent launches stay whole, unless their data is too far away") {
+  const auto [bytes_per_second, expected] =
+      GENERATE(table<double, Dimensions>({{1e8, whole}, {1e6, two_bands}}));
+  set_up(1000, 2, {1e-6, bytes_per_second});
+  const Situation now = situation();
+  for (int launch = 0; launch < 32; ++launch) {
+    std::array<Usage, 2> other;
+    forecast->add(now.division({}), {&devices[launch % 2], 1}, std::array{&other[0], &other[1]}, 1,
+                  1);
+  }
+  trackers.assign(2, tracker_with({{left, {0, bytes / 2}}, {right, {bytes / 2, bytes}}}));
+  habit->favourite = Recipe{};
+  CHECK(choose() == expected);
+}
+
 TEST_CASE("an upload lands where its array was last used") {
   std::map<std::string, Samples> links;
   const Machine cpus(std::vector(2, DeviceProfile{.uses_host_cores = true}), 2, links);
