@@ -69,6 +69,7 @@ add_library(mekong_core STATIC
   engine/pager.cpp
   engine/program.cpp
   engine/registry.cpp
+  engine/repetition.cpp
   engine/report.cpp
   engine/snapshot_pool.cpp
   engine/streams.cpp

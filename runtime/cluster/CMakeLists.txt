@@ -8,8 +8,8 @@ endif()
 
 add_library(mekong_cluster OBJECT
   chunks.cpp compressor.cpp dispatcher.cpp hub.cpp isolation.cpp job.cpp link.cpp
-  network.cpp porter.cpp protocol.cpp remote_device.cpp remote_queue.cpp scripts.cpp server.cpp
-  surroundings.cpp)
+  network.cpp porter.cpp protocol.cpp remote_device.cpp remote_queue.cpp remote_routine.cpp
+  scripts.cpp server.cpp surroundings.cpp)
 if(is_open_mpi)
   target_sources(mekong_cluster PRIVATE open_mpi.cpp)
   target_include_directories(mekong_cluster SYSTEM PRIVATE ${MEKC_OPEN_MPI_INCLUDE_DIR})

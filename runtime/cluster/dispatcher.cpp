@@ -1,7 +1,6 @@
 #include "runtime/cluster/dispatcher.h"
 
 #include "runtime/cluster/remote_device.h"
-#include "runtime/cluster/remote_queue.h"
 
 #include <algorithm>
 
@@ -28,6 +27,12 @@ bool suits_direct_transfer(Endpoint from, std::span<const BoxCopy> boxes) {
 
 } // namespace
 
+template <class Step>
+void Dispatcher::do_here(bool sends, const Step& step) {
+  step(0);
+  if (hub_.recording) hub_.recording->add_step(sends, step);
+}
+
 bool Dispatcher::relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, Parcel parcel) {
   std::string data = encoded(reinterpret_cast<Address>(from.device), from.base);
   for (const BoxCopy& box : boxes) data += encoded(box.shape, box.from);
@@ -36,7 +41,9 @@ bool Dispatcher::relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, 
   if (!stop) return false;
   const std::size_t frames = Porter::frames_of(boxes);
   if (stop->rank == 0)
-    porter_.relay(stop->parcel, frames, bytes, rank, parcel);
+    do_here(true, [=, this](std::uint64_t by) {
+      porter_.relay(advanced(stop->parcel, by), frames, bytes, rank, advanced(parcel, by));
+    });
   else
     hub_.tell({stop->rank}, QueueCommand::relay,
               encoded(frames, bytes, rank, distance(stop->parcel, parcel)), stop->parcel);
@@ -49,7 +56,9 @@ void Dispatcher::start_direct(Queue& queue, bool sends, Endpoint end,
   if (RemoteQueue* const remote = as_remote(queue))
     remote->submit(QueueCommand::start_direct, encoded(sends, end.base, boxes, peer), parcel);
   else
-    porter_.start_direct(queue, sends, end.base, boxes, peer, parcel);
+    do_here(sends, [=, this, &queue](std::uint64_t by) {
+      porter_.start_direct(queue, sends, end.base, boxes, peer, advanced(parcel, by));
+    });
 }
 
 Parcel Dispatcher::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) {
@@ -64,7 +73,9 @@ Parcel Dispatcher::send(Queue& queue, Endpoint from, std::span<const BoxCopy> bo
   if (RemoteQueue* const remote = as_remote(queue))
     remote->submit(QueueCommand::send, encode_endpoint(from) + encoded(boxes, rank), parcel);
   else
-    porter_.send(queue, from, boxes, rank, parcel);
+    do_here(true, [=, this, &queue](std::uint64_t by) {
+      porter_.send(queue, from, boxes, rank, advanced(parcel, by));
+    });
   return parcel;
 }
 
@@ -73,12 +84,14 @@ void Dispatcher::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> box
   trees_.end_batch();
   if (const auto direct = direct_sources_.extract(parcel))
     return start_direct(queue, false, to, boxes, direct.mapped(), parcel);
-  receivers_.insert(&queue);
-  round_bytes_ += bytes_of(boxes);
+  round_.add(queue, bytes_of(boxes));
+  if (hub_.recording) hub_.recording->add_delivery(queue, bytes_of(boxes));
   if (RemoteQueue* const remote = as_remote(queue))
     remote->submit(QueueCommand::receive, encode_endpoint(to) + encoded(boxes), parcel);
   else
-    porter_.receive(queue, to, boxes, parcel);
+    do_here(false, [=, this, &queue](std::uint64_t by) {
+      porter_.receive(queue, to, boxes, advanced(parcel, by));
+    });
 }
 
 Parcel Dispatcher::send_changes(Queue& queue, const Changes& changes, int rank) {
@@ -93,8 +106,7 @@ Parcel Dispatcher::send_changes(Queue& queue, const Changes& changes, int rank) 
 
 void Dispatcher::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                                  std::atomic<Offset>& arrived) {
-  receivers_.insert(&queue);
-  round_bytes_ += changes.layout().bytes();
+  round_.add(queue, changes.layout().bytes());
   hub_.count_merges_in(arrived);
   if (RemoteQueue* const remote = as_remote(queue))
     remote->submit(QueueCommand::receive_changes, encode_changes(changes), parcel);
@@ -107,7 +119,7 @@ void Dispatcher::end_sends() {
     if (RemoteQueue* const remote = as_remote(*queue))
       remote->submit(QueueCommand::end_sends);
     else
-      porter_.end_sends(*queue);
+      do_here(true, [this, queue](std::uint64_t) { porter_.end_sends(*queue); });
   }
   senders_.clear();
   trees_.end_batch();
@@ -118,7 +130,7 @@ void Dispatcher::end_receives() {
     if (RemoteQueue* const remote = as_remote(*queue))
       remote->submit(QueueCommand::finish_direct);
     else
-      porter_.finish_direct(*queue);
+      do_here(false, [this, queue](std::uint64_t) { porter_.finish_direct(*queue); });
   }
   direct_queues_.clear();
 }
@@ -128,11 +140,10 @@ void Dispatcher::end_plan() {
   hub_.flush();
   Hub::is_program_thread = true;
   workload_.end_batch();
-  if (round_bytes_ <= round_bytes_per_receiver * std::ssize(receivers_)) return;
+  if (round_.bytes <= round_bytes_per_receiver * std::ssize(round_.receivers)) return;
   previous_round_.wait();
-  for (Queue* const queue : receivers_) previous_round_.add(queue->mark());
-  receivers_.clear();
-  round_bytes_ = 0;
+  for (Queue* const queue : round_.receivers) previous_round_.add(queue->mark());
+  round_ = {};
   hub_.flush();
 }
 

@@ -1,8 +1,8 @@
 // Rank 0's courier. It gives each half of a transfer to the porter of its rank.
 #pragma once
 
-#include "runtime/cluster/hub.h"
 #include "runtime/cluster/porter.h"
+#include "runtime/cluster/remote_routine.h"
 #include "runtime/cluster/trees.h"
 #include "runtime/cluster/workload.h"
 
@@ -25,8 +25,15 @@ public:
   void end_sends() override;
   void end_receives() override;
   void end_plan() override;
+  std::unique_ptr<Routine> record() override {
+    return std::make_unique<RemoteRoutine>(hub_, round_);
+  }
 
 private:
+  /// Takes a step of rank 0's own now, and in each repetition of the routine that is being
+  /// recorded.
+  template <class Step>
+  void do_here(bool sends, const Step& step);
   /// False if the holder has to send it.
   bool relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, Parcel parcel);
   void start_direct(Queue& queue, bool sends, Endpoint end, std::span<const BoxCopy> boxes,
@@ -40,9 +47,8 @@ private:
   std::map<Parcel, int> direct_sources_; ///< Until the receive.
   std::set<Queue*> direct_queues_;
   std::set<Queue*> senders_;
-  /// Of the current round of data. No more than two rounds wait at their receivers.
-  std::set<Queue*> receivers_;
-  Offset round_bytes_ = 0;
+  /// The current round of data. No more than two rounds wait at their receivers.
+  Deliveries round_;
   Frontier previous_round_;
 };
 

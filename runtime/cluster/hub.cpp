@@ -1,5 +1,7 @@
 #include "runtime/cluster/hub.h"
 
+#include "runtime/cluster/remote_routine.h"
+
 #include <cstdio>
 
 namespace mekong::cluster {
@@ -12,7 +14,9 @@ Hub::Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int>
 
 void Hub::tell(Target queue, QueueCommand command, std::string_view arguments, Parcel parcel,
                std::span<const Blank> blanks) {
-  scripts_.add(queue.rank, header_of(command, queue.number, parcel), arguments, blanks);
+  const CommandHeader header = header_of(command, queue.number, parcel);
+  scripts_.add(queue.rank, header, arguments, blanks);
+  if (recording) recording->add(queue.rank, header, arguments, blanks);
 }
 
 void Hub::tell(Target device, DeviceCommand command, std::string_view arguments) {

@@ -6,6 +6,8 @@
 
 namespace mekong::cluster {
 
+class RemoteRoutine;
+
 /// A device or a queue of another rank.
 struct Target {
   int rank = 0;
@@ -19,6 +21,7 @@ public:
   Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines);
 
   Link& link() const { return link_; }
+  ScriptWriter& scripts() const { return scripts_; }
   FaultLatch& faults() const { return faults_; }
   const Network& network() const { return network_; }
 
@@ -30,6 +33,8 @@ public:
   void flush() { scripts_.send(); }
   /// Whether the calling thread has submitted a plan, and so is the program's and not a queue's.
   static inline thread_local bool is_program_thread = false;
+  /// Gets a copy of what queues are told. Only for the thread that submits.
+  RemoteRoutine* recording = nullptr;
 
   Parcel request(Target device, DeviceCommand command, std::string_view arguments = {});
   /// Waits for the results of a request, or throws its error.

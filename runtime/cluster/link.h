@@ -42,7 +42,9 @@ public:
   int rank() const { return transport_->rank(); }
   int size() const { return transport_->size(); }
   /// Only rank 0 may ask.
-  Parcel new_parcel() { return Parcel{next_parcel_++}; }
+  Parcel new_parcel() { return new_parcels(1); }
+  /// Returns the first of so many in a row.
+  Parcel new_parcels(std::uint64_t count) { return Parcel{next_parcel_.fetch_add(count)}; }
 
   /// The frame leaves at the next flush or poll, in one message with others for that rank.
   void post(int rank, Parcel parcel, std::string_view frame);

@@ -72,9 +72,10 @@ constexpr CommandHeader header_of(QueueCommand command, unsigned queue, Parcel p
   return {true, static_cast<std::uint32_t>(command), queue, parcel};
 }
 
-/// Bytes among a command's arguments that may differ when it is repeated.
+/// Bytes among a launch command's arguments that may differ when it is repeated.
 struct Blank {
-  std::uint32_t at = 0, size = 0;
+  std::uint32_t at = 0, size = 0, parameter = 0;
+  bool varies = false; ///< Even from one run of a plan to the next.
 };
 
 constexpr unsigned queue_number(unsigned device, bool is_copy_queue) {
@@ -121,8 +122,8 @@ struct ReceivedChanges {
   std::vector<Box> boxes;
 };
 
-/// `function` is the address of the launch's function on the rank that runs it. Small arguments
-/// that do not point into `arena` become blanks.
+/// `function` is the address of the launch's function on the rank that runs it. Varying arguments
+/// become blanks, and so do small ones that do not point into `arena`.
 std::string encode_launch(const GridLaunch& launch, Address function, ByteRange arena,
                           std::vector<Blank>& blanks);
 std::string encode_changes(const Changes& changes);

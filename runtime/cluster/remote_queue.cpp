@@ -1,6 +1,7 @@
 #include "runtime/cluster/remote_queue.h"
 
 #include "runtime/cluster/remote_device.h"
+#include "runtime/cluster/remote_routine.h"
 #include "runtime/devices/discovery.h"
 
 #include <utility>
@@ -71,16 +72,29 @@ void RemoteQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arr
 }
 
 Fence RemoteQueue::mark() {
-  std::unique_lock lock(mutex_);
-  if (!std::exchange(has_unmarked_work_, false)) return {this, marks_};
-  hub_.tell(target_, QueueCommand::mark);
-  const std::uint64_t ticket = ++marks_;
-  lock.unlock();
-  if (ticket % lead == 0) {
-    watch(ticket);
-    wait(ticket - lead);
+  // Only the submitting thread changes either, so it may read them without the lock.
+  if (!has_unmarked_work_) return {this, marks_};
+  {
+    const std::lock_guard lock(mutex_);
+    has_unmarked_work_ = false;
+    hub_.tell(target_, QueueCommand::mark);
+    ++marks_;
   }
-  return {this, ticket};
+  if (hub_.recording) hub_.recording->add_mark(*this);
+  if (marks_ % lead == 0) hold_back();
+  return {this, marks_};
+}
+
+bool RemoteQueue::count_marks(std::uint64_t count) {
+  const std::lock_guard lock(mutex_);
+  marks_ += count;
+  return marks_ % lead < count;
+}
+
+void RemoteQueue::hold_back() {
+  const std::uint64_t ticket = marks_ - marks_ % lead;
+  watch(ticket);
+  wait(ticket - lead);
 }
 
 void RemoteQueue::watch(std::uint64_t ticket) {
@@ -126,6 +140,7 @@ void RemoteQueue::await_foreign(Fence fence) {
   if (other && other->target_.rank == target_.rank)
     return submit(QueueCommand::await_fence,
                   encoded(other->target_.number, other->marks_ - fence.ticket));
+  if (hub_.recording) hub_.recording->spoil();
   if (fence.queue->reached(fence.ticket)) return;
   Frontier awaited;
   awaited.add(fence);

@@ -36,6 +36,11 @@ public:
   bool reached(std::uint64_t ticket) override;
   void wait(std::uint64_t ticket) override;
 
+  /// Counts marks that a routine makes. Returns whether `hold_back` is due, once they are sent.
+  bool count_marks(std::uint64_t count);
+  /// Keeps the program from running too far ahead of the queue.
+  void hold_back();
+
 private:
   void await_foreign(Fence fence) override;
   void watch(std::uint64_t ticket);

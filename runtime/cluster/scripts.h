@@ -17,6 +17,32 @@ struct Script {
   std::string commands;
 };
 
+/// The scripts of all ranks, with what they leave out.
+class Batch {
+public:
+  /// Parcels count from `first`, or else from the first that is added.
+  explicit Batch(Parcel first = {}) : first_parcel_(first) {}
+
+  void add(int rank, CommandHeader header, std::string_view arguments,
+           std::span<const Blank> blanks);
+  /// For another performance, with other parcels, and other values in the blanks that vary.
+  void renew(Parcel first, const void* const* arguments);
+  Parcel first_parcel() const { return first_parcel_; }
+
+private:
+  friend class ScriptWriter;
+
+  /// Returns where the bytes lie among the values.
+  std::uint32_t place_value(Blank blank, std::string_view bytes);
+
+  std::map<int, Script> scripts_; ///< By rank.
+  std::size_t bytes_ = 0;
+  Parcel first_parcel_;
+  std::string values_;
+  std::vector<Blank> placed_;          ///< Within `values_`.
+  std::uint64_t era_ = 0, number_ = 0; ///< When the ranks have learnt it, and as what.
+};
+
 /// Any thread may use it.
 class ScriptWriter {
 public:
@@ -28,29 +54,26 @@ public:
   void send();
   /// Likewise, and then this command, which is not worth remembering.
   void send_with(int rank, const CommandHeader& header, std::string_view arguments);
+  /// Likewise, and then this batch, which is complete.
+  void send_with(Batch& batch);
+  /// Likewise, but the ranks only learn the batch.
+  void teach(Batch& batch);
   /// For commands outside of any plan, which nobody else might send.
   void send_if_overdue();
 
 private:
-  struct Value {
-    std::size_t ordinal; ///< Of the blank within its command.
-    std::uint32_t from, size;
-  };
-
-  std::uint32_t place_value(std::size_t ordinal, std::string_view bytes);
+  void post_lesson(Batch& batch);
+  void post_cue(Batch& batch);
   void post_scripts();
 
   Link& link_;
   std::mutex mutex_;
-  std::map<int, Script> scripts_; ///< By rank.
-  std::size_t bytes_ = 0;
+  Batch batch_;
   Instant begun_;
-  Parcel first_parcel_{};
-  std::string values_;
-  std::vector<Value> placed_;
 
   std::unordered_map<std::string, std::uint64_t> known_; ///< The scripts of all ranks, in a row.
   std::size_t known_bytes_ = 0;
+  std::uint64_t era_ = 1; ///< Ends when the ranks forget everything.
 };
 
 class ScriptReader {

@@ -9,12 +9,16 @@ namespace {
 
 [[noreturn]] void refuse_merge() { throw Error(cudaErrorNotSupported, "this device cannot merge"); }
 
+template <class Iterator>
+Iterator place_of(Fence fence, Iterator begin, Iterator end) {
+  return std::partition_point(begin, end,
+                              [&](Fence other) { return std::less<>()(other.queue, fence.queue); });
+}
+
 } // namespace
 
 bool Frontier::add(Fence fence) {
-  const auto at = std::partition_point(fences_.begin(), fences_.end(), [&](Fence other) {
-    return std::less<>()(other.queue, fence.queue);
-  });
+  const auto at = place_of(fence, fences_.begin(), fences_.end());
   if (at == fences_.end() || at->queue != fence.queue) {
     fences_.insert(at, fence);
     return true;
@@ -25,7 +29,17 @@ bool Frontier::add(Fence fence) {
 }
 
 void Frontier::add(const Frontier& other) {
-  for (const Fence fence : other) add(fence);
+  // Large frontiers mostly have the same queues, which then need no search.
+  for (auto at = fences_.begin(); const Fence fence : other) {
+    if (at == fences_.end() || at->queue != fence.queue) at = place_of(fence, at, fences_.end());
+    if (at == fences_.end() || at->queue != fence.queue) at = fences_.insert(at, fence);
+    at->ticket = std::max(at->ticket, fence.ticket);
+    ++at;
+  }
+}
+
+void Frontier::renew() {
+  for (Fence& fence : fences_) fence = fence.queue->mark();
 }
 
 bool Frontier::reached() const {

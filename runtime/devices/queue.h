@@ -34,12 +34,15 @@ public:
   /// False if it was already covered.
   bool add(Fence fence);
   void add(const Frontier& other);
+  /// Moves each fence to the end of its queue.
+  void renew();
   bool reached() const;
   /// Blocks the calling thread.
   void wait() const;
 
   auto begin() const { return fences_.begin(); }
   auto end() const { return fences_.end(); }
+  std::size_t size() const { return fences_.size(); }
 
 private:
   std::vector<Fence> fences_; ///< Sorted by queue.
@@ -60,6 +63,8 @@ struct GridLaunch {
   Offset largest_allocation = 0; ///< Bounds the indices that the kernel can legally form.
   /// If set, a device that can do so verifies every access to global memory against it.
   std::shared_ptr<const AccessLimits> limits{};
+  /// Bit `i` says that argument `i` may differ when its plan runs again.
+  std::uint64_t varying = 0;
 };
 
 /// Work runs in the order of submission, which returns at once and keeps no reference to its
@@ -99,6 +104,8 @@ public:
 
   /// Later work starts only once `frontier`, which may be in queues of any kind, is reached.
   void await(const Frontier& frontier);
+  /// Makes it await fences again that it has awaited before.
+  void forget_awaited() { awaited_ = {}; }
 
 protected:
   /// Called only for fences of other queues that are not yet known to come first.

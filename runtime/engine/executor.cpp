@@ -43,6 +43,7 @@ Endpoint Executor::touch(Allocation& allocation, Place place, Queue& queue, bool
   Replica& replica = allocation.replica(place);
   replica.order(queue, bytes, writes);
   phase_.push_back({&replica, &queue, writes, bytes});
+  if (recording_) recording_->note_use(place, queue, &replica, writes);
   return {device_at(place), replica.base};
 }
 
@@ -109,12 +110,13 @@ void Executor::send_across_ranks(const Plan& plan, std::span<const SharedAllocat
   for (const Transfer& transfer : plan.transfers) {
     if (!crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
+    if (repeating_ && rank_of(from.place) != 0) continue;
     Queue& queue = half_at(from.place, plan, order);
     const Endpoint source =
         touch(*allocations[from.allocation], from.place, queue, false, bytes_of(transfer));
-    parcels_.push_back(courier_->send(queue, source, boxes, rank_of(to.place)));
+    if (!repeating_) parcels_.push_back(courier_->send(queue, source, boxes, rank_of(to.place)));
   }
-  courier_->end_sends();
+  repeating_ ? repeating_->send() : courier_->end_sends();
 }
 
 void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
@@ -123,14 +125,15 @@ void Executor::receive_across_ranks(const Plan& plan, std::span<const SharedAllo
   for (const Transfer& transfer : plan.transfers) {
     if (!crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
+    if (repeating_ && rank_of(to.place) != 0) continue;
     Queue& queue = half_at(to.place, plan, order);
     const Endpoint target =
         touch(*allocations[to.allocation], to.place, queue, true, bytes_of(transfer));
     const auto span = report_.moving(queue, transfer, allocations);
-    courier_->receive(queue, target, boxes, *parcel++);
+    if (!repeating_) courier_->receive(queue, target, boxes, *parcel++);
     count(transfer, allocations);
   }
-  courier_->end_receives();
+  repeating_ ? repeating_->receive() : courier_->end_receives();
 }
 
 void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> allocations) {
@@ -143,14 +146,46 @@ void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> alloc
   if (!plan.merges.empty()) merger_.prepare(plan.merges);
 }
 
+Repetition* Executor::repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) const {
+  if (!hints.recurrence || order.waits || skip_fetches_) return nullptr;
+  if (report_.times_steps() || logs(Topic::transfers)) return nullptr;
+  std::shared_ptr<Repetition>& repetition = hints.recurrence->repetition;
+  if (!repetition) repetition = std::make_shared<Repetition>(plan, devices_);
+  return repetition->is_possible() ? repetition.get() : nullptr;
+}
+
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
                    StreamOrder order, const Submit& submit, const Hints& hints) {
+  recording_ = nullptr;
+  repeating_ = nullptr;
+  std::unique_ptr<Routine> recorded;
+  Repetition* const repetition = repetition_of(plan, order, hints);
+  if (repetition) {
+    const auto& [kept, terms, arguments] = *hints.recurrence;
+    if (!repetition->is_ready(allocations, terms)) {
+      recorded = repetition->begin_recording(*courier_, allocations, terms, report_);
+      recording_ = repetition;
+    } else if (arguments) {
+      repetition->start(arguments, order.frontier, report_);
+      log(Topic::operations, "the other ranks repeat it from memory");
+      repeating_ = &repetition->routine();
+    }
+  }
+  submit_steps(repeating_ ? repetition->own_part() : plan, allocations, order, submit, hints,
+               waits_for_transfers(plan));
+  if (recording_) recording_->end_recording(std::move(recorded));
+  if (courier_) courier_->end_plan();
+  change_state(plan, allocations);
+}
+
+void Executor::submit_steps(const Plan& plan, std::span<const SharedAllocation> allocations,
+                            StreamOrder order, const Submit& submit, const Hints& hints,
+                            bool waits) {
   phase_.clear();
   footprint_ = hints.footprint;
   transferred_.clear();
   const bool skips_transfers = skip_fetches_ && !plan.launches.empty();
   if (courier_ && !skips_transfers) send_across_ranks(plan, allocations, order);
-  const bool waits = waits_for_transfers(plan);
   for (const Transfer& transfer : plan.transfers) {
     if (skips_transfers || crosses_ranks(transfer)) continue;
     const auto& [from, to, boxes] = transfer;
@@ -197,11 +232,15 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   if (!plan.merges.empty() && !skips_transfers) merger_.finish(plan.merges, allocations);
   end_phase(order.frontier);
   // A launch may have no operands at all.
-  for (const SubLaunch& launch : plan.launches)
-    if (launch.operands.empty())
-      order.frontier.add(device_at(launch.device)->compute_queue().mark());
-  if (courier_) courier_->end_plan();
+  for (const SubLaunch& launch : plan.launches) {
+    if (!launch.operands.empty()) continue;
+    Queue& queue = device_at(launch.device)->compute_queue();
+    order.frontier.add(queue.mark());
+    if (recording_) recording_->note_use(launch.device, queue, nullptr, false);
+  }
+}
 
+void Executor::change_state(const Plan& plan, std::span<const SharedAllocation> allocations) {
   for (std::size_t i = 0; i < allocations.size(); ++i) {
     Allocation& allocation = *allocations[i];
     if (!allocation.tracker) continue;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/engine/merger.h"
-#include "runtime/engine/report.h"
+#include "runtime/engine/repetition.h"
 
 #include <list>
 
@@ -15,12 +15,22 @@ struct StreamOrder {
   bool waits;         ///< Whether it must start after that.
 };
 
+/// A launch whose plan has run before, on the same allocations.
+struct Recurrence {
+  std::shared_ptr<Repetition>& repetition; ///< Stays with the plan.
+  Repetition::Terms terms;
+  /// Those of a sub-launch, of which only the varying ones are read. Null if each sub-launch has
+  /// to be submitted.
+  const void* const* arguments;
+};
+
 /// What may be known about a plan beyond itself.
 struct Hints {
   /// Of a launch that runs whole. It is then ordered only after work on the same bytes.
   const Part* footprint = nullptr;
   /// Wraps the submission of each copy within a rank.
   std::function<void(Queue&, const Transfer&, const std::function<void()>&)> time_transfer{};
+  const Recurrence* recurrence = nullptr;
 };
 
 class Executor {
@@ -60,6 +70,12 @@ private:
     const Region* bytes; ///< Null for any.
   };
 
+  /// Null unless the plan can have a routine.
+  Repetition* repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) const;
+  /// `waits` says whether all kernels wait for the transfers.
+  void submit_steps(const Plan& plan, std::span<const SharedAllocation> allocations,
+                    StreamOrder order, const Submit& submit, const Hints& hints, bool waits);
+  void change_state(const Plan& plan, std::span<const SharedAllocation> allocations);
   Queue& queue_for(Place from, Place to) const;
   bool crosses_ranks(const Transfer& transfer) const;
   /// The queue for one half of such a transfer, ordered after the stream if the host can see it.
@@ -87,7 +103,9 @@ private:
   const Part* footprint_ = nullptr; ///< Of the current plan.
   std::list<Region> transferred_;   ///< What its touches point to.
   Courier* courier_ = devices_.back()->courier();
-  std::vector<Parcel> parcels_; ///< Of the current plan's transfers between ranks.
+  std::vector<Parcel> parcels_;     ///< Of the current plan's transfers between ranks.
+  Repetition* recording_ = nullptr; ///< Set if the current plan becomes a routine.
+  Routine* repeating_ = nullptr;    ///< Set if it is only rank 0's part of one.
 };
 
 } // namespace mekong

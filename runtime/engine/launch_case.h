@@ -20,7 +20,8 @@ struct CachedPlan {
   Verdict verdict;
   /// Its memory is backed for as long as the arena has had this many evictions.
   std::optional<std::uint64_t> prepared_at{};
-  std::uint64_t noted_at = 0; ///< For `Pager::wants_note`.
+  std::uint64_t noted_at = 0;               ///< For `Pager::wants_note`.
+  std::shared_ptr<Repetition> repetition{}; ///< The executor's.
 };
 
 /// What planning consults, beyond the launch itself.

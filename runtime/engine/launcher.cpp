@@ -152,6 +152,7 @@ void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
 
   launch.arguments = arguments_.data() + (split ? 0 : 1);
   if (split) launch.function = kernel.twin[device];
+  if (split) launch.varying = kernel.model->inert_parameters << 1;
   if (split && kernel.twin_grid == TwinGrid::own_blocks)
     for (int axis = 0; axis < 3; ++axis)
       launch.grid[axis] = part.blocks.end[axis] - part.blocks.first[axis];
@@ -181,6 +182,17 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
   };
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
                 std::ref(submit_part), hints);
+}
+
+Recurrence Launcher::recurrence_of(const LoadedKernel& kernel, const LaunchRequest& request,
+                                   CachedPlan& cached, bool is_timed) {
+  // A twin's first parameter is its blocks, and each needs a bit of `GridLaunch::varying`.
+  const std::size_t count = kernel.traits.parameter_sizes.size();
+  arguments_.assign(1, nullptr);
+  arguments_.insert(arguments_.end(), request.arguments, request.arguments + count);
+  return {cached.repetition,
+          {request.dynamic_shared_bytes, memory_.largest_allocation()},
+          is_timed || arguments_.size() > 64 ? nullptr : arguments_.data()};
 }
 
 void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
@@ -213,6 +225,9 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
     // A first transfer mostly measures how fast memory is mapped.
     if (is_timed && is_repeated)
       hints.time_transfer = std::bind_front(&Scheduler::time_transfer, &scheduler_);
+    std::optional<Recurrence> recurrence;
+    if (is_repeated && executor_.spans_ranks())
+      hints.recurrence = &recurrence.emplace(recurrence_of(kernel, request, cached, is_timed));
     run(kernel, request, planned, cached.plan, *choice.division, stream, hints, is_timed);
   } else {
     // Each sweep starts with the data that the last one left on the devices.

@@ -31,6 +31,9 @@ private:
   Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
   LaunchCase& home_case();
   PlanningContext context() { return {settings_, executor_, values_, scheduler_, memory_, pager_}; }
+  /// Its arguments last until a sub-launch is submitted.
+  Recurrence recurrence_of(const LoadedKernel& kernel, const LaunchRequest& request,
+                           CachedPlan& cached, bool is_timed);
   /// Submits a prepared plan, which is the cached one or a wave of it.
   void run(const LoadedKernel& kernel, const LaunchRequest& request, const Planned& planned,
            const Plan& plan, const Division& division, Frontier& stream, const Hints& hints,

@@ -1,6 +1,7 @@
 #include "runtime/engine/report.h"
 
 #include "runtime/insight/documents.h"
+#include "runtime/prediction/prediction.h"
 
 #include <nlohmann/json.hpp>
 
@@ -21,7 +22,8 @@ Json reason_of(const KernelRecord& kernel) {
 
 Report::Report(const Settings& settings, const Devices& devices) : evicted(devices.size()) {
   if (!settings.report_path.empty() || !settings.trace_path.empty())
-    observer_ = std::make_unique<insight::Observer>(devices, !settings.trace_path.empty());
+    observer_ = std::make_unique<insight::Observer>(devices, !prediction::is_requested,
+                                                    !settings.trace_path.empty());
 }
 
 insight::ArrayRecord* Report::record_of(Allocation* allocation) {

@@ -61,6 +61,16 @@ public:
   void predicted(double seconds) {
     if (observer_) observer_->predicted(seconds);
   }
+  /// Within `launching`: the steps that follow are also added to `tally`.
+  void keep_tally(insight::Tally& tally) {
+    if (observer_) observer_->keep_tally(tally);
+  }
+  /// Within `launching`: counts the same steps again, and none that follow.
+  void count_again(const insight::Tally& tally) {
+    if (observer_) observer_->count_again(tally);
+  }
+  /// If so, each step must be submitted by itself.
+  bool times_steps() const { return observer_ && observer_->times_steps(); }
 
   // These count and time what the queue is given while their result lives, so the queue must have
   // awaited its operands before. They must not nest within one queue.

@@ -36,8 +36,9 @@ void Observer::Span::end() {
 }
 
 // NOLINTNEXTLINE(bugprone-random-generator-seed): runs should sample the same calls.
-Observer::Observer(const Devices& devices, bool traces)
-    : device_count_(devices.size()), traces_(traces), slice_allowance_(first_slices) {
+Observer::Observer(const Devices& devices, bool times, bool traces)
+    : device_count_(devices.size()), times_(times), traces_(traces),
+      slice_allowance_(first_slices) {
   for (std::size_t i = 0; i < devices.size(); ++i)
     for (const Queue* queue : {&devices[i]->compute_queue(), &devices[i]->copy_queue()})
       lanes_.try_emplace(queue, device_place(i), origin_);
@@ -120,15 +121,25 @@ Work& Observer::count(Step step, ArrayRecord* array, Place from, Place to, Offse
   Work& work = ledger_.work(step, cause, operand, from, to);
   ++work.count;
   work.amount += amount;
+  if (call_.tally) call_.tally->emplace_back(&work, amount);
   return work;
+}
+
+void Observer::count_again(const Tally& tally) {
+  for (const auto& [work, amount] : tally) {
+    ++work->count;
+    work->amount += amount;
+  }
+  call_.is_counted = true;
 }
 
 Observer::Span Observer::span(Queue& queue, Step step, ArrayRecord* array, Place from, Place to,
                               Offset amount) {
+  if (call_.is_counted) return {};
   if (step == Step::kernel && amount == 0) amount = static_cast<Offset>(call_.blocks);
   Work& work = count(step, array, from, to, amount);
   const bool is_exact = call_.is_traced || !is_brief(work, amount);
-  if (!call_.cause || !(is_exact || call_.is_sampled)) return {};
+  if (!times_ || !call_.cause || !(is_exact || call_.is_sampled)) return {};
   const bool is_traced = call_.is_traced && ++slices_ <= max_slices;
   return {queue, lane_of(queue), work, {amount, is_exact ? 1 : sampling_weight, is_traced}};
 }

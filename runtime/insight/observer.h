@@ -16,6 +16,9 @@ struct ObservedArray {
   ByteRange payload;
 };
 
+/// What one call has counted: each step's kind and amount.
+using Tally = std::vector<std::pair<Work*, Offset>>;
+
 class Observer {
 public:
   /// One launch, copy or other call. All work belongs to the innermost one.
@@ -25,6 +28,8 @@ public:
     bool is_traced = false;
     Instant start{};
     std::uint64_t blocks = 0; ///< Of a launch's grid.
+    Tally* tally = nullptr;   ///< Gets its steps.
+    bool is_counted = false;  ///< All of its steps, in advance.
   };
 
   /// Stamps the queue again when it goes.
@@ -52,7 +57,8 @@ public:
     std::vector<Slice> slices;     ///< By their beginning.
   };
 
-  Observer(const Devices& devices, bool traces);
+  /// Unless it `times`, it only counts.
+  Observer(const Devices& devices, bool times, bool traces);
 
   Ledger& ledger() { return ledger_; }
   const Ledger& ledger() const { return ledger_; }
@@ -67,6 +73,10 @@ public:
   /// The present call is this launch. `arrays` are those of its plan, if it has a model.
   void planned(const PlannedLaunch& launch, std::span<const ObservedArray> arrays);
   void predicted(double seconds);
+  void keep_tally(Tally& tally) { call_.tally = &tally; }
+  /// The present call takes the same steps as an earlier one. Counts them all, and times none.
+  void count_again(const Tally& tally);
+  bool times_steps() const { return times_; }
 
   Work& count(Step step, ArrayRecord* array, Place from, Place to, Offset amount);
   /// Also times what `queue` is given while the result lives. A kernel whose `amount` is zero is
@@ -79,7 +89,7 @@ private:
   Lane& lane_of(const Queue& queue);
 
   std::size_t device_count_;
-  bool traces_;
+  bool times_, traces_;
   Ledger ledger_;
   Instant origin_{};
   std::unordered_map<const Queue*, Lane> lanes_;

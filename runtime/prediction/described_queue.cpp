@@ -1,6 +1,9 @@
 #include "runtime/prediction/described_queue.h"
 
+#include "runtime/prediction/described_routine.h"
+
 #include <algorithm>
+#include <utility>
 
 namespace mekong::prediction {
 namespace {
@@ -39,25 +42,19 @@ void DescribedQueue::record(Operation operation) {
   operation.queue = number_;
   ++submitted_;
   recorder_.record(operation);
+  if (recorder_.routine) recorder_.routine->add(*this, operation);
 }
 
 void DescribedQueue::launch(const GridLaunch& launch) {
-  recorder_.record_launch(number_, launch);
-  ++submitted_;
+  record(recorder_.describe(launch));
+  if (recorder_.routine) recorder_.routine->add_launch(*this, launch);
+  perform(launch);
+}
+
+void DescribedQueue::perform(const GridLaunch& launch) {
   if (!recorder_.job().runs_kernels) return;
-  std::string values;
-  const std::vector<unsigned>& sizes = launch.function->traits().parameter_sizes;
-  for (std::size_t i = 0; i < sizes.size(); ++i)
-    values.append(static_cast<const char*>(launch.arguments[i]), sizes[i]);
-  recorder_.perform([kept = launch, values = std::move(values), &sizes](Queue& real) mutable {
-    std::vector<const void*> arguments;
-    arguments.reserve(sizes.size());
-    for (std::size_t offset = 0; const unsigned size : sizes) {
-      arguments.push_back(values.data() + offset);
-      offset += size;
-    }
-    kept.arguments = arguments.data();
-    real.launch(kept);
+  recorder_.perform([kept = KeptLaunch(launch)](Queue& real) {
+    kept.lend(std::bind_front(&Queue::launch, &real));
   });
 }
 
@@ -111,6 +108,7 @@ bool DescribedQueue::reached(std::uint64_t ticket) {
 void DescribedQueue::wait(std::uint64_t ticket) { recorder_.wait(number_, ticket, false); }
 
 void DescribedQueue::await_foreign(Fence fence) {
+  if (recorder_.routine) recorder_.routine->note_await(*this, described(*fence.queue));
   record({.kind = Kind::await, .from = described(*fence.queue).number_, .number = fence.ticket});
 }
 
@@ -155,15 +153,19 @@ Parcel DescribedCourier::send(Queue& queue, Endpoint from, std::span<const BoxCo
   append(from);
   for (const BoxCopy& box : boxes) append(Box{box.shape, box.from});
   const int source = recorder_.job().node_of(place_of(from.device));
-  if (const auto stop = trees_.add(data, static_cast<Offset>(bytes), source, rank, parcel))
-    recorder_.record({.kind = Kind::relay,
-                      .from = stop->rank,
-                      .to = rank,
-                      .number = static_cast<std::uint64_t>(parcel),
-                      .source = static_cast<std::uint64_t>(stop->parcel),
-                      .bytes = bytes});
-  else
+  const auto stop = trees_.add(data, static_cast<Offset>(bytes), source, rank, parcel);
+  if (!stop) {
     record_send(queue, bytes, rank, parcel);
+    return parcel;
+  }
+  const Operation relay{.kind = Kind::relay,
+                        .from = stop->rank,
+                        .to = rank,
+                        .number = static_cast<std::uint64_t>(parcel),
+                        .source = static_cast<std::uint64_t>(stop->parcel),
+                        .bytes = bytes};
+  recorder_.record(relay);
+  if (recorder_.routine) recorder_.routine->add_relay(relay);
   return parcel;
 }
 
@@ -190,5 +192,14 @@ void DescribedCourier::receive_changes(Queue& queue, const Changes& changes, Par
 }
 
 void DescribedCourier::end_plan() { recorder_.record({Kind::end_plan}); }
+
+std::unique_ptr<Routine> DescribedCourier::record() {
+  return std::make_unique<DescribedRoutine>(recorder_, *this);
+}
+
+std::uint64_t DescribedCourier::take_parcels(std::uint64_t count) {
+  received_ += count;
+  return std::exchange(first_parcel_, received_);
+}
 
 } // namespace mekong::prediction

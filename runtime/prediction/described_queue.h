@@ -16,7 +16,13 @@ public:
       : recorder_(recorder), place_(place), number_(number) {}
 
   int place() const { return place_; }
+  int number() const { return number_; }
+  std::uint64_t submitted() const { return submitted_; }
   void record(Operation operation);
+  /// Counts operations that a routine records, of which the last is a mark.
+  void count_marked(std::uint64_t operations) { marked_ = submitted_ += operations; }
+  /// Has the real device run it.
+  void perform(const GridLaunch& launch);
 
   void launch(const GridLaunch& launch) override;
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
@@ -53,6 +59,10 @@ public:
                        std::atomic<Offset>& arrived) override;
   void end_sends() override { trees_.end_batch(); }
   void end_plan() override;
+  std::unique_ptr<Routine> record() override;
+
+  /// Sets so many parcels aside, and returns the first. None may be under way.
+  std::uint64_t take_parcels(std::uint64_t count);
 
 private:
   /// A parcel between its two halves.

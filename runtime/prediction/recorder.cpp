@@ -166,20 +166,19 @@ const Recorder::Load& Recorder::load_containing(const Partition& blocks) {
   throw std::logic_error("a sub-launch belongs to no part of its launch");
 }
 
-void Recorder::record_launch(int queue, const GridLaunch& launch) {
+Operation Recorder::describe(const GridLaunch& launch) {
   Partition blocks = loads_.at(0).blocks;
   const bool whole = is_whole(blocks);
   if (!whole) std::memcpy(&blocks, launch.arguments[0], sizeof blocks);
   const Load& load = load_containing(blocks);
   const auto count = static_cast<double>(block_count(blocks));
   const double share = count / static_cast<double>(block_count(load.blocks));
-  record({.kind = Kind::launch,
+  return {.kind = Kind::launch,
           .whole = whole,
-          .queue = queue,
           // One that may reach any memory hardly reaches all of it.
           .bytes = has_model_ ? share * load.bytes : static_cast<double>(launch.largest_allocation),
           .operations = share * load.operations,
-          .threads = count * launch.block[0] * launch.block[1] * launch.block[2]});
+          .threads = count * launch.block[0] * launch.block[1] * launch.block[2]};
 }
 
 void Recorder::perform(Work work) {

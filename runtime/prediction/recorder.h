@@ -14,6 +14,8 @@
 
 namespace mekong::prediction {
 
+class DescribedRoutine;
+
 /// While one exists, the thread's time is not the runtime's.
 class Pause {
 public:
@@ -34,8 +36,8 @@ public:
   Device& real_device() { return *real_; }
 
   void record(Operation operation);
-  /// Records a sub-launch of the launch that was noted last.
-  void record_launch(int queue, const GridLaunch& launch);
+  /// For a sub-launch of the launch that was noted last.
+  Operation describe(const GridLaunch& launch);
   /// Work is done after the current call, or when something is waited for.
   void perform(Work work);
   /// Holds a place in the order of work, and holds up later work, until `fill_place`.
@@ -49,6 +51,8 @@ public:
                    const Division& division);
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
+
+  DescribedRoutine* routine = nullptr; ///< That is being recorded. For the thread that submits.
 
 private:
   /// What one part of the current launch does.

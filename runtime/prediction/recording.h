@@ -7,7 +7,7 @@
 namespace mekong::prediction {
 
 /// Of jobs and recordings.
-constexpr std::uint32_t format_version = 1;
+constexpr std::uint32_t format_version = 2;
 
 constexpr int host_place = -1;
 constexpr int no_kernel = -1;
@@ -32,6 +32,8 @@ struct Operation {
     program,  ///< The program's own code takes `seconds`.
     relay,    ///< The node `to` gets the parcel `number` from where the parcel `source` arrives.
     end_plan, ///< Other nodes are sent their commands.
+    teach,    ///< `number` commands are written again, for `to` nodes to keep as a routine.
+    cue,      ///< A broadcast has other nodes submit their part of a routine, which precedes it.
     start_profile, ///< Only what lies between these two counts, if there are any.
     stop_profile,
     name, ///< `number` characters follow, which name the next kernel. `whole`: its cost is a guess.
@@ -39,6 +41,7 @@ struct Operation {
 
   Kind kind{};
   bool whole = false;
+  bool is_routine = false; ///< Another node knows it, so the first one writes no command.
   std::int32_t queue = 0, from = 0, to = 0;
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
   std::uint64_t number = 0, source = 0;

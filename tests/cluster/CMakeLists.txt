@@ -58,11 +58,13 @@ target_link_options(remote_device PRIVATE LINKER:--export-dynamic-symbol=mekongR
 set_target_properties(own_mpi cuda_aware_mpi remote_device PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_test(NAME cluster/scenarios:compile
-  COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
-set_tests_properties(cluster/scenarios:compile PROPERTIES
-  FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
-foreach(group Behaviour Traffic Isolation Failures)
+foreach(program scenarios routines)
+  add_test(NAME cluster/${program}:compile
+    COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/${program}.cu -o ${program})
+  set_tests_properties(cluster/${program}:compile PROPERTIES
+    FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
+endforeach()
+foreach(group Behaviour Traffic Routines Isolation Failures)
   string(TOLOWER ${group} name)
   add_cluster_test(${name} "cluster/scenarios;${samples}"
     ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py

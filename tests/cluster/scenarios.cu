@@ -50,6 +50,15 @@ __global__ void dawdle(int* out, long long steps) {
   out[blockIdx.x * threads + threadIdx.x] = value;
 }
 
+__global__ void fail_late(int* out, long long steps) {
+  unsigned value = threadIdx.x;
+  if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
+    for (long long step = 0; step < steps; ++step) value = value * value + 1;
+    if (steps > 0 && value != 0) __trap();
+  }
+  out[blockIdx.x * threads + threadIdx.x] = value;
+}
+
 int* allocate(size_t elements) {
   int* memory = nullptr;
   const cudaError_t error = cudaMalloc(&memory, elements * sizeof(int));
@@ -172,6 +181,42 @@ void vary() {
   std::puts(sum == 2L * plans * count ? "same" : "different");
 }
 
+/// One plan is repeated before and after all those.
+void relearn() {
+  constexpr int steps = 5;
+  int* values = allocate(2 * count + 1000); // Its routine would not outlast a larger allocation.
+  number<<<blocks, threads>>>(values);
+  for (int step = 0; step < 2 * steps; ++step) {
+    if (step == steps) vary();
+    add<<<blocks, threads>>>(values, step);
+  }
+  if (download(values, count).back() != 11 + steps * (2 * steps - 1)) std::puts("different");
+}
+
+/// The stream must wait for the last launch, to learn of its fault.
+void fault_in_repetition() {
+  int* out = allocate(count);
+  for (const long long steps : {0, 0, 0, 0, 1 << 26}) fail_late<<<blocks, threads>>>(out, steps);
+  std::puts(cudaStreamSynchronize(nullptr) == cudaSuccess ? "no fault" : "fault");
+}
+
+/// The download is the first use of the GPUs' copy queues, which later launches must wait for.
+void download_within_loop() {
+  int *values = allocate(count), *early = nullptr;
+  cudaMallocHost(&early, count * sizeof(int));
+  for (int step = 0; step < 8; ++step) {
+    if (step == 5) cudaMemcpyAsync(early, values, count * sizeof(int), cudaMemcpyDeviceToHost);
+    add<<<blocks, threads>>>(values, 1);
+  }
+  const int last = download(values, count).back();
+  std::printf("%d %d\n", early[count - 1], last);
+}
+
+void change_shared_memory() {
+  int* out = allocate(count);
+  for (const int bytes : {0, 0, 0, 0, 64, 64}) number<<<blocks, threads, bytes>>>(out);
+}
+
 void broadcast(bool is_noise) {
   std::vector<unsigned> table(1 << 20);
   unsigned state = 1, sum = 0;
@@ -237,6 +282,10 @@ int main(int, char** argv) {
   if (name == "libraries") list_libraries();
   if (name == "repeat") repeat(std::atoi(argv[2]));
   if (name == "vary") vary();
+  if (name == "relearn") relearn();
+  if (name == "late") fault_in_repetition();
+  if (name == "peek") download_within_loop();
+  if (name == "resize") change_shared_memory();
   if (name == "table" || name == "noise") broadcast(name == "noise");
   if (name == "touch") touch_device_memory();
   if (name == "stray") pass_host_memory();

@@ -206,6 +206,60 @@ class Traffic(Job):
         self.assertIn("rank 0 is not CUDA-aware", run("heat", 256, MECLUSTER="direct"))
 
 
+class Routines(Job):
+    def repeated(self, ranks, seed, steps, disturbances, *before, **settings):
+        """The share of the steps that other ranks have repeated from memory."""
+        settings = {"MEREPORT": "", "MELOGLEVEL": "3", **settings}
+        self.assertEqual(self.lines("mpirun", "-np", ranks, *before, f"{BUILT}/routines", seed,
+                                    steps, disturbances, **settings), ["PASS"])
+        return self.errors.count("repeat it from memory") / steps
+
+    def test_a_steady_loop_with_new_arguments(self):
+        self.assertGreater(self.repeated(3, 1, 300, 0), 0.85)
+        self.assertGreater(self.repeated(10, 1, 300, 0), 0.85)
+
+    def test_the_program_may_run_far_ahead(self):
+        self.assertGreater(self.repeated(2, 1, 4000, 0), 0.95)
+
+    def test_anything_may_come_between(self):
+        self.assertGreater(self.repeated(3, 2, 400, 20, MEDEVICES="cpu:2"), 0.3)
+        self.assertGreater(self.repeated(2, 3, 300, 20, MEDEVICES="cpu:2", MEDEBUG="check"), 0.3)
+        self.assertGreater(self.repeated(3, 4, 300, 20, MECLUSTER="isolate"), 0.3)
+        self.repeated(2, 5, 300, 20, MESPLIT="auto")
+
+    def test_no_two_accesses_of_gpus_are_unordered(self):
+        for seed in range(4):
+            settings = {**GPUS, "STAND_IN_GPUS": "6", "STAND_IN_SEED": str(seed)}
+            self.assertGreater(self.repeated(2 + seed % 2, seed, 240, 8 * seed, **settings), 0.3)
+
+    def test_direct_transfers(self):
+        aware = f"LD_PRELOAD={BUILT}/libcuda_aware_mpi.so"
+        self.assertGreater(self.repeated(2, 1, 120, 10, "env", aware, MECLUSTER="direct", **GPUS),
+                           0.3)
+        self.assertIn("in place", self.errors)
+
+    def repeats(self, scenario, output, **settings):
+        """For each launch, whether it was repeated from memory."""
+        self.assertEqual(self.on_ranks(2, scenario, MEREPORT="", MELOGLEVEL="3", **settings),
+                         output)
+        return ["from memory" in launch for launch in self.errors.split(": launch '")[1:]]
+
+    def test_ranks_learn_a_routine_again_after_forgetting_it(self):
+        self.assertEqual(self.repeats("relearn", ["same"])[-5:], [True] * 5)
+
+    def test_a_stream_waits_for_a_repetition(self):
+        self.assertTrue(self.repeats("late", ["fault"])[-1])
+
+    def test_another_reader_needs_another_routine(self):
+        self.assertEqual(self.repeats("peek", ["5 8"], **GPUS)[-4:], [True, False, True, True])
+
+    def test_other_shared_memory_needs_another_routine(self):
+        self.assertEqual(self.repeats("resize", [])[-3:], [True, False, True])
+
+    def test_a_report_sees_every_step(self):
+        self.assertEqual(self.repeated(2, 1, 30, 0, MEREPORT="report"), 0)
+
+
 class Isolation(Job):
     def test_the_second_rank_holds_the_only_device(self):
         for settings in {"MEDEVICES": "cpu"}, {**GPUS, "STAND_IN_GPUS": "1"}:

@@ -5,7 +5,9 @@ if(NOT Python3_FOUND OR NOT TARGET mekc-simulate)
 endif()
 
 add_test(NAME predict/cases:compile COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/cases.cu -o cases)
-set_tests_properties(predict/cases:compile PROPERTIES
+add_test(NAME predict/routines:compile
+  COMMAND mekc ${PROJECT_SOURCE_DIR}/tests/cluster/routines.cu -o routines)
+set_tests_properties(predict/cases:compile predict/routines:compile PROPERTIES
   FIXTURES_SETUP predict/cases ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 
 # These check their own results, which described devices must keep right.

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 BUILD = Path(sys.argv[1])
@@ -107,6 +108,26 @@ class Predict(unittest.TestCase):
         point = self.case("twice", 4, machine=machine, count=1024)
         self.assert_near(point["seconds"], STEPS * 4 * 10)
         self.assert_limit(point, "submission", "twice")
+
+    def test_other_nodes_repeat_a_plan_in_the_same_time_without_commands(self):
+        def point(name, log_level):
+            # With each transfer logged, the first node goes through all of them.
+            with mock.patch.dict(os.environ, MELOGLEVEL=log_level):
+                run = self.run_command("--json", "-d", 16, "--skip-kernels", CASES, name, COUNT,
+                                       machine=CLUSTER.replace("devices = 1", "devices = 4"))
+            return json.loads(run.stdout)["points"][-1]
+
+        for name in "twice", "mirror", "spread":
+            walked, repeated = point(name, "4"), point(name, "0")
+            self.assertLess(repeated["commands"], 0.3 * walked["commands"])
+            self.assertEqual(repeated["bytes"], walked["bytes"])
+            self.assertAlmostEqual(repeated["seconds"] / walked["seconds"], 1, delta=0.02)
+            for key in "bytes", "traffic":
+                self.assertEqual(repeated["report"][key], walked["report"][key])
+
+    def test_repeated_plans_keep_results_right(self):
+        self.points("-d", 6, CASES.with_name("routines"), 1, 200, 10,
+                    machine=CLUSTER.replace("devices = 1", "devices = 2"))
 
     def test_a_kernel_that_runs_whole_is_named_with_its_reason(self):
         point = self.case("number", 4)

@@ -3,34 +3,16 @@
 #include "runtime/devices/gpu/gpu_device.h"
 #include "runtime/devices/gpu/gpu_module.h"
 #include "runtime/devices/gpu/moves.h"
+#include "runtime/devices/kept_launch.h"
 
 #include <utility>
 
 namespace mekong::gpu {
 namespace {
 
-/// A launch with its own copy of the arguments.
-class KeptLaunch {
-public:
-  explicit KeptLaunch(const GridLaunch& launch) : launch_(launch) {
-    const std::vector<unsigned>& sizes = launch.function->traits().parameter_sizes;
-    for (std::size_t i = 0; i < sizes.size(); ++i)
-      values_.emplace_back(static_cast<const char*>(launch.arguments[i]), sizes[i]);
-  }
-
-  void operator()(CUstream stream) const {
-    std::vector<const void*> arguments;
-    arguments.reserve(values_.size());
-    for (const std::string& value : values_) arguments.push_back(value.data());
-    GridLaunch launch = launch_;
-    launch.arguments = arguments.data();
-    static_cast<const GpuFunction*>(launch.function)->launch(launch, stream);
-  }
-
-private:
-  GridLaunch launch_;
-  std::vector<std::string> values_;
-};
+void launch_in(CUstream stream, const GridLaunch& launch) {
+  static_cast<const GpuFunction*>(launch.function)->launch(launch, stream);
+}
 
 /// Null for memory of the host, which includes that of CPU devices.
 const GpuDevice* holder_of(Endpoint end) {
@@ -96,14 +78,14 @@ void GpuQueue::submit_here(const std::function<void()>& work) {
 }
 
 void GpuQueue::launch(const GridLaunch& launch) {
-  if (!backlog_.empty()) return defer(KeptLaunch(launch));
+  if (!backlog_.empty())
+    return defer([kept = KeptLaunch(launch)](CUstream stream) {
+      kept.lend(std::bind_front(launch_in, stream));
+    });
   const bool is_whole = launch.cooperative || machine_.device_count() == 1;
   has_unmarked_work_ = true;
-  issue(
-      [&](CUstream stream) {
-        static_cast<const GpuFunction*>(launch.function)->launch(launch, stream);
-      },
-      is_whole ? Refusal::is_thrown : Refusal::is_fault);
+  issue([&](CUstream stream) { launch_in(stream, launch); },
+        is_whole ? Refusal::is_thrown : Refusal::is_fault);
 }
 
 void GpuQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {

@@ -10,7 +10,7 @@ from typing import Any
 from . import Failure
 from .machine import Machine
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OUTPUT_LINES = 10
 
 

@@ -1,5 +1,6 @@
 #include "tools/predict/simulator/simulation.h"
 
+#include "runtime/cluster/trees.h"
 #include "tools/predict/simulator/network.h"
 
 #include <algorithm>
@@ -93,7 +94,14 @@ private:
       if (counts_) outcome_.program_seconds += operation.seconds;
       break;
     case Kind::relay:
-      return history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
+      return write_command(task);
+    case Kind::teach:
+      return history_.spend(host_,
+                            double(operation.number) * job_.command_seconds +
+                                operation.to * job_.message_seconds,
+                            task.cause(Activity::submission));
+    case Kind::cue:
+      return broadcast_cue(task.cause(Activity::submission));
     case Kind::end_plan:
       return send_commands();
     case Kind::wait:
@@ -104,11 +112,16 @@ private:
     }
   }
 
+  void write_command(const Task& task) {
+    if (task.operation->is_routine) return;
+    history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
+    outcome_.commands += task.counts;
+  }
+
   void submit(const Task& task) {
     const int node = node_of_queue(task.operation->queue);
     if (node == 0) return call_driver(host_, task);
-    history_.spend(host_, job_.command_seconds, task.cause(Activity::submission));
-    outcome_.commands += task.counts;
+    write_command(task);
     nodes_[node].unsent.push_back(task);
     nodes_with_commands_.insert(node);
   }
@@ -120,10 +133,30 @@ private:
       history_.spend(host_, job_.message_seconds, cause);
       Moment arrival = host_;
       history_.spend(arrival, job_.speed.to_other_rank.seconds, cause);
-      node.server.follow(arrival);
-      for (const Task& task : node.unsent) call_driver(node.server, task);
-      node.unsent.clear();
+      obey(node, arrival);
     }
+  }
+
+  /// Each node passes it on to its children, one after the other.
+  void broadcast_cue(Cause cause) {
+    std::vector<Moment> arrivals(nodes_.size());
+    for (int number = 0; number < std::ssize(nodes_); ++number) {
+      Moment& sender = number == 0 ? host_ : arrivals[number];
+      const int first = cluster::command_tree::first_child(number);
+      const int end = std::min(first + cluster::command_tree::fan_out, job_.nodes());
+      for (int child = first; child < end; ++child) {
+        history_.spend(sender, job_.message_seconds, cause);
+        history_.spend(arrivals[child] = sender, job_.speed.to_other_rank.seconds, cause);
+      }
+      if (number > 0) obey(nodes_[number], sender);
+    }
+    nodes_with_commands_.clear();
+  }
+
+  void obey(Node& node, const Moment& arrival) {
+    node.server.follow(arrival);
+    for (const Task& task : node.unsent) call_driver(node.server, task);
+    node.unsent.clear();
   }
 
   void call_driver(Moment& thread, Task task) {

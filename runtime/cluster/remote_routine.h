@@ -1,0 +1,57 @@
+// A routine between real ranks: one batch of scripts, which a small broadcast sets off.
+#pragma once
+
+#include "runtime/cluster/remote_queue.h"
+
+namespace mekong::cluster {
+
+/// Data that is on its way to some queues.
+struct Deliveries {
+  std::set<Queue*> receivers;
+  Offset bytes = 0;
+
+  void add(Queue& receiver, Offset more) {
+    receivers.insert(&receiver);
+    bytes += more;
+  }
+};
+
+class RemoteRoutine final : public Routine {
+public:
+  /// Rank 0's own work for a transfer. It is told how far the parcels have advanced.
+  using Step = std::function<void(std::uint64_t advance)>;
+
+  /// Starts to record. Each repetition adds its deliveries to `round`.
+  RemoteRoutine(Hub& hub, Deliveries& round);
+  ~RemoteRoutine() override;
+  RemoteRoutine(const RemoteRoutine&) = delete;
+
+  void add(int rank, const CommandHeader& header, std::string_view arguments,
+           std::span<const Blank> blanks);
+  void add_mark(RemoteQueue& queue) { ++recorded_marks_[&queue]; }
+  void add_step(bool sends, Step step) { (sends ? sends_ : receives_).push_back(std::move(step)); }
+  void add_delivery(Queue& receiver, Offset bytes) { deliveries_.add(receiver, bytes); }
+  /// Something has happened that needs rank 0 each time.
+  void spoil() { is_spoilt_ = true; }
+
+  bool finish() override;
+  void start(const void* const* arguments) override;
+  void send() override { take(sends_); }
+  void receive() override { take(receives_); }
+
+private:
+  void take(std::span<const Step> steps) const;
+
+  Hub& hub_;
+  Deliveries& round_;
+  Parcel first_recorded_;
+  std::uint64_t parcels_ = 0;
+  Batch batch_{first_recorded_};
+  std::map<RemoteQueue*, std::uint64_t> recorded_marks_;
+  std::vector<std::pair<RemoteQueue*, std::uint64_t>> marks_; ///< The same, once it is finished.
+  std::vector<Step> sends_, receives_;
+  Deliveries deliveries_;
+  bool is_spoilt_ = false;
+};
+
+} // namespace mekong::cluster

@@ -1,0 +1,98 @@
+#include "runtime/engine/repetition.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+/// The host's memory and that for merges lie elsewhere from one run to the next.
+bool only_copies_and_launches(const Plan& plan) {
+  const auto involves_host = [](const Transfer& transfer) {
+    return transfer.from.place == Place::host || transfer.to.place == Place::host;
+  };
+  return plan.merges.empty() && plan.fills.empty() &&
+         std::ranges::none_of(plan.transfers, involves_host);
+}
+
+} // namespace
+
+Repetition::Repetition(const Plan& plan, const Devices& devices)
+    : devices_(devices), own_devices_(std::ranges::count(
+                             devices, 0, [](const auto& of) { return of->traits().rank; })) {
+  const auto is_here = [&](const SubLaunch& launch) { return is_own(launch.device); };
+  is_possible_ = plan.launches.size() > 1 && only_copies_and_launches(plan) &&
+                 !std::ranges::all_of(plan.launches, is_here);
+  if (!is_possible_) return;
+  std::ranges::copy_if(plan.launches, std::back_inserter(own_part_.launches), is_here);
+  for (const Transfer& transfer : plan.transfers) {
+    if (is_own(transfer.from.place) || is_own(transfer.to.place))
+      own_part_.transfers.push_back(transfer);
+    if (!is_own(transfer.to.place) && transfer.from.place != transfer.to.place)
+      other_bytes_ += transfer.bytes();
+  }
+}
+
+std::size_t Repetition::count_users(Allocations allocations) const {
+  std::size_t count = 0;
+  for (const SharedAllocation& allocation : allocations)
+    for (const Replica& replica : replicas_of(*allocation))
+      count += replica.reads.size() + replica.writes.size();
+  return count;
+}
+
+bool Repetition::is_ready(Allocations allocations, Terms terms) const {
+  return routine_ && terms == terms_ && count_users(allocations) == users_;
+}
+
+std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocations allocations,
+                                                     Terms terms, Report& report) {
+  routine_.reset();
+  terms_ = terms;
+  users_ = count_users(allocations);
+  uses_.clear();
+  ends_ = {};
+  tally_.clear();
+  report.keep_tally(tally_);
+  for (const auto& device : std::span(devices_).subspan(own_devices_))
+    for (Queue* const queue : {&device->compute_queue(), &device->copy_queue()}) {
+      queue->mark();
+      queue->forget_awaited();
+    }
+  for (const SharedAllocation& allocation : allocations)
+    for (Replica& replica : replicas_of(*allocation)) {
+      replica.reads.renew();
+      replica.writes.renew();
+    }
+  return courier.record();
+}
+
+void Repetition::note_use(Place place, Queue& queue, Replica* replica, bool writes) {
+  if (is_own(place)) return;
+  ends_.add(Fence{&queue});
+  if (replica) uses_.push_back({replica, &queue, writes});
+}
+
+void Repetition::end_recording(std::unique_ptr<Routine> routine) {
+  is_possible_ = routine->finish();
+  if (!is_possible_) return;
+  routine_ = std::move(routine);
+  const auto key = [](const Use& use) {
+    return std::tuple(Address(use.replica), Address(use.queue), use.writes);
+  };
+  std::ranges::sort(uses_, {}, key);
+  uses_.erase(std::ranges::unique(uses_, {}, key).begin(), uses_.end());
+  for (Use& use : uses_)
+    use.fence = std::ranges::lower_bound(ends_, use.queue, {}, &Fence::queue) - ends_.begin();
+}
+
+void Repetition::start(const void* const* arguments, Frontier& stream, Report& report) {
+  report.count_again(tally_);
+  report.between_devices += other_bytes_;
+  routine_->start(arguments);
+  ends_.renew();
+  stream.add(ends_);
+  for (const Use& use : uses_)
+    use.replica->record(ends_.begin()[std::ptrdiff_t(use.fence)], nullptr, use.writes);
+}
+
+} // namespace mekong

@@ -1,0 +1,57 @@
+// A routine between described nodes. The recording must still list all that they do, but writing
+// that down stands for their work, and is not the first node's time.
+#pragma once
+
+#include "runtime/devices/kept_launch.h"
+#include "runtime/prediction/described_queue.h"
+
+namespace mekong::prediction {
+
+class DescribedRoutine final : public Routine {
+public:
+  /// Starts to record.
+  DescribedRoutine(Recorder& recorder, DescribedCourier& courier);
+  ~DescribedRoutine() override;
+  DescribedRoutine(const DescribedRoutine&) = delete;
+
+  /// After the queue has counted it.
+  void add(DescribedQueue& queue, const Operation& operation);
+  /// After its operation.
+  void add_launch(const DescribedQueue& queue, const GridLaunch& launch);
+  void add_relay(const Operation& relay) { others_.push_back({nullptr, relay}); }
+  /// Before its operation.
+  void note_await(const DescribedQueue& queue, DescribedQueue& awaited);
+
+  bool finish() override;
+  void start(const void* const* arguments) override;
+  void send() override { repeat(sends_); }
+  void receive() override { repeat(receives_); }
+
+private:
+  struct Step {
+    DescribedQueue* queue;
+    Operation operation;
+    std::optional<KeptLaunch> launch{};
+  };
+  /// A queue of another node.
+  struct Member {
+    DescribedQueue* queue = nullptr;
+    std::uint64_t recorded_from = 0, operations = 0;
+    std::uint64_t advance = 0; ///< Of its tickets, from the recording to the latest repetition.
+  };
+
+  int node_of(const DescribedQueue& queue) const { return recorder_.job().node_of(queue.place()); }
+  Member& join(DescribedQueue& queue, std::uint64_t submitted_before);
+  /// With the parcels and tickets of the latest repetition.
+  Operation advanced(Operation operation) const;
+  void repeat(std::span<const Step> own) const;
+
+  Recorder& recorder_;
+  DescribedCourier& courier_;
+  std::uint64_t first_parcel_, parcels_ = 0, parcel_advance_ = 0;
+  std::vector<Member> members_; ///< By the number of the queue.
+  std::vector<Step> others_, sends_, receives_;
+  bool is_spoilt_ = false;
+};
+
+} // namespace mekong::prediction
