@@ -11,6 +11,8 @@ constexpr double operations_per_thread = 16, operations_per_access = 4;
 constexpr double max_work = 1e30;
 /// The host's time for one more part, beyond the launch itself.
 constexpr double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
+/// Rank 0's time for a part that another rank repeats from memory.
+constexpr double repeated_part_seconds = 0.25e-6;
 /// A contested byte is saved, compared and applied.
 constexpr double merge_passes = 3, merge_steps = 4;
 /// Cores pick out scattered changes far below the speed of their memory.
@@ -79,7 +81,22 @@ double Costs::compute(Place device, const Partition& blocks) const {
          machine.occupancy(device, block_count(blocks), situation.launch.block);
 }
 
-double Costs::coordination(std::span<const Place> devices, bool is_new) const {
+double Costs::repetition(std::span<const Place> devices) const {
+  std::vector<double> by_rank(machine[devices.back()].rank + 1);
+  for (const Place device : devices.subspan(1)) {
+    by_rank[machine[device].rank] += machine[device].speed.launch_seconds + cached_part_seconds;
+    if (machine[device].rank != 0) by_rank[0] += repeated_part_seconds;
+  }
+  return std::ranges::max(by_rank);
+}
+
+double Costs::seconds_to_move_unplaced(std::span<const Place> devices) const {
+  double bytes = 0;
+  for (const Usage* used : usage) bytes += used->devices == 0 ? used->bytes : 0;
+  return bytes / devices.size() / machine.link(devices.front(), devices.back()).bytes_per_second;
+}
+
+double Costs::coordination(std::span<const Place> devices, bool is_new, bool merges) const {
   const bool is_measured = habit.planning().values().size() == Samples::capacity;
   const double planning = !is_new       ? cached_part_seconds
                           : is_measured ? habit.planning().median()
@@ -87,6 +104,11 @@ double Costs::coordination(std::span<const Place> devices, bool is_new) const {
   double seconds = 0;
   for (const Place device : devices.subspan(1))
     seconds += machine[device].speed.launch_seconds + planning;
+  // Later launches inherit the layout of the first, if changing it costs more than that one's
+  // parts.
+  if (machine[devices.back()].rank != 0 && !merges && !situation.launch.model->prints &&
+      (!is_new || seconds_to_move_unplaced(devices) > seconds))
+    return repetition(devices);
   // With a core to spare, the first part's planning would be hidden.
   if (is_new && machine.takes_all_cores(devices)) return interruption_factor * (seconds + planning);
   return seconds;
@@ -185,7 +207,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
       estimate.compute *=
           machine[devices.front()].is_gpu ? strided_slowdown_on_gpus : strided_slowdown_on_cpus;
     // The host works ahead while the devices compute, unless it has to share their cores.
-    const double host = coordination(devices, is_new);
+    const double host = coordination(devices, is_new, !division.contributions.empty());
     const bool shares_cores = machine[devices.back()].uses_host_cores;
     estimate.overhead +=
         crowding * merge_seconds(division, devices) +

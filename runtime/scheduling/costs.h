@@ -38,7 +38,7 @@ public:
   double pace(Place device) const;
   double compute(Place device, const Partition& blocks) const;
   /// What the host spends on having so many parts. `is_new`: their footprints are not cached.
-  double coordination(std::span<const Place> devices, bool is_new) const;
+  double coordination(std::span<const Place> devices, bool is_new, bool merges = false) const;
   /// Whether the program's data exceeds what `device` holds.
   bool is_tight(Place device) const { return live_bytes_ > machine[device].capacity; }
   Estimate estimate(const Division& division, std::span<const Place> devices, bool is_new) const;
@@ -51,6 +51,10 @@ public:
 private:
   /// Whether it changes between launches of this kernel, so that copies of it do not last.
   bool is_volatile(std::size_t allocation) const;
+  /// The time of the busiest rank's host, for a plan that the ranks repeat from memory.
+  double repetition(std::span<const Place> devices) const;
+  /// For the arrays that no launch has used yet, once they lie on these devices.
+  double seconds_to_move_unplaced(std::span<const Place> devices) const;
   double halo_seconds(const Division& division, std::span<const Place> devices) const;
   double merge_seconds(const Division& division, std::span<const Place> devices) const;
   void add_eviction(const Division& division, std::span<const Place> devices,

@@ -12,6 +12,8 @@ namespace {
 
 /// A search takes about this long for each device, and may take a fiftieth of a program's time.
 constexpr double search_seconds_per_device = 20e-6, search_share = 0.02;
+/// A repeated launch is reviewed whenever its count has doubled, unless a search takes longer.
+constexpr double short_search_seconds = 1e-3;
 /// All of a habit's first launches are timed, and then one in this much time for each device.
 constexpr std::uint64_t first_timed_launches = 6;
 constexpr double seconds_between_timings = 1e-3;
@@ -113,8 +115,16 @@ bool Scheduler::is_trifle(const Habit& habit, double work, Place device) const {
 }
 
 bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {
-  return verdict.habit == habit &&
-         (!habit || (habit->launches < verdict.review_at && habit->version() == verdict.version));
+  if (verdict.habit != habit) return false;
+  if (!habit) return true;
+  const bool is_due =
+      habit->launches >= verdict.review_at && (verdict.was_new || can_afford_review(*habit));
+  return !is_due && habit->version() == verdict.version;
+}
+
+bool Scheduler::can_afford_review(const Habit& habit) const {
+  return search_seconds_per_device * machine_.size() <
+         std::max(short_search_seconds, search_share * habit.seconds_since_review);
 }
 
 CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
@@ -162,6 +172,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& 
                      : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
              .borders = recipe.borders,
              .is_task = choice.devices.size() == 1 && estimate.compute >= min_task_seconds,
+             .was_new = task.is_new,
              .is_investment = previous && previous != habit.favourite};
   log(Topic::partitions,
       "{}x{}x{} parts are expected to compute for {:.3g} s, with {:.3g} s of overhead, {:.3g} s of "
@@ -235,7 +246,8 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
   verdict.layout->note_launch(habit->launches, 10 * estimate.once > seconds);
   if (seconds >= min_task_seconds)
     forecast_.add(*choice.division, choice.devices, usage, seconds, verdict.whole_seconds);
-  if (habit->launches > first_timed_launches && !std::has_single_bit(habit->launches) &&
+  const bool precedes_review = std::has_single_bit(habit->launches) && can_afford_review(*habit);
+  if (habit->launches > first_timed_launches && !precedes_review &&
       habit->seconds_since_measured < seconds_between_timings * choice.devices.size())
     return false;
   habit->seconds_since_measured = 0;

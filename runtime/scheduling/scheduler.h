@@ -18,6 +18,7 @@ struct Verdict {
   double whole_seconds = 0;
   std::vector<double> borders;
   bool is_task = false; ///< It runs whole, and for long enough that others could run beside it.
+  bool was_new = false; ///< Its launch had not been planned before.
   bool is_investment = false;        ///< It moves data by choice, for the launches to come.
   double fresh_bytes = 0;            ///< That each part maps, when the plan first runs.
   std::vector<double> fetch_seconds; ///< For each allocation, from other devices.
@@ -79,6 +80,7 @@ public:
 
 private:
   CostedChoice decide(const Costs& costs, const Task& task);
+  bool can_afford_review(const Habit& habit) const;
   void await_early_launch(const Habit& habit);
 
   SplitMode mode_;
