@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t max_cases = 4096;
 constexpr std::size_t max_weight = 1 << 20;
 /// So many parts may be on trial, in all cases together.
-constexpr std::size_t parts_on_trial = 128, min_cases_on_trial = 4;
+constexpr std::size_t parts_on_trial = 32, min_cases_on_trial = 4;
 constexpr std::size_t dropped_hashes = 4 * max_cases;
 
 } // namespace

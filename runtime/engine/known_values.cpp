@@ -13,7 +13,8 @@ namespace {
 constexpr Offset max_setting_bytes = 256;
 /// An allocation up to this size is fetched once for all questions.
 constexpr Offset max_mirror_bytes = 66 << 10;
-constexpr Offset chunk_bytes = 4 << 20;
+/// Stays in a core's cache between being fetched and being scanned.
+constexpr Offset chunk_bytes = 512 << 10;
 /// Waiting for the devices counts as scanning this much. One version may cost a fixed allowance,
 /// which covers each part of a launch on many devices, and some passes over its allocation.
 constexpr Offset stall_cost = 64 << 10, scan_allowance = 1024 * stall_cost, max_passes = 16;
@@ -79,7 +80,9 @@ bool KnownValues::is_worth_scanning(const Integers& integers, ByteRange allocati
 std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange allocation,
                                             const Download& download) {
   const auto fetch = [&](ByteRange bytes, std::vector<std::byte>& target) {
-    std::vector<std::byte> fetched(bytes.size());
+    // It is left empty if the download fails.
+    std::vector<std::byte> fetched = std::exchange(target, {});
+    fetched.resize(bytes.size());
     download(bytes, fetched.data());
     target = std::move(fetched);
     scan_cost_ += stall_cost + bytes.size();

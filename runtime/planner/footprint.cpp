@@ -102,8 +102,8 @@ public:
     for (std::size_t allocation = 0; allocation < uses.size(); ++allocation) {
       Use& use = uses[allocation];
       Region& certain = certain_writes_[allocation];
-      use.needs |= use.writes - certain;
-      use.writes |= certain;
+      if (!use.writes.empty()) use.needs |= use.writes - certain;
+      use.writes |= std::move(certain);
       certain = {};
     }
     return uses;
@@ -120,12 +120,13 @@ private:
   void finish(unsigned access, unsigned allocation, Use& use) {
     Collected& collected = accesses_[access];
     const AccessKind kind = launch_.model->accesses[access].kind;
-    const auto add = [&](const Region& bytes, bool is_certain) {
+    const auto add = [&](Region bytes, bool is_certain) {
       survey_.reach[access].inside |= !bytes.empty();
       if (survey_.is_detailed) survey_.touched.back()[access] |= bytes;
-      if (kind != AccessKind::write) use.needs |= bytes;
-      if (kind == AccessKind::read) return;
-      (kind == AccessKind::write && is_certain ? certain_writes_[allocation] : use.writes) |= bytes;
+      if (kind != AccessKind::read && kind != AccessKind::write) use.needs |= bytes;
+      (kind == AccessKind::read                  ? use.needs
+       : kind == AccessKind::write && is_certain ? certain_writes_[allocation]
+                                                 : use.writes) |= std::move(bytes);
     };
     for (LatticeUnion* lattices : {&collected.certain, &collected.possible}) {
       if (lattices->empty()) continue;
@@ -133,7 +134,7 @@ private:
       if (kind == AccessKind::read && launch_.fills_gaps && !survey_.is_detailed &&
           is_riddled(bytes, collected.calls))
         bytes = bytes.hull();
-      add(bytes, exact && lattices == &collected.certain);
+      add(std::move(bytes), exact && lattices == &collected.certain);
       lattices->clear();
     }
     if (std::exchange(collected.anywhere, false))
@@ -159,6 +160,8 @@ private:
 /// Derives what the parts do together, and returns the allocations in which their writes overlap.
 std::vector<unsigned> summarise(Division& division, std::size_t allocation_count) {
   std::vector<unsigned> contested;
+  division.writes.reserve(allocation_count);
+  division.replicated.reserve(allocation_count);
   for (unsigned allocation = 0; allocation < allocation_count; ++allocation) {
     std::vector<Region> writes, touched;
     writes.reserve(division.parts.size());
@@ -169,9 +172,11 @@ std::vector<unsigned> summarise(Division& division, std::size_t allocation_count
       if (!use.writes.empty()) written_bytes += writes.emplace_back(use.writes).size();
       touched_bytes += touched.emplace_back(use.needs | use.writes).size();
     }
-    if (division.writes.emplace_back(Region::union_of(std::move(writes))).size() != written_bytes)
-      contested.push_back(allocation);
-    const Offset distinct = Region::union_of(std::move(touched)).size();
+    const Region& written = division.writes.emplace_back(Region::union_of(std::move(writes)));
+    if (written.size() != written_bytes) contested.push_back(allocation);
+    const Offset distinct = touched_bytes == written_bytes
+                                ? written.size()
+                                : Region::union_of(std::move(touched)).size();
     division.distinct_bytes += distinct;
     division.replicated_bytes += division.replicated.emplace_back(touched_bytes - distinct);
   }

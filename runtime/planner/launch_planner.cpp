@@ -64,6 +64,8 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
     plan.merges.push_back(
         {allocation, devices[sender], devices[owner], rule, element_boxes(bytes, rule.width)});
   plan.written = division.writes;
+  plan.residencies.reserve(division.parts.size() * trackers.size());
+  plan.after.reserve(trackers.size());
   for (unsigned allocation = 0; allocation < trackers.size(); ++allocation)
     plan.after.push_back(plan_allocation(plan, division, allocation, trackers[allocation]));
   return plan;

@@ -26,6 +26,7 @@ struct Site {
 
 /// The bytes that these copies write.
 inline Region target_region(std::span<const BoxCopy> copies) {
+  if (copies.size() == 1) return Region(Box{copies[0].shape, copies[0].to});
   std::vector<Region> regions;
   regions.reserve(copies.size());
   for (const BoxCopy& copy : copies) regions.emplace_back(Box{copy.shape, copy.to});
@@ -47,8 +48,9 @@ struct Transfer {
 /// Copies `bytes` of one allocation to the same offsets in another place.
 inline Transfer transfer_of(unsigned allocation, Place from, Place to, const Region& bytes) {
   Transfer transfer{{allocation, from}, {allocation, to}};
-  for (const Box& box : bytes.boxes())
-    transfer.boxes.push_back({box.shape, box.layout, box.layout});
+  const std::vector<Box> boxes = bytes.boxes();
+  transfer.boxes.reserve(boxes.size());
+  for (const Box& box : boxes) transfer.boxes.push_back({box.shape, box.layout, box.layout});
   return transfer;
 }
 

@@ -26,6 +26,14 @@ bool beats(const Candidate& inner, const Candidate& outer) {
          clearly_less(inner.division->replicated_bytes, outer.division->replicated_bytes);
 }
 
+/// Whether it moves so little, now and later, that no other cut is worth evaluating.
+bool is_good_enough(const Candidate& candidate) {
+  constexpr Offset negligible_share = 32;
+  const Division& division = *candidate.division;
+  return negligible_share * std::max(candidate.moved, division.replicated_bytes) <=
+         division.distinct_bytes;
+}
+
 /// The cuts that use more than one device: the widest first, and among those the outermost.
 std::vector<Cut> possible_cuts(const Situation& situation) {
   const Dimensions& grid = situation.launch.grid;
@@ -50,7 +58,9 @@ struct Candidates {
 Candidates find_candidates(const Situation& situation) {
   Candidates found;
   for (const Cut& cut : possible_cuts(situation)) {
-    if (found.disjoint && cut.parts() < found.disjoint->cut.parts()) break;
+    if (found.disjoint &&
+        (cut.parts() < found.disjoint->cut.parts() || is_good_enough(*found.disjoint)))
+      break;
     const Division& division = situation.division(cut);
     const bool merges = !division.contributions.empty();
     if (std::string objection = objection_to(division, situation); !objection.empty()) {

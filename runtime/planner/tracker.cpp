@@ -105,16 +105,20 @@ void Tracker::record_fill(std::uint8_t value, const Region& region) {
 bool Tracker::has_redundant_host_copy() const {
   const Region& on_host = held_by(Place::host);
   if (on_host.empty()) return false;
-  // What no device has needed yet is usually at one of the ends.
+  // What no device has needed yet is usually at one of the ends, or where it was the last time.
   const auto first_device = holdings_.lower_bound(Place::home);
-  for (const Offset byte : {on_host.hull().begin, on_host.hull().end - 1})
-    if (std::none_of(first_device, holdings_.end(),
-                     [&](const auto& held) { return held.second.contains({byte, byte + 1}); }))
-      return false;
+  for (const ByteRange range : {unneeded_, on_host.hull()})
+    for (const Offset byte : {range.begin, range.end - 1}) {
+      const auto holds = [&](const auto& held) { return held.second.contains({byte, byte + 1}); };
+      if (holds(*holdings_.begin()) && std::none_of(first_device, holdings_.end(), holds))
+        return false;
+    }
   std::vector<Region> on_devices;
   for (auto held = first_device; held != holdings_.end(); ++held)
     on_devices.push_back(held->second & on_host.hull());
-  return (on_host - Region::union_of(std::move(on_devices))).empty();
+  const Region rest = on_host - Region::union_of(std::move(on_devices));
+  unneeded_ = rest.hull();
+  return rest.empty();
 }
 
 Region Tracker::forget(Place place, const Region& region) {

@@ -58,6 +58,8 @@ private:
   Fills fills_;
   /// Made when a search is long. Any change to the holdings drops it.
   mutable std::shared_ptr<const HolderIndex> index_;
+  /// A hint: the hull of what only the host held, when that was last worked out.
+  mutable ByteRange unneeded_;
 };
 
 } // namespace mekong

@@ -68,8 +68,11 @@ bool Lattice::same_shape(const Lattice& other) const {
 }
 
 std::optional<Region> Lattice::region() const {
-  std::optional<Region> region = Region(offset_, offset_ + width_);
-  for (unsigned d = 0; d < rank_ && region; ++d)
+  if (rank_ == 0) return Region(hull());
+  std::optional<Region> region =
+      Region(offset_, offset_ + width_)
+          .repeated(repeats_[0].count, repeats_[0].stride, max_lattice_complexity);
+  for (unsigned d = 1; d < rank_ && region; ++d)
     region = region->repeated(repeats_[d].count, repeats_[d].stride, max_lattice_complexity);
   return region;
 }

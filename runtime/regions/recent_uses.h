@@ -14,30 +14,30 @@ template <class Mark>
 class RecentUses {
 public:
   RecentUses() = default;
-  explicit RecentUses(Mark of_all) : older_(std::move(of_all)) {}
+  explicit RecentUses(Mark of_all) : older_(of_all), all_(std::move(of_all)) {}
 
   /// Covers every use of `bytes`.
   Mark latest(const Region& bytes) const {
     Mark mark = older_;
     const ByteRange hull = bytes.hull();
-    // The newest first: in a chain of launches it covers the rest, whose bytes then need no look.
-    for (std::size_t age = 1; age <= uses_.size(); ++age) {
-      const Use& use = uses_[(oldest_ + uses_.size() - age) % uses_.size()];
-      if (use.hull.begin < hull.end && hull.begin < use.hull.end && !covers(mark, use.mark) &&
-          !(use.bytes & bytes).empty())
-        mark.add(use.mark);
+    // The newest first: in a chain of launches it covers the rest, which then need no look.
+    for (std::size_t left = uses_.size(), at = oldest_; left > 0; --left) {
+      at = (at == 0 ? uses_.size() : at) - 1;
+      const Use& use = uses_[at];
+      if (use.hull.begin >= hull.end || hull.begin >= use.hull.end || covers(mark, use.mark) ||
+          (use.bytes & bytes).empty())
+        continue;
+      mark.add(use.mark);
+      if (covers(mark, all_)) break;
     }
     return mark;
   }
 
-  Mark latest() const {
-    Mark mark = older_;
-    for (const Use& use : uses_) mark.add(use.mark);
-    return mark;
-  }
+  const Mark& latest() const { return all_; }
 
   void record(const Region& bytes, Mark mark) {
     if (bytes.empty()) return;
+    all_.add(mark);
     Use use{bytes.hull(), bytes, std::move(mark)};
     if (uses_.size() < capacity) return uses_.push_back(std::move(use));
     older_.add(std::exchange(uses_[oldest_], std::move(use)).mark);
@@ -53,7 +53,7 @@ private:
     Mark mark;
   };
 
-  Mark older_{};
+  Mark older_{}, all_{};
   std::vector<Use> uses_;
   std::size_t oldest_ = 0;
 };

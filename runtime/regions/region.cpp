@@ -249,20 +249,27 @@ Region Region::combine(const Region& left, const Region& right, Keep keep) {
 }
 
 Region Region::operator|(const Region& other) const {
-  if (other.empty()) return *this;
-  return empty() ? other : combine(*this, other, {true, true, true});
+  if (other.empty() || encloses(other)) return *this;
+  return empty() || other.encloses(*this) ? other : combine(*this, other, {true, true, true});
 }
 
 Region Region::operator&(const Region& other) const {
-  return lies_apart_from(other) ? Region() : combine(*this, other, {false, false, true});
+  if (lies_apart_from(other)) return {};
+  if (encloses(other)) return other;
+  return other.encloses(*this) ? *this : combine(*this, other, {false, false, true});
 }
 
 Region Region::operator-(const Region& other) const {
-  return lies_apart_from(other) ? *this : combine(*this, other, {true, false, false});
+  if (lies_apart_from(other)) return *this;
+  return other.encloses(*this) ? Region() : combine(*this, other, {true, false, false});
+}
+
+Region& Region::operator|=(Region&& other) {
+  return empty() ? *this = std::move(other) : *this |= other;
 }
 
 Region& Region::operator|=(const Region& other) {
-  if (other.empty()) return *this;
+  if (other.empty() || encloses(other)) return *this;
   if (empty())
     *this = other;
   else if (spans_.back().end <= other.spans_.front().begin)

@@ -41,6 +41,7 @@ public:
   Region operator&(const Region& other) const;
   Region operator-(const Region& other) const;
   Region& operator|=(const Region& other);
+  Region& operator|=(Region&& other);
   Region& operator-=(const Region& other);
   /// Whether both hold the same bytes.
   bool operator==(const Region& other) const;
@@ -112,6 +113,11 @@ private:
   Offset byte_at_rank(Offset rank) const;
   bool same_spans(const Region& other) const;
   bool is_range() const { return spans_.size() == 1 && !spans_.front().pattern; }
+  /// Whether this is one range, with all of `other`, which is not empty, inside it.
+  bool encloses(const Region& other) const {
+    return is_range() && spans_.front().begin <= other.spans_.front().begin &&
+           other.spans_.back().end <= spans_.front().end;
+  }
   bool lies_apart_from(const Region& other) const {
     return empty() || other.empty() || spans_.back().end <= other.spans_.front().begin ||
            other.spans_.back().end <= spans_.front().begin;

@@ -38,6 +38,10 @@ void add_repeated(std::vector<Box>& boxes, Box box, Offset count, Offset stride)
 
 Region::Region(const Box& box) {
   if (box.shape.bytes() == 0) return;
+  if (box.shape.bytes() == box.shape.width) {
+    append({box.layout.offset, box.layout.offset + box.shape.width});
+    return;
+  }
   // The rows of a box do not interleave, so no budget is needed.
   *this = *Region(box.layout.offset, box.layout.offset + box.shape.width)
                .repeated(box.shape.rows, box.layout.row_pitch, 0)
@@ -59,7 +63,7 @@ Region Region::union_of(std::vector<Region> regions) {
   for (Region& region : regions) {
     if (&region == &*last) continue;
     if (region.empty() || last->empty() || last->hull().end <= region.hull().begin)
-      *last |= region;
+      *last |= std::move(region);
     else
       *++last = std::move(region);
   }

@@ -12,8 +12,12 @@ template <class Element, unsigned InlineCount>
 class SmallVector {
 public:
   SmallVector() noexcept {} // NOLINT(modernize-use-equals-default): that would zero the storage.
-  SmallVector(const SmallVector& other) { *this = other; }
-  SmallVector(SmallVector&& other) noexcept { take(other); }
+  SmallVector(const SmallVector& other) {
+    if (other.size_ > 0) *this = other;
+  }
+  SmallVector(SmallVector&& other) noexcept {
+    if (other.size_ > 0) take(other);
+  }
   ~SmallVector() {
     if (size_ > 0 || capacity_ != InlineCount) release();
   }
@@ -21,15 +25,16 @@ public:
   SmallVector& operator=(const SmallVector& other) {
     if (this == &other) return *this;
     clear();
-    reserve(other.size_);
+    // What is copied is often about to grow.
+    if (other.size_ > capacity_) reserve(other.size_ + InlineCount);
     for (const Element& element : other) new (data_ + size_++) Element(element);
     return *this;
   }
 
   SmallVector& operator=(SmallVector&& other) noexcept {
     if (this == &other) return *this;
-    release();
-    take(other);
+    if (size_ > 0 || capacity_ != InlineCount) release();
+    if (other.size_ > 0) take(other);
     return *this;
   }
 
@@ -52,7 +57,6 @@ private:
   Element* inline_data() { return reinterpret_cast<Element*>(storage_); }
 
   void reserve(unsigned capacity) {
-    if (capacity <= capacity_) return;
     Element* const data = std::allocator<Element>().allocate(capacity);
     const unsigned size = size_;
     std::uninitialized_move_n(data_, size, data);
