@@ -75,7 +75,7 @@ public:
       stays_task_ = costs.habit.favourite == Recipe{} && whole.overflow == 0 &&
                     whole.recurring + whole.once < max_task_traffic * whole.compute;
     }
-    least_ = score(best_.recipe, whole);
+    least_ = score(best_, whole);
   }
 
   CostedChoice run() && {
@@ -86,12 +86,14 @@ public:
   }
 
 private:
-  double score(const Recipe& recipe, const Estimate& estimate) const {
+  double score(const CostedChoice& candidate, const Estimate& estimate) const {
+    const Recipe& recipe = candidate.recipe;
     const Habit& habit = costs_.habit;
     const auto [x, y, z] = recipe.counts;
     const double idle = 1 - 1.0 * x * y * z / costs_.situation.devices.size();
     return (estimate.over(habit.horizon(recipe.counts)) +
-            habit.seconds_for_readers(recipe.counts)) *
+            std::max(habit.seconds_for_readers(recipe.counts),
+                     costs_.seconds_for_straying(*candidate.choice.division, whole_seconds_))) *
            (1 + overflow_penalty * estimate.overflow) * (1 + idle_device_penalty * idle) *
            (recipe == habit.favourite ? 1 : change_penalty);
   }
@@ -143,7 +145,7 @@ private:
     else
       contest_ = division.contest;
     moves_too_much_ |= estimate.compute + estimate.overhead < whole_seconds_;
-    if (const double cost = score(recipe, estimate); cost < least_) {
+    if (const double cost = score(*candidate, estimate); cost < least_) {
       least_ = cost;
       best_ = std::move(*candidate);
     }

@@ -28,6 +28,7 @@ constexpr double first_move_slowdown = 2, first_move_slowdown_in_host_memory = 5
 constexpr double interruption_factor = 4;
 /// Rows that are shared between parts stream less well, and their halos are scattered.
 constexpr double strided_slowdown_on_gpus = 1.03, strided_slowdown_on_cpus = 1.25;
+constexpr double small_page_bytes_per_second = 1e9;
 
 bool is_strided(const Part& part) {
   Offset bytes = 0, spanned = 0;
@@ -151,6 +152,38 @@ double Costs::merge_seconds(const Division& division, std::span<const Place> dev
   return 2 * std::ranges::max(seconds);
 }
 
+double Costs::seconds_for_straying(const Division& division, double whole_seconds) const {
+  const std::size_t parts = division.parts.size();
+  double seconds = 0;
+  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+    const Lead& lead = usage[allocation]->lead;
+    if (lead.used_at <= habit.last_tick || lead.seconds <= whole_seconds || lead.devices == parts)
+      continue;
+    // What changes comes from there every time, and what is written goes back.
+    double bytes = division.writes[allocation].size();
+    if (is_volatile(allocation)) {
+      for (const Part& part : division.parts) bytes += part.uses[allocation].needs.size();
+      bytes -= std::min<double>(bytes, division.replicated[allocation]);
+    }
+    const auto [fewer, more] = std::minmax({parts, std::size_t{lead.devices}});
+    if (bytes == 0 || more > situation.devices.size()) continue;
+    const std::span<const Place> devices = situation.devices.first(more);
+    seconds += machine.crowding(devices) * machine.link(devices.front(), devices.back())
+                                               .time_for(bytes * (more - fewer) / more / fewer);
+  }
+  return seconds;
+}
+
+/// The host's memory is mapped quickly only in long runs.
+double Costs::mapping_seconds(const Part& part, Place device) const {
+  double bytes = 0;
+  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation)
+    if (usage[allocation]->reach == 0)
+      bytes +=
+          (part.uses[allocation].writes - situation.trackers[allocation]->held_by(device)).size();
+  return bytes / small_page_bytes_per_second;
+}
+
 void Costs::add_eviction(const Division& division, std::span<const Place> devices,
                          Estimate& estimate) const {
   double longest = 0;
@@ -203,9 +236,12 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   add_eviction(division, devices, estimate);
   estimate.recurring = uploads.seconds();
   if (devices.size() > 1) {
-    if (is_strided(division.parts.front()))
-      estimate.compute *=
-          machine[devices.front()].is_gpu ? strided_slowdown_on_gpus : strided_slowdown_on_cpus;
+    if (is_strided(division.parts.front())) {
+      const bool on_gpus = machine[devices.front()].is_gpu;
+      estimate.compute *= on_gpus ? strided_slowdown_on_gpus : strided_slowdown_on_cpus;
+      if (!on_gpus)
+        estimate.once = crowding * mapping_seconds(division.parts.front(), devices.front());
+    }
     // The host works ahead while the devices compute, unless it has to share their cores.
     const double host = coordination(devices, is_new, !division.contributions.empty());
     const bool shares_cores = machine[devices.back()].uses_host_cores;
@@ -218,9 +254,9 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   // What is shared but need not move now may not have to next time either.
   estimate.recurring *= crowding;
   if (estimate.recurring > now) estimate.recurring = std::lerp(now, estimate.recurring, 0.1);
-  estimate.once = (machine[devices.back()].uses_host_cores ? first_move_slowdown_in_host_memory
-                                                           : first_move_slowdown) *
-                  std::max(0.0, now - estimate.recurring);
+  estimate.once += (machine[devices.back()].uses_host_cores ? first_move_slowdown_in_host_memory
+                                                            : first_move_slowdown) *
+                   std::max(0.0, now - estimate.recurring);
   return estimate;
 }
 

@@ -42,6 +42,8 @@ public:
   /// Whether the program's data exceeds what `device` holds.
   bool is_tight(Place device) const { return live_bytes_ > machine[device].capacity; }
   Estimate estimate(const Division& division, std::span<const Place> devices, bool is_new) const;
+  /// What each launch would cost by not sharing the layout of longer kernels on the same data.
+  double seconds_for_straying(const Division& division, double whole_seconds) const;
 
   const Machine& machine;
   const Situation& situation;
@@ -57,6 +59,7 @@ private:
   double seconds_to_move_unplaced(std::span<const Place> devices) const;
   double halo_seconds(const Division& division, std::span<const Place> devices) const;
   double merge_seconds(const Division& division, std::span<const Place> devices) const;
+  double mapping_seconds(const Part& part, Place device) const;
   void add_eviction(const Division& division, std::span<const Place> devices,
                     Estimate& estimate) const;
 

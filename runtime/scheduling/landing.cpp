@@ -5,6 +5,7 @@ namespace {
 
 /// A smaller array is copied faster than a second device is woken.
 constexpr Offset min_spread_bytes = 1 << 20;
+constexpr std::size_t max_reaches = 64;
 
 /// Along the outermost dimension that it has: how many steps, and the target's bytes for each.
 std::pair<Offset, Offset> outermost(const BoxCopy& box) {
@@ -47,16 +48,28 @@ std::vector<Landing> in_bands(const BoxCopy& upload, ByteRange payload, unsigned
 
 } // namespace
 
+void note_reach(const Usage& usage, Reaches& reaches) {
+  if (usage.bytes < min_spread_bytes) return;
+  unsigned& reach = reaches[usage.bytes];
+  reach = std::max(reach, usage.reach);
+  if (reaches.size() > max_reaches) reaches.erase(reaches.begin());
+}
+
 std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& upload,
-                                    ByteRange payload, const Usage& usage) {
-  if (usage.devices == 1) return {{upload, usage.first_device}};
-  if (usage.devices == 0 && payload.size() < min_spread_bytes) return {{upload, Place::home}};
+                                    ByteRange payload, const Usage& usage, const Reaches& past) {
+  unsigned devices = usage.devices;
+  if (devices == 0) {
+    devices = payload.size() < min_spread_bytes ? 1 : machine.size();
+    if (const auto known = past.find(payload.size()); known != past.end())
+      devices = std::min(devices, known->second);
+  }
+  if (devices == 1) return {{upload, usage.first_device}};
   // Waiting on the host takes a second copy. Where devices share the host's memory, so does mending
   // a wrong guess, and a right one saves it.
   const Place last = device_place(machine.size() - 1);
   if (!machine[Place::home].uses_host_cores || !machine[last].uses_host_cores)
     return {{upload, Place::host}};
-  return in_bands(upload, payload, usage.devices ? usage.devices : machine.size(), usage.borders);
+  return in_bands(upload, payload, devices, usage.borders);
 }
 
 } // namespace mekong

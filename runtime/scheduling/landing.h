@@ -11,8 +11,12 @@ struct Landing {
   Place place; ///< On the host, it waits until a launch needs it.
 };
 
-/// The pieces cover `upload`, whose target lies within `payload`.
+/// Keeps how far an array has spread, if that could guide a later run's uploads.
+void note_reach(const Usage& usage, Reaches& reaches);
+
+/// The pieces cover `upload`, whose target lies within `payload`. `past` is from an earlier run.
 std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& upload,
-                                    ByteRange payload, const Usage& usage);
+                                    ByteRange payload, const Usage& usage,
+                                    const Reaches& past = {});
 
 } // namespace mekong

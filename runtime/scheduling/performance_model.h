@@ -33,10 +33,14 @@ struct KernelMeasurements {
   Samples planning{}; ///< The host's seconds for each part of a split launch with new arguments.
 };
 
+/// By the size of large arrays: over how many devices launches have used them.
+using Reaches = std::map<std::uint64_t, unsigned>;
+
 struct PerformanceModel {
   std::map<std::string, KernelMeasurements> kernels;
   /// Seconds for one byte, by the kinds of the two ends.
   std::map<std::string, Samples> links;
+  Reaches reaches{}; ///< In the latest run.
 };
 
 /// Whether either is more than `ratio` times the other.

@@ -56,7 +56,7 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       file_(weighs_costs_ && !settings.check && !prediction::is_requested ? settings.models_path
                                                                           : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
-      forecast_(devices.size()) {}
+      forecast_(devices.size()), past_reaches_(std::exchange(model_.reaches, {})) {}
 
 KernelHabits& Scheduler::habits_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
@@ -184,7 +184,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& 
 
 std::vector<Landing> Scheduler::landings(const BoxCopy& upload, ByteRange payload,
                                          const Usage& usage) const {
-  if (weighs_costs_) return guess_landings(machine_, upload, payload, usage);
+  if (weighs_costs_) return guess_landings(machine_, upload, payload, usage, past_reaches_);
   return {{upload, may_split() ? Place::host : Place::home}};
 }
 
@@ -231,6 +231,13 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
     used.first_device = choice.devices.front();
     used.devices = choice.devices.size();
     if (used.devices > 1) used.borders = verdict.borders;
+    if (habit && (used.lead.habit == habit || used.lead.used_at <= habit->last_tick ||
+                  used.lead.seconds < verdict.whole_seconds))
+      used.lead = {habit, verdict.whole_seconds, tick_, used.devices};
+    if (const unsigned reach = device_index(choice.devices.back()) + 1; reach > used.reach) {
+      used.reach = reach;
+      note_reach(used, model_.reaches);
+    }
     if (choice.division->writes[i].empty()) continue;
     used.written_at = tick_;
     used.writer = habit;

@@ -89,6 +89,7 @@ private:
   PerformanceModel model_;
   Machine machine_;
   Forecast forecast_;
+  Reaches past_reaches_;
   Meter meter_;
   std::map<std::string, KernelHabits> kernels_;
   std::uint64_t tick_ = 0;

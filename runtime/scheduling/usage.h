@@ -26,6 +26,14 @@ inline bool covers(const Readiness& later, const Readiness& earlier) {
   return later.time >= earlier.time && later.critical_path >= earlier.critical_path;
 }
 
+/// The longest of the recent launches that used an allocation. Its layout is the one to keep.
+struct Lead {
+  const Habit* habit = nullptr;
+  double seconds = 0;        ///< If it ran whole.
+  std::uint64_t used_at = 0; ///< By the count of all launches.
+  unsigned devices = 0;
+};
+
 struct Usage {
   Offset bytes = 0;             ///< Its size.
   std::uint64_t written_at = 0; ///< By the count of all launches.
@@ -36,6 +44,8 @@ struct Usage {
   Place first_device = Place::home;
   unsigned devices = 0;
   std::vector<double> borders; ///< Of the latest split launch that used it, as in a `Recipe`.
+  unsigned reach = 0; ///< One more than the highest device on which any launch has used it.
+  Lead lead;
   RecentUses<Readiness> results;
 };
 

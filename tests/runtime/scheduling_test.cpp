@@ -112,6 +112,36 @@ TEST_CASE_METHOD(Plate, "what the following kernels pay for a layout counts") {
   CHECK(choose() == whole);
 }
 
+TEST_CASE_METHOD(Plate, "a short kernel keeps the layout of a longer one on the same data") {
+  set_up(16, 2, {1e-7, 1e7});
+  counted.work = [](const FootprintQuery& query) { return 1.0 * block_count(query.partition); };
+  trackers.assign(2, tracker_with({{left, {0, bytes}}, {right, {0, bytes}}}));
+  repeat(1);
+  REQUIRE(choose() == whole);
+  usage[out].lead = {.seconds = 1, .used_at = 2, .devices = 2};
+  CHECK(choose() == two_bands);
+
+  SECTION("unless that one has not run since its own last launch") {
+    habit->note_launch(3, 0);
+    CHECK(choose() == whole);
+  }
+}
+
+TEST_CASE_METHOD(Plate, "a new array is not cut into columns if mapping them costs more") {
+  set_up(4000, 2);
+  launch.grid = {4000, 1, 1};
+  counted.footprint = [](const FootprintQuery& query, FootprintSink& sink) {
+    const auto& [first, end, grid] = query.partition;
+    const Repeat columns[] = {{end[0] - first[0], 1}, {grid[0], grid[0]}};
+    sink.touch(1, true, first[0], columns, 2);
+  };
+  counted.work = [](const FootprintQuery& query) { return 1e3 * block_count(query.partition); };
+  trackers.assign(2, tracker_with({}));
+  CHECK(choose() == whole);
+  usage[out].reach = 2;
+  CHECK(choose() == Dimensions{2, 1, 1});
+}
+
 TEST_CASE_METHOD(Plate, "a merge that costs more than it gains is not made") {
   set_up(1000, 2, {1, 1e10});
   trackers.assign(2, tracker_with({{left, {0, bytes}}, {right, {0, bytes}}}));
@@ -223,6 +253,24 @@ TEST_CASE("an upload lands where its array was last used") {
   CHECK(bands[1].piece == BoxCopy{{1000, 3072}, {1024000, 1000}, {512 + (1 << 20), 1024}});
 }
 
+TEST_CASE("a first upload goes as far as arrays of its size did in the last run") {
+  std::map<std::string, Samples> links;
+  const Machine cpus(std::vector(4, DeviceProfile{.uses_host_cores = true}), 4, links);
+  constexpr Offset bytes = 4 << 20;
+  const auto pieces = [&](const Reaches& past) {
+    return guess_landings(cpus, {{bytes}, {}, {}}, {0, bytes}, {}, past).size();
+  };
+  Reaches past;
+  note_reach({.bytes = 2 * bytes, .reach = 1}, past);
+  CHECK(pieces(past) == 4);
+  note_reach({.bytes = bytes, .reach = 1}, past);
+  CHECK(pieces(past) == 1);
+  note_reach({.bytes = bytes, .reach = 2}, past);
+  CHECK(pieces(past) == 2);
+  note_reach({.bytes = bytes, .reach = 64}, past);
+  CHECK(pieces(past) == 4);
+}
+
 namespace {
 
 struct StoredModel {
@@ -251,7 +299,7 @@ struct StoredModel {
 const std::string version_1 = R"({"format": "mekc performance model", "version": 1,
   "kernels": {"step in a.cu": {"launches": 20, "planning_seconds": [4e-6], "sizes": [
     {"operations": 1024.0, "seconds_per_operation": {"cpu": [1e-9, 9e-9, 2e-9]}}]}},
-  "seconds_per_byte": {"host to cpu": [1e-10]}})";
+  "seconds_per_byte": {"host to cpu": [1e-10]}, "arrays": [{"bytes": 4194304, "devices": 3}]})";
 
 } // namespace
 
@@ -264,12 +312,17 @@ TEST_CASE_METHOD(StoredModel, "a model of version 1 opens whole, and survives a 
   CHECK(model.kernels["step in a.cu"].planning.median() == 4e-6);
   CHECK(model.kernels["step in a.cu"].paces[5]["cpu"].median() == 2e-9);
   CHECK(model.links["host to cpu"].median() == 1e-10);
+  CHECK(model.reaches == Reaches{{4 << 20, 3}});
 }
 
 TEST_CASE_METHOD(StoredModel, "a damaged model is ignored, and replaced") {
   std::string damaged = version_1;
-  const auto [good, bad] = GENERATE(table<std::string, std::string>(
-      {{"]}}]}},", "]}"}, {"9e-9", "-1"}, {"20", "\"many\""}, {"[1e-10]", "7"}, {version_1, ""}}));
+  const auto [good, bad] = GENERATE(table<std::string, std::string>({{"]}}]}},", "]}"},
+                                                                     {"9e-9", "-1"},
+                                                                     {"20", "\"many\""},
+                                                                     {"[1e-10]", "7"},
+                                                                     {": 3}", ": -3}"},
+                                                                     {version_1, ""}}));
   write(damaged.replace(damaged.find(good), good.size(), bad));
   CHECK(measure(1e-9).kernels.empty());
   CHECK(measure(1e-9).kernels.size() == 1);
