@@ -29,6 +29,7 @@ add_library(mekong_core STATIC
   scheduling/costs.cpp
   scheduling/forecast.cpp
   scheduling/habit.cpp
+  scheduling/host_work.cpp
   scheduling/landing.cpp
   scheduling/machine.cpp
   scheduling/meter.cpp

@@ -125,12 +125,14 @@ std::unique_lock<std::mutex> Engine::lock() {
 }
 
 void Engine::wait(const Frontier& frontier) const {
+  parts_->scheduler.note_host_idle();
   frontier.wait();
   parts_->scheduler.note_wait();
   throw_fault();
 }
 
 bool Engine::reached(const Frontier& frontier) const {
+  parts_->scheduler.note_host_idle();
   const bool reached = frontier.reached();
   if (reached) parts_->scheduler.note_wait();
   throw_fault();
@@ -138,6 +140,7 @@ bool Engine::reached(const Frontier& frontier) const {
 }
 
 void Engine::drain() {
+  parts_->scheduler.note_host_idle();
   Frontier everything;
   {
     const std::lock_guard guard(mutex_);

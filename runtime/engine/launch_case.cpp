@@ -34,6 +34,16 @@ void back_generously(Plan& plan, std::span<const SharedAllocation> allocations) 
   }
 }
 
+/// Whether the integers, such as a histogram's samples, can only index tables that take less time
+/// to copy to every device than they would take to scan.
+bool outweighs_tables(const BoundLaunch& launch, unsigned allocation, const Integers& integers) {
+  constexpr Offset small_bytes = 64 << 10;
+  if (integers.bytes.size() <= small_bytes) return false;
+  Offset others = -launch.allocations[allocation].payload.size();
+  for (const AllocationBounds& bounds : launch.allocations) others += bounds.payload.size();
+  return launch.allocations.size() > 1 && others <= small_bytes;
+}
+
 /// On a GPU, a twin may need a few registers more than its kernel.
 bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
   const auto [x, y, z] = request.block;
@@ -124,6 +134,7 @@ bool LaunchCase::readings_hold(ValueReader& values) {
   bool all_answered = true;
   for (const auto& [cut, division] : divisions_)
     for (const auto& [allocation, integers, range] : division.readings) {
+      if (outweighs_tables(launch_, allocation, integers)) continue;
       if (values.range_of(allocations_[allocation], integers) != range) return false;
       all_answered &= range.has_value();
     }
@@ -176,7 +187,9 @@ CachedPlan& LaunchCase::plan_at_home(const Scheduler& scheduler) {
 }
 
 ValueSource LaunchCase::values_from(ValueReader& reader, bool insists) {
-  return [this, &reader, insists](unsigned index, const Integers& integers) {
+  return [this, &reader, insists](unsigned index,
+                                  const Integers& integers) -> std::optional<ValueRange> {
+    if (!insists && outweighs_tables(launch_, index, integers)) return std::nullopt;
     return reader.range_of(allocations_[index], integers, insists);
   };
 }

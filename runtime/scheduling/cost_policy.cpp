@@ -110,6 +110,11 @@ private:
   void try_count(unsigned count) {
     const std::span<const Place> devices = costs_.situation.devices.first(count);
     if (!is_promising(devices)) return;
+    if (costs_.habit.kernel().is_hidden && costs_.machine.takes_all_cores(devices) &&
+        !costs_.is_tight(devices.front())) {
+      spares_host_ = true;
+      return;
+    }
     const BoundLaunch& launch = costs_.situation.launch;
     bool wants_tiles = true;
     for (unsigned axis = 3; axis-- > 0;) {
@@ -158,6 +163,7 @@ private:
     if (!saw_disjoint_ && !contest_.empty())
       return contest_ + ", and merging costs more than it gains";
     if (!saw_disjoint_ && !refusal_.empty()) return refusal_;
+    if (spares_host_) return "the program needs the other cores for its own work meanwhile";
     if (are_tasks_) return "independent launches keep the other devices busy";
     return moves_too_much_ ? "moving its data costs more than splitting gains"
                            : "the launch is too small to gain from splitting";
@@ -170,7 +176,7 @@ private:
   bool stays_task_ = false;
   std::vector<Recipe> tried_;
   // What a reason is made from.
-  bool are_tasks_ = false, saw_disjoint_ = false, moves_too_much_ = false;
+  bool are_tasks_ = false, saw_disjoint_ = false, moves_too_much_ = false, spares_host_ = false;
   std::string refusal_, contest_;
 };
 

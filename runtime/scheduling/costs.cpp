@@ -13,6 +13,8 @@ constexpr double max_work = 1e30;
 constexpr double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
 /// Rank 0's time for a part that another rank repeats from memory.
 constexpr double repeated_part_seconds = 0.25e-6;
+/// A device's first launch finds neither its code nor its stack in memory.
+constexpr double first_use_seconds = 300e-6;
 /// A contested byte is saved, compared and applied.
 constexpr double merge_passes = 3, merge_steps = 4;
 /// Cores pick out scattered changes far below the speed of their memory.
@@ -98,9 +100,9 @@ double Costs::seconds_to_move_unplaced(std::span<const Place> devices) const {
 }
 
 double Costs::coordination(std::span<const Place> devices, bool is_new, bool merges) const {
-  const bool is_measured = habit.planning().values().size() == Samples::capacity;
+  const bool is_measured = habit.kernel().planning.values().size() == Samples::capacity;
   const double planning = !is_new       ? cached_part_seconds
-                          : is_measured ? habit.planning().median()
+                          : is_measured ? habit.kernel().planning.median()
                                         : new_part_seconds;
   double seconds = 0;
   for (const Place device : devices.subspan(1))
@@ -257,6 +259,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   estimate.once += (machine[devices.back()].uses_host_cores ? first_move_slowdown_in_host_memory
                                                             : first_move_slowdown) *
                    std::max(0.0, now - estimate.recurring);
+  if (device_index(devices.back()) >= warm_devices) estimate.once += first_use_seconds;
   return estimate;
 }
 

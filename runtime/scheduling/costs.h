@@ -49,6 +49,8 @@ public:
   const Situation& situation;
   const Habit& habit;
   const std::span<Usage* const> usage;
+  /// Those from here on have not run anything yet.
+  std::size_t warm_devices = SIZE_MAX;
 
 private:
   /// Whether it changes between launches of this kernel, so that copies of it do not last.

@@ -51,7 +51,7 @@ public:
   /// Changes whenever a pace does by enough to matter.
   std::uint64_t version() const { return version_; }
 
-  Samples& planning() const { return kernel_.planning; }
+  KernelMeasurements& kernel() const { return kernel_; }
 
   /// Over how many launches a move to this layout may pay for itself.
   double horizon(const Dimensions& counts) const;

@@ -40,6 +40,7 @@ Json json_of(const PerformanceModel& model) {
       sizes.push_back(
           {{"operations", std::ldexp(1.0, 2 * size)}, {"seconds_per_operation", json_of(paces)}});
     kernels[name] = {{"launches", kernel.launches},
+                     {"hidden", kernel.is_hidden},
                      {"planning_seconds", kernel.planning.values()},
                      {"sizes", std::move(sizes)}};
   }
@@ -75,6 +76,7 @@ PerformanceModel model_in(const Json& json) {
   for (const auto& [name, entry] : json.at("kernels").get_ref<const Json::object_t&>()) {
     KernelMeasurements& kernel = model.kernels[name];
     kernel.launches = entry.at("launches").get_ref<const Json::number_unsigned_t&>();
+    kernel.is_hidden = entry.value("hidden", false);
     kernel.planning = samples_in(entry.at("planning_seconds"));
     for (const Json& size : entry.at("sizes").get_ref<const Json::array_t&>())
       kernel.paces[size_class(size.at("operations").get<double>())] =
@@ -107,7 +109,7 @@ bool has_news(const std::map<Key, Value>& now, const std::map<Key, Value>& then)
 
 bool has_news(const KernelMeasurements& now, const KernelMeasurements& then) {
   return differ(now.launches, then.launches, notable_ratio) || has_news(now.paces, then.paces) ||
-         has_news(now.planning, then.planning);
+         has_news(now.planning, then.planning) || now.is_hidden != then.is_hidden;
 }
 
 void replace_file(const fs::path& path, const std::string& contents) {

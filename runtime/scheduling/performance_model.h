@@ -31,6 +31,7 @@ struct KernelMeasurements {
   /// Seconds for one operation, by `size_class` of the launch and by kind of device.
   std::map<int, std::map<std::string, Samples>> paces;
   Samples planning{}; ///< The host's seconds for each part of a split launch with new arguments.
+  bool is_hidden = false; ///< In the latest run, the program had work of its own while it ran.
 };
 
 /// By the size of large arrays: over how many devices launches have used them.

@@ -32,6 +32,10 @@ constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience
 
 /// What a first launch maps beside its data, and the least that one new byte maps.
 constexpr Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
+/// After so much work, what a device's first launch costs no longer matters.
+constexpr double warm_up_seconds = 10e-3;
+/// The host is that slow between any two calls now and then.
+constexpr double min_hidden_seconds = 100e-6;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
 
@@ -158,7 +162,8 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& 
                                      : choose_evenly(situation);
   }
   Habit& habit = *task.habit;
-  const Costs costs(machine_, situation, habit, task.usage, task.live_bytes);
+  Costs costs(machine_, situation, habit, task.usage, task.live_bytes);
+  if (seconds_of_launches_ < warm_up_seconds) costs.warm_devices = warm_devices_;
   const std::optional<Recipe> previous = habit.favourite;
   auto [choice, recipe, estimate] = decide(costs, task);
   verdict = {.habit = &habit,
@@ -213,8 +218,8 @@ Instant::duration Scheduler::note_planning(Instant::duration time) {
   time -= std::exchange(waited_, {});
   if (Habit* const habit = std::exchange(planning_anew_, nullptr)) {
     const auto [x, y, z] = habit->favourite->counts;
-    habit->planning().add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
-                          (x * y * z));
+    habit->kernel().planning.add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
+                                 (x * y * z));
   }
   return time;
 }
@@ -223,6 +228,8 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
   if (!weighs_costs_) return false;
   ++tick_;
   Habit* const habit = verdict.habit;
+  const unsigned reach = device_index(choice.devices.back()) + 1;
+  warm_devices_ = std::max(warm_devices_, reach);
   for (std::size_t i = 0; i < usage.size(); ++i) {
     Usage& used = *usage[i];
     if (used.writer_layout && used.writer != habit && !verdict.is_investment &&
@@ -234,7 +241,7 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
     if (habit && (used.lead.habit == habit || used.lead.used_at <= habit->last_tick ||
                   used.lead.seconds < verdict.whole_seconds))
       used.lead = {habit, verdict.whole_seconds, tick_, used.devices};
-    if (const unsigned reach = device_index(choice.devices.back()) + 1; reach > used.reach) {
+    if (reach > used.reach) {
       used.reach = reach;
       note_reach(used, model_.reaches);
     }
@@ -264,12 +271,18 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
 void Scheduler::note_submitted(Verdict& verdict, const Frontier& stream) {
   verdict.fresh_bytes = 0;
   const Habit* const habit = verdict.habit;
+  if (habit && verdict.whole_seconds >= min_hidden_seconds)
+    host_work_.note_launch(habit->kernel(), verdict.whole_seconds, Instant::clock::now());
   if (!habit || habit->launches > awaited_unequal_launches) return;
   const double seconds = verdict.estimate.over(1);
   if (habit->launches == 1 && (!habit->pace(Place::home) || seconds >= min_awaited_seconds))
     early_launches_[habit];
   if (const auto early = early_launches_.find(habit); early != early_launches_.end())
     early->second[habit->launches] = {stream, seconds};
+}
+
+void Scheduler::note_host_idle() const {
+  if (weighs_costs_) host_work_.note_wait(Instant::clock::now());
 }
 
 void Scheduler::note_write(Usage& usage) const {
@@ -305,6 +318,7 @@ void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
 
 void Scheduler::save() {
   meter_.deliver();
+  host_work_.conclude();
   if (!file_.has_model() || seconds_of_launches_ >= min_seconds_to_store) file_.save(model_);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/host_work.h"
 #include "runtime/scheduling/landing.h"
 #include "runtime/scheduling/meter.h"
 #include "runtime/scheduling/model_file.h"
@@ -67,6 +68,8 @@ public:
   void note_submitted(Verdict& verdict, const Frontier& stream);
   /// The program has changed the allocation with a copy or a fill.
   void note_write(Usage& usage) const;
+  /// The program is about to wait for the devices. Any thread may call this.
+  void note_host_idle() const;
   /// The program has waited for the devices. Any thread may call this.
   void note_wait() const { has_waited_.store(true, std::memory_order_relaxed); }
 
@@ -91,8 +94,10 @@ private:
   Forecast forecast_;
   Reaches past_reaches_;
   Meter meter_;
+  mutable HostWork host_work_;
   std::map<std::string, KernelHabits> kernels_;
   std::uint64_t tick_ = 0;
+  unsigned warm_devices_ = 1;
   double seconds_of_launches_ = 0; ///< As expected.
   // Of the launch that is being planned.
   Instant::duration waited_{};

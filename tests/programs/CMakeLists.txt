@@ -57,7 +57,7 @@ add_program_test(samples/heat notransfers --env MEDEBUG=notransfers)
 set_tests_properties(samples/heat:notransfers PROPERTIES
   PASS_REGULAR_EXPRESSION "exit status 1, after this output:\nFAIL: element [0-9]+ is")
 
-foreach(program samples/conjugate_gradient merging/contests)
+foreach(program samples/conjugate_gradient irregular/histogram merging/contests)
   cmake_path(GET program FILENAME name)
   add_test(NAME ${program}:report
     COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/merging/judge_reports.py

@@ -1,6 +1,7 @@
 // The choices of MESPLIT=auto on described machines, and the file that keeps its measurements.
 #include "runtime/planner/launch_planner.h"
 #include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/host_work.h"
 #include "runtime/scheduling/landing.h"
 #include "runtime/scheduling/model_file.h"
 #include "tests/runtime/stencil_launch.h"
@@ -30,6 +31,8 @@ struct Plate : StencilLaunch {
   std::array<Usage, 2> usage;
   std::array<Usage*, 2> usages{&usage[0], &usage[1]};
   Offset bytes = 0;
+  bool uses_host_cores = false;
+  std::size_t warm_devices = SIZE_MAX;
 
   void set_up(unsigned side, unsigned count, LinkSpeed link = {1e-6, 1e10},
               Offset capacity = Offset{1} << 40) {
@@ -44,7 +47,7 @@ struct Plate : StencilLaunch {
     const DeviceProfile profile{.kind = "any",
                                 .speed = {1e9, 1e10, 2e-6, link, link, link},
                                 .capacity = capacity,
-                                .uses_host_cores = false};
+                                .uses_host_cores = uses_host_cores};
     machine.emplace(std::vector(count, profile), count, measured.links);
     habit.emplace(*machine, measured.kernels["k"], 0, 0);
     habit->measure({left, 1e9, 1});
@@ -53,7 +56,9 @@ struct Plate : StencilLaunch {
 
   Dimensions choose() {
     const Situation now = situation();
-    choice = choose_by_cost({*machine, now, *habit, usages, 2 * bytes}, *forecast, false).choice;
+    Costs costs(*machine, now, *habit, usages, 2 * bytes);
+    costs.warm_devices = warm_devices;
+    choice = choose_by_cost(costs, *forecast, false).choice;
     return choice.cut.counts();
   }
 
@@ -140,6 +145,29 @@ TEST_CASE_METHOD(Plate, "a new array is not cut into columns if mapping them cos
   CHECK(choose() == whole);
   usage[out].reach = 2;
   CHECK(choose() == Dimensions{2, 1, 1});
+}
+
+TEST_CASE_METHOD(Plate, "one short launch does not pay for a device's first use") {
+  set_up(100, 2);
+  REQUIRE(choose() == two_bands);
+  warm_devices = 1;
+  CHECK(choose() == whole);
+  repeat(20);
+  CHECK(choose() == two_bands);
+}
+
+TEST_CASE_METHOD(Plate, "a kernel that the program's own work hides leaves it a core") {
+  using namespace std::chrono_literals;
+  const auto [on_cpus, host_time, expected] = GENERATE(table<bool, Instant::duration, Dimensions>(
+      {{true, 2s, whole}, {true, 100ms, two_bands}, {false, 2s, two_bands}}));
+  uses_host_cores = on_cpus;
+  set_up(1000, 2);
+  HostWork work;
+  work.note_launch(measured.kernels["k"], 1, Instant{});
+  work.note_wait(Instant{} + host_time);
+  work.note_wait(Instant{} + 1h);
+  work.conclude();
+  CHECK(choose() == expected);
 }
 
 TEST_CASE_METHOD(Plate, "a merge that costs more than it gains is not made") {
@@ -297,7 +325,7 @@ struct StoredModel {
 };
 
 const std::string version_1 = R"({"format": "mekc performance model", "version": 1,
-  "kernels": {"step in a.cu": {"launches": 20, "planning_seconds": [4e-6], "sizes": [
+  "kernels": {"step in a.cu": {"launches": 20, "hidden": true, "planning_seconds": [4e-6], "sizes": [
     {"operations": 1024.0, "seconds_per_operation": {"cpu": [1e-9, 9e-9, 2e-9]}}]}},
   "seconds_per_byte": {"host to cpu": [1e-10]}, "arrays": [{"bytes": 4194304, "devices": 3}]})";
 
@@ -309,6 +337,7 @@ TEST_CASE_METHOD(StoredModel, "a model of version 1 opens whole, and survives a 
   PerformanceModel model = measure(1e-9);
   CHECK(model.kernels.size() == 2);
   CHECK(model.kernels["step in a.cu"].launches == 20);
+  CHECK(model.kernels["step in a.cu"].is_hidden);
   CHECK(model.kernels["step in a.cu"].planning.median() == 4e-6);
   CHECK(model.kernels["step in a.cu"].paces[5]["cpu"].median() == 2e-9);
   CHECK(model.links["host to cpu"].median() == 1e-10);

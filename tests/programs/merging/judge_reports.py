@@ -40,6 +40,12 @@ def conjugate_gradient(binary: str) -> None:
     assert not whole_kernels(long), whole_kernels(long)
 
 
+def histogram(binary: str) -> None:
+    """Its samples can only index the bins, so they are not fetched for their range."""
+    report = run([binary])[1]
+    assert report["bytes"]["device_to_host"] == 256 * 4, report["bytes"]
+
+
 def contests(binary: str) -> None:
     whole = whole_kernels(run([binary])[1])
     assert list(whole) == ["race_with_bytes"], whole
@@ -52,4 +58,5 @@ def contests(binary: str) -> None:
 
 
 if __name__ == "__main__":
-    {"conjugate_gradient": conjugate_gradient, "contests": contests}[sys.argv[1]](sys.argv[2])
+    TESTS = {test.__name__: test for test in (conjugate_gradient, histogram, contests)}
+    TESTS[sys.argv[1]](sys.argv[2])
