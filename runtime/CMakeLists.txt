@@ -27,6 +27,7 @@ add_library(mekong_core STATIC
   scheduling/balance.cpp
   scheduling/cost_policy.cpp
   scheduling/costs.cpp
+  scheduling/early_launches.cpp
   scheduling/forecast.cpp
   scheduling/habit.cpp
   scheduling/host_work.cpp

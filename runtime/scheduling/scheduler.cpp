@@ -5,7 +5,6 @@
 #include "runtime/scheduling/task_placement.h"
 
 #include <bit>
-#include <thread>
 
 namespace mekong {
 namespace {
@@ -19,17 +18,6 @@ constexpr std::uint64_t first_timed_launches = 6;
 constexpr double seconds_between_timings = 1e-3;
 /// A shorter transfer says little about bandwidth.
 constexpr Offset min_timed_bytes = 256 << 10;
-/// A program could queue all of its launches before the first has been timed. So each of these
-/// first ones is awaited before the next but one is planned, which leaves the devices work to do.
-/// Unequal parts take longer to settle.
-constexpr std::uint64_t awaited_launches = 3, awaited_unequal_launches = 12;
-/// With a model from earlier runs, that only serves to compare devices, in long launches.
-constexpr double min_awaited_seconds = 2e-3;
-/// The second launch waits for the first, if that is expected to take so long.
-constexpr double long_launch_seconds = 20e-3;
-/// The launch may be waiting for the program itself.
-constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
-
 /// What a first launch maps beside its data, and the least that one new byte maps.
 constexpr Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
 /// After so much work, what a device's first launch costs no longer matters.
@@ -38,19 +26,6 @@ constexpr double warm_up_seconds = 10e-3;
 constexpr double min_hidden_seconds = 100e-6;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
-
-bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
-  const Instant start = Instant::clock::now();
-  while (!frontier.reached()) {
-    const auto waited = Instant::clock::now() - start;
-    if (waited > patience) return false;
-    if (waited < std::chrono::microseconds(100))
-      std::this_thread::yield();
-    else
-      std::this_thread::sleep_for(waited / 8);
-  }
-  return true;
-}
 
 } // namespace
 
@@ -71,39 +46,12 @@ KernelHabits& Scheduler::habits_of(const KernelModel& model) {
       .first->second;
 }
 
-void Scheduler::await_early_launch(const Habit& habit) {
-  const auto early = early_launches_.find(&habit);
-  if (early == early_launches_.end()) return;
-  std::map<std::uint64_t, EarlyLaunch>& launches = early->second;
-  // The devices then idle while the second is planned, which is nothing beside a long launch.
-  const bool awaits_first =
-      habit.launches == 1 && launches.contains(1) && launches[1].seconds >= long_launch_seconds;
-  const auto awaited = launches.extract(awaits_first ? 1 : habit.launches - 1);
-  bool goes_on = true;
-  if (awaited) {
-    const auto& [end, seconds] = awaited.mapped();
-    const double patience =
-        std::clamp(patience_factor * seconds, min_patience_seconds, max_patience_seconds);
-    const Instant start = Instant::clock::now();
-    if (reached_within(end, std::chrono::duration<double>(patience)))
-      end.wait(); // For its stamps.
-    else
-      goes_on = false;
-    waited_ += Instant::clock::now() - start;
-  }
-  meter_.deliver();
-  const bool is_unequal = habit.devices_may_differ() || machine_.kind_count() > 1;
-  if (!goes_on || habit.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
-    early_launches_.erase(early);
-}
-
 Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
   const int size = size_class(work);
   Habit& habit =
       kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
           .first->second;
-  if (habit.launches >= 1 && habit.launches <= awaited_unequal_launches + 1)
-    await_early_launch(habit);
+  waited_ += early_launches_.await(habit);
   meter_.deliver();
   if (has_waited_.load(std::memory_order_relaxed)) {
     has_waited_ = false;
@@ -271,14 +219,10 @@ bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Us
 void Scheduler::note_submitted(Verdict& verdict, const Frontier& stream) {
   verdict.fresh_bytes = 0;
   const Habit* const habit = verdict.habit;
-  if (habit && verdict.whole_seconds >= min_hidden_seconds)
+  if (!habit) return;
+  if (verdict.whole_seconds >= min_hidden_seconds)
     host_work_.note_launch(habit->kernel(), verdict.whole_seconds, Instant::clock::now());
-  if (!habit || habit->launches > awaited_unequal_launches) return;
-  const double seconds = verdict.estimate.over(1);
-  if (habit->launches == 1 && (!habit->pace(Place::home) || seconds >= min_awaited_seconds))
-    early_launches_[habit];
-  if (const auto early = early_launches_.find(habit); early != early_launches_.end())
-    early->second[habit->launches] = {stream, seconds};
+  early_launches_.add(*habit, stream, verdict.estimate.over(1));
 }
 
 void Scheduler::note_host_idle() const {

@@ -3,6 +3,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/early_launches.h"
 #include "runtime/scheduling/host_work.h"
 #include "runtime/scheduling/landing.h"
 #include "runtime/scheduling/meter.h"
@@ -84,7 +85,6 @@ public:
 private:
   CostedChoice decide(const Costs& costs, const Task& task);
   bool can_afford_review(const Habit& habit) const;
-  void await_early_launch(const Habit& habit);
 
   SplitMode mode_;
   bool weighs_costs_;
@@ -94,6 +94,7 @@ private:
   Forecast forecast_;
   Reaches past_reaches_;
   Meter meter_;
+  EarlyLaunches early_launches_{machine_, meter_};
   mutable HostWork host_work_;
   std::map<std::string, KernelHabits> kernels_;
   std::uint64_t tick_ = 0;
@@ -103,13 +104,6 @@ private:
   Instant::duration waited_{};
   Habit* planning_anew_ = nullptr; ///< Set if it has new arguments, and follows an earlier cut.
   mutable std::atomic<bool> has_waited_ = false;
-
-  /// A launch whose time is worth waiting for.
-  struct EarlyLaunch {
-    Frontier end;
-    double seconds;
-  };
-  std::map<const Habit*, std::map<std::uint64_t, EarlyLaunch>> early_launches_;
 };
 
 } // namespace mekong

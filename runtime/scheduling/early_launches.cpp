@@ -1,0 +1,67 @@
+#include "runtime/scheduling/early_launches.h"
+
+#include <algorithm>
+#include <thread>
+
+namespace mekong {
+namespace {
+
+/// Unequal parts take longer to settle.
+constexpr std::uint64_t awaited_launches = 3, awaited_unequal_launches = 12;
+/// With a model from earlier runs, that only serves to compare devices, in long launches.
+constexpr double min_awaited_seconds = 2e-3;
+/// The second launch waits for the first, if that is expected to take so long.
+constexpr double long_launch_seconds = 20e-3;
+/// The launch may be waiting for the program itself.
+constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
+
+bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
+  const Instant start = Instant::clock::now();
+  while (!frontier.reached()) {
+    const auto waited = Instant::clock::now() - start;
+    if (waited > patience) return false;
+    if (waited < std::chrono::microseconds(100))
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(waited / 8);
+  }
+  return true;
+}
+
+} // namespace
+
+void EarlyLaunches::add(const Habit& habit, const Frontier& end, double seconds) {
+  if (habit.launches > awaited_unequal_launches) return;
+  if (habit.launches == 1 && (!habit.pace(Place::home) || seconds >= min_awaited_seconds))
+    launches_[&habit];
+  if (const auto early = launches_.find(&habit); early != launches_.end())
+    early->second[habit.launches] = {end, seconds};
+}
+
+Instant::duration EarlyLaunches::await(const Habit& habit) {
+  if (habit.launches > awaited_unequal_launches + 1) return {};
+  const auto early = launches_.find(&habit);
+  if (early == launches_.end()) return {};
+  std::map<std::uint64_t, Launch>& launches = early->second;
+  // The devices then idle while the second is planned, which is nothing beside a long launch.
+  const bool awaits_first =
+      habit.launches == 1 && launches.contains(1) && launches[1].seconds >= long_launch_seconds;
+  bool goes_on = true;
+  Instant::duration waited{};
+  if (const auto awaited = launches.extract(awaits_first ? 1 : habit.launches - 1)) {
+    const auto& [end, seconds] = awaited.mapped();
+    const double patience =
+        std::clamp(patience_factor * seconds, min_patience_seconds, max_patience_seconds);
+    const Instant start = Instant::clock::now();
+    goes_on = reached_within(end, std::chrono::duration<double>(patience));
+    if (goes_on) end.wait(); // For its stamps.
+    waited = Instant::clock::now() - start;
+  }
+  meter_.deliver();
+  const bool is_unequal = habit.devices_may_differ() || machine_.kind_count() > 1;
+  if (!goes_on || habit.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
+    launches_.erase(early);
+  return waited;
+}
+
+} // namespace mekong
