@@ -32,7 +32,7 @@ private:
     for (const GangCode& gang : code.gangs)
       gangs.push_back(record<format::GangCode>(
           {number(gang.width), number(static_cast<std::uint64_t>(gang.fit)),
-           number(gang.frame_bytes), number(gang.pauses), gang.run}));
+           number(gang.row_length), number(gang.frame_bytes), number(gang.pauses), gang.run}));
     return record<format::KernelEntry>(
         {text(kernel.name), text(code.unsupported_feature), list(parameters),
          number(parameters.size()),

@@ -10,6 +10,7 @@ namespace mekc::cpugen {
 struct GangCode {
   unsigned width;
   format::Fit fit;
+  unsigned row_length;
   std::uint64_t frame_bytes;
   bool pauses;
   Function* run;

@@ -1,5 +1,8 @@
 #include "cpugen/target.h"
 
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -60,6 +63,25 @@ struct Passes {
   CGSCCAnalysisManager call_graph;
   ModuleAnalysisManager modules;
 };
+
+/// LLVM's usual passes, but for its scheduler. That takes apart the sums that gang code has
+/// interleaved, and then spills their terms, while the processor reorders well enough by itself.
+void emit_object(TargetMachine& machine, Module& module, raw_pwrite_stream& stream) {
+  legacy::PassManager manager;
+  TargetPassConfig* config = machine.createPassConfig(manager);
+  auto* information = new MachineModuleInfoWrapperPass(&machine);
+  config->setDisableVerify(true);
+  config->disablePass(&MachineSchedulerID);
+  manager.add(config);
+  manager.add(information);
+  config->addISelPasses();
+  config->addMachinePasses();
+  config->setInitialized();
+  machine.addAsmPrinter(manager, stream, nullptr, CodeGenFileType::ObjectFile,
+                        information->getMMI().getContext());
+  manager.add(createFreeMachineFunctionPass());
+  manager.run(module);
+}
 
 } // namespace
 
@@ -126,11 +148,7 @@ Error Target::write_shared_object(Module& module, StringRef linker, StringRef pa
     return createStringError("cannot create a temporary file: " + error.message());
   const FileRemover remover(object);
   raw_fd_ostream stream(descriptor, true);
-  {
-    legacy::PassManager manager;
-    machine_->addPassesToEmitFile(manager, stream, nullptr, CodeGenFileType::ObjectFile);
-    manager.run(module);
-  }
+  emit_object(*machine_, module, stream);
   stream.close();
   if (const std::error_code error = stream.error()) {
     stream.clear_error();

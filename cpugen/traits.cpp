@@ -104,6 +104,8 @@ private:
     } else if (auto* variable = dyn_cast<GlobalVariable>(&constant)) {
       if (variable->getAddressSpace() == shared_address_space) {
         traits_.shared_variables.insert(variable);
+        if (const auto* array = dyn_cast<ArrayType>(variable->getValueType()))
+          traits_.shared_array_lengths.push_back(array->getNumElements());
       } else if (variable->isDeclaration() && !variable->hasExternalWeakLinkage()) {
         refuse("the external variable " + demangle(variable->getName()));
       }

@@ -8,6 +8,7 @@ namespace mekc::cpugen {
 struct Traits {
   std::string unsupported_feature;
   SetVector<GlobalVariable*> shared_variables;
+  SmallVector<std::uint64_t> shared_array_lengths; ///< In elements.
   std::uint64_t stack_bytes = 0;
   std::array<bool, 3> reads_thread_index{};
   bool has_barriers = false;

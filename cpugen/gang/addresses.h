@@ -7,6 +7,8 @@
 
 namespace mekc::cpugen::gang {
 
+constexpr std::int64_t line_bytes = 64; ///< Of a cache.
+
 /// An address as a sum. It looks through the widening of 32-bit indices, so it holds only among
 /// addresses in one allocation of less than 2^32 times `index_bytes`.
 struct LinearAddress {

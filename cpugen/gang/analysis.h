@@ -12,8 +12,9 @@ namespace mekc::cpugen::gang {
 /// How a function's lanes differ. Any change to the function makes it out of date.
 struct Divergence {
   Divergence(Function& function, Variant variant, std::uint64_t flags)
-      : function(function), width(variant.width), fit(variant.fit),
-        has_whole_gangs(fit == format::Fit::exact_rows || width == 1 ||
+      : function(function), width(variant.width), fit(variant.fit), row_length(variant.row_length),
+        has_whole_gangs(fit == format::Fit::exact_rows || fit == format::Fit::one_row ||
+                        width == 1 ||
                         (fit == format::Fit::any_rows && (flags & format::needs_warps))),
         dominators(function), loops(dominators), schedule(function, loops),
         shapes(schedule, width, has_whole_gangs) {}
@@ -21,6 +22,7 @@ struct Divergence {
   Function& function;
   const unsigned width;
   const format::Fit fit;
+  const unsigned row_length;
   const bool has_whole_gangs; ///< The width divides the size of a block along x.
   const DominatorTree dominators;
   const LoopInfo loops;
@@ -31,9 +33,11 @@ struct Divergence {
 struct Analysis : Divergence {
   Analysis(Function& function, Variant variant, std::uint64_t flags)
       : Divergence(function, variant, flags),
-        rounds(function, loops, schedule, shapes, (flags & format::mixes_blocks) != 0),
-        groups(function, shapes), deferral(schedule, shapes) {}
+        across_gangs(function, loops, (flags & format::mixes_blocks) != 0),
+        rounds(function, schedule, shapes, across_gangs, has_whole_gangs), groups(function, shapes),
+        deferral(schedule, shapes) {}
 
+  const BlockDivergence across_gangs;
   const Rounds rounds;
   const AccessGroups groups;
   const Deferral deferral;

@@ -10,6 +10,9 @@
 namespace mekc::cpugen::gang {
 namespace {
 
+/// Where a gang waits. Pauses, and barriers that do not share these, have higher states.
+constexpr unsigned finished_state = 0, converged_state = 1, masked_state = 2;
+
 class ControlFlow {
 public:
   ControlFlow(Lanes& lanes, const Round& round)
@@ -49,7 +52,9 @@ private:
     SwitchInst* choice = b_.CreateSwitch(round_.number, start);
     for (unsigned round = 1; round < rounds_.count; ++round)
       choice->addCase(b_.getInt32(round), side_block([&] {
-                        Value* state = b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame);
+                        Value* state = b_.getInt32(converged_state);
+                        if (!rounds_.all_arrive || round <= rounds_.pause_count)
+                          state = b_.CreateLoad(b_.getInt32Ty(), lanes_.surroundings.frame);
                         resumptions_[round] = b_.CreateSwitch(state, idle);
                       }));
     b_.SetInsertPoint(start);
@@ -97,12 +102,13 @@ private:
   }
 
   void finish() {
-    if (rounds_.has_stops()) b_.CreateStore(b_.getInt32(0), lanes_.surroundings.frame);
+    if (rounds_.needs_states())
+      b_.CreateStore(b_.getInt32(finished_state), lanes_.surroundings.frame);
     b_.CreateRetVoid();
   }
 
   /// Leaves the gang's code, and goes on writing where the next round enters it again.
-  void stop(const BasicBlock* block, StepSet occupied) {
+  void stop(BasicBlock* block, StepSet occupied) {
     const Rounds::Stop& stop = rounds_.stop_after(block);
     // Nobody asks which lanes have finished.
     std::erase_if(occupied,
@@ -111,14 +117,10 @@ private:
       saved_masks_.push_back(lanes_.frame_slot(sizeof(std::uint32_t), Align(4)));
     for (const auto [step, saved] : zip(occupied, saved_masks_))
       b_.CreateStore(b_.CreateLoad(b_.getInt32Ty(), waiting_lanes_[step]), saved);
-    for (const unsigned index : stop.common)
-      b_.CreateStore(
-          lanes_.base(rounds_.common[index]),
-          b_.CreateConstGEP2_32(round_.arriving->getType(), round_.leaving, stop.place, index));
-    ConstantInt* state = b_.getInt32(++states_);
-    b_.CreateStore(state, lanes_.surroundings.frame);
-    b_.CreateStore(b_.CreateOr(b_.CreateLoad(b_.getInt32Ty(), round_.awaited), 1U << stop.round),
-                   round_.awaited);
+    announce_stop(lanes_, stop, round_);
+    const unsigned shared_state = lanes_.all_active() ? converged_state : masked_state;
+    ConstantInt* state = b_.getInt32(stop.shares_states ? shared_state : ++states_);
+    if (rounds_.needs_states()) b_.CreateStore(state, lanes_.surroundings.frame);
     b_.CreateRetVoid();
 
     lanes_.start_block(lanes_.new_block(), nullptr);
@@ -176,6 +178,11 @@ private:
   void emit_masked(unsigned index) {
     const Step& step = steps_[index];
     b_.SetInsertPoint(masked_[index]);
+    // With no lane waiting elsewhere, all are here.
+    if (lanes_.analysis.has_whole_gangs && step.block && step.deferred.empty()) {
+      b_.CreateBr(converged_[index]);
+      return;
+    }
     Value* mask = b_.CreateLoad(b_.getInt32Ty(), waiting_lanes_[index]);
     if (step.block && may_converge_at(step)) {
       BasicBlock* partial = lanes_.new_block();
@@ -251,10 +258,20 @@ private:
   SmallVector<BasicBlock*> converged_, masked_;
   SmallVector<Value*> waiting_lanes_, saved_masks_;
   DenseMap<unsigned, SwitchInst*> resumptions_; ///< By round.
-  unsigned states_ = 0;
+  unsigned states_ = masked_state;
 };
 
 } // namespace
+
+void announce_stop(Lanes& lanes, const Rounds::Stop& stop, const Round& round) {
+  Builder& b = lanes.b;
+  for (const unsigned index : stop.common)
+    b.CreateStore(
+        lanes.base(lanes.analysis.rounds.common[index]),
+        b.CreateConstGEP2_32(round.arriving->getType(), round.leaving, stop.place, index));
+  b.CreateStore(b.CreateOr(b.CreateLoad(b.getInt32Ty(), round.awaited), 1U << stop.round),
+                round.awaited);
+}
 
 void emit_control_flow(Lanes& lanes, const Round& round) { ControlFlow(lanes, round).emit(); }
 

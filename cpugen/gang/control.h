@@ -17,6 +17,9 @@ struct Round {
   Value* leaving;  ///< Points to such a struct for each place.
 };
 
+/// Leaves the common values for the round behind a stop, and asks for that round.
+void announce_stop(Lanes& lanes, const Rounds::Stop& stop, const Round& round);
+
 /// Writes a function's body from the builder's position. It returns at the gang's next stop.
 void emit_control_flow(Lanes& lanes, const Round& round);
 

@@ -1,5 +1,7 @@
 #include "cpugen/gang/lanes.h"
 
+#include "cpugen/gang/instructions.h"
+
 namespace mekc::cpugen::gang {
 namespace {
 
@@ -13,13 +15,46 @@ Type* addressable(Type* type) {
                          std::max<unsigned>(8, PowerOf2Ceil(type->getIntegerBitWidth())));
 }
 
+/// Whether a scalar access does this for nothing, so that a narrower operand can be spilled.
+bool folds_into_address(const Instruction& instruction, const Shapes& shapes) {
+  if (isa<ZExtInst, SExtInst, AddrSpaceCastInst>(instruction)) return true;
+  const auto* address = dyn_cast<GetElementPtrInst>(&instruction);
+  return address && count_if(address->operand_values(), [&](const Value* operand) {
+                      return !shapes.of(operand).is_uniform();
+                    }) == 1;
+}
+
+/// Whether each lane can make this load just before `user` writes to shared memory. That saves
+/// the way through a vector and the stack.
+bool can_load_late(const Instruction& instruction, const Instruction& user, const Shapes& shapes) {
+  const auto* load = dyn_cast<LoadInst>(&instruction);
+  if (!load || !load->isSimple() || shapes.of(load->getOperand(0)).varying ||
+      !isa<StoreInst, AtomicRMWInst>(user) ||
+      !points_to_shared(user.getOperand(isa<StoreInst>(user) ? 1 : 0)))
+    return false;
+  // The host cannot pass an address in shared memory.
+  const auto* array = dyn_cast<Instruction>(getUnderlyingObject(load->getOperand(0), 0));
+  if (!array || !reads_parameter(*array)) return false;
+  // If it were made twice, it might see two values.
+  for (const Instruction* step = load; step != &user; step = step->user_back())
+    if (!step->hasOneUse()) return false;
+  return std::none_of(load->getIterator(), user.getIterator(),
+                      [](const Instruction& other) { return other.mayWriteToMemory(); });
+}
+
 } // namespace
 
+std::uint64_t FrameLayout::reserve(std::uint64_t bytes, Align alignment) {
+  widest = std::max(widest, alignment);
+  end = alignTo(end, alignment) + bytes;
+  return end - bytes;
+}
+
 Lanes::Lanes(Builder& builder, const Analysis& analysis, const Surroundings& surroundings,
-             bool has_avx512)
+             FrameLayout& frame, bool has_avx512)
     : b(builder), analysis(analysis), shapes(analysis.shapes), surroundings(surroundings),
       width(analysis.width), has_avx512(has_avx512), gang_start_(builder.GetInsertBlock()),
-      kept_(analysis.rounds.kept) {}
+      kept_(analysis.rounds.kept), frame_(frame) {}
 
 void Lanes::start_block(BasicBlock* block, Value* mask) {
   b.SetInsertPoint(block);
@@ -96,23 +131,24 @@ Value* Lanes::stack_slot(Type* type) {
 }
 
 Value* Lanes::frame_slot(std::uint64_t bytes, Align alignment) {
-  frame_alignment_ = std::max(frame_alignment_, alignment);
-  const std::uint64_t offset = alignTo(frame_end_, alignment);
-  frame_end_ = offset + bytes;
+  return in_frame(frame_.reserve(bytes, alignment));
+}
+
+Value* Lanes::in_frame(std::uint64_t offset) {
   return Builder(gang_start_, gang_start_->begin())
       .CreatePtrAdd(surroundings.frame, b.getInt64(offset));
 }
-
-std::uint64_t Lanes::frame_bytes() const { return alignTo(frame_end_, frame_alignment_); }
 
 Value* Lanes::slot(const Value* original, bool is_vector) {
   Value*& found = is_vector ? slots_[original].vector : slots_[original].base;
   if (found) return found;
   Type* type = is_vector ? widen(original->getType()) : original->getType();
   const DataLayout& layout = gang_start_->getDataLayout();
-  if (kept_.contains(original))
-    return found = frame_slot(layout.getTypeAllocSize(type), layout.getABITypeAlign(type));
-  return found = stack_slot(type);
+  if (!kept_.contains(original)) return found = stack_slot(type);
+  const auto [place, is_new] = frame_.offsets.try_emplace({original, is_vector});
+  if (is_new)
+    place->second = frame_.reserve(layout.getTypeAllocSize(type), layout.getABITypeAlign(type));
+  return found = in_frame(place->second);
 }
 
 Value* Lanes::base(Value* original) {
@@ -124,7 +160,7 @@ Value* Lanes::base(Value* original) {
 
 Value* Lanes::vector(Value* original) {
   if (Value* known = local_[original].vector) return known;
-  if (Constant* known = constant_vectors_.lookup(original)) return known;
+  if (Constant* known = frame_.constant_vectors.lookup(original)) return known;
   Value* built = shapes.has_vector(original)
                      ? b.CreateLoad(widen(original->getType()), slot(original, true))
                      : spread(base(original), shapes.of(original).stride);
@@ -141,7 +177,7 @@ Value* Lanes::in_side_branch(function_ref<Value*()> emit) {
 void Lanes::define(Instruction& original, Forms forms) {
   local_[&original] = forms;
   if (auto* constant = dyn_cast_or_null<Constant>(forms.vector)) {
-    constant_vectors_[&original] = constant;
+    frame_.constant_vectors[&original] = constant;
     forms.vector = nullptr;
   }
   if (!original.isUsedOutsideOfBlock(original.getParent())) return;
@@ -217,19 +253,28 @@ Value* Lanes::collect(Value* result, Value* lane, BasicBlock* after, unsigned& t
                            widen(element));
 }
 
+std::function<Value*(Value*)> Lanes::lane_reader(const Use& use, const Instruction& user,
+                                                 unsigned& taken) {
+  if (const Shape shape = shapes.of(use); !shape.varying && (shape.exact || is_address(use)))
+    return
+        [this, first = base(use), shape](Value* lane) { return spread(first, shape.stride, lane); };
+  const auto* source = cast<Instruction>(use);
+  if (source->getParent() != user.getParent() || !shapes.of(use).varying ||
+      !(folds_into_address(*source, shapes) || can_load_late(*source, user, shapes)))
+    return spill(vector(use), use->getType(), taken);
+  SmallVector<std::function<Value*(Value*)>> readers;
+  for (const Use& operand : source->operands())
+    readers.push_back(lane_reader(operand, user, taken));
+  return [=, this](Value* lane) {
+    return copy_with(b, *source,
+                     map_to_vector(readers, [&](const auto& read) { return read(lane); }));
+  };
+}
+
 Value* Lanes::for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<Value*>)> body) {
   unsigned taken = 0;
   SmallVector<std::function<Value*(Value*)>> readers;
-  for (const Use& use : original.operands()) {
-    const Shape shape = shapes.of(use);
-    if (shape.varying || (!shape.exact && !is_address(use))) {
-      readers.push_back(spill(vector(use), use->getType(), taken));
-    } else {
-      readers.emplace_back([this, first = base(use), shape](Value* lane) {
-        return spread(first, shape.stride, lane);
-      });
-    }
-  }
+  for (const Use& use : original.operands()) readers.push_back(lane_reader(use, original, taken));
   BasicBlock *before = b.GetInsertBlock(), *loop = new_block(), *after = new_block();
   b.CreateBr(loop);
   b.SetInsertPoint(loop);
@@ -245,7 +290,7 @@ Value* Lanes::for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<
   };
   // Counting would take as long as a store does.
   const unsigned per_turn =
-      all_active() && original.use_empty() && !isa<CallInst>(original) ? std::min(width, 4U) : 1;
+      all_active() && original.use_empty() && !isa<CallInst>(original) ? std::min(width, 8U) : 1;
   Value* result = run(lane);
   for (unsigned extra = 1; extra < per_turn; ++extra) run(b.CreateAdd(lane, b.getInt64(extra)));
   Value* results = original.use_empty() ? nullptr : collect(result, lane, after, taken);

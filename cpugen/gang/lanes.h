@@ -21,11 +21,23 @@ struct Forms {
   Value* vector = nullptr;
 };
 
+/// Where values wait while their gang is stopped. All code for one variant shares this.
+struct FrameLayout {
+  /// Returns an offset.
+  std::uint64_t reserve(std::uint64_t bytes, Align alignment);
+  std::uint64_t bytes() const { return alignTo(end, widest); }
+
+  std::uint64_t end = sizeof(std::uint32_t);
+  Align widest{64};
+  DenseMap<std::pair<const Value*, unsigned>, std::uint64_t> offsets; ///< Of bases, and vectors.
+  DenseMap<const Value*, Constant*> constant_vectors;                 ///< These need no place.
+};
+
 class Lanes {
 public:
   /// `builder` stands in the block with which each gang starts or resumes.
   Lanes(Builder& builder, const Analysis& analysis, const Surroundings& surroundings,
-        bool has_avx512);
+        FrameLayout& frame, bool has_avx512);
 
   Builder& b;
   const Analysis& analysis;
@@ -74,12 +86,15 @@ public:
 
   Value* stack_slot(Type* type);
   Value* frame_slot(std::uint64_t bytes, Align alignment);
-  std::uint64_t frame_bytes() const;
 
 private:
+  Value* in_frame(std::uint64_t offset);
   Value* slot(const Value* original, bool is_vector);
   /// Memory for the lanes of one vector, shared by all lane loops. `taken` counts those in use.
   Value* scratch(unsigned& taken);
+  /// Gives one lane's value of an operand of `user`.
+  std::function<Value*(Value*)> lane_reader(const Use& use, const Instruction& user,
+                                            unsigned& taken);
   std::function<Value*(Value*)> spill(Value* vector, Type* element, unsigned& taken);
   Value* collect(Value* result, Value* lane, BasicBlock* after, unsigned& taken);
   template <class Field>
@@ -87,12 +102,10 @@ private:
 
   BasicBlock* gang_start_;
   const DenseSet<const Value*>& kept_;
+  FrameLayout& frame_;
   Value* mask_ = nullptr;
   DenseMap<const Value*, Forms> local_, slots_;
-  DenseMap<const Value*, Constant*> constant_vectors_;
   SmallVector<Value*> scratch_;
-  std::uint64_t frame_end_ = sizeof(std::uint32_t);
-  Align frame_alignment_{64};
 };
 
 } // namespace mekc::cpugen::gang

@@ -2,6 +2,7 @@
 #include "cpugen/gang/instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 namespace mekc::cpugen::gang {
@@ -67,6 +68,47 @@ private:
            (lanes_.all_active() || size_ >= 4 || is_private_to_worker() || lanes_.has_avx512);
   }
 
+  /// The store of a step such as `cells[t] += cells[t + half]`, if this access is part of one.
+  /// When few lanes are left, each step reads what the last has just written, and the processor
+  /// forwards that only from an unmasked store to a load that lies within it.
+  const StoreInst* exchanging_store() const {
+    const auto is_run_in_shared = [&](const Instruction& access) {
+      const Value* pointer = getLoadStorePointerOperand(&access);
+      return pointer && points_to_shared(pointer) &&
+             lanes_.shapes.of(pointer).stride == accessed_bytes(access);
+    };
+    if (!is_run_in_shared(original_)) return nullptr;
+    bool has_loaded = false;
+    for (const Instruction& access : *original_.getParent()) {
+      if (!is_run_in_shared(access)) continue;
+      if (has_loaded && isa<StoreInst>(access) && !access.comesBefore(&original_))
+        return cast<StoreInst>(&access);
+      has_loaded |= isa<LoadInst>(access);
+    }
+    return nullptr;
+  }
+
+  /// Loads the aligned lines that a vector lies in, and shifts it out of them.
+  Value* load_through_lines(Value* first) {
+    constexpr unsigned word_bytes = 4, words = line_bytes / word_bytes;
+    Value* skew = b_.CreateAnd(b_.CreatePtrToInt(first, b_.getInt64Ty()), line_bytes - 1);
+    Value* start = b_.CreatePtrAdd(first, b_.CreateNeg(skew));
+    Type* line = FixedVectorType::get(b_.getInt32Ty(), words);
+    Value* skipped = b_.CreateTrunc(b_.CreateUDiv(skew, b_.getInt64(word_bytes)), b_.getInt32Ty());
+    Value* picks = b_.CreateAdd(b_.CreateVectorSplat(words, skipped), b_.CreateStepVector(line));
+    const unsigned count = lanes_.width * size_ / line_bytes;
+    const auto lines = map_to_vector(seq(count + 1), [&](unsigned index) -> Value* {
+      return b_.CreateAlignedLoad(line, b_.CreateConstGEP1_32(line, start, index), Align());
+    });
+    const auto pieces = map_to_vector(seq(count), [&](unsigned index) -> Value* {
+      return b_.CreateIntrinsic(
+          Intrinsic::x86_avx512_vpermi2var_d_512,
+          {b_.CreateFreeze(lines[index]), picks, b_.CreateFreeze(lines[index + 1])});
+    });
+    return b_.CreateBitCast(count == 1 ? pieces[0] : concatenateVectors(b_, pieces),
+                            lanes_.widen(type_));
+  }
+
   /// `mask` is null for all lanes.
   Value* consecutive(Value* first, Value* mask, bool descending = false) {
     const auto ordered = [&](Value* vector) {
@@ -74,6 +116,10 @@ private:
     };
     if (descending) first = lanes_.spread(first, -size_, b_.getInt32(lanes_.width - 1));
     Type* vector = lanes_.widen(type_);
+    const StoreInst* exchange = mask && lanes_.has_avx512 ? exchanging_store() : nullptr;
+    if (exchange && loads() && exchange->getPointerOperand() != pointer_ && !type_->isPointerTy() &&
+        size_ >= 4 && lanes_.width >= 16 && getLoadStoreAlignment(&original_) >= Align(4))
+      return load_through_lines(first);
     if (loads() && (!mask || is_private_to_worker()))
       return ordered(b_.CreateAlignedLoad(vector, first, Align()));
     if (!mask) return b_.CreateAlignedStore(ordered(stored()), first, Align());
@@ -81,9 +127,10 @@ private:
     if (loads())
       return ordered(
           b_.CreateMaskedLoad(vector, first, Align(), flags, Constant::getNullValue(vector)));
-    if (lanes_.has_avx512 || !is_private_to_worker())
+    if ((lanes_.has_avx512 && !exchange) || !is_private_to_worker())
       return b_.CreateMaskedStore(ordered(stored()), first, Align(), flags);
-    Value* old = b_.CreateAlignedLoad(vector, first, Align());
+    // Only if it is volatile does LLVM not make a masked store of this again.
+    Value* old = b_.CreateAlignedLoad(vector, first, Align(), exchange != nullptr);
     return b_.CreateAlignedStore(b_.CreateSelect(flags, ordered(stored()), old), first, Align());
   }
 

@@ -7,7 +7,6 @@ namespace mekc::cpugen::gang {
 namespace {
 
 constexpr StringLiteral first_lane_prefix = "first_lane.";
-constexpr std::int64_t line_bytes = 64;
 constexpr unsigned max_prefetched_accesses = 16;
 
 /// Computes the first lane's value as it will be some turns or blocks later.
@@ -97,24 +96,34 @@ void add_prefetches(Function& function, const LoopInfo& loops, const Shapes& sha
     const Spread spread = likely_spread(pointer, shapes);
     if (spread.scatters() || spread.stride <= 0) continue;
     LinearAddress address(pointer, function.getDataLayout());
-    if (any_of(covered, [&](const LinearAddress& other) {
-          return other.terms == address.terms &&
-                 std::abs(other.constant - address.constant) < line_bytes;
-        }))
-      continue;
-
+    const auto* near = find_if(covered, [&](const LinearAddress& other) {
+      return other.terms == address.terms &&
+             std::abs(other.constant - address.constant) < line_bytes;
+    });
     const Loop* loop = loop_that_stops(loops.getLoopFor(access->getParent()));
+    // A block that marches alone finds the lines of its halo in no cache.
+    const bool overhangs = loop && for_later_blocks && address.constant % line_bytes != 0;
+    const std::int64_t bytes = spread.stride * width;
+    SmallVector<std::int64_t> offsets;
+    for (std::int64_t offset = 0; near == covered.end() && offset < bytes; offset += line_bytes)
+      offsets.push_back(offset);
+    if (overhangs && address.constant > 0) offsets.push_back(bytes - 1);
+    if (overhangs && offsets.empty()) offsets.push_back(0);
+    if (offsets.empty()) continue;
+
     Value* later = loop ? Forecast(*access, shapes, loop).later(pointer) : nullptr;
     if (!loop && for_later_blocks) later = Forecast(*access, shapes, nullptr).later(pointer);
     if (!later) continue;
     covered.push_back(std::move(address));
     Builder b(access);
-    later = b.CreateAddrSpaceCast(later, b.getPtrTy());
-    for (std::int64_t offset = 0; offset < spread.stride * width; offset += line_bytes)
-      b.CreateIntrinsic(
-          b.getVoidTy(), Intrinsic::prefetch,
-          {b.CreatePtrAdd(later, b.getInt64(offset)), b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+    for (const std::int64_t offset : offsets) emit_prefetch(b, later, offset);
   }
+}
+
+void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset) {
+  Value* address = b.CreatePtrAdd(b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.getInt64(offset));
+  b.CreateIntrinsic(b.getVoidTy(), Intrinsic::prefetch,
+                    {address, b.getInt32(0), b.getInt32(2), b.getInt32(1)});
 }
 
 bool is_first_lane(const Value* value) {

@@ -11,6 +11,9 @@ namespace mekc::cpugen::gang {
 void add_prefetches(Function& function, const LoopInfo& loops, const Shapes& shapes, unsigned width,
                     bool for_later_blocks);
 
+/// Asks for a line in the second-level cache.
+void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset);
+
 /// Whether `value` is one that `add_prefetches` uses to read its operand's first lane.
 bool is_first_lane(const Value* value);
 

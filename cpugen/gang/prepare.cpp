@@ -175,12 +175,22 @@ void interleave(AllocaInst& variable, unsigned width) {
                        MDNode::get(variable.getContext(), ConstantAsMetadata::get(size)));
 }
 
+/// Such as `threadIdx.x % 32 == 0`, which is often a constant for a whole gang.
+bool is_place_in_block(const Value* value, unsigned depth = 2) {
+  if (context_field(value) == Field::thread || is_lane(value)) return true;
+  const auto* step = dyn_cast<Instruction>(value);
+  return step && depth > 0 &&
+         (isa<ICmpInst>(step) ||
+          is_contained({Instruction::And, Instruction::LShr}, step->getOpcode())) &&
+         isa<Constant>(step->getOperand(1)) && is_place_in_block(step->getOperand(0), depth - 1);
+}
+
 /// Cheaper to compute again than to carry from block to block, or across a barrier.
 bool is_recomputed(const Instruction& instruction, const Instruction& user) {
   if (is_launch_constant(&instruction)) return true;
   if (isa<ZExtInst, SExtInst>(instruction)) return isa<GetElementPtrInst>(user);
   return isa<GetElementPtrInst, AddrSpaceCastInst>(instruction) || context_field(&instruction) ||
-         is_lane(&instruction);
+         is_place_in_block(&instruction);
 }
 
 void recompute_operands(Instruction& user, DenseMap<Value*, Instruction*>& copies) {
@@ -241,6 +251,15 @@ bool is_launch_constant(const Value* value, unsigned depth) {
 }
 
 bool is_stop(const Value* value) { return is_barrier(value) || service_name(value) == pause_name; }
+
+bool ends_in_stop(const BasicBlock* block) {
+  const Instruction* last = block->getTerminator()->getPrevNode();
+  return last && is_stop(last);
+}
+
+bool ends_in_barrier(const BasicBlock* block) {
+  return ends_in_stop(block) && is_barrier(block->getTerminator()->getPrevNode());
+}
 
 std::uint64_t interleaved_element_bytes(const AllocaInst& variable) {
   const MDNode* mark = variable.getMetadata(interleaved_mark);

@@ -20,6 +20,8 @@ bool is_launch_constant(const Value* value, unsigned depth = 3);
 /// Whether a gang stops here for the others to catch up: at a barrier, or at a pause that `prepare`
 /// has put into a loop that strides through memory.
 bool is_stop(const Value* value);
+bool ends_in_stop(const BasicBlock* block);
+bool ends_in_barrier(const BasicBlock* block);
 
 /// Not zero if `prepare` has laid this local array out with the lanes' elements side by side.
 std::uint64_t interleaved_element_bytes(const AllocaInst& variable);

@@ -10,59 +10,6 @@ using BlockSet = DenseSet<const BasicBlock*>;
 /// The rounds that gangs wait for are bits of one word.
 constexpr unsigned max_rounds = 32;
 
-bool ends_in_barrier(const BasicBlock* block) {
-  return ends_in_stop(block) && is_barrier(block->getTerminator()->getPrevNode());
-}
-
-/// What would diverge if all threads of a block were one gang.
-class BlockDivergence {
-public:
-  BlockDivergence(Function& function, const LoopInfo& loops, bool mixes_blocks)
-      : schedule_(function, loops), mixes_blocks_(mixes_blocks) {
-    for (bool changed = true; changed;) {
-      changed = false;
-      for (const Step& step : schedule_.steps())
-        if (step.block)
-          for (const Instruction& instruction : *step.block)
-            if (!varies(&instruction) && may_vary(instruction))
-              changed |= varying_.insert(&instruction).second;
-      while (schedule_.propagate(
-          [&](const BranchInst& branch) { return varies(branch.getCondition()); }))
-        changed = true;
-    }
-  }
-
-  bool varies(const Value* value) const { return varying_.contains(value); }
-
-  /// Whether all threads that wait at a barrier wait at the same one, in the same turn of any loop.
-  bool barriers_are_in_step() const {
-    const BlockSet staying =
-        blocks_before(*schedule_.steps()[0].block->getParent(), ends_in_barrier);
-    return all_of(schedule_.steps(), [&](const Step& step) {
-      return !step.block || !ends_in_barrier(step.block) ||
-             none_of(step.deferred,
-                     [&](unsigned index) { return staying.contains(schedule_.next_block(index)); });
-    });
-  }
-
-private:
-  bool may_vary(const Instruction& instruction) const {
-    if (const std::optional<Field> field = context_field(&instruction))
-      return field < Field::block_size || (field == Field::block && mixes_blocks_);
-    if (any_of(instruction.operand_values(), [&](const Value* value) { return varies(value); }))
-      return true;
-    if (isa<PHINode>(instruction)) return schedule_.step_of(instruction.getParent()).joins;
-    if (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction)) return true;
-    // Gangs read at different times, between which memory may change.
-    return isa<AllocaInst>(instruction) ||
-           (instruction.mayReadOrWriteMemory() && !reads_parameter(instruction));
-  }
-
-  Schedule schedule_;
-  bool mixes_blocks_;
-  DenseSet<const Value*> varying_;
-};
-
 /// Where lanes go on after a stop: behind it, and wherever others were waiting.
 SmallVector<const BasicBlock*> resumed_blocks(const Schedule& schedule, const BasicBlock* stop) {
   SmallVector<const BasicBlock*> blocks{stop->getSingleSuccessor()};
@@ -101,13 +48,8 @@ std::size_t instructions_before_stops(SmallVector<const BasicBlock*> pending) {
 
 } // namespace
 
-bool ends_in_stop(const BasicBlock* block) {
-  const Instruction* last = block->getTerminator()->getPrevNode();
-  return last && is_stop(last);
-}
-
-Rounds::Rounds(Function& function, const LoopInfo& loops, const Schedule& schedule,
-               const Shapes& shapes, bool mixes_blocks) {
+Rounds::Rounds(Function& function, const Schedule& schedule, const Shapes& shapes,
+               const BlockDivergence& divergence, bool has_whole_gangs) {
   DenseMap<const BasicBlock*, SmallVector<const BasicBlock*>> resumed;
   std::size_t copied = instructions_before_stops({&function.getEntryBlock()});
   for (const bool barriers : {false, true}) {
@@ -121,13 +63,21 @@ Rounds::Rounds(Function& function, const LoopInfo& loops, const Schedule& schedu
   }
   if (stops_.empty()) return;
 
-  const BlockDivergence divergence(function, loops, mixes_blocks);
   specialises = count <= max_rounds && divergence.barriers_are_in_step() &&
                 copied <= 2 * function.getInstructionCount() + 200;
   if (!specialises) {
     for (auto& [block, stop] : stops_) stop = {ends_in_barrier(block) ? 2U : 1U};
     count = 3;
   }
+  for (auto& [block, stop] : stops_)
+    stop.shares_states = specialises && ends_in_barrier(block) &&
+                         all_of(drop_begin(resumed[block]),
+                                [](const BasicBlock* other) { return succ_empty(other); });
+  all_arrive =
+      specialises && has_whole_gangs && all_of(stops_, [&](const auto& stop) {
+        return !ends_in_barrier(stop.first) || (divergence.gathers_all(stop.first) &&
+                                                schedule.step_of(stop.first).deferred.empty());
+      });
 
   const DominatorTree dominators(function);
   for (Instruction& value : instructions(function)) {

@@ -5,6 +5,7 @@
 // Pauses have lower numbers than barriers, so a barrier opens only when no gang is paused.
 #pragma once
 
+#include "cpugen/gang/block_divergence.h"
 #include "cpugen/gang/shapes.h"
 
 namespace mekc::cpugen::gang {
@@ -17,27 +18,33 @@ public:
     /// Where gangs leave `common` values. All barriers share one place, and each pause has its own.
     unsigned place = 0;
     SmallVector<unsigned> common; ///< Those that are needed after this stop.
+    /// A gang's frame looks the same at all such barriers, so an idle gang need not run between
+    /// two of them.
+    bool shares_states = false;
   };
 
-  /// With `mixes_blocks`, the gangs of several blocks pause together.
-  Rounds(Function& function, const LoopInfo& loops, const Schedule& schedule, const Shapes& shapes,
-         bool mixes_blocks);
+  Rounds(Function& function, const Schedule& schedule, const Shapes& shapes,
+         const BlockDivergence& divergence, bool has_whole_gangs);
 
-  const Stop& stop_after(const BasicBlock* block) const { return stops_.find(block)->second; }
+  const Stop& stop_after(BasicBlock* block) const { return stops_.find(block)->second; }
+  /// The block whose stop opens this round, if rounds are specialised.
+  BasicBlock& stop_before(unsigned round) const { return *stops_.begin()[round - 1].first; }
   bool has_stops() const { return !stops_.empty(); }
+  /// Whether each gang's frame must say where it waits.
+  bool needs_states() const { return has_stops() && (!all_arrive || pause_count > 0); }
 
   unsigned count = 1, pause_count = 0;
   /// Whether each round is worth a copy of the code that it can reach.
   bool specialises = true;
+  /// Whether every barrier is reached by all lanes of all gangs, or by none.
+  bool all_arrive = false;
   /// Values that survive a stop in each gang's frame.
   DenseSet<const Value*> kept;
   /// Values that survive a stop only once, since all gangs that wait there agree on them.
   SmallVector<Instruction*> common;
 
 private:
-  MapVector<const BasicBlock*, Stop> stops_;
+  MapVector<BasicBlock*, Stop> stops_;
 };
-
-bool ends_in_stop(const BasicBlock* block);
 
 } // namespace mekc::cpugen::gang

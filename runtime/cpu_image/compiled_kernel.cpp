@@ -90,8 +90,10 @@ const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) c
   const format::GangCode* chosen = nullptr;
   for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count)) {
     const bool divides = row_length % code.width == 0;
-    if (code.fit == format::Fit::exact_rows) {
-      if (row_length == code.width) return &code;
+    if (code.row_length != 0 && code.row_length != row_length) continue;
+    if (code.fit == format::Fit::exact_rows) return &code;
+    if (code.fit == format::Fit::one_row) {
+      if (divides && launch.block[1] * launch.block[2] == 1) chosen = &code;
     } else if (code.fit == format::Fit::flat) {
       if (!chosen) return &code;
     } else if (divides || (!has(format::needs_warps) && (!chosen || row_length > 4 * code.width))) {
@@ -145,6 +147,7 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
   const unsigned most_together = code.pauses && has(format::mixes_blocks)
                                      ? std::max<std::size_t>(1, frame_budget / block_frame_bytes)
                                      : 1;
+  const bool runs_whole_rows = has(format::streams) || !has(format::mixes_blocks);
   std::byte* frames = worker.frames.reserve(block_frame_bytes * most_together);
   worker.deferred_atomics.clear();
   context.deferred_atomics = worker.deferred_atomics.table();
@@ -159,7 +162,7 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
       for (; context.block[0] < row_end; context.block[0] = context.block_x_end) {
         const unsigned together = std::min(most_together, row_end - context.block[0]);
         if (together != listed) list_gangs(worker, context, code, listed = together);
-        context.block_x_end = has(format::streams) ? row_end : context.block[0] + together;
+        context.block_x_end = runs_whole_rows ? row_end : context.block[0] + together;
         code.run(&context, context.parameters, frames);
       }
     }

@@ -7,7 +7,7 @@
 
 namespace mekong::cpu::format {
 
-constexpr std::uint64_t version = 3;
+constexpr std::uint64_t version = 4;
 constexpr const char* table_symbol = "mekong_cpu_image";
 constexpr unsigned warp_size = 32;
 /// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
@@ -57,7 +57,7 @@ struct Context {
   // Only for gang code.
   const Gang* gangs; ///< With `streams`, only the first of each row.
   std::uint32_t gang_count;
-  std::uint32_t block_x_end; ///< With `streams`, the blocks from `block[0]` up to this one run.
+  std::uint32_t block_x_end; ///< The blocks from `block[0]` up to this one run.
   DeferredAtomics* deferred_atomics;
   std::uint32_t lead; ///< How many blocks, or turns of a loop, to prefetch ahead.
 };
@@ -68,6 +68,7 @@ struct Context {
 enum class Fit : std::uint64_t {
   any_rows,   ///< Each row is cut into gangs, of which the last may be partial.
   exact_rows, ///< Each row is one gang, so the block's size along x must be the width.
+  one_row,    ///< The block must be a single row, of whole gangs.
   flat        ///< All rows are one run, in which a gang's `first_thread[0]` counts.
 };
 
@@ -75,6 +76,7 @@ enum class Fit : std::uint64_t {
 struct GangCode {
   std::uint64_t width;
   Fit fit;
+  std::uint64_t row_length; ///< The only size along x that blocks may have. Zero for any.
   std::uint64_t frame_bytes;
   /// Whether gangs stop after each turn of a loop, so that neighbours go through memory together.
   std::uint64_t pauses;

@@ -12,21 +12,23 @@ using namespace mekc::test;
 
 namespace {
 
-constexpr unsigned input_size = 4096, outputs_per_thread = 9;
+constexpr unsigned input_size = 8192, outputs_per_thread = 9;
 
 /// Writes kernels that are free of races and undefined behaviour, and that end.
 class KernelWriter {
 public:
   explicit KernelWriter(unsigned seed) : random_(seed) {}
 
-  std::string kernel(const std::string& name) {
+  std::string kernel(const std::string& name, bool has_rows) {
     uses_warps_ = below(4) == 0;
     uses_barriers_ = below(3) != 0;
     fields_ = pick({"2", "3", "4"});
-    return "extern \"C\" __global__ void " + name +
+    return std::string(has_rows ? "#define Y threadIdx.y\n#define ROWS blockDim.y\n"
+                                : "#define Y 0\n#define ROWS 1\n") +
+           "extern \"C\" __global__ void " + name +
            R"((const unsigned* in, unsigned* out, unsigned n) {
       __shared__ unsigned cells[256], tile[13][22];
-      const unsigned size = blockDim.x * blockDim.y, rank = threadIdx.y * blockDim.x + threadIdx.x;
+      const unsigned size = blockDim.x * ROWS, rank = Y * blockDim.x + threadIdx.x;
       const unsigned id = blockIdx.x * size + rank, total = gridDim.x * size;
       unsigned *records = out + 4 * total, *bins = out + 8 * total;
       unsigned v0 = id, v1 = n, v2 = threadIdx.x, v3 = in[id], local[4] = {};
@@ -35,7 +37,8 @@ public:
                                         "+= size) (&tile[0][0])[i] = i; __syncthreads();"
                                       : "") +
            statements(3, true, false) +
-           "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n" + last_atomic() + "}\n";
+           "out[id] ^= v0 + 3 * v1 + 5 * v2 + 7 * v3 + local[n % 4];\n" + last_atomic() +
+           "}\n#undef Y\n#undef ROWS\n";
   }
 
 private:
@@ -72,7 +75,9 @@ private:
   }
 
   std::string value(unsigned depth) {
-    if (depth == 0) return pick({variable(), variable(), "id", "threadIdx.x", "n", number(40)});
+    // Clang makes poison of a constant divided by a constant zero.
+    if (depth == 0)
+      return pick({variable(), variable(), "id", "threadIdx.x", "n", "(1+" + number(40) + ")"});
     const std::string left = value(depth - 1), right = value(depth - 1);
     return "(" +
            pick({left + pick({"+", "-", "+", "^", "*", "/", "%"}) + right, left + "+" + number(9),
@@ -92,7 +97,7 @@ private:
 
   std::string patterned_statement(bool together) {
     const std::string target = variable();
-    switch (below(together && uses_barriers_ ? 9 : 6)) {
+    switch (below(together && uses_barriers_ ? 11 : 7)) {
     case 0:
     case 1:
       return target + "+=" + patterned_read() + ";\n";
@@ -105,15 +110,23 @@ private:
       return "for(unsigned z=n%2;z<n%5;++z)out[id+total*z]+=z+" + target + "++;\n";
     case 5:
       return "out[id+total*(id/n%4)]+=" + value(1) + ";\n";
-    case 6:
+    case 6: // Gangs run in lockstep.
+      return "{float sum=0;for(unsigned j=0;j<" + pick({"n", "13"}) +
+             ";++j)sum+=((const float*)in)[" + pick({"id+j", "Y+j*32+threadIdx.x"}) + "];" +
+             target + "+=__builtin_bit_cast(unsigned,sum);}\n";
+    case 8: // The last gangs are idle.
+      return "__syncthreads();if(" + pick({"rank", "threadIdx.x", "threadIdx.x/32"}) +
+             pick({"<", "<=", "==", ">"}) + pick({"n", "2", "64", "blockIdx.x*30"}) +
+             ")cells[rank]+=" + value(1) + ";__syncthreads();\n";
+    case 9:
       return "cells[rank]=v0;__syncthreads();for(unsigned s=size/2;s>0;s/=2){"
              "if(rank<s)cells[rank]+=cells[rank+s]*s;__syncthreads();}" +
              target + "+=cells[0];__syncthreads();\n";
     case 7: // A row of threads fills a longer row of a tile.
       return "for(unsigned "
-             "x=threadIdx.x;x<22;x+=blockDim.x)tile[threadIdx.y][x]=in[id-threadIdx.x+(x<2?0:x-2)];"
+             "x=threadIdx.x;x<22;x+=blockDim.x)tile[Y][x]=in[id-threadIdx.x+(x<2?0:x-2)];"
              "__syncthreads();" +
-             target + "+=tile[threadIdx.y][threadIdx.x%3];__syncthreads();\n";
+             target + "+=tile[Y][threadIdx.x%3];__syncthreads();\n";
     default:
       return "tile[" +
              pick({"rank/20][rank%20", "rank/22][rank%22", "(int)rank/22][(int)rank%22"}) +
@@ -185,8 +198,9 @@ TEST_CASE("random kernels give the same result in gangs as thread by thread") {
   const unsigned seed = GENERATE_COPY(range(0U, wanted ? unsigned(std::stoul(wanted)) : 2U));
   KernelWriter writer(seed);
   std::vector<std::string> kernels(12);
+  const auto has_rows = [](std::size_t index) { return index % 2 == 0; };
   for (std::size_t index = 0; index < kernels.size(); ++index)
-    kernels[index] = writer.kernel("k" + std::to_string(index));
+    kernels[index] = writer.kernel("k" + std::to_string(index), has_rows(index));
   const auto image = mekong::cpu::Image::load(
       compile_image(std::accumulate(kernels.begin(), kernels.end(), std::string()),
                     // Without AVX-512, masks take other paths.
@@ -195,7 +209,9 @@ TEST_CASE("random kernels give the same result in gangs as thread by thread") {
   std::vector<unsigned> input(input_size);
   std::ranges::generate(input, [random = std::mt19937(seed)]() mutable { return random() % 70; });
   for (std::size_t index = 0; index < kernels.size(); ++index) {
-    for (const auto [x, y] : {std::pair{64U, 2U}, {32U, 3U}, {16U, 4U}, {8U, 3U}, {37U, 2U}}) {
+    using Blocks = std::vector<std::pair<unsigned, unsigned>>;
+    for (const auto& [x, y] : has_rows(index) ? Blocks{{64, 2}, {32, 3}, {16, 5}, {8, 3}, {37, 2}}
+                                              : Blocks{{256, 1}, {160, 1}, {32, 1}, {74, 1}}) {
       const auto run = [&, x = x, y = y](Checker* checker) {
         constexpr unsigned blocks = 4;
         std::vector<unsigned> out(outputs_per_thread * blocks * x * y);
