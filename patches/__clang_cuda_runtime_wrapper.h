@@ -7,7 +7,32 @@
 
 #include <mekc/unsynchronised_warp_calls.h>
 
+// Clang reads headers that nvcc does not, such as cuda.h. They use these names, which programs
+// define on the command line, as in -DN=1024.
+#pragma push_macro("N")
+#undef N
+#pragma push_macro("V")
+#undef V
+#pragma push_macro("X")
+#undef X
+#pragma push_macro("Y")
+#undef Y
+#pragma push_macro("X1")
+#undef X1
+#pragma push_macro("X2")
+#undef X2
+#pragma push_macro("MAT")
+#undef MAT
+
 #include_next <__clang_cuda_runtime_wrapper.h>
+
+#pragma pop_macro("N")
+#pragma pop_macro("V")
+#pragma pop_macro("X")
+#pragma pop_macro("Y")
+#pragma pop_macro("X1")
+#pragma pop_macro("X2")
+#pragma pop_macro("MAT")
 
 // nvcc's own headers bring these in, and programs rely on that.
 #include <assert.h>

@@ -67,3 +67,12 @@ says "Compiling entry function '_Z5scalePi' for 'sm_80'" \
   -Xcompiler '-DFROM_XCOMPILER -fno-gnu-unique' \
   -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80
 runs_split ./app
+
+# Short names are the program's to define, unless nvcc's headers use them too, as they do T and U.
+names=({A..S} {V..Z} X1 X2 MAT)
+for name in "${names[@]}"; do echo "static_assert($name == 7, \"\");"; done | cat - app.cu >sizes.cu
+sizes=("${names[@]/#/-D}")
+for cache in '' "$work/cache"; do
+  MEKC_CACHE=$cache quietly mekc "${sizes[@]/%/=7}" sizes.cu -o sizes
+  runs_split ./sizes
+done
