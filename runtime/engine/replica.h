@@ -39,8 +39,10 @@ struct Replica {
   /// Makes `queue` wait for the work that conflicts with a use of `bytes`.
   void order(Queue& queue, const Region* bytes, bool writing) const {
     if (bytes && details) {
-      queue.await(details->writes.latest(*bytes));
-      if (writing) queue.await(details->reads.latest(*bytes));
+      const auto is_foreign = [&](Fence fence) { return fence.queue != &queue; };
+      if (std::ranges::any_of(writes, is_foreign)) queue.await(details->writes.latest(*bytes));
+      if (writing && std::ranges::any_of(reads, is_foreign))
+        queue.await(details->reads.latest(*bytes));
       return;
     }
     queue.await(writes);

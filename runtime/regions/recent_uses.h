@@ -16,9 +16,10 @@ public:
   RecentUses() = default;
   explicit RecentUses(Mark of_all) : older_(of_all), all_(std::move(of_all)) {}
 
-  /// Covers every use of `bytes`.
-  Mark latest(const Region& bytes) const {
-    Mark mark = older_;
+  /// Covers `mark`, and every use of `bytes`.
+  Mark latest(const Region& bytes, Mark mark = {}) const {
+    mark.add(older_);
+    if (covers(mark, all_)) return mark;
     const ByteRange hull = bytes.hull();
     // The newest first: in a chain of launches it covers the rest, which then need no look.
     for (std::size_t left = uses_.size(), at = oldest_; left > 0; --left) {

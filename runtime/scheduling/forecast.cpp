@@ -17,14 +17,18 @@ void Forecast::restart() { now_ = end_; }
 
 Readiness Forecast::inputs(const Division& division, std::span<Usage* const> usage) const {
   Readiness ready = now_;
-  for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
+  // The array that was written last usually covers the others, whose bytes then need no look.
+  const auto ready_at = [](const Usage* of) { return of->results.latest().critical_path; };
+  const std::size_t newest = std::ranges::max_element(usage, {}, ready_at) - usage.begin();
+  for (std::size_t i = 0; i < usage.size(); ++i) {
+    const std::size_t allocation = (newest + i) % usage.size();
     const RecentUses<Readiness>& results = usage[allocation]->results;
     if (!is_told_by_bytes(division, *usage[allocation])) {
       ready.add(results.latest());
       continue;
     }
     for (const Part& part : division.parts)
-      ready.add(results.latest(part.uses[allocation].needs | part.uses[allocation].writes));
+      ready = results.latest(part.uses[allocation].needs | part.uses[allocation].writes, ready);
   }
   return ready;
 }

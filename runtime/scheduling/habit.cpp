@@ -67,8 +67,10 @@ std::optional<double> Habit::pace(Place device) const {
 }
 
 void Habit::measure(const Timing& timing) {
-  auto [device, operations, seconds, crowding, fresh_bytes] = timing;
-  if (fresh_bytes > seconds * dominant_fresh_bytes_per_second) return;
+  auto [device, operations, seconds, crowding, fresh_bytes, expected_seconds] = timing;
+  // A time that went mostly on mapping is only an upper bound.
+  if (fresh_bytes > seconds * dominant_fresh_bytes_per_second && seconds >= expected_seconds)
+    return;
   // Devices that share cores take turns within a long part, but run a short one through.
   if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
   const double measured = std::max(seconds, 1e-9) / operations;

@@ -33,6 +33,7 @@ struct Timing {
   double operations, seconds;
   double crowding = 1;
   double fresh_bytes = 0; ///< Of memory that the device used for the first time.
+  double expected_seconds = 0;
 };
 
 class Habit {

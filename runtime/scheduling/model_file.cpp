@@ -24,6 +24,10 @@ constexpr std::uintmax_t max_file_bytes = 16 << 20;
 constexpr double min_seconds = 1e-30, max_seconds = 1e3;
 /// A smaller change decides nothing that matters, and is not worth a write.
 constexpr double notable_ratio = 1.3;
+/// The times of shorter launches change that much from run to run.
+constexpr double min_notable_seconds = 20e-6;
+
+double operations_of(int size) { return std::ldexp(1.0, 2 * size); }
 
 Json json_of(const std::map<std::string, Samples>& series) {
   Json json = Json::object();
@@ -38,7 +42,7 @@ Json json_of(const PerformanceModel& model) {
     Json sizes = Json::array();
     for (const auto& [size, paces] : kernel.paces)
       sizes.push_back(
-          {{"operations", std::ldexp(1.0, 2 * size)}, {"seconds_per_operation", json_of(paces)}});
+          {{"operations", operations_of(size)}, {"seconds_per_operation", json_of(paces)}});
     kernels[name] = {{"launches", kernel.launches},
                      {"hidden", kernel.is_hidden},
                      {"planning_seconds", kernel.planning.values()},
@@ -108,7 +112,13 @@ bool has_news(const std::map<Key, Value>& now, const std::map<Key, Value>& then)
 }
 
 bool has_news(const KernelMeasurements& now, const KernelMeasurements& then) {
-  return differ(now.launches, then.launches, notable_ratio) || has_news(now.paces, then.paces) ||
+  auto paces = now.paces;
+  for (auto& [size, of_kinds] : paces)
+    std::erase_if(of_kinds, [&](const auto& entry) {
+      return operations_of(size) * entry.second.median() < min_notable_seconds &&
+             then.paces.contains(size);
+    });
+  return differ(now.launches, then.launches, notable_ratio) || has_news(paces, then.paces) ||
          has_news(now.planning, then.planning) || now.is_hidden != then.is_hidden;
 }
 

@@ -24,6 +24,8 @@ constexpr Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
 constexpr double warm_up_seconds = 10e-3;
 /// The host is that slow between any two calls now and then.
 constexpr double min_hidden_seconds = 100e-6;
+/// Looking at a kernel's indices takes a good part of this.
+constexpr double min_seconds_to_inspect = 1e-3;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
 
@@ -61,9 +63,10 @@ Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
 }
 
 bool Scheduler::is_trifle(const Habit& habit, double work, Place device) const {
-  const double pace = habit.pace(device).value_or(unmeasured_slowdown /
-                                                  machine_[device].speed.operations_per_second);
-  return work * pace < min_task_seconds;
+  const std::optional<double> pace = habit.pace(device);
+  if (pace && work * *pace * habit.horizon({1, 1, 1}) < min_seconds_to_inspect) return true;
+  const double guess = unmeasured_slowdown / machine_[device].speed.operations_per_second;
+  return work * pace.value_or(guess) < min_task_seconds;
 }
 
 bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {
@@ -244,7 +247,12 @@ void Scheduler::time_part(Queue& queue, const Verdict& verdict, const Choice& ch
                       machine_.occupancy(device, block_count(part.blocks), launch.block);
   // A part with little of the work is mostly overhead.
   if (size_class(work * choice.devices.size()) < habit.size - 1) return submit();
-  Timing timing{device, work, 0, machine_.crowding(choice.devices), verdict.fresh_bytes};
+  Timing timing{device,
+                work,
+                0,
+                machine_.crowding(choice.devices),
+                verdict.fresh_bytes,
+                habit.pace(device) ? 0 : verdict.estimate.compute};
   meter_.time(queue, submit, [&habit, timing](double seconds) mutable {
     timing.seconds = seconds;
     habit.measure(timing);

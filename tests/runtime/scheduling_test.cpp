@@ -205,6 +205,17 @@ TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is ne
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
 
+TEST_CASE_METHOD(Plate, "such a launch still corrects a guess that was slower") {
+  set_up(1000, 2);
+  Habit fresh(*machine, measured.kernels["other"], 0, 0);
+  Timing timing{left, 1e9, 2, 1, 1e10, 1};
+  fresh.measure(timing);
+  CHECK_FALSE(fresh.pace(left));
+  timing.expected_seconds = 6;
+  fresh.measure(timing);
+  CHECK(fresh.pace(left) == 2e-9);
+}
+
 TEST_CASE_METHOD(Plate, "a triangle is cut by work") {
   set_up(1000, 4);
   counted.work = [](const FootprintQuery& query) {
