@@ -28,7 +28,7 @@ void prefetch_rows(Lanes& lanes, Value* offset, function_ref<Value*(Value*)> add
   b.CreateCondBr(b.CreateIsNull(b.CreateAnd(offset, line_bytes - 1)), new_line, after);
   b.SetInsertPoint(new_line);
   for (const unsigned lane : seq(lanes.width))
-    emit_prefetch(b, address_of(b.getInt64(lane)), lines_ahead * line_bytes);
+    emit_prefetch(b, address_of(b.getInt64(lane)), lines_ahead * line_bytes, Cache::second_level);
   b.CreateBr(after);
   b.SetInsertPoint(after);
 }

@@ -289,8 +289,12 @@ Value* Lanes::for_each_lane(Instruction& original, function_ref<Value*(ArrayRef<
     return body(map_to_vector(readers, [&](const auto& read) { return read(which); }));
   };
   // Counting would take as long as a store does.
-  const unsigned per_turn =
-      all_active() && original.use_empty() && !isa<CallInst>(original) ? std::min(width, 8U) : 1;
+  const bool counts_in_shared =
+      isa<AtomicRMWInst>(original) && points_to_shared(original.getOperand(0));
+  const unsigned most_per_turn = counts_in_shared ? width : 8;
+  const unsigned per_turn = all_active() && original.use_empty() && !isa<CallInst>(original)
+                                ? std::min(width, most_per_turn)
+                                : 1;
   Value* result = run(lane);
   for (unsigned extra = 1; extra < per_turn; ++extra) run(b.CreateAdd(lane, b.getInt64(extra)));
   Value* results = original.use_empty() ? nullptr : collect(result, lane, after, taken);

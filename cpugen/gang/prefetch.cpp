@@ -116,14 +116,15 @@ void add_prefetches(Function& function, const LoopInfo& loops, const Shapes& sha
     if (!later) continue;
     covered.push_back(std::move(address));
     Builder b(access);
-    for (const std::int64_t offset : offsets) emit_prefetch(b, later, offset);
+    for (const std::int64_t offset : offsets) emit_prefetch(b, later, offset, Cache::first_level);
   }
 }
 
-void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset) {
+void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset, Cache cache) {
   Value* address = b.CreatePtrAdd(b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.getInt64(offset));
-  b.CreateIntrinsic(b.getVoidTy(), Intrinsic::prefetch,
-                    {address, b.getInt32(0), b.getInt32(2), b.getInt32(1)});
+  b.CreateIntrinsic(
+      b.getVoidTy(), Intrinsic::prefetch,
+      {address, b.getInt32(0), b.getInt32(static_cast<unsigned>(cache)), b.getInt32(1)});
 }
 
 bool is_first_lane(const Value* value) {

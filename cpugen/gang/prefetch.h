@@ -11,8 +11,10 @@ namespace mekc::cpugen::gang {
 void add_prefetches(Function& function, const LoopInfo& loops, const Shapes& shapes, unsigned width,
                     bool for_later_blocks);
 
-/// Asks for a line in the second-level cache.
-void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset);
+/// As LLVM's prefetches number them.
+enum class Cache { second_level = 2, first_level = 3 };
+
+void emit_prefetch(Builder& b, Value* pointer, std::int64_t offset, Cache cache);
 
 /// Whether `value` is one that `add_prefetches` uses to read its operand's first lane.
 bool is_first_lane(const Value* value);
