@@ -10,9 +10,19 @@ constexpr StringLiteral use_known_rows =
     "instcombine<no-verify-fixpoint>,simplifycfg,loop-unroll<O2;no-partial;no-peeling;no-runtime;"
     "upperbound>,instcombine<no-verify-fixpoint>,simplifycfg";
 
-void assume_row_length(CallInst& call, unsigned length) {
+bool is_factor(const Use& use) {
+  const auto* user = cast<Instruction>(use.getUser());
+  return isa<CastInst>(user) ? any_of(user->uses(), is_factor)
+                             : user->getOpcode() == Instruction::Mul;
+}
+
+void assume_row_length(CallInst& call, Variant variant) {
+  const unsigned length = variant.row_length;
+  // A grid-stride loop is recognised by its product with the block's size.
   if (context_field(&call) == Field::block_size)
-    call.replaceAllUsesWith(ConstantInt::get(call.getType(), length));
+    call.replaceUsesWithIf(ConstantInt::get(call.getType(), length), [&](const Use& use) {
+      return variant.fit == Fit::exact_rows || !is_factor(use);
+    });
   if (context_field(&call) == Field::thread)
     call.addRangeRetAttr(ConstantRange(APInt(32, 0), APInt(32, length)));
 }
@@ -84,7 +94,7 @@ bool specialise(Function& function, Variant variant, const Target& target) {
   if (variant.row_length == 0) return true;
   const std::size_t loops_before = loops_with_barriers(function);
   if (variant.fit == Fit::one_row && loops_before == 0) return false;
-  for (CallInst* call : calls) assume_row_length(*call, variant.row_length);
+  for (CallInst* call : calls) assume_row_length(*call, variant);
   target.run_passes(function, use_known_rows);
   // One row's length matters where it counts the rounds, as in a tree.
   return variant.fit == Fit::exact_rows || loops_with_barriers(function) < loops_before;
