@@ -87,6 +87,18 @@ void make_textures_variables(llvm::Module& module) {
   }
 }
 
+/// The tables of abstract classes point to these, and no library has them for a device.
+void define_virtual_stubs(llvm::Module& module) {
+  for (const char* name : {"__cxa_pure_virtual", "__cxa_deleted_virtual"}) {
+    llvm::Function* stub = module.getFunction(name);
+    if (!stub || !stub->isDeclaration()) continue;
+    stub->setLinkage(llvm::GlobalValue::InternalLinkage);
+    llvm::IRBuilder<> code(llvm::BasicBlock::Create(module.getContext(), "", stub));
+    code.CreateIntrinsic(llvm::Intrinsic::trap, {});
+    code.CreateUnreachable();
+  }
+}
+
 } // namespace
 
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
@@ -102,6 +114,7 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
 void prepare_device_module(llvm::Module& module) {
   make_textures_variables(module);
   mark_managed_variables(module);
+  define_virtual_stubs(module);
 }
 
 void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }
