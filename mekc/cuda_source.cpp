@@ -139,7 +139,8 @@ private:
         pass.erase(pass.begin() + at, pass.begin() + at + 2);
     // Includes that only this side has are still spelt relative to the original source.
     const llvm::StringRef folder = llvm::sys::path::parent_path(path_);
-    pass += {"-iquote", folder.empty() ? "." : folder.str()};
+    pass =
+        toolchain_.with_header_detour(pass + Words{"-iquote", folder.empty() ? "." : folder.str()});
     action += {"-ffile-prefix-map=" + plan_.scratch.path() + "=."};
     if (is_relocatable()) action.push_back("-cuid=" + source_.id);
     action += colour_flags() + as_cuda(rewritten_);

@@ -142,8 +142,21 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
   if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
-  return command + leniency + implicit_flags() + options_.preprocessor_flags +
-         options_.warning_flags;
+  return with_header_detour(command + leniency + implicit_flags() + options_.preprocessor_flags +
+                            options_.warning_flags);
+}
+
+Words Toolchain::with_header_detour(Words pass) const {
+  for (std::size_t at = 1; at < pass.size(); ++at) {
+    llvm::StringRef folder = pass[at];
+    if (pass[at - 1] != "-I" && pass[at - 1] != "-iquote" && !folder.consume_front("-I")) continue;
+    if (folder.empty() || !fs::exists(folder + "/cuda.h") ||
+        fs::equivalent(folder, toolkit_.headers()))
+      continue;
+    pass.insert(pass.begin() + 1, {"-iquote", patch_headers() + "/mekc/detour"});
+    break;
+  }
+  return pass;
 }
 
 Words Toolchain::device_pass(const Architecture& architecture) const {

@@ -21,6 +21,8 @@ public:
   Words device_pass(const Architecture& architecture) const;
   /// Clang, reading the host side.
   Words host_pass() const;
+  /// Lets Clang's headers find the toolkit's cuda.h, if a folder of `pass` has another.
+  Words with_header_detour(Words pass) const;
   /// Clang, turning unoptimised device IR into PTX.
   Words ptx_generator(const Architecture& architecture) const;
   Words ptxas(const Architecture& cubin) const;

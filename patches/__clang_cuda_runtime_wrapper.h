@@ -24,7 +24,9 @@
 #pragma push_macro("MAT")
 #undef MAT
 
+#define MEKC_IN_CLANG_HEADERS // For mekc/detour/cuda.h.
 #include_next <__clang_cuda_runtime_wrapper.h>
+#undef MEKC_IN_CLANG_HEADERS
 
 #pragma pop_macro("N")
 #pragma pop_macro("V")

@@ -39,3 +39,18 @@ runs_split ./helper
 sed 's/scale/größe/' clean.cu >kernel.cu
 refuses "error: 'größe\(int\*\)' cannot be in GPU code" mekc kernel.cu
 lacks 'internal error|LLVM ERROR' "$work/said"
+
+# A program may have a cuda.h of its own, beside the source or on the include path.
+mkdir own
+{
+  echo '#pragma once'
+  sed '/^int main/,$d' clean.cu
+} >own/cuda.h
+{
+  echo '#include "cuda.h"'
+  sed -n '/^int main/,$p' clean.cu
+} | tee own/beside.cu >elsewhere.cu
+quietly mekc own/beside.cu -o beside
+runs_split ./beside
+quietly mekc -Iown elsewhere.cu -o elsewhere
+runs_split ./elsewhere
