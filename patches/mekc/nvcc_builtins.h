@@ -6,6 +6,10 @@
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 
+// Clang only declares these. The tag, which would choose a payload, is ignored.
+static __device__ inline double nan(const char*) { return __builtin_nan(""); }
+static __device__ inline float nanf(const char*) { return __builtin_nanf(""); }
+
 // These cache hints change no result.
 namespace __mekc {
 template <class _T>

@@ -18,11 +18,21 @@ __global__ void apply(int* data, Function function) {
   __stcs(&data[threadIdx.x], function(__ldca(&data[threadIdx.x])));
 }
 
+__global__ void make_nans(double* out) {
+  out[0] = nan("");
+  out[1] = nanf("");
+  out[2] = std::nan("");
+}
+
 int main() {
   Results<int, 4> results;
   atomics<<<8, 32>>>(results.device);
   apply<<<1, 4>>>(results.device, [] __device__(int value) { return 2 * value; });
   const int* out = results.fetch();
   CHECK(out[0] == 255 * 256 && out[1] == 2 * 255 && out[2] == 14 && out[3] == 16);
+
+  Results<double, 3> nans;
+  make_nans<<<1, 1>>>(nans.device);
+  for (int i = 0; i < 3; ++i) CHECK(isnan(nans.fetch()[i]));
   puts("PASS");
 }
