@@ -99,6 +99,20 @@ void define_virtual_stubs(llvm::Module& module) {
   }
 }
 
+/// In relocatable code, Clang renames a static variable once host code mentions it, and leaves the
+/// kernels before that point with the old name.
+void rejoin_static_variables(llvm::Module& module) {
+  std::vector<llvm::GlobalVariable*> stale;
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    const auto [old_name, file_id] = variable.getName().rsplit("__static__");
+    llvm::GlobalVariable* old = file_id.empty() ? nullptr : module.getNamedGlobal(old_name);
+    if (!old || !old->isDeclaration()) continue;
+    old->replaceAllUsesWith(&variable);
+    stale.push_back(old);
+  }
+  for (llvm::GlobalVariable* old : stale) old->eraseFromParent();
+}
+
 } // namespace
 
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
@@ -112,6 +126,7 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
 }
 
 void prepare_device_module(llvm::Module& module) {
+  rejoin_static_variables(module);
   make_textures_variables(module);
   mark_managed_variables(module);
   define_virtual_stubs(module);

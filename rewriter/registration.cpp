@@ -96,6 +96,20 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
                        kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line);
 }
 
+/// The runtime finds a variable by its name in the image. Clang keeps that of a `static` or
+/// `inline` one only if a host function mentions it, on the device side too.
+void mention_variables(llvm::raw_ostream& out, const std::vector<Registration>& registrations) {
+  std::set<std::string> addresses;
+  for (const Registration& entry : registrations)
+    addresses.insert(entry.symbols.begin(), entry.symbols.end());
+  addresses.erase("");
+  if (addresses.empty()) return;
+  out << "\n#if MEKONG_MODELS_APPLY && defined(__CUDA__)\n"
+      << "__attribute__((unused)) void mention_variables() {\n";
+  for (const std::string& address : addresses) out << "  (void)" << address << ";\n";
+  out << "}\n#endif\n";
+}
+
 } // namespace
 
 std::string registration_code(const std::vector<Registration>& registrations) {
@@ -110,6 +124,7 @@ std::string registration_code(const std::vector<Registration>& registrations) {
       pairs.push_back(llvm::formatv("::mekong::pair_twin({0},\n        {1}, {2})", entry.address,
                                     entry.twin, spelling(entry.twin_grid)));
   define_table(out, "bool __attribute__((unused))", "twins", pairs);
+  mention_variables(out, registrations);
 
   out << "\n#if MEKONG_MODELS_APPLY && !defined(__CUDA_ARCH__)\n";
   std::vector<std::string> models;

@@ -7,10 +7,12 @@ cat >helper.cu <<'END'
 __device__ int offset = 100;
 __device__ int twice(int value) { return 2 * value; }
 static __device__ int own;
-static __global__ void set_own(int value) { own = value; }
+static __global__ void raise_own(int value) { own += value; }
 static __global__ void add_own(int* data) { data[blockIdx.x] += own; }
 void add_five(int* data) {
-  set_own<<<1, 1>>>(5);
+  const int one = 1;
+  cudaMemcpyToSymbol(own, &one, sizeof one);
+  raise_own<<<1, 1>>>(4);
   add_own<<<64, 1>>>(data);
 }
 END
@@ -55,3 +57,13 @@ refuses "device symbol 'twice\(int\)' is not defined" mekc main.o
 refuses "'twice\(int\)' is not defined.*-rdc=true" mekc -c main.cu -o whole.o
 cp helper.cu again.cu
 refuses "device symbol '.*' is defined again in" mekc -rdc=true main.o helper.o again.cu
+
+# Two files may each have a static variable of one name, which no host code mentions.
+sed 's/\bmain\b/other_main/; s/\bfill\b/other_fill/; s/\breverse\b/other_reverse/; s/2, 3, 5, 7/1, 4, 6, 8/' \
+  "$root/tests/programs/hazards/static_variables.cu" | sed 's/puts("PASS")/return 0/' >other_statics.cu
+sed 's/^int main() {/int other_main();\n&\n  other_main();/' \
+  "$root/tests/programs/hazards/static_variables.cu" >statics.cu
+for relocatable in false true; do
+  quietly mekc -rdc=$relocatable "-I$root/tests/programs/hazards" statics.cu other_statics.cu -o statics
+  runs_split ./statics
+done
