@@ -11,7 +11,7 @@ namespace {
 struct Candidate {
   const Division* division;
   Cut cut;
-  Offset moved;      ///< Before the launch.
+  Offset moved = 0;  ///< Before the launch. Not counted if there is no other candidate.
   Offset merged = 0; ///< At most, after it.
 };
 
@@ -57,7 +57,8 @@ struct Candidates {
 
 Candidates find_candidates(const Situation& situation) {
   Candidates found;
-  for (const Cut& cut : possible_cuts(situation)) {
+  const std::vector<Cut> cuts = possible_cuts(situation);
+  for (const Cut& cut : cuts) {
     if (found.disjoint &&
         (cut.parts() < found.disjoint->cut.parts() || is_good_enough(*found.disjoint)))
       break;
@@ -70,9 +71,9 @@ Candidates find_candidates(const Situation& situation) {
       // Across the layout, every part needs something of every device, which is slow to count.
       const Offset hopeless =
           best ? 2 * (best->moved + best->merged) + 8 : std::numeric_limits<Offset>::max();
-      Candidate candidate{
-          &division, cut,
-          bytes_to_fetch(division, situation.devices, situation.trackers, hopeless)};
+      Candidate candidate{&division, cut};
+      if (cuts.size() > 1)
+        candidate.moved = bytes_to_fetch(division, situation.devices, situation.trackers, hopeless);
       for (const Contribution& sent : division.contributions) candidate.merged += sent.bytes.size();
       if (!best || (cut.parts() == best->cut.parts() && beats(candidate, *best))) best = candidate;
     }
