@@ -16,6 +16,8 @@ constexpr double time_slice_seconds = 3e-3;
 /// Closer paces count as equal. A striking difference is believed sooner, and in a long part at
 /// once.
 constexpr double distinct_ratio = 1.4, striking_ratio = 2, long_part_seconds = 50e-3;
+/// Cores that others share are often somewhat slower for a while, and no data should move for that.
+constexpr double lasting_lag_seconds = 0.5;
 /// Where parts follow the paces, a smaller change already leaves a device idle.
 constexpr double unbalancing_ratio = 1.04;
 
@@ -56,7 +58,8 @@ Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
 }
 
 bool Habit::devices_differ() const {
-  return std::ranges::any_of(unlike_their_kind_, [](const auto& entry) { return entry.second; });
+  return std::ranges::any_of(unlike_their_kind_,
+                             [](const auto& entry) { return entry.second.is_sure; });
 }
 
 std::optional<double> Habit::pace(Place device) const {
@@ -87,13 +90,15 @@ void Habit::measure(const Timing& timing) {
     for (const auto& [other, paces] : own_paces_)
       if (machine_.kind_of(other) == kind) fastest = std::min(fastest, paces.median());
     const std::size_t count = own.values().size();
-    const bool is_sure =
-        count == Samples::capacity ||
-        ((count >= 3 || seconds >= long_part_seconds) && own.median() > striking_ratio * fastest);
-    if (own.median() > distinct_ratio * fastest)
-      unlike_their_kind_[device] = is_sure;
-    else
+    if (own.median() > distinct_ratio * fastest) {
+      Lag& lag = unlike_their_kind_[device];
+      lag.seconds += seconds;
+      lag.is_sure |= own.median() > striking_ratio * fastest
+                         ? count >= 3 || seconds >= long_part_seconds
+                         : count == Samples::capacity && lag.seconds >= lasting_lag_seconds;
+    } else {
       unlike_their_kind_.erase(device);
+    }
   }
 
   const double notable_ratio = devices_differ() ? unbalancing_ratio : distinct_ratio;

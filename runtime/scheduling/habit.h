@@ -72,6 +72,12 @@ public:
   double seconds_since_measured = 0;
 
 private:
+  /// A device has been slower than others of its kind in parts of so many seconds together.
+  struct Lag {
+    double seconds = 0;
+    bool is_sure = false;
+  };
+
   const Machine& machine_;
   KernelMeasurements& kernel_;
   std::uint64_t past_launches_;
@@ -80,8 +86,8 @@ private:
   /// Of single devices, which may differ from their kind: others use them too, or their blocks have
   /// more to do than can be seen beforehand.
   std::map<Place, Samples> own_paces_;
-  std::map<Place, bool> unlike_their_kind_; ///< Whether that is sure yet.
-  std::map<Place, double> announced_;       ///< The paces at the latest change of version.
+  std::map<Place, Lag> unlike_their_kind_;
+  std::map<Place, double> announced_; ///< The paces at the latest change of version.
   std::uint64_t version_ = 0;
 };
 

@@ -190,6 +190,20 @@ TEST_CASE_METHOD(Plate, "parts follow the devices' measured speeds") {
   CHECK(choice.cut.borders[1] == std::vector{750U});
 }
 
+TEST_CASE_METHOD(Plate, "a device that is somewhat slower must stay so before data moves") {
+  set_up(1000, 2);
+  const auto border_after = [&](int launches) {
+    for (int launch = 0; launch < launches; ++launch) {
+      habit->measure({left, 4e6, 4e-3});
+      habit->measure({right, 4e6, 6e-3});
+    }
+    choose();
+    return choice.cut.borders[1].at(0);
+  };
+  CHECK(border_after(25) == 500);
+  CHECK(border_after(75) == 600);
+}
+
 TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
   set_up(1000, 2);
   for (const double seconds : {1.0, 1.02, 40.0}) habit->measure({right, 1e9, seconds});
