@@ -26,7 +26,8 @@ void mekongDescribeMachine(void (*tell)(const char*, const char*)) {
     unsigned index = 0;
     for (const auto& device : open_devices(read_settings(std::getenv), faults))
       tell(text("device {}", index++).c_str(),
-           text("{}, {} MiB", device->traits().name, device->traits().memory_bytes >> 20).c_str());
+           text("{}, {} MiB", device->traits().label(), device->traits().memory_bytes >> 20)
+               .c_str());
   });
   examine("MPI", [&] { tell("MPI", cluster::describe_transport().c_str()); });
 }

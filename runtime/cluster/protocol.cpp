@@ -92,7 +92,7 @@ std::string encode_description(Device& device) {
 DeviceDescription read_description(Frame& frame) {
   return {{.kind = frame.read<DeviceKind>(),
            .rank = frame.source(),
-           .name = text("{} on rank {}", frame.read_string(), frame.source()),
+           .name = std::string(frame.read_string()),
            .memory_bytes = frame.read<Offset>(),
            .page_bytes = frame.read<Offset>(),
            .multiprocessors = frame.read<unsigned>(),

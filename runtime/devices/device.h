@@ -73,13 +73,15 @@ public:
 struct DeviceTraits {
   DeviceKind kind = DeviceKind::cpu;
   int rank = 0;
-  std::string name;
+  std::string name; ///< The same for equal devices, whatever their ranks.
   Offset memory_bytes = 0;
   Offset page_bytes = 0; ///< The unit of `back` and `release`.
   unsigned multiprocessors = 0;
   int compute_capability = 0;         ///< Ten times the major version, plus the minor.
   std::size_t max_shared_bytes = 0;   ///< For one block of a kernel that opts in.
   bool memory_is_host_memory = false; ///< Any queue of this process can copy to and from it.
+
+  std::string label() const { return rank == 0 ? name : text("{} on rank {}", name, rank); }
 };
 
 /// What a device asks of the arena.
@@ -143,7 +145,7 @@ public:
 private:
   [[noreturn]] void refuse(const char* feature) const {
     throw Error(cudaErrorNotSupported,
-                text("{} is not supported on this device ({})", feature, traits().name));
+                text("{} is not supported on this device ({})", feature, traits().label()));
   }
 };
 

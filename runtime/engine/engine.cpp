@@ -96,7 +96,7 @@ Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&
     : parts_(new Parts{settings, open(faults_), new_host_queue(faults_)}) {
   for (std::size_t i = 0; i < parts_->devices.size(); ++i) {
     const DeviceTraits& traits = parts_->devices[i]->traits();
-    log(Topic::devices, "device {}: {}, {} MiB", i, traits.name, traits.memory_bytes >> 20);
+    log(Topic::devices, "device {}: {}, {} MiB", i, traits.label(), traits.memory_bytes >> 20);
   }
 }
 

@@ -59,7 +59,7 @@ std::string Report::to_json(const Devices& devices, const Arena& arena) const {
                                {"rank", traits.rank},
                                {"peak_bytes", arena.peak_bytes(i)},
                                {"evicted_bytes", evicted[i]},
-                               {"name", traits.name}});
+                               {"name", traits.label()}});
   }
   std::vector<const insight::Cause*> causes;
   for (const KernelRecord& kernel : kernels) {

@@ -120,7 +120,7 @@ private:
     if (from != to)
       name = text("{} → {} (link)", to_string(from), name);
     else if (to != Place::host)
-      name += text(" ({})", devices_[device_index(to)]->traits().name);
+      name += text(" ({})", devices_[device_index(to)]->traits().label());
     const int process = process_of(to);
     if (processes_.insert(process).second)
       describe("process_name", process, 0, {{"name", text("rank {} (mekc)", process - 1)}});

@@ -1,6 +1,7 @@
 // Uses rank 1's device directly, for what a CUDA program cannot see, and prints what it finds.
 // Rank 1 must have written its process id to the file `rank1`.
 #include "runtime/cluster/job.h"
+#include "runtime/scheduling/profiles.h"
 
 #include <mekong/kernel_model.h>
 #include <unistd.h>
@@ -73,6 +74,9 @@ int main() {
   say("it has a device's speed", other.operations_per_second == own.operations_per_second);
   say("and the link's",
       other.to_other_rank.seconds > 0 && other.to_other_rank.seconds != own.to_other_rank.seconds);
+  std::map<std::string, Samples> links;
+  say("it shares its measurements with equal devices of other ranks",
+      describe_machine(devices, {}, links).kind_count() == 1);
   cluster::leave();
   std::fflush(stdout);
   std::_Exit(EXIT_SUCCESS);

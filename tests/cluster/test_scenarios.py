@@ -137,7 +137,7 @@ class Behaviour(Job):
         program = f"{BUILT}/remote_device"
         lines = self.lines("mpirun", "-np", 1, program, ":", "-np", 1, *shifted, "sh", "-c",
                            'echo $$ >rank1; exec "$0"', program)
-        self.assertEqual([line.split(": ")[1] for line in lines], ["yes"] * 7, lines)
+        self.assertEqual([line.split(": ")[1] for line in lines], ["yes"] * 8, lines)
 
     def test_only_the_first_rank_keeps_measurements(self):
         os.mkfifo(self.folder / "blocks_whoever_opens_it")

@@ -19,7 +19,7 @@ const GpuDevice* holder_of(Endpoint end) {
   if (!end.device || end.device->traits().memory_is_host_memory) return nullptr;
   if (const auto* const device = dynamic_cast<const GpuDevice*>(end.device)) return device;
   throw Error(cudaErrorNotSupported,
-              text("a GPU cannot copy to or from {}", end.device->traits().name));
+              text("a GPU cannot copy to or from {}", end.device->traits().label()));
 }
 
 PieceLimits::Room room_in(const GpuDevice* device) {
