@@ -108,6 +108,23 @@ void erase_lifetime_markers(llvm::Function& function) {
     if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
 }
 
+constexpr llvm::StringLiteral pin_tag = "pinned load";
+
+/// Gives each load that may reach global memory a user, which hinders no other simplification.
+void pin_loads(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+    if (!load) continue;
+    const llvm::Value* object = llvm::getUnderlyingObject(load->getPointerOperand());
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
+    if (llvm::isa<llvm::AllocaInst>(object) || (argument && argument->hasByValAttr())) continue;
+    llvm::IRBuilder<>(load->getNextNode())
+        .CreateCall(llvm::Intrinsic::getOrInsertDeclaration(function.getParent(),
+                                                            llvm::Intrinsic::sideeffect),
+                    {}, llvm::OperandBundleDef(pin_tag.str(), std::vector<llvm::Value*>{load}));
+  }
+}
+
 } // namespace
 
 struct Preparer::Passes {
@@ -124,6 +141,17 @@ struct Preparer::Passes {
     llvm::cantFail(builder.parsePassPipeline(manager, pipeline));
     manager.run(function, functions);
     functions.clear();
+  }
+
+  /// The same, but a load stays even if its value turns out to be unused. The code that really runs
+  /// is optimised in other ways, and a load that it still makes needs memory behind it.
+  void run_keeping_loads(llvm::Function& function, llvm::StringRef pipeline) {
+    pin_loads(function);
+    run(function, pipeline);
+    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+      if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+          call && call->getOperandBundle(pin_tag))
+        instruction.eraseFromParent();
   }
 
   bool unroll(llvm::Function& function) {
@@ -185,10 +213,11 @@ bool Preparer::prepare(llvm::Function& kernel) {
        ++level)
     passes_->run(kernel, "instsimplify,simplifycfg,sroa");
   copy_written_arguments(kernel);
-  passes_->run(kernel, "sroa,early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
-                       "lower-switch,loop-simplify");
+  passes_->run(kernel, "sroa,dce");
+  passes_->run_keeping_loads(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
+                                     "lower-switch,loop-simplify");
   hoist_invariants(kernel);
-  passes_->run(kernel, "early-cse,lcssa");
+  passes_->run_keeping_loads(kernel, "early-cse,lcssa");
   return true;
 }
 
