@@ -21,6 +21,7 @@ add_library(mekc_analysis STATIC
   point_counts.cpp
   pointers.cpp
   polynomial.cpp
+  pinned_loads.cpp
   prepare.cpp
   shapes.cpp
   source_indices.cpp

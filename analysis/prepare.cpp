@@ -1,5 +1,6 @@
 #include "analysis/prepare.h"
 
+#include "analysis/pinned_loads.h"
 #include "analysis/unrolling.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -108,23 +109,6 @@ void erase_lifetime_markers(llvm::Function& function) {
     if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
 }
 
-constexpr llvm::StringLiteral pin_tag = "pinned load";
-
-/// Gives each load that may reach global memory a user, which hinders no other simplification.
-void pin_loads(llvm::Function& function) {
-  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
-    if (!load) continue;
-    const llvm::Value* object = llvm::getUnderlyingObject(load->getPointerOperand());
-    const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
-    if (llvm::isa<llvm::AllocaInst>(object) || (argument && argument->hasByValAttr())) continue;
-    llvm::IRBuilder<>(load->getNextNode())
-        .CreateCall(llvm::Intrinsic::getOrInsertDeclaration(function.getParent(),
-                                                            llvm::Intrinsic::sideeffect),
-                    {}, llvm::OperandBundleDef(pin_tag.str(), std::vector<llvm::Value*>{load}));
-  }
-}
-
 } // namespace
 
 struct Preparer::Passes {
@@ -141,17 +125,6 @@ struct Preparer::Passes {
     llvm::cantFail(builder.parsePassPipeline(manager, pipeline));
     manager.run(function, functions);
     functions.clear();
-  }
-
-  /// The same, but a load stays even if its value turns out to be unused. The code that really runs
-  /// is optimised in other ways, and a load that it still makes needs memory behind it.
-  void run_keeping_loads(llvm::Function& function, llvm::StringRef pipeline) {
-    pin_loads(function);
-    run(function, pipeline);
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
-      if (const auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
-          call && call->getOperandBundle(pin_tag))
-        instruction.eraseFromParent();
   }
 
   bool unroll(llvm::Function& function) {
@@ -180,6 +153,9 @@ Preparer::State Preparer::flatten(llvm::Function& function) {
   if (const auto [known, is_new] = states_.try_emplace(&function, State::in_progress); !is_new)
     return known->second;
 
+  // Every optimiser finds the loads that are this plainly unused.
+  passes_->run(function, "sroa,dce");
+  pin_loads(function);
   llvm::SmallVector<llvm::CallBase*> calls;
   for (llvm::Instruction& instruction : llvm::instructions(function))
     if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
@@ -199,7 +175,9 @@ Preparer::State Preparer::flatten(llvm::Function& function) {
                          /*InsertLifetime=*/false);
   }
   erase_lifetime_markers(function);
-  passes_->run(function, "sroa,instsimplify,simplifycfg");
+  passes_->run(function, "sroa,dce");
+  pin_loads(function);
+  passes_->run(function, "instsimplify,simplifycfg");
   return states_[&function] = State::ready;
 }
 
@@ -214,10 +192,15 @@ bool Preparer::prepare(llvm::Function& kernel) {
     passes_->run(kernel, "instsimplify,simplifycfg,sroa");
   copy_written_arguments(kernel);
   passes_->run(kernel, "sroa,dce");
-  passes_->run_keeping_loads(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse,dce,"
-                                     "lower-switch,loop-simplify");
+  pin_loads(kernel);
+  passes_->run(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse");
+  pin_loads(kernel);
+  passes_->run(kernel, "dce,lower-switch,loop-simplify");
+  unpin_loads(kernel);
   hoist_invariants(kernel);
-  passes_->run_keeping_loads(kernel, "early-cse,lcssa");
+  pin_loads(kernel);
+  passes_->run(kernel, "early-cse,lcssa");
+  unpin_loads(kernel);
   return true;
 }
 

@@ -28,9 +28,23 @@ __global__ void number(const int* table, unsigned* out, int n, unsigned limit, u
   }
 }
 
+// Only some optimisers see that `y` is never -4.
+__global__ void never_returns(const int* table, unsigned* out) {
+  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+  {
+    const int first = table[(threadIdx.y - gridDim.z / 2) & 1023];
+    {
+      [[maybe_unused]] const int second = table[(6 - y) & 1023];
+      if (y == -4 && first != 16) return;
+    }
+  }
+  out[blockIdx.x * blockDim.x + threadIdx.x] = 0;
+}
+
 int main() {
   Results<int, count> table;
   Results<unsigned, count> results;
+  never_returns<<<blocks, threads>>>(table.device, results.device);
   number<<<blocks, threads>>>(table.device, results.device, 17, 100, 4);
   const unsigned* out = results.fetch();
   for (int x = 0; x < count; ++x) {
