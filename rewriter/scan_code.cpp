@@ -103,6 +103,11 @@ std::string grouped(const std::string& text) {
   return text;
 }
 
+/// Literals alone would be multiplied as `int`s.
+bool has_only_literals(llvm::StringRef text) {
+  return llvm::all_of(words_of(text), [](llvm::StringRef word) { return llvm::isDigit(word[0]); });
+}
+
 /// A loop that `f.visit` runs through as one of its runs.
 struct Loop {
   std::string iterator;
@@ -166,11 +171,15 @@ std::optional<int> direction_of(const isl::ast_expr& expression, const std::stri
 }
 
 std::string with_value(llvm::StringRef text, const std::string& name, const std::string& value) {
+  // The name may follow a minus sign.
+  const std::string operand = has_only_literals(value) ? "Index(" + value + ")"
+                              : value.starts_with('-') ? "(" + value + ")"
+                                                       : grouped(value);
   std::string result;
   const char* copied = text.begin();
   for (const llvm::StringRef word : words_of(text)) {
     if (word != name) continue;
-    result.append(copied, word.begin()).append(grouped(value));
+    result.append(copied, word.begin()).append(operand);
     copied = word.end();
   }
   return result.append(copied, text.end());
@@ -309,10 +318,7 @@ private:
       }
       if (step != "1") subscript = "f.quotient(" + subscript.append(", ").append(step) + ")";
       if (subscript == "0" || stride == "0") continue;
-      // Two literals would be multiplied as `int`s.
-      if (llvm::all_of(words_of(subscript),
-                       [](llvm::StringRef word) { return llvm::isDigit(word[0]); }))
-        subscript = "Index(" + subscript.append(")");
+      if (has_only_literals(subscript)) subscript = "Index(" + subscript.append(")");
       terms.push_back(stride == "1" ? subscript
                                     : llvm::formatv("{0} * {1}", stride, subscript).str());
     }
