@@ -38,7 +38,7 @@ Cause cause_of(const Instruction& culprit, const Pointers& pointers, bool writes
   }
   case Instruction::FPToSI:
   case Instruction::FPToUI:
-    return {"the index is converted from a floating-point value that is not followed",
+    return {"the index is converted from a floating-point value, whose range is not known",
             "compute it in integers, or clamp it with min and max to a window around the thread's "
             "own index"};
   case Instruction::Mul:

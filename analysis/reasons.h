@@ -35,8 +35,8 @@ struct ReasonInfo {
 /// In the order of `Reason`.
 inline constexpr std::array<ReasonInfo, 14> reasons{{
     {"atomic-result", mekong::Placement::whole, "the result of an atomic operation is used",
-     "atomics split if their result is ignored; to hand out positions, count in one kernel and "
-     "take a prefix sum"},
+     "atomics split if their result is ignored; test a total after the kernel, and to hand out "
+     "positions, count in one kernel and take a prefix sum"},
     {"ordered-atomic", mekong::Placement::whole,
      "the outcome of this atomic operation depends on the order of blocks",
      "atomicAdd, Sub, Min, Max, And, Or and Xor split; or let each block write its own result, "

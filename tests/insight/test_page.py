@@ -85,6 +85,19 @@ class Advice(WithReport):
         self.assertRegex(self.advice_on(self.report, "--all"),
                          r"copied to the host again and again.*\n +It holds 262 kB, but 1.57 MB")
 
+    def test_the_size_of_an_array_says_how_many_allocations_it_sums(self):
+        for array in self.report["arrays"]:
+            array.update(bytes=array["bytes"] // 2, allocations=2 * array["allocations"])
+        self.assertIn("Its 2 allocations hold 262 kB", self.advice_on(self.report, "--all"))
+
+    def test_idle_time_is_shared_between_planning_and_the_host(self):
+        self.report.update(seconds=1000, planning_seconds=250)
+        for device in self.report["devices"]:
+            device.update(kernel_percent=[0], copy_percent=[0])
+        advice = " ".join(self.advice_on(self.report, "--all").split())
+        self.assertIn("wait for the host (75% of the run) For at least 100% of the run, none of "
+                      "them had work. Planning, which is counted apart, took 25%.", advice)
+
     def test_the_three_costliest_come_first(self):
         report = self.report
         report.update(seconds=1000, planning_seconds=50)

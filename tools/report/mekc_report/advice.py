@@ -10,7 +10,8 @@ from mekc_report.wording import counted, duration, percent, size
 SHOWN_FIRST = 3
 # By the first pattern that is found in the reason why launches ran whole.
 WHOLE_REMEDIES = [
-    (r"\[[a-z-]+\]", "Compile with -Rpass-missed=split, which says what to write instead."),
+    (r"\[[a-z-]+\]",
+     "The compiler's warning says what to write instead; -Rpass-missed=split repeats it."),
     (r":\d+: ", "Compile with -Rpass-analysis=split, which names each index that is not exact."),
     (r"moving its data", "Run it with MESPLIT=always, and this report shows what would move."),
     (r"too small|only one block", "Give each launch more work: fuse kernels, or batch problems."),
@@ -156,19 +157,22 @@ def round_trips(report: Report) -> Iterator[Finding]:
     through_host = [item for item in report.traffic
                     if not item.is_between_devices and item.cause != "eviction"]
     for traffic in grouped(through_host, report.family_of).values():
-        held = sum(report.arrays[index].bytes * report.arrays[index].allocations
-                   for index in {item.array for item in traffic} if index is not None)
+        arrays = [report.arrays[index]
+                  for index in {item.array for item in traffic} if index is not None]
+        held = sum(array.bytes * array.allocations for array in arrays)
         ways = grouped(traffic, lambda item: item.to)
         down = ways.pop("host", [])
         uploads = max(map(volume, ways.values()), default=0)
         if not held or max(volume(down), uploads) < 3 * held:
             continue
         name = Name(report.array_name(traffic[0].array))
+        allocations = sum(array.allocations for array in arrays)
+        holder = "It holds" if allocations == 1 else f"Its {allocations:,} allocations hold"
         yield Finding(
             delay_by(traffic),
             [name, " is copied to the host again and again" if volume(down) >= 3 * held
              else " is uploaded again and again"],
-            [f"It holds {size(held)}, but {size(volume(down))} were downloaded and "
+            [f"{holder} {size(held)}, but {size(volume(down))} were downloaded and "
              f"{size(volume(traffic) - volume(down))} uploaded."],
             "Each synchronous copy also stops all devices. Keep the data on them, and copy only "
             "the elements that the host needs, as rarely as it needs them.")
@@ -202,7 +206,8 @@ def host_time(report: Report) -> Iterator[Finding]:
     if idle * report.seconds > report.planning_seconds:
         yield Finding(
             idle * report.seconds - report.planning_seconds, ["The devices wait for the host"],
-            [f"For at least {percent(idle, 1)} of the run, none of them had work."],
+            [f"For at least {percent(idle, 1)} of the run, none of them had work. Planning, which "
+             f"is counted apart, took {percent(report.planning_seconds, report.seconds)}."],
             "Move the host's work between launches into kernels, or overlap it with them, and "
             "synchronise less often. METRACE shows where the gaps are."
             + (" CPU devices also wait for cores that they share." if has_cpu else ""))
