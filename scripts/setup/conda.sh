@@ -16,6 +16,10 @@ provide_environment() {
   environment=$store/$1-$(cksum <<<"${*:2}" | cut -d ' ' -f 1)
   [[ ! -f $environment/.complete ]] || return 0
   client=$(conda_client) || die "installing the $1 from conda-forge needs micromamba, mamba or conda"
+  # A minimal Debian trusts no certificate, and so cannot reach conda-forge.
+  if is_debian && [[ -n $(missing_packages ca-certificates) ]] && can_be_root; then
+    install_packages ca-certificates
+  fi
   say "Installing the $1 from conda-forge into $environment"
   mkdir -p "$store" || die "cannot make $store; set MEKC_STORE to another folder"
   rm -rf "$environment"

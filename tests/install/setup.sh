@@ -36,6 +36,11 @@ says 'deb http://mirror.invalid/debian-security bookworm-security main' build "C
 says '^apt-get -o Dir::Etc::SourceList=.* install .* clang-22 ' cat "$work/calls"
 lacks 'catch2' "$work/calls"
 
+# A conda client that, like the real ones, needs certificates.
+mock mamba "grep -q 'install -y .* ca-certificates' '$work/calls' && mkdir -p \"\$4\""
+says 'Building' build "CUDA_PATH=$toolkit" MEKC_PACKAGES=conda
+rm -r store
+
 # Not Debian, and with a conda client. What it installs is used again.
 rm bin/dpkg-query
 mock mamba 'mkdir -p "$4"'
