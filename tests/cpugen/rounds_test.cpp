@@ -79,7 +79,7 @@ constexpr const char* source = R"(
       __shared__ int bins[256];
       for (int i = threadIdx.x; i < 256; i += blockDim.x) bins[i] = 0;
       __syncthreads();
-      for (int i = ID; i < 50 * n; i += gridDim.x * blockDim.x)
+      for (int i = ID; i < 32 * n; i += gridDim.x * blockDim.x)
         __nvvm_atom_add_gen_i(bins + 128 + ((const signed char*)in)[i], 1);
       __syncthreads();
       for (int i = threadIdx.x; i < 256; i += blockDim.x) out[blockIdx.x * 256 + i] = bins[i];
