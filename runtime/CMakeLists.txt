@@ -41,13 +41,6 @@ add_library(mekong_core STATIC
   scheduling/task_placement.cpp
   devices/discovery.cpp
   devices/queue.cpp
-  devices/cpu/cores.cpp
-  devices/cpu/cpu_changes.cpp
-  devices/cpu/cpu_device.cpp
-  devices/cpu/cpu_queue.cpp
-  devices/cpu/limit_checker.cpp
-  devices/cpu/progress.cpp
-  devices/cpu/team.cpp
   insight/distribution.cpp
   insight/findings.cpp
   insight/lane.cpp
@@ -86,6 +79,7 @@ set_source_files_properties(support/log.cpp PROPERTIES
   COMPILE_DEFINITIONS "FMT_HEADER_ONLY;SPDLOG_FMT_EXTERNAL")
 target_include_directories(mekong_core SYSTEM PUBLIC ${MEKC_SPDLOG_INCLUDE_DIR} ${MEKC_HWLOC_INCLUDE_DIR})
 
+add_subdirectory(devices/cpu)
 add_subdirectory(devices/gpu)
 add_subdirectory(cluster)
 add_subdirectory(prediction)
@@ -124,16 +118,10 @@ add_library(mekong SHARED
   api/process.cpp
   api/registration.cpp
   api/textures.cpp
-  models/footprint.cpp
-  models/launch_values.cpp
-  models/real_ranges.cpp
-  models/sample_points.cpp
   ${stream_ordered_api})
 target_include_directories(mekong PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekong PRIVATE mekong_core mekong_per_thread_api)
-set_source_files_properties(models/footprint.cpp models/launch_values.cpp PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS -fno-semantic-interposition) # Exported members may then be inlined.
+add_subdirectory(models)
 # Its threads outlive any dlclose, so the library stays loaded.
 target_link_options(mekong PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
