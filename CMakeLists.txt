@@ -22,6 +22,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the path with empty entries, which load libraries from the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(MEKC_SANITIZERS)
@@ -50,5 +52,6 @@ add_subdirectory(cmake/package)
 
 if(MEKC_BUILD_TESTS)
   enable_testing()
+  set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF) # Tests are not installed, and lie elsewhere.
   add_subdirectory(tests)
 endif()

@@ -19,6 +19,5 @@ set_target_properties(mekong_wrappers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(mekong_libraries SHARED library_call.cpp)
 target_link_libraries(mekong_libraries PRIVATE mekong_wrappers mekong cuda_headers ${CMAKE_DL_LIBS})
-set_target_properties(mekong_libraries PROPERTIES
-  BUILD_RPATH ${MEKC_CUDA_ROOT}/lib64 INSTALL_RPATH "$ORIGIN;${MEKC_CUDA_ROOT}/lib64")
+set_target_properties(mekong_libraries PROPERTIES INSTALL_RPATH "$ORIGIN;${MEKC_CUDA_ROOT}/lib64")
 install(TARGETS mekong_libraries DESTINATION lib)
