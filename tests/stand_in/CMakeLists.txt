@@ -17,3 +17,4 @@ target_link_options(stand_in_driver PRIVATE LINKER:--wrap=fwrite LINKER:-z,defs 
 set_target_properties(stand_in_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 precompile_standard_headers(stand_in_driver)
+include(${CMAKE_CURRENT_SOURCE_DIR}/ptx/sources.cmake OPTIONAL)

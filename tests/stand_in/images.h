@@ -14,4 +14,8 @@ bool has_code_for(const void* fatbin, int architecture);
 /// libmekong's own kernels and of the file STAND_IN_CODE, which mekc made from the same source.
 std::vector<std::unique_ptr<mekong::cpu::Image>> load_cpu_images(const void* fatbin);
 
+/// Makes an image that executes the PTX in a fatbin, for a GPU of this architecture. A source that
+/// can do so sets this from an initialiser. With STAND_IN_PTX=1, all modules are loaded by it.
+inline std::unique_ptr<mekong::cpu::Image> (*load_ptx)(const void* fatbin, int architecture);
+
 } // namespace stand_in

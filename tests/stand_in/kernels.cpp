@@ -127,7 +127,14 @@ Module& own_module(CUmodule handle) {
 PROVIDE(cuModuleLoadData, 2000) << [](CUmodule* handle, const void* fatbin) {
   Gpu& gpu = current_gpu();
   if (!has_code_for(fatbin, gpu.architecture)) refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
-  *handle = modules.add(new Module{&gpu, load_cpu_images(fatbin)});
+  std::vector<std::unique_ptr<cpu::Image>> images;
+  if (setting("STAND_IN_PTX", 0)) {
+    expect(load_ptx, "this build cannot execute PTX");
+    images.push_back(load_ptx(fatbin, gpu.architecture));
+  } else {
+    images = load_cpu_images(fatbin);
+  }
+  *handle = modules.add(new Module{&gpu, std::move(images)});
 };
 
 PROVIDE(cuModuleUnload, 2000) << [](CUmodule handle) {
