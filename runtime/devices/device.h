@@ -16,6 +16,8 @@
 
 namespace mekong {
 
+class Interop;
+
 /// The first fault of any device. It is sticky: it poisons the one device that the program sees.
 class FaultLatch {
 public:
@@ -46,6 +48,10 @@ public:
     unsigned registers = 0;
     /// The architecture that its source was read for. CUB picks the host's half of a kernel by it.
     unsigned ptx_version = 0;
+    /// These are known only for a GPU of this process.
+    unsigned binary_version = 0;
+    std::size_t constant_bytes = 0, local_bytes = 0;
+    bool caches_global_loads = false;
   };
   virtual ~Function() = default;
   virtual const Traits& traits() const = 0;
@@ -80,6 +86,9 @@ struct DeviceTraits {
   int compute_capability = 0;         ///< Ten times the major version, plus the minor.
   std::size_t max_shared_bytes = 0;   ///< For one block of a kernel that opts in.
   bool memory_is_host_memory = false; ///< Any queue of this process can copy to and from it.
+  /// What the driver says of the home device, if that is a GPU of this process.
+  std::vector<int> attributes; ///< Indexed by `cudaDeviceAttr`.
+  cudaUUID_t uuid{};
 
   std::string label() const { return rank == 0 ? name : text("{} on rank {}", name, rank); }
 };
@@ -124,6 +133,13 @@ public:
   /// These may be one queue.
   virtual Queue& compute_queue() = 0;
   virtual Queue& copy_queue() = 0;
+  /// A further compute queue, which runs beside the others. Null if the device has none to give.
+  /// `priority` is a stream's, and `beside_legacy` says that it is a non-blocking one.
+  virtual std::unique_ptr<Queue> open_queue(int /*priority*/, bool /*beside_legacy*/) {
+    return nullptr;
+  }
+  /// Null unless it is the home device, and a GPU of this process.
+  virtual Interop* interop() { return nullptr; }
   /// For a device of another rank: what moves data between ranks, which no queue can.
   virtual Courier* courier() { return nullptr; }
   /// Goes with `FaultLatch::clear`, for a device whose rank has a latch of its own.
