@@ -1,6 +1,7 @@
 add_library(mekc_rewriter STATIC
   additions.cpp
   configuration.cpp
+  copy_differences.cpp
   directives.cpp
   expanded_twin.cpp
   flatten.cpp

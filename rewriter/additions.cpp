@@ -1,3 +1,4 @@
+#include "rewriter/copy_differences.h"
 #include "rewriter/helpers.h"
 #include "rewriter/names.h"
 #include "rewriter/rewrite.h"
@@ -113,6 +114,8 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
                     .symbols = name_symbols(files, kernel, look_up)};
     if (!has_room_for_partition(kernel))
       kernel.reject({Reason::no_twin, kernel.where, "its parameters are too large"});
+    if (const char* difference = how_copy_differs(files, *function))
+      kernel.reject({Reason::no_twin, kernel.where, difference});
     if (kernel.placement() != mekong::Placement::split) continue;
     Instance instance{&kernel, function, &registration, {}};
     for (const std::string& symbol : kernel.grid_helpers)

@@ -1,5 +1,6 @@
 #include "rewriter/helpers.h"
 
+#include "rewriter/copy_differences.h"
 #include "rewriter/names.h"
 #include "rewriter/shadowing.h"
 #include "rewriter/twin.h"
@@ -17,11 +18,11 @@ TwinRequest clone_request(const clang::FunctionDecl& helper, std::vector<Edit> c
   return {&helper, clone_suffix, mekong::TwinGrid::own_blocks, false, std::move(calls)};
 }
 
-/// A clone would have a second copy of a static or shared variable, or of a local class.
+/// A clone would have a second copy of a static or shared variable, or of a local type.
 bool has_own_entities(const clang::FunctionDecl& helper) {
   return llvm::any_of(helper.decls(), [](const clang::Decl* declaration) {
     const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
-    return llvm::isa<clang::RecordDecl>(declaration) ||
+    return llvm::isa<clang::TagDecl>(declaration) ||
            (variable && (variable->isStaticLocal() || variable->hasAttr<clang::CUDASharedAttr>()));
   });
 }
@@ -43,11 +44,6 @@ bool can_clone(const UserFiles& files, const clang::FunctionDecl& helper) {
 
 } // namespace
 
-const clang::FunctionDecl* written_definition(const clang::FunctionDecl& function) {
-  const clang::FunctionDecl* pattern = function.getTemplateInstantiationPattern();
-  return (pattern ? pattern : &function)->getDefinition();
-}
-
 HelperClones::HelperClones(const UserFiles& files,
                            const std::vector<const clang::FunctionDecl*>& helpers,
                            const std::vector<const clang::FunctionDecl*>& kernels)
@@ -64,7 +60,7 @@ void HelperClones::scan(const clang::FunctionDecl& function) {
   const clang::FunctionDecl& written = *written_definition(function);
   Body& body = bodies_[&written];
   const std::optional<std::vector<FunctionMention>> mentions = try_shadowing(function);
-  body.can_copy &= mentions && try_shadowing(written);
+  body.can_copy &= mentions && try_shadowing(written) && !how_copy_differs(files_, function);
   if (!body.can_copy) return;
 
   for (const auto& [name, call] : *mentions) {

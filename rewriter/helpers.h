@@ -13,9 +13,6 @@
 
 namespace mekc::rewriter {
 
-/// The definition as it stands in the source: for an instantiation, that of its template.
-const clang::FunctionDecl* written_definition(const clang::FunctionDecl& function);
-
 class HelperClones {
 public:
   /// `helpers` are the functions that the analysis found to read the grid, for any kernel.

@@ -1,8 +1,8 @@
 #include "rewriter/shadowing.h"
 
-#include <clang/AST/DynamicRecursiveASTVisitor.h>
-#include <clang/AST/ExprCXX.h>
-#include <llvm/Support/SaveAndRestore.h>
+#include "rewriter/body_visitor.h"
+
+#include <clang/AST/Attr.h>
 
 namespace mekc::rewriter {
 namespace {
@@ -18,18 +18,23 @@ bool is_grid_class(const clang::RecordDecl* record) {
           record->getName() == "__cuda_builtin_gridDim_t");
 }
 
-class BypassFinder : public clang::ConstDynamicRecursiveASTVisitor {
+class BypassFinder : public BodyVisitor {
 public:
-  BypassFinder() { ShouldVisitImplicitCode = true; }
-
   bool VisitNamedDecl(const clang::NamedDecl* declaration) override {
-    return !has_grid_name(*declaration);
+    // A cleanup function is called without being named in any expression.
+    return !has_grid_name(*declaration) && !declaration->hasAttr<clang::CleanupAttr>();
   }
 
   bool VisitCallExpr(const clang::CallExpr* call) override {
     if (call->getStmtClass() == clang::Stmt::CallExprClass)
       calls_[call->getCallee()->IgnoreImpCasts()] = call;
-    return true;
+    if (call->isInstantiationDependent() ||
+        llvm::isa<clang::CXXPseudoDestructorExpr>(call->getCallee()->IgnoreParens()))
+      return true;
+    // A constant pointer, an alias or an assembler name can lead to a helper under another name.
+    const clang::FunctionDecl* callee = call->getDirectCallee();
+    return callee && !callee->hasAttr<clang::AliasAttr>() &&
+           !callee->hasAttr<clang::AsmLabelAttr>();
   }
 
   bool VisitExpr(const clang::Expr* expression) override {
@@ -46,41 +51,19 @@ public:
            llvm::isa<clang::ParenExpr, clang::OpaqueValueExpr, clang::ImplicitCastExpr>(expression);
   }
 
-  // What initialises the rest of an array is not among a list's children.
-  bool VisitInitListExpr(const clang::InitListExpr* list) override {
-    return TraverseStmt(list->getArrayFiller());
-  }
-  bool VisitCXXParenListInitExpr(const clang::CXXParenListInitExpr* list) override {
-    return TraverseStmt(list->getArrayFiller());
-  }
-
-  bool TraverseLambdaExpr(const clang::LambdaExpr* lambda) override {
+  // The locals have other types than the variables that they hide.
+  bool TraverseUnaryExprOrTypeTraitExpr(const clang::UnaryExprOrTypeTraitExpr* size) override {
     const llvm::SaveAndRestore elsewhere(in_own_body_, false);
-    return Base::TraverseLambdaExpr(lambda);
-  }
-  bool TraverseCXXRecordDecl(const clang::CXXRecordDecl* record) override {
-    const llvm::SaveAndRestore elsewhere(in_own_body_, false);
-    return Base::TraverseCXXRecordDecl(record);
-  }
-  bool TraverseCXXDefaultArgExpr(const clang::CXXDefaultArgExpr* argument) override {
-    const llvm::SaveAndRestore elsewhere(in_own_body_, false);
-    return TraverseStmt(argument->getExpr());
-  }
-  bool TraverseCXXDefaultInitExpr(const clang::CXXDefaultInitExpr* initialiser) override {
-    const llvm::SaveAndRestore elsewhere(in_own_body_, false);
-    return TraverseStmt(initialiser->getExpr());
+    return Base::TraverseUnaryExprOrTypeTraitExpr(size);
   }
 
   std::vector<FunctionMention> mentions;
 
 private:
-  using Base = clang::ConstDynamicRecursiveASTVisitor;
-
   static bool has_grid_type(const clang::Expr& expression) {
     return !expression.getType().isNull() && is_grid_class(expression.getType()->getAsRecordDecl());
   }
 
-  bool in_own_body_ = true;
   llvm::DenseMap<const clang::Expr*, const clang::CallExpr*> calls_;
 };
 

@@ -16,8 +16,8 @@ struct FunctionMention {
   const clang::CallExpr* call = nullptr;
 };
 
-/// The functions that the body names. Nothing if a use of the grid would bypass the locals, or fail
-/// to compile under them.
+/// The functions that the body names. Nothing if a use of the grid would bypass the locals or fail
+/// to compile under them, or if the body may call a function that it does not name.
 std::optional<std::vector<FunctionMention>> try_shadowing(const clang::FunctionDecl& function);
 
 } // namespace mekc::rewriter
