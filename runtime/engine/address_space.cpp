@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 namespace mekong {
 namespace {
@@ -55,6 +56,7 @@ SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Of
   for (std::size_t device = 0; device < addresses.size(); ++device) {
     allocation.replicas.push_back({addresses[device]});
     if (addresses[device]) tracker.record_copy(device_place(device), {0, bytes});
+    allocation.bounds.alignment = std::gcd(allocation.bounds.alignment, Offset(addresses[device]));
   }
   allocation.tracker = std::make_shared<const Tracker>(std::move(tracker));
   return add(std::move(allocation));
@@ -107,6 +109,15 @@ SharedAllocation AddressSpace::find(Address address) const {
   if (above == allocations_.begin()) return nullptr;
   const SharedAllocation& allocation = std::prev(above)->second;
   return address <= allocation->base + allocation->bounds.padded.end ? allocation : nullptr;
+}
+
+std::optional<ByteRange> AddressSpace::leeway(Address pointer, const Allocation& allocation) const {
+  // Variables and registered memory have no padding, so one's start may be another's end.
+  const bool is_start = pointer == allocation.pointer();
+  if (is_start && (pointer != allocation.base || !find(pointer - 1))) return std::nullopt;
+  const Offset gap = allocation.kind == MemoryKind::device ? gap_around(allocation.bounds) : 0;
+  const auto offset = static_cast<Offset>(pointer - allocation.base);
+  return ByteRange{-gap - offset, allocation.bounds.padded.end + gap - offset};
 }
 
 } // namespace mekong

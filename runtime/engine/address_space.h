@@ -28,6 +28,8 @@ public:
 
   /// The allocation that `address` belongs to, padding and the end included, or null.
   SharedAllocation find(Address address) const;
+  /// For `Binding::leeway` of a pointer that `find` has placed in `allocation`.
+  std::optional<ByteRange> leeway(Address pointer, const Allocation& allocation) const;
   const std::map<Address, SharedAllocation>& all() const { return allocations_; }
   /// Changes whenever `all` does.
   std::uint64_t generation() const { return generation_; }

@@ -44,6 +44,25 @@ bool outweighs_tables(const BoundLaunch& launch, unsigned allocation, const Inte
   return launch.allocations.size() > 1 && others <= small_bytes;
 }
 
+/// A pointer that the program has aligned within a variable must be aligned on every device.
+bool is_aligned_alike(const Allocation& allocation) {
+  constexpr Address widest_access = 16;
+  return std::ranges::all_of(allocation.replicas, [&](const Replica& replica) {
+    return !replica.base || (replica.base - allocation.base) % widest_access == 0;
+  });
+}
+
+/// The first access that updates pinned or managed memory atomically.
+std::optional<unsigned> atomic_on_host_memory(const BoundLaunch& launch) {
+  for (unsigned index = 0; index < launch.model->access_count; ++index) {
+    const Access& access = launch.model->accesses[index];
+    if (access.kind != AccessKind::read && access.kind != AccessKind::write &&
+        launch.bindings[access.buffer].on_host)
+      return index;
+  }
+  return std::nullopt;
+}
+
 /// On a GPU, a twin may need a few registers more than its kernel.
 bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
   const auto [x, y, z] = request.block;
@@ -74,12 +93,16 @@ LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
                 static_cast<const char*>(request.arguments[buffer.parameter]) + buffer.offset,
                 sizeof pointer);
     const SharedAllocation allocation = memory.find(pointer);
-    launch_.bindings.push_back(allocation ? bind(allocation, pointer - allocation->base)
-                                          : Binding{});
-    if (pointer && !allocation) {
-      home_reason_ = text("'{}' points into no known allocation", buffer.name);
-      memory_generation_ = memory.generation();
+    Binding& binding = launch_.bindings.emplace_back();
+    if (allocation) {
+      binding = bind(allocation, pointer - allocation->base);
+      binding.leeway = memory.leeway(pointer, *allocation);
     }
+    if (!pointer || (allocation && is_aligned_alike(*allocation))) continue;
+    home_reason_ =
+        allocation ? text("'{}' points into a variable that devices align differently", buffer.name)
+                   : text("'{}' points into no known allocation", buffer.name);
+    memory_generation_ = memory.generation();
   }
 }
 
@@ -260,7 +283,14 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     home_reason_ = confinement;
     return nullptr;
   }
-  const std::string obstacle = obstacle_to_cutting(kernel, request);
+  std::string obstacle = obstacle_to_cutting(kernel, request);
+  // Atomics on host memory are atomic only within one device. Launches in other streams may use
+  // the same bytes meanwhile, so all of them must agree on that device.
+  if (const auto atomic = atomic_on_host_memory(launch_)) {
+    devices.resize(1);
+    if (obstacle.empty())
+      obstacle = launch_.describe(*atomic, "is host memory, and is updated atomically");
+  }
   if (!obstacle.empty()) keep_able(devices, request, context);
   bool can_merge = true;
   std::vector<Place> overlapping;
@@ -283,9 +313,16 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   Verdict verdict;
   Choice choice = context.scheduler.choose(situation, task, verdict);
   if (const auto stray = choice.division->stray_access) {
+    // Its indices cost less to read than gathering every allocation does.
+    if (!launch_.values && context.scheduler.may_split()) {
+      forget_plans();
+      launch_.values = values_from(context.values);
+      return plan_anew(kernel, request, habit, nullptr, context);
+    }
     const Access& access = kernel.model->accesses[*stray];
-    home_reason_ = text("{}:{}: this access lies outside of the allocation that '{}' points into",
-                        access.file, access.line, kernel.model->buffers[access.buffer].name);
+    home_reason_ =
+        text("{}:{}: this access may lie outside of the allocation that '{}' points into",
+             access.file, access.line, kernel.model->buffers[access.buffer].name);
     return nullptr;
   }
   if (is_confined && (choice.reason.empty() || devices.size() == 1)) choice.reason = confinement;

@@ -6,7 +6,7 @@ namespace mekong {
 namespace {
 
 AccessLimits::Extent whole_extent(const Allocation& allocation, Address base) {
-  const auto [padded, payload] = allocation.bounds;
+  const ByteRange padded = allocation.bounds.padded, payload = allocation.bounds.payload;
   return {text("the allocation at {:#x}", allocation.pointer()),
           base,
           padded,

@@ -78,7 +78,9 @@ BoundLaunch bind_host_memory(const KernelModel& model, const LaunchRequest& requ
       originals.push_back(allocation);
       launch.allocations.push_back(allocation->bounds);
     }
-    binding = {index, Offset(pointer - allocation->base)};
+    binding = {.allocation = index,
+               .offset = Offset(pointer - allocation->base),
+               .leeway = memory.leeway(pointer, *allocation)};
   }
   return launch;
 }

@@ -25,9 +25,11 @@ bool is_riddled(const Region& bytes, std::size_t calls) {
   return boxes > few_boxes && gaps < boxes * bytes_like_a_box;
 }
 
-/// Whether an access was reported at all, and whether any of it lay in its allocation.
+/// Where an access lay, over all parts.
 struct Reach {
-  bool reported = false, inside = false;
+  bool reported = false, inside = false, exceeds_leeway = false;
+
+  bool strays() const { return exceeds_leeway || (reported && !inside); }
 };
 
 /// What the parts of one division share while their footprints are collected.
@@ -55,26 +57,38 @@ public:
              unsigned rank) override {
     const Binding& binding = binding_of(access);
     Collected& collected = accesses_[access];
-    if (!binding.allocation || collected.anywhere) return false;
+    if ((!binding.allocation && !binding.leeway) || collected.anywhere) return false;
     LatticeUnion& target = certain ? collected.certain : collected.possible;
     if (rank > max_rank || ++collected.calls > max_calls || target.pieces() > max_pieces) {
       touch_anywhere(access);
       return false;
     }
+    const Lattice bytes(binding.offset + offset, launch_.model->accesses[access].width,
+                        {repeats, rank});
+    if (binding.leeway) {
+      const auto [begin, end] = bytes.hull();
+      survey_.reach[access].exceeds_leeway |= begin - binding.offset < binding.leeway->begin ||
+                                              end - binding.offset > binding.leeway->end;
+    }
+    if (!binding.allocation) return true;
     survey_.reach[access].reported = true;
-    target.add({binding.offset + offset, launch_.model->accesses[access].width, {repeats, rank}});
+    target.add(bytes);
     return true;
   }
 
   bool takes_outline(unsigned) override { return !survey_.is_detailed; }
 
-  void touch_anywhere(unsigned access) override { accesses_[access].anywhere = true; }
+  void touch_anywhere(unsigned access) override {
+    accesses_[access].anywhere = true;
+    survey_.reach[access].exceeds_leeway |= binding_of(access).leeway.has_value();
+  }
 
   bool value_range(unsigned access, long long& lowest, long long& highest) override {
     const Access& read = launch_.model->accesses[access];
     const auto allocation = binding_of(access).allocation;
     const Collected& collected = accesses_[access];
-    if (!allocation || !launch_.values || survey_.distrusted[access] || !reads_integers(read))
+    if (!allocation || !launch_.values || survey_.distrusted[access] || !reads_integers(read) ||
+        read.width > launch_.allocations[*allocation].alignment)
       return false;
     Reading reading{*allocation,
                     {LatticeUnion(collected.certain).finish().region |
@@ -201,8 +215,6 @@ void settle_contests(Division& division, const BoundLaunch& launch,
     const Binding& binding = launch.bindings[access.buffer];
     if (access.kind == AccessKind::read) continue;
     const bool is_atomic = access.kind != AccessKind::write;
-    if (is_atomic && binding.on_host && division.parts.size() > 1)
-      division.obstacle = launch.describe(index, "is host memory, and is updated atomically");
     if (division.contest.empty() && std::ranges::count(contested, binding.allocation))
       division.contest = launch.describe(index, is_atomic ? "is updated atomically"
                                                           : "may be written by different blocks");
@@ -258,8 +270,7 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
 
     for (auto& [access, reading] : survey.readings) division.readings.push_back(std::move(reading));
     for (unsigned access = 0; access < accesses; ++access)
-      if (survey.reach[access].reported && !survey.reach[access].inside)
-        division.stray_access = access;
+      if (survey.reach[access].strays()) division.stray_access = access;
     settle_contests(division, launch, contested, survey.touched);
     return division;
   }

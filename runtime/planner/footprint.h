@@ -18,6 +18,9 @@ using Dimensions = std::array<unsigned, 3>;
 struct AllocationBounds {
   ByteRange padded;  ///< Footprints are clamped to this.
   ByteRange payload; ///< What "anywhere" means.
+  /// Divides the address of offset 0 on every device. Elements are found by their offsets, so wider
+  /// ones cannot be merged or scanned.
+  Offset alignment = 512;
 };
 
 /// Where one of a model's buffers points.
@@ -25,6 +28,10 @@ struct Binding {
   std::optional<unsigned> allocation; ///< Nothing for a null pointer, or one to host memory.
   Offset offset = 0;
   bool on_host = false;
+  /// Set unless the pointer surely belongs to the allocation that it points into: programs bias
+  /// pointers, and index them back into another array. No other allocation lies within these
+  /// offsets from the pointer, so an access that stays within them can only mean this one.
+  std::optional<ByteRange> leeway{};
 };
 
 /// Everything that the footprints of a launch depend on.
@@ -71,7 +78,7 @@ struct Division {
   std::string obstacle; ///< Why nothing can, in which case the division must not be used.
   /// The division holds for as long as these questions get the same answers.
   std::vector<Reading> readings;
-  /// An access that lies wholly outside of its allocation, and so may reach another one.
+  /// An access that may be meant for another allocation than the one its pointer lies in.
   std::optional<unsigned> stray_access;
   Offset distinct_bytes = 0;      ///< Touched by any part.
   Offset replicated_bytes = 0;    ///< Further copies of those, because several parts touch them.

@@ -97,6 +97,9 @@ private:
   }
 
   bool can_merge(const MergeRule& rule, const Writers& writers, const Region& bytes) {
+    if (rule.width > launch_.allocations[allocation_].alignment)
+      return refuse(writers.first_access,
+                    "may be written by different blocks, and lies in a less aligned variable");
     if (rule.combines() && rule.width != 4 && rule.width != 8)
       return refuse(writers.first_access, "is updated by atomics of a size that is not combined");
 

@@ -72,7 +72,7 @@ function(add_stand_in_environment topology seed)
   set(island_of_peers 8)
   set(island_of_staged 1)
   add_environment(stand-in-${topology}-${seed}
-    ONLY "^(samples|regular|irregular|hazards|merging)/"
+    ONLY "^(samples|regular|irregular|hazards|merging|soundness)/"
     OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
             --env STAND_IN_GPUS={n} --env STAND_IN_ISLAND=${island_of_${topology}}
             --env STAND_IN_SEED=${seed} --env STAND_IN_PAGE=65536 --counts ${ARGN})

@@ -134,9 +134,9 @@ TEST_CASE_METHOD(Launch, "a launch that cannot be merged runs whole, and says wh
     patterns.push_back({.buffer = 1});
     reason = "also used in another way";
   }
-  SECTION("host memory") {
-    launch.bindings[0] = {.on_host = true};
-    reason = "'a' is host memory";
+  SECTION("a variable that is less aligned than the element") {
+    launch.allocations[0].alignment = 2;
+    reason = "lies in a less aligned variable";
   }
   SECTION("stores that could tear") {
     patterns = {{.width = 1}, {.width = 8}};
