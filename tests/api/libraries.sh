@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../driver/common.sh"
 [[ -f $toolkit/include/cublas_v2.h ]] || exit 77
 
-quietly mekc -shared -Xcompiler -fPIC "$root/tests/api/mock_cublas.cpp" -o libcublas.so
+quietly mekc -shared -Xcompiler -fPIC "$root/tests/stand_in/cublas.cpp" -o libcublas.so
 quietly mekc -c "$root/tests/api/uses_cublas.cu" -o app.o
 quietly mekc app.o -L. -lcublas -o app
 cp libcublas.so libdisguised.so

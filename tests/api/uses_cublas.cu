@@ -1,4 +1,5 @@
 // The library reads what split kernels wrote, and they read what it wrote.
+// flags: -lcublas
 #include "../programs/api/common.h"
 
 #include <cublas_v2.h>

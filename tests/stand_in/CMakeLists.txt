@@ -8,13 +8,22 @@ add_custom_command(OUTPUT merge_kernels.code
 
 add_library(stand_in_driver SHARED
   copies.cpp entry_points.cpp gpus.cpp hazards.cpp images.cpp kernels.cpp memory.cpp streams.cpp
-  merge_kernels.code)
-target_compile_definitions(stand_in_driver PRIVATE
-  MERGE_KERNELS_OBJECT="${CMAKE_CURRENT_BINARY_DIR}/merge_kernels.code")
-target_link_libraries(stand_in_driver PRIVATE mekong_cpu_image cuda_headers)
+  textures.cpp merge_kernels.code)
+target_link_libraries(stand_in_driver PRIVATE mekong_cpu_image cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(stand_in_driver PRIVATE LINKER:--wrap=fwrite LINKER:-z,defs LINKER:-Bsymbolic)
 # Not beside libmekong, where programs would find it unasked.
 set_target_properties(stand_in_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 precompile_standard_headers(stand_in_driver)
 include(${CMAKE_CURRENT_SOURCE_DIR}/ptx/sources.cmake OPTIONAL)
+
+# The real cuBLAS cannot run on this driver.
+if(EXISTS ${MEKC_CUDA_ROOT}/include/cublas_v2.h)
+  add_library(stand_in_cublas SHARED cublas.cpp)
+  target_link_libraries(stand_in_cublas PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+  target_link_options(stand_in_cublas PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cublas.map)
+  set_target_properties(stand_in_cublas PROPERTIES
+    OUTPUT_NAME cublas SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(stand_in_driver stand_in_cublas)
+endif()

@@ -1,6 +1,7 @@
-// Copies, fills, and the arrays behind textures.
+// Copies and fills.
 #include "tests/stand_in/memory.h"
 #include "tests/stand_in/streams.h"
+#include "tests/stand_in/textures.h"
 
 #include <algorithm>
 #include <climits>
@@ -9,27 +10,11 @@
 namespace stand_in {
 namespace {
 
-struct Extent {
-  std::size_t width, rows = 1, slices = 1;
-};
-
-struct Array {
-  Gpu* gpu;
-  Extent extent;
-  std::vector<std::byte> texels;
-};
-
-struct Texture {
-  Gpu* gpu;
-};
-
-auto& arrays = *new Handles<CUarray, Array>("array");
-auto& textures = *new Handles<CUtexObject, Texture>("texture");
-
 struct End {
   Address address;
   const Gpu* gpu; ///< Whose memory the call says it is. Null for the host.
   std::size_t pitch = 0, height = 1;
+  bool is_array = false;
   std::shared_ptr<Block> block;
 
   Address row(std::size_t y, std::size_t z) const { return address + (z * height + y) * pitch; }
@@ -69,7 +54,9 @@ void for_each_row(const Extent& extent, Visit visit) {
 void copy(End from, End to, Extent extent, CUstream stream) {
   from.resolve(extent, gpu_of(stream));
   to.resolve(extent, gpu_of(stream));
-  // Pageable memory may be read at once, whatever the stream still waits for.
+  // Pageable memory may be read at once, whatever the stream still waits for, and the call may
+  // block until the stream has done the copy.
+  const bool is_pageable = !from.block || (!to.block && !to.is_array);
   auto staged = std::make_shared<std::vector<std::byte>>();
   if (!from.block) {
     for_each_row(extent, [&](std::size_t y, std::size_t z) {
@@ -84,6 +71,7 @@ void copy(End from, End to, Extent extent, CUstream stream) {
                    from.touch(extent, y, z, false, accesses), extent.width);
     });
   });
+  if (is_pageable) block_until_done(stream);
 }
 
 void copy_run(Address from, const Gpu* sender, Address to, const Gpu* receiver, std::size_t size,
@@ -106,13 +94,13 @@ void copy_box(const Description& box, const Gpu& sender, const Gpu& receiver, CU
       end(box.srcMemoryType, box.srcHost, box.srcDevice, sender, box.srcPitch, box.srcHeight);
   End to{};
   if (box.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
-    Array& array = arrays[box.dstArray];
+    Array& array = array_at(box.dstArray);
     expect(box.dstXInBytes + extent.width <= array.extent.width &&
                box.dstY + extent.rows <= array.extent.rows &&
                box.dstZ + extent.slices <= array.extent.slices,
            "the copy leaves the array");
     to = {reinterpret_cast<Address>(array.texels.data()), nullptr, array.extent.width,
-          array.extent.rows};
+          array.extent.rows, true};
   } else {
     to = end(box.dstMemoryType, box.dstHost, box.dstDevice, receiver, box.dstPitch, box.dstHeight);
   }
@@ -129,6 +117,23 @@ void fill(End target, unsigned char value, Extent extent, CUstream stream) {
     });
   });
 }
+
+PROVIDE(cuMemcpyHtoD, 3020) << [](CUdeviceptr to, const void* from, std::size_t size) {
+  synchronise(CU_STREAM_LEGACY);
+  const bool is_pinned = block_at(reinterpret_cast<Address>(from)) != nullptr;
+  copy_run(reinterpret_cast<Address>(from), nullptr, to, &current_gpu(), size, CU_STREAM_LEGACY);
+  // From pageable memory, the call promises only that the data is on its way.
+  if (is_pinned) synchronise(CU_STREAM_LEGACY);
+};
+
+PROVIDE(cuMemcpyDtoH, 3020) << [](void* to, CUdeviceptr from, std::size_t size) {
+  copy_run(from, &current_gpu(), reinterpret_cast<Address>(to), nullptr, size, CU_STREAM_LEGACY);
+  synchronise(CU_STREAM_LEGACY);
+};
+
+PROVIDE(cuMemcpyDtoD, 3020) << [](CUdeviceptr to, CUdeviceptr from, std::size_t size) {
+  copy_run(from, &current_gpu(), to, &current_gpu(), size, CU_STREAM_LEGACY);
+};
 
 PROVIDE(cuMemcpyHtoDAsync, 3020) <<
     [](CUdeviceptr to, const void* from, std::size_t size, CUstream stream) {
@@ -165,36 +170,6 @@ PROVIDE(cuMemsetD8Async, 3020) <<
 PROVIDE(cuMemsetD2D8Async, 3020) <<
     [](CUdeviceptr to, std::size_t pitch, unsigned char value, std::size_t width, std::size_t rows,
        CUstream stream) { fill({to, &current_gpu(), pitch, rows}, value, {width, rows}, stream); };
-
-PROVIDE(cuArray3DCreate, 3020) << [](CUarray* handle, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
-  // The formats count 8, 16 and 32 bits from 1 if they are unsigned, and from 8 if signed.
-  const int format = shape->Format;
-  const std::size_t channel_bytes =
-      format >= CU_AD_FORMAT_HALF ? format / 8 : 1 << (format >= 8 ? format - 8 : format - 1);
-  const Extent extent{shape->Width * shape->NumChannels * channel_bytes,
-                      std::max<std::size_t>(shape->Height, 1),
-                      std::max<std::size_t>(shape->Depth, 1)};
-  *handle = arrays.add(new Array{
-      &current_gpu(), extent, std::vector<std::byte>(extent.width * extent.rows * extent.slices)});
-};
-
-PROVIDE(cuArrayDestroy, 2000) << [](CUarray handle) { arrays.remove(handle); };
-
-auto& texture_of = *new std::unordered_multimap<CUtexObject, CUtexObject>;
-
-// Kernels cannot sample here. The handle is the address of the texels, so that tests can see them.
-PROVIDE(cuTexObjectCreate, 5000) << [](CUtexObject* handle, const CUDA_RESOURCE_DESC* resource,
-                                       const CUDA_TEXTURE_DESC*, const CUDA_RESOURCE_VIEW_DESC*) {
-  *handle = resource->resType == CU_RESOURCE_TYPE_ARRAY
-                ? reinterpret_cast<Address>(arrays[resource->res.array.hArray].texels.data())
-                : resource->res.linear.devPtr;
-  texture_of.emplace(*handle, textures.add(new Texture{&current_gpu()}));
-};
-
-PROVIDE(cuTexObjectDestroy, 5000) << [](CUtexObject handle) {
-  const auto entry = texture_of.extract(handle);
-  textures.remove(entry ? entry.mapped() : 0);
-};
 
 } // namespace
 } // namespace stand_in

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <random>
 #include <sstream>
+#include <thread>
 
 namespace stand_in {
 namespace {
@@ -54,6 +55,7 @@ CUresult describe(CUresult result, const char** words) {
       {CUDA_ERROR_INVALID_VALUE, "invalid argument"},
       {CUDA_ERROR_OUT_OF_MEMORY, "out of memory"},
       {CUDA_ERROR_DEINITIALIZED, "driver shutting down"},
+      {CUDA_ERROR_DEVICE_UNAVAILABLE, "CUDA-capable device(s) is/are busy or unavailable"},
       {CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access was encountered"},
       {CUDA_ERROR_ASSERT, "device-side assert triggered"},
       {CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"}};
@@ -61,7 +63,7 @@ CUresult describe(CUresult result, const char** words) {
   return *words ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-[[maybe_unused]] const bool provides_descriptions =
+[[maybe_unused]] void* const provides_descriptions =
     add_entry_point("cuGetErrorString", 6000, reinterpret_cast<void*>(describe));
 
 } // namespace
@@ -94,8 +96,17 @@ std::vector<std::string> split(const std::string& list, char separator) {
 
 unsigned random_below(unsigned bound) { return process().random() % bound; }
 
-bool add_entry_point(const char* name, int version, void* address) {
-  return process().entry_points.try_emplace(name, version, address).second;
+void* add_entry_point(const char* name, int version, void* address) {
+  return process().entry_points.try_emplace(name, version, address).first->second.address;
+}
+
+void let_others_in() {
+  const char* const call = process().present_call;
+  process().mutex.unlock();
+  std::this_thread::sleep_for(std::chrono::microseconds(200));
+  process().mutex.lock();
+  if (process().has_shut_down) refuse(CUDA_ERROR_DEINITIALIZED);
+  process().present_call = call;
 }
 
 CUresult enter(const char* name, const std::function<void()>& body) try {

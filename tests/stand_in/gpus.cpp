@@ -1,6 +1,8 @@
 // GPUs, their contexts and their topology.
 #include "tests/stand_in/stand_in.h"
 
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <cstdio>
 #include <deque>
@@ -12,6 +14,8 @@ namespace {
 
 std::deque<Gpu>& gpus = *new std::deque<Gpu>;
 thread_local Gpu* current = nullptr;
+thread_local std::array<Gpu*, 64> pushed_over{};
+thread_local std::size_t pushes = 0;
 
 /// Indices only. An invalid one ends the list.
 std::vector<int> visible_indices(int count) {
@@ -33,6 +37,31 @@ int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.architecture % 10},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu.multiprocessors()},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu.max_shared_bytes()},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, gpu.max_shared_bytes() + 1024},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
+      {CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 64 << 10},
+      {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, gpu.architecture == 75 ? 1024 : 2048},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, gpu.architecture == 75 ? 16 : 32},
+      {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 65536},
+      {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 1024},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 1024},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 64},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, INT_MAX},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 65535},
+      {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 65535},
+      {CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, 512},
+      {CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, 32},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
+      {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0x1a + gpu.index},
+      {CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT, 3},
+      {CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS, 1},
+      {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 1},
+      {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1},
+      {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1},
+      {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, gpu.architecture >= 90},
       {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'500'000},
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'000'000},
       {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 4096},
@@ -53,6 +82,10 @@ PROVIDE(cuDeviceGetName, 2000) << [](char* name, int size, CUdevice device) {
   std::snprintf(name, size, "Stand-in %d", gpu_at(device).index);
 };
 
+PROVIDE(cuDeviceGetUuid, 11040) << [](CUuuid* uuid, CUdevice device) {
+  std::ranges::fill(uuid->bytes, static_cast<char>(gpu_at(device).index + 1));
+};
+
 PROVIDE(cuDeviceGetAttribute, 2000)
     << [](int* value, CUdevice_attribute attribute, CUdevice device) {
          *value = attribute_of(gpu_at(device), attribute);
@@ -71,6 +104,7 @@ PROVIDE(cuDeviceGetP2PAttribute, 8000)
        };
 
 PROVIDE(cuDevicePrimaryCtxRetain, 7000) << [](CUcontext* context, CUdevice device) {
+  if (gpu_at(device).is_taken) refuse(CUDA_ERROR_DEVICE_UNAVAILABLE);
   ++gpu_at(device).retains;
   *context = reinterpret_cast<CUcontext>(&gpu_at(device));
 };
@@ -89,6 +123,17 @@ PROVIDE(cuCtxGetCurrent, 4000) <<
 
 PROVIDE(cuCtxSetCurrent, 4000) <<
     [](CUcontext context) { current = reinterpret_cast<Gpu*>(context); };
+
+PROVIDE(cuCtxPushCurrent, 4000) << [](CUcontext context) {
+  pushed_over[pushes++ % pushed_over.size()] = std::exchange(current, &gpu_of(context));
+};
+
+PROVIDE(cuCtxPopCurrent, 4000) << [](CUcontext* context) {
+  if (context) *context = reinterpret_cast<CUcontext>(current);
+  current = pushes > 0 ? pushed_over[--pushes % pushed_over.size()] : nullptr;
+};
+
+PROVIDE(cuCtxGetDevice, 2000) << [](CUdevice* device) { *device = current_gpu().ordinal; };
 
 PROVIDE(cuCtxEnablePeerAccess, 4000) << [](CUcontext peer, unsigned flags) {
   Gpu& gpu = current_gpu();
@@ -135,11 +180,16 @@ bool can_be_peers(const Gpu& one, const Gpu& other) {
 }
 
 void start_gpus() {
-  const std::vector<std::string> architectures = split(text_setting("STAND_IN_ARCHS", "90"), ',');
-  for (const int index : visible_indices(setting("STAND_IN_GPUS", 1)))
-    gpus.push_back({static_cast<int>(gpus.size()), index,
-                    std::stoi(architectures[index % architectures.size()]),
-                    static_cast<std::size_t>(setting("STAND_IN_MEBIBYTES", 2048)) << 20});
+  const std::size_t bytes = setting("STAND_IN_MEBIBYTES", 2048) << 20;
+  for (const int index : visible_indices(setting("STAND_IN_GPUS", 1))) {
+    const auto in_turn = [index](const char* name, const char* otherwise) {
+      const std::vector<std::string> values = split(text_setting(name, otherwise), ',');
+      return std::stoi(values[index % values.size()]);
+    };
+    gpus.push_back({static_cast<int>(gpus.size()), index, in_turn("STAND_IN_ARCHS", "90"), bytes,
+                    bytes / 100 * in_turn("STAND_IN_FULL", "0"),
+                    in_turn("STAND_IN_TAKEN", "0") != 0});
+  }
   if (gpus.empty()) refuse(CUDA_ERROR_NO_DEVICE);
 }
 

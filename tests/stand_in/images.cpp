@@ -4,7 +4,10 @@
 
 #include <mekong/image_bundle.h>
 
+#include <dlfcn.h>
+
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 
@@ -48,6 +51,12 @@ std::unique_ptr<Image> load(const char* bundle) {
       std::as_bytes(std::span(bundle + header.cpu_image_offset, header.cpu_image_size)));
 }
 
+std::string beside_this_library(const char* name) {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&is_bundle), &own);
+  return std::filesystem::path(own.dli_fname).replace_filename(name);
+}
+
 } // namespace
 
 bool has_code_for(const void* fatbin, int architecture) {
@@ -72,7 +81,7 @@ std::vector<std::unique_ptr<Image>> load_cpu_images(const void* fatbin) {
     return images;
   }
   for (const std::string& path :
-       {std::string(MERGE_KERNELS_OBJECT), text_setting("STAND_IN_CODE")}) {
+       {beside_this_library("merge_kernels.code"), text_setting("STAND_IN_CODE")}) {
     std::ifstream file(path, std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
     for (std::size_t at = 0; at + sizeof(ImageBundle) + sizeof(FatbinHeader) < bytes.size(); ++at)

@@ -1,12 +1,14 @@
 // Modules, functions and launches.
 #include "tests/stand_in/images.h"
 #include "tests/stand_in/memory.h"
+#include "tests/stand_in/pausable.h"
 #include "tests/stand_in/streams.h"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <utility>
 
 namespace stand_in {
 namespace {
@@ -15,6 +17,8 @@ namespace cpu = mekong::cpu;
 
 constexpr std::size_t default_shared_bytes = 48 << 10;
 constexpr unsigned blocks_per_multiprocessor = 2;
+/// A kernel that reads one address of the host this often in a row may be waiting for the host.
+constexpr unsigned reads_of_a_spin = 4096;
 
 struct Function {
   Gpu* gpu;
@@ -43,8 +47,8 @@ thread_local Gpu* running_gpu = nullptr;
 
 class Checker final : public cpu::AccessChecker {
 public:
-  Checker(const Function& function, Accesses& accesses)
-      : function_(function), accesses_(accesses) {}
+  Checker(const Function& function, Accesses& accesses, Pausable* run)
+      : function_(function), accesses_(accesses), run_(run) {}
 
   bool allows(const Event& event) override {
     const auto begin = reinterpret_cast<Address>(event.address);
@@ -53,12 +57,20 @@ public:
       if (!block || at < block->begin || at >= block->end) block = usable_block_at(at);
       if (!block) return false;
       at = block->end;
+      if (run_ && block->kind == Block::Kind::pinned) pause_if_spinning(begin);
     }
     accesses_.add(begin, event.size, event.writes);
     return true;
   }
 
 private:
+  void pause_if_spinning(Address address) {
+    reads_ = std::exchange(last_read_, address) == address ? reads_ + 1 : 1;
+    if (reads_ % reads_of_a_spin != 0) return;
+    run_->pause();
+    recent_ = {};
+  }
+
   const Block* usable_block_at(Address address) const {
     const Block* const block = block_at(address).get();
     if (!block) return nullptr;
@@ -70,6 +82,9 @@ private:
 
   const Function& function_;
   Accesses& accesses_;
+  Pausable* run_;
+  Address last_read_ = 0;
+  unsigned reads_ = 0;
   std::array<const Block*, 251> recent_{};
 };
 
@@ -87,6 +102,33 @@ std::vector<ParameterLine> pack(const cpu::Kernel& kernel, void** arguments) {
   return lines;
 }
 
+bool points_to_the_host(std::span<const ParameterLine> parameters) {
+  const auto bytes = std::as_bytes(parameters);
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Address)) {
+    Address word = 0;
+    std::memcpy(&word, &bytes[at], sizeof word);
+    if (const auto block = block_at(word); block && block->kind == Block::Kind::pinned) return true;
+  }
+  return false;
+}
+
+void run(const Function& function, cpu::Launch shape, bool cooperative,
+         const std::vector<ParameterLine>& parameters, Checker checker) {
+  shape.parameters = reinterpret_cast<const std::byte*>(parameters.data());
+  shape.checker = &checker;
+  running_gpu = function.gpu;
+  const std::uint64_t blocks = std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+  const auto fault = cooperative ? function.kernel->run_cooperative(shape)
+                                 : function.kernel->run_blocks(shape, 0, blocks);
+  running_gpu = nullptr;
+  if (!fault) return;
+  function.gpu->error = static_cast<CUresult>(fault->cuda_error);
+  if (function.gpu->error == CUDA_ERROR_ASSERT)
+    function.gpu->fault_message = fault->message + "\n";
+  else
+    std::fprintf(stderr, "stand-in driver: %s\n", fault->message.c_str());
+}
+
 void launch(CUfunction handle, cpu::Launch shape, bool cooperative, CUstream stream,
             void** arguments) {
   const Function& function = functions[handle];
@@ -100,23 +142,21 @@ void launch(CUfunction handle, cpu::Launch shape, bool cooperative, CUstream str
   if (cooperative && blocks > blocks_per_multiprocessor * function.gpu->multiprocessors())
     refuse(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 
-  submit(stream, function.name,
-         [=, parameters = pack(*function.kernel, arguments)](Accesses& accesses) mutable {
-           const Function& loaded = functions[handle];
-           Checker checker(loaded, accesses);
-           shape.parameters = reinterpret_cast<const std::byte*>(parameters.data());
-           shape.checker = &checker;
-           running_gpu = loaded.gpu;
-           const auto fault = cooperative ? loaded.kernel->run_cooperative(shape)
-                                          : loaded.kernel->run_blocks(shape, 0, blocks);
-           running_gpu = nullptr;
-           if (!fault) return;
-           loaded.gpu->error = static_cast<CUresult>(fault->cuda_error);
-           if (loaded.gpu->error == CUDA_ERROR_ASSERT)
-             loaded.gpu->fault_message = fault->message + "\n";
-           else
-             std::fprintf(stderr, "stand-in driver: %s\n", fault->message.c_str());
-         });
+  const std::vector<ParameterLine> parameters = pack(*function.kernel, arguments);
+  const auto body = [=](Accesses& accesses, Pausable* instalments) {
+    run(functions[handle], shape, cooperative, parameters,
+        {functions[handle], accesses, instalments});
+  };
+  // A thread for each launch would be slow, and libmekong's own kernels never wait.
+  if (!points_to_the_host(parameters) || function.name.starts_with("mekong_"))
+    return submit(stream, function.name, [body](Accesses& accesses) { body(accesses, nullptr); });
+  submit_waiting(stream, function.name,
+                 [body, instalments = std::shared_ptr<Pausable>()](Accesses& accesses) mutable {
+                   if (!instalments)
+                     instalments =
+                         std::make_shared<Pausable>([&](Pausable& own) { body(accesses, &own); });
+                   return instalments->resume();
+                 });
 }
 
 Module& own_module(CUmodule handle) {
@@ -179,6 +219,8 @@ PROVIDE(cuFuncGetAttribute, 2020) <<
           {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function.max_threads()},
           {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.kernel->static_shared_bytes()},
           {CU_FUNC_ATTRIBUTE_NUM_REGS, 32},
+          {CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 16},
+          {CU_FUNC_ATTRIBUTE_BINARY_VERSION, function.gpu->architecture},
           {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function.max_dynamic_shared_bytes}};
       *value = attributes.contains(attribute) ? attributes.at(attribute) : 0;
     };

@@ -34,6 +34,7 @@ struct Gpu {
   int index = 0; ///< Among all GPUs, visible or not.
   int architecture = 0;
   std::size_t total_bytes = 0, used_bytes = 0;
+  bool is_taken = false; ///< By another process, in exclusive mode.
   int retains = 0;
   std::set<const Gpu*> enabled_peers;
   std::multiset<std::string> resources; ///< What lives in its context, by kind.
@@ -59,7 +60,10 @@ void start_gpus();
 
 /// What every call goes through: the lock, injected faults, and some progress of queued work.
 CUresult enter(const char* name, const std::function<void()>& body);
-bool add_entry_point(const char* name, int version, void* address);
+/// Gives up the lock for a moment, for a call that blocks.
+void let_others_in();
+/// Returns the address.
+void* add_entry_point(const char* name, int version, void* address);
 
 template <class Pointer>
 struct Provider;
@@ -70,7 +74,7 @@ struct Provider<CUresult (*)(Parameters...)> {
   int version;
 
   template <class Body>
-  bool operator<<(Body) const {
+  void* operator<<(Body) const {
     static const char* const own_name = name;
     return add_entry_point(name, version, reinterpret_cast<void*>(+[](Parameters... arguments) {
                              return enter(own_name, [&] { Body{}(arguments...); });
@@ -78,9 +82,15 @@ struct Provider<CUresult (*)(Parameters...)> {
   }
 };
 
-/// PROVIDE(cuName, version) << [](parameters) { ... }; defines one version of one call.
+#define SPELLING_OF(name) #name
+
+/// PROVIDE(cuName, version) << [](parameters) { ... }; defines one version of one call. It is also
+/// exported, under the name that cuda.h's macros give it, as a jump to that definition.
 #define PROVIDE(name, version)                                                                     \
-  [[maybe_unused]] const bool provides_##name = ::stand_in::Provider<PFN_##name##_v##version> {    \
+  asm(".pushsection .text; .globl " SPELLING_OF(name) "; .type " SPELLING_OF(                      \
+      name) ", @function; " SPELLING_OF(name) ": jmp *address_of_" #name "(%rip); .popsection");   \
+  [[gnu::used]] void* provides_##name asm("address_of_" #name) =                                   \
+      ::stand_in::Provider<PFN_##name##_v##version> {                                              \
     #name, version                                                                                 \
   }
 

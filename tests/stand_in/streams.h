@@ -8,6 +8,12 @@ namespace stand_in {
 Gpu& gpu_of(CUstream stream);
 /// Queues an operation. When it runs, it notes what it touches, and may fail its GPU.
 void submit(CUstream stream, std::string name, std::function<void(Accesses&)> run);
+/// Likewise for one that may wait for the host. It is called until it says that it has finished.
+void submit_waiting(CUstream stream, std::string name, std::function<bool(Accesses&)> advance);
+/// Blocks until the stream has done its work, but promises the caller nothing.
+void block_until_done(CUstream stream);
+/// The same, and the caller's later work counts as following it.
+void synchronise(CUstream stream);
 /// Runs a few operations that are ready, or none, as the seed has it.
 void make_some_progress();
 
