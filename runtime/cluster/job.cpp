@@ -5,6 +5,8 @@
 #include "runtime/cluster/server.h"
 #include "runtime/cluster/surroundings.h"
 #include "runtime/devices/discovery.h"
+#include "runtime/devices/gpu/outsiders.h"
+#include "runtime/devices/interop.h"
 
 #include <unistd.h>
 
@@ -202,6 +204,7 @@ void join(const Settings& settings) {
                               "(MECLUSTER=off says that this is meant)");
   try {
     job = new Job;
+    gpu::excuse_new_libraries();
   } catch (const std::runtime_error& failure) {
     end_job(text("cannot join the other ranks: {} (with MECLUSTER=off, each runs on its own)",
                  failure.what()));
@@ -231,8 +234,16 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
   Porter& porter = job->porter.emplace(job->link, home ? nullptr : devices.front().get(),
                                        job->payload, bandwidths_from(0, hub.network()));
   Courier& courier = job->dispatcher.emplace(hub, porter, devices, job->is_direct);
+  Interop* const interop = devices.empty() ? nullptr : devices.front()->interop();
+  const bool stays_on_one_gpu = interop && interop->is_active();
+  if (stays_on_one_gpu)
+    log(Topic::always,
+        "the other ranks stay idle, because code other than libmekong can reach device memory");
+  else if (interop)
+    interop->note_other_ranks();
   for (const Parcel request : requests) {
     Frame found = hub.results(request);
+    if (stays_on_one_gpu) continue;
     for (unsigned number = 0; found.size() > 0; ++number)
       devices.push_back(make_remote_device(hub, courier, {found.source(), number},
                                            read_description(found), std::exchange(home, nullptr)));

@@ -3,26 +3,28 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/devices/gpu/open.h"
+#include "runtime/devices/interop.h"
+#include "runtime/devices/memory_limit.h"
 
 #include <unistd.h>
 
 namespace mekong {
 namespace {
 
-struct Counts {
-  unsigned gpus = 0, cpus = 0;
-};
+/// CPU devices are its `other_devices`.
+using Counts = gpu::Request;
 
-Counts requested(const std::vector<DeviceRequest>& requests, const Tenancy& tenancy) {
+Counts requested(const std::vector<DeviceRequest>& requests) {
   Counts counts;
   for (const DeviceRequest& request : requests) {
     if (request.kind == DeviceKind::cpu) {
-      counts.cpus += request.count.value_or(1);
+      counts.other_devices += request.count.value_or(1);
       continue;
     }
     if (const auto cause = gpu::absence())
       throw Error(cause->code(), text("MEDEVICES asks for a GPU, but {}", cause->what()));
-    counts.gpus += request.count.value_or(gpu::count_in(tenancy.gpus));
+    counts.devices += request.count.value_or(0);
+    counts.devices_per_gpu += !request.count;
   }
   return counts;
 }
@@ -31,22 +33,25 @@ Counts by_default(const Settings& settings, const Tenancy& tenancy) {
   const unsigned stand_ins = settings.visible_devices.value_or(1);
   require(stand_ins > 0, cudaErrorNoDevice);
   const auto cause = gpu::absence();
-  if (!cause) return {.gpus = gpu::count_in(tenancy.gpus)};
-  if (!tenancy.is_first_rank) return {.cpus = stand_ins};
+  if (!cause) return {.devices_per_gpu = 1};
+  if (!tenancy.is_first_rank) return {.other_devices = stand_ins};
   log(Topic::always, "no GPU to use, so running on {} CPU device{} (set MEDEVICES to choose)",
       stand_ins, stand_ins == 1 ? "" : "s");
   log(Topic::devices, "{}", cause->what());
-  return {.cpus = stand_ins};
+  return {.other_devices = stand_ins};
 }
 
 } // namespace
 
 Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy& tenancy) {
-  const auto [gpus, cpus] = settings.devices.empty() ? by_default(settings, tenancy)
-                                                     : requested(settings.devices, tenancy);
+  Counts counts =
+      settings.devices.empty() ? by_default(settings, tenancy) : requested(settings.devices);
+  counts.names_gpus = settings.visible_devices.has_value();
   Devices devices;
-  if (gpus > 0) devices = gpu::open_devices(gpus, cpus, faults, tenancy.gpus);
-  if (cpus == 0) return devices;
+  if (counts.devices + counts.devices_per_gpu > 0)
+    devices = gpu::open_devices(counts, faults, tenancy);
+  const unsigned cpus = counts.other_devices;
+  if (cpus == 0 || (!devices.empty() && devices.front()->interop()->is_active())) return devices;
   const std::vector<cpu::Cores> shares = cpu::deal_cores(cpus * tenancy.cores.count);
   const Offset memory_bytes = host_memory_bytes() / tenancy.memory.count / cpus;
   for (const cpu::Cores& cores : std::span(shares).subspan(cpus * tenancy.cores.index, cpus))
@@ -58,6 +63,9 @@ std::unique_ptr<Queue> open_host_queue(FaultLatch& faults) {
   return std::make_unique<cpu::CpuQueue>(cpu::Cores{}, faults);
 }
 
-Offset host_memory_bytes() { return Offset{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
+Offset host_memory_bytes() {
+  const Offset installed = Offset{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return std::min(installed, cgroup_memory_limit().value_or(installed));
+}
 
 } // namespace mekong

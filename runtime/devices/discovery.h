@@ -12,7 +12,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy
 /// A queue for copies and fills within host memory, and for calls.
 std::unique_ptr<Queue> open_host_queue(FaultLatch& faults);
 
-/// The size of this machine's main memory.
+/// The size of this machine's main memory, or the part of it that this process's cgroups allow.
 Offset host_memory_bytes();
 
 } // namespace mekong

@@ -15,6 +15,9 @@ public:
   /// Throws if such code could not work correctly beside the devices that are open.
   virtual void enter() = 0;
 
+  /// Says that devices of other ranks work beside those of this process.
+  virtual void note_other_ranks() = 0;
+
   /// Whether there is such code. The GPU is then the only device, and its compute queue is the
   /// driver's legacy stream. Every queue hands work to the driver at once, an `await` of the host
   /// included, and every `mark` also covers what others have put into its stream.

@@ -8,7 +8,7 @@ function(add_gpu_test name)
     LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endfunction()
 
-add_executable(gpu_tests device_test.cpp stand_in_test.cpp)
+add_executable(gpu_tests device_test.cpp memory_limit_test.cpp stand_in_test.cpp)
 target_link_libraries(gpu_tests PRIVATE catch_main mekong_core ${CMAKE_DL_LIBS})
 add_dependencies(gpu_tests stand_in_driver)
 foreach(seed 0 3)
@@ -21,10 +21,20 @@ add_gpu_test(early_free ${CMAKE_COMMAND} -E env --unset=CUDA_VISIBLE_DEVICES
   LD_LIBRARY_PATH=${stand_in} STAND_IN_GPUS=2 STAND_IN_PAGE=65536 STAND_IN_SEED=0
   $<TARGET_FILE:gpu_tests> [lazy-seed])
 
+foreach(kind imports looks_up harmless aware_mpi uses_mpi nccl)
+  add_library(outsider_${kind} MODULE outsider.c)
+  target_compile_definitions(outsider_${kind} PRIVATE ${kind})
+  target_link_libraries(outsider_${kind} PRIVATE stand_in_driver cuda_headers ${CMAKE_DL_LIBS})
+  set_target_properties(outsider_${kind} PROPERTIES
+    OUTPUT_NAME ${kind} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+add_gpu_test(driver_user:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/driver_user.cu
+  -L${stand_in} -lcuda -o driver_user)
 add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
-set_tests_properties(gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
+set_tests_properties(gpu/driver_user:compile gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)

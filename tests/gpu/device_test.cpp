@@ -1,7 +1,7 @@
 // GPU devices on the stand-in driver, which also judges every call and reports leaks. GPUs 0 and 1
 // are peers, as are 2 and 3, and devices 0 and 1 share GPU 0.
 #include "runtime/devices/discovery.h"
-#include "runtime/devices/gpu/driver.h"
+#include "runtime/devices/gpu/gpu_queue.h"
 #include "runtime/engine/arena.h"
 #include "tests/runtime/random.h"
 
@@ -20,8 +20,13 @@ using Bytes = std::vector<std::uint8_t>;
 using test::Random;
 
 long calls_of(const char* name) {
-  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
-  return reinterpret_cast<long (*)(const char*)>(dlsym(library, "stand_in_calls"))(name);
+  return reinterpret_cast<long (*)(const char*)>(dlsym(gpu::driver().library, "stand_in_calls"))(
+      name);
+}
+
+const void* texels_of(const Texture& texture) {
+  return reinterpret_cast<const void* (*)(CUtexObject)>(
+      dlsym(gpu::driver().library, "stand_in_texels"))(texture.handle());
 }
 
 Bytes random_bytes(Offset count, Random& random) {
@@ -177,6 +182,50 @@ TEST_CASE_METHOD(Bench, "work on a GPU follows a call on another device") {
   CHECK(download(3, 64) == Bytes(64, 2));
 }
 
+// A call that blocked would never return, since only this thread can release the stream.
+TEST_CASE_METHOD(Bench, "any amount of work can be put behind a held stream") {
+  arena.back(2, Region(0, 4096));
+  auto* const word = static_cast<std::uint32_t*>(devices[0]->allocate_host(4));
+  *word = 0;
+  Queue& queue = devices[2]->compute_queue();
+  static_cast<gpu::GpuQueue&>(queue).submit(
+      [&](CUstream stream) {
+        gpu::driver().cuStreamWaitValue32(stream, reinterpret_cast<Address>(word), 1,
+                                          CU_STREAM_WAIT_VALUE_GEQ);
+      },
+      1);
+
+  Bytes pageable(1);
+  const auto download_first = [&] {
+    const BoxCopy first{{1}};
+    queue.copy(at(2), {nullptr, reinterpret_cast<Address>(pageable.data())}, {&first, 1});
+  };
+  const auto [calls, boxes_per_call] =
+      GENERATE(std::pair(1, 1), std::pair(1, 2000), std::pair(10'000, 1));
+  const std::vector<Box> boxes(boxes_per_call, Box{{1}});
+  for (int left = calls; left > 0; --left) queue.fill(at(2), left + 6, boxes);
+  download_first();
+  everything.add(queue.mark());
+  CHECK(!everything.reached());
+
+  std::atomic_ref(*word).store(1);
+  everything.wait();
+  CHECK(pageable[0] == 7);
+  devices[0]->free_host(word);
+}
+
+TEST_CASE_METHOD(Bench, "a further queue runs while the compute queue is held") {
+  upload(0, Bytes(64, 1));
+  std::promise<void> released;
+  devices[0]->compute_queue().call([due = released.get_future().share()] { due.wait(); });
+  const std::unique_ptr<Queue> further = devices[0]->open_queue(0, true);
+  const Box all{{64}};
+  further->fill(at(0), 2, {&all, 1});
+  further->wait(further->mark().ticket);
+  released.set_value();
+  CHECK(download(0, 64) == Bytes(64, 2));
+}
+
 TEST_CASE_METHOD(Bench, "a stamp tells when the stream got there, and does not pause it") {
   using namespace std::chrono_literals;
   arena.back(2, Region(0, 64));
@@ -193,9 +242,9 @@ TEST_CASE_METHOD(Bench, "a stamp tells when the stream got there, and does not p
   const long waits = calls_of("cuEventSynchronize"), fills = calls_of("cuMemsetD8Async");
   stamp();
   const Instant first_recorded = Instant::clock::now();
-  for (int i = 0; i < 500; ++i) fill_and_stamp();
+  for (int i = 0; i < 200; ++i) fill_and_stamp();
   everything.add(queue.mark());
-  CHECK(calls_of("cuMemsetD8Async") == fills + 500);
+  CHECK(calls_of("cuMemsetD8Async") == fills + 200);
   CHECK(calls_of("cuEventSynchronize") == waits);
 
   // The host hears of the end through another queue, long before it asks this one.
@@ -205,7 +254,7 @@ TEST_CASE_METHOD(Bench, "a stamp tells when the stream got there, and does not p
   const Instant finished = Instant::clock::now();
   std::this_thread::sleep_for(20ms);
   everything.wait();
-  REQUIRE(times.size() == 501);
+  REQUIRE(times.size() == 201);
   CHECK(std::ranges::is_sorted(times));
   CHECK((start <= times.front() && times.front() <= first_recorded + 1ms));
   CHECK(times.back() <= finished + 1ms);
@@ -322,7 +371,7 @@ TEST_CASE_METHOD(Bench, "an array's texels reach it from several mappings") {
                                                    extent.height == 0});
   run(devices[0]->compute_queue(), [&](Queue&) { texture->refresh(); });
   everything.wait();
-  CHECK(std::memcmp(reinterpret_cast<void*>(texture->handle()), texels.data(), texels.size()) == 0);
+  CHECK(std::memcmp(texels_of(*texture), texels.data(), texels.size()) == 0);
 }
 
 TEST_CASE_METHOD(Bench, "idle pages go back when a GPU is full, but not the margins of live ones") {

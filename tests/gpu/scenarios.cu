@@ -1,6 +1,7 @@
-// What a program sees of GPUs, in good times and bad. Usage: scenarios NAME
+// What a program sees of GPUs, in good times and bad. Usage: scenarios NAME [PLUGIN]
 // test_scenarios.py judges what it prints.
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <cassert>
 #include <cstdio>
@@ -80,6 +81,22 @@ int main(int, char** argv) {
     printf("%s; sm_%d%d, %d multiprocessors, %zu MiB, %zu KiB shared\n", all.name, all.major,
            all.minor, all.multiProcessorCount, all.totalGlobalMem >> 20,
            all.sharedMemPerBlockOptin >> 10);
+  }
+  if (name == "details") {
+    cudaDeviceProp all;
+    cudaFuncAttributes kernel;
+    char bus[16];
+    cudaGetDeviceProperties(&all, 0);
+    cudaFuncGetAttributes(&kernel, number);
+    cudaDeviceGetPCIBusId(bus, sizeof bus, 0);
+    printf("%s, uuid %d, %d threads, %d MiB cache, clusters %d\n", bus, all.uuid.bytes[15],
+           all.maxThreadsPerMultiProcessor, all.l2CacheSize >> 20, all.clusterLaunch);
+    printf("sm_%d, %d registers, %zu local bytes\n", kernel.binaryVersion, kernel.numRegs, kernel.localSizeBytes);
+  }
+  if (name == "plugin") {
+    compute();
+    if (!dlopen(argv[2], RTLD_NOW)) return puts(dlerror());
+    compute();
   }
   if (name == "print") {
     greet<<<blocks, threads>>>(blocks - 1);

@@ -74,6 +74,14 @@ TEST_CASE("the stand-in driver is strict") {
          driver().cuMemcpyPeerAsync(on.here, on.first.context(), on.there, on.second.context(), 1,
                                     on.one);
        }},
+      {"a texture's memory must be there",
+       [](TwoGpus& on) {
+         CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_LINEAR};
+         resource.res.linear = {on.here, CU_AD_FORMAT_FLOAT, 1, TwoGpus::page + 4};
+         const CUDA_TEXTURE_DESC sampling{};
+         CUtexObject texture = 0;
+         driver().cuTexObjectCreate(&texture, &resource, &sampling, nullptr);
+       }},
       {"leak", [](TwoGpus&) {
          CUevent event = nullptr;
          driver().cuEventCreate(&event, 0);

@@ -13,12 +13,13 @@ COMPUTED = ["launch: cudaSuccess", "value: 32767"]
 
 
 class Scenarios(unittest.TestCase):
-    def expect(self, scenario, output, *messages, **variables):
+    def expect(self, scenario, output, *messages, program=PROGRAM, **variables):
         """The program prints `output`, and one line for each message. Returns its report."""
         settings = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": "4", "MESPLIT": "always"}
         settings = {name: str(value) for name, value in {**settings, **variables}.items()}
         with tempfile.NamedTemporaryFile("r") as report:
-            done = subprocess.run([PROGRAM, scenario], env={**settings, "MEREPORT": report.name},
+            done = subprocess.run([program, *scenario.split()],
+                                  env={**settings, "MEREPORT": report.name},
                                   capture_output=True, text=True, timeout=120)
             self.assertEqual((done.returncode, done.stdout.splitlines()), (0, output), done.stderr)
             self.assertEqual(len(done.stderr.splitlines()), len(messages), done.stderr)
@@ -60,14 +61,31 @@ class Scenarios(unittest.TestCase):
         self.expect("compute", COMPUTED, STAND_IN_VERSION=11040, MEDEVICES="cpu")
         self.expect("compute", ["allocate: cudaErrorSystemDriverMismatch"], "cannot start",
                     STAND_IN_FAIL="cuInit:1:803")
-        self.expect("compute", ["allocate: cudaErrorDevicesUnavailable"], "cannot use GPU 2",
-                    STAND_IN_FAIL="cuDevicePrimaryCtxRetain:3:46")
+        self.expect("compute", ["allocate: cudaErrorDevicesUnavailable"], "cannot use GPU 0.*busy",
+                    STAND_IN_TAKEN=1)
+
+    def names_of_gpus(self, *messages, **variables):
+        report = self.expect("compute", COMPUTED, *messages, **variables)
+        return "".join(device["name"][-1] for device in report["devices"])
+
+    def test_busy_gpus_are_skipped(self):
+        self.assertEqual(self.names_of_gpus("skipping GPU 0: .*busy", "GPU 2: others hold 1843 of",
+                                            STAND_IN_TAKEN="1,0,0,0", STAND_IN_FULL="0,50,90,0"),
+                         "13")
+        self.assertEqual(self.names_of_gpus("GPU 0", STAND_IN_TAKEN="1,0", MEDEVICES="gpu:1"), "1")
+        self.assertEqual(self.names_of_gpus("GPU 0", STAND_IN_FULL="90,80", STAND_IN_GPUS=2), "1")
+
+    def test_old_cards_are_skipped(self):
+        self.expect("properties", ["Mekong: 2 devices, first Stand-in 1; sm_90, 24 multiprocessors,"
+                                   " 4096 MiB, 227 KiB shared"], "GPU 0, which is older than GPU 1",
+                    STAND_IN_GPUS=3, STAND_IN_ARCHS="75,90,90")
 
     def test_no_image(self):
         self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],
                     "'number'.* no code that GPU 0 .*-arch=sm_70", "'add_neighbour'",
                     STAND_IN_ARCHS="70")
-        report = self.expect("compute", COMPUTED, STAND_IN_ARCHS="90,70")
+        report = self.expect("compute", COMPUTED, STAND_IN_ARCHS="90,70",
+                             CUDA_VISIBLE_DEVICES="0,1,2,3")
         self.assertEqual(report["kernels"][1]["blocks_per_device"], [32, 0, 32, 0])
 
     def test_memory_adds_up(self):

@@ -16,4 +16,7 @@ if [[ ${3:-} == build ]]; then
 fi
 { ninja -t commands mekong && ldd "$library"; } | sed "s|$root||g" >used
 says 'gpu_queue\.cpp' cat used
+# An empty entry would load the driver from the current folder.
+readelf -d "$library" >dynamic
+lacks 'PATH.*(\[:|::|:\])' dynamic
 lacks 'llvm|LLVM|clang|libisl|polylib|libcuda' used

@@ -20,7 +20,8 @@ public:
 
   /// Whether every task has finished.
   bool empty() const { return unfinished_ == 0; }
-  /// Blocks while too many wait. The task must not throw.
+  /// The task must not throw. While too many wait, this blocks, but only as long as they advance:
+  /// they may be waiting for this very thread.
   void push(std::function<void()> task);
   void wait_until_empty();
 
@@ -31,6 +32,7 @@ private:
   std::condition_variable changed_;
   std::deque<std::function<void()>> tasks_;
   std::atomic<std::size_t> unfinished_ = 0;
+  std::size_t raised_limit_ = 0; ///< How many may wait, if that has had to be raised.
   bool stopping_ = false;
   std::thread server_;
 };

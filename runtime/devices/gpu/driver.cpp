@@ -49,7 +49,7 @@ Driver load() {
   void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     throw NoGpu(cudaErrorInsufficientDriver, text("there is no NVIDIA driver ({})", dlerror()));
-  Driver loaded;
+  Driver loaded{library};
   loaded.release = release(initialise(library));
 
   const auto look_up = exported<PFN_cuGetProcAddress_v12000>(library, "cuGetProcAddress_v2");

@@ -12,6 +12,7 @@
   CALL(cuDeviceGet, 2000)                                                                          \
   CALL(cuDeviceGetCount, 2000)                                                                     \
   CALL(cuDeviceGetName, 2000)                                                                      \
+  CALL(cuDeviceGetUuid, 11040)                                                                     \
   CALL(cuDeviceGetAttribute, 2000)                                                                 \
   CALL(cuDeviceCanAccessPeer, 4000)                                                                \
   CALL(cuDeviceGetP2PAttribute, 8000)                                                              \
@@ -19,6 +20,7 @@
   CALL(cuDevicePrimaryCtxRelease, 11000)                                                           \
   CALL(cuCtxGetCurrent, 4000)                                                                      \
   CALL(cuCtxSetCurrent, 4000)                                                                      \
+  CALL(cuCtxSynchronize, 2000)                                                                     \
   CALL(cuCtxEnablePeerAccess, 4000)                                                                \
   CALL(cuCtxSetLimit, 3010)                                                                        \
   CALL(cuModuleLoadData, 2000)                                                                     \
@@ -32,9 +34,11 @@
   CALL(cuLaunchKernel, 4000)                                                                       \
   CALL(cuLaunchCooperativeKernel, 9000)                                                            \
   CALL(cuStreamCreate, 2000)                                                                       \
+  CALL(cuStreamCreateWithPriority, 5050)                                                           \
   CALL(cuStreamDestroy, 4000)                                                                      \
   CALL(cuStreamQuery, 2000)                                                                        \
   CALL(cuStreamWaitEvent, 3020)                                                                    \
+  CALL(cuStreamWaitValue32, 11070)                                                                 \
   CALL(cuEventCreate, 2000)                                                                        \
   CALL(cuEventDestroy, 4000)                                                                       \
   CALL(cuEventRecord, 2000)                                                                        \
@@ -91,7 +95,8 @@ struct Call<CUresult (*)(Parameters...)> {
 };
 
 struct Driver {
-  std::string release; ///< Of CUDA, such as "13.0".
+  void* library = nullptr; ///< From `dlopen`.
+  std::string release;     ///< Of CUDA, such as "13.0".
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`.
 #define MEKONG_MEMBER(name, version) Call<PFN_##name##_v##version> name{#name};
   MEKONG_DRIVER_CALLS(MEKONG_MEMBER)

@@ -61,7 +61,9 @@ DeviceTraits traits_of(const Gpu& gpu, const Share& share) {
           .compute_capability = 10 * gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                 gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
           .max_shared_bytes = static_cast<std::size_t>(
-              gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN))};
+              gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)),
+          .attributes = share.is_home ? gpu.attributes() : std::vector<int>(),
+          .uuid = gpu.uuid()};
 }
 
 } // namespace
@@ -72,12 +74,16 @@ GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Sha
       speed_(nominal_speed(*machine_, gpu, share.sharers)),
       max_pitch_(gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH)),
       memory_(gpu, traits_.page_bytes, share.page_bytes.has_value()),
-      compute_(*this, share.is_home ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING),
-      copies_(*this, CU_STREAM_NON_BLOCKING) {
+      compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home}),
+      copies_(*this, {.is_blocking = share.is_home}) {
   FinishAtExit::instance().add(this);
 }
 
 GpuDevice::~GpuDevice() { FinishAtExit::instance().remove(this); }
+
+std::unique_ptr<Queue> GpuDevice::open_queue(int priority, bool beside_legacy) {
+  return std::make_unique<GpuQueue>(*this, StreamKind{!beside_legacy, priority});
+}
 
 ArenaTerms GpuDevice::arena_terms() const {
   ArenaTerms terms{.unavailable_bytes = share_.total_bytes - share_.free_bytes,
@@ -100,10 +106,12 @@ void* GpuDevice::allocate_host(Offset bytes) {
   const Current current(gpu_);
   void* memory = nullptr;
   driver().cuMemHostAlloc(&memory, bytes, pinned_everywhere);
+  machine_->note_pinned(memory, bytes);
   return memory;
 }
 
 void GpuDevice::free_host(void* memory) {
+  machine_->forget_pinned(memory);
   ignoring_errors([&] {
     const Current current(gpu_);
     driver().cuMemFreeHost(memory);
@@ -120,9 +128,11 @@ void GpuDevice::register_host(void* memory, Offset bytes) {
   const Current current(gpu_);
   driver().cuMemHostRegister(memory, bytes,
                              CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  machine_->note_pinned(memory, bytes);
 }
 
 void GpuDevice::unregister_host(void* memory) {
+  machine_->forget_pinned(memory);
   ignoring_errors([&] {
     const Current current(gpu_);
     driver().cuMemHostUnregister(memory);

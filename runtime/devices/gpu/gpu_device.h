@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/devices/gpu/gpu_interop.h"
 #include "runtime/devices/gpu/gpu_queue.h"
 #include "runtime/devices/gpu/memory.h"
 
@@ -37,6 +38,8 @@ public:
   std::unique_ptr<Module> load(const CodeImage& image) override;
   GpuQueue& compute_queue() override { return compute_; }
   GpuQueue& copy_queue() override { return copies_; }
+  std::unique_ptr<Queue> open_queue(int priority, bool beside_legacy) override;
+  Interop* interop() override { return share_.is_home ? &interop_ : nullptr; }
 
   void set_limit(cudaLimit limit, std::size_t value) override;
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override;
@@ -56,6 +59,7 @@ private:
   Offset max_pitch_;
   Memory memory_;
   GpuQueue compute_, copies_;
+  GpuInterop interop_{*machine_};
 };
 
 } // namespace mekong::gpu

@@ -22,6 +22,10 @@ GpuFunction::GpuFunction(const Gpu& gpu, CUfunction handle) : gpu_(gpu), handle_
   traits_.max_threads_per_block = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   traits_.ptx_version = attribute(CU_FUNC_ATTRIBUTE_PTX_VERSION);
   traits_.registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
+  traits_.binary_version = attribute(CU_FUNC_ATTRIBUTE_BINARY_VERSION);
+  traits_.constant_bytes = attribute(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES);
+  traits_.local_bytes = attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  traits_.caches_global_loads = attribute(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA) != 0;
   allowed_dynamic_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 
   // No call tells the number of parameters, but the first index beyond them is invalid.
@@ -63,6 +67,16 @@ std::optional<unsigned> GpuFunction::resident_blocks(unsigned threads,
   driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, handle_, threads,
                                                        dynamic_shared_bytes);
   return blocks;
+}
+
+void GpuFunction::check_residency(const GridLaunch& launch) const {
+  if (!launch.cooperative) return;
+  const auto &grid = launch.grid, &block = launch.block;
+  const std::uint64_t room =
+      std::uint64_t{resident_blocks(block[0] * block[1] * block[2], launch.dynamic_shared_bytes)
+                        .value_or(0)} *
+      gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  require(std::uint64_t{grid[0]} * grid[1] * grid[2] <= room, cudaErrorCooperativeLaunchTooLarge);
 }
 
 void GpuFunction::launch(const GridLaunch& launch, CUstream stream) const {

@@ -15,6 +15,8 @@ public:
   void set_attribute(cudaFuncAttribute attribute, int value) const override;
   std::optional<unsigned> resident_blocks(unsigned threads,
                                           std::size_t dynamic_shared_bytes) const override;
+  /// Throws if a cooperative launch has more blocks than the GPU holds at once.
+  void check_residency(const GridLaunch& launch) const;
   /// The stream's context is current.
   void launch(const GridLaunch& launch, CUstream stream) const;
 

@@ -1,9 +1,12 @@
 // A queue as one of the driver's streams. Work goes straight to the driver from the thread that
-// submits it, unless it must follow something that happens on the host.
+// submits it, unless the driver would block that thread, or the work must follow something that
+// happens on the host. It then waits in a backlog.
 #pragma once
 
 #include "runtime/devices/gpu/backlog.h"
+#include "runtime/devices/gpu/gate.h"
 #include "runtime/devices/gpu/merger.h"
+#include "runtime/devices/gpu/moves.h"
 #include "runtime/devices/gpu/pieces.h"
 #include "runtime/devices/gpu/staging.h"
 #include "runtime/devices/gpu/stopwatch.h"
@@ -17,7 +20,7 @@ class GpuDevice;
 
 class GpuQueue final : public Queue {
 public:
-  GpuQueue(GpuDevice& device, CUstream_flags flags);
+  GpuQueue(GpuDevice& device, StreamKind kind);
   ~GpuQueue() override;
 
   void launch(const GridLaunch& launch) override;
@@ -34,8 +37,11 @@ public:
   void pack_changes(const Changes& changes) override;
   void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
 
-  /// Submits calls of the driver. `work` is given the stream, with its context current.
-  void submit(std::function<void(CUstream)> work);
+  CUstream stream() const { return stream_; }
+  /// Whether all work has finished, that of others in the same stream included.
+  bool is_idle();
+  /// Submits some `calls` of the driver. `work` is given the stream, with its context current.
+  void submit(std::function<void(CUstream)> work, std::size_t calls);
   /// Runs `work` on this thread, once everything earlier is in the stream.
   void submit_here(const std::function<void()>& work);
   /// Waits for all work that has been marked. Any thread may call it.
@@ -54,9 +60,12 @@ private:
   template <class Work>
   void defer(Work work);
   void defer_until_idle();
+  bool must_defer();
+  void make_room_for(std::size_t calls);
+  void prepare_for_pageable_memory(bool belongs_to_device);
+  void await_host(Fence fence);
   template <class Step>
-  void submit_merge_step(Step step);
-  void copy_pieces(std::span<const BoxCopy> pieces, const Gpu* from, const Gpu* to);
+  void submit_merge_step(const Changes& changes, Step step);
 
   GpuDevice& device_;
   Machine& machine_;
@@ -68,6 +77,9 @@ private:
   std::atomic<bool> has_merger_ = false;
   std::atomic<std::uint64_t> marks_ = 0;
   bool has_unmarked_work_ = false;
+  std::size_t calls_in_batch_ = 0;
+  std::deque<std::uint64_t> batch_ends_; ///< Tickets of the batches that may be in the driver.
+  std::optional<Gate> gate_;
   Backlog backlog_;
 };
 

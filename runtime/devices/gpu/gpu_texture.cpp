@@ -68,9 +68,11 @@ public:
     std::vector<BoxCopy> pieces;
     cut({shape, texels, {0, shape.width, shape.width * shape.rows}},
         {[&](Address address) { return device_.memory().room_at(address); }}, pieces);
-    device_.compute_queue().submit([pieces, shape, array = CUarray{*array_}](CUstream stream) {
-      for (const BoxCopy& piece : pieces) copy_to_array(piece, array, shape, stream);
-    });
+    device_.compute_queue().submit(
+        [pieces, shape, array = CUarray{*array_}](CUstream stream) {
+          for (const BoxCopy& piece : pieces) copy_to_array(piece, array, shape, stream);
+        },
+        pieces.size());
   }
 
 private:

@@ -31,9 +31,31 @@ private:
   Handle handle_{};
 };
 
-struct Stream : Owned<CUstream, &Driver::cuStreamDestroy> {
-  explicit Stream(const Gpu& gpu, CUstream_flags flags = CU_STREAM_NON_BLOCKING)
-      : Owned(gpu, [&](CUstream* stream) { driver().cuStreamCreate(stream, flags); }) {}
+struct StreamKind {
+  /// Work in a blocking stream takes turns with that in the legacy stream.
+  bool is_blocking = false;
+  int priority = 0;
+  /// It stands for the legacy stream, and gives way to the real one once its GPU is shared.
+  bool acts_as_legacy = false;
+};
+
+class Stream : public Owned<CUstream, &Driver::cuStreamDestroy> {
+public:
+  explicit Stream(const Gpu& gpu, StreamKind kind = {})
+      : Owned(gpu,
+              [&](CUstream* stream) {
+                driver().cuStreamCreateWithPriority(
+                    stream, kind.is_blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING,
+                    kind.priority);
+              }),
+        acts_as_legacy_(kind.acts_as_legacy) {}
+
+  operator CUstream() const {
+    return acts_as_legacy_ && gpu().is_shared() ? CU_STREAM_LEGACY : Owned::operator CUstream();
+  }
+
+private:
+  bool acts_as_legacy_;
 };
 
 struct Event : Owned<CUevent, &Driver::cuEventDestroy> {

@@ -19,7 +19,7 @@ constexpr int polls_in_a_row = 32;
 
 } // namespace
 
-Gpu::Gpu(int ordinal) try : ordinal_(ordinal) {
+Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   driver().cuDeviceGet(&device_, ordinal);
   std::array<char, 256> name{};
   driver().cuDeviceGetName(name.data(), name.size() - 1, device_);
@@ -34,8 +34,6 @@ Gpu::Gpu(int ordinal) try : ordinal_(ordinal) {
               }};
   const Current current(*this);
   driver().cuStreamCreate(&idle_stream_, CU_STREAM_NON_BLOCKING);
-} catch (const Error& error) {
-  throw Error(error.code(), text("cannot use GPU {}: {}", ordinal, error.what()));
 }
 
 Gpu::~Gpu() {
@@ -49,6 +47,27 @@ int Gpu::attribute(CUdevice_attribute attribute) const {
   int value = 0;
   driver().cuDeviceGetAttribute(&value, attribute, device_);
   return value;
+}
+
+std::vector<int> Gpu::attributes() const {
+  std::vector<int> values(CU_DEVICE_ATTRIBUTE_MAX);
+  for (std::size_t number = 1; number < values.size(); ++number)
+    driver().cuDeviceGetAttribute.attempt(&values[number], static_cast<CUdevice_attribute>(number),
+                                          device_);
+  return values;
+}
+
+CUuuid Gpu::uuid() const {
+  CUuuid uuid{};
+  driver().cuDeviceGetUuid(&uuid, device_);
+  return uuid;
+}
+
+std::pair<std::size_t, std::size_t> Gpu::memory_bytes() const {
+  const Current current(*this);
+  std::size_t free = 0, total = 0;
+  driver().cuMemGetInfo(&free, &total);
+  return {free, total};
 }
 
 bool Gpu::enable_access_to(const Gpu& other) const {
@@ -96,21 +115,43 @@ Current::Current(const Gpu& gpu) {
   driver().cuCtxGetCurrent(&previous_);
   if (previous_ == gpu.context()) return;
   driver().cuCtxSetCurrent(gpu.context());
-  restores_ = previous_ || gpu.ordinal() != 0;
+  restores_ = previous_ || !gpu.is_home();
 }
 
 Current::~Current() {
   if (restores_) driver().cuCtxSetCurrent.attempt(previous_);
 }
 
-Machine::Machine(int gpu_count, unsigned device_count, FaultLatch& faults, int first_ordinal)
-    : device_count_(device_count), faults_(faults) {
-  for (int ordinal = first_ordinal; ordinal < first_ordinal + gpu_count; ++ordinal)
-    gpus_.push_back(std::make_unique<Gpu>(ordinal));
+Machine::Machine(std::vector<std::unique_ptr<Gpu>> gpus, unsigned device_count, FaultLatch& faults,
+                 bool avoids_peers)
+    : gpus_(std::move(gpus)), is_alone_(device_count == 1), avoids_peers_(avoids_peers),
+      faults_(faults) {
+  gpus_.front()->make_home();
+  if (avoids_peers) return;
   // Neighbours first, in case links run out: they exchange the halos.
-  for (int distance = 1; distance < gpu_count; ++distance)
-    for (int first = 0; first + distance < gpu_count; ++first)
+  for (std::size_t distance = 1; distance < gpus_.size(); ++distance)
+    for (std::size_t first = 0; first + distance < gpus_.size(); ++first)
       gpus_[first]->try_to_link(*gpus_[first + distance]);
+}
+
+bool Machine::stages_between(const Gpu& one, const Gpu& other) const {
+  return avoids_peers_ || (&one != &other && !one.is_linked_to(other));
+}
+
+void Machine::note_pinned(const void* memory, Offset bytes) {
+  const std::lock_guard lock(pinning_);
+  pinned_[reinterpret_cast<Address>(memory)] = reinterpret_cast<Address>(memory) + bytes;
+}
+
+void Machine::forget_pinned(const void* memory) {
+  const std::lock_guard lock(pinning_);
+  pinned_.erase(reinterpret_cast<Address>(memory));
+}
+
+bool Machine::is_pinned(Address address) const {
+  const std::lock_guard lock(pinning_);
+  const auto above = pinned_.upper_bound(address);
+  return above != pinned_.begin() && address < std::prev(above)->second;
 }
 
 void Machine::fail(const Gpu& gpu, const Error& error) {
@@ -133,15 +174,24 @@ bool Machine::accepts_work() {
 
 bool Machine::has_given_up() const { return has_failed() && Clock::now() - failed_at_ > grace; }
 
-bool Machine::query(const Gpu& gpu, CUevent event) try {
+template <class Query, class Handle>
+bool Machine::is_complete(const Gpu& gpu, const Query& query, Handle handle) try {
   const Current current(gpu);
-  const CUresult result = driver().cuEventQuery.attempt(event);
+  const CUresult result = query.attempt(handle);
   if (result == CUDA_ERROR_NOT_READY) return has_given_up();
-  check(result, "cuEventQuery");
+  check(result, query.name);
   return true;
 } catch (const Error& error) {
   fail(gpu, error);
   return true;
+}
+
+bool Machine::query(const Gpu& gpu, CUevent event) {
+  return is_complete(gpu, driver().cuEventQuery, event);
+}
+
+bool Machine::query(const Gpu& gpu, CUstream stream) {
+  return is_complete(gpu, driver().cuStreamQuery, stream);
 }
 
 /// Nothing promises that a wait for an event of a failed GPU ever ends, so this watches them all.

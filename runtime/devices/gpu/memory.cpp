@@ -20,6 +20,10 @@ CUmemAllocationProp memory_of(const Gpu& gpu) {
   CUmemAllocationProp properties{};
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = location_of(gpu);
+  // MPI and NCCL hand such memory to the network, as they may any from cudaMalloc.
+  if (gpu.is_shared())
+    properties.allocFlags.gpuDirectRDMACapable =
+        gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
   return properties;
 }
 

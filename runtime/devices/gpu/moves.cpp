@@ -37,13 +37,14 @@ Description describe_copy(const BoxCopy& piece, bool from_host, bool to_host) {
   return copy;
 }
 
-void copy_run(const BoxCopy& run, const Gpu* from, const Gpu* to, CUstream stream) {
+void copy_run(const BoxCopy& run, const Route& route, CUstream stream) {
+  const auto [from, to, is_between_peers] = route;
   const Offset source = run.from.offset, target = run.to.offset, bytes = run.shape.width;
   if (!from)
     driver().cuMemcpyHtoDAsync(target, host_pointer(run.from), bytes, stream);
   else if (!to)
     driver().cuMemcpyDtoHAsync(host_pointer(run.to), source, bytes, stream);
-  else if (from == to)
+  else if (!is_between_peers)
     driver().cuMemcpyDtoDAsync(target, source, bytes, stream);
   else
     driver().cuMemcpyPeerAsync(target, to->context(), source, from->context(), bytes, stream);
@@ -51,9 +52,10 @@ void copy_run(const BoxCopy& run, const Gpu* from, const Gpu* to, CUstream strea
 
 } // namespace
 
-void copy_piece(const BoxCopy& piece, const Gpu* from, const Gpu* to, CUstream stream) {
-  if (piece.shape.rows == 1) return copy_run(piece, from, to, stream);
-  if (!from || !to || from == to) {
+void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream) {
+  if (piece.shape.rows == 1) return copy_run(piece, route, stream);
+  const auto [from, to, is_between_peers] = route;
+  if (!is_between_peers) {
     const auto copy = describe_copy<CUDA_MEMCPY3D>(piece, !from, !to);
     return driver().cuMemcpy3DAsync(&copy, stream);
   }

@@ -5,8 +5,14 @@
 
 namespace mekong::gpu {
 
-/// A null GPU is the host. Two different GPUs must be linked.
-void copy_piece(const BoxCopy& piece, const Gpu* from, const Gpu* to, CUstream stream);
+/// The ends of a copy. A null GPU is the host.
+struct Route {
+  const Gpu *from = nullptr, *to = nullptr;
+  /// Two devices on one GPU count too, so that one card runs the same code as several.
+  bool is_between_peers = false;
+};
+
+void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream);
 /// Copies from memory of the same GPU into a CUDA array, in which `piece.to` lies as if the array
 /// were packed with the shape `whole`.
 void copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream);

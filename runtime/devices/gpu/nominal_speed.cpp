@@ -52,9 +52,10 @@ std::optional<DeviceSpeed> nominal_speed(const Machine& machine, const Gpu& gpu,
 
   // The slower link to a neighbour, since neighbours exchange halos and wait for each other.
   LinkSpeed peer{copy_seconds, memory / 2};
-  for (const auto& other : machine.gpus()) {
-    if (std::abs(other->ordinal() - gpu.ordinal()) != 1) continue;
-    const LinkSpeed link = link_between(gpu, *other);
+  const auto& gpus = machine.gpus();
+  for (std::size_t i = 1; i < gpus.size(); ++i) {
+    if (gpus[i - 1].get() != &gpu && gpus[i].get() != &gpu) continue;
+    const LinkSpeed link = link_between(*gpus[i - 1], *gpus[i]);
     peer = {std::max(peer.seconds, link.seconds),
             std::min(peer.bytes_per_second, link.bytes_per_second)};
   }

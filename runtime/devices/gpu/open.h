@@ -15,11 +15,17 @@ std::optional<Error> absence();
 /// The newest release of CUDA that the driver supports. Throws if there is no usable driver.
 std::string driver_release();
 unsigned visible_count();
-/// How many of them a rank uses. With more ranks than GPUs, neighbours share one.
-unsigned count_in(Portion portion);
 
-/// `count` devices, dealt over the visible GPUs so that neighbours share one. `others` devices of
-/// other kinds will work beside them.
-Devices open_devices(unsigned count, unsigned others, FaultLatch& faults, Portion portion = {});
+struct Request {
+  unsigned devices = 0;         ///< Dealt over the GPUs, so that neighbours share one.
+  unsigned devices_per_gpu = 0; ///< Besides those.
+  unsigned other_devices = 0;   ///< Of other kinds, which will work beside them.
+  bool names_gpus = false;      ///< The user has listed them, so weak ones are meant too.
+  bool avoids_peers = false;    ///< Copies between devices go through the host.
+};
+
+/// With more ranks than GPUs, neighbours share one. If other code can reach device memory, there is
+/// one device whatever was asked, and its `Interop` is active.
+Devices open_devices(const Request& request, FaultLatch& faults, const Tenancy& tenancy);
 
 } // namespace mekong::gpu

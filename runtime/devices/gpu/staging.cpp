@@ -43,12 +43,12 @@ std::size_t Staging::copy_through(const Slot& slot, std::span<const BoxCopy> pie
   {
     const Current current(sending_.gpu());
     for (std::size_t i = 0; i < packed.size(); ++i)
-      copy_piece({pieces[i].shape, pieces[i].from, packed[i]}, &sending_.gpu(), nullptr, sending_);
+      copy_piece({pieces[i].shape, pieces[i].from, packed[i]}, {.from = &sending_.gpu()}, sending_);
     driver().cuEventRecord(slot.filled, sending_);
   }
   driver().cuStreamWaitEvent(receiving_, slot.filled, 0);
   for (std::size_t i = 0; i < packed.size(); ++i)
-    copy_piece({pieces[i].shape, packed[i], pieces[i].to}, nullptr, &receiving_.gpu(), receiving_);
+    copy_piece({pieces[i].shape, packed[i], pieces[i].to}, {.to = &receiving_.gpu()}, receiving_);
   return packed.size();
 }
 

@@ -1,10 +1,13 @@
 #include "runtime/devices/gpu/timeline.h"
 
+#include <thread>
+
 namespace mekong::gpu {
 namespace {
 
 /// One query finds out whether this many events can be used again.
 constexpr std::uint64_t batch = 32;
+constexpr std::chrono::milliseconds spin_time{1};
 
 void raise_to(std::atomic<std::uint64_t>& counter, std::uint64_t value) {
   for (std::uint64_t seen = counter; seen < value && !counter.compare_exchange_weak(seen, value);) {
@@ -62,6 +65,11 @@ bool Timeline::reached(std::uint64_t ticket) {
 
 void Timeline::wait(std::uint64_t ticket) {
   if (ticket <= waited_for_) return;
+  // The ticket may be in a backlog. Waking from a sleep would add much to a short kernel's time.
+  if (!is_recorded(ticket))
+    for (const Instant start = Instant::clock::now();
+         !is_recorded(ticket) && Instant::clock::now() - start < spin_time;)
+      std::this_thread::yield();
   if (const auto event = event_for(ticket)) machine_.wait(stream_.gpu(), *event);
   raise_to(reached_, ticket);
   raise_to(waited_for_, ticket);

@@ -1,0 +1,131 @@
+#include "runtime/devices/gpu/loaded_objects.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+namespace mekong::gpu {
+namespace {
+
+using Segment = ElfW(Phdr);
+using DynamicEntry = ElfW(Dyn);
+using Symbol = ElfW(Sym);
+using Relocation = ElfW(Rela);
+
+class DynamicSection {
+public:
+  explicit DynamicSection(const dl_phdr_info& object) : base_(object.dlpi_addr) {
+    for (const Segment& segment : std::span(object.dlpi_phdr, object.dlpi_phnum))
+      if (segment.p_type == PT_DYNAMIC)
+        for (const auto* entry = at<DynamicEntry>(base_ + segment.p_vaddr); entry->d_tag; ++entry)
+          entries_.emplace(entry->d_tag, entry->d_un.d_val);
+  }
+
+  std::string_view names() const { return {table<char>(DT_STRTAB), value(DT_STRSZ)}; }
+
+  std::vector<std::string> needed_libraries() const {
+    std::vector<std::string> libraries;
+    for (auto [entry, end] = entries_.equal_range(DT_NEEDED); entry != end; ++entry)
+      libraries.emplace_back(&names()[entry->second]);
+    return libraries;
+  }
+
+  /// The symbol table has no stated length, but each import has a relocation.
+  std::vector<std::string> imports() const {
+    std::vector<std::string> found;
+    const auto* const symbols = table<Symbol>(DT_SYMTAB);
+    for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}})
+      for (const Relocation& use :
+           std::span(table<Relocation>(start), value(size) / sizeof(Relocation)))
+        if (const auto index = ELF64_R_SYM(use.r_info); index && !symbols[index].st_shndx)
+          found.emplace_back(&names()[symbols[index].st_name]);
+    return found;
+  }
+
+private:
+  template <class Item>
+  static const Item* at(std::uintptr_t address) {
+    return reinterpret_cast<const Item*>(address);
+  }
+  std::uintptr_t value(std::int64_t tag) const {
+    const auto found = entries_.find(tag);
+    return found == entries_.end() ? 0 : found->second;
+  }
+  /// The loader turns these offsets into addresses only where the section is writable.
+  template <class Item>
+  const Item* table(std::int64_t tag) const {
+    return at<Item>(value(tag) < base_ ? base_ + value(tag) : value(tag));
+  }
+
+  std::uintptr_t base_;
+  std::multimap<std::int64_t, std::uintptr_t> entries_;
+};
+
+bool holds(const char* begin, const char* end, std::string_view word) {
+  return memmem(begin, end - begin, word.data(), word.size()) != nullptr;
+}
+
+/// The names of its imports and of the libraries that it needs do not count.
+bool mentions(const dl_phdr_info& object, std::string_view names, std::string_view word) {
+  const std::span segments(object.dlpi_phdr, object.dlpi_phnum);
+  return std::ranges::any_of(segments, [&](const Segment& segment) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) return false;
+    const auto* const begin = reinterpret_cast<const char*>(object.dlpi_addr + segment.p_vaddr);
+    const char* const end = begin + segment.p_filesz;
+    return holds(begin, std::clamp(names.data(), begin, end), word) ||
+           holds(std::clamp(names.data() + names.size(), begin, end), end, word);
+  });
+}
+
+template <class Visit>
+void for_each_object(Visit visit) {
+  dl_iterate_phdr([](dl_phdr_info* object, std::size_t,
+                     void* state) -> int { return !(*static_cast<Visit*>(state))(*object); },
+                  &visit);
+}
+
+} // namespace
+
+std::string_view LoadedObject::file_name() const {
+  return std::string_view(path).substr(path.rfind('/') + 1);
+}
+
+std::uint64_t count_of_loads() {
+  std::uint64_t loads = 0;
+  for_each_object([&](const dl_phdr_info& object) {
+    loads = object.dlpi_adds;
+    return false;
+  });
+  return loads;
+}
+
+std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObject&)>& is_wanted,
+                                       std::span<const std::string_view> words) {
+  std::vector<LoadedObject> objects;
+  for_each_object([&](const dl_phdr_info& loaded) {
+    LoadedObject object{loaded.dlpi_name, loaded.dlpi_addr};
+    if (!is_wanted(object)) return true;
+    const DynamicSection dynamic(loaded);
+    object.needed_libraries = dynamic.needed_libraries();
+    object.imports = dynamic.imports();
+    if (std::ranges::any_of(object.imports,
+                            [](auto& name) { return name == "dlsym" || name == "dlvsym"; }))
+      for (const std::string_view word : words)
+        if (object.mentioned.empty() && mentions(loaded, dynamic.names(), word))
+          object.mentioned = word;
+    objects.push_back(std::move(object));
+    return true;
+  });
+  return objects;
+}
+
+std::string provider_of(const char* symbol) {
+  Dl_info found{};
+  const void* const address = dlsym(RTLD_DEFAULT, symbol);
+  return address && dladdr(address, &found) ? found.dli_fname : "";
+}
+
+} // namespace mekong::gpu

@@ -1,0 +1,33 @@
+// What the executable and the shared libraries of this process ask of each other.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mekong::gpu {
+
+struct LoadedObject {
+  std::string path; ///< Empty for the executable.
+  std::uintptr_t base = 0;
+  std::vector<std::string> needed_libraries, imports;
+  /// If it can look symbols up at run time, the first of the given words that its constants hold.
+  std::string_view mentioned;
+
+  std::string_view file_name() const;
+};
+
+/// Grows whenever an object is loaded. It is cheap enough for every call.
+std::uint64_t count_of_loads();
+
+/// Reads the objects for whose path and base `is_wanted` holds. That runs under the loader's lock.
+std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObject&)>& is_wanted,
+                                       std::span<const std::string_view> words = {});
+
+/// The path of the object that defines `symbol` for libmekong, or an empty string.
+std::string provider_of(const char* symbol);
+
+} // namespace mekong::gpu

@@ -1,0 +1,22 @@
+// Finds code in this process that can reach device memory without libmekong. Such code needs every
+// byte to be current at the address that the program knows, which only a single GPU can offer.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace mekong::gpu {
+
+/// Says who that is and why, as in "libnccl.so.2 has no wrappers". Once there is an answer, it
+/// stays. Only new libraries are examined, so it is cheap enough for every call. Needs the driver.
+std::optional<std::string> find_outsider();
+
+/// Excuses MPI, and whatever has been loaded since the process started. For when libmekong has
+/// opened MPI for itself, and so knows all that it does.
+void excuse_new_libraries();
+
+/// Excuses the executable and its libraries. For a tool that only asks which devices a program
+/// would get.
+void excuse_program();
+
+} // namespace mekong::gpu
