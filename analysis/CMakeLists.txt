@@ -3,6 +3,7 @@ add_library(mekc_analysis STATIC
   constraints.cpp
   culprits.cpp
   effects.cpp
+  escapes.cpp
   evaluate_control.cpp
   evaluate_division.cpp
   evaluate_floats.cpp
@@ -10,11 +11,13 @@ add_library(mekc_analysis STATIC
   evaluate_loops.cpp
   evaluate_updates.cpp
   evaluate_values.cpp
+  extents.cpp
   footprints.cpp
   grid_readers.cpp
   images.cpp
   inline_ptx.cpp
   isl_repair.cpp
+  kernel_analysis.cpp
   losses.cpp
   model.cpp
   model_yaml.cpp
@@ -23,11 +26,13 @@ add_library(mekc_analysis STATIC
   polynomial.cpp
   pinned_loads.cpp
   prepare.cpp
+  retry_loops.cpp
   shapes.cpp
   source_indices.cpp
   subscripts.cpp
   symbols.cpp
   unrolling.cpp
+  waiting.cpp
   words.cpp
   work.cpp)
 

@@ -1,13 +1,8 @@
 #include "analysis/analyse.h"
 
-#include "analysis/effects.h"
-#include "analysis/footprints.h"
 #include "analysis/grid_readers.h"
-#include "analysis/losses.h"
-#include "analysis/pointers.h"
+#include "analysis/kernel_analysis.h"
 #include "analysis/positions.h"
-#include "analysis/prepare.h"
-#include "analysis/shapes.h"
 
 namespace mekc::analysis {
 namespace {
@@ -18,23 +13,6 @@ std::vector<unsigned> parameter_sizes(const llvm::Function& function) {
     sizes.push_back(function.getDataLayout().getTypeAllocSize(
         argument.hasByValAttr() ? argument.getParamByValType() : argument.getType()));
   return sizes;
-}
-
-void model_accesses(llvm::Function& function, const UserFunction& known, Kernel& kernel,
-                    Explanation* explanation) {
-  const Pointers pointers(function, known.member_path);
-  std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
-  if (explanation) *explanation = describe_shapes(function, pointers, operations);
-  if (kernel.placement() == mekong::Placement::home) return;
-
-  bound_accesses(function, pointers, operations, kernel, explanation != nullptr);
-  if (explanation) explanation->losses = find_losses(operations, pointers, kernel);
-  kernel.buffers = pointers.buffers();
-  for (MemoryOperation& operation : operations) {
-    Buffer& buffer = kernel.buffers[operation.buffer];
-    (operation.access.kind == mekong::AccessKind::read ? buffer.reads : buffer.writes)
-        .push_back(std::move(operation.access));
-  }
 }
 
 } // namespace
@@ -57,13 +35,9 @@ std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up,
   }
 
   Preparer preparer;
-  for (auto [function, kernel] : llvm::zip_equal(functions, kernels)) {
-    if (preparer.prepare(*function))
-      model_accesses(*function, *look_up(*function), kernel,
-                     explanations ? &(*explanations)[kernel.symbol] : nullptr);
-    else
-      kernel.reject({Reason::too_large, kernel.where, {}});
-  }
+  for (auto [function, kernel] : llvm::zip_equal(functions, kernels))
+    analyse_kernel(*function, look_up(*function)->member_path, preparer, kernel,
+                   explanations ? &(*explanations)[kernel.symbol] : nullptr);
   return kernels;
 }
 

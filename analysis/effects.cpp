@@ -1,22 +1,18 @@
 #include "analysis/effects.h"
 
+#include "analysis/escapes.h"
 #include "analysis/inline_ptx.h"
 #include "analysis/positions.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstVisitor.h>
-#include <llvm/IR/PatternMatch.h>
 
 namespace mekc::analysis {
 namespace {
 
 using mekong::AccessKind;
 using mekong::NumberKind;
-
-/// Rebasing keeps an address's remainder by this.
-constexpr std::uint64_t preserved_alignment = 256;
 
 bool starts_with_any(llvm::StringRef name, std::initializer_list<llvm::StringRef> prefixes) {
   return llvm::any_of(prefixes, [&](llvm::StringRef prefix) { return name.starts_with(prefix); });
@@ -77,8 +73,6 @@ public:
 
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how InstVisitor dispatches.
   void visitLoadInst(llvm::LoadInst& load) {
-    if (!pointers_.buffer_at(load))
-      check_argument_read(load, *load.getPointerOperand(), size_of(load.getType()));
     const NumberKind number = !load.getType()->isIntegerTy() ? NumberKind::floating
                               : looks_unsigned(load)         ? NumberKind::unsigned_integer
                                                              : NumberKind::signed_integer;
@@ -88,14 +82,12 @@ public:
   }
 
   void visitStoreInst(llvm::StoreInst& store) {
-    check_stays_inside(store, *store.getValueOperand());
     const bool global = record(store, *store.getPointerOperand(), AccessKind::write,
                                size_of(store.getValueOperand()->getType()), store.getAlign());
     if (global && !store.isSimple()) reject(store, Reason::volatile_access);
   }
 
   void visitAtomicRMWInst(llvm::AtomicRMWInst& atomic) {
-    check_stays_inside(atomic, *atomic.getValOperand());
     const unsigned width = size_of(atomic.getType());
     const bool plain_number = !atomic.getType()->isVectorTy() && (width == 4 || width == 8);
     const std::optional<AccessKind> reduction = plain_number ? reduction_of(atomic) : std::nullopt;
@@ -107,8 +99,6 @@ public:
   }
 
   void visitAtomicCmpXchgInst(llvm::AtomicCmpXchgInst& atomic) {
-    check_stays_inside(atomic, *atomic.getNewValOperand());
-    check_stays_inside(atomic, *atomic.getCompareOperand());
     if (record(atomic, *atomic.getPointerOperand(), AccessKind::update,
                size_of(atomic.getNewValOperand()->getType()), atomic.getAlign()))
       reject(atomic, Reason::ordered_atomic);
@@ -121,23 +111,8 @@ public:
   }
 
   void visitMemTransferInst(llvm::MemTransferInst& copy) {
-    const auto* length = llvm::dyn_cast<llvm::ConstantInt>(copy.getLength());
-    check_argument_read(copy, *copy.getRawSource(), length ? length->getZExtValue() : UINT32_MAX);
     record_range(copy, *copy.getRawSource(), AccessKind::read, copy.getSourceAlign());
     record_range(copy, *copy.getRawDest(), AccessKind::write, copy.getDestAlign());
-  }
-
-  void visitPtrToIntInst(llvm::PtrToIntInst& cast) {
-    if (!llvm::all_of(cast.users(), [&](llvm::User* user) { return survives_rebasing(*user); }))
-      check_stays_inside(cast, *cast.getPointerOperand());
-  }
-
-  void visitICmpInst(llvm::ICmpInst& compare) {
-    if (!compare.getOperand(0)->getType()->isPointerTy()) return;
-    // A pointer in memory is a home address, which a rebased one never equals.
-    for (const unsigned side : {0, 1})
-      if (pointers_.origins(*compare.getOperand(side)).unknown)
-        check_stays_inside(compare, *compare.getOperand(1 - side));
   }
 
   void visitCallBase(llvm::CallBase& call) {
@@ -148,22 +123,15 @@ public:
     if (callee->isIntrinsic()) return visit_intrinsic(call, name);
     if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
     kernel_.prints |= name == "vprintf";
-    if (name != "vprintf" && name != "__assertfail")
-      return reject(call, Reason::unknown_call, llvm::demangle(name));
-    for (llvm::Value* argument : call.args()) check_stays_inside(call, *argument);
+    if (name == "__assertfail")
+      for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
+    else if (name != "vprintf")
+      reject(call, Reason::unknown_call, llvm::demangle(name));
   }
-
-  void visitGetElementPtrInst(llvm::GetElementPtrInst& address) { check_constants(address); }
-  void visitAddrSpaceCastInst(llvm::AddrSpaceCastInst&) {}
-  void visitPHINode(llvm::PHINode& phi) { check_constants(phi); }
-  void visitSelectInst(llvm::SelectInst& select) { check_constants(select); }
-  void visitFreezeInst(llvm::FreezeInst&) {}
 
   void visitInstruction(llvm::Instruction& instruction) {
     if (instruction.mayReadOrWriteMemory())
       reject(instruction, Reason::unknown_call, instruction.getOpcodeName());
-    for (llvm::Value* operand : instruction.operand_values())
-      check_stays_inside(instruction, *operand);
   }
   // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
@@ -204,62 +172,6 @@ private:
     if (global && call.isVolatile()) reject(call, Reason::volatile_access);
   }
 
-  bool holds_buffer_address(const llvm::Value& value) const {
-    if (value.getType()->isPointerTy()) return !pointers_.origins(value).buffers.empty();
-    return llvm::isa<llvm::ConstantExpr, llvm::ConstantAggregate>(value) &&
-           llvm::any_of(llvm::cast<llvm::User>(value).operand_values(),
-                        [&](const llvm::Value* part) { return holds_buffer_address(*part); });
-  }
-
-  /// A buffer's address differs from device to device, so it must not become data.
-  void check_stays_inside(const llvm::Instruction& user, const llvm::Value& value) {
-    if (holds_buffer_address(value)) reject(user, Reason::pointer_escapes);
-  }
-
-  void check_constants(const llvm::Instruction& user) {
-    for (const llvm::Value* operand : user.operand_values())
-      if (!operand->getType()->isPointerTy()) check_stays_inside(user, *operand);
-  }
-
-  /// Nor may a pointer's bytes be read out of a struct argument as something else.
-  void check_argument_read(const llvm::Instruction& reader, const llvm::Value& address,
-                           std::uint64_t size) {
-    if (const std::optional<ArgumentField> field = argument_field(address, layout_)) {
-      if (pointers_.holds_buffer(*field, size)) reject(reader, Reason::pointer_escapes);
-      return;
-    }
-    // An array of numbers in the struct is harmless; bytes or words could be anything.
-    const auto* load = llvm::dyn_cast<llvm::LoadInst>(&reader);
-    if (load && (load->getType()->isFloatingPointTy() || load->getType()->isIntegerTy(32))) return;
-    llvm::SmallVector<const llvm::Value*> objects;
-    llvm::getUnderlyingObjects(&address, objects, nullptr, /*MaxLookup=*/0);
-    for (const llvm::Value* object : objects) {
-      const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
-      if (argument && argument->hasByValAttr() && pointers_.holds_buffer({argument, 0}, UINT32_MAX))
-        reject(reader, Reason::pointer_escapes);
-    }
-  }
-
-  /// Differences within one buffer and tests of alignment are the same on every device.
-  bool survives_rebasing(llvm::User& user) const {
-    using namespace llvm::PatternMatch;
-    llvm::Value *left = nullptr, *right = nullptr;
-    if (match(&user, m_Sub(m_PtrToInt(m_Value(left)), m_PtrToInt(m_Value(right))))) {
-      const Origins a = pointers_.origins(*left), b = pointers_.origins(*right);
-      // C++ subtracts pointers only within one array, and then divides exactly by its element.
-      const bool counts_elements = llvm::all_of(user.users(), [](const llvm::User* next) {
-        return match(next, m_Exact(m_SDiv(m_Value(), m_ConstantInt())));
-      });
-      return a.buffers.size() == 1 && b.buffers.size() == 1 && !a.unknown && !b.unknown &&
-             (a.buffers == b.buffers || (counts_elements && !a.other && !b.other));
-    }
-    const llvm::APInt* constant = nullptr;
-    if (match(&user, m_And(m_Value(), m_APInt(constant))))
-      return constant->ult(preserved_alignment);
-    return match(&user, m_URem(m_Value(), m_Power2(constant))) &&
-           constant->ule(preserved_alignment);
-  }
-
   void visit_ptx(llvm::CallBase& call) {
     const PtxEffect effect = effect_of_ptx(call);
     if (effect.rejection) reject(call, *effect.rejection, effect.instruction);
@@ -267,11 +179,8 @@ private:
       record(call, *effect.pointer, effect.writes ? AccessKind::write : AccessKind::read,
              effect.width, llvm::Align(effect.width));
     // Loads that bypass the cache are how some programs poll a flag.
-    if (effect.pointer && !effect.writes && !ptx_text(call).contains(".nc") && decides_branch(call))
+    if (effect.pointer && effect.polls && decides_branch(call))
       reject(call, Reason::volatile_access);
-    const bool only_as_address = llvm::count(call.args(), effect.pointer) == 1;
-    for (llvm::Value* argument : call.args())
-      if (argument != effect.pointer || !only_as_address) check_stays_inside(call, *argument);
   }
 
   void visit_maths(llvm::CallBase& call, llvm::StringRef name) {
@@ -287,9 +196,9 @@ private:
   }
 
   void check_private(llvm::CallBase& call, const llvm::Value& argument, llvm::StringRef name) {
-    if (holds_buffer_address(argument) ||
-        (argument.getType()->isPointerTy() && pointers_.origins(argument).unknown))
-      reject(call, Reason::unknown_call, name);
+    if (!argument.getType()->isPointerTy()) return;
+    const Origins origins = pointers_.origins(argument);
+    if (origins.unknown || !origins.buffers.empty()) reject(call, Reason::unknown_call, name);
   }
 
   void visit_intrinsic(llvm::CallBase& call, llvm::StringRef name) {
@@ -334,7 +243,12 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
   if (function.hasFnAttribute("nvvm.cluster_dim"))
     kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
   EffectFinder finder(function.getDataLayout(), pointers, kernel);
-  for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function)) finder.visit(block);
+  for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
+    for (llvm::Instruction& instruction : *block) {
+      finder.visit(instruction);
+      if (kernel.placement() != mekong::Placement::home)
+        check_escapes(instruction, pointers, kernel);
+    }
   return finder.take();
 }
 

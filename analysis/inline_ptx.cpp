@@ -1,8 +1,12 @@
 #include "analysis/inline_ptx.h"
 
+#include "analysis/words.h"
+
 #include <llvm/ADT/StringSet.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/NVPTXAddrSpace.h>
 #include <llvm/Support/Regex.h>
 
 namespace mekc::analysis {
@@ -58,7 +62,10 @@ std::optional<PtxEffect> plain_transfer(const llvm::CallBase& call, llvm::String
   if (operand < outputs || operand - outputs >= call.arg_size()) return std::nullopt;
   llvm::Value* pointer = call.getArgOperand(operand - outputs);
   if (!pointer->getType()->isPointerTy()) return std::nullopt;
-  return PtxEffect{.pointer = pointer, .writes = groups[1] == "st", .width = lanes * bits / 8};
+  return PtxEffect{.pointer = pointer,
+                   .writes = groups[1] == "st",
+                   .width = lanes * bits / 8,
+                   .polls = groups[1] == "ld" && !statement.contains(".nc")};
 }
 
 bool reads_hardware_identity(llvm::StringRef statement) {
@@ -83,6 +90,13 @@ std::optional<Reason> rejection_of(llvm::StringRef statement) {
   if (!stays_in_block(opcode) || statement.contains('[')) return Reason::unknown_ptx;
   if (reads_hardware_identity(statement)) return Reason::hardware_identity;
   return std::nullopt;
+}
+
+bool names_global(llvm::StringRef operands, const llvm::Module& module) {
+  return llvm::any_of(words_of(operands), [&](llvm::StringRef word) {
+    const llvm::GlobalValue* global = module.getNamedValue(word);
+    return global && global->getAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED;
+  });
 }
 
 } // namespace
@@ -114,13 +128,24 @@ PtxEffect effect_of_ptx(const llvm::CallBase& call) {
   if (all.size() == 1)
     if (std::optional<PtxEffect> transfer = plain_transfer(call, all.front())) return *transfer;
 
-  PtxEffect worst;
-  for (const std::string& statement : all) {
+  PtxEffect effect;
+  for (const llvm::StringRef statement : all) {
+    const auto [instruction, operands] = llvm::getToken(statement);
     const std::optional<Reason> reason = rejection_of(statement);
-    if (reason && (!worst.rejection || info(*reason).placement > info(*worst.rejection).placement))
-      worst = {.rejection = reason, .instruction = llvm::getToken(statement).first.str()};
+    if (reason &&
+        (!effect.rejection || info(*reason).placement > info(*effect.rejection).placement)) {
+      effect.rejection = reason;
+      effect.instruction = instruction.str();
+    }
+    effect.takes_address |= instruction.starts_with("mov") &&
+                            names_global(operands.split(',').second, *call.getModule());
+    if (reason != Reason::unknown_ptx) continue;
+    effect.polls |= statement.contains('[') && !instruction.contains(".nc");
+    effect.may_wait |= llvm::any_of(words_of(statement), [](llvm::StringRef word) {
+      return llvm::is_contained({"bra", "brx", "call", "barrier", "griddepcontrol"}, word);
+    });
   }
-  return worst;
+  return effect;
 }
 
 } // namespace mekc::analysis

@@ -25,6 +25,9 @@ struct PtxEffect {
   llvm::Value* pointer = nullptr;
   bool writes = false;
   unsigned width = 0;
+  bool polls = false;         ///< Its result may be what another block has written meanwhile.
+  bool may_wait = false;      ///< It has jumps or calls of its own, or waits for other blocks.
+  bool takes_address = false; ///< It names a function or a variable in global memory.
 };
 
 PtxEffect effect_of_ptx(const llvm::CallBase& call);

@@ -123,6 +123,7 @@ struct Kernel {
   /// It may also read them from the hardware's registers, as inline PTX can.
   bool reads_grid_registers = false;
   bool prints = false;
+  bool never_waits = false; ///< No block can wait for another.
   std::vector<unsigned> parameter_sizes;
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;

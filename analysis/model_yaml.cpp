@@ -241,6 +241,7 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("grid_helpers", kernel.grid_helpers);
     io.mapOptional("reads_grid_registers", kernel.reads_grid_registers, false);
     io.mapOptional("prints", kernel.prints, false);
+    io.mapOptional("never_waits", kernel.never_waits, false);
     io.mapRequired("parameter_sizes", kernel.parameter_sizes);
     io.mapOptional("arguments", kernel.buffers);
     io.mapOptional("launch_values", kernel.launch_values);
@@ -316,6 +317,7 @@ private:
     add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.prints,
             k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
     if (!k.work.terms.empty()) add_all(k.work.launch_values, k.work.counts, k.work.terms);
+    if (k.never_waits) add(std::string("never waits"));
   }
 
   std::string bytes_;

@@ -1,5 +1,6 @@
 #include "analysis/pointers.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Operator.h>
@@ -26,6 +27,20 @@ std::string argument_name(const llvm::Argument& argument) {
                             : "argument" + std::to_string(argument.getArgNo());
 }
 
+/// Calls `visit` with each part of an initialiser that the loader computes, and its offset.
+void for_each_relocation(const llvm::Constant& part, std::int64_t offset,
+                         const llvm::DataLayout& layout,
+                         llvm::function_ref<void(const llvm::Constant&, std::int64_t)> visit) {
+  if (llvm::isa<llvm::ConstantData>(part)) return;
+  if (!llvm::isa<llvm::ConstantAggregate>(part)) return visit(part, offset);
+  auto* record = llvm::dyn_cast<llvm::StructType>(part.getType());
+  for (const auto [index, element] : llvm::enumerate(part.operand_values()))
+    for_each_relocation(*llvm::cast<llvm::Constant>(element),
+                        offset + (record ? layout.getStructLayout(record)->getElementOffset(index)
+                                         : index * layout.getTypeAllocSize(element->getType())),
+                        layout, visit);
+}
+
 } // namespace
 
 std::optional<ArgumentField> argument_field(const llvm::Value& address,
@@ -43,8 +58,8 @@ std::string Pointers::name_of(ArgumentField field) const {
   return argument_name(*field.argument) + member_path_(field.argument->getArgNo(), field.offset);
 }
 
-Pointers::Pointers(const llvm::Function& kernel, MemberPath member_path)
-    : member_path_(std::move(member_path)) {
+Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
+    : member_path_(std::move(member_path)), extents_(kernel) {
   for (const llvm::Argument& argument : kernel.args())
     if (argument.getType()->isPointerTy() && !argument.hasByValAttr() && !argument.use_empty())
       add(argument, {.name = argument_name(argument), .parameter = argument.getArgNo()});
@@ -94,6 +109,8 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
     const llvm::Value* value = pending.pop_back_val();
     if (!seen.insert(value).second) continue;
     const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(value);
+    const auto* global = llvm::dyn_cast<llvm::GlobalValue>(value);
+    if (global && !is_block_private(global->getAddressSpace())) result.globals.insert(global);
     if (const std::optional<unsigned> buffer = buffer_at(*value)) {
       result.buffers.insert(*buffer);
     } else if (llvm::isa<llvm::GEPOperator, llvm::AddrSpaceCastOperator, llvm::FreezeInst>(value)) {
@@ -102,8 +119,11 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
       pending.append(phi->op_begin(), phi->op_end());
     } else if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(value)) {
       pending.append({select->getTrueValue(), select->getFalseValue()});
-    } else if (llvm::isa<llvm::AllocaInst, llvm::Argument, llvm::ConstantPointerNull,
-                         llvm::UndefValue>(value) ||
+    } else if (const Addresses* table = table_read_by(*value)) {
+      llvm::append_range(pending, table->targets);
+      result.other = true;
+    } else if (llvm::isa<llvm::AllocaInst, llvm::Argument, llvm::Function,
+                         llvm::ConstantPointerNull, llvm::UndefValue>(value) ||
                (variable && !is_buffer(*variable)) ||
                is_block_private(value->getType()->getPointerAddressSpace())) {
       result.other = true;
@@ -114,11 +134,49 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
   return result;
 }
 
-bool Pointers::holds_buffer(ArgumentField field, std::uint64_t size) const {
-  return llvm::any_of(buffers_, [&](const Buffer& buffer) {
-    return buffer.symbol.empty() && buffer.parameter == field.argument->getArgNo() &&
-           buffer.offset + sizeof(void*) > field.offset &&
-           (buffer.offset < field.offset || buffer.offset - field.offset < size);
+const Pointers::Addresses& Pointers::addresses_in(const llvm::Value& object) const {
+  const auto [entry, is_new] = addresses_.try_emplace(&object);
+  Addresses& found = entry->second;
+  if (!is_new) return found;
+  const auto* argument = llvm::dyn_cast<llvm::Argument>(&object);
+  if (argument && argument->hasByValAttr())
+    for (const Buffer& buffer : buffers_)
+      if (buffer.symbol.empty() && buffer.parameter == argument->getArgNo())
+        found.slots.push_back(buffer.offset);
+  const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&object);
+  if (variable && variable->hasInitializer())
+    for_each_relocation(*variable->getInitializer(), 0, variable->getDataLayout(),
+                        [&](const llvm::Constant& target, std::int64_t offset) {
+                          found.slots.push_back(offset);
+                          found.targets.push_back(&target);
+                        });
+  return found;
+}
+
+const std::vector<std::int64_t>& Pointers::address_slots(const llvm::Value& object) const {
+  return addresses_in(object).slots;
+}
+
+/// The addresses in the constant table, such as one of literals, from which a pointer is loaded.
+const Pointers::Addresses* Pointers::table_read_by(const llvm::Value& value) const {
+  const auto* load = llvm::dyn_cast<llvm::LoadInst>(&value);
+  if (!load || !load->getType()->isPointerTy()) return nullptr;
+  const auto* table =
+      llvm::dyn_cast<llvm::GlobalVariable>(llvm::getUnderlyingObject(load->getPointerOperand()));
+  if (!table || !table->isConstant() || !table->hasDefinitiveInitializer()) return nullptr;
+  const Addresses& addresses = addresses_in(*table);
+  const bool has_only_pointers = llvm::all_of(addresses.targets, [](const llvm::Value* target) {
+    return target->getType()->isPointerTy() &&
+           llvm::isa<llvm::GlobalValue>(llvm::getUnderlyingObject(target));
+  });
+  return has_only_pointers ? &addresses : nullptr;
+}
+
+bool Pointers::follows(const llvm::LoadInst& load) const {
+  if (!buffer_at(load)) return table_read_by(load);
+  const Extent field = extents_.of(*load.getPointerOperand());
+  return llvm::all_of(address_slots(*field.object), [&](std::int64_t slot) {
+    return slot == field.phase || !field.may_overlap(sizeof(void*), slot, sizeof(void*));
   });
 }
 

@@ -1,6 +1,7 @@
 // Where a kernel's pointers come from.
 #pragma once
 
+#include "analysis/extents.h"
 #include "analysis/model.h"
 
 #include <llvm/ADT/DenseMap.h>
@@ -8,6 +9,7 @@
 #include <llvm/IR/Instructions.h>
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -26,8 +28,13 @@ std::optional<ArgumentField> argument_field(const llvm::Value& address,
 /// Everything that a pointer may be derived from.
 struct Origins {
   std::set<unsigned> buffers;
+  /// Variables, whether they are buffers or constant, and functions. Not shared memory.
+  std::set<const llvm::GlobalValue*> globals;
   bool other = false;   ///< Local, shared, parameter or unchanging memory.
   bool unknown = false; ///< Loaded from memory, made from an integer, or returned by a call.
+
+  /// Whether the address may differ from device to device.
+  bool varies() const { return !buffers.empty() || !globals.empty(); }
 };
 
 /// Finds the buffers of a prepared kernel: the pointers among its arguments, and the variables.
@@ -35,24 +42,36 @@ class Pointers {
 public:
   using MemberPath = std::function<std::string(unsigned parameter, unsigned offset)>;
 
-  Pointers(const llvm::Function& kernel, MemberPath member_path);
+  Pointers(llvm::Function& kernel, MemberPath member_path);
 
   const std::vector<Buffer>& buffers() const { return buffers_; }
   /// The buffer whose start `value` is.
   std::optional<unsigned> buffer_at(const llvm::Value& value) const;
   Origins origins(const llvm::Value& pointer) const;
-  /// Whether `size` bytes of an argument hold part of a pointer that gets rebased.
-  bool holds_buffer(ArgumentField field, std::uint64_t size) const;
+  /// Whether `origins` knows what this load may give, and it reads no part of another address.
+  bool follows(const llvm::LoadInst& load) const;
+  /// The offsets at which an argument holds a buffer, or a variable's initialiser an address.
+  const std::vector<std::int64_t>& address_slots(const llvm::Value& object) const;
+  const Extents& extents() const { return extents_; }
   /// The user's name for a field, such as `chain.x`.
   std::string name_of(ArgumentField field) const;
 
 private:
+  struct Addresses {
+    std::vector<std::int64_t> slots;
+    std::vector<const llvm::Value*> targets; ///< Only of an initialiser.
+  };
+
+  const Addresses& addresses_in(const llvm::Value& object) const;
+  const Addresses* table_read_by(const llvm::Value& value) const;
   void add(const llvm::Value& root, Buffer buffer);
   void add_variables(const llvm::Value& operand);
 
   MemberPath member_path_;
   std::vector<Buffer> buffers_;
   llvm::DenseMap<const llvm::Value*, unsigned> roots_;
+  Extents extents_;
+  mutable std::map<const llvm::Value*, Addresses> addresses_;
 };
 
 } // namespace mekc::analysis

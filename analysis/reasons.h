@@ -56,9 +56,9 @@ inline constexpr std::array<ReasonInfo, 14> reasons{{
     {"pointer-from-memory", mekong::Placement::home,
      "this pointer comes from memory or from an integer",
      "pass the pointer, or the struct that holds it, by value; or store offsets into one array"},
-    {"pointer-escapes", mekong::Placement::home,
-     "a pointer to global memory is stored or used as a number",
-     "store an index instead, or choose between pointers with '?:'"},
+    {"pointer-escapes", mekong::Placement::home, "an address is stored or used as a number",
+     "store an index instead, or choose between pointers with '?:'; an object with virtual "
+     "functions holds an address too"},
     {"unknown-call", mekong::Placement::home, "the effects of this call are not known",
      "define the function in this file or a header, and call it directly and without recursion"},
     {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known",

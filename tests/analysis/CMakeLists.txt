@@ -9,5 +9,6 @@ add_unit_test(footprint_tests SOURCES footprint_test.cpp index_cases.o work_case
 
 add_unit_test(model_tests SOURCES model_test.cpp LIBRARIES mekc_analysis)
 add_script_test(analysis/rejections rejections.sh)
+add_script_test(analysis/waiting waiting.sh)
 add_script_test(analysis/remarks remarks.sh)
 add_script_test(analysis/polylib_failure polylib_failure.sh)

@@ -3,11 +3,13 @@
 # shellcheck source=tests/driver/common.sh
 source "$(dirname "$0")/../driver/common.sh"
 
-cp "$root/tests/analysis/rejections.cu" .
-quietly mekc -w -A rejections.cu
-grep -noE '// [a-z]+-[a-z-]+$' rejections.cu | sed 's|:// | |' | sort >wanted
-sed -nE 's/^ *message: .*rejections.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' rejections.yaml | sort >got
-diff wanted got
+for cases in rejections addresses; do
+  cp "$root/tests/analysis/$cases.cu" .
+  quietly mekc -w -A "$cases.cu"
+  grep -noE '// [a-z]+-[a-z-]+$' "$cases.cu" | sed 's|:// | |' | sort >wanted
+  sed -nE 's/^ *message: .*\.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' "$cases.yaml" | sort >got
+  diff wanted got
+done
 
 # A kernel whose indices cost too much still compiles, and runs whole.
 {

@@ -122,6 +122,13 @@ struct KernelModel {
   double (*work)(const FootprintQuery&);
   const char* file; ///< Where it is defined.
   unsigned line;
+  /// No block can wait for another, so they need not be resident together. Sources that do not
+  /// know this field leave it false. The blocks of a `Placement::split` kernel never wait anyway.
+#if __cplusplus >= 201402L
+  bool never_waits = false;
+#else
+  bool never_waits;
+#endif
 };
 
 } // namespace mekong

@@ -1,0 +1,33 @@
+#include "analysis/kernel_analysis.h"
+
+#include "analysis/effects.h"
+#include "analysis/footprints.h"
+#include "analysis/losses.h"
+#include "analysis/positions.h"
+#include "analysis/shapes.h"
+#include "analysis/waiting.h"
+
+namespace mekc::analysis {
+
+void analyse_kernel(llvm::Function& function, const Pointers::MemberPath& member_path,
+                    Preparer& preparer, Kernel& kernel, Explanation* explanation) {
+  if (!preparer.prepare(function)) return kernel.reject({Reason::too_large, kernel.where, {}});
+  const Pointers pointers(function, member_path);
+  std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
+  const llvm::Instruction* wait = find_wait(function, pointers);
+  if (wait) kernel.reject({Reason::volatile_access, position_of(*wait, kernel.where), {}});
+  kernel.never_waits = !wait;
+  if (explanation) *explanation = describe_shapes(function, pointers, operations);
+  if (kernel.placement() == mekong::Placement::home) return;
+
+  bound_accesses(function, pointers, operations, kernel, explanation != nullptr);
+  if (explanation) explanation->losses = find_losses(operations, pointers, kernel);
+  kernel.buffers = pointers.buffers();
+  for (MemoryOperation& operation : operations) {
+    Buffer& buffer = kernel.buffers[operation.buffer];
+    (operation.access.kind == mekong::AccessKind::read ? buffer.reads : buffer.writes)
+        .push_back(std::move(operation.access));
+  }
+}
+
+} // namespace mekc::analysis
