@@ -52,11 +52,15 @@ add_library(mekong_core STATIC
   engine/arena.cpp
   engine/case_cache.cpp
   engine/copier.cpp
+  engine/direct_path.cpp
+  engine/dispatcher.cpp
   engine/engine.cpp
   engine/executor.cpp
+  engine/held_work.cpp
   engine/known_values.cpp
   engine/launch_case.cpp
   engine/launch_limits.cpp
+  engine/launch_request.cpp
   engine/launcher.cpp
   engine/lender.cpp
   engine/merger.cpp
@@ -69,7 +73,9 @@ add_library(mekong_core STATIC
   engine/snapshot_pool.cpp
   engine/streams.cpp
   engine/textures.cpp
-  engine/value_reader.cpp)
+  engine/upload_stage.cpp
+  engine/value_reader.cpp
+  engine/virtual_device.cpp)
 target_link_libraries(mekong_core
   PUBLIC cuda_headers Threads::Threads
   PRIVATE mekong_cpu_image nlohmann_json::nlohmann_json ${MEKC_HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
@@ -103,6 +109,7 @@ target_link_libraries(mekong_per_thread_api PRIVATE mekong_core)
 set_target_properties(mekong_per_thread_api PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(mekong SHARED
+  api/contexts.cpp
   api/device.cpp
   api/errors.cpp
   api/functions.cpp
@@ -116,6 +123,7 @@ add_library(mekong SHARED
   api/memory_pools.cpp
   api/operations.cpp
   api/process.cpp
+  api/properties.cpp
   api/registration.cpp
   api/textures.cpp
   ${stream_ordered_api})

@@ -14,8 +14,8 @@ Engine& engine();
 /// Null if it has not started, or if this process is a fork of the one that started it.
 Engine* running_engine();
 
-/// Throws if the program calls cuBLAS or its kin directly, and not through libmekong_libraries.
-void require_wrapped_libraries();
+/// Whether `exit` has begun, in a process whose engine has started.
+bool is_exiting();
 
 /// While one exists, the thread is in a callback of the program's, where CUDA allows no calls.
 struct InCallback {

@@ -1,5 +1,6 @@
 // Attributes of kernels.
 #include "runtime/api/api.h"
+#include "runtime/api/properties.h"
 
 #include <numeric>
 
@@ -12,10 +13,15 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* result, const void* kernel
     out(result) = {};
     result->sharedSizeBytes = attributes.traits.static_shared_bytes;
     result->maxThreadsPerBlock = attributes.traits.max_threads_per_block;
-    result->numRegs = attributes.traits.registers;
+    result->constSizeBytes = attributes.traits.constant_bytes;
+    result->localSizeBytes = attributes.traits.local_bytes;
+    result->cacheModeCA = attributes.traits.caches_global_loads;
+    result->numRegs = attributes.traits.registers ? attributes.traits.registers : nominal_registers;
+    result->preferredShmemCarveout = cudaSharedmemCarveoutDefault;
     result->maxDynamicSharedSizeBytes = attributes.max_dynamic_shared_bytes;
     result->ptxVersion = attributes.traits.ptx_version;
-    result->binaryVersion = engine().traits().compute_capability;
+    result->binaryVersion = attributes.traits.binary_version ? attributes.traits.binary_version
+                                                             : capability_of(engine().traits());
   });
 }
 

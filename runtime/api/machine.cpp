@@ -1,6 +1,7 @@
 #include "runtime/cluster/transport.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/devices/gpu/open.h"
+#include "runtime/devices/gpu/outsiders.h"
 
 #include <mekong/machine.h>
 
@@ -22,6 +23,7 @@ void mekongDescribeMachine(void (*tell)(const char*, const char*)) {
              .c_str());
   });
   examine("devices", [&] {
+    gpu::excuse_program();
     FaultLatch faults;
     unsigned index = 0;
     for (const auto& device : open_devices(read_settings(std::getenv), faults))

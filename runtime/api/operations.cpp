@@ -1,7 +1,5 @@
 #include "runtime/api/operations.h"
 
-#include <cstring>
-
 namespace mekong::api {
 namespace {
 
@@ -51,16 +49,6 @@ void require_event(cudaEvent_t event) {
 
 } // namespace
 
-KernelCall::KernelCall(const LaunchRequest& original) : request(original) {
-  const auto sizes = engine().kernel_attributes(request.kernel).traits.parameter_sizes;
-  require(request.arguments || sizes.empty());
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    auto& value = values.emplace_back(sizes[i] / sizeof(std::max_align_t) + 1);
-    arguments.push_back(std::memcpy(value.data(), request.arguments[i], sizes[i]));
-  }
-  request.arguments = arguments.data();
-}
-
 LaunchRequest launch_request(const void* kernel, dim3 grid, dim3 block, void** arguments,
                              std::size_t shared_bytes, bool cooperative) {
   return {
@@ -69,7 +57,8 @@ LaunchRequest launch_request(const void* kernel, dim3 grid, dim3 block, void** a
 }
 
 Operation launch_operation(const LaunchRequest& request) {
-  auto call = std::make_shared<KernelCall>(request);
+  auto call = std::make_shared<KernelCall>(
+      request, engine().kernel_attributes(request.kernel).traits.parameter_sizes);
   return {cudaGraphNodeTypeKernel,
           [call](cudaStream_t stream) { engine().launch(call->request, stream); }, call};
 }
@@ -119,7 +108,7 @@ void run_copy(cudaMemcpy3DParms copy, cudaStream_t stream, Completion completion
 
 Operation copy_operation(const cudaMemcpy3DParms& copy) {
   return {cudaGraphNodeTypeMemcpy,
-          [copy](cudaStream_t stream) { run_copy(copy, stream, Completion::asynchronous); }};
+          [copy](cudaStream_t stream) { run_copy(copy, stream, Completion::in_graph); }};
 }
 
 void run_fill(cudaPitchedPtr target, int value, cudaExtent extent, cudaStream_t stream,
@@ -167,16 +156,13 @@ Operation host_operation(cudaHostFn_t function, void* argument) {
   return {cudaGraphNodeTypeHost, [=](cudaStream_t stream) { call_host(unless_failed, stream); }};
 }
 
-void record_event(cudaEvent_t event, cudaStream_t stream) {
-  engine().with_streams([&](Streams& all) {
-    Frontier& frontier = all.frontier(stream);
-    all.event(event).record(frontier);
-    frontier.add(all.event(event).frontier);
-  });
-}
+void record_event(cudaEvent_t event, cudaStream_t stream) { engine().record(event, stream); }
 
 void await_event(cudaEvent_t event, cudaStream_t stream) {
-  engine().with_streams([&](Streams& all) { all.frontier(stream).add(all.event(event).frontier); });
+  engine().with_streams([&](Streams& all) {
+    Stream& waiting = all.follow(stream);
+    all.await(waiting, all.event(event).frontier);
+  });
 }
 
 Operation record_operation(cudaEvent_t event) {

@@ -5,16 +5,6 @@
 
 namespace mekong::api {
 
-/// A launch with its own copy of the arguments.
-struct KernelCall {
-  explicit KernelCall(const LaunchRequest& original);
-  KernelCall(const KernelCall&) = delete;
-
-  LaunchRequest request;
-  std::vector<std::vector<std::max_align_t>> values;
-  std::vector<void*> arguments;
-};
-
 struct Operation {
   cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
   std::function<void(cudaStream_t)> run; ///< Null if there is nothing to do.

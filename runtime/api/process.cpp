@@ -2,6 +2,7 @@
 // destructors work like any others.
 #include "runtime/api/api.h"
 #include "runtime/cluster/job.h"
+#include "runtime/devices/interop.h"
 #include "runtime/insight/output_file.h"
 
 #include <pthread.h>
@@ -15,6 +16,7 @@ namespace {
 std::atomic<Engine*> started = nullptr;
 thread_local bool in_callback = false;
 bool is_fork = false;
+std::atomic<bool> has_begun_exit = false;
 pid_t loading_process = 0;
 
 const Settings& settings() {
@@ -44,6 +46,12 @@ Outputs* outputs = nullptr;
   outputs->trace.yield_to(outputs->report);
 }
 
+/// Runs before a GPU's driver shuts down, so that queued work ends and its output appears.
+void before_exit() {
+  has_begun_exit = true;
+  if (Engine* const running = running_engine()) guarded([&] { running->drain_for_exit(); });
+}
+
 /// Runs after the destructors of everything that links this library.
 [[gnu::destructor]] void on_exit() {
   const bool writes = outputs && getpid() == loading_process &&
@@ -67,10 +75,8 @@ InCallback::~InCallback() { in_callback = false; }
 Engine& engine() {
   if (in_callback) throw Error(cudaErrorNotPermitted, "a stream callback must not call CUDA");
   static const cudaError_t failure = guarded([] {
-    auto made = std::make_unique<Engine>(settings());
-    // With no GPU, such a library fails by itself.
-    if (made->traits().kind == DeviceKind::gpu) require_wrapped_libraries();
-    started = made.release();
+    started = new Engine(settings());
+    std::atexit(before_exit);
     pthread_atfork(nullptr, nullptr, [] { is_fork = true; });
   });
   require(failure == cudaSuccess, failure);
@@ -78,8 +84,11 @@ Engine& engine() {
   if (is_fork)
     throw Error(cudaErrorInitializationError,
                 "CUDA cannot be used in a fork of a process that has used it");
+  if (Interop* const interop = started.load()->interop()) interop->enter();
   return *started;
 }
+
+bool is_exiting() { return has_begun_exit; }
 
 Engine* running_engine() {
   // A callback may end the process, and cannot wait for itself.

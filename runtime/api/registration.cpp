@@ -43,11 +43,10 @@ void** __cudaRegisterFatBinary(void* wrapper) {
 void __cudaRegisterFatBinaryEnd(void**) {}
 
 void __cudaUnregisterFatBinary(void** handle) {
-  // The executable's code stays to the end, for static destructors and threads that still run.
-  const bool stays = image_of(handle)->in_executable;
-  if (Engine* const running = running_engine())
-    guarded([&] { stays ? running->drain() : running->unload(image_of(handle)); });
-  if (!stays) Registry::instance().remove_image(image_of(handle));
+  // Code stays to the end of the process, for static destructors and threads that still run.
+  if (image_of(handle)->in_executable || is_exiting()) return;
+  if (Engine* const running = running_engine()) guarded([&] { running->unload(image_of(handle)); });
+  Registry::instance().remove_image(image_of(handle));
 }
 
 void __cudaRegisterFunction(void** handle, const char* host_function, char*,

@@ -3,6 +3,7 @@
 #include "runtime/support/error.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace mekong {
 namespace {
@@ -49,6 +50,23 @@ bool Frontier::reached() const {
 
 void Frontier::wait() const {
   for (const Fence fence : fences_) fence.queue->wait(fence.ticket);
+}
+
+bool Frontier::reached_within(std::chrono::duration<double> patience) const {
+  const Instant start = Instant::clock::now();
+  while (!reached()) {
+    const auto waited = Instant::clock::now() - start;
+    if (waited > patience) return false;
+    if (waited < std::chrono::microseconds(100))
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(waited / 8);
+  }
+  return true;
+}
+
+void Frontier::drop_reached() {
+  std::erase_if(fences_, [](Fence fence) { return fence.queue->reached(fence.ticket); });
 }
 
 void Queue::stamp(std::function<void(Instant)> note) {

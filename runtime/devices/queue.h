@@ -36,9 +36,13 @@ public:
   void add(const Frontier& other);
   /// Moves each fence to the end of its queue.
   void renew();
+  void clear() { fences_.clear(); }
+  void drop_reached();
   bool reached() const;
   /// Blocks the calling thread.
   void wait() const;
+  /// Likewise, but gives up in time, for work that may be waiting for the caller.
+  bool reached_within(std::chrono::duration<double> patience) const;
 
   auto begin() const { return fences_.begin(); }
   auto end() const { return fences_.end(); }

@@ -52,12 +52,13 @@ SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
 
 SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Offset bytes) {
   Allocation allocation{MemoryKind::symbol, addresses.front(), {{0, bytes}, {0, bytes}}};
-  Tracker tracker;
-  for (std::size_t device = 0; device < addresses.size(); ++device) {
-    allocation.replicas.push_back({addresses[device]});
-    if (addresses[device]) tracker.record_copy(device_place(device), {0, bytes});
-    allocation.bounds.alignment = std::gcd(allocation.bounds.alignment, Offset(addresses[device]));
+  for (const Address address : addresses) {
+    allocation.replicas.push_back({address});
+    allocation.bounds.alignment = std::gcd(allocation.bounds.alignment, Offset(address));
   }
+  // An initialiser may hold addresses, and only those of the home device's image mean anything.
+  Tracker tracker;
+  tracker.record_copy(Place::home, {0, bytes});
   allocation.tracker = std::make_shared<const Tracker>(std::move(tracker));
   return add(std::move(allocation));
 }
@@ -83,7 +84,42 @@ SharedAllocation AddressSpace::add(Allocation allocation) {
   largest_ = std::max(largest_, allocation.bounds.payload.size());
   allocation.usage.bytes = allocation.bounds.payload.size();
   const Address base = allocation.base;
-  return allocations_[base] = std::make_shared<Allocation>(std::move(allocation));
+  const SharedAllocation added = std::make_shared<Allocation>(std::move(allocation));
+  if (added->tracker)
+    scattered_[base] = added;
+  else
+    ++host_allocations_;
+  return allocations_[base] = added;
+}
+
+void AddressSpace::list_as_scattered(const SharedAllocation& allocation) {
+  allocation->is_gathered = false;
+  for (const Fence fence : gathered_work)
+    allocation->replica(Place::home).record(fence, nullptr, true);
+  scattered_[allocation->base] = allocation;
+}
+
+void AddressSpace::scatter_all() {
+  for (const auto& [base, allocation] : allocations_) scatter(allocation);
+}
+
+void AddressSpace::note_gathered(Allocation& allocation) {
+  allocation.is_gathered = true;
+  scattered_.erase(allocation.base);
+}
+
+void AddressSpace::retire(const SharedAllocation& allocation) {
+  scatter(allocation);
+  scattered_.erase(allocation->base);
+  allocation->is_retired = true;
+  allocation->tracker = std::make_shared<const Tracker>();
+  allocation->values.note_write(allocation->bounds.padded, Writer::program);
+  snapshots_.detach(*allocation);
+}
+
+void AddressSpace::revive(const SharedAllocation& allocation) {
+  allocation->is_retired = false;
+  scattered_[allocation->base] = allocation;
 }
 
 void AddressSpace::free(Allocation& allocation) {
@@ -100,6 +136,8 @@ void AddressSpace::free(Allocation& allocation) {
     devices_.front()->free_host(reinterpret_cast<void*>(allocation.base));
   }
   allocation.freed = true;
+  host_allocations_ -= !allocation.tracker;
+  scattered_.erase(allocation.base);
   ++generation_;
   allocations_.erase(Address{allocation.base});
 }

@@ -32,6 +32,8 @@ struct Allocation {
   /// Where `Place::host` is. For a tracked allocation this is the snapshot of uploads, if any wait.
   std::optional<Replica> host;
   bool freed = false;
+  bool is_retired = false;  ///< The program has freed it in stream order.
+  bool is_gathered = false; ///< See `AddressSpace::scattered`.
   KnownValues values{};
   Usage usage{};
   insight::ArrayRecord* record = nullptr; ///< Set by `Report`, if the run is observed.

@@ -5,9 +5,14 @@
 
 #include <boost/icl/interval_set.hpp>
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
+#include <fstream>
 #include <map>
+#include <set>
 
 namespace mekong {
 namespace {
@@ -23,6 +28,16 @@ constexpr Offset size_unit = 64 << 20;
 constexpr Offset idle_share = 16;
 constexpr Offset granules_per_device = 32;
 
+/// The addresses that arenas may take. Under `ulimit -v`, the program needs some for itself.
+Offset reservable_bytes() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur >= 2 * max_reserved_bytes)
+    return max_reserved_bytes;
+  Offset pages_in_use = 0;
+  std::ifstream("/proc/self/statm") >> pages_in_use;
+  return std::max<Offset>(0, Offset(limit.rlim_cur) - pages_in_use * sysconf(_SC_PAGESIZE)) / 2;
+}
+
 } // namespace
 
 struct Arena::State {
@@ -37,9 +52,21 @@ struct Arena::State {
     void release(ByteRange part);
     void release(const Intervals& free);
   };
+
+  void add_free(Interval range);
+
   Intervals free;
+  std::set<std::pair<Offset, Offset>> holes; ///< The same, as sizes and offsets.
   std::vector<Backing> devices;
 };
+
+void Arena::State::add_free(Interval range) {
+  for (const Offset neighbour : {range.lower() - 1, range.upper()})
+    if (const auto hole = free.find(neighbour); hole != free.end())
+      holes.erase({boost::icl::length(*hole), hole->lower()});
+  const Interval joined = *free.add(range).find(range.lower());
+  holes.emplace(boost::icl::length(joined), joined.lower());
+}
 
 void Arena::State::Backing::back(const Region& wanted) {
   Intervals fresh;
@@ -84,7 +111,8 @@ Arena::Arena(const Devices& devices, std::optional<Offset> cap, Offset overflow)
   Offset sharers = 1;
   for (const auto& device : devices)
     sharers = std::max(sharers, ++devices_of_rank[device->traits().rank]);
-  Offset max_size = round_down(max_reserved_bytes / sharers, size_unit), margin = 0;
+  Offset max_size = std::max(size_unit, round_down(reservable_bytes() / sharers, size_unit));
+  Offset margin = 0;
   Offset memory = 0;
   bool can_evict = cap.has_value();
   for (const auto& device : devices) {
@@ -111,7 +139,7 @@ Arena::Arena(const Devices& devices, std::optional<Offset> cap, Offset overflow)
                                round_up(granule + (granule == 0), device->traits().page_bytes)});
     smallest_limit_ = std::min(smallest_limit_, limit);
   }
-  state_->free.add(Interval(margin, size_ - margin));
+  state_->add_free(Interval(margin, size_ - margin));
 }
 
 Arena::~Arena() = default;
@@ -125,16 +153,17 @@ bool Arena::contains(Address home_address) const {
 Offset Arena::peak_bytes(std::size_t device) const { return state_->devices[device].peak_bytes; }
 
 Offset Arena::claim(Offset bytes) {
-  const auto hole = std::find_if(state_->free.begin(), state_->free.end(),
-                                 [&](Interval free) { return boost::icl::length(free) >= bytes; });
-  require(hole != state_->free.end(), cudaErrorMemoryAllocation);
-  const Offset offset = hole->lower();
+  const auto hole = state_->holes.lower_bound({bytes, 0});
+  require(hole != state_->holes.end(), cudaErrorMemoryAllocation);
+  const auto [size, offset] = *hole;
+  state_->holes.erase(hole);
+  if (size > bytes) state_->holes.emplace(size - bytes, offset + bytes);
   state_->free.subtract(Interval(offset, offset + bytes));
   return offset;
 }
 
 void Arena::give_back(ByteRange range) {
-  state_->free.add(Interval(range.begin, range.end));
+  state_->add_free(Interval(range.begin, range.end));
   given_back_ += range.size();
   if (given_back_ > capacity_ / idle_share) trim_idle_pages();
 }
@@ -173,9 +202,11 @@ void Arena::back_pages(std::size_t device, const Region& pages) {
   }
 }
 
-Region Arena::backed(std::size_t device) const {
+Region Arena::backed(std::size_t device) const { return backed(device, {0, size_}); }
+
+Region Arena::backed(std::size_t device, ByteRange within) const {
   std::vector<ByteRange> ranges;
-  for (const Interval range : state_->devices[device].pages)
+  for (const Interval range : state_->devices[device].pages& Interval(within.begin, within.end))
     ranges.push_back({range.lower(), range.upper()});
   return Region::union_of(std::move(ranges));
 }

@@ -19,7 +19,7 @@ public:
   /// That and the overflow: all that a program may allocate.
   Offset allocatable() const { return allocatable_; }
 
-  /// The lowest free offset with room for `bytes`. Throws cudaErrorMemoryAllocation.
+  /// The start of the smallest free range with room for `bytes`. Throws cudaErrorMemoryAllocation.
   Offset claim(Offset bytes);
   /// Its pages stay backed for the next claim, until too many are idle. No work may be using them.
   void give_back(ByteRange range);
@@ -33,6 +33,7 @@ public:
   }
   void back_pages(std::size_t device, const Region& pages);
   Region backed(std::size_t device) const;
+  Region backed(std::size_t device, ByteRange within) const;
   Offset peak_bytes(std::size_t device) const;
 
   Offset limit(std::size_t device) const;

@@ -1,13 +1,22 @@
 #include "runtime/engine/copier.h"
 
 #include "runtime/planner/copy_planner.h"
+#include "runtime/planner/launch_planner.h"
 #include "runtime/support/error.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace mekong {
+namespace {
 
-Copier::Located Copier::locate(const MemoryOperand& operand, const Shape& shape) const {
+/// A fragmented allocation is consolidated in so many pieces, and its tracker may have about as
+/// many spans for each place before that begins.
+constexpr std::size_t pieces_of_allocation = 64;
+
+} // namespace
+
+Located Copier::locate(const MemoryOperand& operand, const Shape& shape) const {
   require(operand.pointer);
   const auto pointer = reinterpret_cast<Address>(operand.pointer);
   Layout layout = operand.layout;
@@ -59,21 +68,48 @@ void Copier::submit(const BoxCopy& box, const SharedAllocation& source,
   executor_.run(plan, allocations, order);
 }
 
-HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
-                             Frontier& stream) {
+std::optional<Place> Copier::consolidate_around(const SharedAllocation& allocation,
+                                                const Box& box) {
+  const Tracker& tracker = *allocation->tracker;
+  const ByteRange padded = allocation->bounds.padded;
+  const auto piece = Offset(std::bit_ceil(padded.size() / pieces_of_allocation));
+  if (box.shape.bytes() > piece ||
+      tracker.complexity() <= pieces_of_allocation * (1 + tracker.holdings().size()))
+    return std::nullopt;
+
+  const Region bytes = Region(box).rounded_to(piece) & padded;
+  Place owner = Place::home;
+  Offset most = 0;
+  for (const auto& [holder, held] : tracker.holdings())
+    if (const Offset size = (held & bytes).size(); holder != Place::host && size > most) {
+      owner = holder;
+      most = size;
+    }
+  const Division rewriting{.parts = {{.uses = {{bytes, bytes}}}}, .writes = {bytes}};
+  Plan plan = plan_launch(rewriting, {&owner, 1}, {&allocation->tracker, 1});
+  plan.launches.clear();
+  plan.written = {Region()};
+  if (!pager_.try_prepare(plan, {&allocation, 1})) return std::nullopt;
+  Frontier unordered;
+  executor_.run(plan, {&allocation, 1}, {unordered, false});
+  return owner;
+}
+
+void Copier::copy(const Located& target, const Located& source, const Shape& shape,
+                  Frontier& stream) {
   const auto cause = executor_.report().because("cudaMemcpy");
-  const Located source = locate(from, shape), target = locate(to, shape);
-  log(Topic::operations, "copy {} bytes from {} to {}", shape.bytes(), from.pointer, to.pointer);
-  const HostInvolvement host = std::max(source.host, target.host);
+  memory_.scatter(source.allocation);
+  memory_.scatter(target.allocation);
   const BoxCopy box{shape, source.layout, target.layout};
   Allocation& written = *target.allocation;
   scheduler_.note_write(written.usage);
-  if (!written.tracker || source.allocation->tracker) {
-    submit(box, source.allocation, target.allocation,
-           scheduler_.may_split() ? Place::host : Place::home,
-           {stream, host != HostInvolvement::none});
-    return host;
-  }
+  const std::optional<Place> owner =
+      written.tracker ? consolidate_around(target.allocation, {shape, target.layout})
+                      : std::nullopt;
+  if (!written.tracker || source.allocation->tracker || owner)
+    return submit(box, source.allocation, target.allocation,
+                  owner.value_or(scheduler_.may_split() ? Place::host : Place::home),
+                  {stream, std::max(source.host, target.host) != HostInvolvement::none});
   // The pieces of an upload follow the stream, but not each other.
   const Frontier earlier = stream;
   for (const auto& [piece, place] :
@@ -87,26 +123,28 @@ HostInvolvement Copier::copy(const MemoryOperand& to, const MemoryOperand& from,
     }
     stream.add(own);
   }
-  return host;
 }
 
-HostInvolvement Copier::fill(const MemoryOperand& operand, std::uint8_t value, const Shape& shape,
-                             Frontier& stream) {
+void Copier::fill(const Located& target, std::uint8_t value, const Shape& shape, Frontier& stream) {
   const auto cause = executor_.report().because("cudaMemset");
-  const Located target = locate(operand, shape);
-  log(Topic::operations, "fill {} bytes at {} with {}", shape.bytes(), operand.pointer, value);
+  memory_.scatter(target.allocation);
   const Box box{shape, target.layout};
   Plan plan;
-  if (target.allocation->tracker) {
-    scheduler_.note_write(target.allocation->usage);
-    Tracker after = *target.allocation->tracker;
-    after.record_fill(value, Region(box));
-    plan.after.push_back(std::make_shared<const Tracker>(std::move(after)));
-  } else {
+  if (!target.allocation->tracker) {
     plan.fills.push_back({{0, Place::host}, value, {box}});
+    return executor_.run(plan, {&target.allocation, 1}, {stream, true});
   }
-  executor_.run(plan, {&target.allocation, 1}, {stream, true});
-  return target.host;
+  scheduler_.note_write(target.allocation->usage);
+  plan.written = {Region(box)};
+  if (const std::optional<Place> owner = consolidate_around(target.allocation, box)) {
+    plan.fills.push_back({{0, *owner}, value, plan.written.front().boxes()});
+    plan.after = {target.allocation->tracker};
+  } else {
+    Tracker after = *target.allocation->tracker;
+    after.record_fill(value, plan.written.front());
+    plan.after = {std::make_shared<const Tracker>(std::move(after))};
+  }
+  executor_.run(plan, {&target.allocation, 1}, {stream, false});
 }
 
 } // namespace mekong

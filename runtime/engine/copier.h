@@ -16,25 +16,31 @@ struct MemoryOperand {
 /// Which memory an operation touched, which decides whether CUDA's call waits for it.
 enum class HostInvolvement { none, pinned, pageable };
 
+/// A `MemoryOperand` that is known to lie within one allocation.
+struct Located {
+  SharedAllocation allocation;
+  Layout layout; ///< Within it.
+  HostInvolvement host;
+};
+
 class Copier {
 public:
   Copier(AddressSpace& memory, Executor& executor, const Scheduler& scheduler, Pager& pager)
       : memory_(memory), executor_(executor), scheduler_(scheduler), pager_(pager) {}
 
-  /// Both throw cudaErrorInvalidValue for a box that leaves its allocation.
-  HostInvolvement copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
-                       Frontier& stream);
-  HostInvolvement fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
-                       Frontier& stream);
+  /// Throws cudaErrorInvalidValue for a box that leaves its allocation.
+  Located locate(const MemoryOperand& operand, const Shape& shape) const;
+  void copy(const Located& target, const Located& source, const Shape& shape, Frontier& stream);
+  void copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
+            Frontier& stream) {
+    copy(locate(to, shape), locate(from, shape), shape, stream);
+  }
+  void fill(const Located& target, std::uint8_t value, const Shape& shape, Frontier& stream);
 
 private:
-  struct Located {
-    SharedAllocation allocation;
-    Layout layout; ///< Within it.
-    HostInvolvement host;
-  };
-
-  Located locate(const MemoryOperand& operand, const Shape& shape) const;
+  /// If many small writes have fragmented the tracker, gives the surroundings of this one to one
+  /// device. Making it there then leaves the tracker as it is.
+  std::optional<Place> consolidate_around(const SharedAllocation& allocation, const Box& box);
   /// `landing` is where data from the host should go.
   void submit(const BoxCopy& box, const SharedAllocation& source, const SharedAllocation& target,
               Place landing, StreamOrder order);

@@ -2,10 +2,9 @@
 
 #include "runtime/cluster/job.h"
 #include "runtime/devices/discovery.h"
-#include "runtime/engine/launcher.h"
-#include "runtime/engine/lender.h"
-#include "runtime/engine/limits.h"
-#include "runtime/engine/ordered_pool.h"
+#include "runtime/devices/interop.h"
+#include "runtime/engine/dispatcher.h"
+#include "runtime/engine/virtual_device.h"
 #include "runtime/prediction/prediction.h"
 
 #include <algorithm>
@@ -13,20 +12,8 @@
 namespace mekong {
 namespace {
 
-DeviceTraits combined_traits(const Devices& devices, std::optional<Offset> cap) {
-  DeviceTraits all = devices.front()->traits();
-  const auto capped = [&](Offset bytes) { return std::min(bytes, cap.value_or(bytes)); };
-  all.memory_bytes = capped(all.memory_bytes);
-  for (const auto& device : std::span(devices).subspan(1)) {
-    const DeviceTraits& traits = device->traits();
-    all.memory_bytes += capped(traits.memory_bytes);
-    all.multiprocessors += traits.multiprocessors;
-    all.compute_capability = std::min(all.compute_capability, traits.compute_capability);
-    all.max_shared_bytes = std::min(all.max_shared_bytes, traits.max_shared_bytes);
-  }
-  if (devices.size() > 1) all.name = text("Mekong: {} devices, first {}", devices.size(), all.name);
-  return all;
-}
+/// CUDA does not wait at exit at all. Work that may be waiting for the program gets this long.
+constexpr std::chrono::seconds patience_at_exit{2};
 
 std::unique_ptr<Queue> new_host_queue(FaultLatch& faults) {
   return prediction::is_requested ? prediction::open_host_queue() : open_host_queue(faults);
@@ -35,10 +22,12 @@ std::unique_ptr<Queue> new_host_queue(FaultLatch& faults) {
 } // namespace
 
 struct Engine::Parts {
+  std::mutex& mutex;
+  FaultLatch& faults;
   Settings settings;
   Devices devices;
   std::unique_ptr<Queue> host_queue;
-  DeviceTraits traits = combined_traits(devices, settings.memory_cap);
+  VirtualDevice virtual_device{devices, settings.memory_cap};
   Report report{settings, devices};
   AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
   Executor executor{devices, *host_queue, memory, report,
@@ -51,27 +40,20 @@ struct Engine::Parts {
   OrderedPool pool{memory};
   Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
   Textures textures{*devices.front(), memory};
-  /// Opened on first use. The program's callbacks may block, and must not hold up uploads.
-  std::unique_ptr<Queue> callback_queue{};
+  Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
+  DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
+  Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
+                         program, textures, streams, direct, launcher, lender, copier}};
+  std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
 
-  void refresh(const std::vector<Texture*>& stale, Frontier& stream) {
-    if (stale.empty()) return;
-    const auto cause = report.because("texture update");
-    launcher.run_at_home("texture update", stream, [&] {
-      for (Texture* texture : stale) texture->refresh();
-    });
-  }
-
-  /// Runs `action`, and again without the memory that was freed in stream order if it did not fit.
-  template <class Action>
-  void with_room(Action action) {
+  /// Lets the direct path map a new allocation, and runs `undo` if that fails.
+  template <class Undo>
+  void adopt_or(Undo undo) {
     try {
-      action();
-    } catch (const Error& error) {
-      const Offset in_use = memory.device_bytes_in_use();
-      if (error.code() == cudaErrorMemoryAllocation) pool.trim(0);
-      if (memory.device_bytes_in_use() == in_use) throw;
-      action();
+      direct.adopt_allocations();
+    } catch (const Error&) {
+      undo();
+      throw;
     }
   }
 
@@ -80,7 +62,7 @@ struct Engine::Parts {
     SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
     require(allocation && allocation->pointer() == reinterpret_cast<Address>(pointer) &&
             allocation->kind != MemoryKind::symbol && !memory.is_borrowed(*allocation) &&
-            !pool.is_retired(allocation));
+            !allocation->is_retired);
     log(Topic::operations, "free {}", pointer);
     return allocation;
   }
@@ -93,7 +75,7 @@ Engine::Engine(const Settings& settings)
       }) {}
 
 Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open)
-    : parts_(new Parts{settings, open(faults_), new_host_queue(faults_)}) {
+    : parts_(new Parts{mutex_, faults_, settings, open(faults_), new_host_queue(faults_)}) {
   for (std::size_t i = 0; i < parts_->devices.size(); ++i) {
     const DeviceTraits& traits = parts_->devices[i]->traits();
     log(Topic::devices, "device {}: {}, {} MiB", i, traits.label(), traits.memory_bytes >> 20);
@@ -139,29 +121,59 @@ bool Engine::reached(const Frontier& frontier) const {
   return reached;
 }
 
+bool Engine::is_idle(cudaStream_t handle) {
+  auto guard = lock();
+  if (streams().are_shared()) return interop()->is_idle(streams().enter(streams().follow(handle)));
+  const Frontier work = streams().frontier(handle);
+  guard.unlock();
+  return reached(work);
+}
+
+Streams& Engine::streams() { return parts_->streams; }
+
+Interop* Engine::interop() const { return parts_->devices.front()->interop(); }
+
+Frontier Engine::all_work() {
+  const std::lock_guard guard(mutex_);
+  Frontier everything = parts_->dispatcher.held_work();
+  everything.add(streams().direct_work());
+  everything.add(parts_->host_queue->mark());
+  for (const auto& device : parts_->devices) {
+    everything.add(device->compute_queue().mark());
+    everything.add(device->copy_queue().mark());
+  }
+  return everything;
+}
+
 void Engine::drain() {
   parts_->scheduler.note_host_idle();
-  Frontier everything;
-  {
-    const std::lock_guard guard(mutex_);
-    everything.add(parts_->host_queue->mark());
-    if (parts_->callback_queue) everything.add(parts_->callback_queue->mark());
-    for (const auto& device : parts_->devices) {
-      everything.add(device->compute_queue().mark());
-      everything.add(device->copy_queue().mark());
-    }
-  }
-  everything.wait();
+  all_work().wait();
+  if (streams().are_shared()) interop()->wait_for_all();
   parts_->scheduler.note_wait();
 }
 
-const DeviceTraits& Engine::traits() const { return parts_->traits; }
+bool Engine::drain_for_exit() {
+  if (parts_->is_abandoned) return false;
+  std::unique_lock guard(mutex_);
+  const bool may_never_end =
+      parts_->direct.has_run_waiting_kernel() || !parts_->dispatcher.held_work().reached();
+  guard.unlock();
+  if (may_never_end && !all_work().reached_within(patience_at_exit))
+    parts_->is_abandoned = true;
+  else
+    drain();
+  return !parts_->is_abandoned;
+}
+
+const DeviceTraits& Engine::traits() {
+  const std::lock_guard guard(mutex_);
+  return parts_->virtual_device.traits();
+}
 
 std::size_t Engine::free_bytes() {
   const auto guard = lock();
-  parts_->pool.trim(parts_->traits.memory_bytes);
-  return std::max<Offset>(0,
-                          parts_->memory.arena().capacity() - parts_->memory.device_bytes_in_use());
+  parts_->pool.trim(parts_->memory.arena().allocatable());
+  return parts_->virtual_device.free_bytes(parts_->memory);
 }
 
 void Engine::synchronize() {
@@ -181,7 +193,7 @@ void Engine::reset() {
     parts_->pool.trim(0);
     AddressSpace& memory = parts_->memory;
     while (!memory.all().empty()) memory.free(*memory.all().begin()->second);
-    streams_ = {};
+    streams().clear();
     for (const auto& device : parts_->devices) device->forget_fault();
     faults_.clear();
   }
@@ -207,7 +219,7 @@ void Engine::set_limit(cudaLimit limit, std::size_t value) {
 }
 
 std::string Engine::finish() {
-  drain();
+  drain_for_exit();
   const std::lock_guard guard(mutex_);
   parts_->scheduler.save();
   parts_->report.host_peak_bytes = parts_->memory.snapshots().peak_bytes();
@@ -223,7 +235,9 @@ void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
   const auto guard = lock();
   if (bytes == 0) return nullptr;
   parts_->pool.make_room(bytes);
-  const Address pointer = parts_->memory.allocate(kind, bytes)->pointer();
+  const SharedAllocation allocation = parts_->memory.allocate(kind, bytes);
+  parts_->adopt_or([&] { parts_->memory.free(*allocation); });
+  const Address pointer = allocation->pointer();
   log(Topic::operations, "allocate {} bytes at {:#x}", bytes, pointer);
   return reinterpret_cast<void*>(pointer);
 }
@@ -237,21 +251,20 @@ void Engine::free(void* pointer, bool pinned) {
   parts_->memory.free(*allocation);
 }
 
-void* Engine::allocate_ordered(std::size_t bytes) {
+void* Engine::allocate_ordered(std::size_t bytes, std::optional<cudaStream_t> handle) {
   const auto guard = lock();
-  return bytes ? reinterpret_cast<void*>(parts_->pool.allocate(bytes)->pointer()) : nullptr;
+  Stream* const stream = handle ? &streams().follow(*handle) : nullptr;
+  if (bytes == 0) return nullptr;
+  return reinterpret_cast<void*>(parts_->dispatcher.allocate(bytes, stream)->pointer());
 }
 
-void Engine::free_ordered(void* pointer) {
+void Engine::free_ordered(void* pointer, std::optional<cudaStream_t> handle) {
   const auto guard = lock();
+  Stream* const stream = handle ? &streams().follow(*handle) : nullptr;
   if (!pointer) return;
-  SharedAllocation allocation = parts_->owned(pointer);
+  const SharedAllocation allocation = parts_->owned(pointer);
   require(allocation->kind == MemoryKind::device);
-  // Like new memory it reads as zeros, and so its old contents never travel again.
-  allocation->tracker = std::make_shared<const Tracker>();
-  allocation->values.note_write(allocation->bounds.padded, Writer::program);
-  parts_->memory.snapshots().detach(*allocation);
-  parts_->pool.retire(std::move(allocation));
+  parts_->dispatcher.free(allocation, stream);
 }
 
 void Engine::register_host(void* memory, std::size_t bytes) {
@@ -287,39 +300,56 @@ MemoryExtent Engine::symbol(const void* host_address) {
 }
 
 void Engine::copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
-                  cudaStream_t stream, Completion completion) {
+                  cudaStream_t handle, Completion completion) {
   auto guard = lock();
-  Frontier& frontier = streams_.frontier(stream);
+  Stream& stream = streams().follow(handle);
   if (shape.bytes() == 0) return;
-  const HostInvolvement host = parts_->copier.copy(to, from, shape, frontier);
-  parts_->refresh(parts_->textures.sampling_array_at(to.pointer), frontier);
+  const HostInvolvement host =
+      parts_->dispatcher.copy(to, from, shape, stream, completion == Completion::asynchronous);
   // The program may reuse pageable memory as soon as even an asynchronous call returns.
   if (host == HostInvolvement::none ||
-      (host == HostInvolvement::pinned && completion == Completion::asynchronous))
+      (host == HostInvolvement::pinned && completion != Completion::synchronous))
     return;
-  const Frontier copied = frontier;
+  const Frontier copied = streams().frontier(stream);
   guard.unlock();
   wait(copied);
 }
 
 void Engine::fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
-                  cudaStream_t stream, Completion completion) {
+                  cudaStream_t handle, Completion completion) {
   auto guard = lock();
-  Frontier& frontier = streams_.frontier(stream);
+  Stream& stream = streams().follow(handle);
   if (shape.bytes() == 0) return;
-  const HostInvolvement host = parts_->copier.fill(target, value, shape, frontier);
-  if (host == HostInvolvement::none || completion == Completion::asynchronous) return;
-  const Frontier filled = frontier;
+  const HostInvolvement host = parts_->dispatcher.fill(target, value, shape, stream);
+  if (host == HostInvolvement::none || completion != Completion::synchronous) return;
+  const Frontier filled = streams().frontier(stream);
   guard.unlock();
   wait(filled);
 }
 
-void Engine::launch(const LaunchRequest& request, cudaStream_t stream) {
+void Engine::launch(const LaunchRequest& request, cudaStream_t handle) {
   with_program([&](Program& program) {
-    Frontier& frontier = streams_.frontier(stream);
-    if (!parts_->lender.try_launch(program, request, frontier))
-      parts_->with_room([&] { parts_->launcher.launch(request, frontier); });
+    Stream& stream = streams().follow(handle);
+    if (!request.cooperative) return parts_->dispatcher.launch(request, stream);
+    const LoadedKernel& kernel = program.kernel(request.kernel);
+    validate(kernel, request);
+    VirtualDevice& device = parts_->virtual_device;
+    const auto [x, y, z] = request.block;
+    require(block_count(whole_grid(request.grid)) <=
+                std::uint64_t{device.traits().multiprocessors} *
+                    device.resident_blocks(kernel, x * y * z, request.dynamic_shared_bytes),
+            cudaErrorCooperativeLaunchTooLarge);
+    // Its grid may be sized for all devices, and blocks that never meet need not be resident.
+    LaunchRequest needed = request;
+    needed.cooperative = kernel.may_wait;
+    parts_->dispatcher.launch(needed, stream);
   });
+}
+
+void Engine::record(cudaEvent_t event, cudaStream_t handle) {
+  const auto guard = lock();
+  Stream& stream = streams().follow(handle);
+  parts_->dispatcher.record(streams().event(event), stream);
 }
 
 KernelAttributes Engine::kernel_attributes(const void* kernel) {
@@ -343,54 +373,38 @@ void Engine::set_kernel_attribute(const void* kernel, cudaFuncAttribute attribut
 
 unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
                                  std::size_t dynamic_shared_bytes) {
-  return with_program([&](Program& program) -> unsigned {
-    const LoadedKernel& loaded = program.kernel(kernel);
-    if (threads > loaded.traits.max_threads_per_block ||
-        dynamic_shared_bytes > loaded.max_dynamic_shared_bytes())
-      return 0;
-    const std::size_t first = device_index(loaded.devices.front());
-    if (const auto blocks =
-            loaded.original[first]->resident_blocks(threads, dynamic_shared_bytes)) {
-      if (loaded.placement == Placement::split || *blocks == 0) return *blocks;
-      // It may be launched cooperatively, and then its whole grid must fit on one device.
-      return std::max(1U, *blocks * parts_->devices[first]->traits().multiprocessors /
-                              parts_->traits.multiprocessors);
-    }
-    const std::size_t shared = loaded.traits.static_shared_bytes + dynamic_shared_bytes;
-    return std::min<std::size_t>(
-        {limits::blocks_per_multiprocessor,
-         limits::threads_per_multiprocessor / std::size_t(round_up(threads, 32)),
-         loaded.max_shared_bytes / std::max<std::size_t>(shared, 1)});
+  return with_program([&](Program& program) {
+    return parts_->virtual_device.resident_blocks(program.kernel(kernel), threads,
+                                                  dynamic_shared_bytes);
   });
 }
 
-void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t stream) {
+void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t handle) {
   const auto guard = lock();
-  Frontier& frontier = streams_.frontier(stream);
-  if (!parts_->callback_queue) parts_->callback_queue = new_host_queue(faults_);
-  Queue& queue = *parts_->callback_queue;
-  queue.await(frontier);
-  queue.call([this, function = std::move(function)] { function(faults_.code()); });
-  frontier.add(queue.mark());
+  parts_->dispatcher.call_host([this, function = std::move(function)] { function(faults_.code()); },
+                               streams().follow(handle));
 }
 
 void Engine::call_library(const char* name, const std::function<void()>& call) {
-  const auto guard = lock();
+  auto guard = lock();
   Device& home = *parts_->devices.front();
   // A device that refuses does so before anything has moved.
   home.call_library(name, [] {});
   log(Topic::operations, "call {}", name);
-  const auto cause = parts_->report.because(name);
-  Frontier all = streams_.everything();
-  parts_->with_room(
-      [&] { parts_->launcher.run_at_home(name, all, [&] { home.call_library(name, call); }); });
-  streams_.add_to_all(all);
+  // The call cannot be kept back, since its arguments lie on the caller's stack.
+  const Frontier held = parts_->dispatcher.held_work();
+  guard.unlock();
+  HeldWork::wait_until_submitted(held);
+  guard.lock();
+  parts_->dispatcher.run_at_home(name, [&] { home.call_library(name, call); });
 }
 
 cudaArray_t Engine::create_array(const cudaChannelFormatDesc& format, cudaExtent extent,
                                  unsigned flags) {
   const auto guard = lock();
-  return parts_->textures.create_array(format, extent, flags);
+  const cudaArray_t array = parts_->textures.create_array(format, extent, flags);
+  parts_->adopt_or([&] { parts_->textures.destroy(array); });
+  return array;
 }
 
 void Engine::destroy(cudaArray_const_t array) {
@@ -407,14 +421,17 @@ Array Engine::array(cudaArray_const_t handle) {
 cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
   const auto guard = lock();
   Textures& textures = parts_->textures;
+  const void* const texels = textures.texels_of(object.resource);
+  // The driver may look at the memory as it makes the object.
+  const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(texels));
+  const Plan mapping{.residencies = {{{0, Place::home}, allocation->bounds.padded}}};
+  if (!parts_->pager.try_prepare(mapping, {&allocation, 1}))
+    parts_->dispatcher.run_at_home("texture creation", [] {});
   const cudaTextureObject_t handle = textures.create_texture(object);
-  if (object.resource.resType == cudaResourceTypeArray) {
-    // Kernels that fetch from it follow in the same queue, so no stream has to.
-    Frontier unordered;
-    parts_->refresh(
-        textures.sampling_array_at(textures.array(object.resource.res.array.array).memory.ptr),
-        unordered);
-  }
+  if (object.resource.resType == cudaResourceTypeArray)
+    parts_->dispatcher.run_at_home("texture update", [&] {
+      for (Texture* texture : textures.sampling_array_at(texels)) texture->refresh();
+    });
   return handle;
 }
 

@@ -1,6 +1,6 @@
 // The one virtual device that the program sees: all that the CUDA API needs, behind one lock.
 // Any thread may call it. Failures are thrown as `Error`, and no call waits for devices while it
-// holds the lock, short of a full queue or of a launch whose footprints need values from memory.
+// holds the lock, short of evictions and of a launch that is planned from values or from times.
 #pragma once
 
 #include "runtime/engine/copier.h"
@@ -15,8 +15,11 @@ namespace mekong {
 
 struct RegisteredImage;
 
-/// Whether a call is one of CUDA's `Async` ones.
-enum class Completion { synchronous, asynchronous };
+enum class Completion {
+  synchronous,
+  asynchronous, ///< One of CUDA's `Async` calls.
+  in_graph,     ///< Likewise, but it reads pageable memory only when its turn comes.
+};
 
 struct MemoryExtent {
   MemoryKind kind;
@@ -37,11 +40,15 @@ public:
   Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open);
   ~Engine();
 
-  /// The devices as one: summed memory and multiprocessors, and the weakest limits.
-  const DeviceTraits& traits() const;
+  /// See `VirtualDevice`.
+  const DeviceTraits& traits();
   std::size_t free_bytes();
+  /// Null unless the home device is a GPU of this process.
+  Interop* interop() const;
   /// Waits for all work.
   void drain();
+  /// Likewise, but gives up on work that may be waiting for the program. False if it has.
+  bool drain_for_exit();
   /// Likewise, and throws the sticky error if there is one.
   void synchronize();
   /// Destroys everything that the program has made, and clears a sticky error.
@@ -49,7 +56,7 @@ public:
   void unload(const RegisteredImage* image);
   void bind_managed_variables(const RegisteredImage* image);
   void set_limit(cudaLimit limit, std::size_t value);
-  /// Waits for all work, whether or not it fails, and returns the report as JSON.
+  /// Waits as for an exit, whether or not work fails, and returns the report as JSON.
   std::string finish();
   /// The timeline of the work that has finished, if the settings ask for one.
   void write_trace(std::ostream& out);
@@ -57,9 +64,10 @@ public:
   void* allocate(MemoryKind kind, std::size_t bytes);
   /// `pinned` says whether it must be pinned memory, or must not be.
   void free(void* pointer, bool pinned);
-  /// Device memory for which neither call waits, as long as there is room.
-  void* allocate_ordered(std::size_t bytes);
-  void free_ordered(void* pointer);
+  /// Device memory for which neither call waits, as long as there is room. Without a stream, it is
+  /// ordered against all.
+  void* allocate_ordered(std::size_t bytes, std::optional<cudaStream_t> stream = {});
+  void free_ordered(void* pointer, std::optional<cudaStream_t> stream = {});
   void register_host(void* memory, std::size_t bytes);
   void unregister_host(void* memory);
   /// The allocation that contains `pointer`, if any.
@@ -76,6 +84,7 @@ public:
   /// How many blocks to launch for each multiprocessor that `traits` counts.
   unsigned resident_blocks(const void* kernel, unsigned threads, std::size_t dynamic_shared_bytes);
 
+  void record(cudaEvent_t event, cudaStream_t stream);
   /// Calls `function` on a thread of the runtime, in stream order, with the sticky error if any.
   void call_host(std::function<void(cudaError_t)> function, cudaStream_t stream);
   /// Runs a library's function on this thread as if it were a kernel that may reach any memory.
@@ -93,11 +102,13 @@ public:
   template <class Action>
   auto with_streams(Action action) {
     const auto guard = lock();
-    return action(streams_);
+    return action(streams());
   }
   /// Blocks until `frontier` is reached. Like `reached`, it throws the sticky error.
   void wait(const Frontier& frontier) const;
   bool reached(const Frontier& frontier) const;
+  /// Whether all of the stream's work has finished.
+  bool is_idle(cudaStream_t stream);
 
 private:
   struct Parts;
@@ -105,13 +116,14 @@ private:
   /// Throws the sticky error.
   std::unique_lock<std::mutex> lock();
   void throw_fault() const;
+  Streams& streams();
+  Frontier all_work();
   /// Runs `action` under the lock, again after loading each image that it turns out to need.
   template <class Action>
   auto with_program(Action action);
 
   std::mutex mutex_;
   FaultLatch faults_;
-  Streams streams_;
   std::unique_ptr<Parts> parts_;
 };
 

@@ -84,9 +84,7 @@ void Executor::count(const Transfer& transfer, std::span<const SharedAllocation>
   const Place from = transfer.from.place, to = transfer.to.place;
   if (from == to) return;
   const Offset bytes = transfer.bytes();
-  (from == Place::host ? report_.host_to_device
-   : to == Place::host ? report_.device_to_host
-                       : report_.between_devices) += bytes;
+  report_.count_bytes(from, to, bytes);
   if (logs(Topic::transfers))
     log(Topic::transfers, "{} bytes of {:#x} move from {} to {} in {} boxes", bytes,
         allocations[transfer.from.allocation]->pointer(), to_string(from), to_string(to),

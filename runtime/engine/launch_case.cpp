@@ -4,7 +4,6 @@
 #include "runtime/planner/overlap.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace mekong {
 namespace {
@@ -88,10 +87,7 @@ LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
       launch_.bindings.push_back(bind(kernel.symbols[i], 0));
       continue;
     }
-    Address pointer = 0;
-    std::memcpy(&pointer,
-                static_cast<const char*>(request.arguments[buffer.parameter]) + buffer.offset,
-                sizeof pointer);
+    const Address pointer = request.pointer(buffer);
     const SharedAllocation allocation = memory.find(pointer);
     Binding& binding = launch_.bindings.emplace_back();
     if (allocation) {
@@ -106,9 +102,10 @@ LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
   }
 }
 
-LaunchCase::LaunchCase(const AddressSpace& memory)
-    : launch_{nullptr, {1, 1, 1}}, memory_generation_(memory.generation()) {
-  for (const auto& [base, allocation] : memory.all()) {
+LaunchCase::LaunchCase(const std::map<Address, SharedAllocation>& allocations)
+    : launch_{nullptr, {1, 1, 1}} {
+  for (const auto& [base, allocation] : allocations) {
+    if (allocation->is_retired) continue;
     (allocation->tracker ? allocations_ : host_allocations_).push_back(allocation);
     if (!allocation->tracker) continue;
     launch_.allocations.push_back(allocation->bounds);
@@ -203,10 +200,14 @@ CachedPlan& LaunchCase::add_plan(CachedPlan cached, const Scheduler& scheduler) 
 }
 
 CachedPlan& LaunchCase::plan_at_home(const Scheduler& scheduler) {
-  if (CachedPlan* const cached = find_plan()) return *cached;
   const Choice choice{&division({}, true), {Place::home}};
   return add_plan({trackers(), plan_launch(*choice.division, choice.devices, trackers()), choice},
                   scheduler);
+}
+
+const Division& LaunchCase::whole(const LaunchRequest& request) {
+  launch_.arguments = request.arguments;
+  return division({}, !launch_.model);
 }
 
 ValueSource LaunchCase::values_from(ValueReader& reader, bool insists) {
@@ -256,14 +257,14 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
 }
 
 /// Leaves those of `devices` that can take the launch whole, if there are any.
-void LaunchCase::keep_able(std::vector<Place>& devices, const LaunchRequest& request,
+void LaunchCase::keep_able(std::vector<Place>& devices, const LoadedKernel& kernel,
                            const PlanningContext& context) {
   const auto kind = [&](Place device) -> const std::string& {
     return context.executor.device_at(device)->traits().name;
   };
   const auto is_able = [&](Place device) {
-    // A cooperative grid was sized for the first device.
-    if (request.cooperative && kind(device) != kind(devices.front())) return false;
+    // A grid that must be resident was sized for the first device.
+    if (kernel.may_wait && kind(device) != kind(devices.front())) return false;
     const Pager& pager = context.pager;
     return context.memory.device_bytes_in_use() <= pager.limit(device) / 2 ||
            pager.fits(division({}, context.settings.no_patterns), {&device, 1}, allocations_);
@@ -291,7 +292,7 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     if (obstacle.empty())
       obstacle = launch_.describe(*atomic, "is host memory, and is updated atomically");
   }
-  if (!obstacle.empty()) keep_able(devices, request, context);
+  if (!obstacle.empty()) keep_able(devices, kernel, context);
   bool can_merge = true;
   std::vector<Place> overlapping;
   for (const Place place : devices) {

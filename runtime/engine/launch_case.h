@@ -38,8 +38,8 @@ class LaunchCase {
 public:
   /// Binds the model's buffers to allocations.
   LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory);
-  /// Any launch on the home device, which may read and write every allocation.
-  explicit LaunchCase(const AddressSpace& memory);
+  /// Any launch on the home device, which may read and write all of these.
+  explicit LaunchCase(const std::map<Address, SharedAllocation>& allocations);
 
   /// Whether its pointers still mean what they did.
   bool is_current(const AddressSpace& memory) const;
@@ -47,6 +47,8 @@ public:
   CachedPlan* plan(const LoadedKernel& kernel, const LaunchRequest& request,
                    const PlanningContext& context);
   CachedPlan& plan_at_home(const Scheduler& scheduler);
+  /// The footprint of the whole grid.
+  const Division& whole(const LaunchRequest& request);
   /// Backs its memory. False if that takes evictions.
   bool prepare(CachedPlan& cached, Pager& pager);
   /// For a plan that could not be prepared: the launches that fit, one after another. Throws
@@ -75,7 +77,7 @@ private:
   bool wants_values(const Habit* habit, double work, const PlanningContext& context) const;
   CachedPlan* plan_anew(const LoadedKernel& kernel, const LaunchRequest& request, Habit* habit,
                         CachedPlan* due, const PlanningContext& context);
-  void keep_able(std::vector<Place>& devices, const LaunchRequest& request,
+  void keep_able(std::vector<Place>& devices, const LoadedKernel& kernel,
                  const PlanningContext& context);
   void forget_plans();
   bool readings_hold(ValueReader& values);

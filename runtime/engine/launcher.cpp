@@ -1,7 +1,6 @@
 #include "runtime/engine/launcher.h"
 
 #include "runtime/engine/launch_limits.h"
-#include "runtime/engine/limits.h"
 #include "runtime/prediction/prediction.h"
 
 #include <algorithm>
@@ -9,18 +8,6 @@
 
 namespace mekong {
 namespace {
-
-void validate(const LoadedKernel& kernel, const LaunchRequest& request) {
-  for (int axis = 0; axis < 3; ++axis)
-    require(request.grid[axis] >= 1 && request.grid[axis] <= limits::grid[axis] &&
-                request.block[axis] >= 1 && request.block[axis] <= limits::block[axis],
-            cudaErrorInvalidConfiguration);
-  const unsigned threads = request.block[0] * request.block[1] * request.block[2];
-  require(threads <= limits::threads_per_block, cudaErrorInvalidConfiguration);
-  require(threads <= kernel.traits.max_threads_per_block, cudaErrorLaunchOutOfResources);
-  require(request.dynamic_shared_bytes <= kernel.max_dynamic_shared_bytes());
-  require(request.arguments || kernel.traits.parameter_sizes.empty());
-}
 
 template <class Value>
 void append_bytes(std::string& bytes, const Value& value) {
@@ -33,27 +20,6 @@ void append_arguments(std::string& bytes, const LoadedKernel& kernel, const Laun
   const std::vector<unsigned>& sizes = kernel.traits.parameter_sizes;
   for (std::size_t i = 0; i < sizes.size(); ++i, skipped >>= 1)
     if (!(skipped & 1)) bytes.append(static_cast<const char*>(request.arguments[i]), sizes[i]);
-}
-
-void record(KernelRecord& record, const LaunchRequest& request, const Plan& plan,
-            const std::string& reason) {
-  const bool split = plan.launches.size() > 1;
-  ++record.launches;
-  record.split_launches += split;
-  if ((!split || !reason.empty()) && record.reasons.insert(reason).second)
-    log(Topic::reasons, "'{}' runs {}: {}", record.name, split ? "on fewer devices" : "whole",
-        reason);
-  log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts",
-      record.name, request.grid[0], request.grid[1], request.grid[2], request.block[0],
-      request.block[1], request.block[2], plan.launches.size());
-
-  for (const SubLaunch& part : plan.launches) {
-    const Partition blocks = split ? part.blocks : whole_grid(request.grid);
-    record.blocks_per_device[device_index(part.device)] += block_count(blocks);
-    log(Topic::partitions, "device {} runs blocks [{}, {}) x [{}, {}) x [{}, {})",
-        device_index(part.device), blocks.first[0], blocks.end[0], blocks.first[1], blocks.end[1],
-        blocks.first[2], blocks.end[2]);
-  }
 }
 
 } // namespace
@@ -76,6 +42,8 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   const std::string* reason = &kernel.reason;
   if (kernel.placement != Placement::home) {
     LaunchCase& launch_case = case_for(kernel, request);
+    for (const SharedAllocation& allocation : launch_case.allocations())
+      memory_.scatter(allocation);
     const std::size_t weight = launch_case.weight();
     CachedPlan* const cached = launch_case.plan(kernel, request, context());
     cases_.add_weight(launch_case.weight() - weight);
@@ -87,30 +55,64 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     throw Error(cudaErrorNoKernelImageForDevice,
                 text("'{}' must run on the first device, which has no code for it: {}",
                      kernel.state->record->name, *reason));
-  LaunchCase& everything = home_case();
-  return {everything, everything.plan_at_home(scheduler_), *reason, true};
+  return plan_at_home(*reason);
 }
 
-LaunchCase& Launcher::home_case() {
-  if (!home_case_ || !home_case_->is_current(memory_)) home_case_.emplace(memory_);
-  return *home_case_;
+Launcher::Planned Launcher::plan_at_home(const std::string& reason) {
+  // Checks need the bounds of all allocations, and evicting must spare them all.
+  if (!settings_.check) {
+    LaunchCase& scattered = home_case_.emplace(memory_.scattered());
+    CachedPlan& cached = scattered.plan_at_home(scheduler_);
+    if (pager_.try_prepare(cached.plan, *cached.choice.division, cached.choice.devices,
+                           scattered.allocations())) {
+      executor_.device_at(Place::home)->compute_queue().await(memory_.gathered_work);
+      return {scattered, cached, reason, true};
+    }
+  }
+  memory_.scatter_all();
+  LaunchCase& everything = home_case_.emplace(memory_.all());
+  return {everything, everything.plan_at_home(scheduler_), reason, true};
+}
+
+void Launcher::note_gathered() {
+  for (const SharedAllocation& allocation : home_case_->allocations())
+    memory_.note_gathered(*allocation);
+  memory_.gathered_work.clear();
+  memory_.gathered_work.add(executor_.device_at(Place::home)->compute_queue().mark());
 }
 
 void Launcher::run_at_home(const char* name, Frontier& stream,
                            const std::function<void()>& submit) {
-  LaunchCase& everything = home_case();
-  CachedPlan& cached = everything.plan_at_home(scheduler_);
+  const std::string reason = "it may reach any memory";
+  const Planned planned = plan_at_home(reason);
+  LaunchCase& everything = planned.launch_case;
+  CachedPlan& cached = planned.cached;
   std::optional<Plan> evicting;
   if (!everything.prepare(cached, pager_))
-    evicting = everything.admit(
-        everything.waves(cached.choice, name, "it may reach any memory", context()).front(), pager_,
-        executor_);
+    evicting = everything.admit(everything.waves(cached.choice, name, reason, context()).front(),
+                                pager_, executor_);
   scheduler_.note_launch(cached.verdict, cached.choice, everything.usage());
   executor_.run(evicting ? *evicting : cached.plan, everything.allocations(), {stream, true},
-                [&](const SubLaunch& part, Queue& queue) {
-                  const auto span = report_.running(queue, part.device);
-                  submit();
-                });
+                [&](const SubLaunch&, Queue&) { submit(); });
+  note_gathered();
+}
+
+void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& request) {
+  const prediction::Pause pause;
+  LaunchCase* described = kernel.model ? &case_for(kernel, request) : nullptr;
+  if (!described || !described->home_reason().empty())
+    described = &home_case_.emplace(std::map<Address, SharedAllocation>());
+  const Division& division = described->whole(request);
+  const Plan plan{.launches = {{Place::home, whole_grid(request.grid)}}};
+  report_.planned({described->model(), request.grid, request.block, request.arguments,
+                   described->bindings(), &division, &plan},
+                  described->allocations());
+  if (prediction::is_requested)
+    prediction::note_launch(kernel.state->record->name, described->model(),
+                            {whole_grid(request.grid),
+                             {request.block[0], request.block[1], request.block[2]},
+                             request.arguments},
+                            division);
 }
 
 void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -199,7 +201,6 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const auto start = std::chrono::steady_clock::now();
-  validate(kernel, request);
   const Planned planned = plan(kernel, request);
   report_.planning_time += scheduler_.note_planning(std::chrono::steady_clock::now() - start);
 
@@ -213,7 +214,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
         choice, kernel.state->record->name,
         planned.at_home ? planned.reason : obstacle_to_cutting(kernel, request), context());
 
-  record(*kernel.state->record, request, cached.plan, planned.reason);
+  kernel.state->record->add(request, cached.plan.launches, planned.reason);
   report_.planned({launch_case.model(), request.grid, request.block, request.arguments,
                    launch_case.bindings(), choice.division, &cached.plan},
                   launch_case.allocations());
@@ -245,6 +246,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
       }
   }
   scheduler_.note_submitted(cached.verdict, stream);
+  if (planned.at_home) note_gathered();
   if (kernel.prints) executor_.flush_output(stream);
 }
 

@@ -14,9 +14,11 @@ public:
         scheduler_(scheduler), pager_(pager), report_(executor.report()),
         values_(executor, report_) {}
 
-  /// An invalid launch throws, and changes nothing.
+  /// The request is valid. A launch that does not fit throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);
-  /// Calls `submit` where a launch with every allocation current on the home device would go.
+  /// Tells the report and the prediction about a launch that runs whole, without a plan.
+  void describe_whole(const LoadedKernel& kernel, const LaunchRequest& request);
+  /// Gathers every allocation, and calls `submit` where a launch on the home device would go.
   void run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit);
 
 private:
@@ -29,7 +31,10 @@ private:
 
   LaunchCase& case_for(const LoadedKernel& kernel, const LaunchRequest& request);
   Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
-  LaunchCase& home_case();
+  /// Brings home what is scattered.
+  Planned plan_at_home(const std::string& reason);
+  /// The work of `plan_at_home` has been submitted.
+  void note_gathered();
   PlanningContext context() { return {settings_, executor_, values_, scheduler_, memory_, pager_}; }
   /// Its arguments last until a sub-launch is submitted.
   Recurrence recurrence_of(const LoadedKernel& kernel, const LaunchRequest& request,

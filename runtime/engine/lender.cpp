@@ -46,26 +46,13 @@ void write_changes(char* live, const char* before, const char* after, Offset byt
   }
 }
 
-Address pointer_in(const LaunchRequest& request, const Buffer& buffer) {
-  Address pointer = 0;
-  std::memcpy(&pointer,
-              static_cast<const char*>(request.arguments[buffer.parameter]) + buffer.offset,
-              sizeof pointer);
-  return pointer;
-}
-
-bool is_well_formed(const LaunchRequest& request) {
-  return request.arguments && !std::ranges::count(request.grid, 0U) &&
-         !std::ranges::count(request.block, 0U);
-}
-
 /// Binds only the buffers that lie in host memory, and lists their allocations in `originals`.
 BoundLaunch bind_host_memory(const KernelModel& model, const LaunchRequest& request,
                              const AddressSpace& memory, std::vector<SharedAllocation>& originals) {
   BoundLaunch launch{&model, request.grid, request.block, request.arguments};
   for (const Buffer& buffer : std::span(model.buffers, model.buffer_count)) {
     Binding& binding = launch.bindings.emplace_back();
-    const Address pointer = buffer.symbol ? 0 : pointer_in(request, buffer);
+    const Address pointer = buffer.symbol ? 0 : request.pointer(buffer);
     const SharedAllocation allocation = memory.find(pointer);
     // Such a launch runs on the home device, where it may reach the originals too.
     if (pointer && !allocation) {
@@ -190,16 +177,11 @@ void Lender::close(Loan& loan, Frontier& stream) {
     means_.host_queue.await(stream);
     means_.host_queue.call([versions = std::move(loan.versions)] {});
   }
-  if (!loan.stand_in) return;
-  Allocation& stand_in = *loan.stand_in;
-  stand_in.tracker = std::make_shared<const Tracker>();
-  stand_in.values.note_write(stand_in.bounds.padded, Writer::program);
-  means_.memory.snapshots().detach(stand_in);
-  means_.pool.retire(std::move(loan.stand_in));
+  if (loan.stand_in) means_.pool.retire(std::exchange(loan.stand_in, nullptr));
 }
 
 bool Lender::lend(const LoadedKernel& kernel, const LaunchRequest& request, Frontier& stream) {
-  if (kernel.placement != Placement::split || request.cooperative || !is_well_formed(request) ||
+  if (kernel.placement != Placement::split || request.cooperative ||
       block_count(whole_grid(request.grid)) == 1)
     return false;
   const double gain = split_ == SplitMode::always ? HUGE_VAL : seconds_to_gain(kernel, request);

@@ -16,17 +16,31 @@ bool is_idle(const Allocation& allocation) {
 
 } // namespace
 
-SharedAllocation OrderedPool::allocate(std::size_t bytes) {
-  const auto fits = std::find_if(retired_.begin(), retired_.end(), [&](const auto& allocation) {
-    return static_cast<std::size_t>(allocation->bounds.payload.size()) == bytes;
-  });
-  if (fits != retired_.end()) {
-    SharedAllocation reused = *fits;
-    retired_.erase(fits);
+SharedAllocation OrderedPool::take(BySize::iterator entry) {
+  SharedAllocation allocation = std::move(*entry->second);
+  retired_bytes_ -= entry->first;
+  retired_.erase(entry->second);
+  by_size_.erase(entry);
+  return allocation;
+}
+
+SharedAllocation OrderedPool::allocate(std::size_t bytes, const MayFollow& may_follow) {
+  const auto oldest = by_size_.lower_bound(static_cast<Offset>(bytes));
+  if (oldest != by_size_.end() && std::cmp_equal(oldest->first, bytes) &&
+      (!may_follow || may_follow((*oldest->second)->replica(Place::home).users()))) {
+    SharedAllocation reused = take(oldest);
+    memory_.revive(reused);
     return reused;
   }
   make_room(bytes);
   return memory_.allocate(MemoryKind::device, bytes);
+}
+
+void OrderedPool::retire(const SharedAllocation& allocation) {
+  memory_.retire(allocation);
+  const Offset bytes = allocation->bounds.payload.size();
+  by_size_.emplace(bytes, retired_.insert(retired_.end(), allocation));
+  retired_bytes_ += bytes;
 }
 
 void OrderedPool::make_room(std::size_t bytes) {
@@ -36,19 +50,9 @@ void OrderedPool::make_room(std::size_t bytes) {
   trim(is_tight ? 0 : capacity / retired_share);
 }
 
-bool OrderedPool::is_retired(const SharedAllocation& allocation) const {
-  return std::find(retired_.begin(), retired_.end(), allocation) != retired_.end();
-}
-
 void OrderedPool::trim(Offset bytes) {
-  Offset held = 0;
-  for (const SharedAllocation& allocation : retired_) held += allocation->bounds.payload.size();
-  std::erase_if(retired_, [&](const SharedAllocation& allocation) {
-    if (held <= bytes && !is_idle(*allocation)) return false;
-    held -= allocation->bounds.payload.size();
-    memory_.free(*allocation);
-    return true;
-  });
+  while (!retired_.empty() && (retired_bytes_ > bytes || is_idle(*retired_.front())))
+    memory_.free(*take(by_size_.lower_bound(retired_.front()->bounds.payload.size())));
 }
 
 } // namespace mekong

@@ -161,6 +161,7 @@ Frontier Pager::evict(Place device, const Region& pages) {
 void Pager::make_room(const Division& division, std::span<const Place> devices,
                       Allocations allocations) {
   Arena& arena = memory_.arena();
+  memory_.scatter_all();
   executor_.release_scratch();
   arena.release_idle_pages();
   std::vector<Region> pinned, victims(devices.size());

@@ -54,6 +54,7 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     return;
   }
   kernel.prints = model->prints;
+  kernel.may_wait = may_wait(model);
   kernel.reason = model->reason ? model->reason : "";
   if (model->placement == Placement::home) return;
   if (!fits_parameters(*model, kernel.traits.parameter_sizes)) {

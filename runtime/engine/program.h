@@ -23,8 +23,9 @@ struct KernelState {
 /// A kernel, paired with its twin and model, and ready to launch.
 struct LoadedKernel {
   KernelState* state = nullptr;
-  /// The model's, lowered where something that it needs is missing.
   bool prints = false;
+  bool may_wait = true; ///< For another block, another stream or the host.
+  /// The model's, lowered where something that it needs is missing.
   Placement placement = Placement::home;
   std::string reason;                 ///< Why that is not `split`.
   const KernelModel* model = nullptr; ///< Null for `Placement::home`.

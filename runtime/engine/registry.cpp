@@ -5,7 +5,9 @@
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <cstring>
+#include <set>
 
 namespace mekong {
 namespace {
@@ -158,9 +160,30 @@ std::optional<KernelDescription> Registry::describe(const void* host_address) co
   return KernelDescription{kernels.front(), model_of(host_address, kernels.front())};
 }
 
+KernelNeeds Registry::needs() const {
+  const std::lock_guard lock(mutex_);
+  std::set<const void*> twins;
+  for (const auto& [kernel, twin] : twins_) twins.insert(twin.host_address);
+  KernelNeeds needs;
+  for (const auto& [host_address, kernel] : kernels_) {
+    if (twins.contains(host_address)) continue;
+    const KernelModel* const model = model_of(host_address, kernel);
+    needs.resident_grid |= may_wait(model);
+    needs.one_memory |= !model || model->placement != Placement::split;
+  }
+  return needs;
+}
+
 std::vector<RegisteredVariable> Registry::variables_of(const RegisteredImage* image) const {
   const std::lock_guard lock(mutex_);
   return values_at(variables_, image);
+}
+
+unsigned Registry::newest_architecture() const {
+  const std::lock_guard lock(mutex_);
+  unsigned newest = 0;
+  for (const auto& [key, image] : images_) newest = std::max(newest, image->code.cpu_architecture);
+  return newest;
 }
 
 const RegisteredImage* Registry::image_of_variable(const void* variable) const {

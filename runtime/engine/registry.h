@@ -39,6 +39,17 @@ struct KernelDescription {
   TwinGrid twin_grid = TwinGrid::own_blocks;
 };
 
+/// Whether a kernel's threads may wait for something outside of their block. `model` may be null.
+inline bool may_wait(const KernelModel* model) {
+  return !model || !(model->placement == Placement::split || model->never_waits);
+}
+
+/// What the program's kernels need of the device that it sees.
+struct KernelNeeds {
+  bool resident_grid = false; ///< Some kernel's blocks may wait for each other.
+  bool one_memory = false;    ///< Some kernel cannot be split.
+};
+
 class Registry {
 public:
   /// Never destroyed.
@@ -56,9 +67,12 @@ public:
   /// Changes whenever an answer of `describe` or `variables_of` may.
   std::uint64_t generation() const { return generation_; }
   std::optional<KernelDescription> describe(const void* kernel) const;
+  KernelNeeds needs() const;
   std::vector<RegisteredVariable> variables_of(const RegisteredImage* image) const;
   /// Null if `variable` is not the host address of one.
   const RegisteredImage* image_of_variable(const void* variable) const;
+  /// The newest that any CPU image was built for, as in `CodeImage`.
+  unsigned newest_architecture() const;
 
 private:
   struct Twin {

@@ -20,6 +20,26 @@ Json reason_of(const KernelRecord& kernel) {
 
 } // namespace
 
+void KernelRecord::add(const LaunchRequest& request, std::span<const SubLaunch> parts,
+                       const std::string& reason) {
+  const bool split = parts.size() > 1;
+  ++launches;
+  split_launches += split;
+  if ((!split || !reason.empty()) && reasons.insert(reason).second)
+    log(Topic::reasons, "'{}' runs {}: {}", name, split ? "on fewer devices" : "whole", reason);
+  log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts", name,
+      request.grid[0], request.grid[1], request.grid[2], request.block[0], request.block[1],
+      request.block[2], parts.size());
+
+  for (const SubLaunch& part : parts) {
+    const Partition blocks = split ? part.blocks : whole_grid(request.grid);
+    blocks_per_device[device_index(part.device)] += block_count(blocks);
+    log(Topic::partitions, "device {} runs blocks [{}, {}) x [{}, {}) x [{}, {})",
+        device_index(part.device), blocks.first[0], blocks.end[0], blocks.first[1], blocks.end[1],
+        blocks.first[2], blocks.end[2]);
+  }
+}
+
 Report::Report(const Settings& settings, const Devices& devices) : evicted(devices.size()) {
   if (!settings.report_path.empty() || !settings.trace_path.empty())
     observer_ = std::make_unique<insight::Observer>(devices, !prediction::is_requested,

@@ -4,6 +4,7 @@
 
 #include "runtime/engine/allocation.h"
 #include "runtime/engine/arena.h"
+#include "runtime/engine/launch_request.h"
 #include "runtime/insight/observer.h"
 
 #include <chrono>
@@ -18,6 +19,10 @@ struct KernelRecord {
   std::vector<std::uint64_t> blocks_per_device;
   std::set<std::string> reasons; ///< Why launches ran whole.
   insight::Cause* cause = nullptr;
+
+  /// Counts a launch. `reason` says why it has so few parts.
+  void add(const LaunchRequest& request, std::span<const SubLaunch> parts,
+           const std::string& reason);
 };
 
 class Report {
@@ -43,6 +48,12 @@ public:
   };
 
   Report(const Settings& settings, const Devices& devices);
+
+  bool is_observed() const { return observer_ != nullptr; }
+  /// For a queue that was opened after the start.
+  void add_queue(const Queue& queue, Place device) {
+    if (observer_) observer_->add_queue(queue, device);
+  }
 
   /// `what` is for the user to read, such as "cudaMemcpy" or "eviction".
   [[nodiscard]] Scope because(const char* what) {
@@ -86,12 +97,23 @@ public:
                 target.tracker ? &target : allocations[transfer.from.allocation].get(),
                 transfer.from.place, transfer.to.place, transfer.bytes());
   }
+  [[nodiscard]] Span moving(Queue& queue, Allocation& allocation, Place from, Place to,
+                            Offset bytes) {
+    return span(queue, Step::copy, &allocation, from, to, bytes);
+  }
   [[nodiscard]] Span working(Queue& queue, Step step, Allocation& allocation, Place from, Place to,
                              std::span<const Box> boxes) {
     if (!observer_) return {};
     Offset bytes = 0;
     for (const Box& box : boxes) bytes += box.shape.bytes();
     return span(queue, step, &allocation, from, to, bytes);
+  }
+  /// Adds to the totals of moved bytes.
+  void count_bytes(Place from, Place to, Offset bytes) {
+    if (from == to) return;
+    (from == Place::host ? host_to_device
+     : to == Place::host ? device_to_host
+                         : between_devices) += bytes;
   }
   /// For a transfer that the calling thread has made by itself.
   void moved(const Transfer& transfer, Allocation& allocation);

@@ -1,19 +1,16 @@
 #include "runtime/engine/streams.h"
 
-#include "runtime/support/error.h"
+#include "runtime/devices/interop.h"
+
+#include <utility>
 
 namespace mekong {
 namespace {
 
-bool is_blocking(const Stream& stream) { return !(stream.options.flags & cudaStreamNonBlocking); }
+/// A longer frontier is worth the queries that find which of its fences have been reached.
+constexpr std::size_t few_fences = 32;
 
-template <class Handle, class Object>
-Handle add(std::unordered_map<Handle, std::unique_ptr<Object>>& objects, Object object) {
-  auto owned = std::make_unique<Object>(std::move(object));
-  const auto handle = reinterpret_cast<Handle>(owned.get());
-  objects.emplace(handle, std::move(owned));
-  return handle;
-}
+bool is_blocking(const Stream& stream) { return !(stream.options.flags & cudaStreamNonBlocking); }
 
 template <class Map>
 auto& find(Map& objects, typename Map::key_type handle) {
@@ -24,29 +21,55 @@ auto& find(Map& objects, typename Map::key_type handle) {
 
 } // namespace
 
-void Event::record(const Frontier& work) {
-  frontier = work;
-  if (flags & cudaEventDisableTiming) return;
-  time = std::make_shared<std::atomic<Time>>(Time::clock::now());
+void stamp_end_of(Frontier& work, const std::shared_ptr<std::atomic<Event::Time>>& time) {
+  *time = Event::Time::clock::now();
   // Each busy queue stamps the time itself, and the latest stamp counts.
-  for (const Fence fence : work) {
+  for (const Fence fence : Frontier(work)) {
     if (fence.queue->reached(fence.ticket)) continue;
-    fence.queue->stamp([stamp = time](Time now) {
-      for (Time latest = *stamp; latest < now && !stamp->compare_exchange_weak(latest, now);) {
+    fence.queue->stamp([time](Event::Time now) {
+      for (Event::Time latest = *time; latest < now && !time->compare_exchange_weak(latest, now);) {
       }
     });
-    frontier.add(fence.queue->mark());
+    work.add(fence.queue->mark());
   }
 }
 
+Streams::Streams(const Devices& devices, std::function<void(const Queue&)> note_queue)
+    : home_(*devices.front()), interop_(devices.size() == 1 ? home_.interop() : nullptr),
+      note_queue_(std::move(note_queue)) {
+  clear();
+}
+
+void Streams::clear() {
+  release_queue(legacy_);
+  for (auto& [thread, stream] : per_thread_) release_queue(stream);
+  for (auto& [handle, stream] : streams_) release_queue(*stream);
+  legacy_ = {.queue = &home_.compute_queue()};
+  per_thread_.clear();
+  streams_.clear();
+  events_.clear();
+  unjoined_.clear();
+  orphaned_ = common_ = {};
+}
+
+bool Streams::are_shared() const { return interop_ && interop_->is_active(); }
+
 cudaStream_t Streams::create_stream(StreamOptions options) {
   options.id = ++last_id_;
-  return add(streams_, Stream{options});
+  auto stream = std::make_unique<Stream>(Stream{options});
+  auto handle = reinterpret_cast<cudaStream_t>(stream.get());
+  if (interop_) {
+    stream->queue = &take_queue(*stream);
+    handle = interop_->stream_of(*stream->queue);
+  }
+  streams_.emplace(handle, std::move(stream));
+  return handle;
 }
 
 void Streams::destroy(cudaStream_t handle) {
-  if (const Stream& stream = find(streams_, handle); is_blocking(stream))
-    orphaned_.add(stream.frontier);
+  Stream& stream = find(streams_, handle);
+  if (unjoined_.erase(&stream)) orphaned_.add(frontier(stream));
+  release_queue(stream);
   streams_.erase(handle);
 }
 
@@ -55,36 +78,99 @@ Stream& Streams::stream(cudaStream_t handle) {
   if (handle != cudaStreamPerThread) return find(streams_, handle);
   const auto [entry, is_new] = per_thread_.try_emplace(std::this_thread::get_id());
   if (is_new) entry->second.options.id = ++last_id_;
-  return entry->second;
+  // Other code uses the driver's per-thread stream, which only the legacy stream is ordered with.
+  return are_shared() ? legacy_ : entry->second;
 }
 
-Frontier& Streams::frontier(cudaStream_t handle) {
+Stream& Streams::follow(cudaStream_t handle) {
   Stream& target = stream(handle);
+  target.frontier.add(common_);
   if (&target != &legacy_) {
-    if (is_blocking(target)) target.frontier.add(legacy_.frontier);
-    return target.frontier;
+    if (!is_blocking(target)) return target;
+    target.frontier.add(frontier(legacy_));
+    unjoined_.insert(&target);
+    return target;
   }
-  legacy_.frontier.add(orphaned_);
-  for (const auto& [thread, other] : per_thread_) legacy_.frontier.add(other.frontier);
-  for (const auto& [key, other] : streams_)
-    if (is_blocking(*other)) legacy_.frontier.add(other->frontier);
-  return legacy_.frontier;
+  if (orphaned_.size() > 0) legacy_.frontier.add(std::exchange(orphaned_, {}));
+  if (unjoined_.empty()) return legacy_;
+  for (Stream* other : std::exchange(unjoined_, {})) legacy_.frontier.add(frontier(*other));
+  return legacy_;
 }
 
-Frontier Streams::everything() const {
-  Frontier all = legacy_.frontier;
-  all.add(orphaned_);
-  for (const auto& [thread, stream] : per_thread_) all.add(stream.frontier);
-  for (const auto& [handle, stream] : streams_) all.add(stream->frontier);
+Frontier& Streams::frontier(Stream& stream) {
+  if (std::exchange(stream.has_unmarked_work, false) || (stream.queue && are_shared()))
+    stream.frontier.add(stream.queue->mark());
+  return stream.frontier;
+}
+
+void Streams::await(Stream& stream, const Frontier& work) {
+  stream.frontier.add(work);
+  if (are_shared()) enter(stream);
+}
+
+Queue& Streams::take_queue(const Stream& stream) {
+  std::deque<Fence>& spare = spare_[is_blocking(stream)];
+  if (!spare.empty() && spare.front().queue->reached(spare.front().ticket)) {
+    Queue& queue = *spare.front().queue;
+    spare.pop_front();
+    return queue;
+  }
+  std::unique_ptr<Queue> opened = home_.open_queue(stream.options.priority, !is_blocking(stream));
+  if (!opened) return home_.compute_queue();
+  note_queue_(*opened);
+  return *queues_.emplace_back(std::move(opened));
+}
+
+void Streams::release_queue(Stream& stream) {
+  if (!stream.queue || stream.queue == &home_.compute_queue()) return;
+  frontier(stream);
+  spare_[is_blocking(stream)].push_back(std::exchange(stream.queue, nullptr)->mark());
+}
+
+Queue& Streams::enter(Stream& stream, bool may_block) {
+  Queue* const shared = &home_.compute_queue();
+  if (home_.traits().kind == DeviceKind::gpu) {
+    if (!stream.queue) stream.queue = &take_queue(stream);
+  } else if (may_block && (!stream.queue || stream.queue == shared)) {
+    frontier(stream);
+    stream.queue = &take_queue(stream);
+  } else if (!stream.queue) {
+    // Kernels side by side would only compete for the same cores.
+    stream.queue = shared;
+  }
+  stream.queue->await(stream.frontier);
+  stream.frontier.clear();
+  stream.has_unmarked_work = true;
+  entered_.insert(stream.queue);
+  return *stream.queue;
+}
+
+const Frontier& Streams::direct_work() {
+  if (direct_work_.size() > few_fences) direct_work_.drop_reached();
+  for (Queue* queue : std::exchange(entered_, {})) direct_work_.add(queue->mark());
+  return direct_work_;
+}
+
+Frontier Streams::everything() {
+  Frontier all = direct_work();
+  for (const Frontier* work : {&frontier(legacy_), &orphaned_, &common_}) all.add(*work);
+  for (auto& [thread, stream] : per_thread_) all.add(frontier(stream));
+  for (const auto& [handle, stream] : streams_) all.add(frontier(*stream));
   return all;
 }
 
 void Streams::add_to_all(const Frontier& work) {
-  legacy_.frontier.add(work);
-  for (auto& [handle, stream] : streams_) stream->frontier.add(work);
+  common_.add(work);
+  if (are_shared())
+    for (const auto& [handle, stream] : streams_) await(*stream, work);
 }
 
-cudaEvent_t Streams::create_event(unsigned flags) { return add(events_, Event{flags}); }
+cudaEvent_t Streams::create_event(unsigned flags) {
+  auto event = std::make_unique<Event>(Event{flags});
+  const auto handle = reinterpret_cast<cudaEvent_t>(event.get());
+  events_.emplace(handle, std::move(event));
+  return handle;
+}
 
 void Streams::destroy(cudaEvent_t handle) {
   require(events_.erase(handle), cudaErrorInvalidResourceHandle);

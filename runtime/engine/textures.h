@@ -30,6 +30,10 @@ public:
   void destroy(cudaArray_const_t handle);
   const Array& array(cudaArray_const_t handle) const;
 
+  /// The start of the memory that such a texture samples. Throws if the description is invalid.
+  const void* texels_of(const cudaResourceDesc& resource) const {
+    return reinterpret_cast<const void*>(describe(resource).texels);
+  }
   cudaTextureObject_t create_texture(const TextureObject& object);
   /// No queued work may use it.
   void destroy(cudaTextureObject_t handle);

@@ -60,6 +60,7 @@ public:
   /// Unless it `times`, it only counts.
   Observer(const Devices& devices, bool times, bool traces);
 
+  void add_queue(const Queue& queue, Place device) { lanes_.try_emplace(&queue, device, origin_); }
   Ledger& ledger() { return ledger_; }
   const Ledger& ledger() const { return ledger_; }
   Times times() const;

@@ -5,23 +5,6 @@
 namespace mekong {
 namespace {
 
-/// The same copy with as few dimensions as possible.
-BoxCopy flattened(BoxCopy copy) {
-  auto& [shape, from, to] = copy;
-  if (shape.rows == 1) {
-    from.row_pitch = from.slice_pitch;
-    to.row_pitch = to.slice_pitch;
-  }
-  if (from.slice_pitch == shape.rows * from.row_pitch &&
-      to.slice_pitch == shape.rows * to.row_pitch)
-    shape = {shape.width, shape.rows * shape.slices};
-  if (shape.slices == 1 && from.row_pitch == shape.width && to.row_pitch == shape.width)
-    shape = {shape.bytes()};
-  if (shape.rows == 1) from.row_pitch = to.row_pitch = 0;
-  if (shape.slices == 1) from.slice_pitch = to.slice_pitch = 0;
-  return copy;
-}
-
 /// Adds a run, as another row of the last box if it fits there on both sides.
 void add_row(std::vector<BoxCopy>& boxes, Offset width, Offset source, Offset target) {
   if (!boxes.empty() && boxes.back().shape.width == width) {
@@ -70,6 +53,22 @@ std::vector<Box> targets_of(const std::vector<BoxCopy>& copies) {
 }
 
 } // namespace
+
+BoxCopy flattened(BoxCopy copy) {
+  auto& [shape, from, to] = copy;
+  if (shape.rows == 1) {
+    from.row_pitch = from.slice_pitch;
+    to.row_pitch = to.slice_pitch;
+  }
+  if (from.slice_pitch == shape.rows * from.row_pitch &&
+      to.slice_pitch == shape.rows * to.row_pitch)
+    shape = {shape.width, shape.rows * shape.slices};
+  if (shape.slices == 1 && from.row_pitch == shape.width && to.row_pitch == shape.width)
+    shape = {shape.bytes()};
+  if (shape.rows == 1) from.row_pitch = to.row_pitch = 0;
+  if (shape.slices == 1) from.slice_pitch = to.slice_pitch = 0;
+  return copy;
+}
 
 Plan plan_copy(const BoxCopy& request, const SharedTracker& source,
                const SharedTracker& destination, Place landing) {

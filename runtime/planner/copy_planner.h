@@ -15,4 +15,7 @@ constexpr unsigned copy_source = 0, copy_destination = 1;
 Plan plan_copy(const BoxCopy& copy, const SharedTracker& source, const SharedTracker& destination,
                Place landing);
 
+/// The same copy with as few dimensions as possible.
+BoxCopy flattened(BoxCopy copy);
+
 } // namespace mekong

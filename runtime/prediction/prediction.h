@@ -10,7 +10,7 @@ struct Division;
 
 namespace mekong::prediction {
 
-/// Whether MEPREDICT is set. If it is not, nothing else here may be called, apart from `Call`.
+/// Whether MEPREDICT is set. If it is not, nothing else here may be called, apart from the classes.
 extern const bool is_requested;
 
 Devices open_devices(FaultLatch& faults);
@@ -25,6 +25,14 @@ void note_launch(const std::string& name, const KernelModel* model, const Footpr
 void note_profiling(bool starts);
 /// The current call asks whether work has finished. The answer is yes, so it counts as waiting.
 void note_query();
+
+/// While one exists, the thread's time is not the runtime's: it serves only the prediction.
+class Pause {
+public:
+  Pause();
+  ~Pause();
+  Pause(const Pause&) = delete;
+};
 
 /// Spans one of the program's calls, so that the runtime's time can be told from the program's.
 class Call {

@@ -71,11 +71,13 @@ bool contains(const Partition& outer, const Partition& inner) {
 const bool is_requested = job_path() != nullptr;
 
 Pause::Pause() {
+  if (!is_requested) return;
   if (thread.pauses == 0) thread.lap();
   ++thread.pauses;
 }
 
 Pause::~Pause() {
+  if (!is_requested) return;
   if (thread.pauses == 1) thread.lap();
   --thread.pauses;
 }

@@ -16,14 +16,6 @@ namespace mekong::prediction {
 
 class DescribedRoutine;
 
-/// While one exists, the thread's time is not the runtime's.
-class Pause {
-public:
-  Pause();
-  ~Pause();
-  Pause(const Pause&) = delete;
-};
-
 /// Any thread may call it. It is never destroyed.
 class Recorder {
 public:

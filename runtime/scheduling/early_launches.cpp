@@ -1,7 +1,6 @@
 #include "runtime/scheduling/early_launches.h"
 
 #include <algorithm>
-#include <thread>
 
 namespace mekong {
 namespace {
@@ -14,19 +13,6 @@ constexpr double min_awaited_seconds = 2e-3;
 constexpr double long_launch_seconds = 20e-3;
 /// The launch may be waiting for the program itself.
 constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience_factor = 8;
-
-bool reached_within(const Frontier& frontier, std::chrono::duration<double> patience) {
-  const Instant start = Instant::clock::now();
-  while (!frontier.reached()) {
-    const auto waited = Instant::clock::now() - start;
-    if (waited > patience) return false;
-    if (waited < std::chrono::microseconds(100))
-      std::this_thread::yield();
-    else
-      std::this_thread::sleep_for(waited / 8);
-  }
-  return true;
-}
 
 } // namespace
 
@@ -53,7 +39,7 @@ Instant::duration EarlyLaunches::await(const Habit& habit) {
     const double patience =
         std::clamp(patience_factor * seconds, min_patience_seconds, max_patience_seconds);
     const Instant start = Instant::clock::now();
-    goes_on = reached_within(end, std::chrono::duration<double>(patience));
+    goes_on = end.reached_within(std::chrono::duration<double>(patience));
     if (goes_on) end.wait(); // For its stamps.
     waited = Instant::clock::now() - start;
   }

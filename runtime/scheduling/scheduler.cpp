@@ -26,6 +26,8 @@ constexpr double warm_up_seconds = 10e-3;
 constexpr double min_hidden_seconds = 100e-6;
 /// Looking at a kernel's indices takes a good part of this.
 constexpr double min_seconds_to_inspect = 1e-3;
+/// A pass over less data than this takes is over before several devices have been told of it.
+constexpr double max_little_seconds = 50e-6;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
 
@@ -67,6 +69,31 @@ bool Scheduler::is_trifle(const Habit& habit, double work, Place device) const {
   if (pace && work * *pace * habit.horizon({1, 1, 1}) < min_seconds_to_inspect) return true;
   const double guess = unmeasured_slowdown / machine_[device].speed.operations_per_second;
   return work * pace.value_or(guess) < min_task_seconds;
+}
+
+bool Scheduler::is_little(Offset bytes) const {
+  return bytes < max_little_seconds * machine_[Place::home].speed.bytes_per_second;
+}
+
+bool Scheduler::submit_if_brief(Habit& habit, double work, Queue& queue,
+                                const std::function<void()>& submit) {
+  const double guess = unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
+  const double seconds = work * habit.pace(Place::home).value_or(guess);
+  if (seconds >= min_task_seconds) return false;
+  waited_ = {};
+  habit.note_launch(++tick_, seconds);
+  seconds_of_launches_ += seconds;
+  // The count of its work may be far too low, where loops end on data.
+  if (!std::has_single_bit(habit.launches)) {
+    submit();
+    return true;
+  }
+  meter_.time(queue, submit,
+              [&habit, work](double measured) { habit.measure({Place::home, work, measured}); });
+  Frontier end;
+  end.add(queue.mark());
+  early_launches_.add(habit, end, seconds);
+  return true;
 }
 
 bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {

@@ -55,6 +55,12 @@ public:
   Habit& habit_for(KernelHabits& kernel, double work);
   /// Whether it is so short that no choice could gain what looking closely at it costs.
   bool is_trifle(const Habit& habit, double work, Place device) const;
+  /// Whether the home device gets through so much data too soon for others to help.
+  bool is_little(Offset bytes) const;
+  /// Submits a launch that runs whole on the home device without a plan, and learns how long such
+  /// launches take. Returns false, and submits nothing, if it is long enough to be worth a plan.
+  bool submit_if_brief(Habit& habit, double work, Queue& queue,
+                       const std::function<void()>& submit);
   bool stands(const Verdict& verdict, const Habit* habit) const;
   Choice choose(const Situation& situation, const Task& task, Verdict& verdict);
   std::vector<Landing> landings(const BoxCopy& upload, ByteRange payload, const Usage& usage) const;

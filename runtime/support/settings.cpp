@@ -88,6 +88,8 @@ bool read_debug(const std::string& value, Settings& settings) {
       settings.no_transfers = true;
     else if (item == "nopatterns")
       settings.no_patterns = true;
+    else if (item == "nopeers")
+      settings.no_peers = true;
     else if (item == "check")
       settings.check = true;
     else
@@ -154,7 +156,7 @@ constexpr Variable variables[] = {
     {"MECLUSTER", read_cluster,
      "on, off, or a comma list of patient, isolate, direct and uncompressed"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
-    {"MEDEBUG", read_debug, "a comma list of check, notransfers and nopatterns"},
+    {"MEDEBUG", read_debug, "a comma list of check, nopeers, notransfers and nopatterns"},
 };
 
 } // namespace

@@ -35,6 +35,7 @@ struct Settings {
   Topic log_level = Topic::always;
   bool no_transfers = false;
   bool no_patterns = false;
+  bool no_peers = false;
   bool check = false;
   std::optional<std::int64_t> memory_cap; ///< In bytes, for each device.
   std::string models_path;                ///< Where measurements are kept. Empty if they are not.

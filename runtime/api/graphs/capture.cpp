@@ -109,6 +109,9 @@ void dissolve(const std::shared_ptr<Capture>& capture) {
 void begin_capture(cudaStream_t stream) {
   const auto guard = lock_graphs();
   require(!is_legacy(stream), cudaErrorStreamCaptureUnsupported);
+  if (engine().with_streams(std::mem_fn(&Streams::are_shared)))
+    throw Error(cudaErrorNotSupported, "stream capture would miss the work that other code puts "
+                                       "into the stream through the driver");
   require(!captures().streams.contains(key_of(stream)), cudaErrorIllegalState);
   join(stream, std::make_shared<Capture>(Capture{nullptr, key_of(stream), ++captures().last_id}))
       .capture->graph = &graphs().create();

@@ -44,23 +44,18 @@ Executable::Executable(const Graph& graph) {
   while (!ready.empty()) {
     const Pending& next = pending[ready.top()];
     ready.pop();
-    steps.push_back({next.node, next.node->operation});
+    step_of[next.node] = steps.size();
+    steps.push_back({next.node->operation});
     for (const std::size_t after : next.dependents)
       if (--pending[after].unmet == 0) ready.push(after);
   }
   if (steps.size() < pending.size()) throw Error(cudaErrorInvalidValue, "the graph has a cycle");
 }
 
-Executable::Step& Executable::step(cudaGraphNode_t origin) {
-  const auto found = std::find_if(steps.begin(), steps.end(), [&](const Step& step) {
-    return static_cast<const void*>(step.origin) == origin;
-  });
-  require(found != steps.end());
-  return *found;
-}
+Executable::Step& Executable::step(cudaGraphNode_t origin) { return steps[find(step_of, origin)]; }
 
 void Executable::launch(cudaStream_t stream) {
-  engine().with_streams([&](Streams& all) { all.frontier(stream).add(last_launch); });
+  engine().with_streams([&](Streams& all) { all.await(all.follow(stream), last_launch); });
   run(steps, stream);
   engine().with_streams([&](Streams& all) { last_launch = all.frontier(stream); });
 }

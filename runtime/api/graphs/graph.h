@@ -24,7 +24,6 @@ struct Graph {
 /// An instantiated graph, which no longer depends on its source.
 struct Executable {
   struct Step {
-    const Node* origin; ///< Only a key: the node may be gone.
     Operation operation;
     bool enabled = true;
   };
@@ -36,6 +35,8 @@ struct Executable {
   void launch(cudaStream_t stream);
 
   std::vector<Step> steps;
+  /// By the nodes that they were made from, which are only keys: they may be gone.
+  std::unordered_map<const void*, std::size_t> step_of;
   Frontier last_launch;
 };
 

@@ -12,21 +12,20 @@ void require_stream(cudaStream_t stream) {
 
 } // namespace
 
-// Work is ordered by the memory that it uses, so neither call has to enter the stream.
-
 cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
   return guarded([&] {
     out(pointer) = nullptr;
     require_stream(or_default(stream));
     if (!capture_allocation(*pointer, bytes, or_default(stream)))
-      *pointer = engine().allocate_ordered(bytes);
+      *pointer = engine().allocate_ordered(bytes, or_default(stream));
   });
 }
 
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
   return guarded([&] {
     require_stream(or_default(stream));
-    if (!capture_free(pointer, or_default(stream))) engine().free_ordered(pointer);
+    if (!capture_free(pointer, or_default(stream)))
+      engine().free_ordered(pointer, or_default(stream));
   });
 }
 

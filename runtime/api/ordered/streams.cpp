@@ -23,7 +23,10 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return guarded_query([&] { return engine().reached(work_in(stream)); });
+  return guarded_query([&] {
+    require_not_captured(or_default(stream));
+    return engine().is_idle(or_default(stream));
+  });
 }
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {

@@ -1,0 +1,233 @@
+#include "runtime/engine/direct_path.h"
+
+#include "runtime/engine/launch_limits.h"
+#include "runtime/planner/copy_planner.h"
+#include "runtime/prediction/prediction.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace mekong {
+namespace {
+
+/// Most kernels that may wait for the program never do. All launches that follow would run whole
+/// until such a kernel ends, so it is given this long.
+constexpr std::chrono::seconds patience_with_waiting_kernels{1};
+
+/// The settings under which plans could change nothing for a small program.
+bool starts_directly(const Settings& settings, const Devices& devices) {
+  if (settings.check || settings.no_transfers || settings.no_patterns || settings.memory_cap)
+    return false;
+  return !devices.front()->courier() &&
+         (devices.size() == 1 || settings.split != SplitMode::always);
+}
+
+Place place_of(const Located& operand) {
+  return operand.allocation->tracker ? Place::home : Place::host;
+}
+
+} // namespace
+
+DirectPath::DirectPath(const Settings& settings, const Devices& devices, AddressSpace& memory,
+                       Streams& streams, Launcher& launcher, Scheduler& scheduler, Report& report)
+    : settings_(settings), home_(*devices.front()), is_only_device_(devices.size() == 1),
+      memory_(memory), streams_(streams), launcher_(launcher), scheduler_(scheduler),
+      report_(report), is_preferred_(starts_directly(settings, devices)),
+      is_on_(is_preferred_ || streams.are_shared()) {}
+
+bool DirectPath::is_needed() {
+  if (streams_.are_shared()) return true;
+  const bool waits = !std::exchange(has_awaited_them_, true);
+  if (!waiting_kernels_.reached_within(waits * patience_with_waiting_kernels)) return true;
+  waiting_kernels_.clear();
+  return false;
+}
+
+bool DirectPath::stays_on() {
+  if (!is_on_ || is_preferred_ || is_needed()) return is_on_;
+  log(Topic::operations, "work is planned from here on");
+  Queue& queue = home_.compute_queue();
+  queue.await(streams_.direct_work());
+  memory_.gathered_work.add(queue.mark());
+  return is_on_ = false;
+}
+
+void DirectPath::turn_on(const std::string& cause, Stream& stream) {
+  try {
+    launcher_.run_at_home(cause.c_str(), streams_.frontier(stream), [] {});
+  } catch (const Error& error) {
+    // The launch may still fit by itself.
+    if (error.code() == cudaErrorMemoryAllocation) return;
+    throw;
+  }
+  log(Topic::operations, "work goes straight to the first device from here on");
+  streams_.add_to_all(memory_.gathered_work);
+  stream.frontier.add(memory_.gathered_work);
+  is_on_ = true;
+}
+
+void DirectPath::map(Allocation& allocation, Stream* stream) {
+  Arena& arena = memory_.arena();
+  const ByteRange padded = allocation.bounds.padded;
+  const auto offset = static_cast<Offset>(allocation.base - arena.base(0));
+  const ByteRange in_arena{offset, offset + padded.end};
+  // The system hands out pages of zeros, but a GPU's driver does not.
+  const bool is_host_memory = home_.traits().memory_is_host_memory;
+  const Region stale = is_host_memory ? arena.backed(0, in_arena).shifted(-offset) : padded;
+  arena.back(0, in_arena);
+
+  const Frontier earlier_users = allocation.replica(Place::home).users();
+  if (stream) {
+    stream->frontier.add(earlier_users);
+    if (!stale.empty()) streams_.enter(*stream).fill({&home_, allocation.base}, 0, stale.boxes());
+    return;
+  }
+  earlier_users.wait();
+  if (is_host_memory)
+    return stale.for_each_run([&](ByteRange run) {
+      std::memset(reinterpret_cast<char*>(allocation.base) + run.begin, 0, run.size());
+    });
+  // No stream uses this queue, so nothing holds it up.
+  Queue& queue = home_.copy_queue();
+  queue.fill({&home_, allocation.base}, 0, stale.boxes());
+  queue.wait(queue.mark().ticket);
+}
+
+void DirectPath::adopt_allocations(Stream* stream) {
+  if (!is_on_ || memory_.scattered().empty()) return;
+  if (scheduler_.may_split() && !scheduler_.is_little(memory_.device_bytes_in_use()))
+    is_preferred_ = false;
+  while (!memory_.scattered().empty() && stays_on()) {
+    const SharedAllocation allocation = memory_.scattered().begin()->second;
+    try {
+      if (allocation->kind == MemoryKind::device) map(*allocation, stream);
+    } catch (const Error& error) {
+      if (error.code() != cudaErrorMemoryAllocation || is_needed()) throw;
+      // Plans can evict, and can use the other devices.
+      is_preferred_ = false;
+      continue;
+    }
+    Tracker at_home;
+    at_home.record_copy(Place::home, allocation->bounds.padded);
+    allocation->tracker = std::make_shared<const Tracker>(std::move(at_home));
+    memory_.note_gathered(*allocation);
+  }
+}
+
+bool DirectPath::may_wait_for_others(const LoadedKernel& kernel,
+                                     const LaunchRequest& request) const {
+  if (!kernel.may_wait) return false;
+  if (streams_.has_several()) return true;
+  if (!kernel.model || !memory_.has_host_memory()) return memory_.has_host_memory();
+  return std::ranges::any_of(
+      std::span(kernel.model->buffers, kernel.model->buffer_count), [&](const Buffer& buffer) {
+        if (buffer.symbol) return false;
+        const SharedAllocation target = memory_.find(request.pointer(buffer));
+        return target && !target->tracker;
+      });
+}
+
+const std::string& DirectPath::reason_for(const LoadedKernel& kernel,
+                                          const LaunchRequest& request) const {
+  static const auto* const reasons = new std::array<std::string, 5>{
+      "there is only one device", "MESPLIT is never", "the grid has only one block",
+      "the launch is too small to gain from splitting",
+      "an earlier kernel may be waiting for the program"};
+  if (!kernel.reason.empty()) return kernel.reason;
+  if (is_only_device_) return (*reasons)[0];
+  if (settings_.split == SplitMode::never) return (*reasons)[1];
+  if (request.grid == Dimensions{1, 1, 1}) return (*reasons)[2];
+  return (*reasons)[is_preferred_ ? 3 : 4];
+}
+
+void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue) {
+  KernelRecord& record = *kernel.state->record;
+  const auto cause = report_.launching(record, kernel.model);
+  if (report_.is_observed() || prediction::is_requested) launcher_.describe_whole(kernel, request);
+  GridLaunch launch{kernel.original.front(),      request.grid,      request.block,
+                    request.dynamic_shared_bytes, request.arguments, request.cooperative,
+                    memory_.largest_allocation()};
+  if (settings_.check) {
+    AccessLimits limits = limits_of(LaunchCase(memory_.all()), {}, {}, false);
+    limits.kernel = record.name;
+    launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
+  }
+  {
+    const auto span = report_.running(queue, Place::home);
+    queue.launch(launch);
+  }
+  const SubLaunch whole;
+  record.add(request, {&whole, 1}, reason_for(kernel, request));
+}
+
+bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,
+                            Stream& stream) {
+  if (kernel.devices.front() != Place::home || home_.courier()) {
+    is_preferred_ = false;
+    if (!stays_on()) return false;
+    throw Error(cudaErrorNoKernelImageForDevice,
+                text("'{}' must run on the first device, which has no code for it",
+                     kernel.state->record->name));
+  }
+  adopt_allocations();
+  if (may_wait_for_others(kernel, request)) {
+    if (!is_on_) {
+      const auto cause = report_.launching(*kernel.state->record, kernel.model);
+      turn_on(kernel.state->record->name, stream);
+    }
+    has_run_waiting_kernel_ = true;
+    if (!is_on_) return false;
+    Queue& queue = streams_.enter(stream, true);
+    submit(kernel, request, queue);
+    // A single device needs no plans while the data fits, and so no mark.
+    if (!is_preferred_ || !is_only_device_) waiting_kernels_.add(queue.mark());
+    has_awaited_them_ = false;
+    return true;
+  }
+
+  if (is_on_ && is_preferred_ && scheduler_.weighs_costs() && kernel.model) {
+    if (!kernel.state->habits) kernel.state->habits = &scheduler_.habits_of(*kernel.model);
+    const double work =
+        work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
+    Habit& habit = scheduler_.habit_for(*kernel.state->habits, work);
+    Queue& queue = streams_.enter(stream);
+    const auto submit_now = [&] { submit(kernel, request, queue); };
+    if (scheduler_.submit_if_brief(habit, work, queue, std::ref(submit_now))) return true;
+    is_preferred_ = false;
+  }
+  if (!stays_on()) return false;
+  submit(kernel, request, streams_.enter(stream));
+  return true;
+}
+
+bool DirectPath::try_copy(const Located& target, const Located& source, const Shape& shape,
+                          Stream& stream) {
+  adopt_allocations();
+  const Place from = place_of(source), to = place_of(target);
+  if ((from == Place::host && to == Place::host) || !stays_on()) return false;
+  const auto cause = report_.because("cudaMemcpy");
+  const BoxCopy box = flattened({shape, source.layout, target.layout});
+  Queue& queue = streams_.enter(stream);
+  const auto span = report_.moving(queue, *(to == Place::home ? target : source).allocation, from,
+                                   to, shape.bytes());
+  queue.copy({from == Place::home ? &home_ : nullptr, source.allocation->base},
+             {to == Place::home ? &home_ : nullptr, target.allocation->base}, {&box, 1});
+  report_.count_bytes(from, to, shape.bytes());
+  return true;
+}
+
+bool DirectPath::try_fill(const Located& target, std::uint8_t value, const Shape& shape,
+                          Stream& stream) {
+  adopt_allocations();
+  if (place_of(target) == Place::host || !stays_on()) return false;
+  const auto cause = report_.because("cudaMemset");
+  const std::vector<Box> boxes = Region(Box{shape, target.layout}).boxes();
+  Queue& queue = streams_.enter(stream);
+  const auto span = report_.working(queue, Report::Step::fill, *target.allocation, Place::home,
+                                    Place::home, boxes);
+  queue.fill({&home_, target.allocation->base}, value, boxes);
+  return true;
+}
+
+} // namespace mekong

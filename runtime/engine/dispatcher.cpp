@@ -1,0 +1,202 @@
+#include "runtime/engine/dispatcher.h"
+
+#include "runtime/prediction/prediction.h"
+
+#include <algorithm>
+
+namespace mekong {
+
+/// Other code cannot be kept back, so shared streams wait for a callback on the device instead.
+bool Dispatcher::is_held(Stream& stream) {
+  return held_.holds(stream) && !parts_.streams.are_shared();
+}
+
+void Dispatcher::defer(Stream& stream, std::function<void(Stream&)> submit) {
+  // The stream may be destroyed meanwhile, so the step works on a copy, which shares its queue.
+  const auto step = [this, options = stream.options, queue = stream.queue,
+                     submit = std::move(submit)](Frontier& work) {
+    const std::lock_guard lock(parts_.mutex);
+    Stream late{options, std::move(work), queue};
+    late.frontier.add(parts_.streams.common_work());
+    try {
+      if (parts_.faults.code() == cudaSuccess) submit(late);
+    } catch (const Error& error) {
+      // The call has long returned, and all that follows would miss its results.
+      parts_.faults.raise(error.code(), error.what());
+    } catch (const std::bad_alloc&) {
+      parts_.faults.raise(cudaErrorMemoryAllocation, "the host has run out of memory");
+    }
+    work = parts_.streams.frontier(late);
+    if (late.queue != queue) parts_.streams.release_queue(late);
+  };
+  held_.defer(stream.options.id, parts_.streams.frontier(stream), step);
+}
+
+/// Runs `action`, and again without the memory that was freed in stream order if it did not fit.
+template <class Action>
+void Dispatcher::with_room(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    const Offset in_use = parts_.memory.device_bytes_in_use();
+    if (error.code() == cudaErrorMemoryAllocation) parts_.pool.trim(0);
+    if (parts_.memory.device_bytes_in_use() == in_use) throw;
+    action();
+  }
+}
+
+void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& request,
+                            Stream& stream) {
+  if (parts_.direct.try_launch(kernel, request, stream)) return;
+  Frontier& work = parts_.streams.frontier(stream);
+  if (!parts_.lender.try_launch(parts_.program, request, work))
+    with_room([&] { parts_.launcher.launch(request, work); });
+}
+
+void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
+  const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
+  validate(kernel, request);
+  if (!is_held(stream)) return launch_now(kernel, request, stream);
+  const auto call = std::make_shared<const KernelCall>(request, kernel.traits.parameter_sizes);
+  defer(stream, [this, call](Stream& late) {
+    launch_now(parts_.program.kernel(call->request.kernel), call->request, late);
+  });
+}
+
+void Dispatcher::copy_now(const Located& target, const Located& source, const Shape& shape,
+                          Stream& stream) {
+  if (!parts_.direct.try_copy(target, source, shape, stream)) {
+    parts_.copier.copy(target, source, shape, parts_.streams.frontier(stream));
+    parts_.streams.await(stream, {});
+  }
+  const std::vector<Texture*> stale =
+      parts_.textures.sampling_array_at(reinterpret_cast<void*>(target.allocation->pointer()));
+  if (stale.empty()) return;
+  run_at_home("texture update", parts_.streams.frontier(stream), [&] {
+    for (Texture* texture : stale) texture->refresh();
+  });
+  parts_.streams.await(stream, {});
+}
+
+HostInvolvement Dispatcher::copy(const MemoryOperand& to, const MemoryOperand& from,
+                                 const Shape& shape, Stream& stream, bool may_stage) {
+  Located source = parts_.copier.locate(from, shape);
+  const Located target = parts_.copier.locate(to, shape);
+  log(Topic::operations, "copy {} bytes from {} to {}", shape.bytes(), from.pointer, to.pointer);
+  const bool waits = is_held(stream);
+  const bool stages = may_stage && source.host == HostInvolvement::pageable &&
+                      target.host == HostInvolvement::none &&
+                      (waits || shape.bytes() <= UploadStage::small_bytes);
+  if (stages) source = parts_.copier.locate(stage_.keep(from, shape), shape);
+  if (waits)
+    defer(stream, [=, this](Stream& late) { copy_now(target, source, shape, late); });
+  else
+    copy_now(target, source, shape, stream);
+  if (!stages) return std::max(source.host, target.host);
+  stage_.release_after(parts_.streams.frontier(stream));
+  return HostInvolvement::none;
+}
+
+void Dispatcher::fill_now(const Located& target, std::uint8_t value, const Shape& shape,
+                          Stream& stream) {
+  if (parts_.direct.try_fill(target, value, shape, stream)) return;
+  parts_.copier.fill(target, value, shape, parts_.streams.frontier(stream));
+  parts_.streams.await(stream, {});
+}
+
+HostInvolvement Dispatcher::fill(const MemoryOperand& operand, std::uint8_t value,
+                                 const Shape& shape, Stream& stream) {
+  const Located target = parts_.copier.locate(operand, shape);
+  log(Topic::operations, "fill {} bytes at {} with {}", shape.bytes(), operand.pointer, value);
+  if (is_held(stream))
+    defer(stream, [=, this](Stream& late) { fill_now(target, value, shape, late); });
+  else
+    fill_now(target, value, shape, stream);
+  return target.host;
+}
+
+void Dispatcher::record(Event& event, Stream& stream) {
+  Streams& streams = parts_.streams;
+  if (!(event.flags & cudaEventDisableTiming)) {
+    event.time = std::make_shared<std::atomic<Event::Time>>();
+    const auto stamp = [&streams, time = event.time](Stream& of) {
+      streams.await(of, {});
+      stamp_end_of(streams.frontier(of), time);
+    };
+    is_held(stream) ? defer(stream, stamp) : stamp(stream);
+  }
+  event.frontier = streams.frontier(stream);
+}
+
+void Dispatcher::call_host(std::function<void()> function, Stream& stream) {
+  Frontier& work = parts_.streams.frontier(stream);
+  if (prediction::is_requested) {
+    // A recording has one order, which is that of the program's calls.
+    parts_.host_queue.await(work);
+    parts_.host_queue.call(std::move(function));
+    work.add(parts_.host_queue.mark());
+    return;
+  }
+  held_.call(stream.options.id, work, std::move(function));
+  parts_.streams.await(stream, {});
+}
+
+SharedAllocation Dispatcher::allocate(std::size_t bytes, Stream* stream) {
+  if (!parts_.direct.is_on()) return parts_.pool.allocate(bytes);
+  if (stream && is_held(*stream)) stream = nullptr;
+  parts_.direct.adopt_allocations();
+  // Another stream's work may be waiting for this one's.
+  const auto may_follow = [&](const Frontier& users) {
+    return std::ranges::all_of(users, [&](Fence fence) {
+      return (stream && fence.queue == stream->queue) || fence.queue->reached(fence.ticket);
+    });
+  };
+  SharedAllocation allocation = parts_.pool.allocate(bytes, std::ref(may_follow));
+  try {
+    parts_.direct.adopt_allocations(stream);
+  } catch (const Error&) {
+    parts_.memory.free(*allocation);
+    throw;
+  }
+  return allocation;
+}
+
+void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
+  if (stream && is_held(*stream))
+    return defer(*stream, [this, allocation](Stream& late) {
+      if (!allocation->is_retired) free(allocation, &late);
+    });
+  if (!stream && !held_.everything().reached()) {
+    // Steps that have yet to run may use it, so it waits behind them all.
+    Stream behind_all{.frontier = held_.everything()};
+    behind_all.frontier.add(parts_.streams.direct_work());
+    return free(allocation, &behind_all);
+  }
+  parts_.pool.retire(allocation);
+  // Planned work has left its fences with the allocation, but direct work has not.
+  if (parts_.direct.is_on())
+    for (const Fence fence :
+         stream ? parts_.streams.frontier(*stream) : parts_.streams.direct_work())
+      allocation->replica(Place::home).record(fence, nullptr, true);
+}
+
+void Dispatcher::run_at_home(const char* name, Frontier& work,
+                             const std::function<void()>& submit) {
+  const auto cause = parts_.report.because(name);
+  parts_.direct.adopt_allocations();
+  with_room([&] {
+    parts_.launcher.run_at_home(name, work, [&] {
+      const auto span = parts_.report.running(parts_.home.compute_queue(), Place::home);
+      submit();
+    });
+  });
+}
+
+void Dispatcher::run_at_home(const char* name, const std::function<void()>& submit) {
+  Frontier all = parts_.streams.everything();
+  HeldWork::drop_unsubmitted(all);
+  run_at_home(name, all, submit);
+  parts_.streams.add_to_all(parts_.memory.gathered_work);
+}
+
+} // namespace mekong

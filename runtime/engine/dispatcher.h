@@ -1,0 +1,72 @@
+// The work that enters streams. Each operation is checked at once, and then takes one of three
+// ways: it is kept back behind a callback, goes straight to the home device, or is planned.
+#pragma once
+
+#include "runtime/engine/direct_path.h"
+#include "runtime/engine/held_work.h"
+#include "runtime/engine/lender.h"
+#include "runtime/engine/textures.h"
+#include "runtime/engine/upload_stage.h"
+
+namespace mekong {
+
+/// Called under the engine's lock.
+class Dispatcher {
+public:
+  struct Parts {
+    std::mutex& mutex; ///< The engine's, which work that was kept back takes again.
+    FaultLatch& faults;
+    Device& home;
+    Queue& host_queue;
+    Report& report;
+    AddressSpace& memory;
+    OrderedPool& pool;
+    Program& program;
+    Textures& textures;
+    Streams& streams;
+    DirectPath& direct;
+    Launcher& launcher;
+    Lender& lender;
+    Copier& copier;
+  };
+
+  explicit Dispatcher(const Parts& parts) : parts_(parts), stage_(parts.home) {}
+
+  void launch(const LaunchRequest& request, Stream& stream);
+  /// These return which of the host's memory the work still uses. With `may_stage`, that is not
+  /// the pageable source of a small upload, nor of any in a stream that is held.
+  HostInvolvement copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
+                       Stream& stream, bool may_stage);
+  HostInvolvement fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
+                       Stream& stream);
+  void record(Event& event, Stream& stream);
+  void call_host(std::function<void()> function, Stream& stream);
+
+  /// Without a stream, the memory can be used at once by all.
+  SharedAllocation allocate(std::size_t bytes, Stream* stream);
+  /// Without a stream, it follows all work.
+  void free(const SharedAllocation& allocation, Stream* stream);
+
+  /// Calls `submit` where a launch on the home device would go, with every allocation current
+  /// there, and ordered against all work that has been submitted.
+  void run_at_home(const char* name, const std::function<void()>& submit);
+
+  /// Covers the work that is kept back, and all that it submits.
+  Frontier held_work() const { return held_.everything(); }
+
+private:
+  bool is_held(Stream& stream);
+  void defer(Stream& stream, std::function<void(Stream&)> submit);
+  void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
+  void copy_now(const Located& target, const Located& source, const Shape& shape, Stream& stream);
+  void fill_now(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
+  void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit);
+  template <class Action>
+  void with_room(Action action);
+
+  Parts parts_;
+  UploadStage stage_;
+  HeldWork held_;
+};
+
+} // namespace mekong
