@@ -10,6 +10,7 @@ struct Record {
   const std::string* name;
   std::size_t stream, position;
   bool writes;
+  const Gpu* atomic_on; ///< Null for plain accesses.
   Accesses::Bytes bytes;
 };
 
@@ -29,10 +30,11 @@ std::string describe(const Record& record) {
 
 void add_record(std::vector<Record>& records, const Record& now, const Clock& clock) {
   for (Record& earlier : records) {
+    const bool are_atomic = now.atomic_on && now.atomic_on == earlier.atomic_on;
     if (earlier.position > clock[earlier.stream]) {
-      if ((now.writes || earlier.writes) && overlap(now.bytes, earlier.bytes))
+      if ((now.writes || earlier.writes) && !are_atomic && overlap(now.bytes, earlier.bytes))
         violation("unordered accesses: " + describe(earlier) + ", and " + describe(now));
-    } else if (now.writes || !earlier.writes) {
+    } else if ((now.writes || !earlier.writes) && (!now.atomic_on || are_atomic)) {
       // Whatever conflicts with the earlier access conflicts with this one too.
       for (std::size_t i = 0; i < now.bytes.size(); ++i) earlier.bytes[i] &= ~now.bytes[i];
     }
@@ -59,9 +61,9 @@ bool Clock::covers(const Clock& other) const {
   return true;
 }
 
-void Accesses::add(Address begin, std::size_t size, bool writes) {
+void Accesses::add(Address begin, std::size_t size, bool writes, bool is_atomic) {
   for (const Address end = begin + size; begin < end;) {
-    const Address key = begin / page_bytes * 2 + writes;
+    const Address key = begin / page_bytes * 4 + (is_atomic ? 2 : 0) + writes;
     auto& [recent_key, bytes] = recent_[key % recent_.size()];
     if (recent_key != key || !bytes) {
       recent_key = key;
@@ -73,10 +75,13 @@ void Accesses::add(Address begin, std::size_t size, bool writes) {
   }
 }
 
-void Accesses::commit(const std::string& name, std::size_t stream, const Clock& clock) const {
+void Accesses::commit(const std::string& name, const Gpu& gpu, std::size_t stream,
+                      const Clock& clock) const {
   const std::string* const kept_name = &*names.insert(name).first;
   for (const auto& [key, bytes] : pages_)
-    add_record(history[key / 2], {kept_name, stream, clock[stream], key % 2 == 1, bytes}, clock);
+    add_record(history[key / 4],
+               {kept_name, stream, clock[stream], (key & 1) != 0, key & 2 ? &gpu : nullptr, bytes},
+               clock);
 }
 
 void forget_accesses(Address begin, Address end) {

@@ -1,4 +1,5 @@
-// Finds pairs of accesses to one byte, one of them a write, that nothing puts in order.
+// Finds pairs of accesses to one byte, one of them a write, that nothing puts in order. Atomic
+// and volatile accesses need no order among themselves, as long as they come from one GPU.
 #pragma once
 
 #include "tests/stand_in/stand_in.h"
@@ -28,12 +29,13 @@ public:
   static constexpr Address page_bytes = 4096;
   using Bytes = std::array<std::uint64_t, page_bytes / 64>;
 
-  void add(Address begin, std::size_t size, bool writes);
+  void add(Address begin, std::size_t size, bool writes, bool is_atomic = false);
   /// Compares them with those of all earlier operations. `clock` includes the operation itself.
-  void commit(const std::string& name, std::size_t stream, const Clock& clock) const;
+  void commit(const std::string& name, const Gpu& gpu, std::size_t stream,
+              const Clock& clock) const;
 
 private:
-  /// By twice the page's number, plus 1 for writes.
+  /// By four times the page's number, plus 1 for writes and 2 for atomic accesses.
   std::unordered_map<Address, Bytes> pages_;
   std::array<std::pair<Address, Bytes*>, 251> recent_{};
 };

@@ -58,7 +58,7 @@ bool try_to_finish_first(Stream& stream) {
   // The work of a failed GPU never finishes, so whatever waits for it on another GPU is stuck.
   if (stream.gpu->error == CUDA_SUCCESS) {
     operation.after.advance(stream.number);
-    operation.accesses->commit(operation.name, stream.number, operation.after);
+    operation.accesses->commit(operation.name, *stream.gpu, stream.number, operation.after);
     finished.advance(stream.number);
   }
   stream.pending.pop_front();
