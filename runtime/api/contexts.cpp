@@ -1,5 +1,6 @@
-// The calls of the driver API with which programs such as Kokkos find the device of a stream. The
-// driver does not know the runtime's streams, and CPU devices have no driver at all.
+// Where the runtime meets the driver API: the look-up of its calls, and the calls with which
+// programs such as Kokkos find the device of a stream. The driver may not know the runtime's
+// streams, and CPU devices have no driver at all.
 #include "runtime/api/api.h"
 
 #include <cuda.h>
@@ -36,7 +37,46 @@ bool is_own(CUstream stream) try {
   return false;
 }
 
+cudaError_t look_up(const char* name, void** call, unsigned version, unsigned long long flags,
+                    cudaDriverEntryPointQueryResult* status) {
+  return guarded([&] {
+    require_device(0);
+    require(name);
+    auto* const find = driver_call<decltype(cuGetProcAddress)>("cuGetProcAddress_v2");
+    if (!find) throw Error(cudaErrorNotSupported, text("{} needs a GPU as the first device", name));
+    // The two APIs number their flags, results and errors alike.
+    CUdriverProcAddressQueryResult found = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    const CUresult result = find(name, &out(call), version, flags, &found);
+    if (status) *status = static_cast<cudaDriverEntryPointQueryResult>(found);
+    require(result == CUDA_SUCCESS, static_cast<cudaError_t>(result));
+  });
+}
+
 } // namespace
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** call, unsigned version,
+                                             unsigned long long flags,
+                                             cudaDriverEntryPointQueryResult* status) {
+  return look_up(name, call, version, flags, status);
+}
+
+cudaError_t cudaGetDriverEntryPoint(const char* name, void** call, unsigned long long flags,
+                                    cudaDriverEntryPointQueryResult* status) {
+  return look_up(name, call, CUDART_VERSION, flags, status);
+}
+
+extern "C" cudaError_t
+cudaGetDriverEntryPointByVersion_ptsz(const char* name, void** call, unsigned version,
+                                      unsigned long long flags,
+                                      cudaDriverEntryPointQueryResult* status) {
+  return look_up(name, call, version, flags ? flags : cudaEnablePerThreadDefaultStream, status);
+}
+
+extern "C" cudaError_t cudaGetDriverEntryPoint_ptsz(const char* name, void** call,
+                                                    unsigned long long flags,
+                                                    cudaDriverEntryPointQueryResult* status) {
+  return cudaGetDriverEntryPointByVersion_ptsz(name, call, CUDART_VERSION, flags, status);
+}
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   // The runtime's streams belong to the same context as the legacy stream.

@@ -47,6 +47,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy
   Counts counts =
       settings.devices.empty() ? by_default(settings, tenancy) : requested(settings.devices);
   counts.names_gpus = settings.visible_devices.has_value();
+  counts.avoids_peers = settings.no_peers;
   Devices devices;
   if (counts.devices + counts.devices_per_gpu > 0)
     devices = gpu::open_devices(counts, faults, tenancy);

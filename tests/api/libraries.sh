@@ -15,7 +15,8 @@ refuses 'cublasCreate_v2 is not supported on this device \(CPU' ./app
 
 export LD_LIBRARY_PATH=$PWD:$3 MEDEVICES=gpu STAND_IN_GPUS=4
 runs_split ./app
-refuses 'libdisguised.so would see stale data' ./unwrapped
+says 'only one GPU, because libdisguised.so looks up' ./unwrapped
+says '^PASS$' ./unwrapped
 
 # What `mekc --libs` gives nvcc puts the wrappers first, even from the end of the line.
 need_nvcc

@@ -94,6 +94,18 @@ void driver_stream() {
   CHECK(pinned[7] == 10);
 }
 
+void looked_up_call() {
+  int* const array = device_array();
+  void* call = nullptr;
+  cudaDriverEntryPointQueryResult status;
+  CHECK_CUDA(cudaGetDriverEntryPointByVersion("cuNothing", &call, 12000, cudaEnableDefault, &status));
+  CHECK(!call && status == cudaDriverEntryPointSymbolNotFound);
+  CHECK_CUDA(cudaGetDriverEntryPointByVersion("cuMemcpyHtoD", &call, 12000, cudaEnableDefault));
+  const std::vector<int> sevens(n, 7);
+  CHECK_DRIVER(reinterpret_cast<decltype(&cuMemcpyHtoD)>(call)(address_of(array), sevens.data(), bytes));
+  CHECK(counts(array, 7, 0));
+}
+
 void other_context() {
   int* const array = device_array();
   CUcontext context;
@@ -111,6 +123,7 @@ int main(int argc, char** argv) {
     own_stream(cudaStreamDefault);
     own_stream(cudaStreamNonBlocking);
     driver_stream();
+    looked_up_call();
   }
   puts("PASS");
 }

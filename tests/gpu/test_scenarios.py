@@ -9,6 +9,7 @@ import tempfile
 import unittest
 
 PROGRAM, STAND_IN = sys.argv[1:3]
+BUILT = os.path.dirname(PROGRAM)
 COMPUTED = ["launch: cudaSuccess", "value: 32767"]
 
 
@@ -79,6 +80,39 @@ class Scenarios(unittest.TestCase):
         self.expect("properties", ["Mekong: 2 devices, first Stand-in 1; sm_90, 24 multiprocessors,"
                                    " 4096 MiB, 227 KiB shared"], "GPU 0, which is older than GPU 1",
                     STAND_IN_GPUS=3, STAND_IN_ARCHS="75,90,90")
+
+    def test_outsiders_leave_one_gpu(self):
+        for libraries, cause in [("imports", "libimports.so calls cuMemcpyHtoD_v2"),
+                                 ("looks_up", "liblooks_up.so looks up calls of the CUDA driver"),
+                                 ("nccl", "libnccl.so is called without the wrappers"),
+                                 ("uses_mpi aware_mpi", "libuses_mpi.so uses a CUDA-aware MPI")]:
+            preload = " ".join(f"{BUILT}/lib{name}.so" for name in libraries.split())
+            self.assertEqual(self.names_of_gpus(f"only one GPU, because {cause}",
+                                                LD_PRELOAD=preload, MEDEVICES="gpu,cpu"), "0")
+        self.assertEqual(self.names_of_gpus(LD_PRELOAD=preload, STAND_IN_GPUS=1), "0")
+        for name in "harmless", "uses_mpi", "aware_mpi":
+            self.assertEqual(self.names_of_gpus(LD_PRELOAD=f"{BUILT}/lib{name}.so"), "0123")
+
+    def test_late_outsider(self):
+        self.expect(f"plugin {BUILT}/libharmless.so", COMPUTED * 2)
+        self.expect(f"plugin {BUILT}/libimports.so", COMPUTED * 2, MEDEVICES="gpu:1")
+        self.expect(f"plugin {BUILT}/libimports.so", [*COMPUTED, "allocate: cudaErrorNotSupported"],
+                    "libimports.so calls .* set MEDEVICES=gpu:1")
+
+    def test_driver_calls_are_ordered_with_the_runtime(self):
+        program = f"{BUILT}/driver_user"
+        for seed in range(4):
+            self.expect("", ["PASS"], "only one GPU, because the program calls cu", program=program,
+                        STAND_IN_SEED=seed)
+        self.expect("other_context", ["PASS"], "use the primary context of GPU 0", program=program,
+                    MEDEVICES="gpu:1")
+
+    def test_details_are_the_drivers(self):
+        self.expect("details", ["0000:1C:00.0, uuid 3, 1024 threads, 50 MiB cache, clusters 0",
+                                "sm_75, 32 registers, 16 local bytes"],
+                    STAND_IN_ARCHS=75, CUDA_VISIBLE_DEVICES="2,3")
+        self.expect("details", ["0000:1A:00.0, uuid 1, 2048 threads, 50 MiB cache, clusters 0",
+                                "sm_90, 32 registers, 16 local bytes"])
 
     def test_no_image(self):
         self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],

@@ -20,8 +20,8 @@ TEST_CASE("good values are understood") {
   CHECK(with("MESPLIT", "never").split == SplitMode::never);
   CHECK(with("MESPLIT", "").split == SplitMode::by_cost);
   CHECK(with("MELOGLEVEL", "4").log_level == Topic::transfers);
-  const Settings debug = with("MEDEBUG", "NoTransfers,NOPATTERNS");
-  CHECK((debug.no_transfers && debug.no_patterns));
+  const Settings debug = with("MEDEBUG", "NoTransfers,NOPATTERNS,nopeers");
+  CHECK((debug.no_transfers && debug.no_patterns && debug.no_peers));
 }
 
 TEST_CASE("a bad value is refused by name") {

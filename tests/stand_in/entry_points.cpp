@@ -146,15 +146,20 @@ CUresult cuDriverGetVersion(int* version) {
 CUresult cuGetErrorString(CUresult result, const char** words) { return describe(result, words); }
 
 CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint64_t flags,
-                          CUdriverProcAddressQueryResult*) {
+                          CUdriverProcAddressQueryResult* status) {
   return enter("cuGetProcAddress", [&] {
-    expect(flags == CU_GET_PROC_ADDRESS_LEGACY_STREAM, "the kind of default stream must be pinned");
+    // libmekong pins every call, and asks for no status. Programs take what their toolkit has.
+    const bool must_pin = !status;
+    expect(!must_pin || flags == CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+           "the kind of default stream must be pinned");
     *address = nullptr;
+    if (status) *status = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     const auto found = process().entry_points.find(name);
     if (found == process().entry_points.end() || text_setting("STAND_IN_MISSING") == name) return;
-    if (version != found->second.version)
+    if (must_pin ? version != found->second.version : version < found->second.version)
       violation(std::string(name) + " is not pinned to the version whose signature it has here");
     *address = found->second.address;
+    if (status) *status = CU_GET_PROC_ADDRESS_SUCCESS;
   });
 }
 

@@ -4,53 +4,12 @@
 #include "runtime/devices/gpu/gpu_texture.h"
 #include "runtime/devices/gpu/nominal_speed.h"
 
-#include <unistd.h>
-
-#include <cstdlib>
-#include <set>
-
 namespace mekong::gpu {
 namespace {
 
 constexpr Offset plain_page_bytes = 2 << 20;
 /// A plain arena leaves this share of the free memory to code, stacks and libraries.
 constexpr Offset headroom_share = 8;
-
-/// Finishes all work when the program ends, so that it is neither cut off nor loses its output when
-/// the driver shuts down. Exit handlers run in reverse, and the driver has installed its own by
-/// now.
-class FinishAtExit {
-public:
-  static FinishAtExit& instance() {
-    static auto* const only = new FinishAtExit;
-    return *only;
-  }
-  void add(GpuDevice* device) {
-    const std::lock_guard lock(mutex_);
-    devices_.insert(device);
-  }
-  void remove(GpuDevice* device) {
-    const std::lock_guard lock(mutex_);
-    devices_.erase(device);
-  }
-
-private:
-  FinishAtExit() {
-    std::atexit([] { instance().finish(); });
-  }
-  void finish() {
-    if (getpid() != process_) return;
-    const std::lock_guard lock(mutex_);
-    for (GpuDevice* device : devices_) {
-      device->compute_queue().finish();
-      device->copy_queue().finish();
-    }
-  }
-
-  pid_t process_ = getpid();
-  std::mutex mutex_;
-  std::set<GpuDevice*> devices_;
-};
 
 DeviceTraits traits_of(const Gpu& gpu, const Share& share) {
   return {.kind = DeviceKind::gpu,
@@ -75,11 +34,7 @@ GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Sha
       max_pitch_(gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH)),
       memory_(gpu, traits_.page_bytes, share.page_bytes.has_value()),
       compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home}),
-      copies_(*this, {.is_blocking = share.is_home}) {
-  FinishAtExit::instance().add(this);
-}
-
-GpuDevice::~GpuDevice() { FinishAtExit::instance().remove(this); }
+      copies_(*this, {}) {}
 
 std::unique_ptr<Queue> GpuDevice::open_queue(int priority, bool beside_legacy) {
   return std::make_unique<GpuQueue>(*this, StreamKind{!beside_legacy, priority});

@@ -18,7 +18,6 @@ struct Share {
 class GpuDevice final : public Device {
 public:
   GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Share& share);
-  ~GpuDevice() override;
 
   const DeviceTraits& traits() const override { return traits_; }
   std::optional<DeviceSpeed> described_speed() const override { return speed_; }

@@ -44,8 +44,6 @@ public:
   void submit(std::function<void(CUstream)> work, std::size_t calls);
   /// Runs `work` on this thread, once everything earlier is in the stream.
   void submit_here(const std::function<void()>& work);
-  /// Waits for all work that has been marked. Any thread may call it.
-  void finish() { wait(marks_); }
 
 private:
   /// What becomes of an error that leaves the GPU usable. Unless the caller can tell the program

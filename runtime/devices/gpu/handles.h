@@ -39,22 +39,24 @@ struct StreamKind {
   bool acts_as_legacy = false;
 };
 
-class Stream : public Owned<CUstream, &Driver::cuStreamDestroy> {
+class Stream {
 public:
   explicit Stream(const Gpu& gpu, StreamKind kind = {})
-      : Owned(gpu,
-              [&](CUstream* stream) {
-                driver().cuStreamCreateWithPriority(
-                    stream, kind.is_blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING,
-                    kind.priority);
-              }),
+      : own_(gpu,
+             [&](CUstream* stream) {
+               driver().cuStreamCreateWithPriority(
+                   stream, kind.is_blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING,
+                   kind.priority);
+             }),
         acts_as_legacy_(kind.acts_as_legacy) {}
 
   operator CUstream() const {
-    return acts_as_legacy_ && gpu().is_shared() ? CU_STREAM_LEGACY : Owned::operator CUstream();
+    return acts_as_legacy_ && gpu().is_shared() ? CU_STREAM_LEGACY : own_;
   }
+  const Gpu& gpu() const { return own_.gpu(); }
 
 private:
+  Owned<CUstream, &Driver::cuStreamDestroy> own_;
   bool acts_as_legacy_;
 };
 
