@@ -5,8 +5,8 @@ add_custom_command(OUTPUT options.inc DEPENDS options.td VERBATIM
 # The parts that include Clang's or LLVM's large headers.
 add_library(mekc_passes OBJECT
   clang_instance.cpp device_images.cpp device_link.cpp front_end.cpp header_cache.cpp
-  managed_variables.cpp module_edits.cpp object_files.cpp remarks.cpp run_clang.cpp
-  source_files.cpp)
+  kernel_linkage.cpp managed_variables.cpp module_edits.cpp nvcc_semantics.cpp object_files.cpp
+  remarks.cpp run_clang.cpp source_files.cpp system_influence.cpp)
 target_link_libraries(mekc_passes PUBLIC mekc_analysis mekc_rewriter mekc_cpugen clang_library)
 target_precompile_headers(mekc_passes PRIVATE
   <clang/Frontend/CompilerInstance.h> <clang/Frontend/FrontendActions.h> <clang/Lex/Preprocessor.h>
@@ -14,7 +14,8 @@ target_precompile_headers(mekc_passes PRIVATE
 
 add_executable(mekc
   arguments.cpp build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp
-  options.cpp queries.cpp steps.cpp toolchain.cpp toolkit_view.cpp words.cpp options.inc)
+  options.cpp queries.cpp steps.cpp stored_source.cpp toolchain.cpp toolkit_view.cpp words.cpp
+  options.inc)
 target_include_directories(mekc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekc PRIVATE mekc_passes ${CMAKE_DL_LIBS})
 target_precompile_headers(mekc PRIVATE

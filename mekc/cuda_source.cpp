@@ -3,30 +3,18 @@
 #include "mekc/device_link.h"
 #include "mekc/front_end.h"
 #include "mekc/header_cache.h"
+#include "mekc/kernel_linkage.h"
 #include "mekc/messages.h"
 #include "mekc/module_edits.h"
 #include "mekc/object_files.h"
 #include "mekc/run_clang.h"
+#include "mekc/stored_source.h"
 
 #include <llvm/Support/Path.h>
 #include <llvm/Support/Process.h>
 
 namespace mekc {
 namespace {
-
-constexpr unsigned rewritten_version = 1;
-
-void check_rewritten_version(const std::string& path) {
-  const std::string text = read_file(path);
-  llvm::StringRef rest = text;
-  rest.consume_front("\xEF\xBB\xBF");
-  unsigned version = 0;
-  if (!rest.consume_front("// mekc rewritten source, version ") || rest.consumeInteger(10, version))
-    throw Failure("'" + path + "' was not written by mekc -R: its first line is missing");
-  if (version > rewritten_version)
-    throw Failure("'" + path + "' has format version " + std::to_string(version) +
-                  ", but this mekc reads only up to version " + std::to_string(rewritten_version));
-}
 
 Words as_cuda(const std::string& path) { return {"-x", "cuda", path}; }
 
@@ -40,7 +28,7 @@ class SourcePlanner {
 public:
   SourcePlanner(Plan& plan, const CudaSource& source)
       : plan_(plan), toolchain_(plan.toolchain), source_(source), path_(source.input.text),
-        stem_(llvm::sys::path::stem(path_)), rewritten_(path_) {}
+        stem_(llvm::sys::path::stem(path_)) {}
 
   std::string preprocess() {
     const std::string output = new_file(".ii");
@@ -57,12 +45,8 @@ public:
   }
 
   std::string rewrite() {
-    if (source_.input.kind == Input::Kind::rewritten) {
-      check_rewritten_version(path_);
-    } else {
-      rewritten_ = new_file(".cua");
-      add_front_end(new_file(".yaml"), rewritten_);
-    }
+    rewritten_ = new_file(".cua");
+    add_front_end(new_file(".yaml"), rewritten_);
     return rewritten_;
   }
 
@@ -111,12 +95,26 @@ private:
     return toolchain_.device_pass(toolchain_.targets().front().architecture);
   }
 
+  /// Includes that were not inlined are still spelt relative to the original source.
+  Words beside_source(const Words& pass) const {
+    const llvm::StringRef folder = llvm::sys::path::parent_path(path_);
+    return toolchain_.with_header_detour(pass +
+                                         Words{"-iquote", folder.empty() ? "." : folder.str()});
+  }
+
   /// Rewrites too, unless `rewritten` is empty.
   void add_front_end(const std::string& model, const std::string& rewritten) {
     Step step{rewritten.empty() ? "analyse" : "analyse and rewrite", {path_}, {model}};
     if (source_.model) step.inputs.push_back(*source_.model);
     if (!rewritten.empty()) step.outputs.push_back(rewritten);
-    const Words pass = first_device_pass(), rest = colour_flags() + as_cuda(path_);
+    Words pass = first_device_pass();
+    std::string program = path_;
+    if (source_.input.kind == Input::Kind::rewritten) {
+      program = new_file(".stored.cu");
+      write_file(program, program_in_rewritten_source(path_));
+      pass = beside_source(pass);
+    }
+    const Words rest = colour_flags() + as_cuda(program);
     step.command = pass + rest + Words{"-fsyntax-only"};
     step.log = front_end_log_ = new_file(".log");
     step.body = [=, stored = source_.model] {
@@ -134,20 +132,16 @@ private:
   void add_pass(const std::string& phase, Words pass, Words action, const ClangHooks& hooks) {
     const std::string output = action.back();
     // The front end has written in what `-include` names, apart from Clang's own header.
-    for (std::size_t at = pass.size() - 1; !front_end_log_.empty() && at-- > 0;)
+    for (std::size_t at = pass.size() - 1; at-- > 0;)
       if (pass[at] == "-include" && !pass[at + 1].starts_with("__clang_cuda"))
         pass.erase(pass.begin() + at, pass.begin() + at + 2);
-    // Includes that only this side has are still spelt relative to the original source.
-    const llvm::StringRef folder = llvm::sys::path::parent_path(path_);
-    pass =
-        toolchain_.with_header_detour(pass + Words{"-iquote", folder.empty() ? "." : folder.str()});
+    pass = beside_source(pass);
     action += {"-ffile-prefix-map=" + plan_.scratch.path() + "=."};
     if (is_relocatable()) action.push_back("-cuid=" + source_.id);
     action += colour_flags() + as_cuda(rewritten_);
     plan_.add({phase, {rewritten_}, {output}, pass + action, [=, log = front_end_log_] {
-                 run_clang(
-                     pass + precompiled_header_flags(pass) + action,
-                     {hooks.edit_module, hooks.check_module, log.empty() ? "" : read_file(log)});
+                 run_clang(pass + precompiled_header_flags(pass) + action,
+                           {hooks.edit_module, hooks.check_module, read_file(log)});
                }});
   }
 
@@ -159,7 +153,9 @@ private:
     // Twins shadow blockIdx on purpose, and the front end has reported the user's own shadows.
     add_pass("host", toolchain_.host_pass() + Words{"-Wno-shadow"},
              {"-Xclang", "-fcuda-include-gpubinary", "-Xclang", placeholder, "-c", "-o", object},
-             {[id = is_relocatable() ? source_.id : ""](llvm::Module& module) {
+             {[id = is_relocatable() ? source_.id : "",
+               device = toolchain_.options().device](llvm::Module& module) {
+               set_kernel_linkage(module, device);
                prepare_host_module(module, id);
              }});
     return object;

@@ -3,6 +3,7 @@
 #include "cpugen/cpugen.h"
 #include "mekc/messages.h"
 #include "mekc/module_edits.h"
+#include "mekc/nvcc_semantics.h"
 #include "mekc/run_clang.h"
 
 #include <mekong/image_bundle.h>
@@ -47,11 +48,16 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
   const std::string ptx = plan.scratch.new_file(stem, "." + architecture.virtual_name() + ".ptx");
   const Words command =
       plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
-  const ClangHooks hooks{plan.toolchain.options().device.line_info ? nullptr : strip_line_tables,
-                         [](llvm::Module& optimised) {
-                           report_undefined_symbols(optimised);
-                           require_ascii_names(optimised);
-                         }};
+  const ClangHooks hooks{
+      [line_info = plan.toolchain.options().device.line_info](llvm::Module& unoptimised) {
+        if (!line_info) strip_line_tables(unoptimised);
+        define_as_on_gpus(unoptimised);
+      },
+      [](llvm::Module& optimised) {
+        settle_atomics(optimised);
+        report_undefined_symbols(optimised);
+        require_ascii_names(optimised);
+      }};
   return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] { run_clang(command, hooks); }});
 }
 

@@ -6,6 +6,7 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -16,6 +17,8 @@ namespace {
 namespace fs = llvm::sys::fs;
 
 void check_file(std::error_code error, const std::string& verb, const std::string& path) {
+  if (error == std::errc::file_too_large && !about_file_size_limit().empty())
+    throw Failure("cannot " + verb + " '" + path + "': " + about_file_size_limit());
   if (error) throw Failure("cannot " + verb + " '" + path + "': " + error.message());
 }
 
@@ -50,6 +53,12 @@ std::error_code write_bytes(const std::string& path, llvm::StringRef contents,
 }
 
 } // namespace
+
+std::string about_file_size_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return "";
+  return "the file size limit (ulimit -f) is " + std::to_string(limit.rlim_cur) + " bytes";
+}
 
 std::string read_file(const std::string& path) {
   const auto buffer = llvm::MemoryBuffer::getFile(path);
@@ -107,6 +116,14 @@ ScratchFolder::ScratchFolder(const std::string& kept) : path_(kept), kept_(!kept
 
 ScratchFolder::~ScratchFolder() {
   if (!kept_) std::ignore = fs::remove_directories(path_);
+}
+
+void ScratchFolder::require_room() const {
+  // Tools remove what they could not finish, so a little room may have come free again.
+  constexpr std::uint64_t least = 1 << 20;
+  if (const auto space = fs::disk_space(path_); space && space->available < least)
+    throw Failure("no space left in '" + llvm::sys::path::parent_path(path_).str() +
+                  "' for temporary files; free some, or name another folder with TMPDIR");
 }
 
 std::string ScratchFolder::new_file(const std::string& stem, const std::string& suffix) {

@@ -15,6 +15,9 @@ void append_to_file(const std::string& path, llvm::StringRef contents);
 void require_readable(const std::string& path);
 void require_writable(const std::string& path);
 
+/// Words for the limit on the size of files, or nothing if there is none.
+std::string about_file_size_limit();
+
 /// Copies a finished file to where the user wants it, whole or not at all. `-` is standard output.
 void deliver(const std::string& from, const std::string& to);
 
@@ -30,6 +33,8 @@ public:
   const std::string& path() const { return path_; }
   /// A path that has not been handed out before, with a name close to `stem + suffix`.
   std::string new_file(const std::string& stem, const std::string& suffix);
+  /// Throws if the folder's file system is full.
+  void require_room() const;
 
 private:
   std::string path_;

@@ -3,7 +3,9 @@
 #include "analysis/analyse.h"
 #include "analysis/model_yaml.h"
 #include "mekc/clang_instance.h"
+#include "mekc/nvcc_semantics.h"
 #include "mekc/remarks.h"
+#include "mekc/system_influence.h"
 #include "rewriter/configuration.h"
 #include "rewriter/names.h"
 #include "rewriter/rewrite.h"
@@ -53,23 +55,29 @@ protected:
     if (getCompilerInstance().getDiagnostics().hasErrorOccurred() || !generator_->GetModule())
       return;
     files_->finish();
+    files_->influence = find_system_influence(*files_, getCompilerInstance().getASTContext());
     Model model{.source_hash = rewriter::source_hash(*files_)};
-    if (stored_ && !fits(*stored_, model.source_hash)) {
+    if (stored_ && stored_->source_hash != model.source_hash) {
       failure_ = *request_.model_path + ": the model is stale: it was made from other source or " +
                  "with other flags than '" + getCurrentFile().str() + "'";
       return;
     }
     const bool explains = wants_remarks(getCompilerInstance().getCodeGenOpts());
+    llvm::Module& module = *generator_->GetModule();
+    for (llvm::Function& function : module)
+      if (function.getName().contains(stored_twin_mark)) function.deleteBody();
+    drop_clangs_assumptions(module);
     Findings findings{.library_kernels = library_kernels()};
-    if (!stored_ || explains)
-      model.kernels = analysis::analyse(
-          *generator_->GetModule(),
-          [&](const llvm::Function& function) { return describe_function(function.getName()); },
-          explains ? &findings.explanations : nullptr);
-    if (stored_) model = std::move(*stored_);
-    const rewriter::Additions additions = rewriter::plan_additions(
+    model.kernels = analysis::analyse(
+        module,
+        [&](const llvm::Function& function) { return describe_function(function.getName()); },
+        explains ? &findings.explanations : nullptr);
+    rewriter::Additions additions = rewriter::plan_additions(
         *files_, [&](llvm::StringRef symbol) { return generator_->GetDeclForMangledName(symbol); },
         model);
+    const clang::SourceManager& sources = files_->sources();
+    additions.edits.push_back({sources.getLocForEndOfFile(sources.getMainFileID()), 0,
+                               "\n" + (closing_checks_mark + rewriter::closing_checks(*files_))});
     emit_remarks(model, findings, getCompilerInstance());
     result_ = {to_yaml(model), request_.rewrite ? rewritten_source(*files_, additions) : ""};
   }
@@ -97,13 +105,6 @@ private:
         if (const clang::Decl* declaration = generator_->GetDeclForMangledName(function.getName()))
           kernels.push_back(llvm::cast<clang::FunctionDecl>(declaration));
     return kernels;
-  }
-
-  bool fits(const Model& model, const std::string& source_hash) const {
-    return model.source_hash == source_hash &&
-           llvm::all_of(model.kernels, [&](const Kernel& kernel) {
-             return describe_function(kernel.symbol).has_value();
-           });
   }
 
   const FrontEndRequest& request_;

@@ -11,9 +11,11 @@
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/JSON.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/xxhash.h>
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,13 +28,14 @@ namespace {
 namespace fs = llvm::sys::fs;
 using Invocation = clang::CompilerInvocation;
 
-constexpr int manifest_version = 1;
+constexpr int manifest_version = 2;
 
 /// Everything outside the command line that could make a precompiled header stale.
 struct Manifest {
   std::map<std::string, std::string> stamps; ///< Of each file that was read, and of the result.
   Words header_names;                        ///< As the `#include` lines spell them.
   std::string identifiers;                   ///< Each stands between spaces.
+  std::string checksum; ///< Of the result, since Clang crashes on a damaged one.
 
   bool mentions(llvm::StringRef name) const {
     return llvm::StringRef(identifiers).contains((" " + name + " ").str());
@@ -46,8 +49,13 @@ std::string stamp_of(const std::string& path) {
          std::to_string(status.getLastModificationTime().time_since_epoch().count());
 }
 
-std::optional<Manifest> read_current_manifest(const std::string& path) {
-  const auto text = llvm::MemoryBuffer::getFile(path);
+std::string checksum_of(const std::string& path) {
+  const auto bytes = llvm::MemoryBuffer::getFile(path, false, /*RequiresNullTerminator=*/false);
+  return bytes ? llvm::utohexstr(llvm::xxh3_64bits((*bytes)->getBuffer())) : "missing";
+}
+
+std::optional<Manifest> read_current_manifest(const std::string& base) {
+  const auto text = llvm::MemoryBuffer::getFile(base + ".json");
   if (!text) return std::nullopt;
   const auto json = llvm::expectedToOptional(llvm::json::parse((*text)->getBuffer()));
   if (!json) return std::nullopt;
@@ -58,7 +66,8 @@ std::optional<Manifest> read_current_manifest(const std::string& path) {
   if (!fields || !fields.map("version", version) || version != manifest_version ||
       !fields.map("stamps", manifest.stamps) ||
       !fields.map("header_names", manifest.header_names) ||
-      !fields.map("identifiers", manifest.identifiers))
+      !fields.map("identifiers", manifest.identifiers) ||
+      !fields.map("checksum", manifest.checksum) || manifest.checksum != checksum_of(base + ".pch"))
     return std::nullopt;
   for (const auto& [file, stamp] : manifest.stamps)
     if (stamp_of(file) != stamp) return std::nullopt;
@@ -75,7 +84,8 @@ void write_manifest(const std::string& path, const Manifest& manifest) {
     out << llvm::json::Value(llvm::json::Object{{"version", manifest_version},
                                                 {"stamps", std::move(stamps)},
                                                 {"header_names", manifest.header_names},
-                                                {"identifiers", manifest.identifiers}});
+                                                {"identifiers", manifest.identifiers},
+                                                {"checksum", manifest.checksum}});
     return llvm::Error::success();
   }));
 }
@@ -128,6 +138,7 @@ std::optional<Manifest> precompile(const Invocation& recipe, const std::string& 
   const auto compiler = make_compiler(invocation, std::make_unique<clang::DiagnosticConsumer>());
   PrecompileAction action;
   if (!compiler->ExecuteAction(action) || !fs::exists(output)) return std::nullopt;
+  action.manifest.checksum = checksum_of(output);
   for (const std::string& file : {output, main_file()})
     action.manifest.stamps[file] = stamp_of(file);
   // A header that appears in one of the toolkit's or mekc's folders may hide another.
@@ -166,6 +177,15 @@ void evict_old_headers(const std::string& folder) {
         std::filesystem::remove(path.replace_extension(extension), error);
 }
 
+/// Clang would end the process on a failed write, though the build needs no such header.
+bool has_room_for_header(const std::string& folder) {
+  constexpr std::uint64_t ample = 64 << 20;
+  rlimit file_size{};
+  getrlimit(RLIMIT_FSIZE, &file_size);
+  const auto space = fs::disk_space(folder);
+  return file_size.rlim_cur >= ample && space && space->available >= ample;
+}
+
 struct CachedHeader {
   std::string path;
   Manifest manifest;
@@ -184,8 +204,8 @@ std::optional<CachedHeader> find_or_build(const Invocation& recipe, const std::s
     futimens(lock, nullptr);
     flock(lock, LOCK_EX);
   }
-  std::optional<Manifest> manifest = read_current_manifest(base + ".json");
-  if (!manifest && lock >= 0) {
+  std::optional<Manifest> manifest = read_current_manifest(base);
+  if (!manifest && lock >= 0 && has_room_for_header(folder)) {
     evict_old_headers(folder);
     manifest = precompile(recipe, base + ".pch");
     if (manifest) write_manifest(base + ".json", *manifest);

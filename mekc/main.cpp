@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 
@@ -37,6 +38,7 @@ std::string build(const Options& options) {
   const Words command = Words{std::filesystem::absolute(program)} + arguments;
   std::vector<const char*> words = c_strings(command);
   words.push_back(nullptr);
+  std::signal(SIGXFSZ, SIG_DFL);
   execv(words[0], const_cast<char* const*>(words.data()));
   throw Failure("cannot run '" + program + "': " + std::strerror(errno));
 }
@@ -52,6 +54,7 @@ void drive(const Words& arguments) {
 } // namespace mekc
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN); // Writing past the limit then fails, and can be reported.
   const int status = mekc::report_failure([&] { mekc::drive({argv + 1, argv + argc}); });
   mekc::resume_interruption();
   return status;

@@ -1,6 +1,7 @@
 #include "mekc/module_edits.h"
 
 #include "mekc/managed_variables.h"
+#include "mekc/nvcc_semantics.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
@@ -126,6 +127,7 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
 }
 
 void prepare_device_module(llvm::Module& module) {
+  drop_clangs_assumptions(module);
   rejoin_static_variables(module);
   make_textures_variables(module);
   mark_managed_variables(module);

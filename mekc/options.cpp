@@ -117,6 +117,8 @@ DeviceOptions parse_device_options(const InputArgList& args) {
   device.precise_sqrt = setting(OPT_precise_sqrt, !fast);
   device.fuse_multiply_add = setting(OPT_fuse_multiply_add, true);
   device.relocatable = setting(OPT_relocatable, args.hasArg(OPT_dc, OPT_dlink));
+  device.static_template_stubs = setting(OPT_template_stub, true);
+  device.hidden_entities = setting(OPT_hidden_entities, true);
   device.line_info = args.hasArg(OPT_line_info, OPT_device_debug);
   device.note_old_architectures = !args.hasArg(OPT_no_old_target_note, OPT_no_warnings);
   device.cpu = args.getLastArgValue(OPT_cpu_arch, device.cpu).str();
@@ -194,15 +196,17 @@ void add_linker_flags(Options& options, const Words& flags) {
 void forward(Options& options, const Words& flags) {
   for (std::size_t i = 0; i < flags.size(); ++i) {
     llvm::StringRef flag = flags[i];
-    const bool takes_next =
-        llvm::is_contained({"-D", "-U", "-I", "-isystem", "-iquote", "-include"}, flag);
-    if (takes_next && i + 1 < flags.size())
+    constexpr llvm::StringLiteral preprocessing[] = {
+        "-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot"};
+    if (llvm::is_contained(preprocessing, flag) && i + 1 < flags.size())
       options.preprocessor_flags += {flag.str(), flags[++i]};
-    else if (llvm::is_contained({"-D", "-U", "-I"}, flag.take_front(2)))
+    else if (llvm::any_of(preprocessing, [&](auto name) { return flag.starts_with(name); }))
       options.preprocessor_flags.push_back(flag.str());
+    else if (flag.consume_front("-Wp,"))
+      forward(options, split_list(flag.str()));
     else if (flag.consume_front("-Wl,"))
       add_linker_flags(options, split_list(flag.str()));
-    else if (flag.consume_front("-std="))
+    else if (flag.consume_front("-std=") || flag.consume_front("--std="))
       options.standard = flag;
     else if (flag.consume_front("-L"))
       options.library_folders.push_back(flag.str());
@@ -333,6 +337,12 @@ void apply(const Arg& arg, const InputArgList& args, const OptionTable& table, O
     break;
   case OPT_relaxed_constexpr:
     options.cuda_macros.emplace_back("__CUDACC_RELAXED_CONSTEXPR__");
+    break;
+  case OPT_device_debug:
+    options.cuda_macros.emplace_back("__CUDACC_DEBUG__");
+    break;
+  case OPT_whole_program:
+    options.cuda_macros.emplace_back("__CUDACC_EWP__");
     break;
   case OPT_extended_lambda:
     options.cuda_macros.emplace_back("__CUDACC_EXTENDED_LAMBDA__");

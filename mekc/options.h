@@ -58,6 +58,8 @@ struct DeviceOptions {
   std::vector<CodeRequest> requests;
   std::string cpu = "native";
   bool relocatable = false;
+  bool static_template_stubs = true;
+  bool hidden_entities = true;
   bool line_info = false;
   bool approximate_functions = false;
   bool flush_denormals = false;

@@ -146,6 +146,8 @@ defm line_info : Switch<"lineinfo", "generate-line-info", device, "Line numbers 
 defm device_debug : Switch<"G", "device-debug", device, "The same as -lineinfo">;
 defm resource_usage : Switch<"res-usage", "resource-usage", device, "Print each kernel's registers and memory">;
 defm ptxas_options : Value<"Xptxas", "ptxas-options", device, "<flags>", "Flags for ptxas">;
+defm template_stub : Value<"static-global-template-stub", "static-global-template-stub", device>;
+defm hidden_entities : Value<"device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility", device>;
 defm relaxed_constexpr : Switch<"expt-relaxed-constexpr", "expt-relaxed-constexpr", device>;
 defm extended_lambda : Switch<"extended-lambda", "extended-lambda", device>;
 def : Flag<["-", "--"], "expt-extended-lambda">, Alias<extended_lambda>;
@@ -181,8 +183,6 @@ defm cudafe_options : IgnoredValue<"Xcudafe", "cudafe-options">;
 defm cicc_options : IgnoredValue<"Xcicc", "cicc-options">;
 defm fatbin_options : IgnoredValue<"Xfatbin", "fatbin-options">;
 defm opencc_options : IgnoredValue<"Xopencc", "opencc-options">;
-defm template_stub : IgnoredValue<"static-global-template-stub">;
-defm hidden_entities : IgnoredValue<"device-entity-has-hidden-visibility">;
 defm no_profile : IgnoredSwitch<"noprof", "dont-use-profile">;
 defm split_compile : IgnoredValue<"split-compile">;
 defm split_compile_extended : IgnoredValue<"split-compile-extended">;

@@ -128,6 +128,23 @@ void write_dependencies(const std::vector<Words>& commands, const DependencyOpti
   }
 }
 
+std::map<std::string, std::string> predefined_macros(const Words& pass) {
+  const auto compiler =
+      make_compiler(make_invocation(pass + Words{"-w", "-fsyntax-only", "-x", "cuda", "-"}));
+  if (!compiler->createTarget()) throw Failure();
+  compiler->createFileManager();
+  compiler->createSourceManager();
+  compiler->createPreprocessor(clang::TU_Complete);
+  std::map<std::string, std::string> macros;
+  for (llvm::StringRef line : llvm::split(compiler->getPreprocessor().getPredefines(), '\n')) {
+    if (line.consume_front("#undef ")) macros.erase(line.str());
+    if (!line.consume_front("#define ")) continue;
+    const auto [name, value] = line.split(' ');
+    macros[name.str()] = value;
+  }
+  return macros;
+}
+
 bool clang_knows_flag(const std::string& flag) {
   namespace options = clang::options;
   unsigned missing_index = 0, missing_count = 0;

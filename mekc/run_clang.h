@@ -5,6 +5,7 @@
 #include "mekc/options.h"
 
 #include <functional>
+#include <map>
 
 namespace llvm {
 class Module;
@@ -27,7 +28,10 @@ void run_clang(const Words& command, const ClangHooks& hooks = {});
 /// Writes one make rule that lists what any of `commands` includes.
 void write_dependencies(const std::vector<Words>& commands, const DependencyOptions& options);
 
-// These two are safe to call anywhere.
+// These are safe to call anywhere.
+
+/// The macros that `pass`, a command without a source, begins with.
+std::map<std::string, std::string> predefined_macros(const Words& pass);
 void write_bitcode(const llvm::Module& module, const std::string& path);
 bool clang_knows_flag(const std::string& flag);
 

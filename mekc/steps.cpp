@@ -66,8 +66,10 @@ std::string describe(const Step& step) {
     setenv("TMPDIR", llvm::sys::path::parent_path(log).str().c_str(), /*overwrite=*/1);
     if (step.body) {
       llvm::sys::PrintStackTraceOnErrorSignal("mekc");
+      std::signal(SIGXFSZ, SIG_IGN); // LLVM has just taken it for a crash.
       return step.body();
     }
+    std::signal(SIGXFSZ, SIG_DFL); // Not every tool checks its writes.
     std::vector<const char*> arguments = c_strings(step.command);
     arguments.push_back(nullptr);
     execvp(arguments[0], const_cast<char* const*>(arguments.data()));
@@ -123,8 +125,14 @@ private:
   std::map<pid_t, Work> running_;
 };
 
-void report(const Step& step, const std::string& log, int status) {
+void report(const Step& step, const std::string& log, int status, const ScratchFolder& scratch) {
+  // A step that cannot write its files may be unable to say so, or may die of it.
+  if (status != 0) scratch.require_room();
   const std::string messages = read_file(log);
+  const bool met_limit = (WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ) ||
+                         llvm::StringRef(messages).contains(std::strerror(EFBIG));
+  if (met_limit && !about_file_size_limit().empty())
+    throw Failure("phase '" + step.phase + "' cannot write its output: " + about_file_size_limit());
   llvm::errs() << messages;
   if (WIFSIGNALED(status))
     print_message("internal error",
@@ -159,7 +167,7 @@ void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& se
       started[i] = true;
     }
     const Workers::Work work = workers.wait_for_any();
-    report(steps[work.step], work.log, work.status);
+    report(steps[work.step], work.log, work.status, scratch);
     if (!settings.time_table.empty())
       record_time(settings.time_table, steps[work.step], work.cpu_seconds);
     for (std::set<std::size_t>& prerequisites : waiting_for) prerequisites.erase(work.step);

@@ -39,15 +39,33 @@ const Words leniency = {"-fno-strict-return",
                         "-Wno-error=return-mismatch",
                         "-Wno-error=invalid-constexpr"};
 
-/// Whether a host flag changes what a source means, so that the device side must have it too.
+/// Programs pun types through pointers, and pass values that they have not set. nvcc and GCC let
+/// both work far more often than Clang would.
+const Words fewer_assumptions = {"-fno-strict-aliasing", "-Xclang", "-no-enable-noundef-analysis"};
+
+/// Whether a host flag changes what a source means, so that the device side must have it too. As
+/// under nvcc, `char` is signed there in any case.
 bool shapes_source(llvm::StringRef flag) {
   if (flag.starts_with("-m")) return true;
-  for (const char* part :
-       {"signed-char", "short-enums", "short-wchar", "pack-struct", "exceptions", "rtti", "openmp",
-        "permissive", "template-depth", "constexpr-", "strict-aliasing", "wrapv", "strict-overflow",
-        "ms-extensions", "char8_t", "diagnostics-", "prefix-map"})
+  for (const char* part : {"short-enums", "short-wchar", "pack-struct", "exceptions", "rtti",
+                           "permissive", "template-depth", "constexpr-", "wrapv", "strict-overflow",
+                           "ms-extensions", "char8_t", "diagnostics-", "prefix-map"})
     if (flag.starts_with("-f") && flag.contains(part)) return true;
-  return flag == "-pthread";
+  return flag == "-pthread" || flag.starts_with("-stdlib=");
+}
+
+/// Whether a predefined macro says what the GPU is, or what its arithmetic types can hold.
+bool describes_device(llvm::StringRef macro) {
+  return macro.starts_with("__CUDA") || macro.starts_with("__LDBL_") ||
+         llvm::is_contained({"__NVPTX__", "__PTX__", "__BITINT_MAXWIDTH__"}, macro);
+}
+
+Words architecture_macros(const Architecture& architecture) {
+  const std::string number = std::to_string(architecture.number * 10);
+  Words flags;
+  if (!architecture.variant.empty()) flags.push_back("-D__CUDA_ARCH_FAMILY_SPECIFIC__=" + number);
+  if (architecture.variant == "a") flags.push_back("-D__CUDA_ARCH_SPECIFIC__=" + number);
+  return flags;
 }
 
 /// Generated code needs C++11.
@@ -112,6 +130,9 @@ Words Toolchain::implicit_flags() const {
   Words flags{
       "-D__MEKC__=1", "-D__NVCC__=1", "-D__CUDACC_VER_MAJOR__=" + std::to_string(toolkit_.major),
       "-D__CUDACC_VER_MINOR__=" + std::to_string(toolkit_.minor), "-D__CUDACC_VER_BUILD__=0"};
+  flags += {"-D__CUDA_API_VER_MAJOR__=" + std::to_string(toolkit_.major),
+            "-D__CUDA_API_VER_MINOR__=" + std::to_string(toolkit_.minor),
+            "-D__NVCC_DIAG_PRAGMA_SUPPORT__=1"};
   flags += {"-isystem", patch_headers(), "-isystem", toolkit_.headers()};
   if (const std::string cccl = toolkit_.headers() + "/cccl"; fs::exists(cccl))
     flags += {"-isystem", cccl};
@@ -129,7 +150,7 @@ Words Toolchain::host_flags_for(const std::string& compiler) const {
   return options_.host_flags + options_.forwarded_flags;
 }
 
-Words Toolchain::cuda_pass(const Architecture& architecture) const {
+Words Toolchain::cuda_pass(const Architecture& architecture, const Words& own_macros) const {
   const auto numbers = llvm::map_range(targets_, [](const GpuTarget& target) {
     return std::to_string(target.architecture.number * 10);
   });
@@ -142,8 +163,9 @@ Words Toolchain::cuda_pass(const Architecture& architecture) const {
   for (const std::string& macro : options_.cuda_macros) command.push_back("-D" + macro);
   if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
-  return with_header_detour(command + leniency + implicit_flags() + options_.preprocessor_flags +
-                            options_.warning_flags);
+  // The rewriter takes the macros after those of `implicit_flags` for the user's.
+  return with_header_detour(command + leniency + fewer_assumptions + own_macros + implicit_flags() +
+                            options_.preprocessor_flags + options_.warning_flags);
 }
 
 Words Toolchain::with_header_detour(Words pass) const {
@@ -159,9 +181,28 @@ Words Toolchain::with_header_detour(Words pass) const {
   return pass;
 }
 
+const Words& Toolchain::host_macros() const {
+  if (host_macros_) return *host_macros_;
+  const auto host = predefined_macros(host_pass());
+  const auto device = predefined_macros(device_pass(targets_.front().architecture, {}));
+  Words flags;
+  for (const auto& [name, value] : device)
+    if (!describes_device(name) && !(host.contains(name) && host.at(name) == value))
+      flags.push_back("-U" + name);
+  for (const auto& [name, value] : host)
+    if (!describes_device(name) && !(device.contains(name) && device.at(name) == value))
+      flags.push_back((llvm::Twine("-D") + name + "=" + value).str());
+  return host_macros_.emplace(flags);
+}
+
 Words Toolchain::device_pass(const Architecture& architecture) const {
-  Words command =
-      cuda_pass(architecture) + Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
+  return device_pass(architecture, host_macros() + architecture_macros(architecture) +
+                                       Words{"-DCUDA_DOUBLE_MATH_FUNCTIONS"});
+}
+
+Words Toolchain::device_pass(const Architecture& architecture, const Words& own_macros) const {
+  Words command = cuda_pass(architecture, own_macros) +
+                  Words{"--cuda-device-only", "-O2", "-gline-tables-only"};
   // Otherwise line tables shorten each path by what it shares with the current folder.
   command.emplace_back("-fdebug-compilation-dir=.");
   command += ptx_version;
@@ -172,8 +213,11 @@ Words Toolchain::device_pass(const Architecture& architecture) const {
 }
 
 Words Toolchain::host_pass() const {
-  // Host code was tested with GCC, which makes less of a signed overflow than Clang does.
-  Words command = cuda_pass(targets_.front().architecture) + Words{"-fwrapv"};
+  // GCC's version, which also keeps <omp.h> from needing pragmas that the device side ignores.
+  const Words openmp = uses_openmp({}) ? Words{"-U_OPENMP", "-D_OPENMP=201511"} : Words{};
+  // Host code was tested with GCC, which makes less of an overflow than Clang does.
+  Words command =
+      cuda_pass(targets_.front().architecture, openmp) + Words{"-fwrapv", "-fwrapv-pointer"};
   command += host_flags_for_clang();
   if (options_.shared) command.emplace_back("-fPIC");
   // The images are put into the finished object, so it has to be machine code.

@@ -36,7 +36,11 @@ public:
   std::optional<std::string> find_library(const std::string& name) const;
 
 private:
-  Words cuda_pass(const Architecture& architecture) const;
+  Words cuda_pass(const Architecture& architecture, const Words& own_macros) const;
+  Words device_pass(const Architecture& architecture, const Words& own_macros) const;
+  /// Flags that give the device side the host side's predefined macros, as it has under nvcc. The
+  /// two would otherwise disagree about a structure that depends on `_OPENMP` or `__OPTIMIZE__`.
+  const Words& host_macros() const;
   Words implicit_flags() const;
   Words host_flags_for_clang() const;
   Words host_flags_for(const std::string& compiler) const;
@@ -47,6 +51,7 @@ private:
   Toolkit toolkit_;
   std::vector<GpuTarget> targets_;
   std::string host_compiler_; ///< Empty unless the user named one.
+  mutable std::optional<Words> host_macros_;
 };
 
 /// What another compiler needs for a `.cua` file.

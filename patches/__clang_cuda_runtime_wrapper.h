@@ -5,6 +5,7 @@
 #define CCCL_DISABLE_CDP
 #define CUB_DISABLE_CDP
 
+#include <mekc/intrinsic_substitutes.h>
 #include <mekc/unsynchronised_warp_calls.h>
 
 // Clang reads headers that nvcc does not, such as cuda.h. They use these names, which programs
@@ -24,9 +25,26 @@
 #pragma push_macro("MAT")
 #undef MAT
 
-#define MEKC_IN_CLANG_HEADERS // For mekc/detour/cuda.h.
+// mekc/intrinsics.h takes these from the toolkit.
+#define __ldcg __mekc_unused_ldcg
+#define __ldcs __mekc_unused_ldcs
+#define __ldcv __mekc_unused_ldcv
+#define __stwt __mekc_unused_stwt
+
+// The host compiler's -ffast-math does not reach device code.
+#pragma push_macro("__FAST_MATH__")
+#undef __FAST_MATH__
+
+#define MEKC_IN_CLANG_HEADERS
 #include_next <__clang_cuda_runtime_wrapper.h>
 #undef MEKC_IN_CLANG_HEADERS
+
+#pragma pop_macro("__FAST_MATH__")
+
+#undef __ldcg
+#undef __ldcs
+#undef __ldcv
+#undef __stwt
 
 #pragma pop_macro("N")
 #pragma pop_macro("V")
@@ -46,6 +64,7 @@
 #include <utility>
 
 #include <mekc/host_min_max.h>
+#include <mekc/intrinsics.h>
 #include <mekc/nvcc_builtins.h>
 #ifndef MEKC_NO_TEXTURE_REFERENCES
 #include <mekc/texture_references.h>

@@ -84,8 +84,14 @@ std::optional<unsigned> threshold(const UserFiles& files, clang::SourceLocation 
   return std::nullopt;
 }
 
+std::string architectures_within(unsigned lowest, unsigned highest) {
+  return llvm::formatv("defined(__CUDA_ARCH_LIST__) && MEKONG_ARCHS_WITHIN({0}, {1})", lowest,
+                       highest);
+}
+
 std::string architecture_condition(const UserFiles& files) {
   const unsigned analysed = analysed_architecture(files);
+  if (files.influence.by_architecture) return architectures_within(analysed, analysed);
   unsigned lowest = 0, highest = highest_architecture;
   for (const clang::SourceLocation use : files.architecture_uses()) {
     const std::optional<unsigned> limit = threshold(files, use);
@@ -96,18 +102,32 @@ std::string architecture_condition(const UserFiles& files) {
     else
       highest = std::min(highest, *limit - 1);
   }
-  return llvm::formatv("defined(__CUDA_ARCH_LIST__) && MEKONG_ARCHS_WITHIN({0}, {1})", lowest,
-                       highest);
+  return architectures_within(lowest, highest);
+}
+
+/// That a macro which the user's files test, but never change, ends as it did for the analysis.
+std::string state_condition(const UserFiles& files, llvm::StringRef name) {
+  clang::Preprocessor& preprocessor = files.preprocessor();
+  const clang::MacroInfo* macro = preprocessor.getMacroInfo(preprocessor.getIdentifierInfo(name));
+  if (!macro) return llvm::formatv("!defined({0})", name);
+  std::string value;
+  if (macro->isObjectLike() && macro->getNumTokens() == 1)
+    value = preprocessor.getSpelling(macro->getReplacementToken(0));
+  if (!value.empty() && llvm::isDigit(value[0]) && !llvm::StringRef(value).contains('.'))
+    return llvm::formatv("defined({0}) && {0} + 0 == {1}", name, value);
+  return llvm::formatv("defined({0})", name);
 }
 
 } // namespace
 
 std::vector<CommandLineMacro> command_line_macros(const UserFiles& files) {
   std::vector<CommandLineMacro> macros;
+  bool is_drivers = true;
   for (const auto& [flag, undefines] : files.preprocessor().getPreprocessorOpts().Macros) {
     const auto [head, body] = llvm::StringRef(flag).split('=');
     const llvm::StringRef name = head.split('(').first;
-    if (belongs_to_compiler(name)) continue;
+    is_drivers &= name != "__MEKC__"; // Those before it stand in for predefined ones.
+    if (is_drivers || belongs_to_compiler(name)) continue;
     const llvm::StringRef value = head.size() == flag.size() ? "1" : body.split('\n').first;
     macros.push_back({name.str(), undefines ? "" : ("#define " + head + " " + value).str()});
   }
@@ -118,13 +138,41 @@ std::vector<std::string> configuration_conditions(const UserFiles& files) {
   std::vector<std::string> conditions;
   for (const llvm::StringRef name : tested_macros(files)) {
     const bool given = defined_outside(files, name);
-    // Other reserved names differ between the host and the device side of one compilation.
+    // Other reserved names are left to `closing_checks`.
     if (identifies_compiler(name) ||
         (!given && !name.starts_with("__") && !belongs_to_compiler(name)))
       conditions.push_back(llvm::formatv("{0}defined({1})", given ? "" : "!", name));
   }
-  if (!files.architecture_uses().empty()) conditions.push_back(architecture_condition(files));
+  if (!files.architecture_uses().empty() || files.influence.by_architecture)
+    conditions.push_back(architecture_condition(files));
+  // Only mekc derives the models again from the headers that it finds.
+  if (files.influence.by_foreign_header) conditions.emplace_back("defined(__MEKC__)");
   return conditions;
+}
+
+std::string closing_checks(const UserFiles& files) {
+  std::set<llvm::StringRef> changed;
+  for (const auto& [id, file] : files.files())
+    for (const Directive& directive : file.directives)
+      if (directive.name() == "define" || directive.name() == "undef")
+        changed.insert(directive.token(1));
+  std::vector<std::string> conditions;
+  for (const llvm::StringRef name : tested_macros(files))
+    if (!changed.contains(name) && !name.starts_with("__CUDA_ARCH") && !name.starts_with("__has_"))
+      conditions.push_back(state_condition(files, name));
+
+  std::string text;
+  if (!conditions.empty())
+    text = "\n#if MEKONG_MODELS_APPLY && !defined(__MEKC__) && !(" +
+           llvm::join(conditions, " && \\\n    ") +
+           ")\n#undef MEKONG_MODELS_APPLY\n#define MEKONG_MODELS_APPLY 0\n#ifndef __CUDA_ARCH__\n"
+           "#pragma message(\"mekc analysed this source with other system macros, so its kernels "
+           "will not be split\")\n#endif\n#endif";
+  const unsigned analysed = analysed_architecture(files);
+  return text + "\n#if MEKONG_MODELS_APPLY && defined(__MEKC__) && " +
+         architectures_within(analysed, analysed) +
+         "\n#define MEKONG_LIBRARY_MODELS_APPLY 1\n#else\n#define MEKONG_LIBRARY_MODELS_APPLY "
+         "0\n#endif";
 }
 
 std::string source_hash(const UserFiles& files) {

@@ -21,6 +21,11 @@ std::vector<CommandLineMacro> command_line_macros(const UserFiles& files);
 /// means what it meant to the analysis.
 std::vector<std::string> configuration_conditions(const UserFiles& files);
 
+/// Directives for after the user's text. They clear MEKONG_MODELS_APPLY if system headers or
+/// another compiler have given it another meaning, and define MEKONG_LIBRARY_MODELS_APPLY, which is
+/// for the models of kernels in system headers.
+std::string closing_checks(const UserFiles& files);
+
 /// A digest of the user's files and their configuration.
 std::string source_hash(const UserFiles& files);
 

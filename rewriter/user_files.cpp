@@ -23,6 +23,8 @@ public:
     if (reason == LexedFileChangeReason::EnterFile && latest_ && latest_->header &&
         latest_->header == owner_.sources().getFileEntryForID(file))
       latest_->entered = file;
+    else if (reason == LexedFileChangeReason::EnterFile && latest_)
+      owner_.system_headers_.push_back(file);
     latest_ = nullptr;
   }
 
@@ -37,6 +39,9 @@ public:
 
   void MacroExpands(const clang::Token& name, const clang::MacroDefinition&, clang::SourceRange,
                     const clang::MacroArgs*) override {
+    const clang::SourceManager& sources = owner_.sources();
+    owner_.expansions_.insert(
+        {name.getIdentifierInfo(), sources.getFileID(sources.getExpansionLoc(name.getLocation()))});
     if (name.getIdentifierInfo()->isStr("__CUDA_ARCH__") && is_users(name))
       owner_.architecture_uses_.push_back(name.getLocation());
     if (name.getIdentifierInfo()->isStr("__COUNTER__"))

@@ -33,6 +33,12 @@ struct Inclusion {
   clang::FileID entered;                    ///< Invalid if a guard made it unnecessary.
 };
 
+/// What the user's kernels may take from system headers.
+struct SystemInfluence {
+  bool by_architecture = false;   ///< Something that differs between GPU architectures.
+  bool by_foreign_header = false; ///< Anything from beyond the toolkit and the standard libraries.
+};
+
 class UserFiles {
 public:
   /// Starts watching. The object must outlive the parse.
@@ -61,6 +67,13 @@ public:
   const std::vector<clang::SourceLocation>& architecture_uses() const { return architecture_uses_; }
   /// What the parser got from the user's files, with macros expanded.
   const std::vector<clang::Token>& tokens() const { return tokens_; }
+  /// In the order in which they were entered.
+  const std::vector<clang::FileID>& system_headers() const { return system_headers_; }
+  /// Each macro that was expanded, with each file whose text led to that.
+  using Expansions = llvm::DenseSet<std::pair<const clang::IdentifierInfo*, clang::FileID>>;
+  const Expansions& expansions() const { return expansions_; }
+
+  SystemInfluence influence;
 
 private:
   class Watcher;
@@ -77,6 +90,8 @@ private:
   std::set<llvm::StringRef> one_sided_macros_{"__CUDA_ARCH__"};
   std::map<clang::FileID, UserFile> files_;
   std::vector<Inclusion> forced_;
+  std::vector<clang::FileID> system_headers_;
+  Expansions expansions_;
   std::vector<clang::Token> tokens_;
   std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;
 };

@@ -10,32 +10,6 @@
 static __device__ inline double nan(const char*) { return __builtin_nan(""); }
 static __device__ inline float nanf(const char*) { return __builtin_nanf(""); }
 
-// These cache hints change no result.
-namespace __mekc {
-template <class _T>
-struct __same {
-  using type = _T;
-};
-} // namespace __mekc
-
-#define __MEKC_LOAD(name)                                                                          \
-  template <class _T>                                                                              \
-  __device__ inline _T name(const _T* __from) {                                                    \
-    return *__from;                                                                                \
-  }
-#define __MEKC_STORE(name)                                                                         \
-  template <class _T>                                                                              \
-  __device__ inline void name(_T* __to, typename __mekc::__same<_T>::type __value) {               \
-    *__to = __value;                                                                               \
-  }
-__MEKC_LOAD(__ldca)
-__MEKC_LOAD(__ldlu)
-__MEKC_STORE(__stwb)
-__MEKC_STORE(__stcg)
-__MEKC_STORE(__stcs)
-#undef __MEKC_LOAD
-#undef __MEKC_STORE
-
 enum {
   __NV_ATOMIC_RELAXED = __ATOMIC_RELAXED,
   __NV_ATOMIC_CONSUME = __ATOMIC_CONSUME,

@@ -33,6 +33,13 @@ echo @loop.txt >loop.txt
 refuses_briefly "'loop.txt' includes itself" mekc @loop.txt
 refuses_briefly "temporary folder in '/nowhere'" env TMPDIR=/nowhere mekc app.cu
 refuses 'unable to find library -labsent' mekc app.cu -labsent
+limited() { (ulimit "$1" "$2" && "${@:3}"); }
+refuses_briefly 'the file size limit \(ulimit -f\) is 4096 bytes' limited -f 4 mekc app.cu
+quietly limited -v 8000000 mekc app.cu -o /dev/null
+if unshare -rm true 2>/dev/null; then
+  refuses_briefly "no space left in '$TMPDIR'" \
+    unshare -rm sh -c "mount -t tmpfs -o size=32k none '$TMPDIR' && exec mekc app.cu"
+fi
 cmp app.cu original.cu
 
 # An interrupted build cleans up. This one waits for a header that never comes.

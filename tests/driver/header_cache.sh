@@ -31,6 +31,12 @@ echo '#include_next <utility>' >system/utility
 refuses 'shadowed.cu:2:2: error' mekc -A -isystem system shadowed.cu
 find "$MEKC_CACHE" -name '*.pch' -exec truncate -s 1000 {} +
 mekc -ptx app.cu -o - | cmp - uncached.ptx
+for header in "$MEKC_CACHE"/headers/*.pch; do
+  touch -r "$header" stamp
+  head -c 99999 /dev/zero | dd of="$header" bs=1000 seek=300 conv=notrunc status=none
+  touch -r stamp "$header"
+done
+mekc -ptx app.cu -o - | cmp - uncached.ptx
 find "$MEKC_CACHE" -name '*.json' -exec truncate -s 1000 {} +
 mekc -ptx app.cu -o - | cmp - uncached.ptx
 
