@@ -24,6 +24,16 @@ long calls_of(const char* name) {
       name);
 }
 
+long calls_of_this_thread() {
+  return reinterpret_cast<long (*)()>(
+      dlsym(gpu::driver().library, "stand_in_calls_of_this_thread"))();
+}
+
+/// Waits until the submitters have made that many, without asking for any work to finish.
+void await_calls(const char* name, long count) {
+  while (calls_of(name) < count) std::this_thread::yield();
+}
+
 const void* texels_of(const Texture& texture) {
   return reinterpret_cast<const void* (*)(CUtexObject)>(
       dlsym(gpu::driver().library, "stand_in_texels"))(texture.handle());
@@ -139,8 +149,8 @@ TEST_CASE_METHOD(Bench, "a long copy without peer access takes turns in the stag
   const long peer_copies = calls_of("cuMemcpyPeerAsync");
   copy(0, 3, {{{size / 2}}});
   copy(0, 3, {{{size / 2}, {size / 2}, {size / 2}}});
-  CHECK(calls_of("cuMemcpyPeerAsync") == peer_copies);
   CHECK((download(3, size) == bytes));
+  CHECK(calls_of("cuMemcpyPeerAsync") == peer_copies);
 }
 
 TEST_CASE_METHOD(Bench, "a strided halo is one copy, and nothing waits on the host") {
@@ -150,8 +160,10 @@ TEST_CASE_METHOD(Bench, "a strided halo is one copy, and nothing waits on the ho
   const Layout column{40, arena.granule(0) / 1024};
   for (int step = 0; step < 10; ++step)
     copy(step % 2 * 2, 2 - step % 2 * 2, {{{4, 1000}, column, column}});
-  CHECK(calls_of("cuMemcpy3DPeerAsync") == pitched + 10);
+  await_calls("cuMemcpy3DPeerAsync", pitched + 10);
   CHECK(calls_of("cuEventSynchronize") == waits);
+  everything.wait();
+  CHECK(calls_of("cuMemcpy3DPeerAsync") == pitched + 10);
 
   for (int step = 0; step < 100; ++step) {
     copy(0, 2, {{{4}}});
@@ -214,6 +226,36 @@ TEST_CASE_METHOD(Bench, "any amount of work can be put behind a held stream") {
   devices[0]->free_host(word);
 }
 
+TEST_CASE_METHOD(Bench, "each device's own thread makes its calls") {
+  for (const std::size_t device : {2, 3}) upload(device, Bytes(64, 0));
+  const long calls = calls_of_this_thread();
+  const Box first{{1}};
+  run(devices[2]->compute_queue(), [&](Queue& queue) { queue.fill(at(2), 9, {&first, 1}); });
+  // Each copy awaits an event that the other device's thread may not have recorded yet.
+  for (Offset step = 0; step < 63; ++step)
+    copy(2 + step % 2, 3 - step % 2, {{{1}, {step}, {step + 1}}});
+  CHECK(calls_of_this_thread() == calls);
+  CHECK(download(3, 64)[63] == 9);
+}
+
+TEST_CASE_METHOD(Bench, "a queue that waits for the host does not hold up its device's other one") {
+  upload(2, Bytes(64, 1));
+  std::promise<void> released;
+  Queue& host = devices[cpu]->compute_queue();
+  host.call([due = released.get_future().share()] { due.wait(); });
+  Frontier held;
+  held.add(host.mark());
+  // The wait reaches this device through another one, whose event cannot be recorded yet.
+  devices[3]->compute_queue().await(held);
+  held.add(devices[3]->compute_queue().mark());
+  devices[2]->compute_queue().await(held);
+  const Fence behind = devices[2]->compute_queue().mark();
+  CHECK(download(2, 64) == Bytes(64, 1));
+  CHECK(!behind.queue->reached(behind.ticket));
+  released.set_value();
+  everything.add(behind);
+}
+
 TEST_CASE_METHOD(Bench, "a further queue runs while the compute queue is held") {
   upload(0, Bytes(64, 1));
   std::promise<void> released;
@@ -241,10 +283,12 @@ TEST_CASE_METHOD(Bench, "a stamp tells when the stream got there, and does not p
   const Instant start = Instant::clock::now();
   const long waits = calls_of("cuEventSynchronize"), fills = calls_of("cuMemsetD8Async");
   stamp();
+  fill_and_stamp();
+  await_calls("cuMemsetD8Async", fills + 1);
   const Instant first_recorded = Instant::clock::now();
-  for (int i = 0; i < 200; ++i) fill_and_stamp();
+  for (int i = 1; i < 200; ++i) fill_and_stamp();
   everything.add(queue.mark());
-  CHECK(calls_of("cuMemsetD8Async") == fills + 200);
+  await_calls("cuMemsetD8Async", fills + 200);
   CHECK(calls_of("cuEventSynchronize") == waits);
 
   // The host hears of the end through another queue, long before it asks this one.
@@ -278,10 +322,12 @@ TEST_CASE_METHOD(Bench, "a stamp follows the work before it, however late that r
 
 TEST_CASE_METHOD(Bench, "stamps come in order around calls, and reuse their events") {
   Queue& queue = devices[1]->copy_queue();
-  const long events = calls_of("cuEventCreate");
-  int noted = 0;
+  const long events = calls_of("cuEventCreate"), records = calls_of("cuEventRecord");
+  std::atomic<int> noted = 0;
   bool in_order = true;
   for (int i = 0; i < 3000; ++i) {
+    // The submitter keeps up, but nothing waits for the stream.
+    if (i % 20 == 0) await_calls("cuEventRecord", records + 2 * i);
     if (i == 2900) CHECK(noted > 2000);
     if (i >= 2900 && i % 10 == 0) queue.call([] {});
     queue.stamp([&, i](Instant) { in_order &= noted++ == i; });

@@ -1,4 +1,4 @@
-// What a program sees of GPUs, in good times and bad. Usage: scenarios NAME [PLUGIN]
+// What a program sees of GPUs, in good times and bad. Usage: scenarios NAME [ARGUMENT]
 // test_scenarios.py judges what it prints.
 #include <cuda_runtime.h>
 #include <dlfcn.h>
@@ -92,6 +92,16 @@ int main(int, char** argv) {
     printf("%s, uuid %d, %d threads, %d MiB cache, clusters %d\n", bus, all.uuid.bytes[15],
            all.maxThreadsPerMultiProcessor, all.l2CacheSize >> 20, all.clusterLaunch);
     printf("sm_%d, %d registers, %zu local bytes\n", kernel.binaryVersion, kernel.numRegs, kernel.localSizeBytes);
+  }
+  if (name == "steady") {
+    int *in = allocate(count + threads), *out = allocate(count);
+    cudaStream_t stream;
+    cudaStreamCreate(&stream);
+    for (int step = std::stoi(argv[2]); step > 0; --step) {
+      number<<<1, 32, 0, stream>>>(in + step % 32);
+      cudaMemcpyAsync(out, in, 64 * sizeof(int), cudaMemcpyDeviceToDevice, stream);
+    }
+    say("synchronise", cudaStreamSynchronize(stream));
   }
   if (name == "plugin") {
     compute();

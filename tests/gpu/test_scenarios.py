@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Runs scenarios.cu on the stand-in driver. Usage: test_scenarios.py PROGRAM STAND_IN_FOLDER"""
+import collections
 import ctypes.util
 import json
 import os
@@ -20,7 +21,7 @@ class Scenarios(unittest.TestCase):
         settings = {name: str(value) for name, value in {**settings, **variables}.items()}
         with tempfile.NamedTemporaryFile("r") as report:
             done = subprocess.run([program, *scenario.split()],
-                                  env={**settings, "MEREPORT": report.name},
+                                  env={"MEREPORT": report.name, **settings},
                                   capture_output=True, text=True, timeout=120)
             self.assertEqual((done.returncode, done.stdout.splitlines()), (0, output), done.stderr)
             self.assertEqual(len(done.stderr.splitlines()), len(messages), done.stderr)
@@ -113,6 +114,23 @@ class Scenarios(unittest.TestCase):
                     STAND_IN_ARCHS=75, CUDA_VISIBLE_DEVICES="2,3")
         self.expect("details", ["0000:1A:00.0, uuid 1, 2048 threads, 50 MiB cache, clusters 0",
                                 "sm_90, 32 registers, 16 local bytes"])
+
+    def calls_for(self, steps):
+        with tempfile.NamedTemporaryFile("r") as counts:
+            self.expect(f"steady {steps}", ["synchronise: cudaSuccess"], MEREPORT="",
+                        STAND_IN_GPUS=1, STAND_IN_COUNTS=counts.name)
+            return collections.Counter({name: int(count) for name, count in map(str.split, counts)})
+
+    def test_one_gpu_costs_one_call_each(self):
+        none, one, some, many = map(self.calls_for, [0, 1, 91, 5000])
+        added = some - one
+        # It only reads a variable of the thread.
+        del added["cuCtxGetCurrent"]
+        self.assertEqual(added, {"cuLaunchKernel": 90, "cuMemcpyDtoDAsync": 90})
+        self.assertGreater(none["cuMemMap"], 0)
+        self.assertEqual(many["cuMemMap"], none["cuMemMap"])
+        # Events tell how full the driver's queue is.
+        self.assertLess(many["cuEventRecord"], 2 * 5000 / 100)
 
     def test_no_image(self):
         self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <map>
 #include <mutex>
 #include <random>
@@ -31,6 +32,8 @@ struct Process {
   bool is_initialised = false, has_shut_down = false;
 };
 
+thread_local long calls_of_this_thread = 0;
+
 Process& process() {
   static auto* const only = new Process;
   return *only;
@@ -48,6 +51,8 @@ void shut_down() {
   process().has_shut_down = true;
   process().present_call = "exit";
   check_no_memory_is_lost();
+  std::ofstream counts(text_setting("STAND_IN_COUNTS"));
+  for (const auto& [name, count] : process().calls) counts << name << ' ' << count << '\n';
 }
 
 CUresult describe(CUresult result, const char** words) {
@@ -114,6 +119,7 @@ CUresult enter(const char* name, const std::function<void()>& body) try {
   if (process().has_shut_down) return CUDA_ERROR_DEINITIALIZED;
   process().present_call = name;
   expect(process().is_initialised || name == std::string_view("cuInit"), "cuInit must come first");
+  ++calls_of_this_thread;
   inject_fault(name, ++process().calls[name]);
   body();
   make_some_progress();
@@ -162,6 +168,9 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
     if (status) *status = CU_GET_PROC_ADDRESS_SUCCESS;
   });
 }
+
+/// How often this thread has called the driver, for tests.
+long stand_in_calls_of_this_thread() { return calls_of_this_thread; }
 
 /// How often a call has been made, for tests.
 long stand_in_calls(const char* name) {

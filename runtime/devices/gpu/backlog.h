@@ -1,9 +1,8 @@
-// Work that cannot be handed to the driver yet, because something on the host must happen first.
-// A stream could wait in a host function instead, but the driver may run all of those on one thread
-// and forbids them to wait for its own work, so that can deadlock.
+// Waits that must not hold up the thread that asks for them. A stream could wait in a host function
+// instead, but the driver may run all of those on one thread and forbids them to wait for its own
+// work, so that can deadlock.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -18,21 +17,15 @@ public:
   /// Finishes the tasks.
   ~Backlog();
 
-  /// Whether every task has finished.
-  bool empty() const { return unfinished_ == 0; }
-  /// The task must not throw. While too many wait, this blocks, but only as long as they advance:
-  /// they may be waiting for this very thread.
+  /// Returns at once. The task must not throw.
   void push(std::function<void()> task);
-  void wait_until_empty();
 
 private:
   void serve();
 
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable pushed_;
   std::deque<std::function<void()>> tasks_;
-  std::atomic<std::size_t> unfinished_ = 0;
-  std::size_t raised_limit_ = 0; ///< How many may wait, if that has had to be raised.
   bool stopping_ = false;
   std::thread server_;
 };

@@ -1,4 +1,4 @@
-// Holds a stream until something has happened on the host, where work cannot wait in a backlog
+// Holds a stream until something has happened on the host, where work cannot wait in a lane
 // because other code submits to the same stream. The stream watches a word of pinned memory.
 #pragma once
 

@@ -25,6 +25,16 @@ DeviceTraits traits_of(const Gpu& gpu, const Share& share) {
           .uuid = gpu.uuid()};
 }
 
+std::unique_ptr<Submitter> submitter_for(Machine& machine, const Gpu& gpu, const Share& share) {
+  using namespace std::chrono_literals;
+  if (machine.is_alone()) return nullptr;
+  // Waking a thread costs as much as ten launches, but spinning must not take another's core.
+  const bool has_own_core =
+      machine.gpus().size() * share.sharers < std::thread::hardware_concurrency() / 2;
+  return std::make_unique<Submitter>(gpu, has_own_core ? 2000us : 20us,
+                                     &machine.awake_submitters());
+}
+
 } // namespace
 
 // Libraries run in the legacy stream, with which only a blocking stream is ordered.
@@ -33,8 +43,10 @@ GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Sha
       speed_(nominal_speed(*machine_, gpu, share.sharers)),
       max_pitch_(gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH)),
       memory_(gpu, traits_.page_bytes, share.page_bytes.has_value()),
-      compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home}),
-      copies_(*this, {}) {}
+      submitter_(submitter_for(*machine_, gpu, share)),
+      compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home},
+               submitter_.get()),
+      copies_(*this, {}, submitter_.get()) {}
 
 std::unique_ptr<Queue> GpuDevice::open_queue(int priority, bool beside_legacy) {
   return std::make_unique<GpuQueue>(*this, StreamKind{!beside_legacy, priority});

@@ -46,6 +46,7 @@ public:
 
   Machine& machine() const { return *machine_; }
   const Gpu& gpu() const { return gpu_; }
+  bool is_home() const { return share_.is_home; }
   const Memory& memory() const { return memory_; }
   Offset max_pitch() const { return max_pitch_; }
 
@@ -57,6 +58,7 @@ private:
   std::optional<DeviceSpeed> speed_;
   Offset max_pitch_;
   Memory memory_;
+  std::unique_ptr<Submitter> submitter_; ///< Only where several devices work together.
   GpuQueue compute_, copies_;
   GpuInterop interop_{*machine_};
 };

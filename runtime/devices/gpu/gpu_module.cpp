@@ -43,7 +43,7 @@ int GpuFunction::attribute(CUfunction_attribute attribute) const {
   return value;
 }
 
-/// The limit only ever rises, since a launch that needs it may still be in a backlog.
+/// The limit only ever rises, since a launch that needs it may still be in a lane.
 void GpuFunction::allow_dynamic_shared_bytes(std::size_t bytes) const {
   if (bytes <= allowed_dynamic_shared_bytes_) return;
   const std::lock_guard lock(raising_);

@@ -2,7 +2,6 @@
 
 #include "runtime/devices/gpu/gpu_device.h"
 #include "runtime/devices/gpu/gpu_module.h"
-#include "runtime/devices/kept_launch.h"
 
 #include <utility>
 
@@ -15,9 +14,11 @@ constexpr std::size_t calls_per_batch = 192, batches_in_driver = 4;
 /// A staged piece may need a wait, a copy and a record in each of two streams.
 constexpr std::size_t calls_per_staged_piece = 3;
 
-void launch_in(CUstream stream, const GridLaunch& launch) {
-  static_cast<const GpuFunction*>(launch.function)->launch(launch, stream);
+const GpuFunction& function_of(const GridLaunch& launch) {
+  return *static_cast<const GpuFunction*>(launch.function);
 }
+
+GpuQueue& queue_of(Fence fence) { return *static_cast<GpuQueue*>(fence.queue); }
 
 /// Null for memory of the host, which includes that of CPU devices.
 const GpuDevice* holder_of(Endpoint end) {
@@ -39,11 +40,16 @@ Layout placed(Layout layout, Endpoint end) {
 
 } // namespace
 
-GpuQueue::GpuQueue(GpuDevice& device, StreamKind kind)
+GpuQueue::GpuQueue(GpuDevice& device, StreamKind kind, Submitter* submitter)
     : device_(device), machine_(device.machine()), stream_(device.gpu(), kind),
-      timeline_(machine_, stream_) {}
+      timeline_(machine_, stream_),
+      own_submitter_(submitter ? nullptr : std::make_unique<Submitter>(device.gpu())),
+      lane_((submitter ? *submitter : *own_submitter_).add_lane()) {}
 
-GpuQueue::~GpuQueue() { timeline_.wait(mark().ticket); }
+GpuQueue::~GpuQueue() {
+  timeline_.wait(mark().ticket);
+  lane_.wait_until_empty();
+}
 
 template <class Work>
 void GpuQueue::issue(const Work& work, Refusal refusal) {
@@ -58,142 +64,160 @@ void GpuQueue::issue(const Work& work, Refusal refusal) {
   }
 }
 
-template <class Work>
-void GpuQueue::defer(Work work) {
-  has_unmarked_work_ = true;
-  backlog_.push([this, work = std::move(work)] { issue(work, Refusal::is_fault); });
-}
-
-template <class Work>
-void GpuQueue::submit_in_order(Work work, Refusal refusal) {
-  if (must_defer()) return defer(std::move(work));
-  has_unmarked_work_ = true;
-  issue(work, refusal);
-}
-
-void GpuQueue::defer_until_idle() {
-  backlog_.push([this, ticket = mark().ticket] { wait(ticket); });
-}
-
-/// Others may submit to a shared GPU's stream as soon as a call returns, and would overtake it.
 bool GpuQueue::must_defer() {
-  if (stream_.gpu().is_shared() && !backlog_.empty()) backlog_.wait_until_empty();
-  return !backlog_.empty();
+  // Others may submit to a shared GPU's stream as soon as a call returns, and would overtake it.
+  if (stream_.gpu().is_shared()) lane_.wait_until_empty();
+  if (!lane_.is_empty()) return true;
+  // A program that keeps to the home device gains nothing from a second thread, but a longer way.
+  return !own_submitter_ && (!device_.is_home() || machine_.awake_submitters() > 0);
 }
 
+void GpuQueue::defer_until_reached(std::uint64_t ticket) {
+  Command& command = lane_.next();
+  command.fence = {this, ticket};
+  command.is_due = [this](const Command& own) { return timeline_.reached(own.fence.ticket); };
+  command.wait = [this](const Command& own) { timeline_.wait(own.fence.ticket); };
+  lane_.push();
+}
+
+/// Comes before all work.
 void GpuQueue::make_room_for(std::size_t calls) {
   if (calls_in_batch_ + calls > calls_per_batch && !stream_.gpu().is_shared()) {
     batch_ends_.push_back(mark().ticket);
     calls_in_batch_ = 0;
-    if (calls > calls_per_batch) {
-      batch_ends_.clear();
-      defer_until_idle();
-    } else if (batch_ends_.size() == batches_in_driver) {
-      const std::uint64_t oldest = batch_ends_.front();
-      batch_ends_.pop_front();
-      if (!timeline_.reached(oldest)) backlog_.push([this, oldest] { timeline_.wait(oldest); });
+    // More than a batch may fill the stream, so nothing else must be there to hold it.
+    while (batch_ends_.size() >= (calls > calls_per_batch ? 1 : batches_in_driver)) {
+      if (must_defer() || !timeline_.reached(batch_ends_.front()))
+        defer_until_reached(batch_ends_.front());
+      batch_ends_.erase(batch_ends_.begin());
     }
   }
   calls_in_batch_ += calls;
+  has_unmarked_work_ = true;
 }
 
-bool GpuQueue::is_idle() { return backlog_.empty() && machine_.query(stream_.gpu(), stream()); }
+bool GpuQueue::is_idle() { return lane_.is_empty() && machine_.query(stream_.gpu(), stream()); }
 
 void GpuQueue::submit(std::function<void(CUstream)> work, std::size_t calls) {
   make_room_for(calls);
-  submit_in_order(std::move(work));
+  if (!must_defer()) return issue(work);
+  lane_.next().run = [this, work = std::move(work)](const Command&) { issue(work); };
+  lane_.push();
 }
 
 void GpuQueue::submit_here(const std::function<void()>& work) {
-  backlog_.wait_until_empty();
-  submit_in_order([&](CUstream) { work(); }, Refusal::is_thrown);
+  lane_.wait_until_empty();
+  has_unmarked_work_ = true;
+  issue([&](CUstream) { work(); }, Refusal::is_thrown);
 }
 
 void GpuQueue::launch(const GridLaunch& launch) {
   make_room_for(1);
-  if (must_defer()) {
-    // Later, a refusal could only be a fault.
-    static_cast<const GpuFunction*>(launch.function)->check_residency(launch);
-    return defer([kept = KeptLaunch(launch)](CUstream stream) {
-      kept.lend(std::bind_front(launch_in, stream));
-    });
-  }
-  const bool is_whole = launch.cooperative || machine_.is_alone();
-  has_unmarked_work_ = true;
-  issue([&](CUstream stream) { launch_in(stream, launch); },
-        is_whole ? Refusal::is_thrown : Refusal::is_fault);
+  if (!must_defer())
+    return issue([&](CUstream stream) { function_of(launch).launch(launch, stream); },
+                 launch.cooperative || machine_.is_alone() ? Refusal::is_thrown
+                                                           : Refusal::is_fault);
+  if (!machine_.accepts_work()) return;
+  // Later, a refusal could only be a fault.
+  function_of(launch).check_residency(launch);
+  Command& command = lane_.next();
+  command.keep(launch);
+  command.run = [this](const Command& own) {
+    issue([&](CUstream stream) { function_of(own.launch).launch(own.launch, stream); });
+  };
+  lane_.push();
 }
 
 void GpuQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
   const GpuDevice *const sender = holder_of(from), *const receiver = holder_of(to);
-  const Gpu* const source = sender ? &sender->gpu() : nullptr;
-  const Gpu* const target = receiver ? &receiver->gpu() : nullptr;
-  if ((target ? target : source) != &stream_.gpu())
+  Route route{sender ? &sender->gpu() : nullptr, receiver ? &receiver->gpu() : nullptr,
+              sender && receiver && sender != receiver};
+  if ((route.to ? route.to : route.from) != &stream_.gpu())
     throw std::logic_error("a GPU was asked for a copy that is not its own");
+  route.is_staged = route.is_between_peers && machine_.stages_between(*route.from, *route.to);
 
   PieceLimits limits{room_in(sender), room_in(receiver)};
   limits.pitch = std::min(device_.max_pitch(), sender ? sender->max_pitch() : PieceLimits::none);
-  const Route route{source, target, sender && receiver && sender != receiver};
-  const bool is_staged = route.is_between_peers && machine_.stages_between(*source, *target);
-  if (is_staged) limits.bytes = Staging::slot_bytes;
-  std::vector<BoxCopy> pieces;
+  if (route.is_staged) limits.bytes = Staging::slot_bytes;
+  pieces_.clear();
   for (const BoxCopy& box : boxes)
-    cut({box.shape, placed(box.from, from), placed(box.to, to)}, limits, pieces);
+    cut({box.shape, placed(box.from, from), placed(box.to, to)}, limits, pieces_);
+  if (pieces_.empty()) return;
 
-  if (pieces.empty()) return;
+  // The driver may read pageable memory at once, and may block until the stream has done the copy.
+  const bool is_pageable = (!sender && !machine_.is_pinned(pieces_.front().from.offset)) ||
+                           (!receiver && !machine_.is_pinned(pieces_.front().to.offset));
+  const bool is_for_cpu_device = from.device && to.device;
+  Fence earlier;
+  if (is_pageable && (is_for_cpu_device || must_defer() || !is_idle())) earlier = mark();
+  if (earlier.queue && stream_.gpu().is_shared()) wait(std::exchange(earlier, {}).ticket);
+  make_room_for(route.is_staged ? calls_per_staged_piece * pieces_.size() + 1 : pieces_.size());
+  if (!earlier.queue && !must_defer()) return copy_pieces(pieces_, route);
 
-  make_room_for(is_staged ? calls_per_staged_piece * pieces.size() + 1 : pieces.size());
-  if ((!sender && !machine_.is_pinned(pieces.front().from.offset)) ||
-      (!receiver && !machine_.is_pinned(pieces.front().to.offset)))
-    prepare_for_pageable_memory(from.device && to.device);
-  submit_in_order([this, route, is_staged, pieces = std::move(pieces)](CUstream stream) {
-    if (is_staged)
+  Command& command = lane_.next();
+  command.route = route;
+  command.pieces = pieces_;
+  command.fence = earlier;
+  (is_pageable ? command.wait : command.run) = [this](const Command& own) {
+    if (own.fence.queue) timeline_.wait(own.fence.ticket);
+    copy_pieces(own.pieces, own.route);
+  };
+  lane_.push();
+}
+
+void GpuQueue::copy_pieces(std::span<const BoxCopy> pieces, const Route& route) {
+  issue([&](CUstream stream) {
+    if (route.is_staged)
       return staging_.try_emplace(route.from, *route.from, stream_).first->second.copy(pieces);
     for (const BoxCopy& piece : pieces) copy_piece(piece, route, stream);
   });
 }
 
-/// The driver may read such memory at once, and may block until the stream has done the copy.
-void GpuQueue::prepare_for_pageable_memory(bool belongs_to_device) {
-  if (!belongs_to_device && is_idle()) return;
-  stream_.gpu().is_shared() ? wait(mark().ticket) : defer_until_idle();
-}
-
 void GpuQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
   const PieceLimits limits{
       .to = room_in(&device_), .pitch = device_.max_pitch(), .has_slices = false};
-  std::vector<BoxCopy> pieces;
+  pieces_.clear();
   for (const Box& box : boxes)
-    cut({box.shape, box.layout, placed(box.layout, target)}, limits, pieces);
-  make_room_for(pieces.size());
-  submit_in_order([value, pieces = std::move(pieces)](CUstream stream) {
-    for (const BoxCopy& piece : pieces) fill_piece(piece, value, stream);
-  });
+    cut({box.shape, box.layout, placed(box.layout, target)}, limits, pieces_);
+  const auto fill_all = [this, value](std::span<const BoxCopy> pieces) {
+    issue([&](CUstream stream) {
+      for (const BoxCopy& piece : pieces) fill_piece(piece, value, stream);
+    });
+  };
+
+  make_room_for(pieces_.size());
+  if (!must_defer()) return fill_all(pieces_);
+  Command& command = lane_.next();
+  command.pieces = pieces_;
+  command.run = [fill_all](const Command& own) { fill_all(own.pieces); };
+  lane_.push();
 }
 
 void GpuQueue::call(std::function<void()> function) {
-  defer_until_idle();
+  const std::uint64_t earlier = mark().ticket;
   has_unmarked_work_ = true;
-  backlog_.push(std::move(function));
+  lane_.next().wait = [this, earlier, function = std::move(function)](const Command&) {
+    wait(earlier);
+    function();
+  };
+  lane_.push();
 }
 
 void GpuQueue::stamp(std::function<void(Instant)> note) {
-  make_room_for(1);
-  submit_in_order([this, ticket = marks_ + 1, note = std::move(note)](CUstream) {
-    stopwatch_.record(ticket, note);
-  });
+  // The timeline has recorded all earlier tickets by the time that this runs.
+  submit([this,
+          note = std::move(note)](CUstream) { stopwatch_.record(timeline_.next_ticket(), note); },
+         1);
 }
 
 template <class Step>
 void GpuQueue::submit_merge_step(const Changes& changes, Step step) {
   Merger::Work work;
-  issue(
-      [&](CUstream) {
-        if (!merger_) merger_.emplace(stream_.gpu());
-        has_merger_ = true;
-        work = step(*merger_);
-      },
-      Refusal::is_fault);
+  issue([&](CUstream) {
+    if (!merger_) merger_.emplace(stream_.gpu());
+    has_merger_ = true;
+    work = step(*merger_);
+  });
   if (work) submit(std::move(work), changes.boxes.size() / MergeStep::max_boxes + 2);
 }
 
@@ -227,10 +251,12 @@ Fence GpuQueue::mark() {
   if (std::exchange(has_unmarked_work_, false) || stream_.gpu().is_shared()) {
     ++marks_;
     ++calls_in_batch_;
-    if (backlog_.empty())
+    if (must_defer()) {
+      lane_.next().run = [this](const Command&) { timeline_.record_next(); };
+      lane_.push();
+    } else {
       timeline_.record_next();
-    else
-      backlog_.push([this] { timeline_.record_next(); });
+    }
     // The timeline looks at its progress now and then, even if nobody waits.
     stopwatch_.deliver_up_to(timeline_.known_reached());
   }
@@ -239,26 +265,42 @@ Fence GpuQueue::mark() {
 
 void GpuQueue::await_host(Fence fence) {
   if (fence.queue->reached(fence.ticket)) return;
+  if (stream_.gpu().is_shared())
+    return submit(
+        [this, fence](CUstream stream) {
+          if (!gate_) gate_.emplace(stream_.gpu());
+          gate_->hold(stream, fence);
+        },
+        1);
   has_unmarked_work_ = true;
-  if (!stream_.gpu().is_shared())
-    return backlog_.push([fence] { fence.queue->wait(fence.ticket); });
-  submit_in_order([this, fence](CUstream stream) {
-    if (!gate_) gate_.emplace(stream_.gpu());
-    gate_->hold(stream, fence);
-  });
+  lane_.next().wait = [fence](const Command&) { fence.queue->wait(fence.ticket); };
+  lane_.push();
 }
 
 void GpuQueue::await_foreign(Fence fence) {
   auto* const other = dynamic_cast<GpuQueue*>(fence.queue);
   if (!other) return await_host(fence);
   if (other->timeline_.is_known_reached(fence.ticket)) return;
-  make_room_for(1);
-  const auto await_event = [other, ticket = fence.ticket](CUstream stream) {
-    if (const auto event = other->timeline_.event_for(ticket))
-      driver().cuStreamWaitEvent(stream, *event, 0);
+  const auto await_event = [this](Fence awaited) {
+    issue([&](CUstream stream) {
+      if (const auto event = queue_of(awaited).timeline_.event_for(awaited.ticket))
+        driver().cuStreamWaitEvent(stream, *event, 0);
+    });
   };
+
+  make_room_for(1);
   // The driver takes an event that is not recorded yet for a complete one.
-  other->timeline_.is_recorded(fence.ticket) ? submit_in_order(await_event) : defer(await_event);
+  if (other->timeline_.is_recorded(fence.ticket) && !must_defer()) return await_event(fence);
+  Command& command = lane_.next();
+  command.fence = fence;
+  command.is_due = [](const Command& own) {
+    return queue_of(own.fence).timeline_.is_recorded(own.fence.ticket);
+  };
+  command.wait = [](const Command& own) {
+    queue_of(own.fence).timeline_.event_for(own.fence.ticket);
+  };
+  command.run = [await_event](const Command& own) { await_event(own.fence); };
+  lane_.push();
 }
 
 } // namespace mekong::gpu

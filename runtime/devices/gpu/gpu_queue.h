@@ -1,15 +1,15 @@
-// A queue as one of the driver's streams. Work goes straight to the driver from the thread that
-// submits it, unless the driver would block that thread, or the work must follow something that
-// happens on the host. It then waits in a backlog.
+// A queue as one of the driver's streams. Where several devices work together, its calls are made
+// by its device's submitter. Otherwise the caller makes them, unless the driver would block it or
+// the work must follow something that happens on the host.
 #pragma once
 
-#include "runtime/devices/gpu/backlog.h"
 #include "runtime/devices/gpu/gate.h"
 #include "runtime/devices/gpu/merger.h"
 #include "runtime/devices/gpu/moves.h"
 #include "runtime/devices/gpu/pieces.h"
 #include "runtime/devices/gpu/staging.h"
 #include "runtime/devices/gpu/stopwatch.h"
+#include "runtime/devices/gpu/submitter.h"
 #include "runtime/devices/gpu/timeline.h"
 
 #include <map>
@@ -20,7 +20,8 @@ class GpuDevice;
 
 class GpuQueue final : public Queue {
 public:
-  GpuQueue(GpuDevice& device, StreamKind kind);
+  /// Without a `submitter` it has one of its own, for the work that cannot go straight on.
+  GpuQueue(GpuDevice& device, StreamKind kind, Submitter* submitter = nullptr);
   ~GpuQueue() override;
 
   void launch(const GridLaunch& launch) override;
@@ -52,15 +53,11 @@ private:
 
   void await_foreign(Fence fence) override;
   template <class Work>
-  void issue(const Work& work, Refusal refusal);
-  template <class Work>
-  void submit_in_order(Work work, Refusal refusal = Refusal::is_fault);
-  template <class Work>
-  void defer(Work work);
-  void defer_until_idle();
+  void issue(const Work& work, Refusal refusal = Refusal::is_fault);
   bool must_defer();
+  void defer_until_reached(std::uint64_t ticket);
   void make_room_for(std::size_t calls);
-  void prepare_for_pageable_memory(bool belongs_to_device);
+  void copy_pieces(std::span<const BoxCopy> pieces, const Route& route);
   void await_host(Fence fence);
   template <class Step>
   void submit_merge_step(const Changes& changes, Step step);
@@ -76,9 +73,11 @@ private:
   std::atomic<std::uint64_t> marks_ = 0;
   bool has_unmarked_work_ = false;
   std::size_t calls_in_batch_ = 0;
-  std::deque<std::uint64_t> batch_ends_; ///< Tickets of the batches that may be in the driver.
+  std::vector<std::uint64_t> batch_ends_; ///< Tickets of the batches that may be in the driver.
   std::optional<Gate> gate_;
-  Backlog backlog_;
+  std::vector<BoxCopy> pieces_; ///< Of the latest copy or fill, kept for its storage.
+  std::unique_ptr<Submitter> own_submitter_;
+  Lane& lane_;
 };
 
 } // namespace mekong::gpu

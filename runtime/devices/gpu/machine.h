@@ -83,6 +83,8 @@ public:
   /// Whether one device does all the work.
   bool is_alone() const { return is_alone_; }
   void note_other_ranks() { is_alone_ = false; }
+  /// How many of the devices' submitters are at work, or expect more.
+  std::atomic<unsigned>& awake_submitters() { return awake_submitters_; }
   /// Whether a copy between two devices on these GPUs must pass through the host.
   bool stages_between(const Gpu& one, const Gpu& other) const;
 
@@ -113,6 +115,7 @@ private:
 
   std::vector<std::unique_ptr<Gpu>> gpus_;
   bool is_alone_, avoids_peers_;
+  std::atomic<unsigned> awake_submitters_ = 0;
   FaultLatch& faults_;
   mutable std::mutex pinning_;
   std::map<Address, Address> pinned_; ///< From the beginning of each range to its end.

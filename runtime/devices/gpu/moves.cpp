@@ -38,7 +38,7 @@ Description describe_copy(const BoxCopy& piece, bool from_host, bool to_host) {
 }
 
 void copy_run(const BoxCopy& run, const Route& route, CUstream stream) {
-  const auto [from, to, is_between_peers] = route;
+  const auto [from, to, is_between_peers, is_staged] = route;
   const Offset source = run.from.offset, target = run.to.offset, bytes = run.shape.width;
   if (!from)
     driver().cuMemcpyHtoDAsync(target, host_pointer(run.from), bytes, stream);
@@ -54,7 +54,7 @@ void copy_run(const BoxCopy& run, const Route& route, CUstream stream) {
 
 void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream) {
   if (piece.shape.rows == 1) return copy_run(piece, route, stream);
-  const auto [from, to, is_between_peers] = route;
+  const auto [from, to, is_between_peers, is_staged] = route;
   if (!is_between_peers) {
     const auto copy = describe_copy<CUDA_MEMCPY3D>(piece, !from, !to);
     return driver().cuMemcpy3DAsync(&copy, stream);

@@ -10,6 +10,7 @@ struct Route {
   const Gpu *from = nullptr, *to = nullptr;
   /// Two devices on one GPU count too, so that one card runs the same code as several.
   bool is_between_peers = false;
+  bool is_staged = false; ///< It must go through `Staging`.
 };
 
 void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream);

@@ -65,7 +65,7 @@ bool Timeline::reached(std::uint64_t ticket) {
 
 void Timeline::wait(std::uint64_t ticket) {
   if (ticket <= waited_for_) return;
-  // The ticket may be in a backlog. Waking from a sleep would add much to a short kernel's time.
+  // The ticket may be in a lane. Waking from a sleep would add much to a short kernel's time.
   if (!is_recorded(ticket))
     for (const Instant start = Instant::clock::now();
          !is_recorded(ticket) && Instant::clock::now() - start < spin_time;)

@@ -14,6 +14,7 @@ public:
   Timeline(Machine& machine, const Stream& stream) : machine_(machine), stream_(stream) {}
 
   void record_next();
+  std::uint64_t next_ticket() const { return recorded_ + 1; }
   bool is_recorded(std::uint64_t ticket) const { return ticket <= recorded_; }
   /// Blocks until the ticket is recorded. The event stays at or after it for as long as it is held,
   /// and is null if it was lost to a failure.
