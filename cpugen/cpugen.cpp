@@ -1,12 +1,14 @@
 // The phases of the CPU back end, in order.
 #include "cpugen/cpugen.h"
 
+#include "cpugen/denormals.h"
 #include "cpugen/gang/gang_code.h"
 #include "cpugen/image_table.h"
 #include "cpugen/lowering.h"
 #include "cpugen/shared_memory.h"
 #include "cpugen/target.h"
 #include "cpugen/thread_code.h"
+#include "cpugen/warps/exchanges.h"
 
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Verifier.h>
@@ -18,11 +20,13 @@ constexpr StringLiteral inlining =
     "globaldce,cgscc(devirt<4>(inline,function(sroa,early-cse,simplifycfg))),globaldce";
 
 /// Nothing here vectorises, widens counters or threads jumps: gang code wants the loops as written.
-constexpr StringLiteral optimisation =
+constexpr StringLiteral unrolling =
     "globalopt,function(instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-mssa(loop-rotate,licm),instcombine<no-verify-fixpoint>,loop-unroll<O2;no-partial;"
-    "no-peeling;no-runtime;no-upperbound>,sroa,scalarizer<load-store>,gvn,sccp,"
-    "instcombine<no-verify-fixpoint>,loop-mssa(licm),dse,adce,simplifycfg),globaldce";
+    "no-peeling;no-runtime;no-upperbound>,sroa,scalarizer<load-store>)";
+constexpr StringLiteral optimisation =
+    "function(gvn,sccp,instcombine<no-verify-fixpoint>,loop-mssa(licm),dse,adce,simplifycfg),"
+    "globaldce";
 
 /// The time to make machine code grows with the square of a function's basic blocks. Gang code has
 /// several times as many as the kernel.
@@ -68,6 +72,26 @@ void internalise_functions(Module& module, ArrayRef<KernelCode> codes) {
   for (const KernelCode& code : codes) code.thread->setLinkage(GlobalValue::ExternalLinkage);
 }
 
+void apply_flushing(Module& module, MutableArrayRef<KernelCode> codes) {
+  DenseSet<const Function*> left_to_processor;
+  for (KernelCode& code : codes) {
+    if (!suits_processors_flushing(*code.thread)) continue;
+    code.flags |= format::flushes;
+    left_to_processor.insert(code.thread);
+  }
+  for_each_definition(module, [&](Function& function) {
+    flush_denormals(function, left_to_processor.contains(&function));
+  });
+}
+
+void optimise(Module& module, ArrayRef<KernelCode> codes, const Target& target) {
+  warps::Exchanges exchanges(
+      module, map_to_vector(codes, [](const KernelCode& code) { return code.thread; }));
+  for (const StringRef pipeline : {unrolling, optimisation})
+    exchanges.protect_during([&] { target.run_passes(module, pipeline); });
+  exchanges.place_meetings();
+}
+
 std::uint64_t flags_for(const Traits& traits) {
   const bool cooperates = traits.has_barriers || traits.uses_warps || traits.waits;
   const bool plain = !cooperates && !traits.counts_threads;
@@ -75,9 +99,12 @@ std::uint64_t flags_for(const Traits& traits) {
   if (traits.has_barriers) flags |= format::has_barriers;
   if (traits.uses_warps) flags |= format::needs_warps;
   if (traits.waits) flags |= format::waits;
+  if (traits.exchanges) flags |= format::exchanges;
   if (plain && !traits.has_loops && traits.shared_variables.empty()) flags |= format::streams;
   if (!traits.has_barriers && traits.shared_variables.empty()) flags |= format::mixes_blocks;
-  if (plain && !traits.reads_thread_index[1]) flags |= format::ignores_y;
+  // Leaving out rows in the middle would move threads into other warps.
+  if (plain && !traits.reads_thread_index[1] && !(traits.exchanges && traits.reads_thread_index[2]))
+    flags |= format::ignores_y;
   if (plain && !traits.reads_thread_index[2]) flags |= format::ignores_z;
   return flags;
 }
@@ -88,7 +115,7 @@ std::vector<Traits> classify(MutableArrayRef<KernelCode> codes) {
   for (KernelCode& code : codes) {
     const Traits& traits = all.emplace_back(traits_of(*code.thread));
     code.unsupported_feature = traits.unsupported_feature;
-    code.flags = flags_for(traits);
+    code.flags |= flags_for(traits);
     code.stack_bytes = traits.stack_bytes;
     if (!code.unsupported_feature.empty()) std::exchange(code.thread, nullptr)->eraseFromParent();
   }
@@ -105,14 +132,15 @@ void trap_on_unsupported_features(Function& function) {
   }
 }
 
-void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Target& target) {
+void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Target& target,
+                   bool quickly) {
   const std::vector<Traits> traits = classify(codes);
   lower_shared_memory(module, codes, traits);
   SmallVector<Function*> scalar;
   for_each_definition(module, [&](Function& function) { scalar.push_back(&function); });
 
   for (const auto [code, used] : zip(codes, traits))
-    if (code.thread && !used.waits && !used.calls_functions &&
+    if (!quickly && code.thread && !used.waits && !used.calls_functions &&
         code.thread->size() <= max_blocks_for_gangs)
       gang::add_gang_code(code, used, target);
 
@@ -122,7 +150,8 @@ void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Targ
   }
   // Beside gang code, thread code serves only checked launches and odd shapes. Compile it quickly.
   for (const KernelCode& code : codes) {
-    if (!code.thread || (code.gangs.empty() && code.thread->size() <= max_blocks_to_optimise))
+    if (!code.thread ||
+        (!quickly && code.gangs.empty() && code.thread->size() <= max_blocks_to_optimise))
       continue;
     code.thread->removeFnAttr(Attribute::AlwaysInline);
     code.thread->addFnAttr(Attribute::NoInline);
@@ -139,6 +168,8 @@ Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& option
   Module& module = *device_code;
   module.setModuleInlineAsm("");
 
+  const bool flushes = flushes_denormals(module);
+  if (flushes) keep_denormals_where_asked(module);
   Kernels kernels = extract_kernels(module);
   const SmallVector<GlobalVariable*> variables = export_variables(module);
   internalise_functions(module, kernels.codes);
@@ -148,15 +179,16 @@ Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& option
     return error;
   internalise_functions(module, kernels.codes);
   for_each_definition(module, apply_gpu_semantics);
-  lower_device_calls(module);
+  lower_device_calls(module, flushes);
   internalise_functions(module, kernels.codes);
 
   target->retarget(module);
   target->run_passes(module, inlining);
   for_each_definition(module, contract_arithmetic);
-  target->run_passes(module, optimisation);
+  if (flushes) apply_flushing(module, kernels.codes);
+  optimise(module, kernels.codes, *target);
 
-  generate_code(module, kernels.codes, *target);
+  generate_code(module, kernels.codes, *target, options.compile_quickly);
   StripDebugInfo(module);
   write_image_table(module, kernels, variables, target->isa_level());
   target->run_passes(module, "globaldce");

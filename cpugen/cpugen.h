@@ -14,6 +14,7 @@ struct Options {
   std::string linker;         ///< Path of ld.lld.
   /// Path of the toolkit's libdevice.10.bc. If empty, that of the toolkit that mekc was built with.
   std::string libdevice;
+  bool compile_quickly = false; ///< Write only thread code, and do not optimise its machine code.
   llvm::raw_ostream* listing = nullptr; ///< If set, receives the final IR.
 };
 

@@ -1,3 +1,4 @@
+#include "cpugen/denormals.h"
 #include "cpugen/lowering.h"
 #include "cpugen/ptx/inline_asm.h"
 #include "cpugen/ptx/intrinsics.h"
@@ -59,15 +60,22 @@ void define_faster_maths(Module& module) {
   }
 }
 
-void answer_reflection(CallInst& call) {
+void answer_reflection(CallInst& call, bool flushes) {
   StringRef question;
   getConstantStringInfo(call.getArgOperand(0)->stripPointerCasts(), question);
   const unsigned answer = StringSwitch<unsigned>(question)
                               .Case("__CUDA_ARCH", 750)
+                              .Case("__CUDA_FTZ", flushes)
                               .Cases({"__CUDA_PREC_SQRT", "__CUDA_PREC_DIV"}, 1)
                               .Default(0);
   call.replaceAllUsesWith(ConstantInt::get(call.getType(), answer));
   call.eraseFromParent();
+}
+
+/// PTX flushes only where it says so. Halves are normal as floats, so flushing cannot harm them.
+bool may_flush(StringRef instructions) {
+  return !instructions.contains("bf16") &&
+         (instructions.contains("ftz") || instructions.contains("f16"));
 }
 
 /// Gives a body to a function that the GPU's driver would supply, or that nothing does.
@@ -116,7 +124,7 @@ Error link_libdevice(Module& module, const std::string& path) {
   return Error::success();
 }
 
-void lower_device_calls(Module& module) {
+void lower_device_calls(Module& module, bool flushes) {
   SmallVector<CallInst*> calls;
   for (Function& function : module)
     for (Instruction& instruction : instructions(function))
@@ -127,7 +135,7 @@ void lower_device_calls(Module& module) {
     Value* callee = call->getCalledOperand();
     StringRef name = isa<Function>(callee) ? callee->getName() : "";
     if (name == "__nvvm_reflect" || name == "llvm.nvvm.reflect") {
-      answer_reflection(*call);
+      answer_reflection(*call, flushes);
       continue;
     }
     const auto* code = dyn_cast<InlineAsm>(callee);
@@ -140,6 +148,7 @@ void lower_device_calls(Module& module) {
         if (code && translate_texture_fetch(*code, function)) return;
         code ? ptx::translate_inline_asm(*code, function)
              : ptx::translate_intrinsic(name, function);
+        if (flushes && !may_flush(code ? code->getAsmString() : name)) keep_denormals(function);
       });
     redirect(*call, translation);
   }

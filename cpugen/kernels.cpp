@@ -79,6 +79,10 @@ DenseMap<const Function*, const Function*> pair_with_twins(ArrayRef<Function*> f
     if (const auto found = twins.lookup(signature);
         named.size() == 1 && found.size() == 1 && found[0]->arg_size() == named[0]->arg_size() + 1)
       pairs[named[0]] = found[0];
+  // A twin that was made from IR says whose it is.
+  for (const Function* twin : functions)
+    if (const Attribute kernel = twin->getFnAttribute("mekong-twin-of"); kernel.isValid())
+      pairs[twin->getParent()->getFunction(kernel.getValueAsString())] = twin;
   return pairs;
 }
 

@@ -10,8 +10,9 @@ namespace mekc::cpugen {
 /// Links the maths functions that the module calls. They are the ones that a GPU runs.
 Error link_libdevice(Module& module, const std::string& path);
 
-/// Replaces NVVM intrinsics, inline PTX and the device's system calls.
-void lower_device_calls(Module& module);
+/// Replaces NVVM intrinsics, inline PTX and the device's system calls. With `flushes`, the maths
+/// library flushes denormals.
+void lower_device_calls(Module& module, bool flushes);
 
 /// Gives a GPU's result to what LLVM leaves undefined and x86 does differently: oversized shifts,
 /// conversions out of range, and division by zero. Drops aliasing claims that programs often break.

@@ -2,22 +2,39 @@
 
 #include "cpugen/gang/schedule.h"
 #include "cpugen/traits.h"
+#include "cpugen/warps/exchanges.h"
 
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
 
 namespace mekc::cpugen {
 namespace {
 
+bool needs_meeting(const Instruction& instruction) {
+  return instruction.isVolatile() || warps::follows_meeting(instruction);
+}
+
+/// Sites are numbered within a function, so the scheduler must know who is inside a call.
+void count_call(Instruction& call) {
+  Builder before(&call), after(call.getNextNode());
+  call_service(before, "count_calls", before.getVoidTy(), {before.getInt32(1)});
+  call_service(after, "count_calls", after.getVoidTy(), {after.getInt32(-1)});
+}
+
 void add_scheduling_points(Function& function) {
-  const DominatorTree dominators(function);
-  const LoopInfo loops(dominators);
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  // With one latch, no thread starts its next turn while others are still in this one.
+  if (any_of(instructions(function), needs_meeting))
+    for (Loop* loop : to_vector(loops))
+      simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, false);
   for (const Loop* loop : loops.getLoopsInPreorder()) {
     const bool spins = may_spin(*loop, dominators);
     // Otherwise a thread that skips one turn's meeting would join it with its next turn.
     const bool in_step = any_of(loop->blocks(), [](const BasicBlock* block) {
       return any_of(*block, [](const Instruction& instruction) {
-        return instruction.isVolatile() || service_name(&instruction) == "converge";
+        return needs_meeting(instruction) || service_name(&instruction) == "converge";
       });
     });
     SmallVector<BasicBlock*> latches;
@@ -28,14 +45,16 @@ void add_scheduling_points(Function& function) {
       if (spins) call_service(b, "yield", b.getVoidTy(), {});
     }
   }
+  const bool exchanges = any_of(instructions(function), warps::follows_meeting);
   unsigned site = 0;
   for (const gang::Step& step : gang::order_steps(function, loops)) {
     if (!step.block) continue;
     for (Instruction& instruction : *step.block) {
       Builder b(&instruction);
-      Value* meeting = instruction.isVolatile() ? active_lanes(b) : &instruction;
+      Value* meeting = needs_meeting(instruction) ? active_lanes(b) : &instruction;
       if (service_name(meeting) == "converge")
         cast<CallInst>(meeting)->setArgOperand(0, b.getInt32(site++));
+      if (exchanges && calls_function(instruction)) count_call(instruction);
     }
   }
 }

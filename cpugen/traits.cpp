@@ -1,5 +1,7 @@
 #include "cpugen/traits.h"
 
+#include "cpugen/warps/exchanges.h"
+
 #include <llvm/Demangle/Demangle.h>
 
 namespace mekc::cpugen {
@@ -11,13 +13,67 @@ constexpr std::uint64_t service_stack_bytes = 64 << 10;
 constexpr std::uint64_t recursion_stack_bytes = 512 << 10;
 constexpr std::uint64_t spill_bytes_per_instruction = 16;
 
-bool polls(const Instruction& instruction) {
+/// Whether each turn of `loop` may find here what another thread has written meanwhile.
+bool polls(const Instruction& instruction, const Loop& loop) {
   if (instruction.use_empty()) return false;
   // One that expects what it last saw fails only when another thread has succeeded.
   if (const auto* exchange = dyn_cast<AtomicCmpXchgInst>(&instruction))
-    return !isa<PHINode>(exchange->getCompareOperand()) &&
-           !isa<CastInst>(exchange->getCompareOperand());
+    return !isa<PHINode, CastInst>(exchange->getCompareOperand()) ||
+           loop.isLoopInvariant(exchange->getCompareOperand());
   return instruction.isAtomic() || instruction.isVolatile();
+}
+
+bool reads_strongly(const Function& function) {
+  return any_of(instructions(function), [](const Instruction& instruction) {
+    return !instruction.use_empty() && (instruction.isAtomic() || instruction.isVolatile());
+  });
+}
+
+SmallVector<Function*> targets_of(const CallInst& call) {
+  if (Function* callee = call.getCalledFunction()) return {callee};
+  SmallVector<Function*> targets;
+  for (Function& function : *const_cast<Module*>(call.getModule()))
+    if (!function.isDeclaration() && function.hasAddressTaken() &&
+        function.getFunctionType() == call.getFunctionType())
+      targets.push_back(&function);
+  return targets;
+}
+
+/// Whether it rereads one place in each turn, and so is there to notice a change. After a fence,
+/// even a plain load does that.
+bool watches(const Instruction& instruction, const Loop& loop, bool has_fence) {
+  if (calls_function(instruction))
+    return !instruction.use_empty() && any_of(targets_of(cast<CallInst>(instruction)),
+                                              [](const auto* to) { return reads_strongly(*to); });
+  const bool reads = polls(instruction, loop) ||
+                     (has_fence && isa<LoadInst>(instruction) && !reads_parameter(instruction));
+  return reads && loop.isLoopInvariant(instruction.getOperand(0));
+}
+
+/// Whether the loop is too short for a search that another thread may call off.
+bool does_nothing_else(const Loop& loop) {
+  constexpr unsigned max_instructions = 24;
+  unsigned size = 0, accesses = 0;
+  for (const BasicBlock* block : loop.blocks()) {
+    size += block->size();
+    accesses += count_if(*block, IsaPred<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>);
+  }
+  return size <= max_instructions && accesses <= 1;
+}
+
+/// Whether some way out of the loop depends on a place that it watches.
+bool ends_on_change(const Loop& loop, ArrayRef<BasicBlock*> exiting) {
+  const bool has_fence = any_of(
+      loop.blocks(), [](const BasicBlock* block) { return any_of(*block, IsaPred<FenceInst>); });
+  SmallSetVector<const Value*, 16> slice;
+  for (const BasicBlock* block : exiting) slice.insert(block->getTerminator());
+  for (std::size_t index = 0; index < slice.size(); ++index) {
+    const auto* instruction = dyn_cast<Instruction>(slice[index]);
+    if (!instruction || !loop.contains(instruction)) continue;
+    if (watches(*instruction, loop, has_fence)) return true;
+    slice.insert_range(instruction->operand_values());
+  }
+  return false;
 }
 
 /// Whether the condition follows from the loop's own progress alone.
@@ -28,7 +84,7 @@ bool is_counted(const Loop& loop, const Value* condition) {
   for (std::size_t index = 0; index < slice.size(); ++index) {
     const auto* instruction = dyn_cast<Instruction>(slice[index]);
     if (!instruction || !loop.contains(instruction)) continue;
-    if (polls(*instruction)) return false;
+    if (polls(*instruction, loop)) return false;
     if (isa<PHINode>(instruction)) {
       if (instruction->getParent() != loop.getHeader()) return false;
       advances = true;
@@ -60,6 +116,7 @@ private:
     for (Instruction& instruction : instructions(function)) {
       traits_.stack_bytes += spill_bytes_per_instruction;
       traits_.uses_warps |= instruction.isVolatile();
+      traits_.exchanges |= warps::follows_meeting(instruction);
       traits_.counts_threads |= instruction.isAtomic();
       if (const auto* variable = dyn_cast<AllocaInst>(&instruction))
         traits_.stack_bytes += variable->getAllocationSize(function.getDataLayout())
@@ -71,10 +128,10 @@ private:
   }
 
   void visit(const CallInst& call) {
-    const Function* callee = call.getCalledFunction();
-    if (!callee) reach_targets_of(call);
-    if (!callee || (!callee->isDeclaration() && !is_maths_routine(*callee)))
+    if (calls_function(call)) {
+      reached_.insert_range(targets_of(call));
       traits_.calls_functions = traits_.counts_threads = true;
+    }
     if (const std::optional<StringRef> feature = unsupported_feature(&call)) refuse(feature->str());
     for (const unsigned axis : {0, 1, 2})
       traits_.reads_thread_index[axis] |= context_field(&call) == along(Field::thread, axis);
@@ -88,13 +145,6 @@ private:
     };
     traits_.waits |= service == "exit_thread" || service == "barrier_arrive" ||
                      (is_barrier(&call) && !all_of(call.args(), is_zero));
-  }
-
-  void reach_targets_of(const CallInst& call) {
-    for (Function& function : *const_cast<Module*>(call.getModule()))
-      if (!function.isDeclaration() && function.hasAddressTaken() &&
-          function.getFunctionType() == call.getFunctionType())
-        reached_.insert(&function);
   }
 
   void visit(Constant& constant) {
@@ -128,15 +178,27 @@ private:
 Traits traits_of(Function& thread) { return Collector().collect(thread); }
 
 bool may_spin(const Loop& loop, const DominatorTree& dominators) {
-  if (none_of(loop.blocks(), [](const BasicBlock* block) { return any_of(*block, polls); }))
-    return false;
   SmallVector<BasicBlock*> exiting;
   loop.getExitingBlocks(exiting);
+  const bool watches_memory = ends_on_change(loop, exiting);
+  // Such a loop waits even if it counts its turns, so as to give up at last.
+  if (watches_memory && does_nothing_else(loop)) return true;
+  if (!watches_memory && none_of(loop.blocks(), [&](const BasicBlock* block) {
+        return any_of(*block, [&](const Instruction& step) { return polls(step, loop); });
+      }))
+    return false;
   const BasicBlock* latch = loop.getLoopLatch();
   return !latch || none_of(exiting, [&](const BasicBlock* block) {
     const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
     return branch && dominators.dominates(block, latch) && is_counted(loop, branch->getCondition());
   });
+}
+
+bool calls_function(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  if (!call) return false;
+  const Function* callee = call->getCalledFunction();
+  return !callee || (!callee->isDeclaration() && !is_maths_routine(*callee));
 }
 
 bool is_maths_routine(const Function& function) {

@@ -14,6 +14,7 @@ struct Traits {
   bool has_barriers = false;
   bool uses_warps = false; ///< Warp operations, or volatile accesses that may rely on lockstep.
   bool waits = false;      ///< Spins on memory, or needs a fiber's scheduler for another reason.
+  bool exchanges = false;  ///< Threads of a warp may pass values through plain memory.
   bool has_loops = false;
   bool counts_threads = false;  ///< Two identical threads do more than one, as with atomics.
   bool calls_functions = false; ///< Other than maths routines.
@@ -23,6 +24,9 @@ Traits traits_of(Function& thread);
 
 /// Whether only another thread's write may end the loop.
 bool may_spin(const Loop& loop, const DominatorTree& dominators);
+
+/// Whether this calls a function that was not inlined, other than a maths routine.
+bool calls_function(const Instruction& instruction);
 
 /// Whether `function` is one of libdevice's, which depend on nothing but their arguments.
 bool is_maths_routine(const Function& function);

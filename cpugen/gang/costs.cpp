@@ -60,7 +60,7 @@ bool is_faster_in_one_lane(const Divergence& kernel) {
   return total.scalar * clear_gain < total.vector;
 }
 
-bool is_worth_vectorising(const Divergence& kernel) {
+bool is_worth_vectorising(const Divergence& kernel, bool exchanges) {
   constexpr unsigned affordable_lane_accesses = 1600, instructions_that_repay_one = 25;
   const unsigned scattered =
       count_if(instructions(kernel.function), [&](const Instruction& access) {
@@ -69,7 +69,7 @@ bool is_worth_vectorising(const Divergence& kernel) {
         const Shape shape = kernel.shapes.of(pointer);
         return shape.varying || std::abs(shape.stride) > accessed_bytes(access);
       });
-  return scattered * kernel.width <= affordable_lane_accesses ||
+  return scattered * kernel.width <= affordable_lane_accesses * (exchanges ? 2 : 1) ||
          scattered * instructions_that_repay_one <= kernel.function.getInstructionCount();
 }
 

@@ -10,6 +10,7 @@ bool is_faster_in_one_lane(const Divergence& kernel);
 
 /// Accesses that a gang makes lane by lane are no faster than in thread code, and far longer.
 /// Unrolled library kernels that are full of them would take many seconds to compile, for nothing.
-bool is_worth_vectorising(const Divergence& kernel);
+/// With `exchanges`, the alternative is fibers that keep meeting, which justifies more.
+bool is_worth_vectorising(const Divergence& kernel, bool exchanges);
 
 } // namespace mekc::cpugen::gang

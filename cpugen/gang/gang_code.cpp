@@ -5,6 +5,7 @@
 #include "cpugen/gang/prefetch.h"
 #include "cpugen/gang/prepare.h"
 #include "cpugen/gang/row_walks.h"
+#include "cpugen/warps/exchanges.h"
 
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -37,6 +38,10 @@ enum class Outcome { added, wants_one_lane, wants_fewer_rows, impossible };
 
 Outcome add_variant(KernelCode& code, Variant variant, const Target& target) {
   const unsigned width = variant.width;
+  // A flat gang spans rows, so it cannot follow one row through many blocks.
+  const std::uint64_t flags =
+      variant.fit == format::Fit::flat ? code.flags & ~std::uint64_t{format::streams} : code.flags;
+  const bool must_hold_warps = (flags & (format::needs_warps | format::exchanges)) != 0;
   ValueToValueMapTy copies;
   Function* body = CloneFunction(code.thread, copies);
   const scope_exit erase([&] { body->eraseFromParent(); });
@@ -45,23 +50,23 @@ Outcome add_variant(KernelCode& code, Variant variant, const Target& target) {
 
   std::int64_t walked_index_bytes = 0;
   if (width > 1) {
-    const Divergence kernel(*body, variant, code.flags);
-    if (!is_worth_vectorising(kernel)) return Outcome::impossible;
-    if (code.gangs.empty() && !(code.flags & format::needs_warps) && is_faster_in_one_lane(kernel))
+    const Divergence kernel(*body, variant, flags);
+    if (!is_worth_vectorising(kernel, (flags & format::exchanges) != 0)) return Outcome::impossible;
+    if (code.gangs.empty() && !must_hold_warps && is_faster_in_one_lane(kernel))
       return Outcome::wants_one_lane;
     const auto walks = find_row_walks(kernel);
     if (!walks.empty() && width > max_walked_rows && variant.fit == format::Fit::any_rows &&
-        !(code.flags & format::needs_warps))
+        !must_hold_warps)
       return Outcome::wants_fewer_rows;
-    add_prefetches(*body, kernel.loops, kernel.shapes, width,
-                   (code.flags & format::has_barriers) != 0);
-    walked_index_bytes = unroll_row_walks(walks, kernel.loops, target);
+    add_prefetches(*body, kernel.loops, kernel.shapes, width, (flags & format::has_barriers) != 0);
+    warps::protect_exchanges(
+        *body, [&] { walked_index_bytes = unroll_row_walks(walks, kernel.loops, target); });
     localise_addresses(*body, target);
   }
 
-  const Analysis kernel(*body, variant, code.flags);
+  const Analysis kernel(*body, variant, flags);
   if (kernel.schedule.separates_partners()) return Outcome::impossible;
-  code.gangs.push_back(write_gang_function(kernel, code.flags, target));
+  code.gangs.push_back(write_gang_function(kernel, flags, target));
   code.wrapping_bytes = std::min(code.wrapping_bytes, wrapping_bytes(kernel, walked_index_bytes));
   return Outcome::added;
 }

@@ -1,5 +1,7 @@
 #include "cpugen/gang/variants.h"
 
+#include "cpugen/warps/exchanges.h"
+
 namespace mekc::cpugen::gang {
 namespace {
 
@@ -77,6 +79,13 @@ SmallVector<Variant> variants_for(const Function& thread, const Traits& traits) 
       return {{format::warp_size}, {format::warp_size, Fit::flat}};
     return {{format::warp_size}};
   }
+  if (traits.exchanges) {
+    const Variant any{format::warp_size}, flat{format::warp_size, Fit::flat};
+    if (has_one_row && size <= small_instructions) return {any, any_row, likely_row};
+    if (!has_rows && !traits.reads_thread_index[2]) return {any};
+    if (size > small_tiled_instructions) return {flat};
+    return {any, flat};
+  }
   if (has_rows && traits.has_barriers && size <= small_tiled_instructions)
     return {{16}, {16, Fit::exact_rows, 16}, {32, Fit::exact_rows, 32}};
   if (size > small_instructions) return {{16}};
@@ -95,7 +104,7 @@ bool specialise(Function& function, Variant variant, const Target& target) {
   const std::size_t loops_before = loops_with_barriers(function);
   if (variant.fit == Fit::one_row && loops_before == 0) return false;
   for (CallInst* call : calls) assume_row_length(*call, variant);
-  target.run_passes(function, use_known_rows);
+  warps::protect_exchanges(function, [&] { target.run_passes(function, use_known_rows); });
   // One row's length matters where it counts the rounds, as in a tree.
   return variant.fit == Fit::exact_rows || loops_with_barriers(function) < loops_before;
 }

@@ -13,10 +13,7 @@ using format::Rounding;
 /// Applies `.ftz`, which concerns only single precision.
 Value* flushed(Operation& op, Value* x) {
   if (!op.has("ftz") || !x->getType()->isFloatTy() || op.has("approx")) return x;
-  Builder& b = op.b;
-  Value* tiny = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
-                                ConstantFP::get(x->getType(), 0x1p-126));
-  return b.CreateSelect(tiny, b.CreateCopySign(ConstantFP::get(x->getType(), 0), x), x);
+  return flush_to_zero(op.b, x);
 }
 
 Value* float_input(Operation& op, unsigned index, unsigned element) {

@@ -119,6 +119,14 @@ Value* directed_fma(Builder& b, Value* x, Value* y, Value* z, Rounding rounding)
                   rounding);
 }
 
+Value* flush_to_zero(Builder& b, Value* x) {
+  constexpr unsigned sign = 1U << 31, exponent = 255U << 23;
+  Value* bits = bits_of(b, x);
+  return b.CreateBitCast(
+      b.CreateSelect(b.CreateIsNull(b.CreateAnd(bits, exponent)), b.CreateAnd(bits, sign), bits),
+      x->getType());
+}
+
 Value* pack(Builder& b, ArrayRef<Value*> elements) {
   if (elements.size() == 1) return elements[0];
   const unsigned bits = elements[0]->getType()->getPrimitiveSizeInBits();

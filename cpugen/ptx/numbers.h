@@ -12,6 +12,8 @@ Value* unpack_float(Builder& b, Value* stored, NumberType type, unsigned index);
 Value* round_to(Builder& b, Value* value, NumberType type, format::Rounding rounding);
 /// `x * y + z` in single precision, without changing the processor's rounding mode.
 Value* directed_fma(Builder& b, Value* x, Value* y, Value* z, format::Rounding rounding);
+/// Turns a denormal `float` into a zero of its sign.
+Value* flush_to_zero(Builder& b, Value* x);
 /// Joins elements, the first in the lowest bits.
 Value* pack(Builder& b, ArrayRef<Value*> elements);
 

@@ -1,6 +1,7 @@
 #include "runtime/cpu_image/compiled_kernel.h"
 
 #include "runtime/cpu_image/fibers.h"
+#include "runtime/cpu_image/float_environment.h"
 
 #include <driver_types.h>
 #include <mekong/kernel_model.h>
@@ -21,17 +22,6 @@ constexpr std::size_t frame_budget = std::size_t{32} << 10;
 /// Prefetches run ahead by the work of about this many threads, which outlasts a cache miss.
 constexpr unsigned prefetched_threads = 1024;
 
-void select_block(format::Context& context, std::uint64_t number) {
-  const std::uint64_t row = number / context.grid_size[0];
-  context.block[0] = number % context.grid_size[0];
-  context.block[1] = row % context.grid_size[1];
-  context.block[2] = row / context.grid_size[1];
-}
-
-void clear_vote_counter(const format::Context& context) {
-  std::memset(context.shared, 0, format::vote_counter_bytes);
-}
-
 } // namespace
 
 CompiledKernel::CompiledKernel(const format::KernelEntry& entry, const ImageMemory& image)
@@ -46,11 +36,13 @@ CompiledKernel::CompiledKernel(const format::KernelEntry& entry, const ImageMemo
 
 std::optional<Fault> CompiledKernel::run_blocks(const Launch& launch, std::uint64_t first,
                                                 std::uint64_t end) const {
-  return run(launch, {first, end, false});
+  return run(launch, {first, end});
 }
 
-std::optional<Fault> CompiledKernel::run_cooperative(const Launch& launch) const {
-  return run(launch, {0, std::uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2], true});
+std::optional<Fault> CompiledKernel::run_supplied(const Launch& launch, BlockSupply& supply) const {
+  std::optional<Fault> fault = run(launch, {0, 0, &supply});
+  if (fault) supply.abandoned = true;
+  return fault;
 }
 
 std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) const try {
@@ -71,13 +63,16 @@ std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) co
   worker.image = &image_;
   worker.parameter_bytes = code_parameter_bytes_;
 
-  const format::GangCode* code = blocks.cooperative ? nullptr : choose_gang_code(launch);
+  const DeviceFloatEnvironment environment(has(format::flushes));
+  if (blocks.supply) return run_fibers(worker, context, *blocks.supply);
+  const format::GangCode* code = choose_gang_code(launch);
   if (!code &&
-      (blocks.cooperative || has(format::has_barriers | format::needs_warps | format::waits)))
-    return run_fibers(worker, context, blocks);
-  context.shared =
-      worker.shared.reserve(entry_.dynamic_shared_offset + launch.dynamic_shared_bytes);
-  clear_vote_counter(context);
+      has(format::has_barriers | format::needs_warps | format::waits | format::exchanges)) {
+    BlockSupply supply(blocks.first, blocks.end, false);
+    return run_fibers(worker, context, supply);
+  }
+  worker.block_memory = &worker.block_memories.front();
+  context.shared = worker.block_memory->shared_for(entry_, context);
   return code ? run_gangs(worker, context, blocks, *code) : run_threads(worker, context, blocks);
 } catch (const std::bad_alloc&) {
   return Fault{cudaErrorLaunchOutOfResources, "no memory for the stacks of the kernel's threads"};
@@ -86,6 +81,10 @@ std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) co
 const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) const {
   if (launch.checker || launch.largest_allocation >= entry_.wrapping_bytes) return nullptr;
   const unsigned row_length = launch.block[0];
+  const bool has_one_row = launch.block[1] * launch.block[2] == 1;
+  // Where rows repeat each other and run as one, the first warp stands for all.
+  const bool warps_lie_in_rows = row_length % format::warp_size == 0 || has_one_row ||
+                                 (has(format::ignores_y) && has(format::ignores_z));
   // Codes are listed from narrow to wide. Idle lanes cost more than narrow vectors do.
   const format::GangCode* chosen = nullptr;
   for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count)) {
@@ -93,9 +92,11 @@ const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) c
     if (code.row_length != 0 && code.row_length != row_length) continue;
     if (code.fit == format::Fit::exact_rows) return &code;
     if (code.fit == format::Fit::one_row) {
-      if (divides && launch.block[1] * launch.block[2] == 1) chosen = &code;
+      if (divides && has_one_row) chosen = &code;
     } else if (code.fit == format::Fit::flat) {
       if (!chosen) return &code;
+    } else if (has(format::exchanges) && !warps_lie_in_rows) {
+      continue;
     } else if (divides || (!has(format::needs_warps) && (!chosen || row_length > 4 * code.width))) {
       chosen = &code;
     }
@@ -116,23 +117,18 @@ const std::byte* CompiledKernel::parameters_for_code(Worker& worker, const Launc
   return packed;
 }
 
-std::array<unsigned, 2> CompiledKernel::distinct_rows(const format::Context& context) const {
-  return {has(format::ignores_y) ? 1 : context.block_size[1],
-          has(format::ignores_z) ? 1 : context.block_size[2]};
-}
-
 void CompiledKernel::list_gangs(Worker& worker, format::Context& context,
                                 const format::GangCode& code, unsigned block_count) const {
   const unsigned width = code.width;
   unsigned row_length = context.block_size[0];
-  auto [rows, layers] = distinct_rows(context);
+  auto [rows, layers] = distinct_rows(entry_, context);
   if (code.fit == format::Fit::flat)
     row_length *= std::exchange(rows, 1) * std::exchange(layers, 1);
   worker.gangs.clear();
   for (unsigned z = 0; z < layers; ++z)
     for (unsigned y = 0; y < rows; ++y)
       for (unsigned block = 0; block < block_count; ++block)
-        for (unsigned x = 0; x < (has(format::streams) ? 1 : row_length); x += width)
+        for (unsigned x = 0; x < (streams(code) ? 1 : row_length); x += width)
           worker.gangs.push_back({{x, y, z}, ~0U >> (32 - std::min(width, row_length - x)), block});
   context.gangs = worker.gangs.data();
   context.gang_count = worker.gangs.size();
@@ -147,7 +143,7 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
   const unsigned most_together = code.pauses && has(format::mixes_blocks)
                                      ? std::max<std::size_t>(1, frame_budget / block_frame_bytes)
                                      : 1;
-  const bool runs_whole_rows = has(format::streams) || !has(format::mixes_blocks);
+  const bool runs_whole_rows = streams(code) || !has(format::mixes_blocks);
   std::byte* frames = worker.frames.reserve(block_frame_bytes * most_together);
   worker.deferred_atomics.clear();
   context.deferred_atomics = worker.deferred_atomics.table();
@@ -172,7 +168,7 @@ std::optional<Fault> CompiledKernel::run_gangs(Worker& worker, format::Context& 
 
 std::optional<Fault> CompiledKernel::run_threads(Worker& worker, format::Context& context,
                                                  Blocks blocks) const {
-  const std::array<unsigned, 2> rows = distinct_rows(context);
+  const std::array<unsigned, 2> rows = distinct_rows(entry_, context);
   return worker.run(base_stack_bytes + entry_.stack_bytes, [&] {
     auto& [x, y, z] = context.thread;
     for (std::uint64_t number = blocks.first; number < blocks.end; ++number) {
@@ -184,30 +180,11 @@ std::optional<Fault> CompiledKernel::run_threads(Worker& worker, format::Context
   });
 }
 
-std::optional<Fault> CompiledKernel::run_fibers(Worker& worker, format::Context& context,
-                                                Blocks blocks) const {
-  constexpr std::size_t page = 4096;
-  const std::size_t together = blocks.cooperative ? blocks.end - blocks.first : 1;
-  const std::size_t shared_stride =
-      (entry_.dynamic_shared_offset + context.dynamic_shared_bytes + page - 1) / page * page;
-  // The grid's workspace lies behind the shared memories, where the checker ignores it.
-  std::byte* shared = worker.shared.reserve(shared_stride * together + page);
-  if (blocks.cooperative)
-    context.grid_workspace = std::memset(shared + shared_stride * together, 0, page);
-
-  FiberScheduler scheduler(worker, entry_, context, together);
+std::optional<Fault> CompiledKernel::run_fibers(Worker& worker, const format::Context& context,
+                                                BlockSupply& supply) const {
+  FiberScheduler scheduler(worker, entry_, context, supply, needed_residents_);
   worker.scheduler = &scheduler;
-  return worker.run(base_stack_bytes, [&] {
-    for (std::uint64_t number = blocks.first; number < blocks.end;) {
-      for (std::size_t place = 0; place < together; ++place) {
-        select_block(context, number++);
-        context.shared = shared + place * shared_stride;
-        clear_vote_counter(context);
-        scheduler.start_block(place, context);
-      }
-      scheduler.run();
-    }
-  });
+  return worker.run(base_stack_bytes, [&] { scheduler.run(); });
 }
 
 } // namespace mekong::cpu

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -52,6 +53,33 @@ struct Fault {
   std::string message;
 };
 
+/// Hands out the blocks of one launch, in order, to the host threads that run them together.
+class BlockSupply {
+public:
+  BlockSupply(std::uint64_t first, std::uint64_t end, bool cooperative)
+      : next_(first), end_(end), cooperative_(cooperative) {}
+
+  std::optional<std::uint64_t> take() {
+    const std::uint64_t number = next_++;
+    return number < end_ ? std::optional(number) : std::nullopt;
+  }
+  bool is_empty() const { return next_ >= end_; }
+  /// Where cooperative groups counts the arrivals at a grid's barrier. Null in other launches.
+  void* grid_workspace() { return cooperative_ ? workspace_.data() : nullptr; }
+
+  static constexpr std::size_t workspace_bytes = 64;
+  /// Set after a fault, since the other blocks might wait for the failed one for ever.
+  std::atomic<bool> abandoned = false;
+  /// How many are resident beyond what the program was promised.
+  std::atomic<std::size_t> extra_warps = 0;
+
+private:
+  std::atomic<std::uint64_t> next_;
+  std::uint64_t end_;
+  bool cooperative_;
+  alignas(64) std::array<std::byte, workspace_bytes> workspace_{};
+};
+
 class Kernel {
 public:
   virtual ~Kernel() = default;
@@ -62,11 +90,22 @@ public:
   /// Names the feature that only a GPU has, or is empty if the kernel can run here.
   virtual std::string_view unsupported_feature() const = 0;
 
-  /// Runs blocks [first, end), numbered with x fastest. Many threads may call it at once.
+  /// Whether a block may wait for another, or for the host.
+  virtual bool may_wait() const = 0;
+
+  /// Runs blocks [first, end), numbered with x fastest, which may wait only for each other. Many
+  /// threads may call it at once.
   virtual std::optional<Fault> run_blocks(const Launch& launch, std::uint64_t first,
                                           std::uint64_t end) const = 0;
-  /// Runs a cooperative launch: every block is alive at once, so that the grid can synchronise.
-  virtual std::optional<Fault> run_cooperative(const Launch& launch) const = 0;
+  /// Runs blocks until the supply is empty. They may wait for any block of that supply. Each
+  /// thread that calls this keeps at least as many alive at once as a multiprocessor would.
+  virtual std::optional<Fault> run_supplied(const Launch& launch, BlockSupply& supply) const = 0;
+
+  /// Runs a whole cooperative launch on the calling thread.
+  std::optional<Fault> run_cooperative(const Launch& launch) const {
+    BlockSupply supply(0, std::uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2], true);
+    return run_supplied(launch, supply);
+  }
 };
 
 /// One loaded instance of an image, with `__device__` and `__constant__` variables of its own.

@@ -16,54 +16,101 @@ constexpr std::size_t stack_stagger = 320;
 } // namespace
 
 FiberScheduler::FiberScheduler(Worker& worker, const format::KernelEntry& kernel,
-                               const format::Context& context, std::size_t block_count)
-    : worker_(worker), kernel_(kernel),
-      threads_per_block_(context.block_size[0] * context.block_size[1] * context.block_size[2]),
+                               const format::Context& context, BlockSupply& supply,
+                               std::atomic<std::size_t>& known_need)
+    : worker_(worker), kernel_(kernel), launch_(context), supply_(supply),
+      rows_(distinct_rows(kernel, context)),
+      threads_per_block_(context.block_size[0] * rows_[0] * rows_[1]),
       stack_stride_(kernel.stack_bytes + stack_stagger),
-      stacks_(worker.fiber_stacks.reserve(stack_stride_ * threads_per_block_ * block_count)),
-      fibers_(threads_per_block_ * block_count), blocks_(block_count) {}
+      residency_(supply, threads_per_block_, known_need) {
+  launch_.grid_workspace = supply.grid_workspace();
+}
 
-void FiberScheduler::start_block(std::size_t place, const format::Context& context) {
+FiberScheduler::~FiberScheduler() {
+  while (worker_.block_memories.size() > residency_.promised_blocks())
+    worker_.block_memories.pop_back();
+}
+
+FiberScheduler::Block* FiberScheduler::vacant_block() try {
+  if (!vacant_.empty()) return vacant_.back();
+  if (blocks_.size() == worker_.block_memories.size()) worker_.block_memories.emplace_back();
+  BlockMemory& memory = worker_.block_memories[blocks_.size()];
+  memory.shared_for(kernel_, launch_);
+  memory.fiber_stacks.reserve(stack_stride_ * threads_per_block_);
+  resident_.reserve(blocks_.size() + 1);
+  vacant_.reserve(blocks_.size() + 1);
+  blocks_.push_back({&memory, std::vector<Fiber>(threads_per_block_)});
+  return vacant_.emplace_back(&blocks_.back());
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
+void FiberScheduler::admit(std::size_t count) {
+  for (; count > 0 && !supply_.is_empty(); --count) {
+    Block* block = vacant_block();
+    if (!block && resident_.size() < residency_.promised_blocks())
+      worker_.fail(cudaErrorLaunchOutOfResources,
+                   "no memory for the stacks of the kernel's threads");
+    const std::optional<std::uint64_t> number = block ? supply_.take() : std::nullopt;
+    if (!number) return;
+    vacant_.pop_back();
+    resident_.push_back(block);
+    start_block(*block, *number);
+  }
+}
+
+void FiberScheduler::start_block(Block& block, std::uint64_t number) {
   const auto enter = [](fcontext::transfer_t from) {
     auto& self = *static_cast<FiberScheduler*>(from.data);
     self.scheduler_ = from.fctx;
     self.kernel_.run_thread(self.running_->context.parameters);
     self.exit_thread();
   };
-  const std::size_t first = place * threads_per_block_;
-  Block& block = blocks_[place];
-  block = {std::span(fibers_).subspan(first, threads_per_block_), threads_per_block_};
+  format::Context context = launch_;
+  select_block(context, number);
+  context.shared = block.memory->shared_for(kernel_, context);
+  std::byte* stacks = block.memory->fiber_stacks.reserve(stack_stride_ * threads_per_block_);
+  block.alive = threads_per_block_;
+  block.arrived = block.expected = {};
   for (unsigned index = 0; index < threads_per_block_; ++index) {
     Fiber& fiber = block.fibers[index];
-    std::byte* top = stacks_ + (first + index + 1) * stack_stride_;
+    std::byte* top = stacks + (index + 1) * stack_stride_;
     fiber.resume = fcontext::make_fcontext(top, stack_stride_, enter);
     fiber.state = State::ready;
     fiber.lane = index % format::warp_size;
+    fiber.depth = 0;
     fiber.block = &block;
     fiber.context = context;
     const unsigned row = index / context.block_size[0];
     fiber.context.thread[0] = index % context.block_size[0];
-    fiber.context.thread[1] = row % context.block_size[1];
-    fiber.context.thread[2] = row / context.block_size[1];
+    fiber.context.thread[1] = row % rows_[0];
+    fiber.context.thread[2] = row / rows_[0];
   }
 }
 
 void FiberScheduler::run() {
-  for (bool alive = true; alive;) {
-    alive = false;
-    bool progress = false;
-    for (Block& block : blocks_) {
-      if (block.alive == 0) continue;
-      for (std::size_t first = 0; first < threads_per_block_; first += format::warp_size)
-        progress |= run_warp(block.fibers.subspan(
-            first, std::min<std::size_t>(format::warp_size, threads_per_block_ - first)));
-      progress |= release_barriers(block);
-      alive |= block.alive != 0;
+  while (!supply_.abandoned) {
+    admit(residency_.blocks_to_admit(resident_.size(), spun_, thread_ended_));
+    if (resident_.empty()) return;
+    spun_ = thread_ended_ = false;
+    for (Block* block : resident_) {
+      run_block(*block);
+      if (block->alive == 0) vacant_.push_back(block);
     }
-    if (alive && !progress)
-      worker_.fail(cudaErrorLaunchFailure,
-                   "deadlock: threads wait at a barrier or warp operation that others never reach");
+    std::erase_if(resident_, [](const Block* block) { return block->alive == 0; });
   }
+}
+
+void FiberScheduler::run_block(Block& block) {
+  worker_.block_memory = block.memory;
+  bool progress = false;
+  for (std::size_t first = 0; first < threads_per_block_; first += format::warp_size)
+    progress |= run_warp(
+        std::span(block.fibers)
+            .subspan(first, std::min<std::size_t>(format::warp_size, threads_per_block_ - first)));
+  if (!release_barriers(block) && !progress)
+    worker_.fail(cudaErrorLaunchFailure,
+                 "deadlock: threads wait at a barrier or warp operation that others never reach");
 }
 
 bool FiberScheduler::run_warp(std::span<Fiber> warp) {
@@ -108,11 +155,13 @@ bool FiberScheduler::release_exchanges(std::span<Fiber> warp) {
 }
 
 bool FiberScheduler::release_lowest_site(std::span<Fiber> warp) {
-  std::uint32_t site = std::numeric_limits<std::uint32_t>::max(), present = 0;
+  std::uint64_t first = std::numeric_limits<std::uint64_t>::max();
+  std::uint32_t present = 0;
   for (const Fiber& fiber : warp) {
-    if (fiber.state != State::converging || fiber.key > site) continue;
-    present = (fiber.key == site ? present : 0) | 1U << fiber.lane;
-    site = fiber.key;
+    const std::uint64_t turn = std::uint64_t{~fiber.depth} << 32 | fiber.key;
+    if (fiber.state != State::converging || turn > first) continue;
+    present = (turn == first ? present : 0) | 1U << fiber.lane;
+    first = turn;
   }
   for (Fiber& fiber : warp) {
     if (!(present >> fiber.lane & 1)) continue;
@@ -161,6 +210,7 @@ FiberScheduler::Meeting FiberScheduler::exchange(std::uint32_t lanes, std::uint6
 }
 
 std::uint32_t FiberScheduler::converge(std::uint32_t site) {
+  if (running_->block->alive == 1) return 1U << running_->lane;
   suspend(State::converging, site);
   return running_->meeting.lanes;
 }
@@ -170,11 +220,13 @@ void FiberScheduler::yield() {
   constexpr unsigned yields_per_system_call = 4096;
   thread_local unsigned yields = 0;
   if (++yields % yields_per_system_call == 0) std::this_thread::yield();
+  spun_ = true;
   suspend(State::yielded, 0);
 }
 
 void FiberScheduler::exit_thread() {
   --running_->block->alive;
+  thread_ended_ = true;
   suspend(State::done, 0);
   __builtin_unreachable();
 }

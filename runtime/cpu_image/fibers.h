@@ -1,6 +1,7 @@
 // Runs each device thread as a fiber: slow, but right for any pattern of synchronisation.
 #pragma once
 
+#include "runtime/cpu_image/residency.h"
 #include "runtime/cpu_image/worker.h"
 
 #include <array>
@@ -16,13 +17,14 @@ public:
     const std::uint64_t* values;
   };
 
-  /// Makes room for `block_count` blocks of the shape in `context`, all alive at once.
+  /// `context` describes the launch. For `known_need`, see `Residency`.
   FiberScheduler(Worker& worker, const format::KernelEntry& kernel, const format::Context& context,
-                 std::size_t block_count);
+                 BlockSupply& supply, std::atomic<std::size_t>& known_need);
+  FiberScheduler(const FiberScheduler&) = delete;
+  FiberScheduler& operator=(const FiberScheduler&) = delete;
+  ~FiberScheduler();
 
-  /// Makes the threads of the block that `context` describes ready to run, in the given place.
-  void start_block(std::size_t place, const format::Context& context);
-  /// Returns when all started blocks have finished. A deadlock fails the worker.
+  /// Runs blocks until the supply is empty. A deadlock fails the worker.
   void run();
 
   // The running fiber calls these.
@@ -32,8 +34,10 @@ public:
   /// Waits for the live threads among `lanes` of this warp.
   Meeting exchange(std::uint32_t lanes, std::uint64_t value);
   /// Waits until the whole warp is waiting, and returns the lanes that are at the same `site`.
-  /// Lower sites go first, which imitates the lockstep of a warp.
+  /// Threads in deeper calls go first, and then lower sites, which imitates a warp's lockstep.
   std::uint32_t converge(std::uint32_t site);
+  /// Adds to the depth of the thread's calls.
+  void count_calls(int change) { running_->depth += change; }
   /// Lets other threads run.
   void yield();
   [[noreturn]] void exit_thread();
@@ -47,7 +51,7 @@ private:
   struct Fiber {
     boost::context::detail::fcontext_t resume;
     State state;
-    unsigned lane;
+    unsigned lane, depth;
     std::uint32_t key; ///< The barrier, lanes or site that it waits for.
     std::uint64_t value;
     Meeting meeting;
@@ -55,11 +59,18 @@ private:
     format::Context context;
   };
   struct Block {
-    std::span<Fiber> fibers;
+    BlockMemory* memory = nullptr;
+    std::vector<Fiber> fibers;
     std::size_t alive = 0;
     std::array<unsigned, barrier_count> arrived{}, expected{};
   };
 
+  /// A place with memory for one more block. Null if there is no memory.
+  Block* vacant_block();
+  /// Starts up to `count` blocks from the supply.
+  void admit(std::size_t count);
+  void start_block(Block& block, std::uint64_t number);
+  void run_block(Block& block);
   void suspend(State state, std::uint32_t key);
   bool run_warp(std::span<Fiber> warp);
   bool release_exchanges(std::span<Fiber> warp);
@@ -68,10 +79,14 @@ private:
 
   Worker& worker_;
   const format::KernelEntry& kernel_;
+  format::Context launch_;
+  BlockSupply& supply_;
+  std::array<unsigned, 2> rows_; ///< And layers.
   std::size_t threads_per_block_, stack_stride_;
-  std::byte* stacks_;
-  std::vector<Fiber> fibers_;
-  std::vector<Block> blocks_;
+  Residency residency_;
+  std::deque<Block> blocks_;
+  std::vector<Block*> resident_, vacant_;
+  bool spun_ = false, thread_ended_ = false; ///< In this pass over the resident blocks.
   Fiber* running_ = nullptr;
   boost::context::detail::fcontext_t scheduler_ = nullptr;
   /// Released threads run before any other warp does, so one buffer serves all.

@@ -7,7 +7,7 @@
 
 namespace mekong::cpu::format {
 
-constexpr std::uint64_t version = 4;
+constexpr std::uint64_t version = 5;
 constexpr const char* table_symbol = "mekong_cpu_image";
 constexpr unsigned warp_size = 32;
 /// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
@@ -87,13 +87,15 @@ struct GangCode {
 
 enum KernelFlag : std::uint64_t {
   has_barriers = 1,
-  needs_warps = 2,   ///< Gangs must be whole warps.
-  waits = 4,         ///< A thread may wait for any other one of the grid.
-  streams = 8,       ///< Gang code runs row by row through a range of blocks.
-  ignores_y = 16,    ///< Threads that differ only in y cannot be told apart, so one runs for all.
-  ignores_z = 32,    ///< Likewise for z.
-  mixes_blocks = 64, ///< Blocks have no state of their own, so several may run together.
-  runs_as_twin = 128 ///< The code is the twin's: it wants a partition before the parameters.
+  needs_warps = 2,    ///< Gangs must be whole warps.
+  waits = 4,          ///< A thread may wait for any other one of the grid.
+  streams = 8,        ///< Gang code runs row by row through a range of blocks.
+  ignores_y = 16,     ///< Threads that differ only in y cannot be told apart, so one runs for all.
+  ignores_z = 32,     ///< Likewise for z.
+  mixes_blocks = 64,  ///< Blocks have no state of their own, so several may run together.
+  runs_as_twin = 128, ///< The code is the twin's: it wants a partition before the parameters.
+  exchanges = 256, ///< Threads of a warp may pass values through memory, so no gang may cut a warp.
+  flushes = 512    ///< The processor must flush denormals to zero.
 };
 
 struct Parameter {

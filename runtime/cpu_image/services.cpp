@@ -24,6 +24,7 @@ const format::Context* context() { return Worker::current().context; }
 void barrier(unsigned id, unsigned threads) { scheduler().barrier(id, threads, true); }
 void barrier_arrive(unsigned id, unsigned threads) { scheduler().barrier(id, threads, false); }
 std::uint32_t converge(std::uint32_t site) { return scheduler().converge(site); }
+void count_calls(std::int32_t change) { scheduler().count_calls(change); }
 void yield() { scheduler().yield(); }
 void exit_thread() { scheduler().exit_thread(); }
 
@@ -109,7 +110,9 @@ void defer_atomic(format::DeferredAtomic* entry, std::uint64_t tag, std::uint64_
 
 void apply_atomics() { Worker::current().deferred_atomics.apply_all(); }
 
-std::uint32_t is_shared(const void* address) { return Worker::current().shared.contains(address); }
+std::uint32_t is_shared(const void* address) {
+  return Worker::current().block_memory->shared.contains(address);
+}
 
 std::uint32_t is_global(const void* address) {
   const Worker& worker = Worker::current();
@@ -179,6 +182,7 @@ void* find_service(std::string_view name) {
       {"check_access", erased(check_access)},
       {"context", erased(context)},
       {"converge", erased(converge)},
+      {"count_calls", erased(count_calls)},
       {"defer_atomic", erased(defer_atomic)},
       {"exit_thread", erased(exit_thread)},
       {"fetch_texel", erased(fetch_texel)},

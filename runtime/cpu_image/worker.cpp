@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace mekong::cpu {
@@ -25,6 +26,13 @@ pthread_key_t worker_key() {
 }
 
 } // namespace
+
+std::byte* BlockMemory::shared_for(const format::KernelEntry& kernel,
+                                   const format::Context& context) {
+  std::byte* memory = shared.reserve(kernel.dynamic_shared_offset + context.dynamic_shared_bytes);
+  std::memset(memory, 0, format::vote_counter_bytes);
+  return memory;
+}
 
 Worker& Worker::current() {
   auto* worker = static_cast<Worker*>(pthread_getspecific(worker_key()));
@@ -65,8 +73,11 @@ void Worker::fail(int cuda_error, const char* message) {
 }
 
 bool Worker::is_global(const void* address) const {
-  if (shared.contains(address) || stack_.contains(address) || fiber_stacks.contains(address) ||
-      lies_within(address, context->parameters, parameter_bytes))
+  if (block_memory->shared.contains(address) || stack_.contains(address) ||
+      block_memory->fiber_stacks.contains(address) ||
+      lies_within(address, context->parameters, parameter_bytes) ||
+      (context->grid_workspace &&
+       lies_within(address, context->grid_workspace, BlockSupply::workspace_bytes)))
     return false;
   if (!lies_within(address, image->mapped.data(), image->mapped.size())) return true;
   return std::ranges::any_of(image->variables, [&](const format::VariableEntry& variable) {

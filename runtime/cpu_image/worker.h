@@ -7,6 +7,7 @@
 
 #include <boost/context/detail/fcontext.hpp>
 
+#include <deque>
 #include <vector>
 
 namespace mekong::cpu {
@@ -18,6 +19,29 @@ struct ImageMemory {
   std::span<const std::byte> mapped;
   std::span<const format::VariableEntry> variables;
 };
+
+/// What one resident block needs.
+struct BlockMemory {
+  Mapping shared, fiber_stacks;
+
+  /// Shared memory as a block must find it when it starts. Throws std::bad_alloc.
+  std::byte* shared_for(const format::KernelEntry& kernel, const format::Context& context);
+};
+
+/// Sets the context's block index. Blocks are numbered with x fastest.
+inline void select_block(format::Context& context, std::uint64_t number) {
+  const std::uint64_t row = number / context.grid_size[0];
+  context.block[0] = number % context.grid_size[0];
+  context.block[1] = row % context.grid_size[1];
+  context.block[2] = row / context.grid_size[1];
+}
+
+/// The rows and layers of a block that have to run.
+inline std::array<unsigned, 2> distinct_rows(const format::KernelEntry& kernel,
+                                             const format::Context& context) {
+  return {kernel.flags & format::ignores_y ? 1 : context.block_size[1],
+          kernel.flags & format::ignores_z ? 1 : context.block_size[2]};
+}
 
 class Worker {
 public:
@@ -34,17 +58,20 @@ public:
   /// Ends `run`. No destructors run on the abandoned stacks.
   [[noreturn]] void fail(int cuda_error, const char* message);
 
-  /// False for shared memory, local memory, parameters and the image's private constants.
+  /// False for shared memory, local memory, parameters, the grid's workspace and the image's
+  /// private constants.
   bool is_global(const void* address) const;
 
   const format::Context* context = nullptr; ///< Of the running thread or gang.
   FiberScheduler* scheduler = nullptr;      ///< Null unless threads run as fibers.
+  BlockMemory* block_memory = nullptr;      ///< Of the running block.
   AccessChecker* checker = nullptr;
   const ImageMemory* image = nullptr;
   std::size_t parameter_bytes = 0;
 
   // Kept from launch to launch, because fresh pages are slow.
-  Mapping shared, frames, fiber_stacks, twin_parameters;
+  std::deque<BlockMemory> block_memories{1};
+  Mapping frames, twin_parameters;
   std::vector<format::Gang> gangs;
   DeferredAtomics deferred_atomics;
 

@@ -5,7 +5,9 @@
 #include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/support/error.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +28,14 @@ constexpr Offset arena_margin = 64 << 20;
 void prefer_huge_pages(Address begin, Address end) {
   const Offset first = round_up(begin, huge_page_bytes), last = round_down(end, huge_page_bytes);
   if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+}
+
+/// The C library reserves 64 MiB of addresses for each thread that allocates, which on many cores
+/// would use up a limited address space.
+void share_heaps_if_addresses_are_limited() {
+  constexpr int shared_heaps = 4;
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    mallopt(M_ARENA_MAX, shared_heaps);
 }
 
 /// Round figures for gang code on a recent core, with all devices busy.
@@ -82,7 +92,7 @@ public:
                 .compute_capability = 75,
                 .max_shared_bytes = 227 << 10,
                 .memory_is_host_memory = true},
-        speed_(speed_of(cores)), queue_(cores, faults) {}
+        speed_(speed_of(cores)), cores_(cores), faults_(faults), queue_(cores, faults) {}
 
   ~CpuDevice() override {
     queue_.wait(queue_.mark().ticket);
@@ -146,10 +156,15 @@ public:
   // Copies and kernels need the same cores, so a second queue would overlap nothing.
   Queue& compute_queue() override { return queue_; }
   Queue& copy_queue() override { return queue_; }
+  std::unique_ptr<Queue> open_queue(int, bool) override {
+    return std::make_unique<CpuQueue>(cores_, faults_);
+  }
 
 private:
   DeviceTraits traits_;
   DeviceSpeed speed_;
+  Cores cores_;
+  FaultLatch& faults_;
   void* mapping_ = nullptr;
   Offset mapping_bytes_ = 0;
   Address arena_ = 0;
@@ -159,6 +174,7 @@ private:
 } // namespace
 
 std::unique_ptr<Device> open_device(const Cores& cores, Offset memory_bytes, FaultLatch& faults) {
+  share_heaps_if_addresses_are_limited();
   return std::make_unique<CpuDevice>(cores, memory_bytes, faults);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/devices/cpu/cpu_queue.h"
 
+#include "runtime/cpu_image/float_environment.h"
 #include "runtime/devices/cpu/cpu_changes.h"
 #include "runtime/devices/cpu/cpu_function.h"
 #include "runtime/devices/cpu/limit_checker.h"
@@ -10,8 +11,6 @@
 namespace mekong::cpu {
 namespace {
 
-/// How far the program may run ahead of the device.
-constexpr std::size_t ring_size = 1024;
 /// Less than this is copied sooner than another thread can wake.
 constexpr Offset small_move_bytes = 32 << 10;
 /// The unit in which a large copy is shared among threads.
@@ -22,21 +21,20 @@ constexpr std::uint64_t rows_to_share_evenly = 8;
 } // namespace
 
 CpuQueue::CpuQueue(const Cores& cores, FaultLatch& faults)
-    : faults_(faults), team_(cores), ring_(ring_size), server_([this, cores] {
+    : faults_(faults), team_(cores), server_([this, cores] {
         stay_on(cores);
+        const DeviceFloatEnvironment environment;
         serve();
       }) {}
 
 CpuQueue::~CpuQueue() {
   next_task(Task::Kind::stop);
-  submitted_.advance();
+  tasks_.submit();
   server_.join();
 }
 
 CpuQueue::Task& CpuQueue::next_task(Task::Kind kind) {
-  const std::uint64_t position = submitted_.value();
-  if (position - finished_.value() == ring_size) finished_.wait_for(position - ring_size / 2);
-  Task& task = ring_[position % ring_size];
+  Task& task = tasks_.vacant();
   task.kind = kind;
   return task;
 }
@@ -53,7 +51,7 @@ void CpuQueue::launch(const GridLaunch& launch) {
   task.launch = {launch.grid, launch.block, launch.dynamic_shared_bytes, packed};
   task.launch.largest_allocation = launch.largest_allocation;
   task.limits = launch.limits;
-  submitted_.advance();
+  tasks_.submit();
 }
 
 void CpuQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
@@ -76,20 +74,20 @@ void CpuQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> bo
 void CpuQueue::submit_move(Task& task) {
   Offset bytes = 0;
   for (const BoxCopy& box : task.boxes) bytes += box.shape.bytes();
-  if (bytes <= small_move_bytes && reached(submitted_.value()))
+  if (bytes <= small_move_bytes && reached(tasks_.submitted()))
     run_move(task);
   else
-    submitted_.advance();
+    tasks_.submit();
 }
 
 void CpuQueue::call(std::function<void()> function) {
   next_task(Task::Kind::call).function = std::move(function);
-  submitted_.advance();
+  tasks_.submit();
 }
 
 void CpuQueue::stamp(std::function<void(Instant)> note) {
   next_task(Task::Kind::stamp).note = std::move(note);
-  submitted_.advance();
+  tasks_.submit();
 }
 
 template <class Step>
@@ -118,13 +116,12 @@ void CpuQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrive
 void CpuQueue::await_foreign(Fence fence) {
   if (fence.queue->reached(fence.ticket)) return;
   next_task(Task::Kind::await).fence = fence;
-  submitted_.advance();
+  tasks_.submit();
 }
 
 void CpuQueue::serve() {
-  for (std::uint64_t position = 0;; ++position) {
-    submitted_.wait_for(position + 1);
-    Task& task = ring_[position % ring_size];
+  for (;;) {
+    Task& task = tasks_.take();
     switch (task.kind) {
     case Task::Kind::launch:
     case Task::Kind::cooperative_launch:
@@ -148,7 +145,7 @@ void CpuQueue::serve() {
     case Task::Kind::stop:
       return;
     }
-    finished_.advance();
+    tasks_.finish();
   }
 }
 
@@ -158,16 +155,24 @@ void CpuQueue::run_kernel(const Task& task) {
   if (task.limits) launch.checker = &checker.emplace(*task.limits, faults_);
   const auto [x, y, z] = task.launch.grid;
   const std::uint64_t rows = std::uint64_t{y} * z;
+  const auto raise = [&](const std::optional<Fault>& fault) {
+    if (fault) faults_.raise(static_cast<cudaError_t>(fault->cuda_error), fault->message);
+  };
+  if (const bool cooperative = task.kind == Task::Kind::cooperative_launch;
+      cooperative || task.kernel->may_wait()) {
+    BlockSupply supply(0, rows * x, cooperative);
+    const auto draw = [&](std::uint64_t, std::uint64_t) {
+      if (faults_.code() == cudaSuccess) raise(task.kernel->run_supplied(launch, supply));
+    };
+    return team_.run(std::min(team_.size(), rows * x), std::ref(draw));
+  }
   // Blocks that are neighbours along x go through memory together.
   const std::uint64_t unit = rows >= rows_to_share_evenly * team_.size() && x > 0 ? x : 1;
   const auto run = [&](std::uint64_t first, std::uint64_t end) {
-    if (faults_.code() != cudaSuccess) return;
-    const std::optional<Fault> fault =
-        task.kind == Task::Kind::launch ? task.kernel->run_blocks(launch, first * unit, end * unit)
-                                        : task.kernel->run_cooperative(launch);
-    if (fault) faults_.raise(static_cast<cudaError_t>(fault->cuda_error), fault->message);
+    if (faults_.code() == cudaSuccess)
+      raise(task.kernel->run_blocks(launch, first * unit, end * unit));
   };
-  team_.run(task.kind == Task::Kind::launch ? rows * x / unit : 1, std::ref(run));
+  team_.run(rows * x / unit, std::ref(run));
 }
 
 void CpuQueue::run_move(const Task& task) {

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "runtime/cpu_image/cpu_image.h"
+#include "runtime/devices/cpu/task_ring.h"
 #include "runtime/devices/cpu/team.h"
 #include "runtime/devices/device.h"
 
 namespace mekong::cpu {
 
-/// Both ends of its copies must be in this process's memory.
+/// Both ends of its copies must be in this process's memory. Only its destructor waits for its
+/// threads, so a process can exit while a queue that it has not destroyed is still at work.
 class CpuQueue final : public Queue {
 public:
   CpuQueue(const Cores& cores, FaultLatch& faults);
@@ -24,16 +26,15 @@ public:
   void pack_changes(const Changes& changes) override;
   void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
 
-  Fence mark() override { return {this, submitted_.value()}; }
-  bool reached(std::uint64_t ticket) override { return finished_.value() >= ticket; }
-  void wait(std::uint64_t ticket) override { finished_.wait_for(ticket); }
+  Fence mark() override { return {this, tasks_.submitted()}; }
+  bool reached(std::uint64_t ticket) override { return tasks_.finished().value() >= ticket; }
+  void wait(std::uint64_t ticket) override { tasks_.finished().wait_for(ticket); }
 
 private:
   struct alignas(64) ParameterLine {
     std::byte bytes[64];
   };
 
-  /// Slots are reused with their vectors, so that a steady stream of work allocates nothing.
   struct Task {
     enum class Kind { launch, cooperative_launch, copy, fill, call, stamp, await, stop } kind{};
     const Kernel* kernel = nullptr;
@@ -59,8 +60,7 @@ private:
 
   FaultLatch& faults_;
   Team team_;
-  std::vector<Task> ring_;
-  Progress submitted_, finished_;
+  TaskRing<Task> tasks_;
   std::thread server_;
 };
 

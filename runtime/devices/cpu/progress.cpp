@@ -20,21 +20,24 @@ void Progress::advance() {
   advanced_.notify_all();
 }
 
-void Progress::wait_for(std::uint64_t target) {
-  if (value() >= target) return;
+bool Progress::wait_for(std::uint64_t target, std::optional<std::chrono::milliseconds> patience) {
+  if (value() >= target) return true;
   // Yielding, because the thread that is awaited may need this very core.
   const auto deadline = std::chrono::steady_clock::now() + polling_time;
   do {
     std::this_thread::yield();
-    if (value() >= target) return;
+    if (value() >= target) return true;
   } while (std::chrono::steady_clock::now() < deadline);
 
   std::unique_lock lock(mutex_);
-  advanced_.wait(lock, [&] {
+  const auto reached = [&] {
     if (value() >= target) return true;
     lowest_awaited_ = std::min(lowest_awaited_.load(), target);
     return value() >= target;
-  });
+  };
+  if (patience) return advanced_.wait_for(lock, *patience, reached);
+  advanced_.wait(lock, reached);
+  return true;
 }
 
 } // namespace mekong::cpu

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 
 namespace mekong::cpu {
 
@@ -13,7 +15,8 @@ class alignas(64) Progress {
 public:
   std::uint64_t value() const { return value_.load(); }
   void advance();
-  void wait_for(std::uint64_t target);
+  /// False if it has slept for `patience` and the target is still not reached.
+  bool wait_for(std::uint64_t target, std::optional<std::chrono::milliseconds> patience = {});
 
 private:
   static constexpr std::uint64_t nobody = ~std::uint64_t{0};

@@ -1,5 +1,7 @@
 #include "runtime/devices/cpu/team.h"
 
+#include "runtime/cpu_image/float_environment.h"
+
 #include <sched.h>
 
 #include <algorithm>
@@ -51,6 +53,7 @@ void Team::clear_own_seat() {
 }
 
 void Team::help(unsigned member) {
+  const DeviceFloatEnvironment environment;
   for (std::uint64_t seen = 0; !stopping_;) {
     jobs_.wait_for(seen + 1);
     seen = jobs_.value();

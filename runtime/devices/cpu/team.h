@@ -22,8 +22,7 @@ public:
 
   /// Calls `work` on chunks that cover [0, count), and returns when all are done. Each thread
   /// starts on the same contiguous share every time, which keeps its cache warm, and then helps
-  /// the others. The lowest unfinished item is always being worked on, so an item may wait for an
-  /// earlier one.
+  /// the others. With no more items than threads, the items may wait for each other.
   void run(std::uint64_t count, const Work& work);
 
 private:

@@ -1,0 +1,157 @@
+#include "cpugen/warps/conflicts.h"
+
+#include <numeric>
+
+namespace mekc::cpugen::warps {
+namespace {
+
+using Kind = Access::Kind;
+
+/// All `extern __shared__` arrays are this one object.
+constexpr SymbolId dynamic_shared_memory = ~0U;
+
+bool may_share_object(const Access& x, const Access& y) {
+  if ((x.is_anywhere_in_shared && y.is_shared) || (y.is_anywhere_in_shared && x.is_shared))
+    return true;
+  return any_of(x.objects, [&](SymbolId object) { return is_contained(y.objects, object); });
+}
+
+std::int64_t offset_of(const Access& access) {
+  const auto found = access.common.find({});
+  return found == access.common.end() ? 0 : found->second;
+}
+
+/// Whether they are different fields of records, whichever records those are.
+bool are_different_fields(const Access& x, const Access& y) {
+  std::int64_t record = 0;
+  for (const Polynomial* part : {&x.own, &x.common, &y.own, &y.common})
+    for (const auto& [product, coefficient] : *part)
+      if (!product.empty()) record = std::gcd(record, coefficient);
+  if (record == 0) return false;
+  const std::int64_t ahead = ((offset_of(y) - offset_of(x)) % record + record) % record;
+  return ahead >= x.bytes && ahead + y.bytes <= record;
+}
+
+} // namespace
+
+Conflicts::Conflicts(Function& function, const DominatorTree& dominators, const LoopInfo& loops,
+                     bool is_kernel)
+    : dominators_(dominators), polynomials_(function, loops, is_kernel) {
+  for (const Instruction& instruction : instructions(function))
+    for (const unsigned axis : {1, 2})
+      if (context_field(&instruction) == along(Field::thread, axis)) axes_ |= 1U << axis;
+}
+
+std::optional<Access> Conflicts::describe(Instruction& instruction, Kind kind, const Value* pointer,
+                                          std::int64_t bytes) {
+  // Barriers count their votes at the start of shared memory.
+  if (context_field(pointer) == Field::shared) return std::nullopt;
+  Access access{&instruction, kind, bytes};
+  SmallVector<const Value*> roots;
+  getUnderlyingObjects(pointer, roots, nullptr, 0);
+  for (const Value* root : roots) {
+    const bool is_shared = points_to_shared(root);
+    if ((!is_shared && !may_be_global(root)) || isa<ConstantData>(root) ||
+        root->getType()->getPointerAddressSpace() == constant_address_space)
+      continue;
+    const auto* variable = dyn_cast<GlobalVariable>(root);
+    const auto* load = dyn_cast<LoadInst>(root);
+    // A pointer that the thread has made up, or has put aside for itself, may lead anywhere.
+    const bool is_disguised =
+        Operator::getOpcode(root) == Instruction::IntToPtr ||
+        (load && !reads_parameter(*load) && !may_be_global(load->getOperand(0)));
+    access.is_shared |= is_shared || is_disguised;
+    access.is_anywhere_in_shared |= (is_shared && !variable) || is_disguised;
+    access.objects.push_back(is_shared && variable && variable->isDeclaration()
+                                 ? dynamic_shared_memory
+                                 : polynomials_.of(root).begin()->first.front());
+  }
+  if (access.objects.empty()) return std::nullopt;
+  for (const auto& term : polynomials_.of(pointer))
+    (polynomials_.varies(term.first) ? access.own : access.common).insert(term);
+  return access;
+}
+
+bool Conflicts::between(const Access& earlier, const Access& later, bool across_turns) const {
+  if (earlier.kind == Kind::call || later.kind == Kind::call) return true;
+  if (earlier.kind == later.kind &&
+      (earlier.kind != Kind::write || !order_of_writes_matters(earlier, later)))
+    return false;
+  return may_share_object(earlier, later) && may_overlap(earlier, later, across_turns);
+}
+
+/// Tiles and their halos are filled by stores that only their guards keep apart. Where whole warps
+/// are dear, such stores count only if the first one clears what the second may then set.
+bool Conflicts::order_of_writes_matters(const Access& earlier, const Access& later) const {
+  if (!may_share_object(earlier, later)) return false;
+  if (axes_ == 1 && (earlier.is_shared || earlier.own == later.own)) return true;
+  const bool clears =
+      isa<MemSetInst>(earlier.instruction) ||
+      (isa<StoreInst>(earlier.instruction) && isa<Constant>(earlier.instruction->getOperand(0)));
+  return clears && earlier.instruction != later.instruction &&
+         (later.own.empty() || dominators_.dominates(earlier.instruction, later.instruction));
+}
+
+bool Conflicts::may_overlap(const Access& x, const Access& y, bool across_turns) const {
+  if (x.bytes == 0 || y.bytes == 0) return true;
+  if (are_different_fields(x, y)) return false;
+  if (x.own != y.own || (axes_ & ~polynomials_.distinct_axes(x.own)) != 0) return true;
+  const auto has_changed = [&](const Product& product) {
+    return across_turns && polynomials_.changes_in_loop(product);
+  };
+  if (any_of(make_first_range(x.own), has_changed)) return true;
+
+  Polynomial distance = x.common;
+  add(distance, y.common, -1);
+  distance.try_emplace({}, 0);
+  // A term that both have does not cancel if its value has changed in between.
+  for (const Polynomial* part : {&x.common, &y.common})
+    for (const auto& [product, coefficient] : *part)
+      if (has_changed(product)) distance[product] = std::gcd(distance[product], coefficient);
+  return any_of(distance, [&](const auto& term) {
+    return may_reach_neighbour(x, y, term.first, term.second);
+  });
+}
+
+/// Whether `distance` times `product` may lead from a thread's element to another of its warp.
+bool Conflicts::may_reach_neighbour(const Access& x, const Access& y, const Product& product,
+                                    std::int64_t distance) const {
+  const auto without = [&](const Product& factors, bool Symbol::* property) {
+    Product rest;
+    copy_if(factors, std::back_inserter(rest),
+            [&](SymbolId id) { return !(polynomials_[id].*property); });
+    return rest;
+  };
+  const Product pitch = without(product, &Symbol::counts_turns);
+  const bool repeats = pitch != product;
+  // The steps from thread to thread, in units of that pitch and in bytes.
+  std::int64_t step = 0, byte_step = 0;
+  for (const auto& [factors, coefficient] : x.own) {
+    const Product own_pitch = without(factors, &Symbol::varies);
+    if (own_pitch == pitch) step = std::gcd(step, coefficient);
+    if (own_pitch.empty()) byte_step = std::gcd(byte_step, coefficient);
+  }
+  const bool is_one_run = axes_ == 1 && x.own.size() == 1;
+
+  if (step == 0) {
+    if (distance == 0) return false;
+    if (without(pitch, &Symbol::is_block_size) != pitch)
+      return x.is_shared && !(is_one_run && byte_step != 0 && distance % byte_step == 0);
+    if (x.is_shared) return true;
+    // A thread that has a row to itself stays in it, unless the distance is made of that pitch.
+    if (byte_step == 0) return false;
+    return polynomials_.changes_in_loop(pitch) || product.size() == 1;
+  }
+  // Only thread indices themselves are known to span no more than a warp's steps.
+  if (is_one_run && distance != 0 && distance % (step * format::warp_size) == 0) return false;
+  if (repeats) return x.is_shared || std::abs(distance) >= step;
+  if (!pitch.empty()) return distance % step == 0;
+  // The nearest threads on either side, the thread itself aside.
+  const std::int64_t nearest = -distance / step;
+  return any_of(seq_inclusive(nearest - 1, nearest + 1), [&](std::int64_t lanes) {
+    const std::int64_t start = distance + lanes * step;
+    return lanes != 0 && start < y.bytes && start + x.bytes > 0;
+  });
+}
+
+} // namespace mekc::cpugen::warps

@@ -1,0 +1,47 @@
+// Whether two accesses can touch the same bytes in different threads of one warp.
+//
+// In shared memory they can unless their addresses show otherwise. In global memory, where nearly
+// every kernel would then be suspect, the usual layouts are trusted too: different parameters point
+// to different arrays, and rows and planes of an array do not overlap.
+#pragma once
+
+#include "cpugen/warps/polynomials.h"
+
+namespace mekc::cpugen::warps {
+
+struct Access {
+  enum class Kind { read, write, atomic, call };
+
+  Instruction* instruction;
+  Kind kind;
+  std::int64_t bytes = 0;     ///< Zero if it is not a constant.
+  Polynomial own{}, common{}; ///< The parts of the address that vary among threads, and the rest.
+  SmallVector<SymbolId, 1> objects{};
+  bool is_shared = false;
+  bool is_anywhere_in_shared = false;
+};
+
+class Conflicts {
+public:
+  Conflicts(Function& function, const DominatorTree& dominators, const LoopInfo& loops,
+            bool is_kernel);
+
+  /// Nothing if no other thread can write there.
+  std::optional<Access> describe(Instruction& instruction, Access::Kind kind, const Value* pointer,
+                                 std::int64_t bytes);
+
+  /// With `across_turns`, loops may have gone round between the two.
+  bool between(const Access& earlier, const Access& later, bool across_turns) const;
+
+private:
+  bool order_of_writes_matters(const Access& earlier, const Access& later) const;
+  bool may_overlap(const Access& x, const Access& y, bool across_turns) const;
+  bool may_reach_neighbour(const Access& x, const Access& y, const Product& product,
+                           std::int64_t distance) const;
+
+  const DominatorTree& dominators_;
+  Polynomials polynomials_;
+  unsigned axes_ = 1; ///< A bit for each axis along which threads can tell themselves apart.
+};
+
+} // namespace mekc::cpugen::warps

@@ -1,0 +1,227 @@
+#include "cpugen/warps/exchanges.h"
+
+#include "cpugen/traits.h"
+#include "cpugen/warps/conflicts.h"
+
+namespace mekc::cpugen::warps {
+namespace {
+
+using Kind = Access::Kind;
+
+constexpr StringLiteral exchange_mark = "mekc.exchange", meeting_mark = "mekc.meeting";
+
+void set_mark(Instruction& instruction, StringRef mark) {
+  instruction.setMetadata(mark, MDNode::get(instruction.getContext(), {}));
+}
+
+/// LLVM neither moves, merges nor drops a volatile access.
+void set_marked_volatile(Function& function, bool is_volatile) {
+  for (Instruction& instruction : instructions(function)) {
+    if (!instruction.hasMetadata(exchange_mark)) continue;
+    if (auto* load = dyn_cast<LoadInst>(&instruction)) load->setVolatile(is_volatile);
+    if (auto* store = dyn_cast<StoreInst>(&instruction)) store->setVolatile(is_volatile);
+  }
+}
+
+bool synchronises_warp(const Instruction& instruction) {
+  if (is_barrier(&instruction)) return true;
+  const auto* members =
+      is_warp_operation(&instruction) ? dyn_cast<ConstantInt>(instruction.getOperand(0)) : nullptr;
+  return members && members->isMinusOne();
+}
+
+/// A gang copies lane by lane, so all lanes must have read before the first one writes.
+void copy_through_local_variable(MemTransferInst& copy) {
+  Builder entry(&*copy.getFunction()->getEntryBlock().begin()), b(&copy);
+  AllocaInst* local = entry.CreateAlloca(
+      ArrayType::get(b.getInt8Ty(), cast<ConstantInt>(copy.getLength())->getZExtValue()));
+  local->setAlignment(copy.getSourceAlign().valueOrOne());
+  set_mark(*b.CreateMemCpy(local, local->getAlign(), copy.getRawSource(), copy.getSourceAlign(),
+                           copy.getLength()),
+           meeting_mark);
+  copy.setArgOperand(1, b.CreateAddrSpaceCast(local, copy.getRawSource()->getType()));
+}
+
+class Finder {
+public:
+  /// With `calls_exchange`, any function that is called may take part in an exchange.
+  Finder(Function& function, bool is_kernel, bool calls_exchange)
+      : dominators_(function), loops_(dominators_),
+        conflicts_(function, dominators_, loops_, is_kernel), calls_exchange_(calls_exchange) {
+    for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) {
+      first_stretches_[block] = stretches_.size();
+      stretches_.emplace_back();
+      for (Instruction& instruction : *block) {
+        instruction.setMetadata(exchange_mark, nullptr);
+        if (synchronises_warp(instruction)) stretches_.emplace_back();
+        list_accesses(instruction);
+      }
+      stretches_.back().ended_block = block;
+    }
+    for (unsigned index = 0; index < stretches_.size(); ++index) compare_with_later_ones(index);
+  }
+
+  bool has_exchanges() const { return !followers_.empty(); }
+
+  void mark_accesses() const {
+    for (const Access* access : involved_) {
+      Instruction& instruction = *access->instruction;
+      // A volatile vector would not be taken apart, and then rules out gang code.
+      if (isa<LoadInst, StoreInst>(instruction) && !instruction.isVolatile() &&
+          !getLoadStoreType(&instruction)->isVectorTy() &&
+          !getLoadStoreType(&instruction)->isAggregateType())
+        set_mark(instruction, exchange_mark);
+    }
+  }
+
+  /// One meeting serves all the accesses after it that do not conflict with each other.
+  void mark_meetings() const {
+    for (const Stretch& stretch : stretches_) {
+      const Access* met = nullptr;
+      for (const Access& access : stretch.accesses) {
+        const auto conflicts = [&](const Access& earlier) {
+          return conflicts_.between(earlier, access, false);
+        };
+        if (!followers_.contains(&access) || (met && std::none_of(met, &access, conflicts)))
+          continue;
+        met = &access;
+        set_mark(*access.instruction, meeting_mark);
+        auto* copy = dyn_cast<MemTransferInst>(access.instruction);
+        if (copy && access.bytes != 0 && met != stretch.accesses.data() &&
+            std::prev(met)->instruction == copy && conflicts(*std::prev(met)))
+          copy_through_local_variable(*copy);
+      }
+    }
+  }
+
+private:
+  /// A part of a basic block in which the warp does not synchronise.
+  struct Stretch {
+    std::vector<Access> accesses;
+    const BasicBlock* ended_block = nullptr; ///< Null if it ends in a synchronisation.
+  };
+
+  void list_accesses(Instruction& instruction) {
+    std::vector<Access>& accesses = stretches_.back().accesses;
+    const auto list = [&](Kind kind, const Value* pointer, std::int64_t bytes) {
+      if (std::optional<Access> access = conflicts_.describe(instruction, kind, pointer, bytes))
+        accesses.push_back(std::move(*access));
+    };
+    const DataLayout& layout = instruction.getDataLayout();
+    if (const Value* pointer = getLoadStorePointerOperand(&instruction)) {
+      list(instruction.isAtomic()       ? Kind::atomic
+           : isa<LoadInst>(instruction) ? Kind::read
+                                        : Kind::write,
+           pointer, layout.getTypeStoreSize(getLoadStoreType(&instruction)));
+    } else if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
+      list(Kind::atomic, instruction.getOperand(0),
+           layout.getTypeStoreSize(instruction.getOperand(1)->getType()));
+    } else if (const auto* bulk = dyn_cast<MemIntrinsic>(&instruction)) {
+      const auto* length = dyn_cast<ConstantInt>(bulk->getLength());
+      const std::int64_t bytes = length ? length->getSExtValue() : 0;
+      if (const auto* copy = dyn_cast<MemTransferInst>(bulk))
+        list(Kind::read, copy->getRawSource(), bytes);
+      list(Kind::write, bulk->getRawDest(), bytes);
+    } else if (calls_function(instruction)) {
+      if (calls_exchange_ || any_of(instruction.operand_values(), [](const Value* operand) {
+            return operand->getType()->isPointerTy() && points_to_shared(operand);
+          }))
+        accesses.push_back({&instruction, Kind::call});
+    }
+  }
+
+  void compare(const Access& earlier, ArrayRef<Access> later_ones, bool across_turns) {
+    for (const Access& later : later_ones) {
+      if (earlier.kind == Kind::read && later.kind == Kind::read) continue;
+      if (involved_.contains(&earlier) && followers_.contains(&later)) continue;
+      if (!conflicts_.between(earlier, later, across_turns)) continue;
+      involved_.insert(&earlier);
+      involved_.insert(&later);
+      followers_.insert(&later);
+    }
+  }
+
+  void compare_with_later_ones(unsigned start) {
+    const ArrayRef<Access> own = stretches_[start].accesses;
+    if (own.empty()) return;
+    for (const auto [index, access] : enumerate(own))
+      compare(access, own.drop_front(index + 1), false);
+
+    // Stretches are in topological order, so an edge to an earlier one goes round a loop.
+    DenseSet<std::pair<unsigned, unsigned>> seen;
+    for (SmallVector<std::pair<unsigned, bool>> pending{{start, false}}; !pending.empty();) {
+      const auto [from, has_turned] = pending.pop_back_val();
+      if (!stretches_[from].ended_block) continue;
+      for (const BasicBlock* successor : successors(stretches_[from].ended_block)) {
+        const unsigned to = first_stretches_.at(successor);
+        const bool across_turns = has_turned || to <= from;
+        if (!seen.insert({to, across_turns}).second) continue;
+        for (const Access& access : own) compare(access, stretches_[to].accesses, across_turns);
+        pending.emplace_back(to, across_turns);
+      }
+    }
+  }
+
+  const DominatorTree dominators_;
+  const LoopInfo loops_;
+  Conflicts conflicts_;
+  bool calls_exchange_;
+  std::vector<Stretch> stretches_;
+  DenseMap<const BasicBlock*, unsigned> first_stretches_;
+  DenseSet<const Access*> involved_, followers_; ///< Followers conflict with an earlier access.
+};
+
+bool names_shared_memory(Function& function) {
+  return any_of(instructions(function), [](const Instruction& instruction) {
+    return any_of(instruction.operand_values(), [](const Value* operand) {
+      return operand->getType()->isPointerTy() && points_to_shared(operand);
+    });
+  });
+}
+
+} // namespace
+
+Exchanges::Exchanges(Module& module, ArrayRef<Function*> kernels)
+    : module_(module), kernels_(from_range, kernels) {
+  mark(false);
+}
+
+void Exchanges::protect_during(function_ref<void()> optimise) {
+  for (Function& function : module_) set_marked_volatile(function, true);
+  optimise();
+  for (Function& function : module_) set_marked_volatile(function, false);
+  mark(false);
+}
+
+void Exchanges::place_meetings() { mark(true); }
+
+void Exchanges::mark(bool with_meetings) {
+  SmallVector<Function*> functions;
+  for (Function& function : module_)
+    if (!function.isDeclaration() && !is_maths_routine(function) && !innocent_.contains(&function))
+      functions.push_back(&function);
+  // Nearly everything has been inlined. What is left is recursive, or called through pointers.
+  const bool calls_exchange = any_of(functions, [&](Function* function) {
+    return !kernels_.contains(function) &&
+           (names_shared_memory(*function) || Finder(*function, false, false).has_exchanges());
+  });
+  for (Function* function : functions) {
+    const bool is_kernel = kernels_.contains(function);
+    const Finder finder(*function, is_kernel, calls_exchange);
+    if (is_kernel && !finder.has_exchanges()) innocent_.insert(function);
+    finder.mark_accesses();
+    if (with_meetings) finder.mark_meetings();
+  }
+}
+
+void protect_exchanges(Function& function, function_ref<void()> optimise) {
+  set_marked_volatile(function, true);
+  optimise();
+  set_marked_volatile(function, false);
+}
+
+bool follows_meeting(const Instruction& instruction) {
+  return instruction.hasMetadata(meeting_mark);
+}
+
+} // namespace mekc::cpugen::warps

@@ -1,0 +1,86 @@
+// A warp that passes values through plain memory must get what it gets with __syncwarp() at every
+// step, in each form of code.
+#include "tests/cpugen/harness.h"
+
+#include <catch2/catch.hpp>
+
+using namespace mekc::test;
+using mekong::cpu::Image;
+
+namespace {
+
+/// Each body runs on `s`, the warp's own 256 cells, in shared memory and in global memory. `STEP`
+/// stands where all its lanes pass, and `l` is the lane among `n`.
+constexpr const char* source = R"(
+    struct Record { int a, b, c; };
+    typedef void Put(int*, int, int);
+    __device__ void put(int* s, int at, int value) { s[at] = value; }
+    __device__ void put_more(int* s, int at, int value) { s[at] += value; }
+    __device__ Put* puts[] = {put, put_more};
+
+    #define STEP if (told) __nvvm_bar_warp_sync(~0u);
+    #define FORM(name, synchronises, cells, rank, ...)                                       \
+      extern "C" __global__ void name(int* out, int* memory, int one) {                      \
+        constexpr bool told = synchronises;                                                  \
+        __shared__ int shared[4 * 256];                                                      \
+        const int size = blockDim.x * blockDim.y, t = rank, l = t % 32;                      \
+        const int n = size - (t - l) < 32 ? size - (t - l) : 32;                             \
+        int* s = cells + t / 32 * 256;                                                       \
+        for (int i = l; i < 256; i += n) s[i] = i * i + t / 32;                              \
+        __syncthreads();                                                                     \
+        int v = 0;                                                                           \
+        __VA_ARGS__                                                                          \
+        __syncthreads();                                                                     \
+        out[blockIdx.x * size + t] = v + 3 * s[l] + 7 * s[l + 32];                           \
+      }
+    #define RANK threadIdx.y * blockDim.x + threadIdx.x
+    #define CASE(name, ...)                                                                  \
+      FORM(name##_told, true, shared, RANK, __VA_ARGS__)                                     \
+      FORM(name##_shared, false, shared, RANK, __VA_ARGS__)                                  \
+      FORM(name##_global, false, memory + blockIdx.x * 1024, threadIdx.x, __VA_ARGS__)
+
+    CASE(fold, for (int d = 16; d > 0; d /= 2) { v = s[l + d]; STEP s[l] += v; STEP })
+    CASE(scan, for (int d = one; d < 32; d *= 2) {
+      if (l >= d) v = s[l - d];
+      STEP if (l >= d) s[l] += v;
+      STEP })
+    CASE(shift, for (int k = 0; k < 3 * one; ++k) { v = s[l]; STEP s[l + 1] = v + k; STEP })
+    CASE(broadcast, if (l == n - 1) s[40] = t; STEP v = s[40];)
+    CASE(branches, if (l % 3) { if (l > 20) s[l] = -l; } else s[l] = s[l + 64];
+      STEP v = s[n - 1 - l];)
+    CASE(ragged, for (int k = 0; k < l % 5; ++k) s[l] += k * one; STEP v = s[(l + 17) % n];)
+    CASE(clear, s[l] = 0; STEP if (l % 2) s[l / 2] = l;)
+    CASE(count, __nvvm_atom_add_gen_i(&s[l % 2], l); STEP v = s[1 - l % 2];)
+    CASE(records, Record* r = (Record*)s;
+      if (told) { Record own = r[l]; STEP r[l + 1] = own; } else r[l + 1] = r[l];)
+
+    FORM(call_told, true, shared, RANK, if (l > 3) puts[one](s, l, t); STEP v = s[n - 1 - l];)
+    FORM(call_shared, false, shared, RANK, if (l > 3) puts[one](s, l, t); v = s[n - 1 - l];)
+)";
+
+} // namespace
+
+TEST_CASE("a warp keeps its lockstep without being told") {
+  static const auto image = Image::load(compile_image(source));
+  const std::string name = GENERATE("fold", "scan", "shift", "broadcast", "branches", "ragged",
+                                    "clear", "count", "records", "call");
+  using Shape = std::array<unsigned, 3>;
+  for (const Shape block :
+       {Shape{32, 1, 1}, {24, 1, 1}, {80, 1, 1}, {32, 2, 1}, {16, 4, 1}, {8, 4, 1}, {5, 9, 1}}) {
+    const auto run = [&](const char* form, Checker* checker) {
+      std::vector<int> out(2 * block[0] * block[1]), memory(2 * 1024);
+      REQUIRE_FALSE(launch(*image->find_kernel(name + form),
+                           {.grid = {2, 1, 1}, .block = block, .checker = checker}, out.data(),
+                           memory.data(), 1));
+      return out;
+    };
+    Checker checker;
+    const std::vector<int> wanted = run("_told", &checker);
+    for (const char* form : {"_shared", "_global"}) {
+      if (form == std::string("_global") && (block[1] > 1 || name == "call")) continue;
+      CAPTURE(name, form, block);
+      CHECK(run(form, nullptr) == wanted);
+      CHECK(run(form, &checker) == wanted);
+    }
+  }
+}
