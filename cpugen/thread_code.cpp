@@ -83,9 +83,12 @@ void report_access(Instruction& access, Value* pointer, Value* size, bool writes
   b.SetInsertPoint(SplitBlockAndInsertIfThen(
       checked, &access, false, MDBuilder(b.getContext()).createUnlikelyBranchWeights()));
   const DILocation* location = users_location(access);
+  std::uint32_t flags = 0;
+  if (writes) flags |= format::access_writes;
+  if (access.isAtomic() || access.isVolatile()) flags |= format::access_is_atomic;
   call_service(b, "check_access", b.getVoidTy(),
                {b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
-                b.CreateZExtOrTrunc(size, b.getInt64Ty()), b.getInt32(writes),
+                b.CreateZExtOrTrunc(size, b.getInt64Ty()), b.getInt32(flags),
                 file_name(b, location ? location->getFilename()
                                       : StringRef(access.getModule()->getSourceFileName())),
                 b.getInt32(location ? location->getLine() : 0)});

@@ -29,6 +29,7 @@ public:
     std::array<unsigned, 3> block; ///< In the launched grid.
     const char* file;
     unsigned line;
+    bool is_atomic = false; ///< Or volatile.
   };
   /// False stops the block with cudaErrorIllegalAddress, before the access.
   virtual bool allows(const Event& event) = 0;

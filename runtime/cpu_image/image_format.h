@@ -143,6 +143,9 @@ struct Table {
   std::uint64_t service_count;
 };
 
+/// What thread code tells the `check_access` service about an access.
+enum AccessFlag : std::uint32_t { access_writes = 1, access_is_atomic = 2 };
+
 /// Arguments of the services that round in a given direction.
 enum class Rounding : std::uint32_t { nearest, zero, down, up };
 enum class RoundedOperation : std::uint32_t { add, multiply, fma, divide, square_root };

@@ -91,13 +91,14 @@ void device_free(void* block) {
     Worker::current().fail(cudaErrorLaunchFailure, "free of a pointer that malloc did not return");
 }
 
-void check_access(const void* address, std::size_t size, std::uint32_t writes, const char* file,
+void check_access(const void* address, std::size_t size, std::uint32_t flags, const char* file,
                   std::uint32_t line) {
   Worker& worker = Worker::current();
   if (size == 0 || !worker.is_global(address)) return;
   if (heap_used && DeviceHeap::instance().contains(address)) return;
   const auto& [x, y, z] = worker.context->block;
-  if (worker.checker->allows({address, size, writes != 0, {x, y, z}, file, line})) return;
+  const bool writes = flags & format::access_writes, is_atomic = flags & format::access_is_atomic;
+  if (worker.checker->allows({address, size, writes, {x, y, z}, file, line, is_atomic})) return;
   std::array<char, 512> message{};
   std::snprintf(message.data(), message.size(), "%s:%u: illegal %s of %zu bytes at %p", file, line,
                 writes ? "write" : "read", size, address);

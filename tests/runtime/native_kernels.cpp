@@ -30,6 +30,7 @@ public:
   std::size_t static_shared_bytes() const override { return 0; }
   unsigned max_threads_per_block() const override { return 256; }
   std::string_view unsupported_feature() const override { return {}; }
+  bool may_wait() const override { return false; }
 
   std::optional<cpu::Fault> run_blocks(const cpu::Launch& launch, std::uint64_t first,
                                        std::uint64_t end) const override {
@@ -44,8 +45,11 @@ public:
     return std::nullopt;
   }
 
-  std::optional<cpu::Fault> run_cooperative(const cpu::Launch& launch) const override {
-    return run_blocks(launch, 0, launch.grid[0] * launch.grid[1]);
+  std::optional<cpu::Fault> run_supplied(const cpu::Launch& launch,
+                                         cpu::BlockSupply& supply) const override {
+    while (const auto block = supply.take())
+      if (auto fault = run_blocks(launch, *block, *block + 1)) return fault;
+    return std::nullopt;
   }
 
 private:

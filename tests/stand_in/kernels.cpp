@@ -59,7 +59,7 @@ public:
       at = block->end;
       if (run_ && block->kind == Block::Kind::pinned) pause_if_spinning(begin);
     }
-    accesses_.add(begin, event.size, event.writes);
+    accesses_.add(begin, event.size, event.writes, event.is_atomic);
     return true;
   }
 
