@@ -4,42 +4,61 @@ A kernel reads `in` and `table`. Each thread writes its own elements of `own`. A
 any element of `out`, but all write the same value there. `total` sees one kind of atomic operation.
 """
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from expressions import (Expression, Scope, arithmetic, cast, constant, division, extreme, masked,
                          typed)
+from features import KERNEL_FEATURES, FeatureWriter
+from statements import Statement, blocks_in
 
 REACH = 4000  # Every index lies strictly between -REACH and REACH.
 MOST_BLOCKS = {1: (24, 1, 1), 2: (7, 6, 1), 3: (4, 3, 4)}
 MOST_THREADS = {1: (40, 1, 1), 2: (8, 4, 1), 3: (4, 2, 2)}
 MOST_N, MOST_M, MOST_K, MOST_ENTRY = 60, 24, 9, 50
-PARAMETERS = ("const unsigned* in, const int* table, unsigned* own, unsigned* out, "
-              "unsigned* total, int n, unsigned m, int k")
 
-
-@dataclass
-class Statement:
-    """A line, or the lines around a block. The shrinker may remove it."""
-    head: str
-    body: list["Statement"] = field(default_factory=list)
-    tail: str = ""
-
-    def lines(self, indent: int) -> list[str]:
-        inner = [line for statement in self.body for line in statement.lines(indent + 2)]
-        return [" " * indent + self.head, *inner, *([" " * indent + self.tail] * bool(self.tail))]
+# The text before and after a kernel's body, and an expression for its address. @ is its number.
+FORMS = {
+    "plain": ("__global__ void kernel_@(PARAMETERS) {", "}", "kernel_@"),
+    "static": ("namespace space { static __global__ void __launch_bounds__(64) "
+               "kernel_@(PARAMETERS) {", "} }", "space::kernel_@"),
+    "template": ("template <class T> __global__ void kernel_@(PARAMETERS) {", "}",
+                 "kernel_@<short>"),
+    "functor": ("struct Body_@ { __device__ void operator()(PARAMETERS) const {", "} };",
+                "each<Body_@, 64>"),
+    "local": ("Kernel kernel_@() { struct Body { __device__ void operator()(PARAMETERS) const {",
+              "} }; return each<Body>; }", "kernel_@()"),
+}
+MAIN_FILE, USER_HEADER, SYSTEM_HEADER = "program.cu", "user.h", "system/library.h"
 
 
 @dataclass
 class Kernel:
-    name: str
+    number: int
     rank: int
+    form: str
+    file: str
+    helpers_file: str
     body: list[Statement]
 
+    def spelt(self, text: str) -> str:
+        return text.replace("@", str(self.number))
+
+    def address(self) -> str:
+        return self.spelt(FORMS[self.form][2])
+
+    def helpers(self) -> list[str]:
+        return list(dict.fromkeys(need for block in blocks_in(self.body) for statement in block
+                                  for need in statement.needs))
+
     def source(self) -> str:
+        body = [line for part in self.body for line in part.lines(2)]
         lines = [f"  const int {axis} = blockIdx.{axis} * blockDim.{axis} + threadIdx.{axis};"
                  for axis in "xyz"]
-        lines += ["  unsigned sum = k;", *(line for part in self.body for line in part.lines(2))]
-        return "\n".join([f"__global__ void {self.name}({PARAMETERS}) {{", *lines, "}"])
+        if any("[id]" in line for line in body):
+            lines.append("  const int id = (z * gridDim.y * blockDim.y + y) * gridDim.x * "
+                         "blockDim.x + x;")
+        head, tail, _ = FORMS[self.form]
+        return "\n".join([self.spelt(head), *lines, "  unsigned sum = k;", *body, tail, ""])
 
 
 class KernelWriter:
@@ -49,7 +68,7 @@ class KernelWriter:
         self.atomic = rng.choice(["Add", "Sub", "Min", "Max", "And", "Or", "Xor"])
         self.names = 0
 
-    def write(self, name: str) -> Kernel:
+    def write(self, number: int, features: list[str]) -> Kernel:
         indices, sizes = [], [Expression("n", "int", 1, MOST_N),
                               Expression("m", "unsigned", 1, MOST_M),
                               Expression("(int)m", "int", 1, MOST_M)] * 2
@@ -64,7 +83,17 @@ class KernelWriter:
         others.append(Expression("table[k]", "int", 0, MOST_ENTRY))
         scope = Scope(self.rng, indices, sizes, others)
         body = [self.statement(scope, 2, False) for _ in range(self.rng.randint(1, 3))]
-        return Kernel(name, self.rank, [*body, self.own_write()])
+        form, files = "plain", [MAIN_FILE] * 2
+        if "forms" in features and self.rng.random() < 0.3:
+            form = self.rng.choice(list(FORMS))
+            order = [SYSTEM_HEADER, USER_HEADER, MAIN_FILE]
+            files = sorted(self.rng.choices(order, k=2), key=order.index, reverse=True)
+        writer = FeatureWriter(self.rng, number, form, lambda: cast(
+            masked(scope.index(self.rng.randint(0, 1)), constant(1023)), "int").text)
+        drawn = [statement for feature, share in KERNEL_FEATURES.items()
+                 if feature in features and self.rng.random() < share
+                 for statement in getattr(writer, feature)()]
+        return Kernel(number, self.rank, form, *files, [*drawn, *body, self.own_write()])
 
     def fresh(self, stem: str) -> str:
         self.names += 1

@@ -1,71 +1,34 @@
 """Random legal CUDA programs that print a digest of everything that they download."""
 import random
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from kernels import (MOST_BLOCKS, MOST_ENTRY, MOST_K, MOST_M, MOST_N, MOST_THREADS, REACH, Kernel,
-                     KernelWriter)
+from kernels import (MAIN_FILE, MOST_BLOCKS, MOST_ENTRY, MOST_K, MOST_M, MOST_N, MOST_THREADS,
+                     REACH, SYSTEM_HEADER, USER_HEADER, Kernel, KernelWriter)
 
-BUFFERS = 3
 HALF = 2 * REACH + 200  # A buffer has two halves, so arguments can alias without overlapping.
+# The numbers of the buffers, as in host_side.h.
+DEVICE_BUFFERS, HOST_BUFFERS, POOLS, NOWHERE = [0, 1, 2], [3, 4], [5, 6], 7
 
-PROLOGUE = f"""#include <cstdio>
-#include <vector>
-
-constexpr int size = {2 * HALF};
-unsigned* data[{BUFFERS}];
-int* entries;
-cudaStream_t streams[3], stream;
-
-void upload(void* to, int count, unsigned seed, unsigned limit) {{
-  std::vector<unsigned> values(count);
-  for (unsigned& value : values) value = ((seed = seed * 1664525u + 1013904223u) >> 8) % limit;
-  cudaMemcpyAsync(to, values.data(), count * 4, cudaMemcpyHostToDevice, stream);
-  cudaStreamSynchronize(stream);
-}}
-
-void show(int line, const void* from, int bytes) {{
-  std::vector<unsigned char> values(bytes);
-  cudaMemcpyAsync(values.data(), from, bytes, cudaMemcpyDeviceToHost, stream);
-  const cudaError_t status = cudaStreamSynchronize(stream);
-  unsigned long long digest = 0;
-  for (const unsigned char value : values) digest = digest * 1099511628211ull + value;
-  printf("line %d: %s %016llx\\n", line, cudaGetErrorName(status), digest);
-}}
-
-void continue_on(int index) {{
-  cudaEvent_t event;
-  cudaEventCreate(&event);
-  cudaEventRecord(event, stream);
-  cudaStreamWaitEvent(stream = streams[index], event, 0);
-  cudaEventDestroy(event);
-}}
-
-__global__ void refill(int* table, int seed) {{
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  table[i] = (i / 16 + seed) % {MOST_ENTRY + 1};
-}}
+PROLOGUE = f"""// Build it with -isystem system. An argument such as 0110 runs only those steps.
+#define BUFFER_SIZE {2 * HALF}
+#define MOST_ENTRY {MOST_ENTRY}
+#include "host_side.h"
+#include <library.h>
+#include "{USER_HEADER}"
 """
 
-SET_UP = f"""int main() {{
-  cudaStreamCreate(&streams[1]);
-  cudaStreamCreateWithFlags(&streams[2], cudaStreamNonBlocking);
-  cudaMalloc(&entries, 2048 * 4);
-  upload(entries, 2048, 1, {MOST_ENTRY + 1});
-  for (int b = 0; b < {BUFFERS}; ++b) {{
-    cudaMalloc(&data[b], size * 4);
-    upload(data[b], size, b, ~0u);
-  }}"""
-
-WIND_UP = """  for (const unsigned* buffer : data) show(__LINE__, buffer, size * 4);
-  return cudaGetLastError() != cudaSuccess;
-}
-"""
+SET_UP = """int main(int count, char** arguments) {
+  const char* wanted = count > 1 ? arguments[1] : nullptr;
+#define STEP if (!wanted || *wanted++ == '1')
+  set_up();"""
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     text: str
-    kernel: Kernel | None = None
+    kernels: list[Kernel] = field(default_factory=list)
 
 
 @dataclass
@@ -73,51 +36,104 @@ class Program:
     steps: list[Step]
 
     def kernels(self) -> list[Kernel]:
-        return list({step.kernel.name: step.kernel for step in self.steps if step.kernel}.values())
+        return list({each.number: each for step in self.steps for each in step.kernels}.values())
 
-    def source(self) -> str:
-        return "\n".join([PROLOGUE, *(kernel.source() + "\n" for kernel in self.kernels()), SET_UP,
-                          *("  " + step.text for step in self.steps), WIND_UP])
-
-
-def launch(rng: random.Random, kernel: Kernel) -> Step:
-    def shape(limits: tuple[int, int, int], least: float) -> str:
-        return "dim3({}, {}, {})".format(*(rng.randint(max(1, int(most * least)), most)
-                                           for most in limits))
-
-    halves = rng.sample(range(2 * BUFFERS), 4)
-    source, own, out, total = (
-        f"data[{half // 2}] + {half % 2 * HALF + REACH + rng.randrange(200)}" for half in halves)
-    grid = shape(MOST_BLOCKS[kernel.rank], rng.choice([0, 0.5, 0.5]))
-    call = (f"{kernel.name}<<<{grid}, {shape(MOST_THREADS[kernel.rank], 0)}, 0, stream>>>("
-            f"{source}, entries + {rng.randint(MOST_K, 500)}, {own}, {out}, {total}, "
-            f"{rng.randint(1, MOST_N)}, {rng.randint(1, MOST_M)}, {rng.randint(-MOST_K, MOST_K)});")
-    # A repeated launch meets the plan cache.
-    return Step(f"for (int r = 0; r < 3; ++r) {call}" if rng.random() < 0.2 else call, kernel)
+    def write(self, folder: Path) -> None:
+        files = {MAIN_FILE: [PROLOGUE], USER_HEADER: [], SYSTEM_HEADER: []}
+        for kernel in self.kernels():
+            files[kernel.helpers_file] += kernel.helpers()
+            files[kernel.file].append(kernel.source())
+        files[MAIN_FILE] += [SET_UP, *(f"  STEP {{ {step.text} }}" for step in self.steps),
+                             "  return wind_up();\n}"]
+        (folder / SYSTEM_HEADER).parent.mkdir(parents=True, exist_ok=True)
+        for name, parts in files.items():
+            (folder / name).write_text("\n".join([*parts, ""]))
+        for header in Path(__file__).parent.glob("*.h"):
+            shutil.copy(header, folder)
 
 
-def interlude(rng: random.Random) -> Step:
-    first, second = rng.sample(range(BUFFERS), 2)
-    count = rng.choice([rng.randint(1, 99), rng.randint(1, HALF * 4)])
-    a, b = (f"(char*)data[{buffer}] + {rng.randrange(HALF * 8 - count)}"
-            for buffer in (first, second))
-    return Step(rng.choice([
-        f"show(__LINE__, {a}, {count});",
-        f"show(__LINE__, data[{first}], size * 4);",
-        f"cudaMemsetAsync({a}, {rng.randrange(256)}, {count}, stream);",
-        f"cudaMemcpyAsync({a}, {b}, {count}, cudaMemcpyDeviceToDevice, stream);",
-        f"cudaMemcpy2DAsync(data[{first}] + {REACH}, 400, data[{second}] + {REACH}, "
-        f"{rng.randint(50, 300)}, {rng.randint(1, 50)}, 30, cudaMemcpyDeviceToDevice, stream);",
-        f"upload({a}, {count // 4}, {rng.randrange(999)}, ~0u);",
-        f"upload(entries, 2048, {rng.randrange(999)}, {rng.randint(1, MOST_ENTRY + 1)});",
-        f"refill<<<32, 64, 0, stream>>>(entries, {rng.randrange(99)});",
-        f"continue_on({rng.randrange(3)});"]))
+class ProgramWriter:
+    def __init__(self, seed: int, features: list[str]):
+        self.rng, self.features = random.Random(seed), features
 
+    def write(self, kernel_count: int) -> Program:
+        rng = self.rng
+        kernels = [KernelWriter(rng).write(number, self.features) for number in range(kernel_count)]
+        steps = [self.launch(kernel) for kernel in kernels for _ in range(4)]
+        steps += [self.queued() if rng.random() < 0.5 else self.waiting()
+                  for _ in range(3 * kernel_count)]
+        if "held_streams" in self.features:
+            steps += [self.held(kernels) for _ in range(1 + kernel_count // 20)]
+        rng.shuffle(steps)
+        return Program(steps)
 
-def random_program(seed: int, kernel_count: int) -> Program:
-    rng = random.Random(seed)
-    kernels = [KernelWriter(rng).write(f"kernel_{number}") for number in range(kernel_count)]
-    steps = [launch(rng, kernel) for kernel in kernels for _ in range(4)]
-    steps += [interlude(rng) for _ in range(3 * kernel_count)]
-    rng.shuffle(steps)
-    return Program(steps)
+    def buffers(self) -> list[int]:
+        """Mostly plain device memory, in which most can be split."""
+        return DEVICE_BUFFERS + [
+            buffer for feature, more in (("host_memory", HOST_BUFFERS), ("variables", POOLS))
+            if feature in self.features and self.rng.random() < 0.15 for buffer in more]
+
+    def launch(self, kernel: Kernel) -> Step:
+        rng = self.rng
+
+        def shape(limits: tuple[int, int, int], least: float) -> str:
+            return "{{{}, {}, {}}}".format(*(rng.randint(max(1, int(most * least)), most)
+                                             for most in limits))
+
+        def place(buffer: int, half: int) -> str:
+            neighbour = rng.choice([*self.buffers(), NOWHERE])
+            return f"{{{buffer}, {half * HALF + REACH + rng.randrange(200)}, {neighbour}}}"
+
+        halves = rng.sample([(buffer, half) for buffer in self.buffers() for half in (0, 1)], 4)
+        values = [shape(MOST_BLOCKS[kernel.rank], rng.choice([0, 0.5, 0.5])),
+                  shape(MOST_THREADS[kernel.rank], 0), *(place(*half) for half in halves),
+                  rng.randint(MOST_K, 500), rng.randint(1, MOST_N), rng.randint(1, MOST_M),
+                  rng.randint(-MOST_K, MOST_K),
+                  3 if rng.random() < 0.2 else 1]  # A repeated launch meets the plan cache.
+        # A constant costs the compilers less than a temporary does.
+        return Step(f"{{ static const Launch l{{{', '.join(map(str, values))}}}; "
+                    f"launch({kernel.address()}, l); }}", [kernel])
+
+    def stretches(self) -> tuple[str, str, int]:
+        """Two places in different buffers, and a number of bytes that fits after both."""
+        rng = self.rng
+        count = rng.choice([rng.randint(1, 99), rng.randint(1, HALF * 4)])
+        a, b = (f"(char*)data[{buffer}] + {rng.randrange(HALF * 8 - count)}"
+                for buffer in rng.sample(self.buffers(), 2))
+        return a, b, count
+
+    def queued(self) -> Step:
+        """A step that does not wait for its stream."""
+        rng = self.rng
+        first, second = rng.sample(DEVICE_BUFFERS, 2)
+        a, b, count = self.stretches()
+        return Step(rng.choice([
+            f"cudaMemsetAsync({a}, {rng.randrange(256)}, {count}, stream);",
+            f"cudaMemcpyAsync({a}, {b}, {count}, cudaMemcpyDefault, stream);",
+            f"cudaMemcpy2DAsync(data[{first}] + {REACH}, 400, data[{second}] + {REACH}, "
+            f"{rng.randint(50, 300)}, {rng.randint(1, 50)}, 30, cudaMemcpyDefault, stream);",
+            f"LAUNCH(refill, 32, 64, entries, {rng.randrange(99)});",
+            f"continue_on({rng.randrange(3)});"]))
+
+    def waiting(self) -> Step:
+        rng = self.rng
+        a, _, count = self.stretches()
+        return Step(rng.choices(*zip(
+            (f"show(__LINE__, {a}, {count});", 4),
+            (f"show(__LINE__, data[{rng.choice(self.buffers())}], BUFFER_SIZE * 4);", 6),
+            (f"upload({a}, {count}, {rng.randrange(999)});", 4),
+            (f"upload(entries, entry_count * 4, {rng.randrange(999)}, "
+             f"{rng.randint(1, MOST_ENTRY + 1)});", 4),
+            (f"change_variables({rng.randrange(999)});", 1),
+            ("show_slots(__LINE__);", "addresses" in self.features),
+            (f"touch(__LINE__, data[{rng.choice(HOST_BUFFERS)}] + {rng.randrange(HALF)}, "
+             f"{rng.randrange(HALF)});", "host_memory" in self.features),
+        ))[0])
+
+    def held(self, kernels: list[Kernel]) -> Step:
+        rng = self.rng
+        steps = [self.launch(rng.choice(kernels)) if rng.random() < 0.6 else self.queued()
+                 for _ in range(rng.randint(1, 8))]
+        texts = [f"static Gate gate{{{rng.randrange(999)}}}; gate.hold();",
+                 *(step.text for step in steps), "gate.release();"]
+        return Step("\n    ".join(texts), [kernel for step in steps for kernel in step.kernels])
