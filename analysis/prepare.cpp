@@ -1,5 +1,6 @@
 #include "analysis/prepare.h"
 
+#include "analysis/inline_ptx.h"
 #include "analysis/pinned_loads.h"
 #include "analysis/unrolling.h"
 
@@ -104,6 +105,24 @@ void hoist_invariants(llvm::Function& kernel) {
     }
 }
 
+/// Small structs are returned in registers, and LLVM's cheaper passes see through only one level.
+void dissolve_aggregates(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::instructions(function))
+    if (auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(&instruction))
+      if (llvm::Value* inserted =
+              llvm::FindInsertedValue(part->getAggregateOperand(), part->getIndices()))
+        part->replaceAllUsesWith(inserted);
+}
+
+/// A prefetch changes nothing and never faults.
+void erase_prefetches(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+        call && call->isInlineAsm() && call->use_empty() &&
+        ptx_text(*call).ltrim().starts_with("prefetch") && ptx_text(*call).count(';') == 1)
+      call->eraseFromParent();
+}
+
 void erase_lifetime_markers(llvm::Function& function) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
     if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
@@ -153,6 +172,7 @@ Preparer::State Preparer::flatten(llvm::Function& function) {
   if (const auto [known, is_new] = states_.try_emplace(&function, State::in_progress); !is_new)
     return known->second;
 
+  erase_prefetches(function);
   // Every optimiser finds the loads that are this plainly unused.
   passes_->run(function, "sroa,dce");
   pin_loads(function);
@@ -175,6 +195,8 @@ Preparer::State Preparer::flatten(llvm::Function& function) {
                          /*InsertLifetime=*/false);
   }
   erase_lifetime_markers(function);
+  passes_->run(function, "sroa");
+  dissolve_aggregates(function);
   passes_->run(function, "sroa,dce");
   pin_loads(function);
   passes_->run(function, "instsimplify,simplifycfg");
