@@ -22,10 +22,10 @@ struct UserFunction {
   std::function<std::string(unsigned parameter, unsigned offset)> member_path;
 };
 
-/// Says nothing for a function from a system header.
+/// Says nothing for a function from a system header, unless it is a kernel.
 using FunctionLookup = llvm::function_ref<std::optional<UserFunction>(const llvm::Function&)>;
 
-/// Models each of the user's kernels in Clang's unoptimised NVPTX output, which it uses up.
+/// Models each kernel in Clang's unoptimised NVPTX output, which it uses up.
 /// `explanations`, unless null, gets an entry for each kernel's symbol. Those name the user's
 /// variables if the module has debug information on them.
 std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up,

@@ -11,6 +11,7 @@
 #include "rewriter/rewrite.h"
 
 #include <clang/AST/ASTContext.h>
+#include <clang/AST/Attr.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 
 #include <clang/Frontend/CompilerInstance.h>
@@ -67,7 +68,7 @@ protected:
     for (llvm::Function& function : module)
       if (function.getName().contains(stored_twin_mark)) function.deleteBody();
     drop_clangs_assumptions(module);
-    Findings findings{.library_kernels = library_kernels()};
+    Findings findings;
     model.kernels = analysis::analyse(
         module,
         [&](const llvm::Function& function) { return describe_function(function.getName()); },
@@ -90,21 +91,12 @@ private:
     const clang::FunctionDecl* pattern = function->getTemplateInstantiationPattern();
     const clang::SourceLocation location =
         (pattern ? pattern : function->getDefinition())->getLocation();
-    if (!files_->contains(location)) return std::nullopt;
+    if (!files_->contains(location) && !function->hasAttr<clang::CUDAGlobalAttr>())
+      return std::nullopt;
     const clang::PresumedLoc where = files_->sources().getPresumedLoc(location);
     return {{rewriter::display_name(*function),
              {where.getFilename(), where.getLine(), where.getColumn()},
              std::bind_front(rewriter::member_path, std::cref(*function))}};
-  }
-
-  std::vector<const clang::FunctionDecl*> library_kernels() const {
-    std::vector<const clang::FunctionDecl*> kernels;
-    for (const llvm::Function& function : *generator_->GetModule())
-      if (function.getCallingConv() == llvm::CallingConv::PTX_Kernel && !function.isDeclaration() &&
-          !describe_function(function.getName()))
-        if (const clang::Decl* declaration = generator_->GetDeclForMangledName(function.getName()))
-          kernels.push_back(llvm::cast<clang::FunctionDecl>(declaration));
-    return kernels;
   }
 
   const FrontEndRequest& request_;

@@ -2,6 +2,7 @@
 
 #include "mekc/managed_variables.h"
 #include "mekc/nvcc_semantics.h"
+#include "rewriter/ir_twins.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
@@ -119,6 +120,7 @@ void rejoin_static_variables(llvm::Module& module) {
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
   lower_managed_variables(module);
   register_textures_as_variables(module);
+  rewriter::resolve_symbols(module, !relocatable_id.empty());
   register_first(module);
   if (relocatable_id.empty())
     reserve_bundle(module);
@@ -132,6 +134,7 @@ void prepare_device_module(llvm::Module& module) {
   make_textures_variables(module);
   mark_managed_variables(module);
   define_virtual_stubs(module);
+  rewriter::complete_twins(module);
 }
 
 void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }

@@ -72,8 +72,9 @@ public:
           quoted(kernel.name) + " cannot be split" + summary(explanation) +
               " [-Rpass-missed=split]");
     const std::string text = quoted(kernel.name) + " runs on one device: " + finding(rejection);
-    // The instantiations of a template share their lines.
-    if (warning_ != Level::Ignored && is_new(rejection.where, finding(rejection)))
+    // The user cannot change a system header. The instantiations of a template share their lines.
+    const bool is_users = !compiler_.getSourceManager().isInSystemHeader(locate(rejection.where));
+    if (warning_ != Level::Ignored && is_users && is_new(rejection.where, finding(rejection)))
       say(warning_, locate(rejection.where),
           text + (warning_ == Level::Error ? " [-Werror,-W" : " [-W") + warning_name.str() + "]");
     else if (remarks)
@@ -81,13 +82,6 @@ public:
     else
       return;
     say(Level::Note, {}, info(rejection.reason).advice);
-  }
-
-  void report_library(const clang::FunctionDecl& kernel) {
-    const std::string name = kernel.getNameAsString();
-    if (options_.OptimizationRemarkMissed.patternMatches(pass_name) && is_new({}, name))
-      say(Level::Remark, kernel.getLocation(),
-          quoted(name) + " runs on one device: it is from a system header [-Rpass-missed=split]");
   }
 
 private:
@@ -141,8 +135,6 @@ void emit_remarks(const Model& model, const Findings& findings, clang::CompilerI
     else
       reporter.report_split(kernel, explanation);
   }
-  for (const clang::FunctionDecl* kernel : findings.library_kernels)
-    reporter.report_library(*kernel);
   printer.EndSourceFile();
 }
 

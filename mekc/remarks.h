@@ -12,8 +12,6 @@ namespace mekc {
 
 struct Findings {
   std::map<std::string, Explanation> explanations; ///< By the kernel's symbol.
-  /// Those of system headers, which have no model and which the user cannot change.
-  std::vector<const clang::FunctionDecl*> library_kernels;
 };
 
 /// Whether any remark is asked for. Only then are findings needed.

@@ -6,7 +6,10 @@ add_library(mekc_rewriter STATIC
   expanded_twin.cpp
   flatten.cpp
   footprint_code.cpp
+  grid_shifter.cpp
   helpers.cpp
+  host_symbols.cpp
+  ir_twins.cpp
   names.cpp
   registration.cpp
   rewrite.cpp

@@ -31,20 +31,32 @@ std::string address_of(const clang::FunctionDecl& function, llvm::StringRef suff
                        is_twin ? "twin" : "kernel", *name);
 }
 
-std::vector<std::string> name_symbols(const UserFiles& files, Kernel& kernel,
-                                      DeclarationLookup look_up) {
-  std::vector<std::string> addresses(kernel.buffers.size());
-  for (auto [buffer, address] : llvm::zip_equal(kernel.buffers, addresses)) {
+std::optional<VariableName> name_variable(const UserFiles& files, const clang::VarDecl& variable,
+                                          const std::string& symbol) {
+  // The host side may not see a declaration that depends on the architecture.
+  if (const auto name = global_name(variable); name && !files.is_one_sided(variable.getLocation()))
+    return VariableName{"(const void*)__builtin_addressof(" + *name + ")"};
+  const clang::ASTContext& context = variable.getASTContext();
+  if (!is_stable(symbol) || !variable.getDefinition() ||
+      context.getLangOpts().GPURelocatableDeviceCode)
+    return std::nullopt;
+  return VariableName{
+      .size = static_cast<std::uint64_t>(
+          context.getTypeSizeInChars(variable.getDefinition()->getType()).getQuantity())};
+}
+
+std::vector<VariableName> name_variables(const UserFiles& files, Kernel& kernel,
+                                         DeclarationLookup look_up) {
+  std::vector<VariableName> names(kernel.buffers.size());
+  for (auto [buffer, name] : llvm::zip_equal(kernel.buffers, names)) {
     if (buffer.symbol.empty()) continue;
     const auto* variable = llvm::dyn_cast_or_null<clang::VarDecl>(look_up(buffer.symbol));
-    if (const auto name = variable && !files.is_one_sided(variable->getLocation())
-                              ? global_name(*variable)
-                              : std::nullopt)
-      address = "(const void*)__builtin_addressof(" + *name + ")";
+    if (const auto found = variable ? name_variable(files, *variable, buffer.symbol) : std::nullopt)
+      name = *found;
     else
       kernel.reject({Reason::unnamed_variable, kernel.where, buffer.name});
   }
-  if (kernel.placement() != mekong::Placement::home) return addresses;
+  if (kernel.placement() != mekong::Placement::home) return names;
   kernel.buffers.clear();
   kernel.assumptions.clear();
   kernel.launch_values.clear();
@@ -59,43 +71,54 @@ bool has_room_for_partition(const Kernel& kernel) {
   return bytes <= max_parameter_bytes;
 }
 
+/// Whether a copy of its text could be paired with it, and would use the same variables.
+bool suits_source_twin(const UserFiles& files, const clang::FunctionDecl& function,
+                       const Registration& registration) {
+  for (const auto& [buffer, name] :
+       llvm::zip_equal(registration.kernel->buffers, registration.variables))
+    if (!buffer.symbol.empty() && name.address.empty()) return false;
+  return !registration.address.empty() && !copy_may_differ(files, function);
+}
+
 /// All instantiations of a template share one twin, so it must suit each of them.
 TwinRequest request_for(const clang::FunctionDecl& definition,
                         const std::vector<Instance>& instances, std::size_t number,
                         HelperClones& clones) {
   TwinRequest request{&definition, twin_suffix};
   if (definition.isFunctionTemplateSpecialization()) request.suffix += std::to_string(number);
-  bool shadows = true;
-  for (const Instance& instance : instances) {
-    shadows &= !instance.kernel->reads_grid_registers &&
+  if (llvm::all_of(instances, [&](const Instance& instance) {
+        return !instance.kernel->reads_grid_registers &&
                clones.cover(*instance.function, instance.helpers);
-    request.pairs_itself |= instance.registration->address.empty();
+      })) {
+    request.grid = mekong::TwinGrid::own_blocks;
+    request.calls = clones.use_in(definition);
   }
-  request.grid = shadows ? mekong::TwinGrid::own_blocks : mekong::TwinGrid::whole;
-  if (shadows) request.calls = clones.use_in(definition);
   return request;
 }
 
 void add_twin(const UserFiles& files, TwinRequest request, const std::vector<Instance>& instances,
               std::vector<Edit>& edits) {
-  llvm::Expected<std::vector<Edit>> twin = write_twin(files, request);
+  const auto write = [&] {
+    request.is_fallback =
+        request.grid == mekong::TwinGrid::whole &&
+        llvm::all_of(instances, [](const Instance& instance) {
+          return !instance.kernel->reads_grid_registers && is_stable(instance.kernel->symbol);
+        });
+    return write_twin(files, request);
+  };
+  std::optional<std::vector<Edit>> twin = write();
   if (!twin && !request.calls.empty()) {
     // A twin that is written from a macro's tokens cannot call clones.
-    llvm::consumeError(twin.takeError());
     request.calls.clear();
     request.grid = mekong::TwinGrid::whole;
-    twin = write_twin(files, request);
+    twin = write();
   }
-  if (!twin) {
-    const std::string why = llvm::toString(twin.takeError());
-    for (const Instance& instance : instances)
-      instance.kernel->reject({Reason::no_twin, instance.kernel->where, why});
-    return;
-  }
+  if (!twin) return;
   llvm::append_range(edits, *twin);
   for (const Instance& instance : instances) {
     instance.registration->twin = address_of(*instance.function, request.suffix);
     instance.registration->twin_grid = request.grid;
+    instance.registration->twin_from_ir = request.is_fallback;
   }
 }
 
@@ -108,15 +131,17 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
   std::vector<const clang::FunctionDecl*> kernels, helpers;
   for (auto [kernel, registration] : llvm::zip_equal(model.kernels, additions.registrations)) {
     const auto* function = llvm::cast<clang::FunctionDecl>(look_up(kernel.symbol))->getDefinition();
+    const bool is_users = files.contains(written_definition(*function)->getLocation());
+    const bool is_named = is_users && !files.is_one_sided(function->getLocation());
     registration = {.kernel = &kernel,
-                    .address =
-                        files.is_one_sided(function->getLocation()) ? "" : address_of(*function),
-                    .symbols = name_symbols(files, kernel, look_up)};
+                    .is_from_system_header = !is_users,
+                    .address = is_named ? address_of(*function) : "",
+                    .variables = name_variables(files, kernel, look_up)};
     if (!has_room_for_partition(kernel))
       kernel.reject({Reason::no_twin, kernel.where, "its parameters are too large"});
-    if (const char* difference = how_copy_differs(files, *function))
-      kernel.reject({Reason::no_twin, kernel.where, difference});
     if (kernel.placement() != mekong::Placement::split) continue;
+    registration.twin_from_ir = true;
+    if (!suits_source_twin(files, *function, registration)) continue;
     Instance instance{&kernel, function, &registration, {}};
     for (const std::string& symbol : kernel.grid_helpers)
       instance.helpers.push_back(llvm::dyn_cast_or_null<clang::FunctionDecl>(look_up(symbol)));
@@ -129,6 +154,11 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
   for (const auto& [number, entry] : llvm::enumerate(by_definition))
     add_twin(files, request_for(*entry.first, entry.second, number, clones), entry.second,
              additions.edits);
+  for (auto [kernel, registration] : llvm::zip_equal(model.kernels, additions.registrations))
+    if (registration.twin_from_ir && !is_stable(kernel.symbol)) {
+      registration.twin_from_ir = false;
+      kernel.reject({Reason::no_twin, kernel.where, "one of its types has no name"});
+    }
   // A clone goes before a twin that is inserted at the same place.
   const std::vector<Edit> cloned = clones.definitions();
   additions.edits.insert(additions.edits.begin(), cloned.begin(), cloned.end());

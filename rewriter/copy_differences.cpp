@@ -77,8 +77,8 @@ bool reveals_local_types(IdentityFinder& finder) {
 }
 
 /// Whether the copy's text, which starts at the first specifier, lacks an attribute that matters.
-bool loses_attribute(const clang::Decl& declaration) {
-  return llvm::any_of(declaration.attrs(), [](const clang::Attr* attribute) {
+bool loses_attribute(const clang::Decl* declaration) {
+  return llvm::any_of(declaration->attrs(), [](const clang::Attr* attribute) {
     return !attribute->isImplicit() &&
            (attribute->isInherited() || attribute->isStandardAttributeSyntax()) &&
            !llvm::isa<clang::CUDAGlobalAttr, clang::CUDADeviceAttr, clang::CUDALaunchBoundsAttr,
@@ -126,24 +126,19 @@ const clang::FunctionDecl* written_definition(const clang::FunctionDecl& functio
   return (pattern ? pattern : &function)->getDefinition();
 }
 
-const char* how_copy_differs(const UserFiles& files, const clang::FunctionDecl& function) {
+bool copy_may_differ(const UserFiles& files, const clang::FunctionDecl& function) {
   const clang::FunctionDecl& written = *written_definition(function);
-  if (loses_attribute(written) ||
-      llvm::any_of(written.parameters(),
-                   [](const clang::ParmVarDecl* parameter) { return loses_attribute(*parameter); }))
-    return "a copy would lack one of its attributes";
-
   const clang::CharSourceRange range = files.sources().getExpansionRange(written.getSourceRange());
-  if (has_lasting_pragma(files, range.getBegin(), range.getEnd()) ||
+  if (loses_attribute(&written) || llvm::any_of(written.parameters(), loses_attribute) ||
+      !files.contains(range.getBegin()) ||
+      has_lasting_pragma(files, range.getBegin(), range.getEnd()) ||
       has_lasting_directive(files, range.getBegin(), range.getEnd()))
-    return "a directive in it has effects beyond it";
+    return true;
 
   IdentityFinder finder;
   finder.TraverseStmt(function.getBody());
-  if (finder.has_static_variable) return "it has a static variable";
-  if (finder.sees_own_name || (finder.defines_type && reveals_local_types(finder)))
-    return "it asks for its own name or position";
-  return nullptr;
+  return finder.has_static_variable || finder.sees_own_name ||
+         (finder.defines_type && reveals_local_types(finder));
 }
 
 } // namespace mekc::rewriter

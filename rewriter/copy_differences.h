@@ -10,7 +10,7 @@ namespace mekc::rewriter {
 /// The definition as it stands in the source: for an instantiation, that of its template.
 const clang::FunctionDecl* written_definition(const clang::FunctionDecl& function);
 
-/// Why a copy might compute something else than this definition or instantiation, or null.
-const char* how_copy_differs(const UserFiles& files, const clang::FunctionDecl& function);
+/// Whether a copy might compute something else than this definition or instantiation.
+bool copy_may_differ(const UserFiles& files, const clang::FunctionDecl& function);
 
 } // namespace mekc::rewriter

@@ -22,7 +22,7 @@ public:
     const auto* body = llvm::dyn_cast_or_null<clang::CompoundStmt>(kernel_.getBody());
     const clang::FunctionTemplateDecl* pattern = kernel_.getDescribedFunctionTemplate();
     if (!type || !body || kernel_.getQualifier() || kernel_.isFunctionTemplateSpecialization() ||
-        request_.pairs_itself || !request_.calls.empty())
+        !request_.calls.empty())
       return std::nullopt;
     const Token *name = find(kernel_.getLocation()), *open = find(type.getLParenLoc()),
                 *brace = find(body->getLBracLoc()), *last = find(body->getRBracLoc());
@@ -56,7 +56,7 @@ public:
     for (const llvm::StringRef macro : hidden_)
       text = llvm::formatv(
           "\n#pragma push_macro(\"{0}\")\n#undef {0}{1}\n#pragma pop_macro(\"{0}\")", macro, text);
-    return Edit{place, 0, text + line_mark(sources_, place)};
+    return Edit{place, 0, where_needed(request_, text) + line_mark(sources_, place)};
   }
 
 private:
@@ -129,12 +129,12 @@ private:
 
 } // namespace
 
-llvm::Expected<std::vector<Edit>> write_expanded_twin(const UserFiles& files,
-                                                      const TwinRequest& request,
-                                                      const std::string& attributes) {
+std::optional<std::vector<Edit>> write_expanded_twin(const UserFiles& files,
+                                                     const TwinRequest& request,
+                                                     const std::string& attributes) {
   if (const std::optional<Edit> twin = ExpandedTwinWriter(files, request).write(attributes))
     return std::vector{*twin};
-  return llvm::createStringError("a macro defines it, and leaves no place for a copy");
+  return std::nullopt;
 }
 
 } // namespace mekc::rewriter

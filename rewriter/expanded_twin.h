@@ -7,8 +7,8 @@
 namespace mekc::rewriter {
 
 /// `attributes` go before its first specifier.
-llvm::Expected<std::vector<Edit>> write_expanded_twin(const UserFiles& files,
-                                                      const TwinRequest& request,
-                                                      const std::string& attributes);
+std::optional<std::vector<Edit>> write_expanded_twin(const UserFiles& files,
+                                                     const TwinRequest& request,
+                                                     const std::string& attributes);
 
 } // namespace mekc::rewriter

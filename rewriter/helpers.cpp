@@ -38,8 +38,7 @@ bool can_clone(const UserFiles& files, const clang::FunctionDecl& helper) {
       has_own_entities(helper) || !helper.isFirstDecl() || !global_name(helper) ||
       !helper.getDeclContext()->getRedeclContext()->lookup(helper.getDeclName()).isSingleResult())
     return false;
-  llvm::Expected<std::vector<Edit>> clone = write_twin(files, clone_request(helper));
-  return !llvm::errorToBool(clone.takeError());
+  return write_twin(files, clone_request(helper)).has_value();
 }
 
 } // namespace
@@ -60,7 +59,7 @@ void HelperClones::scan(const clang::FunctionDecl& function) {
   const clang::FunctionDecl& written = *written_definition(function);
   Body& body = bodies_[&written];
   const std::optional<std::vector<FunctionMention>> mentions = try_shadowing(function);
-  body.can_copy &= mentions && try_shadowing(written) && !how_copy_differs(files_, function);
+  body.can_copy &= mentions && try_shadowing(written) && !copy_may_differ(files_, function);
   if (!body.can_copy) return;
 
   for (const auto& [name, call] : *mentions) {
@@ -135,8 +134,8 @@ std::vector<Edit> HelperClones::use_in(const clang::FunctionDecl& kernel) {
 std::vector<Edit> HelperClones::definitions() const {
   std::vector<Edit> edits;
   for (const clang::FunctionDecl* helper : used_)
-    llvm::append_range(edits, llvm::cantFail(write_twin(
-                                  files_, clone_request(*helper, bodies_.at(helper).calls))));
+    if (const auto clone = write_twin(files_, clone_request(*helper, bodies_.at(helper).calls)))
+      llvm::append_range(edits, *clone);
   return edits;
 }
 

@@ -146,7 +146,9 @@ Spelling path_within(const clang::ASTContext& context, clang::QualType type, std
 Spelling global_name(const clang::ValueDecl& declaration, llvm::StringRef suffix,
                      bool with_arguments) {
   Spelling name = spell_declaration(declaration);
-  if (!name || llvm::isa<clang::VarTemplateSpecializationDecl>(declaration)) return std::nullopt;
+  if (!name) return std::nullopt;
+  if (const auto* instance = llvm::dyn_cast<clang::VarTemplateSpecializationDecl>(&declaration))
+    return with_arguments_of(name, instance->getTemplateArgs());
   *name += suffix;
   const auto* function = llvm::dyn_cast<clang::FunctionDecl>(&declaration);
   if (!function || !function->getTemplateSpecializationArgs()) return name;

@@ -23,6 +23,16 @@ std::string or_null(const std::string& expression) {
   return expression.empty() ? "nullptr" : expression;
 }
 
+std::string kernel_address(const Registration& entry) {
+  return entry.address.empty() ? "::mekong::kernel_named(" + quoted(entry.kernel->symbol) + ")"
+                               : entry.address;
+}
+
+std::string variable_address(const Buffer& buffer, const VariableName& name) {
+  if (buffer.symbol.empty() || !name.address.empty()) return or_null(name.address);
+  return llvm::formatv("::mekong::variable_named({0}, {1})", quoted(buffer.symbol), name.size);
+}
+
 /// Defines an array, unless it would be empty, and returns its pointer and size as initialisers.
 std::string define_table(llvm::raw_ostream& out, llvm::StringRef type, const std::string& name,
                          const std::vector<std::string>& rows, const char* separator = "\n    ") {
@@ -68,9 +78,10 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
 
   std::vector<std::string> sizes, buffers;
   for (const unsigned size : kernel.parameter_sizes) sizes.push_back(std::to_string(size));
-  for (const auto& [buffer, symbol] : llvm::zip_equal(kernel.buffers, entry.symbols))
-    buffers.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}}", quoted(buffer.name), or_null(symbol),
-                                    buffer.parameter, buffer.offset));
+  for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
+    buffers.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}}", quoted(buffer.name),
+                                    variable_address(buffer, variable), buffer.parameter,
+                                    buffer.offset));
   const std::array tables{
       define_table(out, "unsigned", named("parameter_sizes_"), sizes, " "),
       define_table(out, "::mekong::Buffer", named("buffers_"), buffers),
@@ -86,57 +97,117 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     work = named("work_");
     out << work_function(kernel.work, work);
   }
-  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
-                       "{10}, {11}, {12}}",
-                       mekong::abi_version, quoted(kernel.name), or_null(entry.address),
-                       quoted(kernel.symbol),
-                       enumerator("Placement", placements, kernel.placement()),
-                       kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
-                       llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
-                       kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line);
+  return llvm::formatv(
+      "{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
+      "{10}, {11}, {12}, {13}}",
+      mekong::abi_version, quoted(kernel.name), kernel_address(entry), quoted(kernel.symbol),
+      enumerator("Placement", placements, kernel.placement()),
+      kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr", llvm::join(tables, ", "),
+      or_null(footprint), inert_parameters(kernel), kernel.prints, or_null(work),
+      quoted(kernel.where.file), kernel.where.line, kernel.never_waits);
 }
+
+/// Kernels whose models apply under the same condition.
+struct Group {
+  const char* name_space;
+  const char* condition; ///< For `#if`.
+  std::vector<Registration> members;
+};
 
 /// The runtime finds a variable by its name in the image. Clang keeps that of a `static` or
 /// `inline` one only if a host function mentions it, on the device side too.
-void mention_variables(llvm::raw_ostream& out, const std::vector<Registration>& registrations) {
+void mention_variables(llvm::raw_ostream& out, const Group& group) {
   std::set<std::string> addresses;
-  for (const Registration& entry : registrations)
-    addresses.insert(entry.symbols.begin(), entry.symbols.end());
+  for (const Registration& entry : group.members)
+    for (const VariableName& variable : entry.variables) addresses.insert(variable.address);
   addresses.erase("");
   if (addresses.empty()) return;
-  out << "\n#if MEKONG_MODELS_APPLY && defined(__CUDA__)\n"
+  out << "\n#if " << group.condition << " && defined(__CUDA__)\n"
       << "__attribute__((unused)) void mention_variables() {\n";
   for (const std::string& address : addresses) out << "  (void)" << address << ";\n";
   out << "}\n#endif\n";
 }
 
-} // namespace
+/// No IR can shift what inline PTX or a call through a pointer reads.
+mekong::TwinGrid grid_of_ir_twin(const Kernel& kernel) {
+  return kernel.reads_grid_registers ? mekong::TwinGrid::whole : mekong::TwinGrid::own_blocks;
+}
 
-std::string registration_code(const std::vector<Registration>& registrations) {
-  std::string code;
-  llvm::raw_string_ostream out(code);
-  out << "namespace mekong_generated {\nnamespace {\n\n";
-
-  // Both sides of the compilation see this, because naming a twin instantiates it.
-  std::vector<std::string> pairs;
-  for (const Registration& entry : registrations)
+/// Both sides of the compilation see this, because naming a twin instantiates it.
+void pair_twins(llvm::raw_ostream& out, const Group& group) {
+  constexpr const char* pair = "::mekong::pair_twin({0},\n        {1}, {2})";
+  constexpr const char* type = "bool __attribute__((unused))";
+  std::vector<std::string> from_source, from_ir, fallbacks;
+  for (const Registration& entry : group.members) {
     if (!entry.twin.empty())
-      pairs.push_back(llvm::formatv("::mekong::pair_twin({0},\n        {1}, {2})", entry.address,
-                                    entry.twin, spelling(entry.twin_grid)));
-  define_table(out, "bool __attribute__((unused))", "twins", pairs);
-  mention_variables(out, registrations);
+      (entry.twin_from_ir ? fallbacks : from_source)
+          .push_back(llvm::formatv(pair, entry.address, entry.twin, spelling(entry.twin_grid)));
+    if (entry.twin_from_ir)
+      from_ir.push_back(llvm::formatv(pair, kernel_address(entry),
+                                      "::mekong::twin_named(" + quoted(entry.kernel->symbol) + ")",
+                                      spelling(grid_of_ir_twin(*entry.kernel))));
+  }
+  define_table(out, type, "twins", from_source);
+  if (from_ir.empty()) return;
+  out << "#if !MEKONG_TWINS_FROM_IR\n";
+  define_table(out, type, "fallback_twins", fallbacks);
+  out << "#elif " << group.condition << "\n";
+  define_table(out, type, "ir_twins", from_ir);
+  out << "#endif\n";
+}
 
-  out << "\n#if MEKONG_MODELS_APPLY && !defined(__CUDA_ARCH__)\n";
+/// What `complete_twins` is to add to the device side.
+void request_from_ir(llvm::raw_ostream& out, const Group& group) {
+  std::string twins, variables;
+  for (const Registration& entry : group.members) {
+    const Kernel& kernel = *entry.kernel;
+    if (entry.twin_from_ir)
+      twins += llvm::formatv("  ::mekong::make_twin({0}, {1});\n", quoted(kernel.symbol),
+                             spelling(grid_of_ir_twin(kernel)));
+    for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
+      if (!buffer.symbol.empty() && variable.address.empty())
+        variables += "  ::mekong::export_variable(" + quoted(buffer.symbol) + ");\n";
+  }
+  if (twins.empty() && variables.empty()) return;
+  // Exported variables of several files could clash when their device code is linked.
+  if (!variables.empty()) variables = "#ifndef __CUDACC_RDC__\n" + variables + "#endif\n";
+  out << "\n#if MEKONG_TWINS_FROM_IR && " << group.condition << " && defined(__CUDA_ARCH__)\n"
+      << "__attribute__((device, used)) void requests() {\n"
+      << twins << variables << "}\n#endif\n";
+}
+
+void register_group(llvm::raw_ostream& out, const Group& group) {
+  if (group.members.empty()) return;
+  out << "namespace " << group.name_space << " {\nnamespace {\n\n";
+  pair_twins(out, group);
+  request_from_ir(out, group);
+  mention_variables(out, group);
+
+  out << "\n#if " << group.condition << " && !defined(__CUDA_ARCH__)\n";
   std::vector<std::string> models;
-  models.reserve(registrations.size());
-  // The number in an unnamed type's symbol may change when twins are added.
-  for (const Registration& entry : registrations)
-    if (!entry.address.empty() || entry.kernel->symbol.find("$_") == std::string::npos)
+  for (const Registration& entry : group.members)
+    if (!entry.address.empty() || is_stable(entry.kernel->symbol))
       models.push_back(define_model(out, entry, models.size()));
   out << "\n";
   const std::string table = define_table(out, "::mekong::KernelModel", "models", models);
   out << "const ::mekong::ModelRegistration registration(" << table << ");\n"
-      << "#endif\n\n} // namespace\n} // namespace mekong_generated\n";
+      << "#endif\n\n} // namespace\n} // namespace " << group.name_space << "\n";
+}
+
+} // namespace
+
+// Types without any name are numbered in the order in which the compiler meets them.
+bool is_stable(const std::string& symbol) { return symbol.find("$_") == std::string::npos; }
+
+std::string registration_code(const std::vector<Registration>& registrations) {
+  Group own{"mekong_generated", "MEKONG_MODELS_APPLY"},
+      library{"mekong_generated_for_libraries", "MEKONG_LIBRARY_MODELS_APPLY"};
+  for (const Registration& entry : registrations)
+    (entry.is_from_system_header ? library : own).members.push_back(entry);
+  std::string code;
+  llvm::raw_string_ostream out(code);
+  register_group(out, own);
+  register_group(out, library);
   return code;
 }
 

@@ -8,14 +8,26 @@
 
 namespace mekc::rewriter {
 
+/// How host code finds a variable of the device side.
+struct VariableName {
+  std::string address;    ///< An expression. Empty if only its symbol names it.
+  std::uint64_t size = 0; ///< In bytes.
+};
+
 /// A kernel's model, with C++ expressions for the host addresses that it refers to.
 struct Registration {
   const Kernel* kernel = nullptr;
-  std::string address; ///< Empty if it has no name here.
-  std::string twin;    ///< Empty if there is none, or if the kernel pairs itself.
+  bool is_from_system_header = false;
+  std::string address; ///< Empty if only its symbol names it.
+  std::string twin;    ///< Empty if it has none in source.
   mekong::TwinGrid twin_grid = mekong::TwinGrid::whole;
-  std::vector<std::string> symbols; ///< For each buffer; empty for an argument.
+  /// mekc is to make its twin from IR. One in source then serves only other compilers.
+  bool twin_from_ir = false;
+  std::vector<VariableName> variables; ///< For each buffer; unused for an argument.
 };
+
+/// Whether a symbol is sure to name the same thing once twins have been added to the source.
+bool is_stable(const std::string& symbol);
 
 std::string registration_code(const std::vector<Registration>& registrations);
 

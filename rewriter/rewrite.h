@@ -23,7 +23,8 @@ struct Additions {
   std::vector<Registration> registrations;
 };
 
-/// Writes the twins. A kernel that can have none, or that uses a variable that host code cannot
+/// Writes the twins that source can give, and asks for the others to be made from IR. A kernel that
+/// can have none, or that uses a variable that host code cannot
 /// name, gets a rejection in `model`. Every kernel of the model must be declared in the source.
 Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Model& model);
 

@@ -59,42 +59,32 @@ public:
   TwinWriter(const UserFiles& files, const TwinRequest& request)
       : files_(files), sources_(files.sources()), request_(request), kernel_(*request.definition) {}
 
-  llvm::Expected<std::vector<Edit>> write() {
+  std::optional<std::vector<Edit>> write() {
     if (!kernel_.getDeclContext()->getRedeclContext()->isFileContext() ||
-        !kernel_.getLexicalDeclContext()->getRedeclContext()->isFileContext())
-      return llvm::createStringError("it is defined in a class");
-    if (is_friend(kernel_)) return llvm::createStringError("it is the friend of a class");
-    if (files_.is_one_sided(kernel_.getLocation()))
-      return llvm::createStringError("its definition depends on __CUDA_ARCH__");
+        !kernel_.getLexicalDeclContext()->getRedeclContext()->isFileContext() ||
+        is_friend(kernel_) || files_.is_one_sided(kernel_.getLocation()))
+      return std::nullopt;
     const std::optional<Anatomy> parts = dissect();
     const std::optional<std::string> bounds = inherited_launch_bounds();
-    if (!bounds)
-      return llvm::createStringError("only an earlier declaration names its launch bounds");
+    if (!bounds) return std::nullopt;
     attributes_ = *bounds;
     if (!parts && kernel_.hasAttr<clang::CUDAGlobalAttr>())
       return write_expanded_twin(files_, request_, attributes_);
-    if (!parts) return llvm::createStringError("a macro or another file defines part of it");
-    if (!conditionals_are_balanced(parts->whole))
-      return llvm::createStringError("a conditional directive straddles its definition");
+    if (!parts || !conditionals_are_balanced(parts->whole)) return std::nullopt;
 
     const SourceLocation begin = parts->whole.getBegin(), end = parts->whole.getEnd();
-    if (files_.uses_counter(begin, end)) return llvm::createStringError("it uses __COUNTER__");
+    if (files_.uses_counter(begin, end)) return std::nullopt;
     // Both copies must start from the same macros.
     std::string save, restore;
     for (const std::string& macro : files_.macros_changed(begin, end)) {
       save += "\n#pragma push_macro(" + quoted(macro) + ")";
       restore += "\n#pragma pop_macro(" + quoted(macro) + ")";
     }
-    const std::string twin = twin_text(*parts);
-    if (!request_.pairs_itself) {
-      std::vector<Edit> edits{{end, 0, restore + twin + line_mark(sources_, end)}};
-      if (!save.empty()) edits.push_back({begin, 0, save + line_mark(sources_, begin)});
-      return edits;
-    }
-    const std::optional<std::string> pairing = pairing_statement();
-    if (!pairing) return llvm::createStringError("its template arguments cannot be named");
-    return std::vector<Edit>{{begin, 0, save + twin + restore + line_mark(sources_, begin)},
-                             {parts->open_brace.getEnd(), 0, *pairing}};
+    const std::string twin = where_needed(request_, restore + twin_text(*parts));
+    std::vector<Edit> edits{{end, 0, twin + line_mark(sources_, end)}};
+    if (!save.empty())
+      edits.push_back({begin, 0, where_needed(request_, save) + line_mark(sources_, begin)});
+    return edits;
   }
 
 private:
@@ -246,27 +236,6 @@ private:
     return "\n// " + kernel_.getNameAsString() + " again, for one partition of the grid." + text;
   }
 
-  std::optional<std::string> pairing_statement() const {
-    const clang::FunctionTemplateDecl* pattern = kernel_.getDescribedFunctionTemplate();
-    const auto same_name = [&](const clang::NamedDecl* declaration) {
-      return declaration->getDeclName() == kernel_.getDeclName();
-    };
-    if (!pattern || llvm::any_of(kernel_.parameters(), same_name) ||
-        !kernel_.getDeclContext()
-             ->getRedeclContext()
-             ->lookup(kernel_.getDeclName())
-             .isSingleResult())
-      return std::nullopt;
-    std::vector<std::string> arguments;
-    for (const clang::NamedDecl* parameter : *pattern->getTemplateParameters()) {
-      if (!parameter->getIdentifier()) return std::nullopt;
-      arguments.push_back(parameter->getNameAsString() +
-                          (parameter->isTemplateParameterPack() ? "..." : ""));
-    }
-    return llvm::formatv(" MEKONG_PAIR_WITH_TWIN({0}, {1}, {2}, {3})", spelling(request_.grid),
-                         kernel_.getName(), twin_name(), llvm::join(arguments, ", "));
-  }
-
   const UserFiles& files_;
   const clang::SourceManager& sources_;
   const TwinRequest& request_;
@@ -276,8 +245,12 @@ private:
 
 } // namespace
 
-llvm::Expected<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request) {
+std::optional<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request) {
   return TwinWriter(files, request).write();
+}
+
+std::string where_needed(const TwinRequest& request, const std::string& twin) {
+  return request.is_fallback ? "\n#if !MEKONG_TWINS_FROM_IR" + twin + "\n#endif" : twin;
 }
 
 const char* twin_prologue(mekong::TwinGrid grid) {

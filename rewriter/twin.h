@@ -7,7 +7,8 @@
 #include <mekong/kernel_model.h>
 
 #include <clang/AST/Decl.h>
-#include <llvm/Support/Error.h>
+
+#include <optional>
 
 namespace mekc::rewriter {
 
@@ -15,13 +16,16 @@ struct TwinRequest {
   const clang::FunctionDecl* definition = nullptr; ///< For a template, its pattern.
   std::string suffix;                              ///< Added to the kernel's name.
   mekong::TwinGrid grid = mekong::TwinGrid::whole;
-  /// The template has arguments that cannot be named, so its own body must pair it with its twin.
-  bool pairs_itself = false;
+  /// mekc does better with a twin from IR, so only other compilers are to see this one.
+  bool is_fallback = false;
   std::vector<Edit> calls; ///< Send the copy's calls to the clones of helpers.
 };
 
-/// The edits that add the twin, or why there can be none.
-llvm::Expected<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request);
+/// The edits that add the twin. Nothing if its text cannot be repeated.
+std::optional<std::vector<Edit>> write_twin(const UserFiles& files, const TwinRequest& request);
+
+/// A twin's text, under the condition that it is needed.
+std::string where_needed(const TwinRequest& request, const std::string& twin);
 
 inline constexpr const char* twin_parameter = "const ::mekong::Partition mekong_part";
 /// The first statements of a twin's body.

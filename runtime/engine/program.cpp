@@ -105,12 +105,14 @@ void Program::install(const RegisteredImage* image, Modules& modules) {
 
 void Program::bind(LoadedImage& image, const RegisteredVariable& variable) {
   auto* const host_pointer = static_cast<void**>(const_cast<void*>(variable.host_address));
-  if (image.symbols.contains(host_pointer) || image.managed.contains(host_pointer)) return;
+  if (variable.size == 0 || image.symbols.contains(host_pointer) ||
+      image.managed.contains(host_pointer))
+    return;
   std::vector<Address> addresses;
   addresses.reserve(image.modules.size());
   for (const auto& module : image.modules)
     addresses.push_back(module ? module->variable(variable.name) : 0);
-  if (!addresses.front() || variable.size == 0) return;
+  if (!addresses.front()) return;
   if (!variable.managed) {
     image.symbols[host_pointer] = memory_.add_symbol(addresses, variable.size);
     return;

@@ -118,7 +118,8 @@ void Registry::add_models(std::span<const KernelModel> models) {
                models.front().version, abi_version);
   const void* const object = object_containing(models.data());
   const std::lock_guard lock(mutex_);
-  for (const KernelModel& model : models) models_.emplace(model.kernel, Model{&model, object});
+  for (const KernelModel& model : models)
+    models_.emplace(model.kernel, Model{&model, models.data(), object});
   ++generation_;
 }
 
@@ -134,8 +135,12 @@ void Registry::remove_models(std::span<const KernelModel> models) {
 const KernelModel* Registry::model_of(const void* host_address,
                                       const RegisteredKernel& kernel) const {
   const void* const object = kernel.image->object;
-  for (const Model& model : values_at(models_, host_address))
-    if (model.object == object) return model.model;
+  for (const Model& model : values_at(models_, host_address)) {
+    // mekc registers a table of models as a variable of the image that they describe.
+    const auto owner = variable_images_.find(model.table);
+    if (owner == variable_images_.end() ? model.object == object : owner->second == kernel.image)
+      return model.model;
+  }
 
   for (const Model& model : values_at(models_, nullptr)) {
     if (model.object != object || kernel.name != model.model->device_name) continue;

@@ -81,7 +81,7 @@ private:
     const void* object;
   };
   struct Model {
-    const KernelModel* model;
+    const KernelModel *model, *table;
     const void* object;
   };
 

@@ -70,38 +70,44 @@ __global__ void reduces_in_ptx(unsigned long long address) {
 __global__ void fetches(float* out, cudaTextureObject_t texture) {
   out[INDEX] = tex1Dfetch<float>(texture, INDEX); // texture-access
 }
-__global__ void remembers(int* out) { // unnamed-variable
+__global__ void remembers(int* out) {
   static int calls;
   out[INDEX] = calls;
   calls = 1;
 }
 #define DEFINE(name)                                                                               \
   namespace name { __global__ void fill(int* out) { out[INDEX] = 1; } }
-DEFINE(from_macro) // no-twin
+DEFINE(from_macro)
 
 class Secret {
   int value = 1;
   friend __global__ void befriended(int* out, Secret secret);
 };
-__global__ void befriended(int* out, Secret secret) { out[INDEX] = secret.value; } // no-twin
-__global__ void counts_text(int* out) { out[INDEX] = __COUNTER__; } // no-twin
+__global__ void befriended(int* out, Secret secret) { out[INDEX] = secret.value; }
+__global__ void counts_text(int* out) { out[INDEX] = __COUNTER__; }
 struct Huge {
   int values[8188];
 };
+struct {
+  int value;
+} nameless;
+template <class T>
+__device__ T stored;
+__global__ void keeps(int* out) { out[INDEX] = stored<decltype(nameless)>.value; } // unnamed-variable
 __global__ void takes_all_room(int* out, Huge huge) { out[INDEX] = huge.values[0]; } // no-twin
 #ifdef __CUDA_ARCH__
 #define ON_DEVICE 1
 #endif
 #if ON_DEVICE
 __constant__ int device_table[2];
-__global__ void sided(int* out) { out[INDEX] = 1; } // no-twin
+__global__ void sided(int* out) { out[INDEX] = 1; }
 #define TABLE device_table
 #else
 const int host_table[2] = {};
 __global__ void sided(int*) {}
 #define TABLE host_table
 #endif
-__global__ void looks_up(int* out) { out[INDEX] = TABLE[out[0]]; } // unnamed-variable
+__global__ void looks_up(int* out) { out[INDEX] = TABLE[out[0]]; }
 
 struct Fields {
   int* of[3];

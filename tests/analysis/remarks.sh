@@ -25,4 +25,4 @@ says 'warning: ' mekc -A -Isystem -Werror=unsplit-kernel -Wno-error=unsplit-kern
 echo 'int plain;' >plain.cpp
 quietly mekc -c -Werror=unsplit-kernel plain.cpp
 quietly mekc -A -isystem system -Werror=unsplit-kernel app.cu
-says "remark: 'spin' .* system header" mekc -A -isystem system -Rpass-missed=split app.cu
+says "remark: 'spin<int>' cannot be split" mekc -A -isystem system -Rpass-missed=split app.cu

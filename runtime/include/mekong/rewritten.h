@@ -62,28 +62,29 @@ inline bool pair_twin(const void* kernel, const void* twin, TwinGrid grid) {
   return true;
 }
 
-template <TwinGrid Grid, class Kernel, Kernel KernelAddress, class Twin, Twin TwinAddress>
-struct Pairing {
-  static const bool done;
-};
+// The host addresses of what has no name in source, by its symbol in this file's device code. mekc
+// replaces these calls. With another compiler they give an address under which nothing is
+// registered, so that the kernel runs whole.
+inline const void* kernel_named(const char* symbol) noexcept { return symbol; }
+inline const void* twin_named(const char* kernel_symbol) noexcept { return kernel_symbol; }
+inline const void* variable_named(const char* symbol, unsigned long long /*size*/) noexcept {
+  return symbol;
+}
 
-template <TwinGrid Grid, class Kernel, Kernel KernelAddress, class Twin, Twin TwinAddress>
-const bool Pairing<Grid, Kernel, KernelAddress, Twin, TwinAddress>::done = pair_twin(
-    reinterpret_cast<const void*>(KernelAddress), reinterpret_cast<const void*>(TwinAddress), Grid);
+#ifdef __CUDA__ // Clang's own CUDA mode.
+#define MEKONG_TWINS_FROM_IR 1
+// The device side's share of the above. mekc carries out these calls while it compiles.
+__device__ inline void make_twin(const char* /*kernel_symbol*/, TwinGrid) {}
+__device__ inline void export_variable(const char* /*symbol*/) {}
+#else
+#define MEKONG_TWINS_FROM_IR 0
+#endif
 
 } // namespace mekong
 
-// A kernel template whose arguments have no name outside it, such as a lambda's type, pairs itself
-// with its twin from its own body. The variadic part is its template arguments.
-#ifndef __CUDA__ // Only Clang's own CUDA mode allows it.
-#define MEKONG_PAIR_WITH_TWIN(grid, kernel, twin, ...)
-#elif defined(__CUDA_ARCH__)
-#define MEKONG_PAIR_WITH_TWIN(grid, kernel, twin, ...) (void)&twin<__VA_ARGS__>;
-#else
-#define MEKONG_PAIR_WITH_TWIN(grid, kernel, twin, ...)                                             \
-  (void)&::mekong::Pairing<grid, decltype(&kernel<__VA_ARGS__>), &kernel<__VA_ARGS__>,             \
-                           decltype(&twin<__VA_ARGS__>), &twin<__VA_ARGS__>>::done;
-#endif
+// Version 1 of the rewritten source may have this in a kernel's body. It means nothing to nvcc, and
+// mekc rewrites a stored source afresh.
+#define MEKONG_PAIR_WITH_TWIN(...)
 
 // Whether every architecture in `__CUDA_ARCH_LIST__` lies within a range, for use in `#if`.
 #define MEKONG_ARCHS_WITHIN(lo, hi)                                                                \

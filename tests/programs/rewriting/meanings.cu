@@ -1,5 +1,6 @@
 // A kernel computes the same whichever copy of it runs, however it reaches its helpers, and
 // whatever it asks about its own text.
+// expect: split
 #include "check.h"
 
 __device__ unsigned place() { return PLACE; }
