@@ -31,10 +31,13 @@ endforeach()
 
 add_gpu_test(driver_user:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/driver_user.cu
   -L${stand_in} -lcuda -o driver_user)
+add_gpu_test(basics:compile mekc -Wno-unsplit-kernel ${CMAKE_CURRENT_SOURCE_DIR}/hardware/basics.cu
+  -o basics)
 add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
-set_tests_properties(gpu/driver_user:compile gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
+set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/scenarios:compile
+  PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)
@@ -47,5 +50,7 @@ endforeach()
 add_gpu_test(with_nvcc bash ${CMAKE_CURRENT_SOURCE_DIR}/with_nvcc.sh
   $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT} ${stand_in}
   ${PROJECT_SOURCE_DIR}/tests/programs/regular/conv_constant.cu)
+add_gpu_test(hardware_check bash ${CMAKE_CURRENT_SOURCE_DIR}/hardware_check.sh
+  $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT} ${stand_in})
 add_gpu_test(without_llvm bash ${CMAKE_CURRENT_SOURCE_DIR}/without_llvm.sh
   $<TARGET_FILE:mekc> ${MEKC_CUDA_ROOT})

@@ -35,6 +35,11 @@ __global__ void reverse(int* data) {
   data[i] = tile[(blockDim.x - 1 - threadIdx.x) * 60];
 }
 
+/// Its one block needs all of the array on one device.
+__global__ void touch_pages(int* data, size_t ints) {
+  for (size_t i = blockIdx.x; i < ints; i += 4096) data[i] = 1;
+}
+
 constexpr int blocks = 64, threads = 256, count = blocks * threads;
 
 void say(const char* what, cudaError_t error) { printf("%s: %s\n", what, cudaGetErrorName(error)); }
@@ -102,6 +107,13 @@ int main(int, char** argv) {
       cudaMemcpyAsync(out, in, 64 * sizeof(int), cudaMemcpyDeviceToDevice, stream);
     }
     say("synchronise", cudaStreamSynchronize(stream));
+  }
+  if (name == "greedy") {
+    size_t free = 0, total = 0;
+    cudaMemGetInfo(&free, &total);
+    int* const data = allocate(free / sizeof(int));
+    touch_pages<<<1, 1>>>(data, free / sizeof(int));
+    show(data, 4096);
   }
   if (name == "plugin") {
     compute();

@@ -132,6 +132,16 @@ class Scenarios(unittest.TestCase):
         # Events tell how full the driver's queue is.
         self.assertLess(many["cuEventRecord"], 2 * 5000 / 100)
 
+    def test_cooperative_launches_textures_held_streams_and_exit(self):
+        for seed, (gpus, split) in enumerate([(8, "always"), (4, "auto"), (1, "auto"),
+                                              (4, "always")]):
+            self.expect("", ["PASS"], program=f"{BUILT}/basics", STAND_IN_GPUS=gpus, MESPLIT=split,
+                        STAND_IN_SEED=seed)
+
+    def test_a_launch_may_use_all_free_memory_of_one_gpu(self):
+        self.expect("greedy", ["launch: cudaSuccess", "value: 1"], STAND_IN_GPUS=1,
+                    STAND_IN_MEBIBYTES=8, STAND_IN_PAGE=65536)
+
     def test_no_image(self):
         self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],
                     "'number'.* no code that GPU 0 .*-arch=sm_70", "'add_neighbour'",

@@ -122,11 +122,21 @@ void timing_of_a_held_stream() {
   CHECK(counts(a, 40));
 }
 
+/// The program must end although this kernel never does.
+void leave_a_kernel_running() {
+  int* go = nullptr;
+  CHECK_CUDA(cudaHostAlloc(&go, sizeof *go, cudaHostAllocMapped));
+  *go = 0;
+  hold<<<1, 1>>>(go);
+  CHECK_CUDA(cudaGetLastError());
+}
+
 int main() {
   cooperative_launch();
   texture_over_fresh_memory();
   registered_memory();
   managed_atomics();
   timing_of_a_held_stream();
+  leave_a_kernel_running();
   puts("PASS");
 }
