@@ -5,6 +5,8 @@ add_custom_command(OUTPUT options.inc DEPENDS options.td VERBATIM
 # The parts that include Clang's or LLVM's large headers.
 add_library(mekc_passes OBJECT
   clang_instance.cpp device_images.cpp device_link.cpp front_end.cpp header_cache.cpp
+  dialect/builtin_variables.cpp dialect/complaints.cpp dialect/execution_spaces.cpp
+  dialect/reading.cpp gpu_tuning.cpp new_warnings.cpp
   kernel_linkage.cpp managed_variables.cpp module_edits.cpp nvcc_semantics.cpp object_files.cpp
   remarks.cpp run_clang.cpp source_files.cpp system_influence.cpp)
 target_link_libraries(mekc_passes PUBLIC mekc_analysis mekc_rewriter mekc_cpugen clang_library)
@@ -14,7 +16,7 @@ target_precompile_headers(mekc_passes PRIVATE
 
 add_executable(mekc
   arguments.cpp build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp
-  options.cpp queries.cpp steps.cpp stored_source.cpp toolchain.cpp toolkit_view.cpp words.cpp
+  nvcc_fallback.cpp options.cpp queries.cpp steps.cpp stored_source.cpp toolchain.cpp toolkit_view.cpp words.cpp
   options.inc)
 target_include_directories(mekc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekc PRIVATE mekc_passes ${CMAKE_DL_LIBS})

@@ -10,6 +10,19 @@
 namespace mekc {
 namespace {
 
+Words split_as_shell(llvm::StringRef text) {
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver saver(memory);
+  llvm::SmallVector<const char*> words;
+  llvm::cl::TokenizeGNUCommandLine(text, saver, words);
+  return {words.begin(), words.end()};
+}
+
+Words from_environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return split_as_shell(value ? value : "");
+}
+
 /// Replaces `@file` and `--options-file file` by the words in the file.
 Words expand_option_files(const Words& arguments, unsigned depth = 0) {
   constexpr unsigned deepest = 16;
@@ -29,11 +42,7 @@ Words expand_option_files(const Words& arguments, unsigned depth = 0) {
 
     for (const std::string& file : files) {
       if (depth == deepest) throw Failure("options file '" + file + "' includes itself");
-      llvm::BumpPtrAllocator memory;
-      llvm::StringSaver saver(memory);
-      llvm::SmallVector<const char*> words;
-      llvm::cl::TokenizeGNUCommandLine(read_file(file), saver, words);
-      expanded += expand_option_files({words.begin(), words.end()}, depth + 1);
+      expanded += expand_option_files(split_as_shell(read_file(file)), depth + 1);
     }
   }
   return expanded;
@@ -69,7 +78,8 @@ bool is_error_kind(llvm::StringRef word) {
 }
 
 Words normalise_arguments(const Words& arguments) {
-  return join_optional_values(expand_option_files(arguments));
+  return join_optional_values(expand_option_files(
+      from_environment("NVCC_PREPEND_FLAGS") + arguments + from_environment("NVCC_APPEND_FLAGS")));
 }
 
 } // namespace mekc

@@ -7,7 +7,8 @@
 
 namespace mekc {
 
-/// Reads in the files of options, and joins each optional value to its flag. Throws Failure.
+/// Adds the flags of nvcc's environment variables, reads in the files of options, and joins each
+/// optional value to its flag. Throws Failure.
 Words normalise_arguments(const Words& arguments);
 
 /// Whether `word` begins with one of the kinds of warning that nvcc's `-Werror` takes.

@@ -3,6 +3,7 @@
 #include "mekc/cuda_source.h"
 #include "mekc/device_link.h"
 #include "mekc/messages.h"
+#include "mekc/nvcc_fallback.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileSystem.h>
@@ -130,12 +131,22 @@ private:
   std::string plan_source(const Input& source) {
     std::string result;
     if (goal_ > Goal::dependencies) {
-      result = source.is_cuda() ? plan_cuda_source(plan_, describe(source), goal_)
-                                : plan_plain_source(source);
+      result = source.is_cuda() ? plan_cuda(source) : plan_plain_source(source);
       if (goal_ <= Goal::compile) deliver(result, final_output(source));
     }
     if (goal_ == Goal::dependencies || options_.dependencies.beside_output)
       plan_dependencies(source);
+    return result;
+  }
+
+  std::string plan_cuda(const Input& input) {
+    const CudaSource source = describe(input);
+    const std::size_t first = plan_.steps.size();
+    std::string result = plan_cuda_source(plan_, source, goal_);
+    if (goal_ >= Goal::ptx && input.kind == Kind::cuda && !source.model)
+      allow_nvcc_fallback(
+          plan_, first, input.text,
+          {goal_ >= Goal::compile ? "-c" : std::string("-") + (extension_of(goal_) + 1)});
     return result;
   }
 
@@ -177,6 +188,9 @@ private:
     rule.file = plan_.scratch.new_file(stem_of(source.text), ".d");
     if (source.is_cuda()) {
       plan_cuda_dependencies(plan_, source.text, rule);
+      Words action{rule.system_headers ? "-M" : "-MM", "-MT", rule.target};
+      if (rule.phony_targets) action.emplace_back("-MP");
+      allow_nvcc_fallback(plan_, plan_.steps.size() - 1, source.text, action);
     } else {
       Words command = plan_.toolchain.plain_compiler(source.kind);
       command += {rule.system_headers ? "-M" : "-MM",

@@ -75,7 +75,9 @@ public:
     if (!is_relocatable()) {
       const std::string bundle = plan_bundle(plan_, stem_, modules);
       return plan_.add({"embed", {host, bundle}, {object}, {}, [=] {
-                          fill_section(host, bundle_section, read_file(bundle), object);
+                          const std::string images = read_file(bundle);
+                          fill_section(host, bundle_section, images, object);
+                          fill_section(object, fatbin_section, fatbin_in_bundle(images), object);
                         }});
     }
     Words inputs{host};

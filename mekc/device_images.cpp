@@ -1,6 +1,7 @@
 #include "mekc/device_images.h"
 
 #include "cpugen/cpugen.h"
+#include "mekc/gpu_tuning.h"
 #include "mekc/messages.h"
 #include "mekc/module_edits.h"
 #include "mekc/nvcc_semantics.h"
@@ -38,6 +39,12 @@ std::string make_bundle(const std::string& fatbin, const std::string& cpu_image,
 
 } // namespace
 
+std::string fatbin_in_bundle(const std::string& bundle) {
+  mekong::ImageBundle header{};
+  std::memcpy(&header, bundle.data(), sizeof header);
+  return bundle.substr(sizeof header, header.fatbin_size);
+}
+
 std::string Plan::add(Step step) {
   steps.push_back(std::move(step));
   return steps.back().outputs.empty() ? "" : steps.back().outputs.front();
@@ -52,9 +59,11 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
       [line_info = plan.toolchain.options().device.line_info](llvm::Module& unoptimised) {
         if (!line_info) strip_line_tables(unoptimised);
         define_as_on_gpus(unoptimised);
+        leave_unrolling_open(unoptimised);
       },
       [](llvm::Module& optimised) {
         settle_atomics(optimised);
+        widen_block_copies(optimised);
         report_undefined_symbols(optimised);
         require_ascii_names(optimised);
       }};

@@ -33,4 +33,6 @@ std::string plan_fatbin(Plan& plan, const std::string& stem,
 std::string plan_bundle(Plan& plan, const std::string& stem,
                         const std::vector<DeviceModule>& modules);
 
+std::string fatbin_in_bundle(const std::string& bundle);
+
 } // namespace mekc

@@ -132,7 +132,8 @@ void link_modules(const RelocatableModules& modules, const Architecture& archite
 }
 
 /// C source in which the first module to start registers the bundle, and all share its handle.
-std::string registration_source(const RelocatableModules& modules, const std::string& bundle) {
+std::string registration_source(const RelocatableModules& modules, const std::string& bundle,
+                                const std::string& fatbin) {
   std::string source = R"(
 void** __cudaRegisterFatBinary(const void*);
 void __cudaRegisterFatBinaryEnd(void**);
@@ -140,6 +141,11 @@ void __cudaUnregisterFatBinary(void**);
 int atexit(void (*)(void));
 static _Alignas(64) const unsigned char bundle[] = {
 #embed ")" + bundle + R"("
+};
+__attribute__((used, retain, section(")" +
+                       fatbin_section + R"(")))
+static _Alignas(8) const unsigned char fatbin[] = {
+#embed ")" + fatbin + R"("
 };
 static const struct { int magic, version; const void *data, *unused; } wrapper = {0x466243b1, 1, bundle, 0};
 static void** handle;
@@ -203,8 +209,11 @@ void link_device_code(const Options& options, const Words& files, const std::str
       link_modules(modules, target.architecture, linked.back().bitcode);
     }
     Plan plan{toolchain, scratch};
-    write_file(source, registration_source(modules, plan_bundle(plan, "linked", linked)));
+    const std::string bundle = plan_bundle(plan, "linked", linked);
     run_steps(plan.steps, scratch, options.running);
+    const std::string fatbin = scratch.new_file("copy", ".fatbin");
+    write_file(fatbin, fatbin_in_bundle(read_file(bundle)));
+    write_file(source, registration_source(modules, bundle, fatbin));
   }
   run_clang({llvm_tool("clang"), "-std=c23", "-w", "-fPIC", "-c", source, "-o", output});
 }

@@ -3,6 +3,8 @@
 #include "analysis/analyse.h"
 #include "analysis/model_yaml.h"
 #include "mekc/clang_instance.h"
+#include "mekc/dialect/builtin_variables.h"
+#include "mekc/dialect/reading.h"
 #include "mekc/nvcc_semantics.h"
 #include "mekc/remarks.h"
 #include "mekc/system_influence.h"
@@ -35,8 +37,8 @@ llvm::Expected<Model> load_model(const std::string& path) {
 /// Generates device IR, then analyses and rewrites while the syntax tree is still there.
 class TranslateAction : public clang::ASTFrontendAction {
 public:
-  TranslateAction(const FrontEndRequest& request, std::optional<Model> stored)
-      : request_(request), stored_(std::move(stored)) {}
+  TranslateAction(const FrontEndRequest& request, const std::optional<Model>& stored)
+      : request_(request), stored_(stored) {}
 
   llvm::Expected<FrontEndResult> take_result() {
     if (!result_) return llvm::createStringError(failure_);
@@ -67,6 +69,7 @@ protected:
     llvm::Module& module = *generator_->GetModule();
     for (llvm::Function& function : module)
       if (function.getName().contains(stored_twin_mark)) function.deleteBody();
+    lower_builtin_variables(module);
     drop_clangs_assumptions(module);
     Findings findings;
     model.kernels = analysis::analyse(
@@ -100,7 +103,7 @@ private:
   }
 
   const FrontEndRequest& request_;
-  std::optional<Model> stored_;
+  const std::optional<Model>& stored_;
   llvm::LLVMContext context_;
   std::optional<rewriter::UserFiles> files_;
   clang::CodeGenerator* generator_ = nullptr;
@@ -131,10 +134,13 @@ llvm::Expected<FrontEndResult> run_front_end(const FrontEndRequest& request) {
   if (request.model_path)
     if (llvm::Error error = load_model(*request.model_path).moveInto(stored)) return error;
 
-  TranslateAction action(request, std::move(stored));
-  const auto compiler = make_compiler(device_invocation(request));
-  if (!compiler->ExecuteAction(action)) return already_reported();
-  return action.take_result();
+  TranslateAction* action = nullptr;
+  const auto make_action = [&] {
+    return std::unique_ptr<clang::FrontendAction>(action = new TranslateAction(request, stored));
+  };
+  if (!dialect::read_as_nvcc_would(*device_invocation(request), {make_action}))
+    return already_reported();
+  return action->take_result();
 }
 
 } // namespace mekc

@@ -1,6 +1,7 @@
 #include "mekc/header_cache.h"
 
 #include "mekc/clang_instance.h"
+#include "mekc/dialect/reading.h"
 #include "mekc/installation.h"
 
 #include <clang/Basic/Version.h>
@@ -28,7 +29,7 @@ namespace {
 namespace fs = llvm::sys::fs;
 using Invocation = clang::CompilerInvocation;
 
-constexpr int manifest_version = 2;
+constexpr int manifest_version = 3;
 
 /// Everything outside the command line that could make a precompiled header stale.
 struct Manifest {
@@ -132,20 +133,23 @@ public:
 std::string main_file() { return patch_headers() + "/mekc/precompiled.h"; }
 
 std::optional<Manifest> precompile(const Invocation& recipe, const std::string& output) {
-  const auto invocation = std::make_shared<Invocation>(recipe);
-  invocation->getFrontendOpts().OutputFile = output;
-  invocation->getDiagnosticOpts().ShowCarets = false; // Or it would print a count of errors.
-  const auto compiler = make_compiler(invocation, std::make_unique<clang::DiagnosticConsumer>());
-  PrecompileAction action;
-  if (!compiler->ExecuteAction(action) || !fs::exists(output)) return std::nullopt;
-  action.manifest.checksum = checksum_of(output);
+  Invocation invocation(recipe);
+  invocation.getFrontendOpts().OutputFile = output;
+  PrecompileAction* action = nullptr;
+  const auto make_action = [&] {
+    return std::unique_ptr<clang::FrontendAction>(action = new PrecompileAction);
+  };
+  if (!dialect::read_as_nvcc_would(invocation, {.make_action = make_action, .is_silent = true}) ||
+      !fs::exists(output))
+    return std::nullopt;
+  action->manifest.checksum = checksum_of(output);
   for (const std::string& file : {output, main_file()})
-    action.manifest.stamps[file] = stamp_of(file);
+    action->manifest.stamps[file] = stamp_of(file);
   // A header that appears in one of the toolkit's or mekc's folders may hide another.
   for (const auto& entry : recipe.getHeaderSearchOpts().UserEntries)
     if (llvm::StringRef(entry.Path).starts_with(patch_headers()))
-      action.manifest.stamps[entry.Path] = stamp_of(entry.Path);
-  return action.manifest;
+      action->manifest.stamps[entry.Path] = stamp_of(entry.Path);
+  return action->manifest;
 }
 
 std::optional<std::string> cache_folder() {

@@ -2,6 +2,9 @@
 #include "mekc/messages.h"
 #include "mekc/queries.h"
 
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
 #include <unistd.h>
 
 #include <csignal>
@@ -43,9 +46,20 @@ std::string build(const Options& options) {
   throw Failure("cannot run '" + program + "': " + std::strerror(errno));
 }
 
+/// nvcc's `--run` also takes a finished program, whose name it lets the shell unquote once more.
+std::optional<std::string> finished_program(const Options& options) {
+  if (options.goal != Goal::run || options.inputs.size() != 1 || options.dry_run ||
+      options.inputs[0].kind != Input::Kind::object)
+    return std::nullopt;
+  const std::string path = llvm::StringRef(options.inputs[0].text).trim('"').str();
+  const bool is_object = llvm::is_contained({".o", ".a", ".so"}, llvm::sys::path::extension(path));
+  return !is_object && llvm::sys::fs::can_execute(path) ? std::optional(path) : std::nullopt;
+}
+
 void drive(const Words& arguments) {
   const Options options = parse_options(arguments);
   if (options.query != Query::none) return answer_query(options);
+  if (const auto program = finished_program(options)) run_program(*program, options.run_arguments);
   const std::string result = build(options);
   if (options.goal == Goal::run && !result.empty()) run_program(result, options.run_arguments);
 }

@@ -1,5 +1,6 @@
 #include "mekc/module_edits.h"
 
+#include "mekc/dialect/builtin_variables.h"
 #include "mekc/managed_variables.h"
 #include "mekc/nvcc_semantics.h"
 #include "rewriter/ir_twins.h"
@@ -43,6 +44,11 @@ void reserve_bundle(llvm::Module& module) {
   images->setSection(bundle_section);
   images->setAlignment(llvm::Align(64));
   images->setNoSanitizeMetadata(); // Its size here is not its final size.
+  // Tools would follow this wrapper to the bundle, which they cannot read.
+  find_in_section(module, ".nvFatBinSegment")->setSection("");
+  llvm::embedBufferInModule(module, {"placeholder", ""}, fatbin_section, llvm::Align(8));
+  // Unlike an offloading section, this one must reach the program.
+  find_in_section(module, fatbin_section)->setMetadata(llvm::LLVMContext::MD_exclude, nullptr);
 }
 
 /// Clang's names follow nvlink's convention, and clash when one file is compiled twice.
@@ -129,6 +135,7 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
 }
 
 void prepare_device_module(llvm::Module& module) {
+  lower_builtin_variables(module);
   drop_clangs_assumptions(module);
   rejoin_static_variables(module);
   make_textures_variables(module);

@@ -13,6 +13,8 @@ namespace mekc {
 /// device code. One is for an ImageBundle, the other for relocatable modules.
 inline constexpr const char* bundle_section = ".mekong.images";
 inline constexpr const char* relocatable_section = ".llvm.offloading";
+/// A copy of the bundle's fatbin goes where cuobjdump and debuggers look for GPU code.
+inline constexpr const char* fatbin_section = ".nv_fatbin";
 
 /// A relocatable module registers itself by calling this followed by its id. The device link
 /// defines the function.

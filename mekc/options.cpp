@@ -119,6 +119,7 @@ DeviceOptions parse_device_options(const InputArgList& args) {
   device.relocatable = setting(OPT_relocatable, args.hasArg(OPT_dc, OPT_dlink));
   device.static_template_stubs = setting(OPT_template_stub, true);
   device.hidden_entities = setting(OPT_hidden_entities, true);
+  device.compile_quickly = args.getLastArgValue(OPT_fast_compile) == "max";
   device.line_info = args.hasArg(OPT_line_info, OPT_device_debug);
   device.note_old_architectures = !args.hasArg(OPT_no_old_target_note, OPT_no_warnings);
   device.cpu = args.getLastArgValue(OPT_cpu_arch, device.cpu).str();
@@ -226,6 +227,30 @@ void forward(Options& options, const Words& flags) {
   std::string nearest;
   const bool close = table.findNearest(flag, nearest) <= typing_mistake;
   throw Failure("unknown flag '" + flag + "'" + (close ? "; did you mean '" + nearest + "'?" : ""));
+}
+
+/// The argument as nvcc needs it to compile one source, or nothing if it has no bearing on that.
+Words for_nvcc(const Arg& arg, const InputArgList& args) {
+  const Option option = arg.getOption();
+  const auto is_any = [&](std::initializer_list<OptionId> ids) {
+    return llvm::any_of(ids, [&](OptionId id) { return option.matches(id); });
+  };
+  const std::string written = arg.getAsString(args);
+  if (is_any({OPT_for_host, OPT_UNKNOWN, OPT_warning}) && !is_own_warning(written))
+    return {"-Xcompiler", written};
+  if (is_any({OPT_architecture, OPT_gpu_code, OPT_generate_code, OPT_gpu_arch, OPT_cpu_arch}) ||
+      !is_any({OPT_device, OPT_ignored, OPT_define, OPT_undefine, OPT_include_path,
+               OPT_system_include, OPT_pre_include, OPT_standard, OPT_optimise, OPT_debug,
+               OPT_profile, OPT_no_warnings, OPT_no_old_target_note, OPT_no_deprecated,
+               OPT_error_kinds, OPT_host_compiler, OPT_host_options, OPT_template_depth,
+               OPT_no_exceptions}))
+    return {};
+  Words words{option.getPrefixedName().str()};
+  if (option.matches(OPT_optimise))
+    words.back() += arg.getValue();
+  else
+    words.insert(words.end(), arg.getValues().begin(), arg.getValues().end());
+  return words;
 }
 
 /// Takes in one of the arguments whose order or repetition matters.
@@ -362,7 +387,10 @@ Options parse_options(const Words& arguments) {
   if (missing_count) throw Failure("'" + words[missing_index] + "' needs a value");
 
   Options options;
-  for (const Arg* arg : args) apply(*arg, args, table, options);
+  for (const Arg* arg : args) {
+    apply(*arg, args, table, options);
+    options.nvcc_flags += for_nvcc(*arg, args);
+  }
   const auto value = [&](OptionId id) { return args.getLastArgValue(id).str(); };
   options.query = parse_query(args);
   options.goal = parse_goal(args);
@@ -377,7 +405,9 @@ Options parse_options(const Words& arguments) {
   options.shared |= args.hasArg(OPT_shared);
   options.link_device_code = !args.hasArg(OPT_no_device_link);
   options.cuda_path = value(OPT_cuda_path);
-  options.host_compiler = value(OPT_host_compiler);
+  const char* default_compiler = std::getenv("NVCC_CCBIN");
+  options.host_compiler =
+      args.getLastArgValue(OPT_host_compiler, default_compiler ? default_compiler : "").str();
   options.archiver = value(OPT_archiver);
   if (const Arg* arg = args.getLastArg(OPT_threads)) options.running.threads = number(*arg);
   options.running.verbose = args.hasArg(OPT_verbose);
@@ -387,6 +417,11 @@ Options parse_options(const Words& arguments) {
   options.dry_run = args.hasArg(OPT_dry_run);
   options.print_phases = args.hasArg(OPT_print_phases);
   return options;
+}
+
+bool is_own_warning(const std::string& flag) {
+  return flag.starts_with("-Rpass") || flag.ends_with("unsplit-kernel") ||
+         flag.ends_with("nvcc-fallback");
 }
 
 void print_help() {

@@ -60,6 +60,7 @@ struct DeviceOptions {
   bool relocatable = false;
   bool static_template_stubs = true;
   bool hidden_entities = true;
+  bool compile_quickly = false;
   bool line_info = false;
   bool approximate_functions = false;
   bool flush_denormals = false;
@@ -89,6 +90,8 @@ struct Options {
   Words warning_flags;
   Words host_flags;      ///< In GCC's spelling, for compiling and for linking.
   Words forwarded_flags; ///< The same, but meant for GCC: Clang gets only those that it knows.
+  Words
+      nvcc_flags; ///< What nvcc would need to compile a source in the same way, but for which GPUs.
   DeviceOptions device;
   DependencyOptions dependencies;
 
@@ -106,6 +109,9 @@ struct Options {
 
 /// Throws Failure for a flag that is unknown, unsupported, or has a bad value.
 Options parse_options(const Words& arguments);
+
+/// Whether a flag controls messages that only mekc has.
+bool is_own_warning(const std::string& flag);
 
 void print_help();
 

@@ -146,6 +146,7 @@ defm line_info : Switch<"lineinfo", "generate-line-info", device, "Line numbers 
 defm device_debug : Switch<"G", "device-debug", device, "The same as -lineinfo">;
 defm resource_usage : Switch<"res-usage", "resource-usage", device, "Print each kernel's registers and memory">;
 defm ptxas_options : Value<"Xptxas", "ptxas-options", device, "<flags>", "Flags for ptxas">;
+defm fast_compile : Value<"Ofc", "Ofast-compile", device, "0|min|mid|max", "With max, optimise device code less">;
 defm template_stub : Value<"static-global-template-stub", "static-global-template-stub", device>;
 defm hidden_entities : Value<"device-entity-has-hidden-visibility", "device-entity-has-hidden-visibility", device>;
 defm relaxed_constexpr : Switch<"expt-relaxed-constexpr", "expt-relaxed-constexpr", device>;
@@ -170,7 +171,6 @@ defm libdevice_folder : IgnoredValue<"ldir", "libdevice-directory">;
 defm target_folder : IgnoredValue<"target-dir", "target-directory">;
 defm local_environment : IgnoredSwitch<"use-local-env">;
 defm optimisation_info : IgnoredValue<"opt-info", "optimization-info">;
-defm fast_compile : IgnoredValue<"Ofc", "Ofast-compile">;
 defm dopt : IgnoredValue<"dopt">;
 defm dlto : IgnoredSwitch<"dlto", "dlink-time-opt">;
 defm lto : IgnoredSwitch<"lto">;

@@ -95,6 +95,11 @@ void print_settings(const Toolchain& toolchain) {
                << "#$ LIBRARIES=" << libraries << "\n";
   for (const GpuTarget& target : toolchain.targets())
     llvm::errs() << "#$ TARGET=-arch " << target.architecture.virtual_name() << "\n";
+  // From a line like a linker's, CMake learns what to add when another compiler links CUDA objects.
+  // It passes on whatever follows `-l`, and ignores a shared library or a run path in other forms.
+  llvm::errs() << shell_line({"ld", "-L" + shown.libraries(), "-l" + runtime_library(),
+                              "-l" + shell_line({"-Wl,-rpath," + own_libraries()})})
+               << "\n";
   // CMake links CUDA programs with the command that it finds beside LIBRARIES.
   llvm::errs() << "\"" << own_program() << "\" " << libraries << "\n";
 }

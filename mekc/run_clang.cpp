@@ -1,13 +1,13 @@
 #include "mekc/run_clang.h"
 
 #include "mekc/clang_instance.h"
+#include "mekc/dialect/reading.h"
 #include "mekc/files.h"
 #include "mekc/messages.h"
 
 #include <clang/Basic/MakeSupport.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/FrontendActions.h>
-#include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/Frontend/Utils.h>
 #include <clang/FrontendTool/Utils.h>
 #include <clang/Options/Options.h>
@@ -15,50 +15,8 @@
 #include <llvm/Option/ArgList.h>
 #include <llvm/Passes/PassBuilder.h>
 
-#include <set>
-
 namespace mekc {
 namespace {
-
-/// Prints each warning once, though both sides of a source, and a kernel and its twin, all draw it.
-class NewWarningsPrinter : public clang::TextDiagnosticPrinter {
-public:
-  NewWarningsPrinter(clang::DiagnosticOptions& options, std::string earlier_messages)
-      : TextDiagnosticPrinter(llvm::errs(), options),
-        earlier_messages_(std::move(earlier_messages)) {}
-
-  void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
-                        const clang::Diagnostic& info) override {
-    if (level != clang::DiagnosticsEngine::Note)
-      muted_ = level == clang::DiagnosticsEngine::Warning && is_repeat(info);
-    if (!muted_) TextDiagnosticPrinter::HandleDiagnostic(level, info);
-  }
-
-private:
-  bool is_repeat(const clang::Diagnostic& info) {
-    if (!info.hasSourceManager()) return false;
-    const clang::SourceManager& sources = info.getSourceManager();
-    const clang::PresumedLoc where = sources.getPresumedLoc(sources.getFileLoc(info.getLocation()));
-    if (where.isInvalid()) return false;
-
-    // Rewriting keeps lines, but not columns.
-    const std::string line =
-        (llvm::Twine(where.getFilename()) + ":" + llvm::Twine(where.getLine()) + ":").str();
-    llvm::SmallString<128> text;
-    info.FormatDiagnostic(text);
-    if (!printed_.insert(line + text.c_str()).second) return true;
-    const llvm::StringRef flag =
-        info.getDiags()->getDiagnosticIDs()->getWarningOptionForDiag(info.getID());
-    const std::string mark = flag.empty() ? text.c_str() : ("[-W" + flag + "]").str();
-    return llvm::any_of(llvm::split(earlier_messages_, '\n'), [&](llvm::StringRef earlier) {
-      return earlier.contains(line) && earlier.contains(mark);
-    });
-  }
-
-  std::string earlier_messages_;
-  std::set<std::string> printed_;
-  bool muted_ = false;
-};
 
 struct HookPass : llvm::PassInfoMixin<HookPass> {
   std::function<void(llvm::Module&)> hook;
@@ -71,13 +29,17 @@ struct HookPass : llvm::PassInfoMixin<HookPass> {
 };
 
 /// For when there is no pipeline to put a HookPass in.
-bool emit_unoptimised_bitcode(clang::CompilerInstance& compiler, const ClangHooks& hooks) {
-  clang::EmitLLVMOnlyAction action;
-  if (!compiler.ExecuteAction(action)) return false;
-  const std::unique_ptr<llvm::Module> module = action.takeModule();
+void emit_unoptimised_bitcode(const clang::CompilerInvocation& invocation,
+                              const ClangHooks& hooks) {
+  clang::EmitLLVMOnlyAction* action = nullptr;
+  const auto make_action = [&] {
+    return std::unique_ptr<clang::FrontendAction>(action = new clang::EmitLLVMOnlyAction);
+  };
+  if (!dialect::read_as_nvcc_would(invocation, {make_action, hooks.earlier_messages}))
+    throw Failure();
+  const std::unique_ptr<llvm::Module> module = action->takeModule();
   if (hooks.edit_module) hooks.edit_module(*module);
-  write_bitcode(*module, compiler.getFrontendOpts().OutputFile);
-  return true;
+  write_bitcode(*module, invocation.getFrontendOpts().OutputFile);
 }
 
 } // namespace
@@ -100,12 +62,16 @@ void run_clang(const Words& command, const ClangHooks& hooks) {
     builder.registerPipelineStartEPCallback(adding(hooks.edit_module));
     builder.registerOptimizerLastEPCallback(adding(hooks.check_module));
   });
-  auto compiler =
-      make_compiler(invocation, std::make_unique<NewWarningsPrinter>(
-                                    invocation->getDiagnosticOpts(), hooks.earlier_messages));
-  const bool succeeded = invocation->getCodeGenOpts().DisableLLVMPasses
-                             ? emit_unoptimised_bitcode(*compiler, hooks)
-                             : clang::ExecuteCompilerInvocation(compiler.get());
+  if (invocation->getCodeGenOpts().DisableLLVMPasses)
+    return emit_unoptimised_bitcode(*invocation, hooks);
+  if (invocation->getLangOpts().CUDA) {
+    const auto make_action = [] { return std::make_unique<clang::EmitObjAction>(); };
+    if (!dialect::read_as_nvcc_would(*invocation, {make_action, hooks.earlier_messages}))
+      throw Failure();
+    return;
+  }
+  auto compiler = make_compiler(invocation);
+  const bool succeeded = clang::ExecuteCompilerInvocation(compiler.get());
   llvm::BuryPointer(std::move(compiler));
   if (!succeeded) throw Failure();
 }

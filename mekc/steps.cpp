@@ -107,6 +107,15 @@ public:
     running_[process] = work;
   }
 
+  void stop_if(llvm::function_ref<bool(std::size_t step)> is_unwanted) {
+    std::erase_if(running_, [&](const auto& entry) {
+      if (!is_unwanted(entry.second.step)) return false;
+      kill(entry.first, SIGTERM);
+      waitpid(entry.first, nullptr, 0);
+      return true;
+    });
+  }
+
   Work wait_for_any() {
     while (true) {
       int status = 0;
@@ -149,29 +158,76 @@ void record_time(const std::string& table, const Step& step, double cpu_seconds)
   append_to_file(table, llvm::formatv("{0},{1},{2:f3}\n", step.phase, output, cpu_seconds).str());
 }
 
+class Runner {
+public:
+  Runner(const Steps& steps, ScratchFolder& scratch, const RunSettings& settings)
+      : steps_(steps), scratch_(scratch), settings_(settings),
+        waiting_for_(find_prerequisites(steps)), started_(steps.size()) {}
+
+  void run() {
+    for (start_ready_steps(); workers_.count() > 0; start_ready_steps())
+      finish(workers_.wait_for_any());
+  }
+
+private:
+  void start(const Step& step, std::size_t index) {
+    if (settings_.verbose) llvm::errs() << "#$ " + describe(step) + "\n";
+    workers_.start(step,
+                   {index, step.log.empty() ? scratch_.new_file(step.phase, ".log") : step.log});
+    started_[index] = true;
+  }
+
+  void start_ready_steps() {
+    const unsigned limit = llvm::hardware_concurrency(settings_.threads).compute_thread_count();
+    for (std::size_t i = 0; i < steps_.size() && workers_.count() < limit; ++i)
+      if (!started_[i] && waiting_for_[i].empty()) start(steps_[i], i);
+  }
+
+  /// The fallback runs in the place of the last step that it stands in for.
+  void fall_back(const Workers::Work& failed) {
+    const Fallback* fallback = steps_[failed.step].fallback.get();
+    const auto is_replaced = [&](std::size_t step) {
+      return steps_[step].fallback.get() == fallback;
+    };
+    workers_.stop_if(is_replaced);
+    std::size_t last = 0;
+    for (std::size_t i = 0; i < steps_.size(); ++i)
+      if (is_replaced(i)) started_[last = i] = true;
+    failures_.emplace(fallback, failed);
+    start(fallback->step, last);
+  }
+
+  void finish(const Workers::Work& work) {
+    const Step* step = &steps_[work.step];
+    if (const auto failed = failures_.find(step->fallback.get()); failed != failures_.end()) {
+      const Workers::Work& first = failed->second;
+      if (work.status != 0) report(steps_[first.step], first.log, first.status, scratch_);
+      step->fallback->announce(read_file(first.log));
+      step = &step->fallback->step;
+    } else if (work.status != 0 && step->fallback &&
+               llvm::is_contained(step->fallback->phases, step->phase)) {
+      return fall_back(work);
+    }
+    report(*step, work.log, work.status, scratch_);
+    if (!settings_.time_table.empty()) record_time(settings_.time_table, *step, work.cpu_seconds);
+    for (std::set<std::size_t>& prerequisites : waiting_for_) prerequisites.erase(work.step);
+  }
+
+  const Steps& steps_;
+  ScratchFolder& scratch_;
+  const RunSettings& settings_;
+  std::vector<std::set<std::size_t>> waiting_for_;
+  std::vector<bool> started_;
+  std::map<const Fallback*, Workers::Work> failures_; ///< What made each fallback start.
+  Workers workers_;
+};
+
 } // namespace
 
 void run_steps(const Steps& steps, ScratchFolder& scratch, const RunSettings& settings) {
   std::signal(SIGCHLD, SIG_DFL);
   handle_interruptions([](int signal) { interruption = signal; });
-  const unsigned limit = llvm::hardware_concurrency(settings.threads).compute_thread_count();
-  std::vector<std::set<std::size_t>> waiting_for = find_prerequisites(steps);
-  std::vector<bool> started(steps.size());
-  Workers workers;
-  for (std::size_t finished = 0; finished < steps.size(); ++finished) {
-    for (std::size_t i = 0; i < steps.size() && workers.count() < limit; ++i) {
-      if (started[i] || !waiting_for[i].empty()) continue;
-      const Step& step = steps[i];
-      if (settings.verbose) llvm::errs() << "#$ " + describe(step) + "\n";
-      workers.start(step, {i, step.log.empty() ? scratch.new_file(step.phase, ".log") : step.log});
-      started[i] = true;
-    }
-    const Workers::Work work = workers.wait_for_any();
-    report(steps[work.step], work.log, work.status, scratch);
-    if (!settings.time_table.empty())
-      record_time(settings.time_table, steps[work.step], work.cpu_seconds);
-    for (std::set<std::size_t>& prerequisites : waiting_for) prerequisites.erase(work.step);
-  }
+  Runner(steps, scratch, settings).run();
 }
 
 void resume_interruption() {

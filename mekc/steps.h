@@ -4,12 +4,14 @@
 #include "mekc/words.h"
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace mekc {
 
 class ScratchFolder;
+struct Fallback;
 
 struct Step {
   std::string phase;
@@ -20,6 +22,17 @@ struct Step {
   std::function<void()> body;
   /// If set, the step's messages can also be read from this file once it has finished.
   std::string log;
+  /// Shared by all the steps that it can stand in for.
+  std::shared_ptr<const Fallback> fallback;
+};
+
+/// Another way to the output of the last of several steps. If it fails too, the first failure is
+/// the one that is reported.
+struct Fallback {
+  Step step;
+  Words phases; ///< Only a failure in one of these is a reason to try it.
+  /// Called once it has succeeded, with the messages of the step that failed.
+  std::function<void(const std::string&)> announce;
 };
 
 /// Each step comes after those whose outputs it reads.

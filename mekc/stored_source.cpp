@@ -38,13 +38,12 @@ std::string program_in_rewritten_source(const std::string& path) {
   text = text.substr(0, text.rfind(closing_checks_mark));
 
   // The prologue ends with the test of whether the models apply.
-  const std::size_t program = text.find("\n#line ");
-  const std::size_t test =
-      std::min(text.find("\n#if "), text.find("\n#define MEKONG_MODELS_APPLY"));
-  if (program == llvm::StringRef::npos || test > program)
-    throw Failure("'" + path + "' is damaged: the program does not follow its prologue");
-  // What `-include` brought in from system folders may come before the first line mark.
-  const std::size_t rest = std::min(program, text.find("\n#include ", test));
+  const std::size_t last_line = text.find("\n#define MEKONG_MODELS_APPLY 1");
+  const std::size_t test = std::min(text.find("\n#if "), last_line);
+  const llvm::StringRef ending = test < last_line ? "\n#endif\n#endif" : "MEKONG_MODELS_APPLY 1";
+  if (last_line == llvm::StringRef::npos || !text.substr(last_line).contains(ending))
+    throw Failure("'" + path + "' is damaged: its prologue is incomplete");
+  const std::size_t rest = text.find(ending, last_line) + ending.size();
   std::string result =
       (text.take_front(test) + "\n#define MEKONG_STORED_PAIR(...)" + text.drop_front(rest) + "\n")
           .str();

@@ -21,6 +21,8 @@ const Words ptx_version = {"-Xclang", "-target-feature", "-Xclang", "+ptx90"};
 
 /// Keeps Clang from refusing, or grumbling about, what nvcc and GCC accept.
 const Words leniency = {"-fno-strict-return",
+                        "-fgpu-defer-diag",
+                        "-Wno-error=parentheses",
                         "-Wno-unknown-warning-option",
                         "-Wno-unused-command-line-argument",
                         "-Wno-ignored-optimization-argument",
@@ -38,6 +40,33 @@ const Words leniency = {"-fno-strict-return",
                         "-Wno-error=increment-bool",
                         "-Wno-error=return-mismatch",
                         "-Wno-error=invalid-constexpr"};
+
+/// Clang gives these warnings unasked, about code that works. nvcc and GCC do not.
+Words without_clangs_own_warnings() {
+  Words flags;
+  for (const char* name : {"deprecated-literal-operator",
+                           "deprecated-attributes",
+                           "inconsistent-missing-override",
+                           "unknown-cuda-version",
+                           "gcc-compat",
+                           "dangling-else",
+                           "parentheses-equality",
+                           "bitwise-op-parentheses",
+                           "logical-op-parentheses",
+                           "unused-value",
+                           "undefined-inline",
+                           "undefined-internal",
+                           "undefined-var-template",
+                           "instantiation-after-specialization",
+                           "implicit-const-int-float-conversion",
+                           "nontrivial-memcall",
+                           "asm-operand-widths",
+                           "c99-designator",
+                           "c++20-extensions",
+                           "c++23-extensions"})
+    flags.push_back(std::string("-Wno-") + name);
+  return flags;
+}
 
 /// Programs pun types through pointers, and pass values that they have not set. nvcc and GCC let
 /// both work far more often than Clang would.
@@ -94,6 +123,11 @@ llvm::StringRef library_name(const Input& input) {
 /// libmekong takes the place of NVIDIA's runtime.
 bool is_cuda_runtime(const Input& input) {
   return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, library_name(input));
+}
+
+bool is_driver(const Input& input) {
+  return library_name(input) == "cuda" && !input.text.ends_with(".a") &&
+         !input.text.ends_with(".o");
 }
 
 /// libmekong_libraries must come before these.
@@ -164,8 +198,9 @@ Words Toolchain::cuda_pass(const Architecture& architecture, const Words& own_ma
   if (options_.device.relocatable) command += {"-fgpu-rdc", "-D__CUDACC_RDC__=1"};
   if (options_.device.approximate_functions) command.emplace_back("-fgpu-approx-transcendentals");
   // The rewriter takes the macros after those of `implicit_flags` for the user's.
-  return with_header_detour(command + leniency + fewer_assumptions + own_macros + implicit_flags() +
-                            options_.preprocessor_flags + options_.warning_flags);
+  return with_header_detour(command + leniency + without_clangs_own_warnings() + fewer_assumptions +
+                            own_macros + implicit_flags() + options_.preprocessor_flags +
+                            options_.warning_flags);
 }
 
 Words Toolchain::with_header_detour(Words pass) const {
@@ -232,7 +267,7 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
                 "--target=nvptx64-nvidia-cuda",
                 "-march=" + architecture.real_name(),
                 "-w",
-                "-O3",
+                device.compile_quickly ? "-O1" : "-O3",
                 fuse_anywhere ? "-ffp-contract=fast" : "-ffp-contract=on",
                 "-Xclang",
                 "-mlink-builtin-bitcode",
@@ -240,6 +275,8 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
                 toolkit_.libdevice_folder() + "/libdevice.10.bc",
                 "-mllvm",
                 "-enable-memcpyopt-without-libcalls"};
+  // This pass would split a vector's `__ldg` into plain loads.
+  command += {"-mllvm", "-disable-vector-combine"};
   if (device.precise_sqrt)
     command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
   else
@@ -272,7 +309,7 @@ Words Toolchain::plain_compiler(Input::Kind language) const {
     command.push_back("-std=" + options_.standard);
   if (options_.shared) command.emplace_back("-fPIC");
   for (const std::string& flag : options_.warning_flags)
-    if (!flag.starts_with("-Rpass") && !flag.ends_with("unsplit-kernel")) command.push_back(flag);
+    if (!is_own_warning(flag)) command.push_back(flag);
   return command + implicit_flags() + options_.preprocessor_flags + host_flags_for(compiler);
 }
 
@@ -300,21 +337,26 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
     command += {"-Wl,--push-state,--no-as-needed", wrapper_library(), "-Wl,--pop-state"};
 
   for (const Input& input : inputs) {
-    if (is_cuda_runtime(input) || is_gcc_openmp(input)) continue;
+    if (is_cuda_runtime(input) || is_gcc_openmp(input) || is_driver(input)) continue;
     if (input.kind == Input::Kind::object)
       command.push_back(input.text);
     else if (input.kind == Input::Kind::linker_flag)
       command += to_linker({input.text});
-    else if (input.text != "cuda")
+    else
       command.push_back("-l" + input.text);
-    else if (has_driver_library())
-      command += {"-Wl,--push-state,--as-needed", "-lcuda", "-Wl,--pop-state"};
   }
   // Host code from Clang needs LLVM's OpenMP library, which also serves code from GCC.
   if (uses_openmp(inputs))
     command += Words{llvm_libraries() + "/libomp.so"} + to_linker({"-rpath", llvm_libraries()});
-  // libmekong comes last, and is always loaded, so that it starts first.
-  command += {"-Wl,--no-as-needed", runtime_library(), "-lstdc++", "-lm", "-pthread"};
+  // libmekong is always loaded, and comes late so that it starts first. It precedes the driver,
+  // some of whose calls it answers itself.
+  command += {"-Wl,--no-as-needed", runtime_library()};
+  for (const Input& input : llvm::make_filter_range(inputs, is_driver))
+    if (input.kind == Input::Kind::object || has_driver_library())
+      command +=
+          {"-Wl,--push-state,--as-needed",
+           input.kind == Input::Kind::object ? input.text : "-l" + input.text, "-Wl,--pop-state"};
+  command += {"-lstdc++", "-lm", "-pthread"};
   return command + to_linker({"-rpath", own_libraries(), "-rpath", toolkit_.libraries()});
 }
 

@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 /// From each link's place in the view to its target.
 using Links = std::map<fs::path, fs::path>;
 
+constexpr const char* driver_stub = "lib64/stubs/libcuda_stub.so";
+
 Links plan_links(const Toolkit& toolkit) {
   Links links{{"include", toolkit.headers()},
               {"nvvm", toolkit.root + "/nvvm"},
@@ -33,6 +35,11 @@ Links plan_links(const Toolkit& toolkit) {
   };
   link_each(toolkit.root + "/bin", "bin", "nvcc");
   link_each(toolkit.libraries(), "lib64", "libcudart");
+  // The driver's stub gets a script in front of it, so its folder cannot be a link.
+  links.erase("lib64/stubs");
+  link_each(toolkit.libraries() + "/stubs", "lib64/stubs", "libcuda.so");
+  if (const std::string driver = toolkit.libraries() + "/stubs/libcuda.so"; fs::exists(driver))
+    links.emplace(driver_stub, driver);
   return links;
 }
 
@@ -57,6 +64,11 @@ void make_view(const fs::path& view, const Links& links) {
   // Linker scripts. C programs link with gcc, but Clang's objects may need the C++ library.
   for (const char* name : {"lib64/libcudart.so", "lib64/libcudart_static.a"})
     write_file(partial / name, "INPUT(libmekong.so AS_NEEDED(-lstdc++))\n");
+  // libmekong answers some of the driver's calls, so that a program may start without one.
+  if (links.contains(driver_stub))
+    write_file(partial / "lib64/stubs/libcuda.so", "INPUT(\"" + runtime_library() +
+                                                       "\" AS_NEEDED(\"" +
+                                                       links.at(driver_stub).string() + "\"))\n");
   std::error_code lost_the_race;
   fs::rename(partial, view, lost_the_race);
   fs::remove_all(partial);

@@ -5,6 +5,7 @@
 #define CCCL_DISABLE_CDP
 #define CUB_DISABLE_CDP
 
+#include <mekc/builtin_variables.h>
 #include <mekc/intrinsic_substitutes.h>
 #include <mekc/unsynchronised_warp_calls.h>
 

@@ -20,6 +20,7 @@ struct Directive {
   bool continues_conditional() const { return name().starts_with("el"); }
   bool closes_conditional() const { return name() == "endif"; }
   bool is_pragma_once() const { return name() == "pragma" && token(1) == "once"; }
+  bool is_pragma_system_header() const { return name() == "pragma" && token(2) == "system_header"; }
 };
 
 std::vector<Directive> scan_directives(const clang::SourceManager& sources,

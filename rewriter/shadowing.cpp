@@ -12,12 +12,6 @@ bool has_grid_name(const clang::NamedDecl& declaration) {
   return name && (name->isStr("blockIdx") || name->isStr("gridDim"));
 }
 
-bool is_grid_class(const clang::RecordDecl* record) {
-  return record && record->getIdentifier() &&
-         (record->getName() == "__cuda_builtin_blockIdx_t" ||
-          record->getName() == "__cuda_builtin_gridDim_t");
-}
-
 class BypassFinder : public BodyVisitor {
 public:
   bool VisitNamedDecl(const clang::NamedDecl* declaration) override {
@@ -39,31 +33,18 @@ public:
 
   bool VisitExpr(const clang::Expr* expression) override {
     if (const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(expression)) {
-      // `blockIdx.x` names its accessor only through a member expression.
-      if (is_grid_class(llvm::dyn_cast<clang::RecordDecl>(name->getDecl()->getDeclContext())))
-        return false;
       if (llvm::isa<clang::FunctionDecl>(name->getDecl()))
         mentions.push_back({name, in_own_body_ ? calls_.lookup(name) : nullptr});
       if (has_grid_name(*name->getDecl()))
-        return in_own_body_ && !name->hasQualifier() && has_grid_type(*name);
+        return in_own_body_ && !name->hasQualifier() &&
+               name->getDecl()->getDeclContext()->getRedeclContext()->isTranslationUnit();
     }
-    return !has_grid_type(*expression) ||
-           llvm::isa<clang::ParenExpr, clang::OpaqueValueExpr, clang::ImplicitCastExpr>(expression);
-  }
-
-  // The locals have other types than the variables that they hide.
-  bool TraverseUnaryExprOrTypeTraitExpr(const clang::UnaryExprOrTypeTraitExpr* size) override {
-    const llvm::SaveAndRestore elsewhere(in_own_body_, false);
-    return Base::TraverseUnaryExprOrTypeTraitExpr(size);
+    return true;
   }
 
   std::vector<FunctionMention> mentions;
 
 private:
-  static bool has_grid_type(const clang::Expr& expression) {
-    return !expression.getType().isNull() && is_grid_class(expression.getType()->getAsRecordDecl());
-  }
-
   llvm::DenseMap<const clang::Expr*, const clang::CallExpr*> calls_;
 };
 

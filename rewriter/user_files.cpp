@@ -14,7 +14,11 @@ public:
                           clang::SrcMgr::CharacteristicKind kind) override {
     latest_ = &owner_.inclusions_[hash];
     latest_->name = name;
-    if (header && kind == clang::SrcMgr::C_User) latest_->header = &header->getFileEntry();
+    // After `#pragma GCC system_header`, Clang takes all that a file includes for system headers.
+    const bool is_users_includer = entered_.contains(owner_.sources().getFileID(hash));
+    if (header &&
+        (kind == clang::SrcMgr::C_User || (is_users_includer && owner_.is_users(*header))))
+      latest_->header = &header->getFileEntry();
   }
 
   void LexedFileChanged(clang::FileID file, LexedFileChangeReason reason,
@@ -22,10 +26,26 @@ public:
                         clang::SourceLocation) override {
     if (reason == LexedFileChangeReason::EnterFile && latest_ && latest_->header &&
         latest_->header == owner_.sources().getFileEntryForID(file))
-      latest_->entered = file;
+      entered_.insert(latest_->entered = file);
     else if (reason == LexedFileChangeReason::EnterFile && latest_)
       owner_.system_headers_.push_back(file);
     latest_ = nullptr;
+  }
+
+  /// A header of the user's stays one, whatever it says of itself.
+  void FileChanged(clang::SourceLocation location, FileChangeReason reason,
+                   clang::SrcMgr::CharacteristicKind, clang::FileID) override {
+    const clang::FileID file = owner_.sources().getFileID(location);
+    if (reason == SystemHeaderPragma && entered_.contains(file))
+      owner_.preprocessor_.getHeaderSearchInfo()
+          .getFileInfo(*owner_.sources().getFileEntryRefForID(file))
+          .DirInfo = clang::SrcMgr::C_User;
+  }
+
+  bool is_users(clang::SourceLocation location) const {
+    const clang::SourceManager& sources = owner_.sources();
+    return !sources.isInSystemHeader(location) ||
+           entered_.contains(sources.getFileID(sources.getExpansionLoc(location)));
   }
 
   void MacroDefined(const clang::Token& name, const clang::MacroDirective*) override {
@@ -50,7 +70,7 @@ public:
 
 private:
   bool is_users(const clang::Token& token) const {
-    return !owner_.sources().isInSystemHeader(owner_.sources().getSpellingLoc(token.getLocation()));
+    return is_users(owner_.sources().getSpellingLoc(token.getLocation()));
   }
 
   void note_change(const clang::Token& name) {
@@ -60,13 +80,15 @@ private:
 
   UserFiles& owner_;
   Inclusion* latest_ = nullptr;
+  llvm::DenseSet<clang::FileID> entered_; ///< The user's headers.
 };
 
 UserFiles::UserFiles(clang::Preprocessor& preprocessor) : preprocessor_(preprocessor) {
-  preprocessor.addPPCallbacks(std::make_unique<Watcher>(*this));
-  preprocessor.setTokenWatcher([this](const clang::Token& token) {
-    if (!sources().isInSystemHeader(token.getLocation())) tokens_.push_back(token);
+  auto watcher = std::make_unique<Watcher>(*this);
+  preprocessor.setTokenWatcher([this, &watcher = *watcher](const clang::Token& token) {
+    if (watcher.is_users(token.getLocation())) tokens_.push_back(token);
   });
+  preprocessor.addPPCallbacks(std::move(watcher));
 }
 
 void UserFiles::finish() {
@@ -91,6 +113,8 @@ void UserFiles::add(clang::FileID file, bool one_sided) {
   UserFile& record = files_[file];
   record.directives = scan_directives(sources(), preprocessor_.getLangOpts(), file);
   record.one_sided[0] = one_sided;
+  mentions_inclusion_ |= sources().getBufferData(file).contains("__INCLUDE_LEVEL__") ||
+                         sources().getBufferData(file).contains("__BASE_FILE__");
   std::vector<bool> nesting{one_sided};
   for (const Directive& directive : record.directives) {
     if (directive.opens_conditional()) nesting.push_back(nesting.back());

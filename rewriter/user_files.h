@@ -59,6 +59,8 @@ public:
 
   /// Whether the host side may not have that text.
   bool is_one_sided(clang::SourceLocation location) const;
+  /// Whether the text asks how deeply it is included, or from which file.
+  bool mentions_inclusion() const { return mentions_inclusion_; }
   bool uses_counter(clang::SourceLocation from, clang::SourceLocation to) const;
 
   /// Macros that the user's code defines or undefines between two locations.
@@ -92,6 +94,7 @@ private:
   std::vector<Inclusion> forced_;
   std::vector<clang::FileID> system_headers_;
   Expansions expansions_;
+  bool mentions_inclusion_ = false;
   std::vector<clang::Token> tokens_;
   std::set<const clang::FileEntry*> seen_by_both_sides_, seen_by_one_side_, open_;
 };

@@ -34,6 +34,7 @@ says '^\.visible \.entry _Z5scalePi' mekc -ptx app.cu -o -
 quietly mekc -cubin app.cu
 says ELF head -c 4 app.cubin
 says '^PASS$' mekc -run app.cu
+says '^PASS$' mekc --run '"app"' # As Meson asks.
 
 # The same input gives the same object.
 mekc -c -g -O2 app.cu -o - | cmp - app.o

@@ -1,0 +1,258 @@
+#include "mekc/dialect/repairs.h"
+
+#include <clang/AST/Attr.h>
+#include <clang/AST/DeclTemplate.h>
+#include <clang/Basic/DiagnosticAST.h>
+#include <clang/Basic/DiagnosticParse.h>
+#include <clang/Basic/DiagnosticSema.h>
+#include <clang/Lex/Lexer.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+namespace mekc::dialect {
+namespace {
+
+using clang::SourceLocation;
+using clang::Token;
+namespace tok = clang::tok;
+
+/// The tokens of a file as they are written, around one place.
+class Vicinity {
+public:
+  Vicinity(const std::vector<Token>& tokens, SourceLocation place)
+      : tokens_(tokens),
+        here_(llvm::partition_point(
+                  tokens, [&](const Token& token) { return token.getEndLoc() <= place; }) -
+              tokens.begin()) {}
+
+  /// Zero is the token at that place. Beyond the file's ends lie tokens of no kind.
+  const Token& operator[](std::ptrdiff_t distance) const {
+    static const Token none{};
+    const std::ptrdiff_t index = here_ + distance;
+    return index >= 0 && index < std::ssize(tokens_) ? tokens_[index] : none;
+  }
+
+  llvm::StringRef word(std::ptrdiff_t distance) const {
+    return (*this)[distance].is(tok::raw_identifier) ? (*this)[distance].getRawIdentifier() : "";
+  }
+
+  /// The nearest match within the statement, in the direction of `step`, or zero.
+  std::ptrdiff_t find(std::ptrdiff_t step, llvm::function_ref<bool(std::ptrdiff_t)> matches) const {
+    for (std::ptrdiff_t at = step; (*this)[at].getLocation().isValid(); at += step) {
+      if (matches(at)) return at;
+      if ((*this)[at].is(tok::semi)) break;
+    }
+    return 0;
+  }
+
+  bool follows(tok::TokenKind kind) const {
+    return find(-1, [&](std::ptrdiff_t at) { return (*this)[at].is(kind); }) != 0;
+  }
+
+private:
+  const std::vector<Token>& tokens_;
+  std::ptrdiff_t here_;
+};
+
+class Mender {
+public:
+  explicit Mender(const Parse& parse) : parse_(parse), sources_(parse.context.getSourceManager()) {
+    for (const clang::FunctionDecl* function : parse.functions)
+      if (function->getDescribedFunctionTemplate() && function->isCXXClassMember() &&
+          function->getIdentifier())
+        member_templates_.insert(function->getName());
+  }
+
+  void answer(const Complaint& complaint) {
+    const Vicinity near = around(complaint.at);
+    switch (complaint.id) {
+    case clang::diag::err_expected_expression:
+      return name_launch_shape(complaint, near);
+    case clang::diag::err_asm_invalid_escape:
+      return escape_register_names(near);
+    case clang::diag::err_expected:
+      return separate_asm_operands(near);
+    case clang::diag::err_shared_var_init:
+      return skip_shared_constructor(complaint.at, near);
+    case clang::diag::err_cuda_extern_shared:
+      return define_shared_variable(around(sources_.getExpansionLoc(complaint.at)));
+    case clang::diag::err_init_conversion_failed:
+      return cast_to_variable_length(complaint, near.word(0));
+    case clang::diag::err_typecheck_convert_incompatible:
+    case clang::diag::ext_typecheck_convert_incompatible_pointer:
+    case clang::diag::err_typecheck_convert_incompatible_pointer:
+      if (const std::ptrdiff_t sign =
+              near.find(-1, [&](auto at) { return near[at].is(tok::equal); }))
+        cast_to_variable_length(complaint, near.word(sign - 1));
+      return;
+    default:
+      // nvcc reads a template again for each instantiation, but it must parse the first time too.
+      const clang::FunctionDecl* function = function_around(complaint.at);
+      if (!function || !function->isTemplated() || is_syntax_error(complaint)) return;
+      if (llvm::StringRef(complaint.message).contains("incomplete"))
+        parse_late(*function);
+      else if (function->hasAttr<clang::CUDADeviceAttr>() ||
+               function->hasAttr<clang::CUDAGlobalAttr>())
+        add_template_keyword(near);
+    }
+  }
+
+  Repairs repairs;
+
+private:
+  static bool is_syntax_error(const Complaint& complaint) {
+    return complaint.id >= clang::diag::DIAG_START_PARSE &&
+           complaint.id < clang::diag::DIAG_START_AST;
+  }
+
+  Vicinity around(SourceLocation place) {
+    place = sources_.getSpellingLoc(place);
+    const clang::FileID file = sources_.getFileID(place);
+    const auto [known, is_new] = tokens_.try_emplace(file);
+    if (is_new) {
+      clang::Lexer lexer(file, sources_.getBufferOrFake(file), sources_,
+                         parse_.context.getLangOpts());
+      Token token;
+      for (lexer.LexFromRawLexer(token); token.isNot(tok::eof); lexer.LexFromRawLexer(token))
+        known->second.push_back(token);
+    }
+    return {known->second, place};
+  }
+
+  const clang::FunctionDecl* function_around(SourceLocation place) const {
+    for (const clang::FunctionDecl* function : parse_.functions)
+      if (function->doesThisDeclarationHaveABody() && function->getEndLoc().isValid() &&
+          sources_.isPointWithin(place, function->getLocation(), function->getEndLoc()))
+        return function;
+    return nullptr;
+  }
+
+  void insert_before(const Token& token, const std::string& text) {
+    repairs.push_back({token.getLocation(), text});
+  }
+
+  /// `kernel<<<{4, 2}, {32, 8}>>>()`
+  void name_launch_shape(const Complaint& complaint, const Vicinity& near) {
+    if (near[0].isNot(tok::l_brace)) return;
+    // The list and the launch may each be in a macro.
+    for (SourceLocation place = complaint.at;;
+         place = sources_.getImmediateExpansionRange(place).getBegin()) {
+      if (around(place).follows(tok::lesslessless)) return insert_before(near[0], " dim3");
+      if (place.isFileID()) return;
+    }
+  }
+
+  /// `asm("mov.u32 %0, %laneid;" : "=r"(lane))`. A letter and a digit, as in `%n0`, are an operand.
+  void escape_register_names(const Vicinity& near) {
+    for (std::ptrdiff_t at = 0; near[at].is(tok::string_literal); ++at) {
+      const llvm::StringRef text(near[at].getLiteralData(), near[at].getLength());
+      for (std::size_t index = 0; index + 2 < text.size(); ++index) {
+        if (text[index] != '%') continue;
+        const char next = text[++index];
+        if ((llvm::isAlpha(next) || next == '_') && !llvm::isDigit(text[index + 1]))
+          repairs.push_back({near[at].getLocation().getLocWithOffset(index), "%"});
+      }
+    }
+  }
+
+  /// `asm("…" : "=r"(sum) : "r"(a) "r"(b))`
+  void separate_asm_operands(const Vicinity& near) {
+    const auto is_asm = [&](std::ptrdiff_t at) { return near.word(at).trim('_') == "asm"; };
+    const std::ptrdiff_t operand = near[0].is(tok::string_literal) ? 0 : 1;
+    if (near[operand - 1].is(tok::r_paren) && near[operand].is(tok::string_literal) &&
+        near[operand + 1].is(tok::l_paren) && near.find(-1, is_asm))
+      insert_before(near[operand], ", ");
+  }
+
+  /// nvcc runs no constructor for a shared variable, though it refuses an initialiser. Clang lets
+  /// only an array of such a class go without, so a single object becomes an array of one.
+  void skip_shared_constructor(SourceLocation place, const Vicinity& near) {
+    constexpr const char* attribute = " [[clang::loader_uninitialized]]";
+    const std::string name = near.word(0).str();
+    std::ptrdiff_t after = 1;
+    for (int depth = 0; near[after].is(tok::l_square) || (depth > 0 && near[after].getLength());
+         ++after)
+      depth += near[after].is(tok::l_square) ? 1 : near[after].is(tok::r_square) ? -1 : 0;
+    const std::ptrdiff_t end = near.find(1, [&](auto at) { return near[at].is(tok::semi); });
+    if (name.empty() || (!near[after].isOneOf(tok::semi, tok::comma) && near.word(after).empty()))
+      return;
+    if (near.word(3) == "clang") return; // That did not help.
+    // The attribute needs to see that the variable is static before `__shared__` makes it so.
+    const auto back_to = [&](llvm::StringRef word) {
+      return near.find(-1,
+                       [&](auto at) { return near.word(at) == word || near[at].is(tok::l_brace); });
+    };
+    if (near.word(back_to("__shared__")) == "__shared__" &&
+        near.word(back_to("static")) != "static" && function_around(place))
+      insert_before(near[back_to("__shared__")], "static ");
+    if (after > 1) {
+      repairs.push_back({near[0].getEndLoc(), attribute});
+    } else if (end) {
+      repairs.push_back({near[0].getEndLoc(), std::string("_mekong_storage") + attribute + "[1]"});
+      repairs.push_back(
+          {near[end].getEndLoc(), " auto& " + name + " = *" + name + "_mekong_storage;"});
+    }
+  }
+
+  /// nvcc takes `extern __shared__ int sized[4]` for a definition.
+  void define_shared_variable(const Vicinity& near) {
+    for (const std::ptrdiff_t step : {-1, 1})
+      if (const auto at = near.find(step, [&](auto each) { return near.word(each) == "extern"; }))
+        return repairs.push_back({near[at].getLocation(), "", near[at].getLength()});
+  }
+
+  /// To Clang, no two variable-length array types are the same.
+  void cast_to_variable_length(const Complaint& complaint, llvm::StringRef variable) {
+    const auto varies = [](clang::QualType type) { return type->isVariablyModifiedType(); };
+    if (variable.empty() || complaint.ranges.empty() || complaint.types.size() != 2 ||
+        !llvm::all_of(complaint.types, varies))
+      return;
+    const clang::CharSourceRange value = clang::Lexer::makeFileCharRange(
+        complaint.ranges.front(), sources_, parse_.context.getLangOpts());
+    if (value.isInvalid()) return;
+    repairs.push_back({value.getBegin(), ("(decltype(" + variable + "))(").str()});
+    repairs.push_back({value.getEnd(), ")"});
+  }
+
+  /// A type that the template uses may be complete by the time that it is instantiated.
+  void parse_late(const clang::FunctionDecl& function) {
+    const clang::FunctionTypeLoc type = function.getFunctionTypeLoc();
+    if (!type || !function.getBody() || !type.getRParenLoc().isFileID() ||
+        !function.getBody()->getBeginLoc().isFileID())
+      return;
+    const SourceLocation parameters_end = type.getRParenLoc().getLocWithOffset(1);
+    if (llvm::StringRef(sources_.getCharacterData(parameters_end)).starts_with(late_body_begins))
+      return;
+    repairs.push_back({parameters_end, late_body_begins.str()});
+    repairs.push_back(
+        {function.getBody()->getBeginLoc().getLocWithOffset(1), late_body_ends.str()});
+  }
+
+  /// `strip.at<2>(i)` parses as two comparisons while the type of `strip` is unknown.
+  void add_template_keyword(const Vicinity& near) {
+    const auto is_member_template = [&](std::ptrdiff_t at) {
+      return near[at - 1].isOneOf(tok::period, tok::arrow, tok::coloncolon) &&
+             member_templates_.contains(near.word(at)) && near[at + 1].is(tok::less);
+    };
+    // The complaint points at the object, the member, or one of the comparisons.
+    std::ptrdiff_t member = is_member_template(0) ? 0 : near.find(1, is_member_template);
+    if (!is_member_template(member)) member = near.find(-1, is_member_template);
+    if (is_member_template(member)) insert_before(near[member], "template ");
+  }
+
+  const Parse& parse_;
+  const clang::SourceManager& sources_;
+  std::map<clang::FileID, std::vector<Token>> tokens_;
+  llvm::StringSet<> member_templates_;
+};
+
+} // namespace
+
+Repairs answer_complaints(const Parse& parse) {
+  if (parse.complaints.empty()) return {};
+  Mender mender(parse);
+  for (const Complaint& complaint : parse.complaints) mender.answer(complaint);
+  return std::move(mender.repairs);
+}
+
+} // namespace mekc::dialect
