@@ -6,7 +6,7 @@ add_custom_command(OUTPUT options.inc DEPENDS options.td VERBATIM
 add_library(mekc_passes OBJECT
   clang_instance.cpp device_images.cpp device_link.cpp front_end.cpp header_cache.cpp
   dialect/builtin_variables.cpp dialect/complaints.cpp dialect/execution_spaces.cpp
-  dialect/reading.cpp gpu_tuning.cpp new_warnings.cpp
+  dialect/reading.cpp gpu_tuning.cpp ptx_loops.cpp new_warnings.cpp
   kernel_linkage.cpp managed_variables.cpp module_edits.cpp nvcc_semantics.cpp object_files.cpp
   remarks.cpp run_clang.cpp source_files.cpp system_influence.cpp)
 target_link_libraries(mekc_passes PUBLIC mekc_analysis mekc_rewriter mekc_cpugen clang_library)

@@ -5,6 +5,7 @@
 #include "mekc/messages.h"
 #include "mekc/module_edits.h"
 #include "mekc/nvcc_semantics.h"
+#include "mekc/ptx_loops.h"
 #include "mekc/run_clang.h"
 
 #include <mekong/image_bundle.h>
@@ -59,15 +60,18 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
       [line_info = plan.toolchain.options().device.line_info](llvm::Module& unoptimised) {
         if (!line_info) strip_line_tables(unoptimised);
         define_as_on_gpus(unoptimised);
-        leave_unrolling_open(unoptimised);
+        tune_unoptimised(unoptimised);
       },
       [](llvm::Module& optimised) {
         settle_atomics(optimised);
-        widen_block_copies(optimised);
+        tune_optimised(optimised);
         report_undefined_symbols(optimised);
         require_ascii_names(optimised);
       }};
-  return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] { run_clang(command, hooks); }});
+  return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] {
+                     run_clang(command, hooks);
+                     write_file(ptx, with_conditional_back_edges(read_file(ptx)));
+                   }});
 }
 
 std::string plan_cubin(Plan& plan, const std::string& stem, const std::string& ptx,
@@ -106,7 +110,8 @@ std::string plan_bundle(Plan& plan, const std::string& stem,
   const cpugen::Options options{.cpu = plan.toolchain.options().device.cpu,
                                 .linker = llvm_tool("ld.lld"),
                                 .libdevice = plan.toolchain.toolkit().libdevice_folder() +
-                                             "/libdevice.10.bc"};
+                                             "/libdevice.10.bc",
+                                .compile_quickly = plan.toolchain.options().device.compile_quickly};
   plan.add({"cpugen", {bitcode}, {cpu_image}, {}, [=] {
               write_cpu_image(bitcode, options, cpu_image);
             }});

@@ -1,6 +1,8 @@
 #include "mekc/gpu_tuning.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -10,6 +12,7 @@ namespace mekc {
 namespace {
 
 constexpr std::uint64_t widest_access = 16, longest_copy = 128;
+constexpr unsigned global_memory = 1, shared_memory = 3; ///< Their address spaces.
 
 bool has_unroll_pragma(const llvm::MDNode& loop) {
   return llvm::any_of(llvm::drop_begin(loop.operands()), [](const llvm::MDOperand& operand) {
@@ -21,6 +24,7 @@ bool has_unroll_pragma(const llvm::MDNode& loop) {
   });
 }
 
+/// The code generator would copy a `float4` in two halves, and never through the read-only cache.
 void widen(llvm::MemIntrinsic& operation) {
   const auto* length = llvm::dyn_cast<llvm::ConstantInt>(operation.getLength());
   auto* copy = llvm::dyn_cast<llvm::MemTransferInst>(&operation);
@@ -60,8 +64,34 @@ void widen(llvm::MemIntrinsic& operation) {
   operation.eraseFromParent();
 }
 
-} // namespace
+/// Zero, the generic space, unless all that `pointer` may point into lies in one other.
+unsigned address_space_of(const llvm::Value* pointer) {
+  llvm::SmallVector<const llvm::Value*> objects;
+  llvm::getUnderlyingObjects(pointer, objects, nullptr, /*MaxLookup=*/0);
+  const auto spaces = llvm::map_to_vector(objects, [](const llvm::Value* object) -> unsigned {
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
+    if (argument && argument->getParent()->getCallingConv() == llvm::CallingConv::PTX_Kernel &&
+        !argument->hasByValAttr())
+      return global_memory;
+    return object->getType()->getPointerAddressSpace();
+  });
+  return !spaces.empty() && llvm::all_equal(spaces) ? spaces.front() : 0;
+}
 
+/// LLVM infers the address space of every access but a matrix fragment's.
+void name_address_space(llvm::IntrinsicInst& access) {
+  llvm::Value* pointer = access.getArgOperand(0);
+  const unsigned space = address_space_of(pointer);
+  if (space != global_memory && space != shared_memory) return;
+  llvm::IRBuilder<> code(&access);
+  llvm::Type* type = code.getPtrTy(space);
+  llvm::Function* specific =
+      llvm::Intrinsic::getOrInsertDeclaration(access.getModule(), access.getIntrinsicID(), {type});
+  access.setArgOperand(0, code.CreateAddrSpaceCast(pointer, type));
+  access.setCalledFunction(specific);
+}
+
+/// LLVM would forbid ptxas to unroll a loop that it has unrolled itself.
 void leave_unrolling_open(llvm::Module& module) {
   llvm::LLVMContext& context = module.getContext();
   const auto property = [&](const char* name, auto... values) {
@@ -84,10 +114,30 @@ void leave_unrolling_open(llvm::Module& module) {
     }
 }
 
-void widen_block_copies(llvm::Module& module) {
+} // namespace
+
+void tune_unoptimised(llvm::Module& module) {
+  leave_unrolling_open(module);
+  // A copy of `inside ? array[i] : local` would keep the local in memory, but a load does not.
   for (llvm::Function& function : module)
     for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
-      if (auto* operation = llvm::dyn_cast<llvm::MemIntrinsic>(&instruction)) widen(*operation);
+      if (auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&instruction);
+          copy && llvm::isa<llvm::PHINode>(copy->getRawSource()))
+        widen(*copy);
+}
+
+void tune_optimised(llvm::Module& module) {
+  for (llvm::Function& function : module)
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+      if (!call) continue;
+      const llvm::StringRef name = call->getCalledFunction()->getName();
+      if (auto* operation = llvm::dyn_cast<llvm::MemIntrinsic>(call))
+        widen(*operation);
+      else if (name.starts_with("llvm.nvvm.wmma.") && name.ends_with(".p0"))
+        name_address_space(*call);
+    }
 }
 
 } // namespace mekc

@@ -7,11 +7,7 @@ class Module;
 
 namespace mekc {
 
-/// Before optimisation. LLVM would forbid ptxas to unroll a loop that it has unrolled itself.
-void leave_unrolling_open(llvm::Module& module);
-
-/// After it. The code generator would copy a `float4` in two halves, and never through the
-/// read-only cache.
-void widen_block_copies(llvm::Module& module);
+void tune_unoptimised(llvm::Module& module);
+void tune_optimised(llvm::Module& module);
 
 } // namespace mekc

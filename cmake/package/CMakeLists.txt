@@ -51,5 +51,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Programs that mekc runs, and libraries that are loaded only on demand.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
   "clang-${LLVM_VERSION_MAJOR}, lld-${LLVM_VERSION_MAJOR}, llvm-${LLVM_VERSION_MAJOR}, g++")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libomp-${LLVM_VERSION_MAJOR}-dev, openmpi-bin, python3")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+  "libomp-${LLVM_VERSION_MAJOR}-dev, libopenblas0, openmpi-bin, python3")
 include(CPack)

@@ -48,4 +48,4 @@ cat >managed.cu <<'END'
 __managed__ int counter;
 int* pointer = &counter;
 END
-refuses "__managed__ variable 'counter' is not a constant" mekc -c managed.cu
+refuses "__managed__ variable 'counter' is not a constant" mekc -c -Werror=nvcc-fallback managed.cu

@@ -48,6 +48,13 @@ says 'st\.' ptx_of fault
 says 'tanh\.approx' ptx_of fast
 says 'sin\.approx' ptx_of fast
 
+# It accesses memory as nvcc's code does.
+mekc -w -ptx "$root/benchmarks/gpu_code/accesses.cu" -o code.ptx
+says 'ld\.global\.nc\.v[24]' ptx_of '_Z10copy_quads.*'
+says 'ld\.global\.nc\.v[24]' ptx_of '_Z9sum_quads.*'
+says 'st\.shared\.v[24]' ptx_of '_Z11stage_pairs.*'
+says 'wmma\.load.*\.global' cat code.ptx
+
 # Each file has its own instance of a kernel template, and each library its own kernels.
 cat >part.cu <<'END'
 #include <stdio.h>
