@@ -65,11 +65,15 @@ struct Extras {
     unsigned words[2];
   } view;                 ///< `source` again.
   unsigned view_words[2]; ///< As the host sees them.
+  int offsets[5];         ///< What some kernels add to their five pointers themselves.
 };
 
 #define PARAMETERS                                                                                 \
   const unsigned *in, const int *table, unsigned *own, unsigned *out, unsigned *total, int n,      \
       unsigned m, int k, Extras e
+#define ADD_OFFSETS                                                                                \
+  in += e.offsets[0], table += e.offsets[1], own += e.offsets[2], out += e.offsets[3],             \
+      total += e.offsets[4]
 using Kernel = void (*)(PARAMETERS);
 
 /// An overloaded launcher, such as frameworks have.

@@ -119,6 +119,7 @@ struct Launch {
   unsigned grid[3], block[3];
   Place in, own, out, total;
   int table, n, m, k, repeats;
+  bool passes_starts; ///< Of allocations, which the runtime trusts more than other pointers.
 };
 
 void launch(Kernel kernel, const Launch& l) {
@@ -132,12 +133,16 @@ void launch(Kernel kernel, const Launch& l) {
            source,
            slots,
            {source},
+           {},
            {}};
   memcpy(e.view_words, &e.view, sizeof e.view);
+  const int offsets[] = {l.in.offset, l.table, l.own.offset, l.out.offset, l.total.offset};
+  if (l.passes_starts) memcpy(e.offsets, offsets, sizeof offsets);
   const dim3 grid(l.grid[0], l.grid[1], l.grid[2]), block(l.block[0], l.block[1], l.block[2]);
   for (int repeat = 0; repeat < l.repeats; ++repeat)
-    LAUNCH(kernel, grid, block, l.in.pointer(), entries + l.table, l.own.pointer(), l.out.pointer(),
-           l.total.pointer(), l.n, l.m, l.k, e);
+    LAUNCH(kernel, grid, block, l.in.pointer() - e.offsets[0], entries + l.table - e.offsets[1],
+           l.own.pointer() - e.offsets[2], l.out.pointer() - e.offsets[3],
+           l.total.pointer() - e.offsets[4], l.n, l.m, l.k, e);
 }
 
 __global__ void refill(int* table, int seed) {

@@ -38,6 +38,7 @@ class Kernel:
     form: str
     file: str
     helpers_file: str
+    adds_offsets: bool
     body: list[Statement]
 
     def spelt(self, text: str) -> str:
@@ -57,6 +58,7 @@ class Kernel:
         if any("[id]" in line for line in body):
             lines.append("  const int id = (z * gridDim.y * blockDim.y + y) * gridDim.x * "
                          "blockDim.x + x;")
+        lines += ["  ADD_OFFSETS;"] * self.adds_offsets
         head, tail, _ = FORMS[self.form]
         return "\n".join([self.spelt(head), *lines, "  unsigned sum = k;", *body, tail, ""])
 
@@ -93,7 +95,8 @@ class KernelWriter:
         drawn = [statement for feature, share in KERNEL_FEATURES.items()
                  if feature in features and self.rng.random() < share
                  for statement in getattr(writer, feature)()]
-        return Kernel(number, self.rank, form, *files, [*drawn, *body, self.own_write()])
+        return Kernel(number, self.rank, form, *files, self.rng.random() < 0.7,
+                      [*drawn, *body, self.own_write()])
 
     def fresh(self, stem: str) -> str:
         self.names += 1

@@ -89,7 +89,8 @@ class ProgramWriter:
                   shape(MOST_THREADS[kernel.rank], 0), *(place(*half) for half in halves),
                   rng.randint(MOST_K, 500), rng.randint(1, MOST_N), rng.randint(1, MOST_M),
                   rng.randint(-MOST_K, MOST_K),
-                  3 if rng.random() < 0.2 else 1]  # A repeated launch meets the plan cache.
+                  3 if rng.random() < 0.2 else 1,  # A repeated launch meets the plan cache.
+                  int(kernel.adds_offsets)]
         # A constant costs the compilers less than a temporary does.
         return Step(f"{{ static const Launch l{{{', '.join(map(str, values))}}}; "
                     f"launch({kernel.address()}, l); }}", [kernel])
