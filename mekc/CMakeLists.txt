@@ -1,23 +1,27 @@
-add_custom_command(OUTPUT options.inc DEPENDS options.td VERBATIM
+# command_line/ reads what is asked for, tools/ knows each tool's command, and planning/ turns both
+# into steps. The steps read sources with parsing/ and dialect/, and finish their code with code/.
+add_custom_command(OUTPUT options.inc DEPENDS command_line/options.td VERBATIM
   COMMAND llvm-tblgen -gen-opt-parser-defs -I ${LLVM_INCLUDE_DIR}
-          ${CMAKE_CURRENT_SOURCE_DIR}/options.td -o options.inc)
+          ${CMAKE_CURRENT_SOURCE_DIR}/command_line/options.td -o options.inc)
 
 # The parts that include Clang's or LLVM's large headers.
 add_library(mekc_passes OBJECT
-  clang_instance.cpp device_images.cpp device_link.cpp front_end.cpp header_cache.cpp
+  code/gpu_tuning.cpp code/host_source.cpp code/kernel_linkage.cpp code/managed_variables.cpp
+  code/module_edits.cpp code/nvcc_semantics.cpp code/object_files.cpp code/ptx_loops.cpp
   dialect/builtin_variables.cpp dialect/complaints.cpp dialect/execution_spaces.cpp
-  dialect/reading.cpp gpu_tuning.cpp ptx_loops.cpp new_warnings.cpp
-  kernel_linkage.cpp managed_variables.cpp module_edits.cpp nvcc_semantics.cpp object_files.cpp
-  remarks.cpp run_clang.cpp source_files.cpp system_influence.cpp)
+  dialect/reading.cpp parsing/clang_instance.cpp parsing/front_end.cpp parsing/header_cache.cpp
+  parsing/new_warnings.cpp parsing/run_clang.cpp parsing/source_files.cpp
+  parsing/system_influence.cpp planning/device_images.cpp planning/device_link.cpp remarks.cpp)
 target_link_libraries(mekc_passes PUBLIC mekc_analysis mekc_rewriter mekc_cpugen clang_library)
 target_precompile_headers(mekc_passes PRIVATE
   <clang/Frontend/CompilerInstance.h> <clang/Frontend/FrontendActions.h> <clang/Lex/Preprocessor.h>
   <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> <llvm/Object/ObjectFile.h> <filesystem>)
 
 add_executable(mekc
-  arguments.cpp build.cpp cuda_source.cpp files.cpp gpu_targets.cpp installation.cpp main.cpp
-  nvcc_fallback.cpp options.cpp queries.cpp steps.cpp stored_source.cpp toolchain.cpp toolkit_view.cpp words.cpp
-  options.inc)
+  command_line/arguments.cpp command_line/options.cpp command_line/queries.cpp main.cpp
+  planning/build.cpp planning/cuda_source.cpp planning/nvcc_fallback.cpp planning/stored_source.cpp
+  support/files.cpp support/steps.cpp support/words.cpp tools/gpu_targets.cpp tools/installation.cpp
+  tools/toolchain.cpp tools/toolkit_view.cpp options.inc)
 target_include_directories(mekc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(mekc PRIVATE mekc_passes ${CMAKE_DL_LIBS})
 target_precompile_headers(mekc PRIVATE

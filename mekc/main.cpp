@@ -1,6 +1,6 @@
-#include "mekc/build.h"
-#include "mekc/messages.h"
-#include "mekc/queries.h"
+#include "mekc/command_line/queries.h"
+#include "mekc/planning/build.h"
+#include "mekc/support/messages.h"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>

@@ -71,6 +71,6 @@
 #include <mekc/texture_references.h>
 #endif
 
-// The driver finishes these; see mekc/managed_variables.h.
+// The driver finishes these; see mekc/code/managed_variables.h.
 #undef __managed__
 #define __managed__ __attribute__((device, section("mekc.managed")))

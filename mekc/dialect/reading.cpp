@@ -1,8 +1,8 @@
 #include "mekc/dialect/reading.h"
 
-#include "mekc/clang_instance.h"
 #include "mekc/dialect/repairs.h"
-#include "mekc/new_warnings.h"
+#include "mekc/parsing/clang_instance.h"
+#include "mekc/parsing/new_warnings.h"
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/DeclFriend.h>

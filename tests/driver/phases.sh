@@ -36,6 +36,12 @@ says ELF head -c 4 app.cubin
 says '^PASS$' mekc -run app.cu
 says '^PASS$' mekc --run '"app"' # As Meson asks.
 
+quietly mekc -cuda -O2 app.cu
+quietly g++ -g -c app.cu.cpp.ii -o by_host.o
+quietly mekc by_host.o -o by_host
+runs_split ./by_host
+says '\.nv_fatbin' readelf -S by_host
+
 # The same input gives the same object.
 mekc -c -g -O2 app.cu -o - | cmp - app.o
 

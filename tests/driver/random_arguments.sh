@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 write_program app.cu
 printf '%s\n' '-O2 "-DA=a b' "@flags" "'" >flags
-mapfile -t words < <(grep -oE '"[A-Za-z][A-Za-z0-9_=-]*"' "$root/mekc/options.td" | tr -d '"' | sort -u)
+mapfile -t words < <(grep -oE '"[A-Za-z][A-Za-z0-9_=-]*"' "$root/mekc/command_line/options.td" | tr -d '"' | sort -u)
 values=('' '=' ',' '0' '-1' 99999999999999999999 'true' 'sm_' 'sm_75,' 'compute_9z' 'arch=,code=['
   'arch=compute_80,code="sm_80' '"' "\\" 'app.cu' 'app.yaml' '@flags' '@' '-' '.' $'\xff\n')
 dashes=(- - --) joints=('' '=')
