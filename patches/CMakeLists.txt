@@ -1,3 +1,3 @@
 # These come first on the include path. One that has the name of a header of Clang's or the
 # toolkit's wraps that header.
-stage_headers(patch_headers ${CMAKE_CURRENT_SOURCE_DIR} include/mekc/patches)
+stage_files(patch_headers ${CMAKE_CURRENT_SOURCE_DIR} include/mekc/patches *.h *.hpp *.cuh)

@@ -58,7 +58,10 @@ void add_spaces(const FunctionDecl& function, Spaces wanted, Repairs& repairs) {
 /// Code that is written for Clang may overload on purpose. It then defines both, or names the side
 /// of both.
 bool may_be_overloads(const FunctionDecl& one, const FunctionDecl& other) {
-  if (one.isInvalidDecl() || other.isInvalidDecl()) return false;
+  // Destructors are never overloads, but Clang does not pass their sides on either.
+  if (one.isInvalidDecl() || other.isInvalidDecl() ||
+      one.getCanonicalDecl() == other.getCanonicalDecl())
+    return false;
   return (one.isDefined() && other.isDefined()) ||
          (spaces_of(one).is_stated() && spaces_of(other).is_stated());
 }
@@ -87,7 +90,7 @@ Repairs unite_execution_spaces(const Parse& parse) {
     for (const auto [index, later] : llvm::enumerate(functions))
       for (const FunctionDecl* earlier : llvm::ArrayRef(functions).take_front(index)) {
         const Spaces first = spaces_of(*earlier).or_host(), second = spaces_of(*later).or_host();
-        if (first == second || earlier->getCanonicalDecl() == later->getCanonicalDecl()) continue;
+        if (first == second) continue;
         if (is_lost_specialisation(*later) && earlier->isTemplated()) {
           add_spaces(*later, first, repairs);
         } else if (is_same_function(*earlier, *later) && !may_be_overloads(*earlier, *later)) {

@@ -18,11 +18,13 @@ __global__ void builtins(int* out) {
 // Declarations need not agree on the side.
 struct Line {
   __host__ __device__ Line(int slope);
+  __host__ __device__ ~Line();
   __host__ __device__ int at(int x) const;
   int twice(int x) const;
   int slope;
 };
 Line::Line(int slope) : slope(slope) {}
+Line::~Line() {}
 inline int Line::at(int x) const { return slope * x; }
 __host__ __device__ int Line::twice(int x) const { return 2 * at(x); }
 namespace inner {
