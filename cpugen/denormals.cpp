@@ -5,7 +5,16 @@
 namespace mekc::cpugen {
 namespace {
 
-constexpr StringLiteral exempt_mark = "mekc.keeps_denormals";
+bool is_fence(const Value* value) {
+  const auto* call = dyn_cast<IntrinsicInst>(value);
+  return call && call->getIntrinsicID() == Intrinsic::arithmetic_fence;
+}
+
+/// A fence on an operand marks it. Unlike metadata, that keeps it from being merged with an equal
+/// operation that flushes.
+bool is_exempt(const Instruction& instruction) {
+  return any_of(instruction.operand_values(), is_fence);
+}
 
 bool asks_to_flush(const Function& function) {
   return function.getDenormalMode(APFloat::IEEEsingle()).outputsAreZero();
@@ -15,7 +24,7 @@ bool asks_to_flush(const Function& function) {
 bool passes_bits_on(const Instruction& instruction) {
   const auto* call = dyn_cast<IntrinsicInst>(&instruction);
   return instruction.getOpcode() == Instruction::FNeg ||
-         (call && is_contained({Intrinsic::fabs, Intrinsic::minnum, Intrinsic::maxnum,
+         (call && is_contained({Intrinsic::fabs, Intrinsic::minimumnum, Intrinsic::maximumnum,
                                 Intrinsic::minimum, Intrinsic::maximum},
                                call->getIntrinsicID()));
 }
@@ -23,7 +32,8 @@ bool passes_bits_on(const Instruction& instruction) {
 /// Whether it takes its operands as numbers, and not as bits to be moved.
 bool is_arithmetic(const Instruction& instruction) {
   if (const auto* call = dyn_cast<IntrinsicInst>(&instruction))
-    return call->getType()->isFloatingPointTy() && call->getIntrinsicID() != Intrinsic::copysign;
+    return call->getType()->isFloatingPointTy() && call->getIntrinsicID() != Intrinsic::copysign &&
+           !is_fence(call);
   if (const auto* atomic = dyn_cast<AtomicRMWInst>(&instruction))
     return atomic->isFloatingPointOperation();
   return isa<FCmpInst, FPExtInst, FPTruncInst>(instruction) ||
@@ -33,7 +43,7 @@ bool is_arithmetic(const Instruction& instruction) {
 
 bool must_flush(const Value* value) {
   const auto* instruction = dyn_cast<Instruction>(value);
-  return instruction && is_arithmetic(*instruction) && !instruction->hasMetadata(exempt_mark);
+  return instruction && is_arithmetic(*instruction) && !is_exempt(*instruction);
 }
 
 /// Whether `value` is never denormal, once the results of arithmetic are flushed.
@@ -59,9 +69,11 @@ void flush_result(Instruction& instruction) {
 bool flushes_denormals(const Module& module) { return any_of(module, asks_to_flush); }
 
 void keep_denormals(Function& function) {
-  for (Instruction& instruction : instructions(function))
-    if (is_arithmetic(instruction))
-      instruction.setMetadata(exempt_mark, MDNode::get(function.getContext(), {}));
+  for (Instruction& instruction : instructions(function)) {
+    if (!is_arithmetic(instruction)) continue;
+    Use& operand = instruction.getOperandUse(isa<AtomicRMWInst>(instruction) ? 1 : 0);
+    operand.set(Builder(&instruction).CreateArithmeticFence(operand, operand->getType()));
+  }
 }
 
 void keep_denormals_where_asked(Module& module) {
@@ -76,9 +88,8 @@ bool suits_processors_flushing(const Function& kernel) {
           service_name(call).starts_with("rounded"))
         return true;
     const auto is_double = [](const Value* value) { return value->getType()->isDoubleTy(); };
-    return is_arithmetic(instruction) &&
-           (instruction.hasMetadata(exempt_mark) || is_double(&instruction) ||
-            any_of(instruction.operand_values(), is_double));
+    return is_arithmetic(instruction) && (is_exempt(instruction) || is_double(&instruction) ||
+                                          any_of(instruction.operand_values(), is_double));
   });
 }
 
@@ -103,6 +114,11 @@ void flush_denormals(Function& function, bool processor_flushes) {
     use->set(ptx::flush_to_zero(b, *use));
   }
   for (Instruction* instruction : results) flush_result(*instruction);
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    if (!is_fence(&instruction)) continue;
+    instruction.replaceAllUsesWith(instruction.getOperand(0));
+    instruction.eraseFromParent();
+  }
   // Constants are then folded as the processor would compute them.
   if (processor_flushes) function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
 }

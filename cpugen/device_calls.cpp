@@ -72,10 +72,13 @@ void answer_reflection(CallInst& call, bool flushes) {
   call.eraseFromParent();
 }
 
-/// PTX flushes only where it says so. Halves are normal as floats, so flushing cannot harm them.
+/// PTX flushes only where it says so. But halves are normal as floats, and a denormal float makes
+/// a difference to one only if it is rounded away from zero.
 bool may_flush(StringRef instructions) {
-  return !instructions.contains("bf16") &&
-         (instructions.contains("ftz") || instructions.contains("f16"));
+  if (instructions.contains("bf16")) return false;
+  return instructions.contains("ftz") ||
+         (instructions.contains("f16") && !instructions.contains(".rp.") &&
+          !instructions.contains(".rm."));
 }
 
 /// Gives a body to a function that the GPU's driver would supply, or that nothing does.

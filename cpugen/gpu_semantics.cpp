@@ -91,12 +91,7 @@ void apply_gpu_semantics(Function& function) {
 }
 
 void contract_arithmetic(Function& function) {
-  replace_each(function, [](Instruction& sum) {
-    Value* result = fused(sum);
-    if (auto* instruction = dyn_cast_if_present<Instruction>(result))
-      instruction->copyMetadata(sum);
-    return result;
-  });
+  replace_each(function, fused);
   for (Instruction& instruction : instructions(function))
     if (isa<FPMathOperator>(instruction)) instruction.copyFastMathFlags(FastMathFlags());
 }

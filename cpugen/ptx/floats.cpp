@@ -109,8 +109,8 @@ Value* arithmetic(Operation& op, unsigned element) {
   if (opcode == "mul") return rounded(op, RoundedOperation::multiply, x, y, y);
   if (opcode == "div") return rounded(op, RoundedOperation::divide, x, y, y);
   if (opcode == "copysign") return b.CreateCopySign(y, x);
-  if (opcode == "min") return op.has("NaN") ? b.CreateMinimum(x, y) : b.CreateMinNum(x, y);
-  if (opcode == "max") return op.has("NaN") ? b.CreateMaximum(x, y) : b.CreateMaxNum(x, y);
+  if (opcode == "min") return op.has("NaN") ? b.CreateMinimum(x, y) : b.CreateMinimumNum(x, y);
+  if (opcode == "max") return op.has("NaN") ? b.CreateMaximum(x, y) : b.CreateMaximumNum(x, y);
   op.refuse();
 }
 

@@ -88,8 +88,13 @@ Value* arithmetic(Operation& op) {
                           op.input(1));
   if (opcode == "neg") return b.CreateNeg(op.input(0));
   if (opcode == "abs") return b.CreateBinaryIntrinsic(Intrinsic::abs, op.input(0), b.getFalse());
-  if (opcode == "min") return pick(Intrinsic::smin, Intrinsic::umin);
-  if (opcode == "max") return pick(Intrinsic::smax, Intrinsic::umax);
+  if (opcode == "min" || opcode == "max") {
+    Value* extreme = opcode == "min" ? pick(Intrinsic::smin, Intrinsic::umin)
+                                     : pick(Intrinsic::smax, Intrinsic::umax);
+    if (!op.has("relu")) return extreme;
+    return b.CreateBinaryIntrinsic(Intrinsic::smax, extreme,
+                                   Constant::getNullValue(extreme->getType()));
+  }
   if (opcode == "sad")
     return b.CreateAdd(op.input(2), b.CreateSub(pick(Intrinsic::smax, Intrinsic::umax),
                                                 pick(Intrinsic::smin, Intrinsic::umin)));
@@ -273,9 +278,23 @@ Value* video(Operation& op) {
   return op.has("add") ? sum : pack(b, elements);
 }
 
+/// An instruction on `.s16x2` or `.u16x2`.
+Value* on_both_halves(Operation& op) {
+  Builder& b = op.b;
+  const std::string name = op.opcode().str() + (op.has("relu") ? ".relu" : "") +
+                           (op.type().is_signed() ? ".s16" : ".u16");
+  Results halves;
+  for (const unsigned shift : {0, 16})
+    halves.push_back(
+        Operation(b, name, {b.CreateLShr(op.word(0), shift), b.CreateLShr(op.word(1), shift)})
+            .emit()[0]);
+  return pack(b, halves);
+}
+
 } // namespace
 
 std::optional<Results> emit_integer(Operation& op) {
+  if (op.has_type() && op.type().count == 2) return Results{on_both_halves(op)};
   for (const auto group : {arithmetic, bit_manipulation, video})
     if (Value* result = group(op)) return Results{result};
   return std::nullopt;

@@ -227,8 +227,9 @@ Value* fast_sine(Builder& b, Value* x, bool cosine) {
   Value* turns = b.CreateFSub(b.CreateFSub(shifted, real(x, integer_shifter)), phase);
   Value* rest = b.CreateFMA(turns, real(x, -pi_high), x);
   rest = clamp(b, b.CreateFMA(turns, real(x, pi_high - std::numbers::pi), rest), -2, 2);
-  Value* series = polynomial(b, b.CreateFMul(rest, rest),
-                             {-1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6, 1});
+  Value* series =
+      polynomial(b, b.CreateFMul(rest, rest),
+                 {1. / 6227020800, -1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6, 1});
   Value* sine = bits_of(b, b.CreateFMul(rest, series));
   return b.CreateBitCast(b.CreateXor(sine, b.CreateShl(bits_of(b, shifted), 31)), x->getType());
 }

@@ -7,6 +7,8 @@ std::optional<NumberType> NumberType::parse(StringRef name) {
   const unsigned count = name.consume_back("x2") ? 2 : 1;
   if (name == "bf16") return NumberType{Kind::bfloat, 16, count};
   if (name == "f16") return NumberType{Kind::ieee, 16, count};
+  if (name == "s16") return NumberType{Kind::signed_integer, 16, count};
+  if (name == "u16") return NumberType{Kind::unsigned_integer, 16, count};
   unsigned bits = 0;
   if (count != 1 || name.drop_front().getAsInteger(10, bits) ||
       !is_contained({8U, 16U, 32U, 64U, 128U}, bits))

@@ -1,6 +1,7 @@
 #include "cpugen/warps/conflicts.h"
 
 #include <numeric>
+#include <set>
 
 namespace mekc::cpugen::warps {
 namespace {
@@ -92,10 +93,46 @@ bool Conflicts::order_of_writes_matters(const Access& earlier, const Access& lat
          (later.own.empty() || dominators_.dominates(earlier.instruction, later.instruction));
 }
 
+Product Conflicts::without(const Product& factors, bool Symbol::* property) const {
+  Product rest;
+  copy_if(factors, std::back_inserter(rest),
+          [&](SymbolId id) { return !(polynomials_[id].*property); });
+  return rest;
+}
+
+/// Whether no two threads of a warp have the same address.
+bool Conflicts::tells_threads_apart(const Access& access) const {
+  std::set<std::pair<Product, std::int64_t>> steps;
+  for (const auto& [product, coefficient] : access.own) {
+    // Any other term might cancel a thread's index, as in `t - t % 32`. So might an equal step.
+    const auto is_unknown = [&](SymbolId id) {
+      const Symbol& symbol = polynomials_[id];
+      return symbol.varies && (symbol.distinct_axes == 0 || (access.is_shared && symbol.is_loaded));
+    };
+    if (any_of(product, is_unknown) ||
+        !steps.emplace(without(product, &Symbol::varies), std::abs(coefficient)).second)
+      return false;
+  }
+  return (axes_ & ~polynomials_.distinct_axes(access.own)) == 0;
+}
+
+/// A tiled kernel may fill one tile while it reads another, and pick the two by different values.
+bool Conflicts::are_different_buffers(const Access& x, const Access& y) const {
+  constexpr std::int64_t smallest_tile_bytes = 256;
+  if (axes_ == 1 || !x.is_shared) return false;
+  Polynomial distance = x.common;
+  add(distance, y.common, -1);
+  return any_of(distance, [&](const auto& term) {
+    const auto& [product, coefficient] = term;
+    return product.size() == 1 && !polynomials_[product[0]].counts_turns &&
+           polynomials_.changes_in_loop(product) && std::abs(coefficient) >= smallest_tile_bytes;
+  });
+}
+
 bool Conflicts::may_overlap(const Access& x, const Access& y, bool across_turns) const {
   if (x.bytes == 0 || y.bytes == 0) return true;
-  if (are_different_fields(x, y)) return false;
-  if (x.own != y.own || (axes_ & ~polynomials_.distinct_axes(x.own)) != 0) return true;
+  if (are_different_fields(x, y) || (!across_turns && are_different_buffers(x, y))) return false;
+  if (x.own != y.own || !tells_threads_apart(x)) return true;
   const auto has_changed = [&](const Product& product) {
     return across_turns && polynomials_.changes_in_loop(product);
   };
@@ -116,20 +153,20 @@ bool Conflicts::may_overlap(const Access& x, const Access& y, bool across_turns)
 /// Whether `distance` times `product` may lead from a thread's element to another of its warp.
 bool Conflicts::may_reach_neighbour(const Access& x, const Access& y, const Product& product,
                                     std::int64_t distance) const {
-  const auto without = [&](const Product& factors, bool Symbol::* property) {
-    Product rest;
-    copy_if(factors, std::back_inserter(rest),
-            [&](SymbolId id) { return !(polynomials_[id].*property); });
-    return rest;
-  };
   const Product pitch = without(product, &Symbol::counts_turns);
   const bool repeats = pitch != product;
   // The steps from thread to thread, in units of that pitch and in bytes.
   std::int64_t step = 0, byte_step = 0;
+  bool counts_steps = false; // The distance is some unknown number of such steps.
   for (const auto& [factors, coefficient] : x.own) {
     const Product own_pitch = without(factors, &Symbol::varies);
     if (own_pitch == pitch) step = std::gcd(step, coefficient);
     if (own_pitch.empty()) byte_step = std::gcd(byte_step, coefficient);
+    if (!std::ranges::includes(pitch, own_pitch)) continue;
+    Product count;
+    std::ranges::set_difference(pitch, own_pitch, std::back_inserter(count));
+    counts_steps |= polynomials_.changes_in_loop(count) ||
+                    (count.size() == 1 && !repeats && (own_pitch.empty() || axes_ == 1));
   }
   const bool is_one_run = axes_ == 1 && x.own.size() == 1;
 
@@ -137,10 +174,7 @@ bool Conflicts::may_reach_neighbour(const Access& x, const Access& y, const Prod
     if (distance == 0) return false;
     if (without(pitch, &Symbol::is_block_size) != pitch)
       return x.is_shared && !(is_one_run && byte_step != 0 && distance % byte_step == 0);
-    if (x.is_shared) return true;
-    // A thread that has a row to itself stays in it, unless the distance is made of that pitch.
-    if (byte_step == 0) return false;
-    return polynomials_.changes_in_loop(pitch) || product.size() == 1;
+    return x.is_shared || counts_steps;
   }
   // Only thread indices themselves are known to span no more than a warp's steps.
   if (is_one_run && distance != 0 && distance % (step * format::warp_size) == 0) return false;

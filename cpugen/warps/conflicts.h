@@ -35,6 +35,9 @@ public:
 
 private:
   bool order_of_writes_matters(const Access& earlier, const Access& later) const;
+  Product without(const Product& factors, bool Symbol::* property) const;
+  bool tells_threads_apart(const Access& access) const;
+  bool are_different_buffers(const Access& x, const Access& y) const;
   bool may_overlap(const Access& x, const Access& y, bool across_turns) const;
   bool may_reach_neighbour(const Access& x, const Access& y, const Product& product,
                            std::int64_t distance) const;

@@ -155,7 +155,7 @@ Polynomial Polynomials::opaque(const Value* value) {
   const bool reads_context = context_field(value) || is_lane(value);
   const void* name = reads_context ? cast<CallInst>(value)->getCalledOperand() : value;
   if (!named_.contains(name)) {
-    Symbol symbol{.varies = varying_.contains(value)};
+    Symbol symbol{.varies = varying_.contains(value), .is_loaded = load != nullptr};
     const auto* instruction = dyn_cast<Instruction>(value);
     if (instruction && !reads_context) symbol.loop = loops_.getLoopFor(instruction->getParent());
     for (const unsigned axis : {0, 1, 2})
@@ -175,7 +175,9 @@ Polynomial Polynomials::opaque(const Value* value) {
 Polynomial Polynomials::loaded(const LoadInst& load) {
   const Polynomial address = of(load.getPointerOperand());
   if (!loaded_.contains(address)) {
-    Symbol symbol{.varies = varying_.contains(&load), .distinct_axes = distinct_axes(address)};
+    Symbol symbol{.varies = varying_.contains(&load),
+                  .distinct_axes = distinct_axes(address),
+                  .is_loaded = true};
     if (any_of(make_first_range(address), [&](const Product& x) { return changes_in_loop(x); }))
       symbol.loop = loops_.getLoopFor(load.getParent());
     loaded_[address] = define(symbol);

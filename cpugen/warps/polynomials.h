@@ -15,6 +15,7 @@ struct Symbol {
   const Loop* loop = nullptr; ///< The innermost one in whose turns it may change.
   bool counts_turns = false;
   bool is_block_size = false;
+  bool is_loaded = false;
 };
 
 using SymbolId = unsigned;

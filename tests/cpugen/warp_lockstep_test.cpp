@@ -46,6 +46,9 @@ constexpr const char* source = R"(
       STEP })
     CASE(shift, for (int k = 0; k < 3 * one; ++k) { v = s[l]; STEP s[l + 1] = v + k; STEP })
     CASE(broadcast, if (l == n - 1) s[40] = t; STEP v = s[40];)
+    CASE(base, if (l % 8 == 7) s[l - l % 8] = t; STEP v = s[l - l % 8];)
+    CASE(pitched, for (int d = 16 * one; d > 0; d /= 2) {
+      v = s[(l + d) * one]; STEP s[l * one] += v; STEP })
     CASE(branches, if (l % 3) { if (l > 20) s[l] = -l; } else s[l] = s[l + 64];
       STEP v = s[n - 1 - l];)
     CASE(ragged, for (int k = 0; k < l % 5; ++k) s[l] += k * one; STEP v = s[(l + 17) % n];)
@@ -63,7 +66,7 @@ constexpr const char* source = R"(
 TEST_CASE("a warp keeps its lockstep without being told") {
   static const auto image = Image::load(compile_image(source));
   const std::string name = GENERATE("fold", "scan", "shift", "broadcast", "branches", "ragged",
-                                    "clear", "count", "records", "call");
+                                    "clear", "count", "base", "pitched", "records", "call");
   using Shape = std::array<unsigned, 3>;
   for (const Shape block :
        {Shape{32, 1, 1}, {24, 1, 1}, {80, 1, 1}, {32, 2, 1}, {16, 4, 1}, {8, 4, 1}, {5, 9, 1}}) {
