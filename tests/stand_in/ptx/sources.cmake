@@ -1,0 +1,7 @@
+find_library(MEKC_ZSTD_LIBRARY zstd REQUIRED)
+find_path(MEKC_ZSTD_INCLUDE_DIR zstd.h REQUIRED)
+set(ptx_sources floats.cpp image.cpp integers.cpp parser.cpp reconvergence.cpp thread.cpp warp.cpp)
+list(TRANSFORM ptx_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+target_sources(stand_in_driver PRIVATE ${ptx_sources})
+target_include_directories(stand_in_driver SYSTEM PRIVATE ${MEKC_ZSTD_INCLUDE_DIR})
+target_link_libraries(stand_in_driver PRIVATE ${MEKC_ZSTD_LIBRARY})
