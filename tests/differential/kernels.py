@@ -162,6 +162,8 @@ class KernelWriter:
              0, end.high),
             (f"for ({kind} {i} = x; {i} < n * 9; {i} += blockDim.x * gridDim.x) {{", "}",
              0, MOST_N * 9),
+            (f"for ({kind} {i} = x, end = n * 9, step = blockDim.x * gridDim.x; {i} < end; "
+             f"{i} = {i} < end - step ? {i} + step : end) {{", "}", 0, MOST_N * 9),
             (f"for ({kind} {i} = threadIdx.x; {i} < m; {i} += blockDim.x) {{", "}", 0, MOST_M),
             (f"for ({kind} {i} = {size.text}; {i} > 0; {i} /= 2) {{", "}", 1, size.high),
             (f"for ({kind} {i} = 1; {i} < n; {i} *= 2) {{", "}", 1, MOST_N),
