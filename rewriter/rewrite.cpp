@@ -37,6 +37,7 @@ std::string undefine_clashes(const UserFiles& files, const std::string& code) {
   clang::Token token;
   for (lexer.LexFromRawLexer(token); token.isNot(clang::tok::eof); lexer.LexFromRawLexer(token))
     if (token.is(clang::tok::raw_identifier) && !token.getRawIdentifier().starts_with("__") &&
+        !token.getRawIdentifier().starts_with("MEKONG_") &&
         preprocessor.isMacroDefined(token.getRawIdentifier()))
       clashes.insert(token.getRawIdentifier());
   std::string text;
