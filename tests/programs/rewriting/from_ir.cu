@@ -53,6 +53,10 @@ __device__ __noinline__ Large far_away(Large large) {
   return large;
 }
 
+__device__ __noinline__ unsigned place_of(const uint3& block, const dim3* grid) {
+  return 1000 * grid->x + block.x;
+}
+
 int main() {
   using framework::each;
   check("friend", [](unsigned* out) { befriended<<<blocks, threads>>>(out, {}); }, 3);
@@ -74,6 +78,10 @@ int main() {
   check("overload", [](unsigned* out) {
     const auto body = [=] __device__(unsigned i) { out[i] = far_away({}).values[5]; };
     each<decltype(body), threads><<<blocks, threads>>>(body);
+  });
+  check("references", [](unsigned* out) {
+    const auto body = [=] __device__(unsigned i) { out[i] = place_of(blockIdx, &gridDim); };
+    each<decltype(body)><<<blocks, threads>>>(body);
   });
   check("inline PTX", [](unsigned* out) {
     const auto body = [=] __device__(unsigned i) {

@@ -21,6 +21,10 @@ __global__ void by_template_argument(unsigned* out) { out[SLOT] = (place() + inv
 __device__ unsigned labelled() asm("_Z5placev");
 __global__ void by_assembler_name(unsigned* out) { out[SLOT] = (place() + labelled()) / 2; }
 
+// Only the IR shows that this is the helper too.
+extern "C" __device__ unsigned _Z5placev();
+__global__ void by_symbol(unsigned* out) { out[SLOT] = (place() + _Z5placev()) / 2; }
+
 __device__ void finish(unsigned** out) { (*out)[SLOT] = PLACE; }
 __global__ void by_cleanup(unsigned* out) {
   __attribute__((cleanup(finish))) unsigned* last = out;
@@ -79,6 +83,7 @@ int main() {
   CHECK(by_dereference);
   CHECK(by_template_argument);
   CHECK(by_assembler_name);
+  CHECK(by_symbol);
   CHECK(by_cleanup);
   CHECK_STAMP(sizeof("void pretty(unsigned int *) [T = float]"), pretty<float>);
   CHECK_STAMP(length("builtin"), builtin);
