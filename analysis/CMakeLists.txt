@@ -1,7 +1,9 @@
 add_library(mekc_analysis STATIC
   analyse.cpp
+  bit_fields.cpp
   constraints.cpp
   culprits.cpp
+  digits.cpp
   effects.cpp
   escapes.cpp
   evaluate_control.cpp

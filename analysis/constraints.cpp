@@ -1,5 +1,6 @@
 #include "analysis/constraints.h"
 
+#include <isl/constraint.h>
 #include <llvm/ADT/STLExtras.h>
 
 namespace mekc::analysis {
@@ -67,6 +68,55 @@ isl::set Constraints::non_negative(const Affine& value) const {
 isl::set Constraints::zero(const Affine& value) const {
   const isl::aff expression = to_isl(value, isl::space::unit(context_));
   return isl::manage(isl_pw_aff_zero_set(isl_pw_aff_from_aff(expression.copy())));
+}
+
+isl::set Constraints::is_quotient(const Polynomial& quotient, const Polynomial& dividend,
+                                  const Polynomial& divisor) {
+  return between({}, dividend - divisor * quotient, divisor - Integer(1));
+}
+
+isl::set Constraints::definitions(const std::set<Symbol>& quotients) {
+  isl::set all = everything();
+  for (const Symbol quotient : quotients) {
+    const SymbolInfo& info = symbols_[quotient];
+    all = all.intersect(is_quotient(quotient, info.dividend, info.divisor));
+    for (const Symbol finer : quotients)
+      if (finer != quotient && symbols_[finer].dividend == info.dividend)
+        if (const std::optional<Polynomial> ratio =
+                info.divisor.divided_by(symbols_[finer].divisor))
+          all = all.intersect(is_quotient(quotient, finer, *ratio));
+  }
+  return all;
+}
+
+std::vector<Polynomial> Constraints::rows_of(const isl::basic_set& part) const {
+  const auto number = [](isl_val* value) {
+    return static_cast<Integer>(isl_val_get_d(isl::manage(value).get()));
+  };
+  const isl::basic_set plain =
+      isl::manage(isl_basic_set_remove_redundancies(isl_basic_set_remove_divs(part.copy())));
+  const std::unique_ptr<isl_constraint_list, decltype(&isl_constraint_list_free)> list(
+      isl_basic_set_get_constraint_list(plain.get()), isl_constraint_list_free);
+  std::vector<Polynomial> rows;
+  for (int index = 0; index < isl_constraint_list_size(list.get()); ++index) {
+    const std::unique_ptr<isl_constraint, decltype(&isl_constraint_free)> constraint(
+        isl_constraint_list_get_at(list.get(), index), isl_constraint_free);
+    Polynomial row = number(isl_constraint_get_constant_val(constraint.get()));
+    for (int d = 0; d < isl_basic_set_dim(plain.get(), isl_dim_param); ++d) {
+      const Integer coefficient =
+          number(isl_constraint_get_coefficient_val(constraint.get(), isl_dim_param, d));
+      if (coefficient == 0) continue;
+      const Symbol symbol =
+          symbols_.named(isl_basic_set_get_dim_name(plain.get(), isl_dim_param, d));
+      const SymbolInfo& info = symbols_[symbol];
+      row = row + (info.kind == SymbolKind::scaled ? info.factor * info.base : info.step * symbol) *
+                      coefficient;
+    }
+    rows.push_back(row);
+    if (isl_constraint_is_equality(constraint.get()) == isl_bool_true)
+      rows.push_back(Polynomial() - row);
+  }
+  return rows;
 }
 
 std::set<Symbol> Constraints::involved(const isl::set& set) const {

@@ -32,11 +32,17 @@ public:
   isl::set between(const Polynomial& lowest, const Polynomial& value, const Polynomial& highest) {
     return at_most(lowest, value).intersect(at_most(value, highest));
   }
+  isl::set is_quotient(const Polynomial& quotient, const Polynomial& dividend,
+                       const Polynomial& divisor);
+  /// What these quotients satisfy whenever their divisors are positive.
+  isl::set definitions(const std::set<Symbol>& quotients);
   isl::set non_negative(const Affine& value) const;
   isl::set zero(const Affine& value) const;
   /// `value` over the parameters of `space`, to which it adds those that are missing.
   isl::aff to_isl(const Affine& value, isl::space space) const;
 
+  /// Sums that are not negative in `part`, with steps and scaled variables multiplied out.
+  std::vector<Polynomial> rows_of(const isl::basic_set& part) const;
   /// The symbols that the set constrains.
   std::set<Symbol> involved(const isl::set& set) const;
   isl::set project_out(isl::set set, llvm::function_ref<bool(Symbol)> unwanted) const;

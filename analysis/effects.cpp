@@ -3,6 +3,7 @@
 #include "analysis/escapes.h"
 #include "analysis/inline_ptx.h"
 #include "analysis/positions.h"
+#include "analysis/retry_loops.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Demangle/Demangle.h>
@@ -66,13 +67,16 @@ bool decides_branch(const llvm::Value& value, unsigned depth = 0) {
 
 class EffectFinder : public llvm::InstVisitor<EffectFinder> {
 public:
-  EffectFinder(const llvm::DataLayout& layout, const Pointers& pointers, Kernel& kernel)
-      : layout_(layout), pointers_(pointers), kernel_(kernel) {}
+  EffectFinder(llvm::Function& function, const Pointers& pointers, Kernel& kernel)
+      : layout_(function.getDataLayout()), pointers_(pointers), kernel_(kernel),
+        retried_(find_retried_reductions(function)) {}
 
   std::vector<MemoryOperation> take() { return std::move(operations_); }
 
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how InstVisitor dispatches.
   void visitLoadInst(llvm::LoadInst& load) {
+    // The reduction's own access covers these bytes, and any value serves as a first guess.
+    if (std::ranges::count(retried_, &load, &RetriedReduction::first_guess)) return;
     const NumberKind number = !load.getType()->isIntegerTy() ? NumberKind::floating
                               : looks_unsigned(load)         ? NumberKind::unsigned_integer
                                                              : NumberKind::signed_integer;
@@ -99,8 +103,12 @@ public:
   }
 
   void visitAtomicCmpXchgInst(llvm::AtomicCmpXchgInst& atomic) {
-    if (record(atomic, *atomic.getPointerOperand(), AccessKind::update,
-               size_of(atomic.getNewValOperand()->getType()), atomic.getAlign()))
+    const unsigned width = size_of(atomic.getNewValOperand()->getType());
+    llvm::Value& pointer = *atomic.getPointerOperand();
+    const auto reduction = std::ranges::find(retried_, &atomic, &RetriedReduction::swap);
+    if (reduction != retried_.end())
+      record(atomic, pointer, reduction->kind, width, atomic.getAlign(), reduction->number);
+    else if (record(atomic, pointer, AccessKind::update, width, atomic.getAlign()))
       reject(atomic, Reason::ordered_atomic);
   }
 
@@ -126,7 +134,9 @@ public:
     if (name == "__assertfail")
       for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
     else if (name != "vprintf")
-      reject(call, Reason::unknown_call, llvm::demangle(name));
+      reject(call, Reason::unknown_call,
+             (callee->isDeclaration() || callee->isInterposable() ? "" : "recursion in ") +
+                 llvm::demangle(name));
   }
 
   void visitInstruction(llvm::Instruction& instruction) {
@@ -233,6 +243,7 @@ private:
   const llvm::DataLayout& layout_;
   const Pointers& pointers_;
   Kernel& kernel_;
+  std::vector<RetriedReduction> retried_;
   std::vector<MemoryOperation> operations_;
 };
 
@@ -242,12 +253,11 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
                                           Kernel& kernel) {
   if (function.hasFnAttribute("nvvm.cluster_dim"))
     kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
-  EffectFinder finder(function.getDataLayout(), pointers, kernel);
+  EffectFinder finder(function, pointers, kernel);
   for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
     for (llvm::Instruction& instruction : *block) {
       finder.visit(instruction);
-      if (kernel.placement() != mekong::Placement::home)
-        check_escapes(instruction, pointers, kernel);
+      if (kernel.has_footprints()) check_escapes(instruction, pointers, kernel);
     }
   return finder.take();
 }

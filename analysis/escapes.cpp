@@ -42,7 +42,9 @@ public:
     };
     if (llvm::any_of(instruction.operand_values(), hides_address) || exposes(instruction))
       return Reason::pointer_escapes;
-    if (is_printf(instruction)) return check_printed(*instruction.getOperand(0));
+    if (is_printf(instruction))
+      for (const llvm::Value* argument : llvm::cast<llvm::CallBase>(instruction).args())
+        if (const std::optional<Reason> reason = check_printed(*argument)) return reason;
     return std::nullopt;
   }
 
@@ -114,7 +116,7 @@ private:
   /// `printf` follows a `%s` into memory that no footprint covers, unless that is constant.
   std::optional<Reason> check_printed(const llvm::Value& pointer) const {
     const Origins origins = pointers_.origins(pointer);
-    if (!origins.buffers.empty()) return Reason::pointer_escapes;
+    if (!origins.buffers.empty()) return Reason::unknown_call;
     return origins.unknown ? std::optional(Reason::pointer_from_memory) : std::nullopt;
   }
 
@@ -194,7 +196,8 @@ private:
 
 void check_escapes(const llvm::Instruction& instruction, const Pointers& pointers, Kernel& kernel) {
   if (const auto reason = EscapeFinder(pointers, instruction.getDataLayout()).find(instruction))
-    kernel.reject({*reason, position_of(instruction, kernel.where), {}});
+    kernel.reject({*reason, position_of(instruction, kernel.where),
+                   reason == Reason::unknown_call ? "printf of a pointer" : ""});
 }
 
 } // namespace mekc::analysis

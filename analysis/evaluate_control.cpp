@@ -134,7 +134,10 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
       const auto apart = on_pointers ? pointer_distance(a, b) : a.value - b.value;
       if (!apart) return unconstrained();
       const Polynomial& difference = *apart;
-      if (predicate == CmpInst::ICMP_NE && symbols_.mentions(difference, SymbolKind::opaque))
+      // Leaving one value out of a range is worth its cost only for the sentinel of a list.
+      const std::set<Symbol> parts = difference.symbols();
+      if (predicate == CmpInst::ICMP_NE && symbols_.mentions(difference, SymbolKind::opaque) &&
+          !(parts.size() == 1 && symbols_[*parts.begin()].list_read))
         return unconstrained();
       on_index |= llvm::any_of(difference.symbols(), [&](Symbol symbol) {
         return symbols_.is_variable(symbol) && symbols_[symbol].kind != SymbolKind::opaque;
@@ -204,6 +207,17 @@ Region Evaluator::compute_reach(const BasicBlock& block) {
        left = left->getParentLoop())
     above = left->getLoopPreheader();
   if (always_arrives(*above, block, loop)) return reach(*above);
+  const auto roughly = [&] {
+    Region around = reach(*above);
+    around.facts.exact = false;
+    return around;
+  };
+  // The kernel's first guard and the tests of loops are what keeps indices within their arrays.
+  const BasicBlock* before = block.getSinglePredecessor();
+  const bool is_essential =
+      before &&
+      (before->isEntryBlock() || (loop && loop->contains(before) && loop->isLoopExiting(before)));
+  if (detail_ == Detail::coarse && !is_essential) return roughly();
 
   Region result{sets_.nothing(), {}};
   for (const BasicBlock* from : llvm::predecessors(&block))
@@ -214,10 +228,7 @@ Region Evaluator::compute_reach(const BasicBlock& block) {
     result.facts.exact &= !is_past;
     return is_past;
   });
-  if (result.set.n_basic_set() <= max_disjuncts) return result;
-  result = reach(*above);
-  result.facts.exact = false;
-  return result;
+  return result.set.n_basic_set() <= max_disjuncts ? result : roughly();
 }
 
 Region Evaluator::domain(const BasicBlock& block) {
@@ -249,7 +260,7 @@ Value Evaluator::choose(const std::vector<std::pair<Region, Value>>& choices,
   prune(result, subject);
   const bool too_complex = llvm::any_of(
       result.pieces, [](const Piece& piece) { return piece.where.n_basic_set() > max_disjuncts; });
-  return too_complex || result.pieces.size() > max_pieces ? unknown(subject) : result;
+  return too_complex || result.pieces.size() > max_pieces_ ? unknown(subject) : result;
 }
 
 Value Evaluator::join(const llvm::PHINode& phi) {

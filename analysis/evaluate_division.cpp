@@ -29,6 +29,13 @@ bool has_quotient(const Instruction& remainder) {
                      {Instruction::SDiv, Instruction::UDiv, Instruction::LShr, Instruction::AShr});
 }
 
+std::optional<Symbol> as_quotient(const Polynomial& value, const Symbols& symbols) {
+  const std::set<Symbol> only = value.symbols();
+  if (only.size() != 1 || value != *only.begin()) return std::nullopt;
+  return symbols[*only.begin()].kind == SymbolKind::quotient ? std::optional(*only.begin())
+                                                             : std::nullopt;
+}
+
 } // namespace
 
 Value Evaluator::bounded_by(const llvm::Value& origin, const Polynomial& lowest,
@@ -56,16 +63,64 @@ bool Evaluator::is_followable(const Value& dividend) {
   });
 }
 
+/// A thread's rank in a block of several dimensions is a sum of products, which isl cannot divide.
+/// It takes every value up to the size of the block, so a variable with that range stands for it.
+Value Evaluator::with_flat_thread(const Value& dividend, const llvm::Value& origin) {
+  Value result = dividend;
+  for (Piece& piece : result.pieces) {
+    const bool is_within_block = llvm::all_of(piece.value.symbols(), [&](Symbol symbol) {
+      return llvm::any_of(symbols_.axes(), [&](const Axis& axis) {
+        return symbol == axis.thread || symbol == axis.block_size;
+      });
+    });
+    if (!is_within_block || symbols_.sources_of(piece.value).size() < 2 ||
+        !sets_.affine(piece.value).has_scaled_variables)
+      continue;
+    const auto [lowest, highest] = *symbols_.partition_bounds(piece.value);
+    Interval range = symbols_.range_of(piece.value);
+    Polynomial threads = Integer(1);
+    for (const Axis& axis : symbols_.axes()) threads = threads * axis.block_size;
+    if (lowest.is_zero() && threads.divided_by(highest + Integer(1)))
+      range.highest = symbols_[symbols_.axes()[0].thread].range.highest;
+    const auto [flat, is_new] = flat_threads_.try_emplace(piece.value);
+    if (is_new)
+      flat->second = symbols_.add(
+          {.name = "flat_thread", .range = range, .origin = &origin, .is_tight = true});
+    piece = {piece.where.intersect(sets_.between(lowest, flat->second, highest)), flat->second};
+  }
+  return result;
+}
+
+/// `i % (h * w) / w` is `i / w - h * (i / (h * w))`, so all digits rest on quotients of `i`.
+std::optional<Piece> Evaluator::quotient_of_digits(const Piece& dividend,
+                                                   const Polynomial& divisor) {
+  for (const auto& [high, coefficient] : symbols_.linear_form(dividend.value).coefficients) {
+    const std::optional<Polynomial> multiple = coefficient.divided_by(divisor);
+    if (symbols_[high].kind != SymbolKind::quotient || !multiple) continue;
+    const Polynomial number = symbols_[high].dividend, low = dividend.value - coefficient * high;
+    const std::optional<Symbol> finer = as_quotient(low, symbols_);
+    if (low != number && !(finer && symbols_[*finer].dividend == number)) continue;
+    Piece result = floor_quotient({dividend.where, low}, divisor);
+    const std::optional<Symbol> own = as_quotient(result.value, symbols_);
+    if (!own) return std::nullopt;
+    const auto ratio = symbols_[high].divisor.divided_by(symbols_[*own].divisor);
+    if (ratio && *own != high)
+      result.where = result.where.intersect(sets_.is_quotient(high, *own, *ratio));
+    result.value = result.value + *multiple * high;
+    return result;
+  }
+  return std::nullopt;
+}
+
 Piece Evaluator::floor_quotient(const Piece& dividend, const Polynomial& divisor) {
   Polynomial top = dividend.value, bottom = divisor;
   if (const std::optional<Polynomial> whole = top.divided_by(bottom))
     return {dividend.where, *whole};
+  if (const std::optional<Piece> digit = quotient_of_digits(dividend, divisor)) return *digit;
   // `(i / nx) / ny` is `i / (nx * ny)`.
-  if (const std::set<Symbol> only = top.symbols();
-      only.size() == 1 && top == *only.begin() &&
-      symbols_[*only.begin()].kind == SymbolKind::quotient) {
-    bottom = bottom * symbols_[*only.begin()].divisor;
-    top = symbols_[*only.begin()].dividend;
+  if (const std::optional<Symbol> inner = as_quotient(top, symbols_)) {
+    bottom = bottom * symbols_[*inner].divisor;
+    top = symbols_[*inner].dividend;
   }
 
   std::optional<Symbol> quotient = symbols_.find_quotient(top, bottom);
@@ -84,12 +139,9 @@ Piece Evaluator::floor_quotient(const Piece& dividend, const Polynomial& divisor
         info.loop = loop;
     quotient = symbols_.add(std::move(info));
   }
-  const auto defines = [&](const Polynomial& e, const Polynomial& d) {
-    return sets_.between({}, e - d * *quotient, d - Integer(1));
-  };
-  return {
-      dividend.where.intersect(defines(top, bottom)).intersect(defines(dividend.value, divisor)),
-      *quotient};
+  return {dividend.where.intersect(sets_.is_quotient(*quotient, top, bottom))
+              .intersect(sets_.is_quotient(*quotient, dividend.value, divisor)),
+          *quotient};
 }
 
 std::optional<Value> Evaluator::fold_uniform(const Instruction& instruction, const char* operation,
@@ -160,7 +212,7 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
   if (!d || d->content() <= 0 || d->largest_coefficient() > two_to(32)) return give_up();
   require(facts, {sets_.everything(), *d}, {1, Interval::infinity}, instruction);
 
-  const Value& raw = value(*instruction.getOperand(0));
+  const Value raw = with_flat_thread(value(*instruction.getOperand(0)), instruction);
   const bool is_product = llvm::any_of(raw.pieces, [&](const Piece& piece) {
     return sets_.affine(piece.value).has_scaled_variables;
   });
@@ -174,7 +226,7 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
   if (looks_like_hash(raw)) return give_up();
 
   // Division rounds towards zero, so negative dividends are divided as their opposites.
-  Value dividend = operand(instruction, 0, is_signed);
+  Value dividend = interpret(raw, bits_of(instruction), is_signed, instruction);
   dividend.facts.merge(facts);
   if (is_product && !wants_remainder &&
       !has_sibling(instruction, {Instruction::SRem, Instruction::URem}))
@@ -194,7 +246,7 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
       result.pieces.push_back(std::move(quotient));
     }
   prune(result, instruction);
-  return result.pieces.size() > max_pieces ? give_up() : result;
+  return result.pieces.size() > max_pieces_ ? give_up() : result;
 }
 
 Value Evaluator::shift(const Instruction& instruction) {
@@ -221,7 +273,8 @@ Value Evaluator::shift(const Instruction& instruction) {
   if (looks_like_hash(value(*instruction.getOperand(0))) ||
       power.largest_coefficient() > two_to(32))
     return unknown(instruction);
-  return combine(operand(instruction, 0, is_signed), factor, instruction,
+  const Value raw = with_flat_thread(value(*instruction.getOperand(0)), instruction);
+  return combine(interpret(raw, bits_of(instruction), is_signed, instruction), factor, instruction,
                  [&](const Piece& dividend, const Piece&) {
                    return std::vector<Piece>{floor_quotient(dividend, power)};
                  });
@@ -251,7 +304,11 @@ Value Evaluator::mask(const Value& subject, const Polynomial& bits,
     return sets_.equal(symbols_.launch_value("is_power_of_two", {modulus}, {0, 1}), answer);
   };
   Value result{{}, subject.facts};
-  for (const Piece& piece : subject.pieces) {
+  for (const Piece& piece : with_flat_thread(subject, instruction).pieces) {
+    if (constant && Interval{0, *constant}.contains(symbols_.range_of(piece.value))) {
+      result.pieces.push_back(piece);
+      continue;
+    }
     Piece part = floor_quotient(piece, modulus);
     part.value = keeps_high_bits ? modulus * part.value : piece.value - modulus * part.value;
     if (!constant) part.where = part.where.intersect(is_mask(1));

@@ -65,6 +65,8 @@ Value Evaluator::compute(const llvm::Value& subject) {
 Value Evaluator::compute_pointer(const llvm::Value& subject) {
   if (const std::optional<unsigned> buffer = kernel_.pointers.buffer_at(subject))
     return {{{sets_.everything(), {}, buffer}}, {}};
+  if (!kernel_.pointers.choices_at(subject).empty())
+    return chosen_pointer(llvm::cast<llvm::LoadInst>(subject));
   if (const Origins origins = kernel_.pointers.origins(subject);
       origins.buffers.empty() && !origins.unknown)
     return {{{sets_.everything(), {}, not_global}}, {}};
@@ -73,6 +75,35 @@ Value Evaluator::compute_pointer(const llvm::Value& subject) {
   if (const auto* element = llvm::dyn_cast<llvm::GEPOperator>(&subject))
     return add(value(*element->getPointerOperand()), element_offset(*element), subject);
   return unknown(subject);
+}
+
+/// A pointer from a table in an argument. A choice that data makes may be any.
+Value Evaluator::chosen_pointer(const llvm::LoadInst& load) {
+  Value result = exactly({});
+  for (const llvm::Value* address = load.getPointerOperand(); !llvm::isa<llvm::Argument>(address);
+       address = llvm::cast<llvm::User>(address)->getOperand(0))
+    if (const auto* element = llvm::dyn_cast<llvm::GEPOperator>(address))
+      result = add(result, element_offset(*element), load);
+  const bool is_known = llvm::none_of(result.pieces, [&](const Piece& piece) {
+    return llvm::any_of(symbols_.sources_of(piece.value),
+                        [&](Symbol source) { return symbols_[source].kind == SymbolKind::opaque; });
+  });
+  if (!is_known) result = exactly({});
+  for (Piece& piece : result.pieces) {
+    piece.buffer = kernel_.pointers.buffers().size() + table_offsets_.size();
+    table_offsets_[*piece.buffer] = is_known ? std::optional(piece.value) : std::nullopt;
+    piece.value = {};
+  }
+  return result;
+}
+
+isl::set Evaluator::within_buffer(const Piece& piece, unsigned buffer) {
+  if (!piece.buffer || piece.buffer == buffer) return piece.where;
+  const auto table = table_offsets_.find(*piece.buffer);
+  if (table == table_offsets_.end()) return sets_.nothing();
+  if (!table->second) return piece.where;
+  return piece.where.intersect(
+      sets_.equal(*table->second, Integer(kernel_.pointers.buffers()[buffer].offset)));
 }
 
 Value Evaluator::element_offset(const llvm::GEPOperator& address) {
@@ -100,6 +131,7 @@ std::optional<Polynomial> Evaluator::pointer_distance(const Piece& to, const Pie
     return std::nullopt;
   if (to.buffer == from.buffer) return to.value - from.value;
   const auto [first, second] = std::minmax(*to.buffer, *from.buffer);
+  if (table_offsets_.contains(second)) return std::nullopt;
   const Buffer &begin = kernel_.pointers.buffers()[first],
                &end = kernel_.pointers.buffers()[second];
   if (!begin.symbol.empty() || !end.symbol.empty() ||
@@ -249,6 +281,7 @@ Value Evaluator::compute_load(const llvm::LoadInst& load) {
                                                "highest_" + name, id + 1);
   SymbolInfo info{.name = "loaded", .range = type, .loop = loop_of(load), .origin = &load};
   info.is_tight = is_table;
+  if (!is_table && !is_setting) info.list_read = id;
   if (is_setting) {
     info.shared_value = lowest;
     info.shared_spread = Polynomial(highest) - lowest;

@@ -70,16 +70,20 @@ std::set<Symbol> Evaluator::counters_around(const llvm::BasicBlock& block) {
 
 Value Evaluator::induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
   if (!phi.getType()->isIntOrPtrTy()) return unknown(phi);
-  std::optional<Value> progress = increment(phi, loop, loop);
-  if (!progress) {
-    std::optional<Value> range = uneven_induction(phi, loop);
-    if (!range) range = copied_induction(phi, loop);
-    return range ? *range : geometric_induction(phi, loop);
-  }
+  if (const std::optional<Value> step = increment(phi, loop, loop))
+    return progression(phi, loop, *step);
+  std::optional<Value> range = guarded_induction(phi, loop);
+  if (!range) range = uneven_induction(phi, loop);
+  if (!range) range = copied_induction(phi, loop);
+  return range ? *range : geometric_induction(phi, loop);
+}
+
+/// The variable's first value, and `step` for each iteration so far.
+Value Evaluator::progression(const llvm::PHINode& phi, const llvm::Loop& loop, Value step) {
   const Counter& count = counter(loop);
-  progress->pieces.front().value = progress->pieces.front().value * count.symbol;
-  progress->facts.merge(count.facts);
-  return add(value(*phi.getIncomingValueForBlock(loop.getLoopPreheader())), *progress, phi);
+  for (Piece& piece : step.pieces) piece.value = piece.value * count.symbol;
+  step.facts.merge(count.facts);
+  return add(value(*phi.getIncomingValueForBlock(loop.getLoopPreheader())), step, phi);
 }
 
 /// The strides of tree reductions and scans, which halve or double.

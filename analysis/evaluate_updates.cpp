@@ -20,6 +20,26 @@ const llvm::Value& start_of(const llvm::PHINode& phi, const llvm::Loop& loop) {
   return *phi.getIncomingValueForBlock(loop.getLoopPreheader());
 }
 
+using Guard = std::pair<const llvm::Value*, bool>;
+
+/// Some tests, and the outcomes that they must have had if a phi or a select makes this choice.
+std::vector<Guard> guards_of(const llvm::Use& choice, const llvm::DominatorTree& dominators) {
+  const auto* phi = llvm::dyn_cast<llvm::PHINode>(choice.getUser());
+  if (!phi) return {{choice.getUser()->getOperand(0), choice.getOperandNo() == 1}};
+  std::vector<Guard> guards;
+  const auto take = [&](const llvm::BasicBlock* from, const llvm::BasicBlock* to) {
+    const auto* branch = from ? llvm::dyn_cast<llvm::BranchInst>(from->getTerminator()) : nullptr;
+    if (branch && branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1))
+      guards.emplace_back(branch->getCondition(), branch->getSuccessor(0) == to);
+  };
+  take(phi->getIncomingBlock(choice), phi->getParent());
+  const auto* top = dominators.getNode(phi->getParent())->getIDom();
+  for (const auto* node = dominators.getNode(phi->getIncomingBlock(choice)); node && node != top;
+       node = node->getIDom())
+    take(node->getBlock()->getSinglePredecessor(), node->getBlock());
+  return guards;
+}
+
 } // namespace
 
 /// Combining several pieces would ask which threads reach the loop, and that needs the increment.
@@ -62,7 +82,7 @@ bool Evaluator::step_back(Update update, const llvm::PHINode& phi, const llvm::L
   const auto& instruction = *llvm::cast<Instruction>(update.base);
   const auto is_fixed = [&](const llvm::Value* part) { return is_fixed_in(*part, scope); };
   const auto go_on = [&](const llvm::Value* base, const Value& added, Integer sign = 1) {
-    earlier.push_back({base, add(update.sum, added, phi, sign)});
+    earlier.push_back({base, add(update.sum, added, phi, sign), update.guards});
     return true;
   };
   const unsigned opcode = instruction.getOpcode();
@@ -75,8 +95,11 @@ bool Evaluator::step_back(Update update, const llvm::PHINode& phi, const llvm::L
     return step && go_on(&start_of(*join, inner), multiply(*step, *trips, *join));
   }
   if (join || opcode == Instruction::Select) {
-    for (const llvm::Value* choice : llvm::drop_begin(instruction.operand_values(), join ? 0 : 1))
-      earlier.push_back({choice, update.sum});
+    for (const llvm::Use& choice : llvm::drop_begin(instruction.operands(), join ? 0 : 1)) {
+      earlier.push_back({choice, update.sum, update.guards});
+      for (const Guard& guard : guards_of(choice, kernel_.dominators))
+        if (scope.isLoopInvariant(guard.first)) earlier.back().guards.push_back(guard);
+    }
     return true;
   }
   if (llvm::isa<llvm::SExtInst, llvm::ZExtInst, llvm::TruncInst>(instruction))
@@ -111,10 +134,13 @@ std::vector<Evaluator::Update> Evaluator::updates(const llvm::PHINode& phi, cons
     const auto same = llvm::find_if(all, [&](const Update& known) {
       return known.base == update.base && known.sum.pieces.front().value == *step;
     });
-    if (same == all.end())
+    if (same == all.end()) {
       all.push_back(std::move(update));
-    else
+    } else {
       same->sum.facts.merge(update.sum.facts);
+      std::erase_if(same->guards,
+                    [&](const Guard& guard) { return !llvm::is_contained(update.guards, guard); });
+    }
     if (all.size() > max_updates) return {};
   }
   return all;
@@ -128,24 +154,47 @@ std::optional<Value> Evaluator::increment(const llvm::PHINode& phi, const llvm::
                                                      : std::nullopt;
 }
 
+/// A variable whose step differs between threads but not between iterations, as in
+/// `if (active) index += plane`.
+std::optional<Value> Evaluator::guarded_induction(const llvm::PHINode& phi,
+                                                  const llvm::Loop& loop) {
+  const std::vector<Update> all = updates(phi, loop, loop);
+  if (all.size() != 2 || all[0].base != &phi || all[1].base != &phi) return std::nullopt;
+  for (const auto& [test, outcome] : all[0].guards) {
+    if (!llvm::is_contained(all[1].guards, Guard{test, !outcome})) continue;
+    const Value step = choose(
+        {{condition(*test, outcome), all[0].sum}, {condition(*test, !outcome), all[1].sum}}, phi);
+    if (llvm::all_of(step.pieces,
+                     [&](const Piece& piece) { return symbols_.is_uniform(piece.value); }) &&
+        step.pieces.size() == 2)
+      return progression(phi, loop, step);
+  }
+  return std::nullopt;
+}
+
 /// A variable that some iterations move further than others, as in `if (keep) ++count`.
 std::optional<Value> Evaluator::uneven_induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
   Interval steps{Interval::infinity, -Interval::infinity};
   Integer unit = 0;
+  Polynomial stride; // All steps are multiples of it.
   Facts facts{.exact = false};
   for (const Update& update : updates(phi, loop, loop)) {
-    const std::optional<Integer> step = update.sum.pieces.front().value.as_constant();
-    if (update.base != &phi || !step || magnitude(*step) > two_to(16)) return std::nullopt;
-    steps = {std::min(steps.lowest, *step), std::max(steps.highest, *step)};
-    unit = common_divisor(unit, *step);
+    const Polynomial& sum = update.sum.pieces.front().value;
+    if (stride.is_zero()) stride = sum.primitive();
+    const Integer step = sum.content();
+    if (update.base != &phi || sum != stride * step || sum.largest_coefficient() > two_to(16))
+      return std::nullopt;
+    steps = {std::min(steps.lowest, step), std::max(steps.highest, step)};
+    unit = common_divisor(unit, step);
     facts.merge(update.sum.facts);
   }
   if (unit == 0) return std::nullopt;
   const Counter& count = counter(loop);
   facts.merge(count.facts);
   const Polynomial done = count.symbol;
-  const Value moves = bounded_by(phi, done * (steps.lowest / unit), done * (steps.highest / unit),
-                                 /*is_tight=*/true);
+  Value moves = bounded_by(phi, done * (steps.lowest / unit), done * (steps.highest / unit),
+                           /*is_tight=*/true);
+  moves.pieces.front().value = moves.pieces.front().value * stride;
   return add(value(start_of(phi, loop)), {moves.pieces, facts}, phi, unit);
 }
 

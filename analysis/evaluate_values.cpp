@@ -13,6 +13,8 @@ namespace {
 
 constexpr Integer max_coefficient = two_to(40);
 constexpr std::size_t max_terms = 40, max_degree = 6;
+/// Enough for clamped borders in three dimensions, and in one.
+constexpr unsigned most_pieces = 27, few_pieces = 3;
 
 bool is_manageable(const Polynomial& value) {
   return value.terms().size() <= max_terms &&
@@ -27,6 +29,7 @@ void Facts::merge(const Facts& other) {
   exact &= other.exact;
   reads_data |= other.reads_data;
   reads_setting |= other.reads_setting;
+  may_wrap |= other.may_wrap;
 }
 
 unsigned bits_of(const llvm::Value& value) {
@@ -41,8 +44,10 @@ bool looks_like_hash(const Value& value) {
   });
 }
 
-Evaluator::Evaluator(KernelContext& kernel, bool use_data, std::set<const llvm::Value*> distrusted)
-    : kernel_(kernel), symbols_(kernel.symbols), sets_(kernel.constraints), use_data_(use_data),
+Evaluator::Evaluator(KernelContext& kernel, Detail detail, bool use_data,
+                     std::set<const llvm::Value*> distrusted)
+    : kernel_(kernel), symbols_(kernel.symbols), sets_(kernel.constraints), detail_(detail),
+      max_pieces_(detail == Detail::coarse ? few_pieces : most_pieces), use_data_(use_data),
       distrusted_(std::move(distrusted)) {}
 
 Value Evaluator::address(const llvm::Value& pointer, const llvm::Value* length,
@@ -129,7 +134,7 @@ Value Evaluator::combine(const Value& a, const Value& b, const llvm::Value& subj
       }
     }
   if (result.pieces.size() > std::max(a.pieces.size(), b.pieces.size())) prune(result, subject);
-  return result.pieces.size() > max_pieces ? unknown(subject) : result;
+  return result.pieces.size() > max_pieces_ ? unknown(subject) : result;
 }
 
 Value Evaluator::add(const Value& a, const Value& b, const llvm::Value& subject, Integer sign) {
@@ -244,7 +249,8 @@ Value Evaluator::interpret(const Value& operand, unsigned bits, bool is_signed,
           piece.value.largest_coefficient() > max_coefficient)
         return give_up();
       // `x - 1 < n` on unsigned numbers is meant to wrap, so both sides are followed.
-      const bool may_wrap = !is_signed && range.lowest < 0 && !symbols_.is_uniform(piece.value) &&
+      const bool may_wrap = detail_ != Detail::typical && !is_signed && range.lowest < 0 &&
+                            !symbols_.is_uniform(piece.value) &&
                             !sets_.affine(piece.value).has_scaled_variables;
       require(result.facts, piece, {may_wrap ? -two_to(bits) : type.lowest, type.highest}, user);
       if (may_wrap) {
@@ -256,7 +262,8 @@ Value Evaluator::interpret(const Value& operand, unsigned bits, bool is_signed,
     result.pieces.push_back(std::move(piece));
   }
   if (result.pieces.size() > operand.pieces.size()) prune(result, user);
-  return result.pieces.size() > max_pieces ? give_up() : result;
+  result.facts.may_wrap |= result.pieces.size() > operand.pieces.size();
+  return result.pieces.size() > max_pieces_ ? give_up() : result;
 }
 
 Value Evaluator::operand(const llvm::User& user, unsigned index, bool is_signed) {

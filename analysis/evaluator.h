@@ -33,6 +33,7 @@ struct Facts {
   bool exact = true;          ///< Nothing was over-approximated.
   bool reads_data = false;    ///< It depends on an integer from global memory.
   bool reads_setting = false; ///< That integer is the same for all threads, or in constant memory.
+  bool may_wrap = false;      ///< An unsigned value is followed on both sides of zero.
 
   void merge(const Facts& other);
 };
@@ -74,15 +75,25 @@ struct KernelContext {
   std::set<unsigned> accessed; ///< The buffers that are read or written.
 };
 
+/// How closely an evaluation follows a kernel.
+enum class Detail {
+  full,
+  coarse,  ///< Without the guards inside the kernel, and with few pieces. It costs far less.
+  typical, ///< As if no unsigned value wrapped. That is not safe, and serves only to count work.
+};
+
 class Evaluator {
 public:
   /// With `use_data`, a loaded integer is bounded by the range that its read finds at launch. What
   /// a `distrusted` instruction computes or compares is treated as unknown.
-  Evaluator(KernelContext& kernel, bool use_data, std::set<const llvm::Value*> distrusted);
+  Evaluator(KernelContext& kernel, Detail detail, bool use_data,
+            std::set<const llvm::Value*> distrusted);
 
   /// The bytes at `pointer`, or with a `length` any of that many, as used in `block`.
   Value address(const llvm::Value& pointer, const llvm::Value* length,
                 const llvm::BasicBlock& block);
+  /// The part of a piece of an address that lies in a buffer.
+  isl::set within_buffer(const Piece& piece, unsigned buffer);
   /// The threads and iterations that execute a block.
   Region domain(const llvm::BasicBlock& block);
   /// The counters of the loops that a block lies in.
@@ -96,6 +107,7 @@ private:
   // Values.
   Value compute(const llvm::Value& subject);
   Value compute_pointer(const llvm::Value& subject);
+  Value chosen_pointer(const llvm::LoadInst& load);
   Value compute_operation(const llvm::Instruction& instruction);
   Value compute_call(const llvm::CallBase& call);
   Value compute_load(const llvm::LoadInst& load);
@@ -127,6 +139,8 @@ private:
   Value mask(const Value& subject, const Polynomial& bits, const llvm::Instruction& instruction);
   std::optional<Value> fold_uniform(const llvm::Instruction& instruction, const char* operation,
                                     bool is_signed);
+  Value with_flat_thread(const Value& dividend, const llvm::Value& origin);
+  std::optional<Piece> quotient_of_digits(const Piece& dividend, const Polynomial& divisor);
   Piece floor_quotient(const Piece& dividend, const Polynomial& divisor);
   Value bounded_by(const llvm::Value& origin, const Polynomial& lowest, const Polynomial& highest,
                    bool is_tight = false);
@@ -172,6 +186,8 @@ private:
   struct Update {
     const llvm::Value* base = nullptr; ///< In the end, a variable of the loop or an invariant.
     Value sum;
+    /// Tests that do not change in the loop, and the outcomes that this update needs.
+    std::vector<std::pair<const llvm::Value*, bool>> guards;
   };
   bool is_fixed_in(const llvm::Value& part, const llvm::Loop& scope);
   std::optional<Value> trip_count(const llvm::Loop& loop, const llvm::Loop& scope);
@@ -181,25 +197,32 @@ private:
                               const llvm::Loop& scope);
   std::optional<Value> increment(const llvm::PHINode& phi, const llvm::Loop& loop,
                                  const llvm::Loop& scope);
+  Value progression(const llvm::PHINode& phi, const llvm::Loop& loop, Value step);
+  std::optional<Value> guarded_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   std::optional<Value> uneven_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   std::optional<Value> copied_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
 
   KernelContext& kernel_;
   Symbols& symbols_;
   Constraints& sets_;
+  Detail detail_;
+  unsigned max_pieces_; ///< More cost more than their precision is worth.
   bool use_data_;
   std::set<const llvm::Value*> distrusted_;
   unsigned depth_ = 0;
   std::deque<Requirement> requirements_;
   std::map<const llvm::Value*, Value> values_;
+  std::map<Polynomial, Symbol> flat_threads_;
+  /// A piece's buffer may be a key of this. It then is whichever lies at that offset in a table.
+  std::map<unsigned, std::optional<Polynomial>> table_offsets_;
   std::map<std::pair<const llvm::Value*, bool>, Region> conditions_;
   std::map<const llvm::BasicBlock*, Region> reaches_, domains_;
   std::map<const llvm::Loop*, Counter> counters_;
   std::map<const llvm::Loop*, Region> iterations_;
 };
 
-/// More pieces or disjuncts than this cost more than their precision is worth.
-inline constexpr unsigned max_pieces = 27, max_disjuncts = 8;
+/// More disjuncts than this cost more than their precision is worth.
+inline constexpr unsigned max_disjuncts = 8;
 /// Longer chains of operations are hashes, not indices.
 inline constexpr unsigned max_depth = 150;
 

@@ -15,7 +15,8 @@ namespace mekc::analysis {
 namespace {
 
 /// In isl's operations. Spending all of it takes a few seconds.
-constexpr unsigned long budget = 2'500'000, head_start = 400'000, work_budget = 50'000;
+constexpr unsigned long budget = 2'500'000, head_start = 400'000, coarse_budget = 1'000'000,
+                        work_budget = 100'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
@@ -40,8 +41,8 @@ bool has_plain_loops(const KernelContext& context) {
 /// One reading of the kernel, with or without the ranges of its data.
 class Pass {
 public:
-  Pass(KernelContext& context, Kernel& kernel, bool use_data)
-      : context_(context), kernel_(kernel), use_data_(use_data),
+  Pass(KernelContext& context, Kernel& kernel, Detail detail, bool use_data)
+      : context_(context), kernel_(kernel), detail_(detail), use_data_(use_data),
         images_(context.symbols, context.constraints) {}
 
   Evaluator& evaluator() { return *evaluator_; }
@@ -51,7 +52,7 @@ public:
   void settle(llvm::ArrayRef<MemoryOperation*> operations, IslContext* paced = nullptr) {
     std::set<const llvm::Value*> distrusted;
     for (unsigned round = 0; round < max_rounds; ++round) {
-      evaluator_.emplace(context_, use_data_, distrusted);
+      evaluator_.emplace(context_, detail_, use_data_, distrusted);
       checks_.clear();
       const std::size_t before = distrusted.size();
       for (const auto [index, operation] : llvm::enumerate(operations)) {
@@ -76,19 +77,21 @@ public:
     const Region domain = evaluator_->domain(*operation.instruction->getParent());
     const Facts facts = facts_of(operation);
     const bool is_read = operation.access.kind == mekong::AccessKind::read;
+    // The entries of a table of pointers share their images.
+    const std::string& name = context_.pointers.buffers()[operation.buffer].name;
     Bound result;
     for (const Piece& piece : address_of(operation).pieces) {
-      const isl::set region = domain.set.intersect(piece.where);
-      if ((piece.buffer && *piece.buffer != operation.buffer) || region.is_empty()) continue;
+      const isl::set region =
+          domain.set.intersect(evaluator_->within_buffer(piece, operation.buffer));
+      if (region.is_empty()) continue;
       if (!piece.buffer) return std::nullopt;
-      const auto images =
-          images_.find({.index = piece.value,
-                        .region = region,
-                        .purpose = is_read ? Purpose::read : Purpose::write,
-                        .certain = facts.exact && always_lands(operation),
-                        .exact = facts.exact,
-                        .access = operation.access.id,
-                        .name = isl_name(context_.pointers.buffers()[operation.buffer].name)});
+      const auto images = images_.find({.index = piece.value,
+                                        .region = region,
+                                        .purpose = is_read ? Purpose::read : Purpose::write,
+                                        .certain = facts.exact && always_lands(operation),
+                                        .exact = facts.exact,
+                                        .access = operation.access.id,
+                                        .name = isl_name(name.substr(0, name.find('[')))});
       if (!images) return std::nullopt;
       llvm::append_range(result.images, *images);
     }
@@ -186,10 +189,53 @@ private:
 
   KernelContext& context_;
   Kernel& kernel_;
+  Detail detail_;
   bool use_data_;
   ImageFinder images_;
   std::optional<Evaluator> evaluator_;
   std::map<std::pair<Obligation, unsigned>, std::optional<Assumption>> checks_;
+};
+
+/// Both passes over a kernel, at one level of detail.
+struct Attempt {
+  Attempt(KernelContext& context, Kernel& kernel, Detail detail)
+      : blind(context, kernel, detail, false), informed(context, kernel, detail, true) {}
+
+  /// Returns the operations that the budget left unfinished. What was bounded before still holds.
+  std::vector<MemoryOperation*> bound(llvm::ArrayRef<MemoryOperation*> operations,
+                                      IslContext* paced) {
+    std::vector<MemoryOperation*> indirect;
+    std::set<const MemoryOperation*> finished;
+    try {
+      blind.settle(operations, paced);
+      for (MemoryOperation* operation : operations) {
+        std::vector<Bound>& bounds = operation->access.bounds;
+        if (bounds.empty())
+          if (const std::optional<Bound> bound = blind.bound(*operation)) bounds.push_back(*bound);
+        if (blind.wants_data(*operation, !bounds.empty()))
+          indirect.push_back(operation);
+        else
+          finished.insert(operation);
+        read_by[operation] = &blind;
+      }
+      informed.settle(indirect);
+      for (MemoryOperation* operation : indirect) {
+        if (const std::optional<Bound> bound = informed.bound(*operation)) {
+          operation->access.bounds.insert(operation->access.bounds.begin(), *bound);
+          read_by[operation] = &informed;
+        }
+        finished.insert(operation);
+      }
+    } catch (const isl::exception&) { // NOLINT(bugprone-empty-catch): the result tells.
+    }
+    std::vector<MemoryOperation*> unfinished;
+    llvm::copy_if(operations, std::back_inserter(unfinished),
+                  [&](const MemoryOperation* operation) { return !finished.contains(operation); });
+    return unfinished;
+  }
+
+  Pass blind, informed;
+  std::map<const MemoryOperation*, Pass*> read_by;
 };
 
 /// The launch values that some texts use, directly or not.
@@ -211,8 +257,10 @@ std::vector<Formula> texts_of(const Kernel& kernel,
   std::vector<Formula> texts;
   const auto add = [&](const std::vector<Image>& images) {
     for (const Image& image : images) {
-      texts.insert(texts.end(), {image.map, image.offset, image.must_write_if});
-      llvm::append_range(texts, llvm::concat<const Formula>(image.strides, image.steps));
+      texts.insert(texts.end(), {image.map, image.offset, image.must_write_if, image.origin});
+      llvm::append_range(texts,
+                         llvm::concat<const Formula>(image.strides, image.steps, image.divisors,
+                                                     image.quotient_strides));
     }
   };
   for (const Assumption& assumption : kernel.assumptions) add(assumption.values);
@@ -245,7 +293,7 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
   IslContext isl(budget);
   KernelContext context(function, pointers, isl.get());
   if (!has_plain_loops(context)) return add_work(context, nullptr, kernel);
-  std::vector<MemoryOperation*> all, indirect;
+  std::vector<MemoryOperation*> all;
   for (MemoryOperation& operation : operations) {
     all.push_back(&operation);
     context.accessed.insert(operation.buffer);
@@ -255,37 +303,22 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
       context.reads[operation.instruction] = operation.access.id;
   }
 
-  std::size_t done = 0;
-  Pass blind(context, kernel, false), informed(context, kernel, true);
-  std::map<const MemoryOperation*, Pass*> read_by;
-  try {
-    blind.settle(all, &isl);
-    for (MemoryOperation* operation : all) {
-      const std::optional<Bound> bound = blind.bound(*operation);
-      if (bound) operation->access.bounds.push_back(*bound);
-      if (blind.wants_data(*operation, bound.has_value())) indirect.push_back(operation);
-      read_by[operation] = &blind;
-      ++done;
-    }
-    informed.settle(indirect);
-    for (MemoryOperation* operation : indirect)
-      if (const std::optional<Bound> bound = informed.bound(*operation)) {
-        operation->access.bounds.insert(operation->access.bounds.begin(), *bound);
-        read_by[operation] = &informed;
-      }
-  } catch (const isl::exception&) {
-    // What was bounded before the budget ran out still holds.
-    if (done < all.size()) kernel.reject({Reason::analysis_budget, all[done]->access.where, {}});
-  }
+  Attempt full(context, kernel, Detail::full), coarse(context, kernel, Detail::coarse);
+  const std::vector<MemoryOperation*> unfinished = full.bound(all, &isl);
+  isl.renew(coarse_budget);
+  coarse.bound(unfinished, nullptr);
   kernel.launch_values = used_values(context.symbols, texts_of(kernel, operations));
   isl.renew(work_budget);
-  add_work(context, done == all.size() ? &blind.evaluator() : nullptr, kernel);
+  add_work(context, &(full.read_by.size() == all.size() ? full : coarse).blind.evaluator(), kernel);
+  if (!finds_culprits) return;
 
   isl.renew(head_start);
+  full.read_by.merge(coarse.read_by);
   try {
-    for (MemoryOperation* operation : llvm::ArrayRef(all).take_front(finds_culprits ? done : 0))
-      operation->culprit = find_culprit(context, read_by[operation]->evaluator(),
-                                        *operation->pointer, !operation->access.bounds.empty());
+    for (MemoryOperation* operation : all)
+      if (const auto reader = full.read_by.find(operation); reader != full.read_by.end())
+        operation->culprit = find_culprit(context, reader->second->evaluator(), *operation->pointer,
+                                          !operation->access.bounds.empty());
   } catch (const isl::exception&) { // NOLINT(bugprone-empty-catch): the rest go without one.
   }
 }

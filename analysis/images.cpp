@@ -1,5 +1,7 @@
 #include "analysis/images.h"
 
+#include "analysis/digits.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <sstream>
@@ -31,9 +33,18 @@ public:
     const auto comes_too_late = [&](Symbol symbol) {
       return symbols_[symbol].after_access > request_.access;
     };
-    const isl::set region = essentials(sets_.project_out(request_.region, comes_too_late));
-    subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
-    if (subscripts_.size() > mekong::FootprintSink::max_rank) return std::nullopt;
+    isl::set region = essentials(sets_.project_out(request_.region, comes_too_late));
+    digits_ = find_digits(request_.index, region, request_.purpose, symbols_, sets_);
+    if (digits_) {
+      region = digits_->region;
+      subscripts_ = find_subscripts(*digits_, request_.purpose, symbols_, sets_);
+      for (const Polynomial& part : digits_->divisors)
+        if (llvm::any_of((part + digits_->dividend).symbols(), comes_too_late)) return std::nullopt;
+    } else {
+      subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
+    }
+    const std::size_t rank = subscripts_.size() + (digits_ ? digits_->divisors.size() : 0);
+    if (rank > mekong::FootprintSink::max_rank) return std::nullopt;
 
     std::set<Symbol> used = sets_.involved(region);
     for (const Subscript& subscript : subscripts_) {
@@ -53,7 +64,8 @@ public:
     std::string must_write_if;
     if (certain_) must_write_if = without_holes(sets_.project_out(relation, is_hidden), points);
 
-    const bool may_depend_on_launch = request_.exact && llvm::none_of(used, [&](Symbol symbol) {
+    const bool is_exact_region = request_.exact && (!digits_ || digits_->is_exact);
+    const bool may_depend_on_launch = is_exact_region && llvm::none_of(used, [&](Symbol symbol) {
                                         return symbols_[symbol].kind == SymbolKind::opaque ||
                                                symbols_[symbol].kind == SymbolKind::scaled;
                                       });
@@ -211,13 +223,17 @@ private:
   }
 
   Image bounded(const isl::set& hull, const std::string& must_write_if) {
-    Image image{.map = map_text(hull),
-
-                .must_write_if = must_write_if};
+    Image image{.map = map_text(hull), .must_write_if = must_write_if};
     for (const Subscript& subscript : subscripts_) {
       image.strides.push_back(symbols_.formula(subscript.stride));
       image.steps.push_back(symbols_.formula(subscript.step));
     }
+    if (!digits_) return image;
+    for (const auto& [divisor, stride] : llvm::zip_equal(digits_->divisors, digits_->strides)) {
+      image.divisors.push_back(symbols_.formula(divisor));
+      image.quotient_strides.push_back(symbols_.formula(stride));
+    }
+    image.origin = symbols_.formula(symbols_.linear_form(digits_->dividend).constant);
     return image;
   }
 
@@ -232,13 +248,34 @@ private:
   const ImageRequest& request_;
   Symbols& symbols_;
   Constraints& sets_;
+  std::optional<Digits> digits_;
   std::vector<Subscript> subscripts_;
   bool certain_ = false;
 };
 
 } // namespace
 
+/// An index from a list is visited for one run of the list's values after another. The range of all
+/// of them still bounds what earlier iterations have read.
+isl::set ImageFinder::within_run(const Polynomial& index) {
+  for (const Symbol entry : symbols_.sources_of(index)) {
+    const std::optional<unsigned> read = symbols_[entry].list_read;
+    if (!read) continue;
+    const Interval type = symbols_[entry].range;
+    const auto end = [&](const char* of_run, const char* of_all, Integer limit) -> Polynomial {
+      const Symbol otherwise =
+          symbols_.launch_value(of_all, {Integer(*read), limit}, type, {}, *read + 1);
+      return symbols_.launch_value(of_run, {Integer(*read), otherwise}, type);
+    };
+    const Polynomial first = end("first_of_run", "lowest_read", type.lowest);
+    return constraints_.between(first, entry, end("last_of_run", "highest_read", type.highest));
+  }
+  return constraints_.everything();
+}
+
 ImageFinder::Result ImageFinder::find(ImageRequest request) {
+  if (request.purpose != Purpose::range)
+    request.region = request.region.intersect(within_run(request.index));
   const auto latest_read = [&](const std::set<Symbol>& used) {
     unsigned latest = 0;
     for (const Symbol symbol : used) latest = std::max(latest, symbols_[symbol].after_access);

@@ -34,6 +34,8 @@ public:
 private:
   using Key = std::tuple<Polynomial, Purpose, bool, bool, unsigned, std::string>;
 
+  isl::set within_run(const Polynomial& index);
+
   Symbols& symbols_;
   Constraints& constraints_;
   std::map<Key, std::vector<std::pair<isl::set, Result>>> known_;

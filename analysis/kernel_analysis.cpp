@@ -18,7 +18,7 @@ void analyse_kernel(llvm::Function& function, const Pointers::MemberPath& member
   if (wait) kernel.reject({Reason::volatile_access, position_of(*wait, kernel.where), {}});
   kernel.never_waits = !wait;
   if (explanation) *explanation = describe_shapes(function, pointers, operations);
-  if (kernel.placement() == mekong::Placement::home) return;
+  if (!kernel.has_footprints()) return;
 
   bound_accesses(function, pointers, operations, kernel, explanation != nullptr);
   if (explanation) explanation->losses = find_losses(operations, pointers, kernel);

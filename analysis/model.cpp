@@ -8,7 +8,13 @@ mekong::Placement Kernel::placement() const {
   return rejection ? info(rejection->reason).placement : mekong::Placement::split;
 }
 
+bool Kernel::has_footprints() const {
+  return placement() != mekong::Placement::home || has_footprints_at_home;
+}
+
 void Kernel::reject(Rejection candidate) {
+  if (info(candidate.reason).placement == mekong::Placement::home)
+    has_footprints_at_home = has_footprints() && candidate.reason == Reason::pointer_escapes;
   if (info(candidate.reason).placement > placement()) rejection = std::move(candidate);
 }
 

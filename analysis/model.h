@@ -6,6 +6,7 @@
 
 #include <mekong/kernel_model.h>
 
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,8 +33,12 @@ struct Image {
   std::vector<Formula> steps;
   /// An isl set of launch values under which every point is surely written. Empty: never.
   std::string must_write_if;
+  /// `Σ quotient_strides[k] × floor((origin + s) / divisors[k])` is added, for the last subscript
+  /// `s`. Each divisor divides the next.
+  std::vector<Formula> divisors, quotient_strides;
+  Formula origin;
 
-  bool operator==(const Image&) const = default;
+  auto operator<=>(const Image&) const = default;
 };
 
 /// A range that some integer in the kernel must stay within for the model to describe it.
@@ -124,6 +129,8 @@ struct Kernel {
   bool reads_grid_registers = false;
   bool prints = false;
   bool never_waits = false; ///< No block can wait for another.
+  /// It must run on the home device, but reaches no memory other than its buffers.
+  bool has_footprints_at_home = false;
   std::vector<unsigned> parameter_sizes;
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;
@@ -131,6 +138,7 @@ struct Kernel {
   Work work;
 
   mekong::Placement placement() const;
+  bool has_footprints() const;
   /// Keeps the first of the reasons that restrict the kernel most.
   void reject(Rejection candidate);
 };

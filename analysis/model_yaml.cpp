@@ -124,6 +124,9 @@ struct MappingTraits<mekc::Image> {
     map_formulas(io, "strides", image.strides);
     map_formulas(io, "steps", image.steps);
     io.mapOptional("must_write_if", image.must_write_if, std::string());
+    map_formulas(io, "divisors", image.divisors);
+    map_formulas(io, "quotient_strides", image.quotient_strides);
+    io.mapOptional("origin", image.origin, std::string());
   }
 };
 
@@ -242,6 +245,7 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("reads_grid_registers", kernel.reads_grid_registers, false);
     io.mapOptional("prints", kernel.prints, false);
     io.mapOptional("never_waits", kernel.never_waits, false);
+    io.mapOptional("has_footprints_at_home", kernel.has_footprints_at_home, false);
     io.mapRequired("parameter_sizes", kernel.parameter_sizes);
     io.mapOptional("arguments", kernel.buffers);
     io.mapOptional("launch_values", kernel.launch_values);
@@ -304,7 +308,10 @@ private:
     bytes_ += text;
   }
   void add(const LaunchValue& v) { add_all(v.name, v.operation, v.operands); }
-  void add(const Image& i) { add_all(i.map, i.offset, i.strides, i.steps, i.must_write_if); }
+  void add(const Image& i) {
+    add_all(i.map, i.offset, i.strides, i.steps, i.must_write_if);
+    if (!i.divisors.empty()) add_all(i.divisors, i.quotient_strides, i.origin);
+  }
   void add(const Assumption& a) { add_all(a.values, a.lowest, a.highest); }
   void add(const Bound& b) { add_all(b.assumes, b.images); }
   void add(const Access& a) { add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds); }
@@ -318,6 +325,7 @@ private:
             k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
     if (!k.work.terms.empty()) add_all(k.work.launch_values, k.work.counts, k.work.terms);
     if (k.never_waits) add(std::string("never waits"));
+    if (k.has_footprints_at_home) add(std::string("has footprints at home"));
   }
 
   std::string bytes_;

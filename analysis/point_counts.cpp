@@ -2,14 +2,13 @@
 
 #include "analysis/ehrhart.h"
 
-#include <isl/constraint.h>
 #include <llvm/ADT/STLExtras.h>
 #include <mekong/launch_values.h>
 
 namespace mekc::analysis {
 namespace {
 
-constexpr unsigned max_parts = 4, max_quotients = 3;
+constexpr unsigned max_parts = 4, max_quotients = 2;
 /// Beyond these, PolyLib takes more than a few milliseconds.
 constexpr unsigned max_exact_variables = 3, max_exact_parameters = 4;
 
@@ -52,7 +51,7 @@ std::vector<PointCounter::Product> PointCounter::count(const isl::set& domain,
 
   std::vector<Product> products;
   points.foreach_basic_set([&](const isl::basic_set& part) {
-    if (!part.is_empty()) products.push_back(count_rows(rows_of(part), counters));
+    if (!part.is_empty()) products.push_back(count_rows(sets_.rows_of(part), counters));
   });
   return products;
 }
@@ -71,48 +70,18 @@ isl::set PointCounter::countable(const isl::set& domain, const std::set<Symbol>&
     return symbols_[symbol].kind == SymbolKind::quotient;
   };
   isl::set known = sets_.shadow(domain, [&](Symbol s) { return rests_on(s, is_unknown); });
-  std::set<Symbol> sources;
-  for (const Symbol symbol : sets_.involved(known)) sources.merge(symbols_.sources_of(symbol));
-  if (llvm::count_if(sources, is_quotient) > max_quotients)
-    return sets_.shadow(known, [&](Symbol symbol) { return rests_on(symbol, is_quotient); });
-
-  for (const Symbol symbol : llvm::make_filter_range(sources, is_quotient)) {
-    const SymbolInfo& info = symbols_[symbol];
-    known = known.intersect(
-        sets_.between({}, info.dividend - info.divisor * symbol, info.divisor - Integer(1)));
-  }
-  return known;
-}
-
-/// With steps and scaled variables multiplied out.
-std::vector<Polynomial> PointCounter::rows_of(const isl::basic_set& part) const {
-  const auto number = [](isl_val* value) {
-    return static_cast<Integer>(isl_val_get_d(isl::manage(value).get()));
+  const auto quotients_in = [&](const isl::set& set) {
+    std::set<Symbol> sources;
+    for (const Symbol symbol : sets_.involved(set)) sources.merge(symbols_.sources_of(symbol));
+    std::erase_if(sources, std::not_fn(is_quotient));
+    return sources;
   };
-  const isl::basic_set plain =
-      isl::manage(isl_basic_set_remove_redundancies(isl_basic_set_remove_divs(part.copy())));
-  const std::unique_ptr<isl_constraint_list, decltype(&isl_constraint_list_free)> list(
-      isl_basic_set_get_constraint_list(plain.get()), isl_constraint_list_free);
-  std::vector<Polynomial> rows;
-  for (int index = 0; index < isl_constraint_list_size(list.get()); ++index) {
-    const std::unique_ptr<isl_constraint, decltype(&isl_constraint_free)> constraint(
-        isl_constraint_list_get_at(list.get(), index), isl_constraint_free);
-    Polynomial row = number(isl_constraint_get_constant_val(constraint.get()));
-    for (int d = 0; d < isl_basic_set_dim(plain.get(), isl_dim_param); ++d) {
-      const Integer coefficient =
-          number(isl_constraint_get_coefficient_val(constraint.get(), isl_dim_param, d));
-      if (coefficient == 0) continue;
-      const Symbol symbol =
-          symbols_.named(isl_basic_set_get_dim_name(plain.get(), isl_dim_param, d));
-      const SymbolInfo& info = symbols_[symbol];
-      row = row + (info.kind == SymbolKind::scaled ? info.factor * info.base : info.step * symbol) *
-                      coefficient;
-    }
-    rows.push_back(row);
-    if (isl_constraint_is_equality(constraint.get()) == isl_bool_true)
-      rows.push_back(Polynomial() - row);
-  }
-  return rows;
+  // A quotient that only its own definition constrains has no bearing on the count.
+  const isl::set guards = known.gist(sets_.definitions(quotients_in(known)));
+  const std::set<Symbol> quotients = quotients_in(guards);
+  if (quotients.size() > max_quotients)
+    return sets_.shadow(known, [&](Symbol symbol) { return rests_on(symbol, is_quotient); });
+  return guards.intersect(sets_.definitions(quotients));
 }
 
 /// Each axis is counted either by global threads, or by blocks and their threads.

@@ -33,7 +33,6 @@ private:
   };
 
   isl::set countable(const isl::set& domain, const std::set<Symbol>& counters);
-  std::vector<Polynomial> rows_of(const isl::basic_set& part) const;
   Product count_rows(std::vector<Polynomial> rows, const std::set<Symbol>& counters);
   void add_partition(std::vector<Polynomial>& rows) const;
   void tighten(Bounds& bounds, Integer coefficient, const Polynomial& constant);

@@ -9,6 +9,9 @@
 namespace mekc::analysis {
 namespace {
 
+/// Each entry of a table of pointers costs as much as an access of its own.
+constexpr std::int64_t max_choices = 512;
+
 bool is_block_private(unsigned address_space) {
   return address_space == llvm::NVPTXAS::ADDRESS_SPACE_SHARED ||
          address_space == llvm::NVPTXAS::ADDRESS_SPACE_LOCAL;
@@ -62,34 +65,51 @@ Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
     : member_path_(std::move(member_path)), extents_(kernel) {
   for (const llvm::Argument& argument : kernel.args())
     if (argument.getType()->isPointerTy() && !argument.hasByValAttr() && !argument.use_empty())
-      add(argument, {.name = argument_name(argument), .parameter = argument.getArgNo()});
+      roots_[&argument] = add({.name = argument_name(argument), .parameter = argument.getArgNo()});
 
   for (const llvm::Instruction& instruction : llvm::instructions(kernel)) {
     for (const llvm::Value* operand : instruction.operand_values()) add_variables(*operand);
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (!load || !load->getType()->isPointerTy()) continue;
     if (const auto field = argument_field(*load->getPointerOperand(), kernel.getDataLayout()))
-      add(*load, {.name = name_of(*field),
-                  .parameter = field->argument->getArgNo(),
-                  .offset = field->offset});
+      roots_[load] = add(*field);
+    else
+      add_choices(*load);
   }
 }
 
-void Pointers::add(const llvm::Value& root, Buffer buffer) {
-  const auto same = llvm::find_if(buffers_, [&](const Buffer& known) {
-    return known.symbol == buffer.symbol && known.parameter == buffer.parameter &&
-           known.offset == buffer.offset;
-  });
-  roots_[&root] = same - buffers_.begin();
-  if (same == buffers_.end()) buffers_.push_back(std::move(buffer));
+unsigned Pointers::add(Buffer buffer) {
+  const auto [entry, is_new] =
+      indices_.try_emplace({buffer.symbol, buffer.parameter, buffer.offset}, buffers_.size());
+  if (is_new) buffers_.push_back(std::move(buffer));
+  return entry->second;
+}
+
+unsigned Pointers::add(ArgumentField field) {
+  return add(
+      {.name = name_of(field), .parameter = field.argument->getArgNo(), .offset = field.offset});
+}
+
+void Pointers::add_choices(const llvm::LoadInst& load) {
+  constexpr std::int64_t width = sizeof(void*);
+  const Extent extent = extents_.of(*load.getPointerOperand());
+  const auto* argument = llvm::dyn_cast<llvm::Argument>(extent.object);
+  if (!argument || !argument->hasByValAttr() || extent.stride < width) return;
+  const std::int64_t size = load.getDataLayout().getTypeAllocSize(argument->getParamByValType());
+  std::vector<unsigned> slots;
+  for (std::int64_t at = (extent.phase % extent.stride + extent.stride) % extent.stride;
+       at + width <= size; at += extent.stride)
+    if (extent.may_overlap(width, at, width)) slots.push_back(at);
+  if (slots.empty() || std::ssize(slots) > max_choices) return;
+  for (const unsigned slot : slots) choices_[&load].push_back(add(ArgumentField{argument, slot}));
 }
 
 void Pointers::add_variables(const llvm::Value& operand) {
   if (const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&operand)) {
     // `blockIdx` and its kin are declared as variables, but have no contents.
     if (is_buffer(*variable) && !variable->hasExternalWeakLinkage())
-      add(operand,
-          {.name = llvm::demangle(variable->getName()), .symbol = variable->getName().str()});
+      roots_[&operand] =
+          add({.name = llvm::demangle(variable->getName()), .symbol = variable->getName().str()});
   } else if (llvm::isa<llvm::ConstantExpr, llvm::ConstantAggregate>(operand)) {
     for (const llvm::Value* part : llvm::cast<llvm::User>(operand).operand_values())
       add_variables(*part);
@@ -99,6 +119,12 @@ void Pointers::add_variables(const llvm::Value& operand) {
 std::optional<unsigned> Pointers::buffer_at(const llvm::Value& value) const {
   const auto found = roots_.find(&value);
   return found == roots_.end() ? std::nullopt : std::optional(found->second);
+}
+
+llvm::ArrayRef<unsigned> Pointers::choices_at(const llvm::Value& value) const {
+  const auto found = choices_.find(&value);
+  if (found == choices_.end()) return {};
+  return found->second;
 }
 
 Origins Pointers::origins(const llvm::Value& pointer) const {
@@ -119,6 +145,8 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
       pending.append(phi->op_begin(), phi->op_end());
     } else if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(value)) {
       pending.append({select->getTrueValue(), select->getFalseValue()});
+    } else if (const llvm::ArrayRef<unsigned> choices = choices_at(*value); !choices.empty()) {
+      result.buffers.insert(choices.begin(), choices.end());
     } else if (const Addresses* table = table_read_by(*value)) {
       llvm::append_range(pending, table->targets);
       result.other = true;
@@ -173,10 +201,12 @@ const Pointers::Addresses* Pointers::table_read_by(const llvm::Value& value) con
 }
 
 bool Pointers::follows(const llvm::LoadInst& load) const {
-  if (!buffer_at(load)) return table_read_by(load);
+  if (!buffer_at(load) && choices_at(load).empty()) return table_read_by(load);
   const Extent field = extents_.of(*load.getPointerOperand());
   return llvm::all_of(address_slots(*field.object), [&](std::int64_t slot) {
-    return slot == field.phase || !field.may_overlap(sizeof(void*), slot, sizeof(void*));
+    const bool is_own =
+        field.stride ? (slot - field.phase) % field.stride == 0 : slot == field.phase;
+    return is_own || !field.may_overlap(sizeof(void*), slot, sizeof(void*));
   });
 }
 

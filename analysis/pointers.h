@@ -47,6 +47,8 @@ public:
   const std::vector<Buffer>& buffers() const { return buffers_; }
   /// The buffer whose start `value` is.
   std::optional<unsigned> buffer_at(const llvm::Value& value) const;
+  /// The buffers among which `value` chooses, if it is loaded from an array in an argument.
+  llvm::ArrayRef<unsigned> choices_at(const llvm::Value& value) const;
   Origins origins(const llvm::Value& pointer) const;
   /// Whether `origins` knows what this load may give, and it reads no part of another address.
   bool follows(const llvm::LoadInst& load) const;
@@ -64,12 +66,16 @@ private:
 
   const Addresses& addresses_in(const llvm::Value& object) const;
   const Addresses* table_read_by(const llvm::Value& value) const;
-  void add(const llvm::Value& root, Buffer buffer);
+  unsigned add(Buffer buffer);
+  unsigned add(ArgumentField field);
+  void add_choices(const llvm::LoadInst& load);
   void add_variables(const llvm::Value& operand);
 
   MemberPath member_path_;
   std::vector<Buffer> buffers_;
   llvm::DenseMap<const llvm::Value*, unsigned> roots_;
+  std::map<const llvm::Value*, std::vector<unsigned>> choices_;
+  std::map<std::tuple<std::string, unsigned, unsigned>, unsigned> indices_;
   Extents extents_;
   mutable std::map<const llvm::Value*, Addresses> addresses_;
 };

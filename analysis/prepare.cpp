@@ -1,5 +1,6 @@
 #include "analysis/prepare.h"
 
+#include "analysis/bit_fields.h"
 #include "analysis/inline_ptx.h"
 #include "analysis/pinned_loads.h"
 #include "analysis/unrolling.h"
@@ -19,6 +20,21 @@ namespace mekc::analysis {
 namespace {
 
 constexpr unsigned max_instructions = 100'000;
+/// How many calls through pointers may lie within one another.
+constexpr unsigned max_pointer_depth = 8;
+
+std::vector<llvm::CallBase*> calls_in(llvm::Function& function) {
+  std::vector<llvm::CallBase*> calls;
+  for (llvm::Instruction& instruction : llvm::instructions(function))
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
+  return calls;
+}
+
+/// A weak definition may lose to another one when device code is linked.
+bool has_known_body(const llvm::CallBase& call) {
+  const llvm::Function* callee = call.getCalledFunction();
+  return callee && !callee->isDeclaration() && !callee->isInterposable();
+}
 
 /// Whether only loads and copies use the memory behind `pointer`, apart from `initialiser`.
 bool is_only_read(const llvm::Value& pointer, const llvm::User* initialiser = nullptr) {
@@ -87,6 +103,8 @@ bool is_pure(const llvm::Instruction& instruction) {
     const llvm::StringRef name = callee ? callee->getName() : "";
     return name.contains("tid.") || name.contains("ctaid.") || name.ends_with("mul24");
   }
+  if (llvm::isa<llvm::ICmpInst, llvm::SelectInst>(instruction))
+    return instruction.getType()->isIntegerTy(1);
   return llvm::isa<llvm::BinaryOperator, llvm::CastInst, llvm::GetElementPtrInst>(instruction);
 }
 
@@ -176,31 +194,49 @@ Preparer::State Preparer::flatten(llvm::Function& function) {
   // Every optimiser finds the loads that are this plainly unused.
   passes_->run(function, "sroa,dce");
   pin_loads(function);
-  llvm::SmallVector<llvm::CallBase*> calls;
-  for (llvm::Instruction& instruction : llvm::instructions(function))
-    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
+  std::vector<llvm::CallBase*> calls = calls_in(function);
+  for (unsigned round = 0; round == 0 || (round < max_pointer_depth && !calls.empty()); ++round) {
+    if (!inline_calls(function, calls)) return states_[&function] = State::too_large;
+    erase_lifetime_markers(function);
+    passes_->run(function, "sroa");
+    dissolve_aggregates(function);
+    passes_->run(function, "sroa,dce");
+    pin_loads(function);
+    const bool calls_pointer =
+        llvm::any_of(calls_in(function), std::mem_fn(&llvm::CallBase::isIndirectCall));
+    passes_->run(function,
+                 calls_pointer ? "early-cse,instsimplify,simplifycfg" : "instsimplify,simplifycfg");
+    // A function that was handed down as an argument, or through a vtable, may be known by now.
+    calls = calls_in(function);
+    std::erase_if(calls, [&](const llvm::CallBase* call) {
+      return !has_known_body(*call) || recursive_.contains(call->getCalledFunction());
+    });
+  }
+  return states_[&function] = State::ready;
+}
 
+/// False if that would make `function` too large.
+bool Preparer::inline_calls(llvm::Function& function, llvm::ArrayRef<llvm::CallBase*> calls) {
   unsigned size = function.getInstructionCount();
+  std::vector<llvm::CallBase*> chosen;
   for (llvm::CallBase* call : calls) {
-    llvm::Function* callee = call->getCalledFunction();
-    // A weak definition may lose to another one when device code is linked.
-    if (!callee || callee->isDeclaration() || callee->isInterposable()) continue;
-    const State state = flatten(*callee);
-    if (state == State::in_progress) continue;
-    size += callee->getInstructionCount();
-    if (state == State::too_large || size > max_instructions)
-      return states_[&function] = State::too_large;
+    if (!has_known_body(*call)) continue;
+    llvm::Function& callee = *call->getCalledFunction();
+    const State state = flatten(callee);
+    if (state == State::in_progress) {
+      recursive_.insert(&callee);
+      continue;
+    }
+    size += callee.getInstructionCount();
+    if (state == State::too_large || size > max_instructions) return false;
+    chosen.push_back(call);
+  }
+  for (llvm::CallBase* call : chosen) {
     llvm::InlineFunctionInfo scratch;
     llvm::InlineFunction(*call, scratch, /*MergeAttributes=*/false, /*CalleeAAR=*/nullptr,
                          /*InsertLifetime=*/false);
   }
-  erase_lifetime_markers(function);
-  passes_->run(function, "sroa");
-  dissolve_aggregates(function);
-  passes_->run(function, "sroa,dce");
-  pin_loads(function);
-  passes_->run(function, "instsimplify,simplifycfg");
-  return states_[&function] = State::ready;
+  return true;
 }
 
 bool Preparer::prepare(llvm::Function& kernel) {
@@ -217,6 +253,7 @@ bool Preparer::prepare(llvm::Function& kernel) {
   pin_loads(kernel);
   passes_->run(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse");
   pin_loads(kernel);
+  forward_bit_fields(kernel);
   passes_->run(kernel, "dce,lower-switch,loop-simplify");
   unpin_loads(kernel);
   hoist_invariants(kernel);

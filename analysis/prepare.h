@@ -2,9 +2,11 @@
 #pragma once
 
 #include <llvm/IR/Function.h>
+#include <llvm/IR/InstrTypes.h>
 
 #include <map>
 #include <memory>
+#include <set>
 
 namespace mekc::analysis {
 
@@ -23,9 +25,11 @@ private:
   struct Passes;
 
   State flatten(llvm::Function& function);
+  bool inline_calls(llvm::Function& function, llvm::ArrayRef<llvm::CallBase*> calls);
 
   std::unique_ptr<Passes> passes_;
   std::map<const llvm::Function*, State> states_;
+  std::set<const llvm::Function*> recursive_;
 };
 
 } // namespace mekc::analysis

@@ -14,7 +14,7 @@ enum class Reason {
   volatile_access,
   memory_fence,
   hardware_identity,
-  analysis_budget,
+  analysis_budget, ///< Only in stored models: such a kernel now gets coarser footprints.
   no_twin,
   pointer_from_memory,
   pointer_escapes,
@@ -52,7 +52,7 @@ inline constexpr std::array<ReasonInfo, 14> reasons{{
     {"analysis-budget", mekong::Placement::whole, "the kernel's indices are too costly to analyse",
      "use fewer divisions and conditions in indices, or divide the kernel in two"},
     {"no-twin", mekong::Placement::whole, "the kernel cannot be rewritten",
-     "call its body, as a __device__ function, from a plain kernel at namespace scope"},
+     "pass large arguments through memory, and give each struct in its template arguments a name"},
     {"pointer-from-memory", mekong::Placement::home,
      "this pointer comes from memory or from an integer",
      "pass the pointer, or the struct that holds it, by value; or store offsets into one array"},
@@ -60,7 +60,7 @@ inline constexpr std::array<ReasonInfo, 14> reasons{{
      "store an index instead, or choose between pointers with '?:'; an object with virtual "
      "functions holds an address too"},
     {"unknown-call", mekong::Placement::home, "the effects of this call are not known",
-     "define the function in this file or a header, and call it directly and without recursion"},
+     "define the function in this file or in a header"},
     {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known",
      "write its memory accesses in C++"},
     {"texture-access", mekong::Placement::home, "textures and surfaces live on one device",

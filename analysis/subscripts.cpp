@@ -70,7 +70,7 @@ private:
         continue;
       innermost_.insert(symbol);
       const LinearForm dividend = symbols_.linear_form(info.dividend);
-      const std::optional<Polynomial> share = share_of(dividend);
+      const std::optional<Polynomial> share = share_of(dividend, strides_);
       if (!share) continue;
       const Polynomial remainder = info.dividend - dividend.constant - info.divisor * symbol;
       const Affine value = constraints_.affine(remainder);
@@ -80,19 +80,6 @@ private:
       strides_[symbol] = strides_[symbol] + *share * info.divisor;
       if (strides_[symbol].is_zero()) strides_.erase(symbol);
     }
-  }
-
-  /// The factor with which the index contains the variables of `part`.
-  std::optional<Polynomial> share_of(const LinearForm& part) const {
-    std::optional<Polynomial> share;
-    for (const auto& [variable, coefficient] : part.coefficients) {
-      const auto stride = strides_.find(variable);
-      if (stride == strides_.end()) return std::nullopt;
-      const std::optional<Polynomial> ratio = stride->second.divided_by(coefficient);
-      if (!ratio || (share && share != ratio)) return std::nullopt;
-      share = ratio;
-    }
-    return share;
   }
 
   /// Quotients, and counters with a step, take few values that lie far apart.

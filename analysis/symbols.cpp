@@ -33,6 +33,19 @@ Interval Interval::of_type(unsigned bits, bool is_signed) {
                    : Interval{0, two_to(bits) - 1};
 }
 
+std::optional<Polynomial> share_of(const LinearForm& part,
+                                   const std::map<Symbol, Polynomial>& coefficients) {
+  std::optional<Polynomial> share;
+  for (const auto& [variable, coefficient] : part.coefficients) {
+    const auto whole = coefficients.find(variable);
+    if (whole == coefficients.end()) return std::nullopt;
+    const std::optional<Polynomial> ratio = whole->second.divided_by(coefficient);
+    if (!ratio || (share && share != ratio)) return std::nullopt;
+    share = ratio;
+  }
+  return share;
+}
+
 Symbols::Symbols() {
   constexpr Integer threads = 1024, blocks = two_to(31) - 1;
   for (unsigned index = 0; index < 3; ++index) {

@@ -56,6 +56,8 @@ struct SymbolInfo {
   /// that may be.
   std::optional<Polynomial> shared_value;
   Polynomial shared_spread;
+  /// For an entry of an index list, the access that reads it.
+  std::optional<unsigned> list_read;
   /// The accesses with a lower id than this include all the reads that a launch value rests on.
   unsigned after_access = 0;
   LaunchValue definition;
@@ -78,6 +80,10 @@ struct LinearForm {
   std::map<Symbol, Polynomial> coefficients;
   Polynomial constant;
 };
+
+/// The factor with which a sum that has these `coefficients` contains the variables of `part`.
+std::optional<Polynomial> share_of(const LinearForm& part,
+                                   const std::map<Symbol, Polynomial>& coefficients);
 
 class Symbols {
 public:

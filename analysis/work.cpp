@@ -90,11 +90,16 @@ Work count_work(KernelContext& kernel, Evaluator* evaluator) {
   Work work;
   PointCounter counter(kernel.symbols, kernel.constraints, work.counts);
   std::map<PointCounter::Product, std::uint64_t> operations;
+  Evaluator typical(kernel, Detail::typical, /*use_data=*/false, {});
   for (const auto& [block, weight] : weigh_blocks(kernel)) {
     if (evaluator) {
       try {
-        const isl::set domain = evaluator->domain(*block).set;
-        for (const auto& product : counter.count(domain, evaluator->counters_around(*block)))
+        // A loop whose limit has wrapped would repeat billions of times, which no real one does.
+        const bool may_run_away =
+            kernel.loops.getLoopFor(block) && evaluator->domain(*block).facts.may_wrap;
+        Evaluator& reader = may_run_away ? typical : *evaluator;
+        const isl::set domain = reader.domain(*block).set;
+        for (const auto& product : counter.count(domain, reader.counters_around(*block)))
           operations[product] += weight;
         continue;
       } catch (const isl::exception&) {

@@ -44,6 +44,21 @@ std::string summary(const Explanation& explanation) {
          listed(clauses, " and ");
 }
 
+std::string advice_for(const Rejection& rejection) {
+  const llvm::StringRef callee = rejection.detail;
+  if (rejection.reason != Reason::unknown_call) return info(rejection.reason).advice;
+  if (callee == "malloc" || callee == "free" || callee.starts_with("operator new") ||
+      callee.starts_with("operator delete"))
+    return "allocate one array with cudaMalloc, and give each thread a slice of it";
+  if (callee == "through a pointer")
+    return "choose the function with a template parameter or a switch, so that the call is direct";
+  if (callee.starts_with("recursion")) return "turn the recursion into a loop over a local stack";
+  if (callee.starts_with("printf")) return "print an index, or single characters, instead";
+  if (callee.starts_with("llvm.") || callee.starts_with("cuda") || callee.starts_with("__"))
+    return "move this operation into a kernel of its own, so that the rest can be split";
+  return info(rejection.reason).advice;
+}
+
 class Reporter {
 public:
   explicit Reporter(clang::CompilerInstance& compiler)
@@ -72,16 +87,17 @@ public:
           quoted(kernel.name) + " cannot be split" + summary(explanation) +
               " [-Rpass-missed=split]");
     const std::string text = quoted(kernel.name) + " runs on one device: " + finding(rejection);
-    // The user cannot change a system header. The instantiations of a template share their lines.
+    // The user cannot change a system header.
     const bool is_users = !compiler_.getSourceManager().isInSystemHeader(locate(rejection.where));
-    if (warning_ != Level::Ignored && is_users && is_new(rejection.where, finding(rejection)))
+    if (warning_ != Level::Ignored && is_users)
       say(warning_, locate(rejection.where),
           text + (warning_ == Level::Error ? " [-Werror,-W" : " [-W") + warning_name.str() + "]");
     else if (remarks)
       say(Level::Note, locate(rejection.where), text);
     else
       return;
-    say(Level::Note, {}, info(rejection.reason).advice);
+    // Kernels that share a helper or a template share the advice.
+    if (is_new(rejection.where, finding(rejection))) say(Level::Note, {}, advice_for(rejection));
   }
 
 private:

@@ -218,6 +218,11 @@ private:
     return image_.steps.at(std::stoul(iterator.substr(1)));
   }
 
+  /// The number whose digits are visited must count by one.
+  bool may_collapse(const isl::ast_node_for& loop) const {
+    return image_.divisors.empty() || text_of(loop.inc()) == "1";
+  }
+
   void print_loop(const isl::ast_node_for& loop, int indent) {
     const std::string margin(indent, ' '), iterator = text_of(loop.iterator());
     std::string first = text_of(loop.init());
@@ -233,8 +238,8 @@ private:
         increment = step;
       }
       const std::optional<std::string> end = end_of(loop, iterator);
-      if (end && (skips || step == "1") && is_rectangular(loop.body(), iterator) &&
-          has_plain_steps(loop.body())) {
+      if (end && (skips || step == "1") && may_collapse(loop) &&
+          is_rectangular(loop.body(), iterator) && has_plain_steps(loop.body())) {
         collapsed_.push_back({iterator, first, *end, increment});
         print(loop.body(), indent);
         collapsed_.pop_back();
@@ -287,7 +292,7 @@ private:
     if (node.isa<isl::ast_node_for>()) {
       const auto loop = node.as<isl::ast_node_for>();
       return (step_of(text_of(loop.iterator())) == "1" || text_of(loop.inc()) == "1") &&
-             has_plain_steps(loop.body());
+             may_collapse(loop) && has_plain_steps(loop.body());
     }
     const std::vector<isl::ast_expr> call = operands_of(node.as<isl::ast_node_user>().expr());
     for (std::size_t d = 0; d < image_.steps.size(); ++d) {
@@ -323,8 +328,19 @@ private:
                                     : llvm::formatv("{0} * {1}", stride, subscript).str());
     }
 
+    const bool has_digits = !image_.divisors.empty();
+    std::vector<Loop> loops = collapsed_;
+    if (has_digits) {
+      const std::string number = operand_text(arguments.back());
+      const auto own = llvm::find_if(loops, [&](const Loop& of) { return of.iterator == number; });
+      if (own != loops.end())
+        std::rotate(own, own + 1, loops.end());
+      else
+        loops.push_back({"", number, number + " + 1", "1"});
+      strides[""] = {"0"};
+    }
     std::vector<std::string> runs;
-    for (const Loop& loop : collapsed_) {
+    for (const Loop& loop : loops) {
       std::string count = loop.first == "0" ? loop.end : loop.end + " - " + grouped(loop.first);
       if (loop.increment != "1")
         count = "f.floor_quotient(" + count.append(" - 1, ").append(loop.increment).append(") + 1");
@@ -333,9 +349,17 @@ private:
     out_ << margin;
     if (!multiples.empty()) out_ << "if (" << llvm::join(multiples, " && ") << ") ";
     if (terms.empty() || image_.offset != "0") terms.push_back(image_.offset);
-    out_ << "f.visit(" << llvm::join(terms, " + ");
+    out_ << (has_digits ? "f.visit_digits(" : "f.visit(") << llvm::join(terms, " + ");
     const std::string new_line = ",\n" + margin + "        ";
     if (!runs.empty()) out_ << new_line << "{" << llvm::join(runs, new_line + " ") << "}";
+    if (has_digits) {
+      std::vector<std::string> quotients;
+      for (const auto& [divisor, stride] :
+           llvm::zip_equal(image_.divisors, image_.quotient_strides))
+        quotients.push_back(llvm::formatv("{{{0}, {1}}", divisor, stride));
+      out_ << new_line << "Index(" << image_.origin << ") + " << grouped(loops.back().first)
+           << ", {" << llvm::join(quotients, ", ") << "}";
+    }
     out_ << ");\n";
   }
 

@@ -1,6 +1,8 @@
 #include "runtime/engine/known_values.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -24,25 +26,75 @@ constexpr std::uint64_t launches_to_pay = 8;
 
 constexpr long long highest_value = std::numeric_limits<long long>::max();
 
-/// Widens `range` to the values in `bytes`. False if one does not fit.
-template <class Integer>
-bool include_as(ValueRange& range, std::span<const std::byte> bytes) {
-  Integer lowest = std::numeric_limits<Integer>::max();
-  Integer highest = std::numeric_limits<Integer>::min();
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof(Integer)) {
-    Integer value = 0;
-    std::memcpy(&value, &bytes[at], sizeof value);
-    lowest = std::min(lowest, value);
-    highest = std::max(highest, value);
-  }
-  range = {std::min<long long>(range.lowest, lowest), std::max<long long>(range.highest, highest)};
-  return !std::cmp_greater(highest, highest_value);
+/// A gap between values counts if it is at least this share of their range, and this wide. That
+/// limits the number of runs, and leaves out gaps that cost less to copy than to keep track of.
+constexpr std::uint64_t max_runs = 256, narrowest_gap = 64;
+
+std::uint64_t distance(long long from, long long to) {
+  return static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from);
 }
 
-bool include(ValueRange& range, std::span<const std::byte> bytes, const Integers& integers) {
+/// Sorts runs, and joins those between which no gap counts.
+void join(std::vector<ValueRun>& runs) {
+  if (runs.empty()) return;
+  std::ranges::sort(runs, {}, &ValueRun::first);
+  const long long highest = std::ranges::max(runs, {}, &ValueRun::last).last;
+  const std::uint64_t gap = std::max(narrowest_gap, distance(runs[0].first, highest) / max_runs);
+  std::size_t kept = 0;
+  for (const ValueRun& run : runs) {
+    ValueRun& before = runs[kept];
+    if (run.first <= before.last || distance(before.last, run.first) <= gap)
+      before.last = std::max(before.last, run.last);
+    else
+      runs[++kept] = run;
+  }
+  runs.resize(kept + 1);
+}
+
+using Stretches = std::vector<std::span<const std::byte>>;
+
+template <class Integer, class Visit>
+void for_each_value(const Stretches& stretches, Visit visit) {
+  for (const std::span<const std::byte> bytes : stretches)
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(Integer)) {
+      Integer value = 0;
+      std::memcpy(&value, &bytes[at], sizeof value);
+      visit(value);
+    }
+}
+
+/// Adds the values in `stretches` to `runs`. False if one does not fit.
+template <class Integer>
+bool include_as(std::vector<ValueRun>& runs, const Stretches& stretches) {
+  Integer lowest = std::numeric_limits<Integer>::max();
+  Integer highest = std::numeric_limits<Integer>::min();
+  for_each_value<Integer>(stretches, [&](Integer value) {
+    lowest = std::min(lowest, value);
+    highest = std::max(highest, value);
+  });
+  if (std::cmp_greater(highest, highest_value)) return false;
+  if (lowest > highest) return true;
+
+  // No gap that counts fits within a bucket.
+  const std::uint64_t span = distance(lowest, highest);
+  const int shift = std::bit_width(std::max(narrowest_gap, span / max_runs)) - 1;
+  std::vector<std::array<Integer, 2>> buckets((span >> shift) + 1, {highest, lowest});
+  for_each_value<Integer>(stretches, [&](Integer value) {
+    auto& [first, last] = buckets[distance(lowest, value) >> shift];
+    first = std::min(first, value);
+    last = std::max(last, value);
+  });
+  for (const auto& [first, last] : buckets)
+    if (first <= last)
+      runs.push_back({static_cast<long long>(first), static_cast<long long>(last)});
+  join(runs);
+  return true;
+}
+
+bool include(std::vector<ValueRun>& runs, const Stretches& stretches, const Integers& integers) {
   const auto as = [&]<class Signed>(Signed) {
-    return integers.is_signed ? include_as<Signed>(range, bytes)
-                              : include_as<std::make_unsigned_t<Signed>>(range, bytes);
+    return integers.is_signed ? include_as<Signed>(runs, stretches)
+                              : include_as<std::make_unsigned_t<Signed>>(runs, stretches);
   };
   if (integers.width == 1) return as(std::int8_t{});
   if (integers.width == 2) return as(std::int16_t{});
@@ -90,7 +142,7 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
   const bool mirrors = allocation.size() <= max_mirror_bytes;
   if (mirrors && mirror_.empty()) fetch(allocation, mirror_);
 
-  ValueRange range{highest_value, -highest_value - 1};
+  std::vector<ValueRun> runs;
   bool fits = true;
   const Offset width = integers.width;
   std::vector<std::byte> chunk;
@@ -103,15 +155,19 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
                 : ByteRange{begin, std::min(round_up(part.hull().end, width), allocation.end)};
     if (!mirrors) fetch(window, chunk);
     const std::span<const std::byte> contents = mirrors ? mirror_ : chunk;
+    Stretches stretches;
     part.for_each_run([&](ByteRange run) {
       // An element that is cut off by the end of the allocation cannot be read.
       const Offset first = round_down(run.begin, width);
       const Offset end = std::min(round_up(run.end, width), round_down(window.end, width));
-      if (first < end)
-        fits &= include(range, contents.subspan(first - window.begin, end - first), integers);
+      if (first < end) stretches.push_back(contents.subspan(first - window.begin, end - first));
     });
+    fits = include(runs, stretches, integers);
   }
-  return fits && range.lowest <= range.highest ? std::optional(range) : std::nullopt;
+  if (!fits || runs.empty()) return std::nullopt;
+  ValueRange range{runs.front().first, runs.back().last};
+  if (runs.size() > 1) range.runs = std::move(runs);
+  return range;
 }
 
 std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRange allocation,

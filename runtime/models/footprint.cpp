@@ -1,6 +1,9 @@
 #include "runtime/models/outlining_sink.h"
+#include "runtime/models/run_sink.h"
 
 #include <mekong/footprint.h>
+
+#include <algorithm>
 
 namespace mekong {
 
@@ -23,6 +26,26 @@ Index Footprint::lowest_read(unsigned access, Index otherwise) {
 
 Index Footprint::highest_read(unsigned access, Index otherwise) {
   return look_up_range(access) ? highest_ : otherwise;
+}
+
+bool Footprint::look_up_run(unsigned access, unsigned run, long long& first, long long& last) {
+  auto* const sink = dynamic_cast<RunSink*>(&sink_);
+  return sink && sink->value_run(access, run, first, last);
+}
+
+bool Footprint::has_run(unsigned access, unsigned run) {
+  long long first = 0, last = 0;
+  return run == 0 || (!stopped_ && look_up_run(access, run, first, last));
+}
+
+Index Footprint::first_of_run(unsigned access, Index otherwise, unsigned run) {
+  long long first = 0, last = 0;
+  return look_up_run(access, run, first, last) ? first : otherwise;
+}
+
+Index Footprint::last_of_run(unsigned access, Index otherwise, unsigned run) {
+  long long first = 0, last = 0;
+  return look_up_run(access, run, first, last) ? last : otherwise;
 }
 
 void Footprint::assume(Index lowest, Index highest) noexcept {
@@ -89,6 +112,44 @@ void Footprint::visit(Index offset, const Run* runs, unsigned rank) {
              !sink_.touch(access_, certain_ && !overflowed(), static_cast<long long>(offset),
                           repeats, used)) {
     stop();
+  }
+}
+
+/// A range of the number is a few boxes: the rest of a row, the rest of a plane's rows, whole
+/// planes, whole rows, and the start of a row. Each has the lower digits in full.
+void Footprint::visit_digits(Index offset, const Run* runs, unsigned rank, Index first,
+                             const Quotient* quotients, unsigned count) {
+  if (std::any_of(runs, runs + rank, [](const Run& run) { return run.count < 1; })) return;
+  const Run number = runs[rank - 1];
+  if (!small(first) || !small(number.count) || !small(number.stride)) return stop();
+
+  // What each digit is worth, and how far it moves the offset.
+  Quotient digits[FootprintSink::max_rank] = {{1, number.stride}};
+  for (unsigned k = 0; k < count; ++k) {
+    const auto [divisor, stride] = quotients[k];
+    const Index radix = quotient(divisor, digits[k].divisor);
+    if (!small(divisor) || !small(stride) || radix < 1 || radix * digits[k].divisor != divisor)
+      return stop();
+    digits[k + 1] = {divisor, radix * digits[k].stride + stride};
+    if (!small(digits[k + 1].stride)) return stop();
+  }
+
+  Run box[FootprintSink::max_rank];
+  Run* const own = std::copy(runs, runs + rank - 1, box);
+  for (Index at = first, end = first + number.count; at < end;) {
+    unsigned top = 0;
+    for (; top < count; ++top) {
+      const Index worth = digits[top + 1].divisor;
+      if (remainder(at, worth) != 0 || at + worth > end) break;
+      own[top] = {quotient(worth, digits[top].divisor), digits[top].stride};
+    }
+    const Index limit = top < count ? minimum(end, round_up(at + 1, digits[top + 1].divisor)) : end;
+    own[top] = {quotient(limit - at, digits[top].divisor), digits[top].stride};
+    Index start = offset + (at - first) * number.stride;
+    for (unsigned k = 0; k < count; ++k)
+      start += quotients[k].stride * floor_quotient(at, quotients[k].divisor);
+    visit(start, box, rank + top);
+    at += own[top].count * digits[top].divisor;
   }
 }
 

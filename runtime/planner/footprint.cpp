@@ -1,6 +1,7 @@
 #include "runtime/planner/footprint.h"
 
 #include "runtime/models/outlining_sink.h"
+#include "runtime/models/run_sink.h"
 #include "runtime/planner/merge_planner.h"
 #include "runtime/regions/lattice.h"
 #include "runtime/support/log.h"
@@ -42,7 +43,7 @@ struct Survey {
 };
 
 /// Collects the footprints of partitions, one after the other.
-class Collector final : public OutliningSink {
+class Collector final : public OutliningSink, public RunSink {
 public:
   Collector(const BoundLaunch& launch, Survey& survey) : launch_(launch), survey_(survey) {
     accesses_.reserve(launch.model->access_count);
@@ -86,7 +87,7 @@ public:
   bool value_range(unsigned access, long long& lowest, long long& highest) override {
     const Access& read = launch_.model->accesses[access];
     const auto allocation = binding_of(access).allocation;
-    const Collected& collected = accesses_[access];
+    Collected& collected = accesses_[access];
     if (!allocation || !launch_.values || survey_.distrusted[access] || !reads_integers(read) ||
         read.width > launch_.allocations[*allocation].alignment)
       return false;
@@ -104,6 +105,15 @@ public:
     if (!range) return false;
     lowest = range->lowest;
     highest = range->highest;
+    collected.runs = std::move(range->runs);
+    return true;
+  }
+
+  bool value_run(unsigned access, unsigned run, long long& first, long long& last) override {
+    const std::vector<ValueRun>& runs = accesses_[access].runs;
+    if (run >= runs.size()) return false;
+    first = runs[run].first;
+    last = runs[run].last;
     return true;
   }
 
@@ -128,6 +138,7 @@ private:
     LatticeUnion certain, possible;
     std::size_t calls = 0;
     bool anywhere = false;
+    std::vector<ValueRun> runs{};
   };
 
   /// Certain writes are kept apart, and do not go into `use` yet.
@@ -154,6 +165,7 @@ private:
     if (std::exchange(collected.anywhere, false))
       add(launch_.allocations[allocation].payload, false);
     collected.calls = 0;
+    collected.runs.clear();
   }
 
   static bool reads_integers(const Access& access) {

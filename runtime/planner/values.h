@@ -6,8 +6,16 @@
 namespace mekong {
 
 /// Inclusive.
+struct ValueRun {
+  long long first = 0, last = 0;
+  bool operator==(const ValueRun&) const = default;
+};
+
+/// Inclusive.
 struct ValueRange {
   long long lowest = 0, highest = 0;
+  /// If there are wide gaps between the values, the ascending runs in which they all lie.
+  std::vector<ValueRun> runs{};
   bool operator==(const ValueRange&) const = default;
 };
 

@@ -1,5 +1,6 @@
 // Compares generated footprint functions with what enumerated threads really touch.
 #include "runtime/models/outlining_sink.h"
+#include "runtime/models/run_sink.h"
 #include "tests/analysis/index_cases.h"
 
 #include <mekong/kernel_model.h>
@@ -25,7 +26,7 @@ std::map<const void*, const mekong::KernelModel*>& models() {
 }
 
 /// Lists every element of every access.
-class ListingSink final : public mekong::OutliningSink {
+class ListingSink final : public mekong::OutliningSink, public mekong::RunSink {
 public:
   explicit ListingSink(const mekong::KernelModel& model, bool takes_outlines = false)
       : model_(model), takes_outlines_(takes_outlines) {}
@@ -53,10 +54,17 @@ public:
 
   bool value_range(unsigned access, long long& lowest, long long& highest) override {
     if (anywhere_.contains(access) || possible_[access].empty()) return false;
-    Elements values;
+    Elements& values = values_[access];
     for (const long long element : possible_[access]) values.insert(input_at(element));
     lowest = *values.begin();
     highest = *values.rbegin();
+    return true;
+  }
+
+  /// Each value is a run of its own.
+  bool value_run(unsigned access, unsigned run, long long& first, long long& last) override {
+    if (run >= values_[access].size()) return false;
+    first = last = *std::next(values_[access].begin(), run);
     return true;
   }
 
@@ -77,7 +85,7 @@ public:
 private:
   const mekong::KernelModel& model_;
   bool takes_outlines_;
-  std::map<unsigned, Elements> possible_;
+  std::map<unsigned, Elements> possible_, values_;
   std::set<unsigned> anywhere_;
 };
 

@@ -130,7 +130,12 @@ CASE(flattened_transpose, 1, exact) {
 
 CASE(flattened_box, 1, exact) {
   const int i = GLOBAL(x), z = i / (n * m), y = i / n % m, x = i % n;
-  if (z < 4 && y > 0) out[z * 9000 + y * 70 + x] = in[(x * m + y) * 4 + z];
+  if (z < 4 && y > 0) out[z * 9000 + y * 70 + x] = 1;
+}
+
+CASE(flattened_box_read, 1, tight) {
+  const int i = GLOBAL(x), z = i / (n * m), y = i / n % m, x = i % n;
+  if (z < 4) out[i] = in[(x * m + y) * 4 + z];
 }
 
 CASE(flattened_by_constants, 1, exact) {
@@ -371,4 +376,69 @@ CASE(resampled, 2, bounded) {
 CASE(rotated_by_setting, 1, bounded) {
   const int x = GLOBAL(x), shift = in[0] + in[1];
   out[(x + shift) % n] = in[((x - shift) & 63) + 2];
+}
+
+CASE(permuted_by_remainders, 1, exact) {
+  const int i = GLOBAL(x), depth = n % 4 + 1, rows = m % 3 + 1, heads = 3;
+  if (i >= 2 * n) return;
+  const int batch = i / (heads * rows * depth), rest = i % (heads * rows * depth);
+  const int head = rest / (rows * depth), row = rest % (rows * depth) / depth;
+  out[((batch * rows + row) * heads + head) * depth + rest % depth] = in[head * 100 + batch];
+}
+
+CASE(permuted_by_quotients, 1, exact) {
+  const int depth = n % 4 + 1;
+  for (int i = GLOBAL(x); i < n * m; i += STRIDE(x))
+    out[i % depth * 1000 + i / (depth * m) * 30 + i / depth % m] = in[(i + k) % 100];
+}
+
+CASE(guarded_by_highest_digit, 1, exact) {
+  const unsigned i = GLOBAL(x), w = n, h = m, row = i / w;
+  if (row < h && row > 0) out[i % w * h + row] = in[row];
+}
+
+CASE(convolved_flat, 1, bounded) {
+  const int i = GLOBAL(x), width = n % 5 + 1, x = i % width, y = i / width % m;
+  for (int tap = -1; tap < k; ++tap)
+    if (2 * x + tap >= 0 && 2 * x + tap < n) out[i] += in[(i / width / m * 50 + y) * n + 2 * x + tap];
+}
+
+CASE(warp_of_flat_block, 2, tight) {
+  const unsigned rank = t.thread_index.y * t.block_size.x + t.thread_index.x;
+  out[rank / 4 * 10 + (rank & 3)] = 1;
+}
+
+CASE(packed_in_bit_fields, 1, tight) {
+  struct {
+    unsigned kind : 8, size : 24, count : 16, rank : 16;
+  } tile{};
+  tile.count = m, tile.rank = t.thread_index.x, tile.size = 32;
+  out[t.block_index.x * tile.count + tile.rank] = 1;
+}
+
+CASE(marching_under_guard, 1, exact) {
+  const int x = GLOBAL(x);
+  const bool active = x < n;
+  int index = active ? x : 0;
+  for (int z = 0; z < m; ++z)
+    if (active) out[index] = in[index + k], index += n + 1;
+}
+
+CASE(marching_unevenly, 1, bounded) {
+  int index = GLOBAL(x);
+  for (int z = 0; z < m; ++z)
+    if (in[index] > 9) out[index] = 1, index += 2 * k;
+}
+
+CASE(list_with_sentinel, 1, tight) {
+  for (int slot = 0; slot < 2; ++slot)
+    if (const int column = in[slot * n + static_cast<int>(GLOBAL(x))] - 3; column != 4) out[column * m] = 1;
+}
+
+CASE(list_that_ends_its_loop, 1, bounded) {
+  int entry = 0;
+  for (int slot = 0; slot < m && entry < 15; ++slot) {
+    entry = in[GLOBAL(x) + slot];
+    out[entry + 100 * slot] = 1;
+  }
 }

@@ -11,7 +11,7 @@ for cases in rejections addresses; do
   diff wanted got
 done
 
-# A kernel whose indices cost too much still compiles, and runs whole.
+# A kernel whose indices cost too much gets coarse footprints, and is still split.
 {
   echo '#include <stdio.h>'
   echo '__global__ void costly(int* out, int a, int b, int c) {'
@@ -29,5 +29,5 @@ done
   echo '  puts(first == 1 ? "PASS" : "FAIL");'
   echo '}'
 } >costly.cu
-says 'analysis-budget' mekc costly.cu -o costly
-[[ $(report_of ./costly 'kernels[0]["reason"]') == *'[analysis-budget]' ]]
+quietly mekc costly.cu -o costly
+[[ $(MEDEVICES=cpu:2 MESPLIT=always report_of ./costly 'kernels[0]["blocks_per_device"]') == '[4, 4]' ]]

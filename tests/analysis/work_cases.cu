@@ -88,3 +88,16 @@ WORK_CASE(trips_from_data, 1) {
   if (i < n / 2)
     for (int p = 0; p < in[0] + 16; ++p) HEAVY(p);
 }
+
+WORK_CASE(two_trips_of_size_t, 1) {
+  for (int v = GLOBAL(x); v < n * m; v += STRIDE(x)) {
+    const size_t x = k + v % m, y = k + v / m;
+    for (size_t j = y; j <= y + 1; ++j)
+      for (size_t i = x; i <= x + 1; ++i) HEAVY(j * n + i);
+  }
+}
+
+WORK_CASE(interior_of_flat_volume, 1) {
+  const int i = GLOBAL(x), x = i % k, y = i / k % m;
+  if (i < n && x > 0 && y > 0) HEAVY(i);
+}

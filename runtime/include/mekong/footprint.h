@@ -4,6 +4,13 @@
 
 #include "launch_values.h"
 
+// Optimising a long run of calls takes seconds, and gains nothing.
+#ifdef __clang__
+#define MEKONG_UNOPTIMISED __attribute__((optnone))
+#else
+#define MEKONG_UNOPTIMISED
+#endif
+
 namespace mekong {
 
 /// One evaluation of one kernel's footprint. Its layout changes only together with `abi_version`.
@@ -14,6 +21,11 @@ public:
     Index count, stride;
   };
 
+  /// A term `stride × floor(number / divisor)` of an offset.
+  struct Quotient {
+    Index divisor, stride;
+  };
+
   Footprint(const FootprintQuery& query, FootprintSink& sink, unsigned accesses) noexcept;
   Footprint(const Footprint&) = delete;
   Footprint& operator=(const Footprint&) = delete;
@@ -22,6 +34,10 @@ public:
   /// Bounds on what a read finds, or `otherwise` if the runtime cannot tell.
   Index lowest_read(unsigned access, Index otherwise);
   Index highest_read(unsigned access, Index otherwise);
+  /// Those values lie in one or more runs, between which the runtime has found wide gaps.
+  bool has_run(unsigned access, unsigned run);
+  Index first_of_run(unsigned access, Index otherwise, unsigned run);
+  Index last_of_run(unsigned access, Index otherwise, unsigned run);
 
   // Assumptions. Between `assume` and `holds`, `visit` checks values instead of reporting them.
 
@@ -49,11 +65,24 @@ public:
     visit(offset, runs, Rank);
   }
 
+  /// The last run counts a number up from `first`, and quotients of it are added to each offset.
+  /// Each divisor must divide the next.
+  void visit_digits(Index offset, const Run* runs, unsigned rank, Index first,
+                    const Quotient* quotients, unsigned count);
+  template <unsigned Rank, unsigned Count>
+  __attribute__((always_inline)) void visit_digits(Index offset, const Run (&runs)[Rank],
+                                                   Index first,
+                                                   const Quotient (&quotients)[Count]) {
+    static_assert(Rank + Count <= FootprintSink::max_rank, "too many subscripts");
+    visit_digits(offset, runs, Rank, first, quotients, Count);
+  }
+
 private:
   static constexpr unsigned checking = ~0U;
 
   void stop();
   bool look_up_range(unsigned access);
+  bool look_up_run(unsigned access, unsigned run, long long& first, long long& last);
 
   Index assumed_lowest_ = 0, assumed_highest_ = 0;
   FootprintSink& sink_;
