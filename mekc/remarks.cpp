@@ -3,6 +3,7 @@
 #include <clang/AST/Decl.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <numeric>
 #include <set>
 
 namespace mekc {
@@ -64,6 +65,18 @@ public:
   explicit Reporter(clang::CompilerInstance& compiler)
       : compiler_(compiler), options_(compiler.getCodeGenOpts()),
         warning_(warning_level(compiler.getDiagnosticOpts())) {}
+
+  /// The assembler would say so too, but only after every other step.
+  bool refuses_parameters(const Kernel& kernel) {
+    constexpr std::uint64_t max_parameter_bytes = 32'764;
+    const auto bytes = std::accumulate(kernel.parameter_sizes.begin(), kernel.parameter_sizes.end(),
+                                       std::uint64_t{0});
+    if (bytes <= max_parameter_bytes) return false;
+    say(Level::Error, locate(kernel.where),
+        "the parameters of " + quoted(kernel.name) + " take " + std::to_string(bytes) +
+            " bytes, and CUDA allows " + std::to_string(max_parameter_bytes));
+    return true;
+  }
 
   void report_split(const Kernel& kernel, const Explanation& explanation) {
     if (options_.OptimizationRemark.patternMatches(pass_name))
@@ -143,6 +156,7 @@ void emit_remarks(const Model& model, const Findings& findings, clang::CompilerI
   printer.BeginSourceFile(compiler.getLangOpts(), &compiler.getPreprocessor());
   Reporter reporter(compiler);
   for (const Kernel& kernel : model.kernels) {
+    if (reporter.refuses_parameters(kernel)) continue;
     const auto found = findings.explanations.find(kernel.symbol);
     const Explanation explanation =
         found == findings.explanations.end() ? Explanation{} : found->second;

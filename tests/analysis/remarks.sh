@@ -26,3 +26,6 @@ echo 'int plain;' >plain.cpp
 quietly mekc -c -Werror=unsplit-kernel plain.cpp
 quietly mekc -A -isystem system -Werror=unsplit-kernel app.cu
 says "remark: 'spin<int>' cannot be split" mekc -A -isystem system -Rpass-missed=split app.cu
+
+echo "__global__ void wide($(seq -s, -f 'int* a%g' 5000)) {}" >wide.cu
+refuses "wide.cu:1:.*'wide' take 40000 bytes" mekc -A wide.cu
