@@ -1,63 +1,63 @@
 add_library(mekc_analysis STATIC
   analyse.cpp
-  bit_fields.cpp
-  constraints.cpp
-  culprits.cpp
-  digits.cpp
-  effects.cpp
-  escapes.cpp
-  evaluate_control.cpp
-  evaluate_division.cpp
-  evaluate_floats.cpp
-  evaluate_instructions.cpp
-  evaluate_loops.cpp
-  evaluate_updates.cpp
-  evaluate_values.cpp
-  extents.cpp
-  footprints.cpp
   grid_readers.cpp
-  images.cpp
-  inline_ptx.cpp
-  isl_repair.cpp
   kernel_analysis.cpp
-  losses.cpp
-  model.cpp
-  model_yaml.cpp
-  point_counts.cpp
-  pointers.cpp
-  polynomial.cpp
-  pinned_loads.cpp
-  prepare.cpp
-  retry_loops.cpp
-  shapes.cpp
-  source_indices.cpp
-  subscripts.cpp
-  symbols.cpp
-  unrolling.cpp
-  waiting.cpp
-  words.cpp
-  work.cpp)
+  effects/effects.cpp
+  effects/escapes.cpp
+  effects/extents.cpp
+  effects/inline_ptx.cpp
+  effects/pointers.cpp
+  effects/retry_loops.cpp
+  effects/waiting.cpp
+  indices/constraints.cpp
+  indices/digits.cpp
+  indices/evaluate_control.cpp
+  indices/evaluate_division.cpp
+  indices/evaluate_floats.cpp
+  indices/evaluate_instructions.cpp
+  indices/evaluate_loops.cpp
+  indices/evaluate_updates.cpp
+  indices/evaluate_values.cpp
+  indices/footprints.cpp
+  indices/images.cpp
+  indices/isl_repair.cpp
+  indices/polynomial.cpp
+  indices/subscripts.cpp
+  indices/symbols.cpp
+  model/model.cpp
+  model/model_yaml.cpp
+  model/words.cpp
+  prepare/bit_fields.cpp
+  prepare/pinned_loads.cpp
+  prepare/prepare.cpp
+  prepare/unrolling.cpp
+  remarks/culprits.cpp
+  remarks/losses.cpp
+  remarks/shapes.cpp
+  remarks/source_indices.cpp
+  work/point_counts.cpp
+  work/work.cpp)
 
 option(MEKC_USE_POLYLIB "Count work exactly with PolyLib, which puts mekc itself under the GPL" ON)
 if(MEKC_USE_POLYLIB)
   find_library(MEKC_POLYLIB_LIBRARY polylib64)
 endif()
 if(MEKC_USE_POLYLIB AND MEKC_POLYLIB_LIBRARY)
-  target_sources(mekc_analysis PRIVATE ehrhart.cpp)
+  target_sources(mekc_analysis PRIVATE work/ehrhart.cpp)
   target_link_libraries(mekc_analysis PRIVATE ${MEKC_POLYLIB_LIBRARY})
 else()
   message(STATUS "Building without PolyLib: work counts are sampled at launch")
-  target_sources(mekc_analysis PRIVATE ehrhart_absent.cpp)
+  target_sources(mekc_analysis PRIVATE work/ehrhart_absent.cpp)
 endif()
 
 target_link_libraries(mekc_analysis PUBLIC llvm_library isl_library)
-# See isl_repair.cpp.
+# See indices/isl_repair.cpp.
 set(repaired isl_tab_detect_implicit_equalities)
 if(MEKC_LLVM_HAS_ISL)
   target_link_options(mekc_analysis INTERFACE
     LINKER:--wrap=${repaired} LINKER:--undefined=__wrap_${repaired})
 else()
-  set_source_files_properties(isl_repair.cpp PROPERTIES COMPILE_DEFINITIONS MEKC_SHARED_ISL)
+  set_source_files_properties(indices/isl_repair.cpp PROPERTIES COMPILE_DEFINITIONS MEKC_SHARED_ISL)
   target_link_options(mekc_analysis INTERFACE
     LINKER:--defsym=${repaired}=__wrap_${repaired} LINKER:--export-dynamic-symbol=${repaired})
 endif()

@@ -1,8 +1,8 @@
 #include "analysis/analyse.h"
 
+#include "analysis/effects/positions.h"
 #include "analysis/grid_readers.h"
 #include "analysis/kernel_analysis.h"
-#include "analysis/positions.h"
 
 namespace mekc::analysis {
 namespace {

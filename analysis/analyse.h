@@ -1,8 +1,8 @@
 // Device IR to access model.
 #pragma once
 
-#include "analysis/explanation.h"
-#include "analysis/model.h"
+#include "analysis/model/model.h"
+#include "analysis/remarks/explanation.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/IR/Module.h>

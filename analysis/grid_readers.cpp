@@ -1,6 +1,6 @@
 #include "analysis/grid_readers.h"
 
-#include "analysis/inline_ptx.h"
+#include "analysis/effects/inline_ptx.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/InstIterator.h>

@@ -1,7 +1,7 @@
 // Which functions read `blockIdx` or `gridDim` on a kernel's behalf.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 #include <llvm/IR/Function.h>
 

@@ -1,11 +1,11 @@
 #include "analysis/kernel_analysis.h"
 
-#include "analysis/effects.h"
-#include "analysis/footprints.h"
-#include "analysis/losses.h"
-#include "analysis/positions.h"
-#include "analysis/shapes.h"
-#include "analysis/waiting.h"
+#include "analysis/effects/effects.h"
+#include "analysis/effects/positions.h"
+#include "analysis/effects/waiting.h"
+#include "analysis/indices/footprints.h"
+#include "analysis/remarks/losses.h"
+#include "analysis/remarks/shapes.h"
 
 namespace mekc::analysis {
 

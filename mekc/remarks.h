@@ -2,7 +2,7 @@
 // answer to Clang's -Rpass flags, for the pass `split`.
 #pragma once
 
-#include "analysis/explanation.h"
+#include "analysis/remarks/explanation.h"
 
 #include <clang/Frontend/CompilerInstance.h>
 

@@ -1,6 +1,6 @@
 #include "rewriter/footprint_code.h"
 
-#include "analysis/words.h"
+#include "analysis/model/words.h"
 #include "rewriter/scan_code.h"
 
 #include <llvm/ADT/StringExtras.h>

@@ -1,7 +1,7 @@
 // Writes a kernel's footprint function as plain C++. It needs nothing of Clang.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 #include <string>
 

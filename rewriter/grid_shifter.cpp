@@ -1,6 +1,6 @@
 #include "rewriter/grid_shifter.h"
 
-#include "analysis/inline_ptx.h"
+#include "analysis/effects/inline_ptx.h"
 
 #include <mekong/kernel_model.h>
 

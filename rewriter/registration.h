@@ -1,7 +1,7 @@
 // Writes the end of a rewritten source: footprint functions, models, and their registration.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 // Source plus model to partitionable source.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 #include "rewriter/flatten.h"
 #include "rewriter/registration.h"
 #include "rewriter/user_files.h"

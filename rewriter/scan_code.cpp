@@ -1,6 +1,6 @@
 #include "rewriter/scan_code.h"
 
-#include "analysis/words.h"
+#include "analysis/model/words.h"
 
 #include <isl/ast_build.h>
 #include <llvm/ADT/STLExtras.h>

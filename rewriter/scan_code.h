@@ -1,8 +1,8 @@
 // Turns one image into C++ that visits its points, through isl's AST builder.
 #pragma once
 
-#include "analysis/isl_context.h"
-#include "analysis/model.h"
+#include "analysis/indices/isl_context.h"
+#include "analysis/model/model.h"
 
 #include <map>
 #include <optional>

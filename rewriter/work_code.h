@@ -1,7 +1,7 @@
 // A kernel's work counts as a C++ function.
 #pragma once
 
-#include "analysis/model.h"
+#include "analysis/model/model.h"
 
 #include <string>
 

@@ -1,7 +1,7 @@
 #include "mekc/parsing/front_end.h"
 
 #include "analysis/analyse.h"
-#include "analysis/model_yaml.h"
+#include "analysis/model/model_yaml.h"
 #include "mekc/code/nvcc_semantics.h"
 #include "mekc/dialect/builtin_variables.h"
 #include "mekc/dialect/reading.h"

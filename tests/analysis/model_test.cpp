@@ -1,6 +1,6 @@
-#include "analysis/isl_context.h"
-#include "analysis/model_yaml.h"
-#include "analysis/polynomial.h"
+#include "analysis/indices/isl_context.h"
+#include "analysis/indices/polynomial.h"
+#include "analysis/model/model_yaml.h"
 
 #include <catch2/catch.hpp>
 

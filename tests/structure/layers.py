@@ -49,7 +49,7 @@ def main():
         sys.exit("\n".join(found))
     for mistake in [("runtime/regions/box.h", "runtime/engine/engine.h"),
                     ("runtime/engine/engine.h", "llvm/ADT/StringRef.h"),
-                    ("analysis/model.h", "rewriter/rewrite.h")]:
+                    ("analysis/model/model.h", "rewriter/rewrite.h")]:
         assert list(problems([*includes, mistake])), f"{mistake} went unnoticed"
 
 

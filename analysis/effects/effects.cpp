@@ -1,0 +1,280 @@
+#include "analysis/effects/effects.h"
+
+#include "analysis/effects/escapes.h"
+#include "analysis/effects/inline_ptx.h"
+#include "analysis/effects/positions.h"
+#include "analysis/effects/retry_loops.h"
+
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/InstVisitor.h>
+
+namespace mekc::analysis {
+namespace {
+
+using mekong::AccessKind;
+using mekong::NumberKind;
+
+bool starts_with_any(llvm::StringRef name, std::initializer_list<llvm::StringRef> prefixes) {
+  return llvm::any_of(prefixes, [&](llvm::StringRef prefix) { return name.starts_with(prefix); });
+}
+
+std::optional<AccessKind> reduction_of(const llvm::AtomicRMWInst& atomic) {
+  switch (atomic.getOperation()) {
+  case llvm::AtomicRMWInst::Add:
+  case llvm::AtomicRMWInst::Sub:
+  case llvm::AtomicRMWInst::FAdd:
+  case llvm::AtomicRMWInst::FSub:
+    return AccessKind::atomic_add;
+  case llvm::AtomicRMWInst::Min:
+  case llvm::AtomicRMWInst::UMin:
+    return AccessKind::atomic_min;
+  case llvm::AtomicRMWInst::Max:
+  case llvm::AtomicRMWInst::UMax:
+    return AccessKind::atomic_max;
+  case llvm::AtomicRMWInst::And:
+    return AccessKind::atomic_and;
+  case llvm::AtomicRMWInst::Or:
+    return AccessKind::atomic_or;
+  case llvm::AtomicRMWInst::Xor:
+    return AccessKind::atomic_xor;
+  case llvm::AtomicRMWInst::Xchg: // Without its result it is a store, and merging tears none.
+    return AccessKind::write;
+  default:
+    return std::nullopt;
+  }
+}
+
+NumberKind number_of(const llvm::AtomicRMWInst& atomic) {
+  if (atomic.isFloatingPointOperation()) return NumberKind::floating;
+  const bool is_signed = atomic.getOperation() == llvm::AtomicRMWInst::Min ||
+                         atomic.getOperation() == llvm::AtomicRMWInst::Max;
+  return is_signed ? NumberKind::signed_integer : NumberKind::unsigned_integer;
+}
+
+/// The bytes that `sincos`, `modf`, `frexp` or `remquo` stores through a pointer argument.
+unsigned maths_result_width(llvm::StringRef name) {
+  return llvm::is_contained({"__nv_sincos", "__nv_sincospi", "__nv_modf"}, name) ? 8 : 4;
+}
+
+bool decides_branch(const llvm::Value& value, unsigned depth = 0) {
+  constexpr unsigned max_depth = 4;
+  return llvm::any_of(value.users(), [&](const llvm::User* user) {
+    return llvm::isa<llvm::BranchInst>(user) ||
+           (depth < max_depth && decides_branch(*user, depth + 1));
+  });
+}
+
+class EffectFinder : public llvm::InstVisitor<EffectFinder> {
+public:
+  EffectFinder(llvm::Function& function, const Pointers& pointers, Kernel& kernel)
+      : layout_(function.getDataLayout()), pointers_(pointers), kernel_(kernel),
+        retried_(find_retried_reductions(function)) {}
+
+  std::vector<MemoryOperation> take() { return std::move(operations_); }
+
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how InstVisitor dispatches.
+  void visitLoadInst(llvm::LoadInst& load) {
+    // The reduction's own access covers these bytes, and any value serves as a first guess.
+    if (std::ranges::count(retried_, &load, &RetriedReduction::first_guess)) return;
+    const NumberKind number = !load.getType()->isIntegerTy() ? NumberKind::floating
+                              : looks_unsigned(load)         ? NumberKind::unsigned_integer
+                                                             : NumberKind::signed_integer;
+    const bool global = record(load, *load.getPointerOperand(), AccessKind::read,
+                               size_of(load.getType()), load.getAlign(), number);
+    if (global && !load.isSimple()) reject(load, Reason::volatile_access);
+  }
+
+  void visitStoreInst(llvm::StoreInst& store) {
+    const bool global = record(store, *store.getPointerOperand(), AccessKind::write,
+                               size_of(store.getValueOperand()->getType()), store.getAlign());
+    if (global && !store.isSimple()) reject(store, Reason::volatile_access);
+  }
+
+  void visitAtomicRMWInst(llvm::AtomicRMWInst& atomic) {
+    const unsigned width = size_of(atomic.getType());
+    const bool plain_number = !atomic.getType()->isVectorTy() && (width == 4 || width == 8);
+    const std::optional<AccessKind> reduction = plain_number ? reduction_of(atomic) : std::nullopt;
+    const AccessKind kind = reduction && atomic.use_empty() ? *reduction : AccessKind::update;
+    const bool global = record(atomic, *atomic.getPointerOperand(), kind, width, atomic.getAlign(),
+                               number_of(atomic));
+    if (global && kind == AccessKind::update)
+      reject(atomic, reduction ? Reason::atomic_result : Reason::ordered_atomic);
+  }
+
+  void visitAtomicCmpXchgInst(llvm::AtomicCmpXchgInst& atomic) {
+    const unsigned width = size_of(atomic.getNewValOperand()->getType());
+    llvm::Value& pointer = *atomic.getPointerOperand();
+    const auto reduction = std::ranges::find(retried_, &atomic, &RetriedReduction::swap);
+    if (reduction != retried_.end())
+      record(atomic, pointer, reduction->kind, width, atomic.getAlign(), reduction->number);
+    else if (record(atomic, pointer, AccessKind::update, width, atomic.getAlign()))
+      reject(atomic, Reason::ordered_atomic);
+  }
+
+  void visitFenceInst(llvm::FenceInst& fence) { reject(fence, Reason::memory_fence); }
+
+  void visitMemSetInst(llvm::MemSetInst& fill) {
+    record_range(fill, *fill.getRawDest(), AccessKind::write, fill.getDestAlign());
+  }
+
+  void visitMemTransferInst(llvm::MemTransferInst& copy) {
+    record_range(copy, *copy.getRawSource(), AccessKind::read, copy.getSourceAlign());
+    record_range(copy, *copy.getRawDest(), AccessKind::write, copy.getDestAlign());
+  }
+
+  void visitCallBase(llvm::CallBase& call) {
+    if (call.isInlineAsm()) return visit_ptx(call);
+    const llvm::Function* callee = call.getCalledFunction();
+    if (!callee) return reject(call, Reason::unknown_call, "through a pointer");
+    const llvm::StringRef name = callee->getName();
+    if (callee->isIntrinsic()) return visit_intrinsic(call, name);
+    if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
+    kernel_.prints |= name == "vprintf";
+    if (name == "__assertfail")
+      for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
+    else if (name != "vprintf")
+      reject(call, Reason::unknown_call,
+             (callee->isDeclaration() || callee->isInterposable() ? "" : "recursion in ") +
+                 llvm::demangle(name));
+  }
+
+  void visitInstruction(llvm::Instruction& instruction) {
+    if (instruction.mayReadOrWriteMemory())
+      reject(instruction, Reason::unknown_call, instruction.getOpcodeName());
+  }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
+private:
+  unsigned size_of(llvm::Type* type) const { return layout_.getTypeStoreSize(type); }
+
+  void reject(const llvm::Instruction& culprit, Reason reason, llvm::StringRef detail = {}) {
+    kernel_.reject({reason, position_of(culprit, kernel_.where), detail.str()});
+  }
+
+  /// Returns whether the operation may reach global memory.
+  bool record(llvm::Instruction& instruction, llvm::Value& pointer, AccessKind kind, unsigned width,
+              llvm::MaybeAlign alignment, NumberKind number = NumberKind::floating,
+              llvm::Value* length = nullptr) {
+    const Origins origins = pointers_.origins(pointer);
+    if (origins.unknown) reject(instruction, Reason::pointer_from_memory);
+    if (width == 0) return false;
+    for (const unsigned buffer : origins.buffers) {
+      const Access access{.id = static_cast<unsigned>(operations_.size()),
+                          .kind = kind,
+                          .width = width,
+                          .alignment = static_cast<unsigned>(alignment.valueOrOne().value()),
+                          .number = number,
+                          .where = position_of(instruction, kernel_.where)};
+      operations_.push_back({&instruction, &pointer, length, buffer,
+                             origins.buffers.size() == 1 && !origins.other, access});
+    }
+    return !origins.buffers.empty();
+  }
+
+  void record_range(llvm::MemIntrinsic& call, llvm::Value& pointer, AccessKind kind,
+                    llvm::MaybeAlign alignment) {
+    const auto* length = llvm::dyn_cast<llvm::ConstantInt>(call.getLength());
+    const bool global =
+        length && length->getValue().isIntN(31)
+            ? record(call, pointer, kind, length->getZExtValue(), alignment)
+            : record(call, pointer, kind, 1, std::nullopt, NumberKind::floating, call.getLength());
+    if (global && call.isVolatile()) reject(call, Reason::volatile_access);
+  }
+
+  void visit_ptx(llvm::CallBase& call) {
+    const PtxEffect effect = effect_of_ptx(call);
+    if (effect.rejection) reject(call, *effect.rejection, effect.instruction);
+    if (effect.pointer)
+      record(call, *effect.pointer, effect.writes ? AccessKind::write : AccessKind::read,
+             effect.width, llvm::Align(effect.width));
+    // Loads that bypass the cache are how some programs poll a flag.
+    if (effect.pointer && effect.polls && decides_branch(call))
+      reject(call, Reason::volatile_access);
+  }
+
+  void visit_maths(llvm::CallBase& call, llvm::StringRef name) {
+    const bool stores = starts_with_any(
+        name, {"__nv_sincos", "__nv_fast_sincos", "__nv_modf", "__nv_frexp", "__nv_remquo"});
+    for (llvm::Value* argument : call.args()) {
+      if (stores && argument->getType()->isPointerTy())
+        record(call, *argument, AccessKind::write, maths_result_width(name),
+               llvm::Align(maths_result_width(name)));
+      else
+        check_private(call, *argument, name);
+    }
+  }
+
+  void check_private(llvm::CallBase& call, const llvm::Value& argument, llvm::StringRef name) {
+    if (!argument.getType()->isPointerTy()) return;
+    const Origins origins = pointers_.origins(argument);
+    if (origins.unknown || !origins.buffers.empty()) reject(call, Reason::unknown_call, name);
+  }
+
+  void visit_intrinsic(llvm::CallBase& call, llvm::StringRef name) {
+    if (const auto special = special_register(call)) {
+      if (identifies_hardware(*special)) reject(call, Reason::hardware_identity, *special);
+      return;
+    }
+    if (starts_with_any(name, {"llvm.assume", "llvm.experimental.noalias", "llvm.nvvm.isspacep",
+                               "llvm.invariant.", "llvm.objectsize", "llvm.prefetch"}))
+      return;
+    if (starts_with_any(name, {"llvm.nvvm.tex", "llvm.nvvm.tld4", "llvm.nvvm.txq", "llvm.nvvm.suld",
+                               "llvm.nvvm.sust", "llvm.nvvm.suq"}))
+      return reject(call, Reason::texture_access);
+    if (name.contains("cluster") || name.contains("mapa") || name == "llvm.nvvm.exit")
+      return reject(call, Reason::unknown_call, name);
+    if (starts_with_any(name, {"llvm.nvvm.membar.gl", "llvm.nvvm.membar.sys", "llvm.nvvm.fence"}))
+      return reject(call, Reason::memory_fence);
+    if (name.starts_with("llvm.nvvm.atomic.")) {
+      const unsigned width = size_of(call.getType());
+      if (record(call, *call.getArgOperand(0), AccessKind::update, width, llvm::Align(width)))
+        reject(call, Reason::ordered_atomic, "with an explicit scope");
+      return;
+    }
+    const bool within_block =
+        starts_with_any(name, {"llvm.nvvm.bar.", "llvm.nvvm.barrier", "llvm.nvvm.membar.cta",
+                               "llvm.nvvm.nanosleep", "llvm.trap", "llvm.debugtrap"});
+    if (!within_block && !call.onlyAccessesInaccessibleMemOrArgMem())
+      reject(call, Reason::unknown_call, name);
+    for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
+  }
+
+  const llvm::DataLayout& layout_;
+  const Pointers& pointers_;
+  Kernel& kernel_;
+  std::vector<RetriedReduction> retried_;
+  std::vector<MemoryOperation> operations_;
+};
+
+} // namespace
+
+std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointers& pointers,
+                                          Kernel& kernel) {
+  if (function.hasFnAttribute("nvvm.cluster_dim"))
+    kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
+  EffectFinder finder(function, pointers, kernel);
+  for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
+    for (llvm::Instruction& instruction : *block) {
+      finder.visit(instruction);
+      if (kernel.has_footprints()) check_escapes(instruction, pointers, kernel);
+    }
+  return finder.take();
+}
+
+bool looks_unsigned(const llvm::Value& value) {
+  if (!value.hasUseList()) return false;
+  bool used_unsigned = false;
+  for (const llvm::User* user : value.users()) {
+    const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(user);
+    const unsigned opcode = llvm::Operator::getOpcode(user);
+    if ((compare && compare->isSigned()) || opcode == llvm::Instruction::SExt ||
+        opcode == llvm::Instruction::SDiv || opcode == llvm::Instruction::SRem)
+      return false;
+    used_unsigned |= (compare && compare->isUnsigned()) || opcode == llvm::Instruction::ZExt ||
+                     opcode == llvm::Instruction::UDiv || opcode == llvm::Instruction::URem;
+  }
+  return used_unsigned;
+}
+
+} // namespace mekc::analysis

@@ -1,0 +1,35 @@
+// What a piece of inline PTX may do. Only instructions on a list of known ones are understood.
+#pragma once
+
+#include "analysis/model/reasons.h"
+
+#include <llvm/IR/InstrTypes.h>
+
+#include <optional>
+#include <string>
+
+namespace mekc::analysis {
+
+llvm::StringRef ptx_text(const llvm::CallBase& call);
+
+/// The register that a call merely reads, such as `ctaid.x`, by intrinsic or by inline PTX.
+std::optional<std::string> special_register(const llvm::CallBase& call);
+
+/// Whether a special register tells a block where in the GPU it runs.
+bool identifies_hardware(llvm::StringRef register_name);
+
+struct PtxEffect {
+  std::optional<Reason> rejection;
+  std::string instruction; ///< The one that caused the rejection.
+  /// Set if all it does is one plain load or store.
+  llvm::Value* pointer = nullptr;
+  bool writes = false;
+  unsigned width = 0;
+  bool polls = false;         ///< Its result may be what another block has written meanwhile.
+  bool may_wait = false;      ///< It has jumps or calls of its own, or waits for other blocks.
+  bool takes_address = false; ///< It names a function or a variable in global memory.
+};
+
+PtxEffect effect_of_ptx(const llvm::CallBase& call);
+
+} // namespace mekc::analysis

@@ -1,0 +1,166 @@
+// The access model: what each kernel reads and writes, as plain data.
+// docs/model-format.md describes its stored form.
+#pragma once
+
+#include "analysis/model/reasons.h"
+
+#include <mekong/kernel_model.h>
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mekc {
+
+/// An integer linear combination of launch values, such as `4 * n - 4`.
+using Formula = std::string;
+
+/// An integer that is known once a launch's arguments, grid and partition are.
+struct LaunchValue {
+  std::string name;
+  std::string operation; ///< A member of `mekong::Footprint`.
+  std::vector<Formula> operands;
+};
+
+/// The numbers `offset + Σ strides[d] × s[d] / steps[d]`, for the subscripts `s` that `map` gives
+/// a partition. Only multiples of its step count for a subscript.
+struct Image {
+  std::string map; ///< An isl map from the partition's bounds to subscripts.
+  Formula offset;
+  std::vector<Formula> strides;
+  std::vector<Formula> steps;
+  /// An isl set of launch values under which every point is surely written. Empty: never.
+  std::string must_write_if;
+  /// `Σ quotient_strides[k] × floor((origin + s) / divisors[k])` is added, for the last subscript
+  /// `s`. Each divisor divides the next.
+  std::vector<Formula> divisors, quotient_strides;
+  Formula origin;
+
+  auto operator<=>(const Image&) const = default;
+};
+
+/// A range that some integer in the kernel must stay within for the model to describe it.
+struct Assumption {
+  std::vector<Image> values;
+  std::int64_t lowest = 0, highest = 0;
+};
+
+/// A bound on the byte offsets of an access, valid if all its assumptions hold at launch.
+struct Bound {
+  std::vector<unsigned> assumes; ///< Indices into `Kernel::assumptions`.
+  std::vector<Image> images;
+};
+
+struct SourcePosition {
+  std::string file;
+  unsigned line = 0, column = 0;
+};
+
+struct Access {
+  unsigned id = 0; ///< Rank in the kernel. A bound may use values read by accesses of lower rank.
+  mekong::AccessKind kind = mekong::AccessKind::read;
+  unsigned width = 0, alignment = 1;
+  mekong::NumberKind number = mekong::NumberKind::signed_integer;
+  SourcePosition where;
+  /// The first one that holds is used. If none does, the access may touch its whole allocation.
+  std::vector<Bound> bounds;
+};
+
+/// A pointer in an argument, or a variable in device memory.
+struct Buffer {
+  std::string name;
+  std::string symbol; ///< The variable's mangled name; empty for an argument.
+  unsigned parameter = 0, offset = 0;
+  std::vector<Access> reads, writes;
+};
+
+/// One piece of an Ehrhart polynomial, as C++ over the parameters `s0`, `s1` and so on.
+struct Chamber {
+  std::string where, points;
+
+  bool operator==(const Chamber&) const = default;
+};
+
+/// `constant + Σ coefficients[d] × x[d] >= 0`
+struct Inequality {
+  std::vector<Formula> coefficients;
+  Formula constant;
+
+  bool operator==(const Inequality&) const = default;
+};
+
+/// The number of integer points in a polytope. It has either chambers or inequalities.
+struct PointCount {
+  std::vector<Formula> parameters;
+  std::vector<Chamber> chambers; ///< The first that holds is used. Outside them there is no point.
+  std::vector<Inequality> inequalities; ///< For the runtime to estimate the number from.
+
+  bool operator==(const PointCount&) const = default;
+};
+
+/// `operations` times a product of counts.
+struct WorkTerm {
+  unsigned operations = 0;
+  std::vector<unsigned> counts; ///< Indices into `Work::counts`.
+};
+
+/// Roughly how many operations a partition executes: the sum of the terms. Unknown without any.
+struct Work {
+  std::vector<LaunchValue> launch_values;
+  std::vector<PointCount> counts;
+  std::vector<WorkTerm> terms;
+};
+
+struct Rejection {
+  Reason reason{};
+  SourcePosition where;
+  std::string detail;
+};
+
+struct Kernel {
+  std::string name, symbol;
+  SourcePosition where;
+  std::optional<Rejection> rejection; ///< Why it cannot be split.
+  /// The symbols of the functions through which it reads `blockIdx` or `gridDim`.
+  std::vector<std::string> grid_helpers;
+  /// It may also read them from the hardware's registers, as inline PTX can.
+  bool reads_grid_registers = false;
+  bool prints = false;
+  bool never_waits = false; ///< No block can wait for another.
+  /// It must run on the home device, but reaches no memory other than its buffers.
+  bool has_footprints_at_home = false;
+  std::vector<unsigned> parameter_sizes;
+  std::vector<LaunchValue> launch_values;
+  std::vector<Assumption> assumptions;
+  std::vector<Buffer> buffers;
+  Work work;
+
+  mekong::Placement placement() const;
+  bool has_footprints() const;
+  /// Keeps the first of the reasons that restrict the kernel most.
+  void reject(Rejection candidate);
+};
+
+struct Model {
+  static constexpr unsigned current_version = 1;
+
+  std::string source_hash; ///< Of the user's files and the flags that give them their meaning.
+  std::vector<Kernel> kernels;
+};
+
+struct BufferAccess {
+  unsigned buffer = 0;
+  const Access* access = nullptr;
+};
+
+/// All of a kernel's accesses, by id.
+std::vector<BufferAccess> accesses_in_order(const Kernel& kernel);
+
+/// Such as `the result of an atomic operation is used [atomic-result]`.
+std::string finding(const Rejection& rejection);
+/// The same, after its file and line.
+std::string describe(const Rejection& rejection);
+
+} // namespace mekc
