@@ -27,6 +27,7 @@ add_library(mekong_core STATIC
   scheduling/balance.cpp
   scheduling/cost_policy.cpp
   scheduling/costs.cpp
+  scheduling/cycle_policy.cpp
   scheduling/early_launches.cpp
   scheduling/forecast.cpp
   scheduling/habit.cpp
@@ -37,6 +38,7 @@ add_library(mekong_core STATIC
   scheduling/model_file.cpp
   scheduling/performance_model.cpp
   scheduling/profiles.cpp
+  scheduling/rehearsal.cpp
   scheduling/scheduler.cpp
   scheduling/task_placement.cpp
   devices/discovery.cpp
@@ -52,6 +54,7 @@ add_library(mekong_core STATIC
   engine/arena.cpp
   engine/case_cache.cpp
   engine/copier.cpp
+  engine/cycle_finder.cpp
   engine/direct_path.cpp
   engine/dispatcher.cpp
   engine/engine.cpp

@@ -32,7 +32,8 @@ struct Allocation {
   /// Where `Place::host` is. For a tracked allocation this is the snapshot of uploads, if any wait.
   std::optional<Replica> host;
   bool freed = false;
-  bool is_retired = false;  ///< The program has freed it in stream order.
+  bool is_retired = false; ///< The program has freed it in stream order.
+  bool is_blank = false; ///< The direct path has cleared it, and no copy or fill has changed that.
   bool is_gathered = false; ///< See `AddressSpace::scattered`.
   KnownValues values{};
   Usage usage{};

@@ -27,20 +27,22 @@ void CaseCache::judge_oldest() {
   dropped_.resize(dropped_hashes);
   const std::size_t hash = entries_.hash_function()(key);
   trace_of(hash) = hash;
-  weight_ -= entry.launch_case.weight();
+  weight_ -= std::min(weight_, entry.launch_case->weight());
   entries_.erase(entries_.find(key));
 }
 
-LaunchCase& CaseCache::find(const std::string& key, const LoadedKernel& kernel,
-                            const LaunchRequest& request, const AddressSpace& memory) {
+const std::shared_ptr<LaunchCase>& CaseCache::find(const std::string& key,
+                                                   const LoadedKernel& kernel,
+                                                   const LaunchRequest& request,
+                                                   const AddressSpace& memory) {
   if (entries_.size() > max_cases || weight_ > max_weight) clear();
   const auto [found, is_new] = entries_.try_emplace(key, kernel, request, memory);
   Entry& entry = found->second;
   if (!is_new) {
     entry.recurs = true;
-    if (!entry.launch_case.is_current(memory)) {
-      weight_ -= entry.launch_case.weight();
-      entry.launch_case = LaunchCase(kernel, request, memory);
+    if (!entry.launch_case->is_current(memory)) {
+      weight_ -= std::min(weight_, entry.launch_case->weight());
+      entry.launch_case = std::make_shared<LaunchCase>(kernel, request, memory);
     }
     return entry.launch_case;
   }
@@ -48,7 +50,8 @@ LaunchCase& CaseCache::find(const std::string& key, const LoadedKernel& kernel,
   const std::size_t hash = entries_.hash_function()(key);
   if (!dropped_.empty() && trace_of(hash) == hash) return entry.launch_case;
   on_trial_.push_back(&*found);
-  const std::size_t room = std::max(min_cases_on_trial, parts_on_trial / kernel.devices.size());
+  const std::size_t room =
+      std::max({min_cases_on_trial, min_on_trial_, parts_on_trial / kernel.devices.size()});
   while (on_trial_.size() > room) judge_oldest();
   return entry.launch_case;
 }

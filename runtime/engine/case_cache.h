@@ -11,9 +11,12 @@ namespace mekong {
 /// a case soon leaves unless it recurs. If it comes back after that, it stays.
 class CaseCache {
 public:
+  /// At least so many new cases stay, in case they recur.
+  explicit CaseCache(std::size_t min_on_trial) : min_on_trial_(min_on_trial) {}
+
   /// Valid until the next call. The other arguments make a new case.
-  LaunchCase& find(const std::string& key, const LoadedKernel& kernel, const LaunchRequest& request,
-                   const AddressSpace& memory);
+  const std::shared_ptr<LaunchCase>& find(const std::string& key, const LoadedKernel& kernel,
+                                          const LaunchRequest& request, const AddressSpace& memory);
   /// A case has gained so much weight.
   void add_weight(std::size_t weight) { weight_ += weight; }
   void clear();
@@ -21,9 +24,9 @@ public:
 private:
   struct Entry {
     Entry(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
-        : launch_case(kernel, request, memory) {}
+        : launch_case(std::make_shared<LaunchCase>(kernel, request, memory)) {}
 
-    LaunchCase launch_case;
+    std::shared_ptr<LaunchCase> launch_case;
     bool recurs = false;
   };
   using Entries = std::unordered_map<std::string, Entry>;
@@ -32,6 +35,7 @@ private:
   std::size_t& trace_of(std::size_t hash) { return dropped_[hash % dropped_.size()]; }
   void judge_oldest();
 
+  std::size_t min_on_trial_;
   Entries entries_;
   std::size_t weight_ = 0;
   std::deque<Entries::value_type*> on_trial_;

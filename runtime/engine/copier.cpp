@@ -101,6 +101,7 @@ void Copier::copy(const Located& target, const Located& source, const Shape& sha
   memory_.scatter(source.allocation);
   memory_.scatter(target.allocation);
   const BoxCopy box{shape, source.layout, target.layout};
+  cycles_.note_copy(target.allocation, source.allocation, box);
   Allocation& written = *target.allocation;
   scheduler_.note_write(written.usage);
   const std::optional<Place> owner =
@@ -135,6 +136,7 @@ void Copier::fill(const Located& target, std::uint8_t value, const Shape& shape,
     return executor_.run(plan, {&target.allocation, 1}, {stream, true});
   }
   scheduler_.note_write(target.allocation->usage);
+  cycles_.note_copy(target.allocation, nullptr, {shape, target.layout, target.layout});
   plan.written = {Region(box)};
   if (const std::optional<Place> owner = consolidate_around(target.allocation, box)) {
     plan.fills.push_back({{0, *owner}, value, plan.written.front().boxes()});

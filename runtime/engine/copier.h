@@ -1,8 +1,7 @@
 // The program's own copies and fills, between any kinds of memory.
 #pragma once
 
-#include "runtime/engine/pager.h"
-#include "runtime/scheduling/scheduler.h"
+#include "runtime/engine/cycle_finder.h"
 
 namespace mekong {
 
@@ -25,8 +24,10 @@ struct Located {
 
 class Copier {
 public:
-  Copier(AddressSpace& memory, Executor& executor, const Scheduler& scheduler, Pager& pager)
-      : memory_(memory), executor_(executor), scheduler_(scheduler), pager_(pager) {}
+  Copier(AddressSpace& memory, Executor& executor, const Scheduler& scheduler, Pager& pager,
+         CycleFinder& cycles)
+      : memory_(memory), executor_(executor), scheduler_(scheduler), pager_(pager),
+        cycles_(cycles) {}
 
   /// Throws cudaErrorInvalidValue for a box that leaves its allocation.
   Located locate(const MemoryOperand& operand, const Shape& shape) const;
@@ -49,6 +50,7 @@ private:
   Executor& executor_;
   const Scheduler& scheduler_;
   Pager& pager_;
+  CycleFinder& cycles_;
 };
 
 } // namespace mekong

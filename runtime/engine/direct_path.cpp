@@ -15,6 +15,10 @@ namespace {
 /// until such a kernel ends, so it is given this long.
 constexpr std::chrono::seconds patience_with_waiting_kernels{1};
 
+/// Counting a launch's work takes a good part of its time on the host, so of a kernel that keeps
+/// proving brief, up to so many launches go unexamined.
+constexpr unsigned max_trusted_launches = 32;
+
 /// The settings under which plans could change nothing for a small program.
 bool starts_directly(const Settings& settings, const Devices& devices) {
   if (settings.check || settings.no_transfers || settings.no_patterns || settings.memory_cap)
@@ -50,6 +54,12 @@ bool DirectPath::stays_on() {
   Queue& queue = home_.compute_queue();
   queue.await(streams_.direct_work());
   memory_.gathered_work.add(queue.mark());
+  // An array that nothing has written is not tied to the home device.
+  for (const auto& [base, allocation] : memory_.all())
+    if (std::exchange(allocation->is_blank, false) && !has_run_kernel_ && allocation->is_gathered) {
+      memory_.scatter(allocation);
+      allocation->tracker = std::make_shared<const Tracker>();
+    }
   return is_on_ = false;
 }
 
@@ -111,6 +121,7 @@ void DirectPath::adopt_allocations(Stream* stream) {
     Tracker at_home;
     at_home.record_copy(Place::home, allocation->bounds.padded);
     allocation->tracker = std::make_shared<const Tracker>(std::move(at_home));
+    allocation->is_blank = allocation->kind == MemoryKind::device;
     memory_.note_gathered(*allocation);
   }
 }
@@ -142,6 +153,7 @@ const std::string& DirectPath::reason_for(const LoadedKernel& kernel,
 }
 
 void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue) {
+  note_kernel();
   KernelRecord& record = *kernel.state->record;
   const auto cause = report_.launching(record, kernel.model);
   if (report_.is_observed() || prediction::is_requested) launcher_.describe_whole(kernel, request);
@@ -159,6 +171,25 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
   }
   const SubLaunch whole;
   record.add(request, {&whole, 1}, reason_for(kernel, request));
+}
+
+bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request,
+                                 Queue& queue) {
+  KernelState::Brief& brief = kernel.state->brief;
+  const bool is_alike = brief.grid == request.grid && brief.block == request.block;
+  if (is_alike && brief.trusted > 0) {
+    --brief.trusted;
+    submit(kernel, request, queue);
+    return true;
+  }
+  const unsigned found = is_alike ? brief.found + 1 : 0;
+  brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
+  if (!kernel.state->habits) kernel.state->habits = &scheduler_.habits_of(*kernel.model);
+  const double work =
+      work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
+  const auto submit_now = [&] { submit(kernel, request, queue); };
+  return scheduler_.submit_if_brief(scheduler_.habit_for(*kernel.state->habits, work), work, queue,
+                                    std::ref(submit_now));
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -187,13 +218,7 @@ bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& req
   }
 
   if (is_on_ && is_preferred_ && scheduler_.weighs_costs() && kernel.model) {
-    if (!kernel.state->habits) kernel.state->habits = &scheduler_.habits_of(*kernel.model);
-    const double work =
-        work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
-    Habit& habit = scheduler_.habit_for(*kernel.state->habits, work);
-    Queue& queue = streams_.enter(stream);
-    const auto submit_now = [&] { submit(kernel, request, queue); };
-    if (scheduler_.submit_if_brief(habit, work, queue, std::ref(submit_now))) return true;
+    if (submit_if_brief(kernel, request, streams_.enter(stream))) return true;
     is_preferred_ = false;
   }
   if (!stays_on()) return false;
@@ -207,6 +232,7 @@ bool DirectPath::try_copy(const Located& target, const Located& source, const Sh
   const Place from = place_of(source), to = place_of(target);
   if ((from == Place::host && to == Place::host) || !stays_on()) return false;
   const auto cause = report_.because("cudaMemcpy");
+  target.allocation->is_blank = false;
   const BoxCopy box = flattened({shape, source.layout, target.layout});
   Queue& queue = streams_.enter(stream);
   const auto span = report_.moving(queue, *(to == Place::home ? target : source).allocation, from,
@@ -222,6 +248,7 @@ bool DirectPath::try_fill(const Located& target, std::uint8_t value, const Shape
   adopt_allocations();
   if (place_of(target) == Place::host || !stays_on()) return false;
   const auto cause = report_.because("cudaMemset");
+  target.allocation->is_blank = false;
   const std::vector<Box> boxes = Region(Box{shape, target.layout}).boxes();
   Queue& queue = streams_.enter(stream);
   const auto span = report_.working(queue, Report::Step::fill, *target.allocation, Place::home,

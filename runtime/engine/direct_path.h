@@ -26,6 +26,9 @@ public:
   /// they do not fit, it turns itself off, or else throws cudaErrorMemoryAllocation.
   void adopt_allocations(Stream* stream = nullptr);
 
+  /// Any allocation may have been written.
+  void note_kernel() { has_run_kernel_ = true; }
+
   // These return false, and submit nothing, if the work has to be planned.
 
   bool try_launch(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
@@ -39,6 +42,8 @@ private:
   bool stays_on();
   void turn_on(const std::string& cause, Stream& stream);
   bool may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request) const;
+  /// Submits the launch unless it is long enough to be worth a plan.
+  bool submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue);
   void map(Allocation& allocation, Stream* stream);
   void submit(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue);
   const std::string& reason_for(const LoadedKernel& kernel, const LaunchRequest& request) const;
@@ -53,6 +58,7 @@ private:
   Report& report_;
 
   bool is_preferred_, is_on_;
+  bool has_run_kernel_ = false;
   Frontier waiting_kernels_;
   bool has_awaited_them_ = false, has_run_waiting_kernel_ = false;
 };

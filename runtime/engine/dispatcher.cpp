@@ -184,6 +184,7 @@ void Dispatcher::run_at_home(const char* name, Frontier& work,
                              const std::function<void()>& submit) {
   const auto cause = parts_.report.because(name);
   parts_.direct.adopt_allocations();
+  parts_.direct.note_kernel();
   with_room([&] {
     parts_.launcher.run_at_home(name, work, [&] {
       const auto span = parts_.report.running(parts_.home.compute_queue(), Place::home);

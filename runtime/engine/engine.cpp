@@ -35,8 +35,9 @@ struct Engine::Parts {
   Program program{devices, memory, report};
   Scheduler scheduler{settings, devices};
   Pager pager{devices, memory, executor};
-  Launcher launcher{settings, program, memory, executor, scheduler, pager};
-  Copier copier{memory, executor, scheduler, pager};
+  CycleFinder cycles{scheduler, memory};
+  Launcher launcher{settings, program, memory, executor, scheduler, pager, cycles};
+  Copier copier{memory, executor, scheduler, pager, cycles};
   OrderedPool pool{memory};
   Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
   Textures textures{*devices.front(), memory};

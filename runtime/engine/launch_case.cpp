@@ -4,6 +4,7 @@
 #include "runtime/planner/overlap.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -311,6 +312,9 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   const Situation situation{launch_, devices, before, division_of, can_merge, overlapping};
   Task task{habit, usage_, context.memory.device_bytes_in_use(), plans_.empty(), obstacle};
   if (task.obstacle.empty() && devices.size() == 1) task.obstacle = "there is only one device";
+  task.pinned = pinned_;
+  able_devices_ = devices;
+  can_split_ = task.obstacle.empty() && can_merge;
   Verdict verdict;
   Choice choice = context.scheduler.choose(situation, task, verdict);
   if (const auto stray = choice.division->stray_access) {
@@ -340,6 +344,31 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   if (!overlapping.empty()) overlap_transfers(plan, choice, situation);
   return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(verdict)},
                    context.scheduler);
+}
+
+void LaunchCase::keep_arguments(const LoadedKernel& kernel, const LaunchRequest& request) {
+  if (!kept_call_)
+    kept_call_ = std::make_unique<const KernelCall>(request, kernel.traits.parameter_sizes);
+}
+
+std::optional<Cycle::Launch> LaunchCase::as_part_of_cycle() {
+  if (plans_.empty() || !home_reason_.empty()) return std::nullopt;
+  launch_.arguments = kept_call_->request.arguments;
+  const CachedPlan& latest = plans_.front();
+  const Assignment present = latest.choice.devices.size() == 1
+                                 ? Assignment{.device = latest.choice.devices.front()}
+                                 : Assignment{{latest.choice.cut.counts(), latest.verdict.borders}};
+  return Cycle::Launch{&launch_,
+                       [this](const Cut& cut) -> const Division& { return division(cut, false); },
+                       able_devices_,
+                       can_split_,
+                       latest.verdict.habit,
+                       present};
+}
+
+void LaunchCase::pin(const std::optional<Assignment>& assignment) {
+  if (std::exchange(pinned_, assignment) == assignment) return;
+  for (CachedPlan& cached : plans_) cached.verdict.version = Verdict::outdated;
 }
 
 bool LaunchCase::prepare(CachedPlan& cached, Pager& pager) {

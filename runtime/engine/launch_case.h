@@ -58,6 +58,19 @@ public:
   /// Makes room for a wave, and plans it.
   Plan admit(const Wave& wave, Pager& pager, Executor& executor) const;
 
+  /// What `CycleFinder` knows about it.
+  struct History {
+    std::uint64_t last_step = 0, runs = 0;
+    std::uint64_t pinned_version = 0; ///< Of its kernel's measurements.
+  } history;
+  /// Keeps the arguments, so that it can be cut in new ways between launches.
+  void keep_arguments(const LoadedKernel& kernel, const LaunchRequest& request);
+  /// With the latest choice, and no arrays. Nothing if its footprints no longer hold.
+  std::optional<Cycle::Launch> as_part_of_cycle();
+  /// From now on, the scheduler is not asked.
+  void pin(const std::optional<Assignment>& assignment);
+  bool is_pinned() const { return pinned_.has_value(); }
+
   const std::string& home_reason() const { return home_reason_; }
   std::span<const SharedAllocation> allocations() const { return allocations_; }
   std::span<const Binding> bindings() const { return launch_.bindings; }
@@ -97,6 +110,11 @@ private:
   std::vector<std::uint64_t> versions_;
   std::list<CachedPlan> plans_; ///< The most recently used first.
   std::size_t weight_ = 0;
+
+  std::unique_ptr<const KernelCall> kept_call_;
+  std::vector<Place> able_devices_; ///< As of the latest choice, like `can_split_`.
+  bool can_split_ = false;
+  std::optional<Assignment> pinned_;
 };
 
 /// Why this launch cannot be cut into parts, or nothing.

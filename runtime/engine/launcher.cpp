@@ -24,10 +24,12 @@ void append_arguments(std::string& bytes, const LoadedKernel& kernel, const Laun
 
 } // namespace
 
-LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& request) {
+const std::shared_ptr<LaunchCase>& Launcher::case_for(const LoadedKernel& kernel,
+                                                      const LaunchRequest& request) {
   if (program_generation_ != program_.generation()) {
     program_generation_ = program_.generation();
     cases_.clear();
+    cycles_.clear();
   }
   key_.clear();
   append_bytes(key_, request.kernel);
@@ -41,13 +43,19 @@ LaunchCase& Launcher::case_for(const LoadedKernel& kernel, const LaunchRequest& 
 Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest& request) {
   const std::string* reason = &kernel.reason;
   if (kernel.placement != Placement::home) {
-    LaunchCase& launch_case = case_for(kernel, request);
+    const std::shared_ptr<LaunchCase>& found = case_for(kernel, request);
+    LaunchCase& launch_case = *found;
+    if (cycles_.is_on()) launch_case.keep_arguments(kernel, request);
+    cycles_.before_launch(launch_case);
     for (const SharedAllocation& allocation : launch_case.allocations())
       memory_.scatter(allocation);
     const std::size_t weight = launch_case.weight();
     CachedPlan* const cached = launch_case.plan(kernel, request, context());
     cases_.add_weight(launch_case.weight() - weight);
-    if (cached) return {launch_case, *cached, cached->choice.reason, false};
+    if (cached) {
+      cycles_.note_launch(found, cached->verdict);
+      return {launch_case, *cached, cached->choice.reason, false};
+    }
     reason = &launch_case.home_reason();
   }
 
@@ -75,6 +83,7 @@ Launcher::Planned Launcher::plan_at_home(const std::string& reason) {
 }
 
 void Launcher::note_gathered() {
+  cycles_.note_gather();
   for (const SharedAllocation& allocation : home_case_->allocations())
     memory_.note_gathered(*allocation);
   memory_.gathered_work.clear();
@@ -99,7 +108,7 @@ void Launcher::run_at_home(const char* name, Frontier& stream,
 
 void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& request) {
   const prediction::Pause pause;
-  LaunchCase* described = kernel.model ? &case_for(kernel, request) : nullptr;
+  LaunchCase* described = kernel.model ? case_for(kernel, request).get() : nullptr;
   if (!described || !described->home_reason().empty())
     described = &home_case_.emplace(std::map<Address, SharedAllocation>());
   const Division& division = described->whole(request);

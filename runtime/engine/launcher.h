@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/engine/case_cache.h"
+#include "runtime/engine/cycle_finder.h"
 #include "runtime/engine/executor.h"
 
 namespace mekong {
@@ -9,10 +10,10 @@ namespace mekong {
 class Launcher {
 public:
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
-           Scheduler& scheduler, Pager& pager)
+           Scheduler& scheduler, Pager& pager, CycleFinder& cycles)
       : settings_(settings), program_(program), memory_(memory), executor_(executor),
-        scheduler_(scheduler), pager_(pager), report_(executor.report()),
-        values_(executor, report_) {}
+        scheduler_(scheduler), pager_(pager), cycles_(cycles), report_(executor.report()),
+        values_(executor, report_), cases_(cycles.is_on() ? CycleFinder::max_steps : 0) {}
 
   /// The request is valid. A launch that does not fit throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);
@@ -29,7 +30,8 @@ private:
     bool at_home;              ///< Its pointers stay as they are.
   };
 
-  LaunchCase& case_for(const LoadedKernel& kernel, const LaunchRequest& request);
+  const std::shared_ptr<LaunchCase>& case_for(const LoadedKernel& kernel,
+                                              const LaunchRequest& request);
   Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
   /// Brings home what is scattered.
   Planned plan_at_home(const std::string& reason);
@@ -52,6 +54,7 @@ private:
   Executor& executor_;
   Scheduler& scheduler_;
   Pager& pager_;
+  CycleFinder& cycles_;
   Report& report_;
   ValueReader values_;
 

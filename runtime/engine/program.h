@@ -16,6 +16,11 @@ struct KernelHabits;
 struct KernelState {
   KernelRecord* record = nullptr;
   KernelHabits* habits = nullptr;
+  /// The shape of its latest launch that was found brief, and how many like it are taken to be so.
+  struct Brief {
+    Dimensions grid{}, block{};
+    unsigned found = 0, trusted = 0;
+  } brief;
   std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
   std::map<cudaFuncAttribute, int> attributes;         ///< All that it has set.
 };

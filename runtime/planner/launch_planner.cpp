@@ -68,6 +68,11 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   plan.after.reserve(trackers.size());
   for (unsigned allocation = 0; allocation < trackers.size(); ++allocation)
     plan.after.push_back(plan_allocation(plan, division, allocation, trackers[allocation]));
+  // If all parts fetched from the same device first, they would share its link and idle the others.
+  std::ranges::sort(plan.transfers, {}, [](const Transfer& transfer) {
+    const auto& [from, to, boxes] = transfer;
+    return std::tuple(device_index(from.place) - device_index(to.place), to.allocation, to.place);
+  });
   return plan;
 }
 

@@ -187,6 +187,15 @@ CostedChoice choose_task(const Costs& costs, const Forecast& forecast, std::stri
   return {{&costs.situation.division({}), {device}, std::move(reason)}, {}, estimate};
 }
 
+CostedChoice run_whole_on(const Costs& costs, Place device, std::string obstacle) {
+  if (obstacle.empty())
+    obstacle = block_count(whole_grid(costs.situation.launch.grid)) == 1
+                   ? "the grid has only one block"
+                   : "the steps that the program repeats are faster with it whole";
+  const Division& whole = costs.situation.division({});
+  return {{&whole, {device}, std::move(obstacle)}, {}, costs.estimate(whole, {&device, 1}, false)};
+}
+
 std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new) {
   const Situation& situation = costs.situation;
   std::optional<Cut> cut = cut_for(recipe, situation.launch.grid);

@@ -18,6 +18,9 @@ CostedChoice choose_by_cost(const Costs& costs, const Forecast& forecast, bool i
 /// What an earlier choice means for this launch. Nothing if it is not possible here.
 std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new);
 
+/// For a launch that its cycle keeps whole, unless there is an `obstacle` too.
+CostedChoice run_whole_on(const Costs& costs, Place device, std::string obstacle);
+
 /// Runs it whole, where it ends first.
 CostedChoice choose_task(const Costs& costs, const Forecast& forecast, std::string reason);
 

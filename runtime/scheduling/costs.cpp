@@ -105,8 +105,11 @@ double Costs::coordination(std::span<const Place> devices, bool is_new, bool mer
                           : is_measured ? habit.kernel().planning.median()
                                         : new_part_seconds;
   double seconds = 0;
-  for (const Place device : devices.subspan(1))
-    seconds += machine[device].speed.launch_seconds + planning;
+  for (const Place device : devices.subspan(1)) {
+    // A GPU of this rank has a thread of its own that calls the driver.
+    const bool has_submitter = machine[device].is_gpu && machine[device].rank == 0;
+    seconds += planning + (has_submitter ? 0 : machine[device].speed.launch_seconds);
+  }
   // Later launches inherit the layout of the first, if changing it costs more than that one's
   // parts.
   if (machine[devices.back()].rank != 0 && !merges && !situation.launch.model->prints &&

@@ -64,10 +64,10 @@ std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& uploa
       devices = std::min(devices, known->second);
   }
   if (devices == 1) return {{upload, usage.first_device}};
-  // Waiting on the host takes a second copy. Where devices share the host's memory, so does mending
-  // a wrong guess, and a right one saves it.
-  const Place last = device_place(machine.size() - 1);
-  if (!machine[Place::home].uses_host_cores || !machine[last].uses_host_cores)
+  // Waiting on the host takes a second copy, which costs more than mending a wrong guess within a
+  // machine does. Between ranks, unequal devices or full ones, it costs less.
+  if (machine[device_place(machine.size() - 1)].rank != 0 || machine.kind_count() > 1 ||
+      payload.size() / devices > machine[Place::home].capacity / 2)
     return {{upload, Place::host}};
   return in_bands(upload, payload, devices, usage.borders);
 }

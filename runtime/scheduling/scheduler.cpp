@@ -28,6 +28,7 @@ constexpr double min_hidden_seconds = 100e-6;
 constexpr double min_seconds_to_inspect = 1e-3;
 /// A pass over less data than this takes is over before several devices have been told of it.
 constexpr double max_little_seconds = 50e-6;
+constexpr Offset max_tiny_upload_bytes = 256, tiny_upload_share = 1 << 16;
 /// A better model would gain less than writing it costs.
 constexpr double min_seconds_to_store = 2e-3;
 
@@ -40,6 +41,11 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
                                                                           : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
       forecast_(devices.size()), past_reaches_(std::exchange(model_.reaches, {})) {}
+
+bool Scheduler::decides_cycles() const {
+  return weighs_costs_ && machine_.kind_count() == 1 && machine_[Place::home].is_gpu &&
+         machine_[device_place(machine_.size() - 1)].rank == 0;
+}
 
 KernelHabits& Scheduler::habits_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
@@ -57,10 +63,8 @@ Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
           .first->second;
   waited_ += early_launches_.await(habit);
   meter_.deliver();
-  if (has_waited_.load(std::memory_order_relaxed)) {
-    has_waited_ = false;
+  if (const std::uint64_t now = waits(); std::exchange(forecast_waits_, now) != now)
     forecast_.restart();
-  }
   return habit;
 }
 
@@ -111,7 +115,13 @@ bool Scheduler::can_afford_review(const Habit& habit) const {
 
 CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
   Habit& habit = *task.habit;
+  if (task.pinned && task.pinned->is_whole() &&
+      std::ranges::count(costs.situation.devices, task.pinned->device))
+    return run_whole_on(costs, task.pinned->device, task.obstacle);
   if (!task.obstacle.empty()) return choose_task(costs, forecast_, task.obstacle);
+  if (task.pinned)
+    if (auto followed = follow_recipe(costs, task.pinned->recipe, false))
+      return std::move(*followed);
   const bool is_new = task.is_new;
   const double search_seconds = search_seconds_per_device * machine_.size();
   if (habit.favourite && habit.launches < habit.review_at &&
@@ -146,7 +156,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& 
   auto [choice, recipe, estimate] = decide(costs, task);
   verdict = {.habit = &habit,
              .layout = &habit.experience[recipe.counts],
-             .review_at = 2 * habit.launches,
+             .review_at = task.pinned ? ~std::uint64_t{0} : 2 * habit.launches,
              .version = habit.version(),
              .estimate = estimate,
              .whole_seconds =
@@ -168,7 +178,10 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& 
 std::vector<Landing> Scheduler::landings(const BoxCopy& upload, ByteRange payload,
                                          const Usage& usage) const {
   if (weighs_costs_) return guess_landings(machine_, upload, payload, usage, past_reaches_);
-  return {{upload, may_split() ? Place::host : Place::home}};
+  // A snapshot takes as much pinned memory as the whole array, which a few bytes are not worth.
+  const bool is_tiny = upload.shape.bytes() <= max_tiny_upload_bytes &&
+                       upload.shape.bytes() * tiny_upload_share < payload.size();
+  return {{upload, may_split() && !is_tiny ? Place::host : Place::home}};
 }
 
 void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
@@ -178,7 +191,8 @@ void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
   Offset fresh = 0;
   const bool is_early = verdict.habit && verdict.habit->launches < first_timed_launches;
   for (const auto& [site, bytes] : plan.residencies)
-    fresh += is_early ? bytes.rounded_to(small_page_bytes).size() : bytes.size();
+    fresh += is_early && !machine_[site.place].is_gpu ? bytes.rounded_to(small_page_bytes).size()
+                                                      : bytes.size();
   for (const Transfer& transfer : plan.transfers) fresh -= transfer.bytes();
   verdict.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
   if (is_early && verdict.habit->launches == 0) verdict.fresh_bytes += code_and_stack_bytes;

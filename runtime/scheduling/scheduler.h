@@ -3,6 +3,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/scheduling/cost_policy.h"
+#include "runtime/scheduling/cycle.h"
 #include "runtime/scheduling/early_launches.h"
 #include "runtime/scheduling/host_work.h"
 #include "runtime/scheduling/landing.h"
@@ -13,6 +14,8 @@ namespace mekong {
 
 /// What the scheduler keeps with a cached plan.
 struct Verdict {
+  static constexpr std::uint64_t outdated = ~std::uint64_t{0}; ///< No habit has this version.
+
   Habit* habit = nullptr; ///< Null if costs played no part.
   Experience* layout = nullptr;
   std::uint64_t review_at = 0, version = 0; ///< Of the habit, when the choice is to be made anew.
@@ -29,10 +32,11 @@ struct Verdict {
 /// A launch, as far as the scheduler cares about more than its `Situation`.
 struct Task {
   Habit* habit = nullptr;
-  std::span<Usage* const> usage; ///< One for each allocation.
-  Offset live_bytes = 0;         ///< All that the program has allocated.
-  bool is_new = false;           ///< It has not been planned before.
-  std::string obstacle{};        ///< Why it must run whole, if it must.
+  std::span<Usage* const> usage;      ///< One for each allocation.
+  Offset live_bytes = 0;              ///< All that the program has allocated.
+  bool is_new = false;                ///< It has not been planned before.
+  std::string obstacle{};             ///< Why it must run whole, if it must.
+  std::optional<Assignment> pinned{}; ///< What has been chosen for it, as part of a cycle.
 };
 
 struct KernelHabits {
@@ -47,6 +51,11 @@ public:
 
   bool may_split() const { return mode_ != SplitMode::never && machine_.size() > 1; }
   bool weighs_costs() const { return weighs_costs_; }
+  /// Whether repeated launches are decided together, which they are on equal GPUs of one machine.
+  bool decides_cycles() const;
+  const Machine& machine() const { return machine_; }
+  /// How often the program has waited for the devices.
+  std::uint64_t waits() const { return waits_.load(std::memory_order_relaxed); }
   /// Stays in place.
   KernelHabits& habits_of(const KernelModel& model);
 
@@ -78,7 +87,7 @@ public:
   /// The program is about to wait for the devices. Any thread may call this.
   void note_host_idle() const;
   /// The program has waited for the devices. Any thread may call this.
-  void note_wait() const { has_waited_.store(true, std::memory_order_relaxed); }
+  void note_wait() const { waits_.fetch_add(1, std::memory_order_relaxed); }
 
   /// These time what `submit` puts into `queue`.
   void time_part(Queue& queue, const Verdict& verdict, const Choice& choice,
@@ -109,7 +118,8 @@ private:
   // Of the launch that is being planned.
   Instant::duration waited_{};
   Habit* planning_anew_ = nullptr; ///< Set if it has new arguments, and follows an earlier cut.
-  mutable std::atomic<bool> has_waited_ = false;
+  mutable std::atomic<std::uint64_t> waits_ = 0;
+  std::uint64_t forecast_waits_ = 0; ///< When the forecast was last restarted.
 };
 
 } // namespace mekong

@@ -232,14 +232,14 @@ TEST_CASE("the report counts blocks and payload") {
   Mirror machine(2);
   Random random(1);
   machine.upload(0, random);
-  // More launches than a queue holds.
+  // Besides half of the array in each step but the first, the variable's one byte moves once.
   for (int step = 0; step < 1500; ++step) machine.reverse((step + 1) % 2, step % 2);
   CHECK((machine.download(0) == machine.plain[0]));
   CHECK_THAT(report_of(machine),
              Contains(R"("name": "mix", "launches": 1500, "split_launches": 1500, )"
                       R"("blocks_per_device": [ 3000000, 3000000 ], "reason": null)") &&
                  Contains(R"("host_to_device": 4000, "device_to_host": 4000, )"
-                          R"("between_devices": 5996000)"));
+                          R"("between_devices": 5996001)"));
 }
 
 TEST_CASE("a device backs only the pages that it touches") {

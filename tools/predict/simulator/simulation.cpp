@@ -162,10 +162,20 @@ private:
   void call_driver(Moment& thread, Task task) {
     const Operation& operation = *task.operation;
     const bool is_fence = operation.kind == Kind::mark || operation.kind == Kind::await;
-    if (place_of(operation.queue) != host_place)
-      history_.spend(thread, is_fence ? job_.fence_seconds : job_.submit_seconds,
-                     task.cause(Activity::submission));
-    task.ready = thread;
+    const int place = place_of(operation.queue);
+    const Cause cause = task.cause(Activity::submission);
+    Moment* caller = &thread;
+    // Where a process has several GPUs, each has a thread that makes its driver calls. Handing one
+    // over is taken to be as slow as a fence, for a thread that had nothing to do.
+    if (place != host_place && job_.has_gpus && std::min(job_.devices, job_.devices_per_node) > 1) {
+      Moment handed_over = thread;
+      history_.spend(handed_over, job_.fence_seconds, cause);
+      caller = &submitters_[place];
+      caller->follow(handed_over);
+    }
+    if (place != host_place)
+      history_.spend(*caller, is_fence ? job_.fence_seconds : job_.submit_seconds, cause);
+    task.ready = *caller;
     give(queues_[operation.queue], task, &Simulation::run_in_queue);
   }
 
@@ -346,6 +356,7 @@ private:
   Moment host_;
   bool counts_ = true;
   std::vector<Node> nodes_;
+  std::map<int, Moment> submitters_; ///< By device.
   std::set<int> nodes_with_commands_;
   std::map<int, Worker> queues_;
   std::unordered_map<std::uint64_t, Arrivals> parcels_;

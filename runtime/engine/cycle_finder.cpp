@@ -1,0 +1,145 @@
+#include "runtime/engine/cycle_finder.h"
+
+#include "runtime/scheduling/cycle_policy.h"
+#include "runtime/scheduling/task_placement.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+/// A search takes about this long for each step and device.
+constexpr double search_seconds_per_part = 15e-6;
+/// A search waits until the launches since the last have taken longer than it will. That factor
+/// doubles with each one, so a program whose cycle keeps changing spends a small share on them.
+constexpr unsigned max_doublings = 6;
+/// Laps to come, for a cycle that has only just closed. Few programs repeat a step only twice.
+constexpr double min_expected_laps = 4;
+
+} // namespace
+
+void CycleFinder::add(Step step) {
+  if (steps_.size() == max_steps) steps_.pop_front();
+  step.waits = scheduler_.waits();
+  steps_.push_back(std::move(step));
+  ++count_;
+}
+
+void CycleFinder::note_launch(const std::shared_ptr<LaunchCase>& launch, const Verdict& verdict) {
+  if (!is_on_) return;
+  add({launch});
+  LaunchCase::History& history = launch->history;
+  history.last_step = count_;
+  ++history.runs;
+  if (!launch->is_pinned() || history.pinned_version != verdict.habit->version())
+    last_unsettled_ = count_;
+  // No layout makes a launch much shorter than the few driver calls that it needs.
+  const double seconds = std::max(verdict.whole_seconds, verdict.estimate.over(1));
+  seconds_at_stake_ += std::max(0.0, seconds - unmeasured_slowdown * min_task_seconds);
+}
+
+void CycleFinder::note_gather() {
+  if (is_on_) add({});
+}
+
+void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocation& source,
+                            const BoxCopy& box) {
+  if (!is_on_) return;
+  const auto tracked = [](const SharedAllocation& end) {
+    return end && end->tracker ? end : nullptr;
+  };
+  if (tracked(target) || tracked(source))
+    add({.is_copy = true,
+         .is_fill = !source,
+         .target = tracked(target),
+         .source = tracked(source),
+         .box = box});
+}
+
+void CycleFinder::before_launch(LaunchCase& launch) {
+  const std::uint64_t last_step = launch.history.last_step;
+  if (!is_on_ || last_step == 0) return;
+  const std::size_t length = count_ - last_step + 1;
+  if (length > steps_.size()) return;
+  const bool is_due =
+      last_unsettled_ >= last_step || length > searched_length_ ||
+      (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
+  const double cost = search_seconds_per_part * length * scheduler_.machine().size();
+  if (is_due && seconds_at_stake_ >= cost * (1U << std::min(searches_, max_doublings)))
+    search(length);
+}
+
+std::optional<Cycle> CycleFinder::describe(std::size_t length, std::vector<LaunchCase*>& launches) {
+  Cycle cycle;
+  std::map<const Allocation*, unsigned> arrays;
+  bool is_current = true;
+  const auto array_of = [&](const SharedAllocation& allocation) -> std::optional<unsigned> {
+    if (!allocation) return std::nullopt;
+    is_current &= !allocation->freed;
+    const auto [entry, is_new] = arrays.try_emplace(allocation.get(), arrays.size());
+    if (is_new && is_current) memory_.scatter(allocation);
+    if (is_new) cycle.arrays.push_back({allocation->tracker, allocation->bounds.padded});
+    return entry->second;
+  };
+
+  for (std::size_t index = steps_.size() - length; index < steps_.size(); ++index) {
+    const Step& step = steps_[index];
+    // The first step is about to run again, after whatever has happened since the last.
+    const bool follows_wait = cycle.steps.empty() ? scheduler_.waits() != steps_.back().waits
+                                                  : step.waits != steps_[index - 1].waits;
+    if (step.is_copy) {
+      cycle.steps.push_back(
+          {Cycle::Copy{array_of(step.source), array_of(step.target), step.box, step.is_fill},
+           follows_wait});
+    } else if (!step.launch) {
+      cycle.steps.push_back({Cycle::Gather{}, follows_wait});
+    } else {
+      const unsigned number = std::ranges::find(launches, step.launch.get()) - launches.begin();
+      cycle.steps.push_back({Cycle::Run{number}, follows_wait});
+      if (number < launches.size()) continue;
+      launches.push_back(step.launch.get());
+      std::optional<Cycle::Launch> launch = step.launch->as_part_of_cycle();
+      if (!launch) return std::nullopt;
+      for (const SharedAllocation& allocation : step.launch->allocations())
+        launch->arrays.push_back(*array_of(allocation));
+      cycle.launches.push_back(std::move(*launch));
+    }
+  }
+  return is_current ? std::optional(std::move(cycle)) : std::nullopt;
+}
+
+void CycleFinder::search(std::size_t length) {
+  ++searches_;
+  seconds_at_stake_ = 0;
+  last_unsettled_ = 0;
+  searched_length_ = length;
+  postponed_until_.reset();
+  std::vector<LaunchCase*> launches;
+  const std::optional<Cycle> cycle = describe(length, launches);
+  if (!cycle) return;
+
+  // Launches that are decided one by one adapt to unequal devices, and to data that does not fit.
+  const Machine& machine = scheduler_.machine();
+  const Offset live_bytes = memory_.device_bytes_in_use();
+  const auto sees_unequal_devices = [](const Cycle::Launch& of) {
+    return of.habit->devices_differ();
+  };
+  if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
+      std::ranges::any_of(cycle->launches, sees_unequal_devices)) {
+    for (LaunchCase* launch : launches) launch->pin(std::nullopt);
+    return;
+  }
+
+  const std::uint64_t laps = launches.front()->history.runs;
+  const CycleChoice choice =
+      choose_for_cycle(machine, *cycle, std::max<double>(min_expected_laps, laps), live_bytes);
+  log(Topic::partitions, "a cycle of {} steps is expected to take {:.3g} s a lap{}", length,
+      choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    launches[i]->pin(choice.assignments[i]);
+    launches[i]->history.pinned_version = cycle->launches[i].habit->version();
+  }
+  if (choice.is_postponed) postponed_until_ = count_ + laps * length;
+}
+
+} // namespace mekong
