@@ -42,6 +42,8 @@ add_library(mekong_core STATIC
   scheduling/scheduler.cpp
   scheduling/task_placement.cpp
   devices/discovery.cpp
+  devices/library_kernel.cpp
+  devices/library_modules.cpp
   devices/queue.cpp
   insight/distribution.cpp
   insight/findings.cpp

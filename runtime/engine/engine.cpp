@@ -132,6 +132,8 @@ bool Engine::is_idle(cudaStream_t handle) {
 
 Streams& Engine::streams() { return parts_->streams; }
 
+std::size_t Engine::device_count() const { return parts_->devices.size(); }
+
 Interop* Engine::interop() const { return parts_->devices.front()->interop(); }
 
 Frontier Engine::all_work() {

@@ -43,6 +43,7 @@ public:
   /// See `VirtualDevice`.
   const DeviceTraits& traits();
   std::size_t free_bytes();
+  std::size_t device_count() const;
   /// Null unless the home device is a GPU of this process.
   Interop* interop() const;
   /// Waits for all work.

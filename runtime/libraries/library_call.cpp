@@ -12,7 +12,6 @@
 namespace mekong::libraries {
 namespace {
 
-/// The libraries call each other, and so these wrappers, with streams that are real already.
 thread_local unsigned depth = 0;
 
 bool find(Entry& entry) {
@@ -39,13 +38,23 @@ void with_streams(const std::function<void(StreamsByHandle&)>& action) {
 
 } // namespace
 
-bool call(Entry& entry, void (*body)(void*), void* context) {
+Setting setting() {
+  Setting found = Setting::no_gpu;
+  mekongLibrarySetting(&found);
+  return found;
+}
+
+InsideLibrary::InsideLibrary() { ++depth; }
+InsideLibrary::~InsideLibrary() { --depth; }
+bool InsideLibrary::is_so() { return depth > 0; }
+
+bool call(Entry& entry, Reach reach, void (*body)(void*), void* context) {
   if (!find(entry)) return false;
   bool ran = true;
   if (depth++ > 0)
     body(context);
   else
-    ran = mekongCallLibrary(entry.name, body, context) == cudaSuccess;
+    ran = mekongCallLibrary(entry.name, reach, body, context) == cudaSuccess;
   --depth;
   return ran;
 }

@@ -1,16 +1,43 @@
-// What the generated wrappers of cuBLAS and its kin are made of. Those libraries use the GPU
-// through its driver, behind the runtime's back, so each call into them runs like a kernel that may
+// Calls into the real cuBLAS and its kin. Those libraries use the GPU through its driver, behind
+// the runtime's back, so a call without a descriptor (see descriptor.h) runs like a kernel that may
 // reach any memory: on the home device, where everything is current first and is held alone after.
 #pragma once
 
 #include <driver_types.h>
 
 #include <cstdint>
-
-/// Runs `call(context)` in that way. In libmekong.
-extern "C" cudaError_t mekongCallLibrary(const char* name, void (*call)(void*), void* context);
+#include <type_traits>
 
 namespace mekong::libraries {
+
+/// Whether the first device is a GPU of this process, on which the real libraries can run.
+enum class Setting { no_gpu, one_gpu, gpu_and_more };
+/// Calls that only make or change a handle reach none of the program's memory.
+enum class Reach { any_memory, no_memory };
+
+} // namespace mekong::libraries
+
+// These are in libmekong.
+extern "C" {
+cudaError_t mekongLibrarySetting(mekong::libraries::Setting* setting);
+cudaError_t mekongCallLibrary(const char* name, mekong::libraries::Reach reach, void (*call)(void*),
+                              void* context);
+}
+
+namespace mekong::libraries {
+
+/// `no_gpu` too if the runtime cannot start, which the first launch then reports.
+Setting setting();
+
+/// While one exists, the thread's calls go straight to the real library, with the driver's streams.
+/// The libraries call each other, and so these wrappers.
+class InsideLibrary {
+public:
+  InsideLibrary();
+  ~InsideLibrary();
+  InsideLibrary(const InsideLibrary&) = delete;
+  static bool is_so();
+};
 
 /// One function of a real library.
 struct Entry {
@@ -20,11 +47,23 @@ struct Entry {
 };
 
 /// Finds the function, and runs `body(context)` as a library call. False if that was refused.
-bool call(Entry& entry, void (*body)(void*), void* context);
+bool call(Entry& entry, Reach reach, void (*body)(void*), void* context);
 
 template <class Body>
-bool call(Entry& entry, Body body) {
-  return call(entry, [](void* context) { (*static_cast<Body*>(context))(); }, &body);
+bool call(Entry& entry, Body body, Reach reach = Reach::any_memory) {
+  return call(entry, reach, [](void* context) { (*static_cast<Body*>(context))(); }, &body);
+}
+
+/// Calls the real function that has the type of `Wrapper`, or returns `refusal`.
+template <auto& Wrapper, class Status, class... Arguments>
+Status call_real(const char* name, const char* library, Reach reach, Status refusal,
+                 Arguments... arguments) {
+  static Entry entry{name, library};
+  Status status = refusal;
+  call(
+      entry, [&] { status = reinterpret_cast<decltype(&Wrapper)>(entry.function)(arguments...); },
+      reach);
+  return status;
 }
 
 /// For a refused function that has no status to return.

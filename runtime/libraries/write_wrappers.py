@@ -2,6 +2,7 @@
 """Usage: write_wrappers.py COMPILER INCLUDE_FOLDER OUTPUT
 
 Writes a wrapper for each function that the toolkit's library headers declare. See library_call.h.
+They are weak, so that the functions with descriptors replace them.
 """
 import re
 import subprocess
@@ -90,7 +91,7 @@ def wrapper(function: Function) -> str:
             lines += [f"{verb}_stream((std::uintptr_t){parameters[0].name}, {parameters[1].name});"]
         lines += ["return outcome;"]
     body = "".join(f"  {line}\n" for line in lines)
-    return f'extern "C" {result} {name}({declared}) {{\n{body}}}\n'
+    return f'extern "C" [[gnu::weak]] {result} {name}({declared}) {{\n{body}}}\n'
 
 
 def main() -> None:

@@ -71,7 +71,9 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   // If all parts fetched from the same device first, they would share its link and idle the others.
   std::ranges::sort(plan.transfers, {}, [](const Transfer& transfer) {
     const auto& [from, to, boxes] = transfer;
-    return std::tuple(device_index(from.place) - device_index(to.place), to.allocation, to.place);
+    const std::size_t distance =
+        from.place == Place::host ? 0 : device_index(from.place) - device_index(to.place);
+    return std::tuple(distance, to.allocation, to.place);
   });
   return plan;
 }

@@ -64,11 +64,15 @@ std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& uploa
       devices = std::min(devices, known->second);
   }
   if (devices == 1) return {{upload, usage.first_device}};
-  // Waiting on the host takes a second copy, which costs more than mending a wrong guess within a
-  // machine does. Between ranks, unequal devices or full ones, it costs less.
-  if (machine[device_place(machine.size() - 1)].rank != 0 || machine.kind_count() > 1 ||
-      payload.size() / devices > machine[Place::home].capacity / 2)
-    return {{upload, Place::host}};
+  // Waiting on the host takes a second copy, which costs more than mending a wrong guess does among
+  // devices that share the host's memory, or among equal GPUs of one machine that have room.
+  const DeviceProfile &first = machine[Place::home],
+                      &last = machine[device_place(machine.size() - 1)];
+  const bool mends_cheaply = first.uses_host_cores
+                                 ? last.uses_host_cores
+                                 : first.is_gpu && last.rank == 0 && machine.kind_count() == 1 &&
+                                       2 * payload.size() / devices <= first.capacity;
+  if (!mends_cheaply) return {{upload, Place::host}};
   return in_bands(upload, payload, devices, usage.borders);
 }
 

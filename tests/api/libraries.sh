@@ -1,17 +1,18 @@
 #!/usr/bin/env bash
-# cuBLAS works on GPUs, and is refused by name elsewhere. $3 is the folder of the stand-in driver.
+# A call without a descriptor works on GPUs, and is refused by name elsewhere.
+# $3 is the folder of the stand-in driver.
 # shellcheck source=tests/driver/common.sh
 source "$(dirname "$0")/../driver/common.sh"
 [[ -f $toolkit/include/cublas_v2.h ]] || exit 77
 
-quietly mekc -shared -Xcompiler -fPIC "$root/tests/stand_in/cublas.cpp" -o libcublas.so
+quietly mekc -std=c++20 -shared -Xcompiler -fPIC "$root/tests/stand_in/cublas.cpp" -o libcublas.so
 quietly mekc -c "$root/tests/api/uses_cublas.cu" -o app.o
 quietly mekc app.o -L. -lcublas -o app
 cp libcublas.so libdisguised.so
 quietly mekc app.o -L. -ldisguised -o unwrapped
 
 export LD_LIBRARY_PATH=$PWD
-refuses 'cublasCreate_v2 is not supported on this device \(CPU' ./app
+refuses 'cublasCcopy_v2 is not supported on this device \(CPU' ./app
 
 export LD_LIBRARY_PATH=$PWD:$3 MEDEVICES=gpu STAND_IN_GPUS=4
 runs_split ./app

@@ -15,7 +15,7 @@ int main() {
   for (const int first : {1, 500}) {
     count_from<<<blocks, threads, 0, stream>>>(a, first);
     count_from<<<blocks, threads, 0, stream>>>(b, -1);
-    CHECK(cublasDcopy(handle, n / 2, reinterpret_cast<double*>(a), 1, reinterpret_cast<double*>(b),
+    CHECK(cublasCcopy(handle, n / 2, reinterpret_cast<cuComplex*>(a), 1, reinterpret_cast<cuComplex*>(b),
                       1) == CUBLAS_STATUS_SUCCESS);
     mirror_add<<<blocks, threads, 0, stream>>>(c, b, 0);
     CHECK_CUDA(cudaStreamSynchronize(stream));

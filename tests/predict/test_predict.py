@@ -103,10 +103,10 @@ class Predict(unittest.TestCase):
         one_by_one = STEPS * 15 * 4 * 65536 / 5e4
         self.assertLess(self.case("spread", 16, machine=CLUSTER)["seconds"], 0.6 * one_by_one)
 
-    def test_one_thread_submits_for_all_devices_of_a_node(self):
+    def test_each_gpu_has_a_thread_that_submits_for_it(self):
         machine = MACHINE.replace("submit_seconds = 0", "submit_seconds = 10")
         point = self.case("twice", 4, machine=machine, count=1024)
-        self.assert_near(point["seconds"], STEPS * 4 * 10)
+        self.assert_near(point["seconds"], STEPS * 10)
         self.assert_limit(point, "submission", "twice")
 
     def test_other_nodes_repeat_a_plan_in_the_same_time_without_commands(self):

@@ -4,6 +4,13 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 file(GLOB sources CONFIGURE_DEPENDS */*.cu ${PROJECT_SOURCE_DIR}/samples/*.cu)
 
+# Programs in libraries/ are named after the library whose descriptors they test.
+foreach(library cublas cufft)
+  if(NOT library IN_LIST MEKC_DESCRIBED_LIBRARIES)
+    list(FILTER sources EXCLUDE REGEX "/libraries/${library}")
+  endif()
+endforeach()
+
 set(programs)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE ".*/([^/]+/[^/]+)\\.cu$" "\\1" program ${source})
@@ -72,7 +79,7 @@ function(add_stand_in_environment topology seed)
   set(island_of_peers 8)
   set(island_of_staged 1)
   add_environment(stand-in-${topology}-${seed}
-    ONLY "^(samples|regular|irregular|hazards|merging|soundness)/"
+    ONLY "^(samples|regular|irregular|hazards|merging|soundness|libraries)/"
     OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
             --env STAND_IN_GPUS={n} --env STAND_IN_ISLAND=${island_of_${topology}}
             --env STAND_IN_SEED=${seed} --env STAND_IN_PAGE=65536 --counts ${ARGN})

@@ -150,7 +150,7 @@ TEST_CASE("random programs give the same bytes in less memory than they need") {
 TEST_CASE("whole launches on parts of an array run side by side, in the right order") {
   const unsigned seed = GENERATE(range(0U, 6U));
   CAPTURE(seed);
-  Mirror machine(2 + seed % 3, {}, 1200000);
+  Mirror machine(2 + seed % 3, {}, 4000000);
   Random random(seed);
   machine.upload(0, random);
   for (int step = 0; step < 300; ++step) {

@@ -288,7 +288,9 @@ TEST_CASE("an upload lands where its array was last used") {
   const Machine gpus(std::vector(2, DeviceProfile{.is_gpu = true}), 2, links);
   const ByteRange payload{512, 512 + (4 << 20)};
   const BoxCopy upload{{1000, 4096}, {0, 1000}, {512, 1024}};
+  const Machine roomy(std::vector(2, DeviceProfile{.capacity = 1 << 30, .is_gpu = true}), 2, links);
   CHECK(guess_landings(gpus, upload, payload, {}).at(0).place == Place::host);
+  CHECK(guess_landings(roomy, upload, payload, {}).at(1).place == right);
   CHECK(guess_landings(gpus, upload, payload, {.first_device = right, .devices = 1}).at(0).place ==
         right);
   const std::vector<Landing> bands =

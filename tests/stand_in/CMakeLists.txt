@@ -17,13 +17,19 @@ set_target_properties(stand_in_driver PROPERTIES
 precompile_standard_headers(stand_in_driver)
 include(${CMAKE_CURRENT_SOURCE_DIR}/ptx/sources.cmake OPTIONAL)
 
-# The real cuBLAS cannot run on this driver.
-if(EXISTS ${MEKC_CUDA_ROOT}/include/cublas_v2.h)
-  add_library(stand_in_cublas SHARED cublas.cpp)
-  target_link_libraries(stand_in_cublas PRIVATE cuda_headers ${CMAKE_DL_LIBS})
-  target_link_options(stand_in_cublas PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cublas.map)
-  set_target_properties(stand_in_cublas PROPERTIES
-    OUTPUT_NAME cublas SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_dependencies(stand_in_driver stand_in_cublas)
-endif()
+# The real libraries cannot run on this driver.
+function(add_stand_in_library name version)
+  if(NOT EXISTS ${MEKC_CUDA_ROOT}/include/${name}.h)
+    return()
+  endif()
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "lib${name}.so.${version} { global: ${name}*; local: *; };")
+  add_library(stand_in_${name} SHARED ${name}.cpp)
+  target_link_libraries(stand_in_${name} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+  target_link_options(stand_in_${name} PRIVATE LINKER:--version-script=${script})
+  set_target_properties(stand_in_${name} PROPERTIES
+    OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(stand_in_driver stand_in_${name})
+endfunction()
+add_stand_in_library(cublas 13)
+add_stand_in_library(cufft 12)

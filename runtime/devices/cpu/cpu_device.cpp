@@ -3,6 +3,7 @@
 #include "runtime/cpu_image/sampler.h"
 #include "runtime/devices/cpu/cpu_function.h"
 #include "runtime/devices/cpu/cpu_queue.h"
+#include "runtime/devices/library_modules.h"
 #include "runtime/support/error.h"
 
 #include <malloc.h>
@@ -139,6 +140,7 @@ public:
   void free_host(void* memory) override { std::free(memory); }
 
   std::unique_ptr<Module> load(const CodeImage& image) override {
+    if (holds_library_kernels(image)) return load_library_kernels();
     if (image.cpu_image.empty())
       throw Error(cudaErrorNoKernelImageForDevice,
                   "its object file has no code for CPU devices; compile it with mekc");

@@ -3,6 +3,7 @@
 #include "runtime/devices/gpu/gpu_module.h"
 #include "runtime/devices/gpu/gpu_texture.h"
 #include "runtime/devices/gpu/nominal_speed.h"
+#include "runtime/devices/library_modules.h"
 
 namespace mekong::gpu {
 namespace {
@@ -107,6 +108,7 @@ void GpuDevice::unregister_host(void* memory) {
 }
 
 std::unique_ptr<Module> GpuDevice::load(const CodeImage& image) {
+  if (holds_library_kernels(image)) return load_library_kernels();
   if (image.fatbin.empty())
     throw Error(cudaErrorNoKernelImageForDevice, "its object file has no code for GPUs");
   return std::make_unique<GpuModule>(gpu_, image.fatbin.data());

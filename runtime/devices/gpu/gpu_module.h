@@ -6,7 +6,16 @@
 
 namespace mekong::gpu {
 
-class GpuFunction final : public Function {
+/// What a GPU's queue can launch: a kernel, or a library's function that stands for one.
+class Launchable : public Function {
+public:
+  /// Throws if a cooperative launch has more blocks than the GPU holds at once.
+  virtual void check_residency(const GridLaunch&) const {}
+  /// The stream's context is current.
+  virtual void launch(const GridLaunch& launch, CUstream stream) const = 0;
+};
+
+class GpuFunction final : public Launchable {
 public:
   /// The GPU's context is current.
   GpuFunction(const Gpu& gpu, CUfunction handle);
@@ -15,10 +24,8 @@ public:
   void set_attribute(cudaFuncAttribute attribute, int value) const override;
   std::optional<unsigned> resident_blocks(unsigned threads,
                                           std::size_t dynamic_shared_bytes) const override;
-  /// Throws if a cooperative launch has more blocks than the GPU holds at once.
-  void check_residency(const GridLaunch& launch) const;
-  /// The stream's context is current.
-  void launch(const GridLaunch& launch, CUstream stream) const;
+  void check_residency(const GridLaunch& launch) const override;
+  void launch(const GridLaunch& launch, CUstream stream) const override;
 
 private:
   int attribute(CUfunction_attribute attribute) const;

@@ -14,8 +14,8 @@ constexpr std::size_t calls_per_batch = 192, batches_in_driver = 4;
 /// A staged piece may need a wait, a copy and a record in each of two streams.
 constexpr std::size_t calls_per_staged_piece = 3;
 
-const GpuFunction& function_of(const GridLaunch& launch) {
-  return *static_cast<const GpuFunction*>(launch.function);
+const Launchable& function_of(const GridLaunch& launch) {
+  return *static_cast<const Launchable*>(launch.function);
 }
 
 GpuQueue& queue_of(Fence fence) { return *static_cast<GpuQueue*>(fence.queue); }

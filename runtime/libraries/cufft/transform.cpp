@@ -1,0 +1,165 @@
+#include "runtime/libraries/cufft/transform.h"
+
+#include <kissfft/kissfft.hh>
+
+#include <cmath>
+#include <map>
+#include <mutex>
+
+MEKONG_DESCRIPTOR(cufftExecSingle, mekong::libraries::Transform<float>);
+MEKONG_DESCRIPTOR(cufftExecDouble, mekong::libraries::Transform<double>);
+
+namespace mekong::libraries {
+namespace {
+
+using Complex = std::complex<double>;
+
+/// Transforms the lines of a dense array along one axis, whose elements are `stride` apart.
+void transform_lines(std::vector<Complex>& values, Index length, Index stride,
+                     const kissfft<double>& plan) {
+  if (length == 1) return;
+  std::vector<Complex> line(length);
+  for (Index outer = 0; outer < std::ssize(values); outer += length * stride)
+    for (Index first = outer; first < outer + stride; ++first) {
+      plan.transform(&values[first], line.data(), 0, 1, stride);
+      for (Index i = 0; i < length; ++i) values[first + i * stride] = line[i];
+    }
+}
+
+/// Calls `visit` with the offset of each element of one transform, and with its index in a dense
+/// array whose rows are `width` long.
+template <class Visit>
+void for_each_element(const Elements& elements, Index transform, Index width, Visit visit) {
+  const auto [halves, x, y, z, batch] = elements.repeats;
+  for (Index k = 0; k < z.count; ++k)
+    for (Index j = 0; j < y.count; ++j)
+      for (Index i = 0; i < x.count; ++i)
+        visit(elements.first + transform * batch.stride + k * z.stride + j * y.stride +
+                  i * x.stride,
+              (k * y.count + j) * width + i);
+}
+
+/// A plan for this stream of the driver, which is made on first use.
+cufftResult plan_for(cudaStream_t stream, FftShape shape, int batch, cufftHandle& plan) {
+  static std::mutex mutex;
+  static auto* const plans =
+      new std::map<std::tuple<cudaStream_t, FftShape, int>, std::optional<cufftHandle>>;
+  std::unique_lock lock(mutex);
+  std::optional<cufftHandle>& known = (*plans)[{stream, shape, batch}];
+  lock.unlock();
+  if (!known) {
+    FftShape::Layout &in = shape.input, &out = shape.output;
+    cufftResult status =
+        cufftPlanMany(&plan, shape.rank, shape.sizes, shape.is_packed ? nullptr : in.embedding,
+                      in.stride, in.distance, shape.is_packed ? nullptr : out.embedding, out.stride,
+                      out.distance, shape.type, batch);
+    if (status == CUFFT_SUCCESS) status = cufftSetStream(plan, stream);
+    if (status != CUFFT_SUCCESS) return status;
+    known = plan;
+  }
+  plan = *known;
+  return CUFFT_SUCCESS;
+}
+
+} // namespace
+
+template <class T>
+Elements Transform<T>::part(unsigned array, const Partition& blocks) const {
+  const bool is_real = array == input ? shape.has_real_input() : shape.has_real_output();
+  const bool is_halved = !is_real && (shape.has_real_input() || shape.has_real_output());
+  const FftShape::Layout& layout = array == input ? shape.input : shape.output;
+  const Index halves = is_real ? 1 : 2;
+  Elements elements;
+  elements.repeats[0] = {halves, 1};
+  Index stride = halves * (shape.is_packed ? 1 : layout.stride);
+  for (int axis = 0; axis < shape.rank; ++axis) {
+    const int given = shape.rank - 1 - axis;
+    const Index size = shape.sizes[given], half = size / 2 + 1;
+    const Index count = axis == 0 && is_halved ? half : size;
+    elements.repeats[1 + axis] = {count, stride};
+    // In place, a row of real numbers is padded to the length of its transform.
+    const Index packed = axis == 0 && is_real && is_in_place ? 2 * half : count;
+    stride *= shape.is_packed ? packed : layout.embedding[given];
+  }
+  const Range transforms = batch.of(blocks, 0);
+  const Index distance = shape.is_packed ? stride : halves * layout.distance;
+  elements.first = transforms.first * distance;
+  elements.repeats[4] = {transforms.count, distance};
+  return elements;
+}
+
+template <class T>
+void Transform<T>::touch(const Partition& blocks, Touches& touches) const {
+  // cuFFT may use the input as a workspace, if the output is real or the layout was given.
+  if (shape.has_real_output() || (shape.has_real_input() && !shape.is_packed))
+    touches.updates(input, part(input, blocks));
+  else
+    touches.reads(input, part(input, blocks));
+  touches.overwrites(output, part(output, blocks));
+}
+
+template <class T>
+double Transform<T>::work(const Partition& blocks) const {
+  double points = 1;
+  for (int axis = 0; axis < shape.rank; ++axis) points *= shape.sizes[axis];
+  constexpr double operations_per_butterfly_end = 3;
+  return operations_per_butterfly_end * points * std::log2(points + 1) * batch.of(blocks, 0).count;
+}
+
+template <class T>
+void Transform<T>::run_on_cpu(const Partition& blocks) const {
+  const Elements from = part(input, blocks), to = part(output, blocks);
+  const Index width = shape.sizes[shape.rank - 1], rows = from.repeats[2].count,
+              slices = from.repeats[3].count;
+  const bool is_inverse = direction == CUFFT_INVERSE;
+  const kissfft<double> along_x(width, is_inverse), along_y(rows, is_inverse),
+      along_z(slices, is_inverse);
+  const T* const source = static_cast<const T*>(arrays[input]);
+  T* const target = static_cast<T*>(arrays[output]);
+  std::vector<Complex> values(width * rows * slices);
+  for (Index transform = 0; transform < batch.of(blocks, 0).count; ++transform) {
+    for_each_element(from, transform, width, [&](Index at, Index dense) {
+      values[dense] = {source[at], shape.has_real_input() ? 0 : source[at + 1]};
+    });
+    transform_lines(values, slices, width * rows, along_z);
+    transform_lines(values, rows, width, along_y);
+    // Each row of a real result has a spectrum that mirrors its first half.
+    for (Index row = 0; shape.has_real_output() && row < std::ssize(values); row += width)
+      for (Index i = width / 2 + 1; i < width; ++i)
+        values[row + i] = std::conj(values[row + width - i]);
+    transform_lines(values, width, 1, along_x);
+    for_each_element(to, transform, width, [&](Index at, Index dense) {
+      target[at] = static_cast<T>(values[dense].real());
+      if (!shape.has_real_output()) target[at + 1] = static_cast<T>(values[dense].imag());
+    });
+  }
+}
+
+template <class T>
+int Transform<T>::run_on_gpu(const Partition& blocks, cudaStream_t stream) const {
+  cufftHandle plan = 0;
+  if (const cufftResult status = plan_for(stream, shape, batch.of(blocks, 0).count, plan))
+    return status;
+  T* const from = static_cast<T*>(arrays[input]) + part(input, blocks).first;
+  T* const to = static_cast<T*>(arrays[output]) + part(output, blocks).first;
+  using Pair = std::conditional_t<std::is_same_v<T, float>, cufftComplex, cufftDoubleComplex>;
+  auto *const pairs_from = reinterpret_cast<Pair*>(from), *const pairs_to =
+                                                              reinterpret_cast<Pair*>(to);
+  if (shape.has_real_input()) return for_type<T>(cufftExecR2C, cufftExecD2Z)(plan, from, pairs_to);
+  if (shape.has_real_output()) return for_type<T>(cufftExecC2R, cufftExecZ2D)(plan, pairs_from, to);
+  return for_type<T>(cufftExecC2C, cufftExecZ2Z)(plan, pairs_from, pairs_to, direction);
+}
+
+template <class T>
+cudaError_t launch_transform(const FftShape& shape, int batch, void* input, void* output,
+                             int direction, cudaStream_t stream) {
+  // cuFFT wants real data aligned like complex data, so parts begin at even transforms.
+  return launch(Transform<T>{{input, output}, {batch, 2}, shape, direction, input == output},
+                stream);
+}
+
+template cudaError_t launch_transform<float>(const FftShape&, int, void*, void*, int, cudaStream_t);
+template cudaError_t launch_transform<double>(const FftShape&, int, void*, void*, int,
+                                              cudaStream_t);
+
+} // namespace mekong::libraries

@@ -1,0 +1,59 @@
+// What the stand-ins for cuBLAS and cuFFT share. Like the real libraries they know only the driver.
+// They fetch their operands through it, so it checks that those are mapped, and that work is
+// ordered.
+#pragma once
+
+#include <cudaTypedefs.h>
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+#include <vector>
+
+namespace stand_in {
+
+template <class Function, class... Arguments>
+void call_driver(const char* name, int version, Arguments... arguments) {
+  const auto find = reinterpret_cast<PFN_cuGetProcAddress_v12000>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2"));
+  void* function = nullptr;
+  find(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+  if (!function || reinterpret_cast<Function>(function)(arguments...) != CUDA_SUCCESS) std::abort();
+}
+
+inline CUcontext current_context() {
+  CUcontext context = nullptr;
+  call_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent", 4000, &context);
+  return context;
+}
+
+/// A handle or a plan.
+struct Binding {
+  CUcontext context = current_context();
+  CUstream stream = nullptr;
+
+  /// Copies `count` runs of `width` bytes, `pitch` apart, between the device and packed host
+  /// memory.
+  void copy(const void* device, void* host, std::size_t width, std::size_t count, std::size_t pitch,
+            bool uploads) const {
+    if (!context || context != current_context()) {
+      std::fputs("stand-in library: a handle is used in another context than its own\n", stderr);
+      std::abort();
+    }
+    if (pitch == width) width *= std::exchange(count, 1);
+    for (std::size_t run = 0; run < count && width > 0; ++run) {
+      const auto address = reinterpret_cast<CUdeviceptr>(device) + run * pitch;
+      void* const packed = static_cast<char*>(host) + run * width;
+      if (uploads)
+        call_driver<PFN_cuMemcpyHtoDAsync_v3020>("cuMemcpyHtoDAsync", 3020, address, packed, width,
+                                                 stream);
+      else
+        call_driver<PFN_cuMemcpyDtoHAsync_v3020>("cuMemcpyDtoHAsync", 3020, packed, address, width,
+                                                 stream);
+    }
+    call_driver<PFN_cuStreamSynchronize_v2000>("cuStreamSynchronize", 2000, stream);
+  }
+};
+
+} // namespace stand_in
