@@ -13,6 +13,8 @@ namespace {
 /// A fragmented allocation is consolidated in so many pieces, and its tracker may have about as
 /// many spans for each place before that begins.
 constexpr std::size_t pieces_of_allocation = 64;
+/// Uploading less than this twice is cheaper than a wrong guess at its layout.
+constexpr Offset min_spread_bytes = 1 << 20;
 
 } // namespace
 
@@ -86,13 +88,34 @@ std::optional<Place> Copier::consolidate_around(const SharedAllocation& allocati
       most = size;
     }
   const Division rewriting{.parts = {{.uses = {{bytes, bytes}}}}, .writes = {bytes}};
-  Plan plan = plan_launch(rewriting, {&owner, 1}, {&allocation->tracker, 1});
+  return rearrange(allocation, rewriting, {&owner, 1}) ? std::optional(owner) : std::nullopt;
+}
+
+void Copier::spread_upload(const SharedAllocation& allocation, const Box& box) {
+  const Region waiting = allocation->tracker->held_by(Place::host) & Region(box);
+  const ByteRange payload = allocation->bounds.payload;
+  const Offset count = std::ssize(allocation->replicas);
+  if (waiting.size() < min_spread_bytes || 2 * waiting.size() < payload.size()) return;
+  Division bands{.writes = {Region()}};
+  std::vector<Place> devices;
+  for (Offset band = 0; band < count; ++band) {
+    const auto border = [&](Offset at) { return payload.begin + payload.size() / count * at; };
+    const ByteRange bytes{border(band), band + 1 == count ? payload.end : border(band + 1)};
+    bands.parts.push_back({.uses = {{waiting & bytes}}});
+    devices.push_back(device_place(band));
+  }
+  rearrange(allocation, bands, devices);
+}
+
+bool Copier::rearrange(const SharedAllocation& allocation, const Division& division,
+                       std::span<const Place> devices) {
+  Plan plan = plan_launch(division, devices, {&allocation->tracker, 1});
   plan.launches.clear();
   plan.written = {Region()};
-  if (!pager_.try_prepare(plan, {&allocation, 1})) return std::nullopt;
+  if (!pager_.try_prepare(plan, {&allocation, 1})) return false;
   Frontier unordered;
   executor_.run(plan, {&allocation, 1}, {unordered, false});
-  return owner;
+  return true;
 }
 
 void Copier::copy(const Located& target, const Located& source, const Shape& shape,
@@ -104,6 +127,8 @@ void Copier::copy(const Located& target, const Located& source, const Shape& sha
   cycles_.note_copy(target.allocation, source.allocation, box);
   Allocation& written = *target.allocation;
   scheduler_.note_write(written.usage);
+  if (written.tracker && source.allocation->tracker && scheduler_.may_split())
+    spread_upload(source.allocation, {shape, source.layout});
   const std::optional<Place> owner =
       written.tracker ? consolidate_around(target.allocation, {shape, target.layout})
                       : std::nullopt;

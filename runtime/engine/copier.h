@@ -42,6 +42,12 @@ private:
   /// If many small writes have fragmented the tracker, gives the surroundings of this one to one
   /// device. Making it there then leaves the tracker as it is.
   std::optional<Place> consolidate_around(const SharedAllocation& allocation, const Box& box);
+  /// An upload that still waits on the host would travel once for the array and once for its copy.
+  /// So it goes to the devices first, in equal bands, as most kernels want it.
+  void spread_upload(const SharedAllocation& allocation, const Box& box);
+  /// Moves data as a launch with these footprints would. False if a device has no room.
+  bool rearrange(const SharedAllocation& allocation, const Division& division,
+                 std::span<const Place> devices);
   /// `landing` is where data from the host should go.
   void submit(const BoxCopy& box, const SharedAllocation& source, const SharedAllocation& target,
               Place landing, StreamOrder order);

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/interop.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace mekong {
@@ -131,12 +132,16 @@ Queue& Streams::enter(Stream& stream, bool may_block) {
   Queue* const shared = &home_.compute_queue();
   if (home_.traits().kind == DeviceKind::gpu) {
     if (!stream.queue) stream.queue = &take_queue(stream);
-  } else if (may_block && (!stream.queue || stream.queue == shared)) {
-    frontier(stream);
-    stream.queue = &take_queue(stream);
-  } else if (!stream.queue) {
-    // Kernels side by side would only compete for the same cores.
-    stream.queue = shared;
+  } else if (!stream.queue || stream.queue == shared) {
+    // Kernels side by side would only compete for the same cores, so streams share a queue as long
+    // as none holds it up.
+    const auto lies_elsewhere = [&](Fence fence) {
+      return fence.queue != shared && !fence.queue->reached(fence.ticket);
+    };
+    const bool parts =
+        may_block || (!queues_.empty() && std::ranges::any_of(stream.frontier, lies_elsewhere));
+    if (parts) frontier(stream);
+    stream.queue = parts ? &take_queue(stream) : shared;
   }
   stream.queue->await(stream.frontier);
   stream.frontier.clear();

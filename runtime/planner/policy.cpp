@@ -27,10 +27,13 @@ bool beats(const Candidate& inner, const Candidate& outer) {
 }
 
 /// Whether it moves so little, now and later, that no other cut is worth evaluating.
-bool is_good_enough(const Candidate& candidate) {
+bool is_good_enough(const Candidate& candidate, Trackers trackers) {
   constexpr Offset negligible_share = 32;
   const Division& division = *candidate.division;
-  return negligible_share * std::max(candidate.moved, division.replicated_bytes) <=
+  // What waits on the host has to move with any cut.
+  Offset avoidable = candidate.moved;
+  for (const SharedTracker& tracker : trackers) avoidable -= tracker->held_by(Place::host).size();
+  return negligible_share * std::max(avoidable, division.replicated_bytes) <=
          division.distinct_bytes;
 }
 
@@ -59,8 +62,8 @@ Candidates find_candidates(const Situation& situation) {
   Candidates found;
   const std::vector<Cut> cuts = possible_cuts(situation);
   for (const Cut& cut : cuts) {
-    if (found.disjoint &&
-        (cut.parts() < found.disjoint->cut.parts() || is_good_enough(*found.disjoint)))
+    if (found.disjoint && (cut.parts() < found.disjoint->cut.parts() ||
+                           is_good_enough(*found.disjoint, situation.trackers)))
       break;
     const Division& division = situation.division(cut);
     const bool merges = !division.contributions.empty();

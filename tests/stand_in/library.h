@@ -6,6 +6,7 @@
 #include <cudaTypedefs.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -42,16 +43,20 @@ struct Binding {
       std::abort();
     }
     if (pitch == width) width *= std::exchange(count, 1);
-    for (std::size_t run = 0; run < count && width > 0; ++run) {
-      const auto address = reinterpret_cast<CUdeviceptr>(device) + run * pitch;
-      void* const packed = static_cast<char*>(host) + run * width;
-      if (uploads)
-        call_driver<PFN_cuMemcpyHtoDAsync_v3020>("cuMemcpyHtoDAsync", 3020, address, packed, width,
-                                                 stream);
-      else
-        call_driver<PFN_cuMemcpyDtoHAsync_v3020>("cuMemcpyDtoHAsync", 3020, packed, address, width,
-                                                 stream);
-    }
+    for (std::size_t run = 0; run < count; ++run)
+      for (std::size_t done = 0, bytes = 0; done < width; done += bytes) {
+        const auto address = reinterpret_cast<CUdeviceptr>(device) + run * pitch + done;
+        void* const packed = static_cast<char*>(host) + run * width + done;
+        // Unlike a kernel, a copy must stay within one mapping.
+        constexpr std::size_t page = 4096;
+        bytes = std::min<std::size_t>(width - done, page - address % page);
+        if (uploads)
+          call_driver<PFN_cuMemcpyHtoDAsync_v3020>("cuMemcpyHtoDAsync", 3020, address, packed,
+                                                   bytes, stream);
+        else
+          call_driver<PFN_cuMemcpyDtoHAsync_v3020>("cuMemcpyDtoHAsync", 3020, packed, address,
+                                                   bytes, stream);
+      }
     call_driver<PFN_cuStreamSynchronize_v2000>("cuStreamSynchronize", 2000, stream);
   }
 };
