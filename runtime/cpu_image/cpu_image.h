@@ -71,6 +71,7 @@ public:
   static constexpr std::size_t workspace_bytes = 64;
   /// Set after a fault, since the other blocks might wait for the failed one for ever.
   std::atomic<bool> abandoned = false;
+  std::atomic<unsigned> host_threads = 0; ///< That have come to take blocks.
   /// How many are resident beyond what the program was promised.
   std::atomic<std::size_t> extra_warps = 0;
 

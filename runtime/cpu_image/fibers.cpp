@@ -91,7 +91,7 @@ void FiberScheduler::start_block(Block& block, std::uint64_t number) {
 void FiberScheduler::run() {
   while (!supply_.abandoned) {
     admit(residency_.blocks_to_admit(resident_.size(), spun_, thread_ended_));
-    if (resident_.empty()) return;
+    if (resident_.empty() && supply_.is_empty()) return;
     spun_ = thread_ended_ = false;
     for (Block* block : resident_) {
       run_block(*block);

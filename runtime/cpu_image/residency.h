@@ -25,14 +25,18 @@ public:
 private:
   using Clock = std::chrono::steady_clock;
 
+  void end_stall();
   /// Takes up to `count` blocks from what the whole launch may hold beyond the promise.
   std::size_t grant_extra_blocks(std::size_t count);
 
   BlockSupply& supply_;
   std::atomic<std::size_t>& known_need_;
   std::size_t warps_per_block_, promised_blocks_, capacity_;
-  unsigned stalled_passes_ = 0;
+  std::uint64_t stalled_passes_ = 0;
   Clock::time_point stall_start_;
+  std::chrono::nanoseconds processor_time_at_stall_{};
+  bool is_helper_; ///< Another host thread came first, and goes on while this one rests.
+  std::optional<Clock::time_point> rest_end_;
 };
 
 } // namespace mekong::cpu
