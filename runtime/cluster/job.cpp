@@ -194,6 +194,11 @@ void limit_failed_exit(int status, void*) {
 } // namespace
 
 void join(const Settings& settings) {
+  if (const char* const variable = foreign_launcher_variable();
+      variable && !settings.cluster.off && !uses_mpi_itself() && was_loaded_at_start())
+    end_job(text("{} shows a launcher whose ranks cannot be joined: use Open MPI's mpirun, or srun "
+                 "--mpi=pmix (with MECLUSTER=off, each rank runs the whole program on its own)",
+                 variable));
   const bool stays_apart = settings.cluster.off || !is_one_of_several_ranks() || uses_mpi_itself();
   if (settings.cluster.isolate && (stays_apart || !was_loaded_at_start()))
     end_job("MECLUSTER=isolate needs a second rank to hold the device, as in 'mpirun -np 2 ./app', "

@@ -49,6 +49,20 @@ bool is_one_of_several_ranks() {
   return ranks && std::strtol(ranks, nullptr, 10) > 1;
 }
 
+const char* foreign_launcher_variable() {
+  if (std::getenv("OMPI_COMM_WORLD_SIZE") || is_one_of_several_ranks()) return nullptr;
+  // Hydra, Cray's PALS, MVAPICH's own launcher, and Slurm's PMI plugins say how many ranks there
+  // are.
+  for (const char* name : {"PMI_SIZE", "PALS_LOCAL_SIZE", "MV2_COMM_WORLD_SIZE"})
+    if (const char* const size = std::getenv(name); size && std::strtol(size, nullptr, 10) > 1)
+      return name;
+  // Others only number them.
+  for (const char* name : {"PMI_RANK", "PMI_ID", "PALS_RANKID", "PMIX_RANK"})
+    if (const char* const rank = std::getenv(name); rank && std::strtol(rank, nullptr, 10) > 0)
+      return name;
+  return nullptr;
+}
+
 bool uses_mpi_itself() { return is_in_global_scope("MPI_Init"); }
 
 // Even with RTLD_GLOBAL, a library joins that scope only after its initialisers.

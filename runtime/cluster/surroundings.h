@@ -8,6 +8,8 @@ namespace mekong::cluster {
 
 /// Whether a launcher started it as one of several ranks.
 bool is_one_of_several_ranks();
+/// The variable which shows that a launcher has started several ranks that Open MPI cannot join.
+const char* foreign_launcher_variable();
 /// Whether the program is linked against MPI.
 bool uses_mpi_itself();
 /// False under `dlopen`, whose lock a rank that serves devices would hold for ever. It can tell

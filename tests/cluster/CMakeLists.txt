@@ -64,7 +64,7 @@ foreach(program scenarios routines)
   set_tests_properties(cluster/${program}:compile PROPERTIES
     FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endforeach()
-foreach(group Behaviour Traffic Routines Isolation Failures)
+foreach(group Behaviour Traffic Routines Isolation Launchers Failures)
   string(TOLOWER ${group} name)
   add_cluster_test(${name} "cluster/scenarios;${samples}"
     ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py

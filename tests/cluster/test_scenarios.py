@@ -279,6 +279,16 @@ class Isolation(Job):
         self.fails(self.start(PROGRAM, "compute", MECLUSTER="isolate"), "needs a second rank")
 
 
+class Launchers(Job):
+    def test_one_that_cannot_be_joined_ends_the_job(self):
+        for variable in "PMI_SIZE", "PALS_RANKID":
+            self.fails(self.start(PROGRAM, "compute", **{variable: "2"}), f"{variable} shows a")
+
+    def test_its_ranks_may_stay_apart(self):
+        self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", PMI_SIZE="2", MECLUSTER="off"))
+        self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", PMI_SIZE="1", PMI_RANK="0"))
+
+
 class Failures(Job):
     def working(self):
         script = 'echo $$ >rank$OMPI_COMM_WORLD_RANK; ulimit -c 0; exec "$0" work'
