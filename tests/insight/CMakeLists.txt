@@ -24,3 +24,5 @@ add_insight_test(pictures test_page.py Pictures)
 add_insight_test(bad_reports test_page.py BadReports)
 add_insight_test(browser test_page.py InBrowser)
 add_insight_test(tutorial test_tutorial.py Tutorial)
+
+add_script_test(insight/stored stored.sh)

@@ -7,7 +7,10 @@ endif()
 add_test(NAME predict/cases:compile COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/cases.cu -o cases)
 add_test(NAME predict/routines:compile
   COMMAND mekc ${PROJECT_SOURCE_DIR}/tests/cluster/routines.cu -o routines)
-set_tests_properties(predict/cases:compile predict/routines:compile PROPERTIES
+add_test(NAME predict/adi_diffusion:compile
+  COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/adi_diffusion.cu -o adi_diffusion)
+set_tests_properties(predict/cases:compile predict/routines:compile predict/adi_diffusion:compile
+  PROPERTIES
   FIXTURES_SETUP predict/cases ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 
 # These check their own results, which described devices must keep right.

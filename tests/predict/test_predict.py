@@ -166,6 +166,24 @@ class Predict(unittest.TestCase):
             self.assertRegex(run.stdout, r"\n +8 .* 168 MB\n(.*\n)*On 8 devices, \d+% of the time")
             self.assertEqual(len(ElementTree.parse(curve).findall("{*}circle")), 3)
 
+    def test_a_name_with_accents_needs_no_locale(self):
+        self.machine.write_text(MACHINE.replace('"slow"', '"très lente"'), encoding="utf-8")
+        ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+        table = subprocess.check_output(
+            [BUILD / "bin/mekc-predict", "-m", self.machine, "-d", "2", CASES, "twice", "256"],
+            env={**os.environ, **ascii_only}, text=True)
+        self.assertIn("s lente", table)
+
+    def test_a_cycle_changes_its_layout_only_around_the_sweep_across_it(self):
+        side, steps, devices = 512, 10, 8
+        output = subprocess.check_output(
+            [BUILD / "bin/mekc-predict", "-d", str(devices), "--skip-kernels", "--json",
+             CASES.with_name("adi_diffusion"), str(side), str(steps)],
+            env={**os.environ, "MESPLIT": "auto"})
+        moved = json.loads(output)["points"][-1]["bytes"]["between_devices"] / steps
+        all_to_all, halos = 8 * side ** 3 * (devices - 1) / devices, 16 * side ** 2 * (devices - 1)
+        self.assertAlmostEqual(moved / (2 * all_to_all + halos), 1, delta=0.02)
+
     def test_a_malformed_description_gets_its_file_and_line(self):
         for old, new, expected in [
                 ("version = 1", "version = 2\nnew = 1", "1: error: 'version' is 2"),

@@ -97,3 +97,6 @@ foreach(seed IN LISTS MEKC_STAND_IN_SEEDS)
   add_stand_in_environment(peers ${seed} 1 2 8)
   add_stand_in_environment(staged ${seed} 1 2 8)
 endforeach()
+
+# Batch systems often limit a job's addresses.
+add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000" --counts 1 4 --auto-counts 2)

@@ -16,7 +16,7 @@ namespace stand_in {
 
 template <class Function, class... Arguments>
 void call_driver(const char* name, int version, Arguments... arguments) {
-  const auto find = reinterpret_cast<PFN_cuGetProcAddress_v12000>(
+  static const auto find = reinterpret_cast<PFN_cuGetProcAddress_v12000>(
       dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2"));
   void* function = nullptr;
   find(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);

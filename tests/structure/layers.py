@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Usage: layers.py ROOT
 
-Folders depend one way only, and the runtime uses nothing of the compiler's.
+Each folder of the runtime uses only those that it may, all depend one way only, and
+the runtime uses nothing of the compiler's.
 """
 import graphlib
 import re
@@ -11,6 +12,27 @@ from pathlib import Path
 PRODUCT = ["analysis", "cpugen", "mekc", "rewriter", "runtime", "tools"]
 NOT_FOR_THE_RUNTIME = {*PRODUCT, "clang", "isl", "llvm", "polylib", "simgrid", "gmp.h"}
 NOT_FOR_THE_PRODUCT = {"benchmarks", "samples", "tests", ".."}
+
+BASICS = {"include", "regions", "support"}
+# What each folder of the runtime may use, beside the basics.
+RUNTIME = {
+    "include": "", "regions": "", "support": "", "models": "", "cpu_image": "",
+    "planner": "models",
+    "devices": "cpu_image",
+    "libraries": "devices",
+    "cluster": "devices",
+    "insight": "devices planner",
+    "prediction": "cluster devices planner",
+    "scheduling": "devices planner prediction",
+    "engine": "cluster devices insight planner prediction scheduling",
+    "api": "cluster devices engine insight libraries prediction",
+}
+
+
+def is_allowed(user, used):
+    if not (user.startswith("runtime/") and used.startswith("runtime/")):
+        return True
+    return used.removeprefix("runtime/") in {*BASICS, *RUNTIME[user.split("/")[1]].split()}
 
 
 def folder_of(path):
@@ -30,7 +52,8 @@ def problems(includes):
             continue
         uses.setdefault(user, {})[used] = f"{file} includes {included}"
         beyond_the_runtime = used in NOT_FOR_THE_RUNTIME or used.startswith("tools/")
-        if used in NOT_FOR_THE_PRODUCT or (user.startswith("runtime/") and beyond_the_runtime):
+        if (used in NOT_FOR_THE_PRODUCT or not is_allowed(user, used)
+                or (user.startswith("runtime/") and beyond_the_runtime)):
             yield uses[user][used]
     try:
         graphlib.TopologicalSorter(uses).prepare()
@@ -47,7 +70,8 @@ def main():
                 for included in re.findall(r'^# *include [<"](.*?)[>"]', file.read_text(), re.M)]
     if found := list(problems(includes)):
         sys.exit("\n".join(found))
-    for mistake in [("runtime/regions/box.h", "runtime/engine/engine.h"),
+    for mistake in [("runtime/planner/plan.h", "runtime/devices/device.h"),
+                    ("runtime/regions/box.h", "runtime/engine/engine.h"),
                     ("runtime/engine/engine.h", "llvm/ADT/StringRef.h"),
                     ("analysis/model/model.h", "rewriter/rewrite.h")]:
         assert list(problems([*includes, mistake])), f"{mistake} went unnoticed"

@@ -1,5 +1,6 @@
 """The command line of mekc-predict."""
 import argparse
+import io
 import math
 import os
 import sys
@@ -96,6 +97,9 @@ def predict(options: argparse.Namespace, simulator: Path) -> None:
 
 
 def main(simulator: Path) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names are the user's, and the locale may have no way to write them.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         predict(read_options(), simulator)
     except Failure as problem:

@@ -27,14 +27,14 @@ def as_table(title: str, points: list[Point]) -> str:
                      *(with_prefix(moved[key], "B")
                        for key in ("host_to_device", "device_to_host", "between_devices"))])
     widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [title, "", *("  ".join(map(str.rjust, row, widths)) for row in rows), ""]
-    lines += [f"On {point.result.devices} devices, {point.limit.share:.0%} of the time is lost to "
-              f"{point.limit.description}." for point in points if point.limit]
-
+    lines = [title, ""]
     single = points[0].result.outcome
     if guessed := [kernel["name"] for kernel in single["kernels"] if kernel["is_guessed"]]:
-        lines.append("The arithmetic of these kernels is not known; see --kernel-time: "
-                     f"{', '.join(guessed)}.")
+        lines += ["The table rests on guesses, since the arithmetic of these kernels is not known; "
+                  f"see --kernel-time: {', '.join(guessed)}.", ""]
+    lines += [*("  ".join(map(str.rjust, row, widths)) for row in rows), ""]
+    lines += [f"On {point.result.devices} devices, {point.limit.share:.0%} of the time is lost to "
+              f"{point.limit.description}." for point in points if point.limit]
     lines.append("The program's own host code is not counted. It took "
                  f"{with_prefix(single['program_seconds'], 's')} here.")
     return "\n".join(lines)

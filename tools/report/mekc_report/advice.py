@@ -7,6 +7,7 @@ from itertools import zip_longest
 from mekc_report.report import Kernel, Layout, Report, Source, Traffic, grouped, volume
 from mekc_report.wording import counted, duration, percent, size
 
+SCALAR_BYTES = 64
 SHOWN_FIRST = 3
 # By the first pattern that is found in the reason why launches ran whole.
 WHOLE_REMEDIES = [
@@ -143,11 +144,14 @@ def exchanges(report: Report) -> Iterator[Finding]:
             busiest = sorted(layouts.get(key, []), key=lambda layout: -layout.fetched_bytes)
             yield explain_fetches(report, traffic, busiest[0] if busiest else None)
             continue
+        is_scalar = volume(traffic) <= SCALAR_BYTES * sum(item.transfers for item in traffic)
         yield Finding(
             delay_by(traffic),
             ["Several devices write ", Name(report.name_in(first)), " in ", Name(first.cause)],
             [f"Their changes were merged {counted(sum(item.transfers for item in traffic), 'time')}"
              f", which moved about {size(volume(traffic))}."],
+            "Each merge makes the devices wait for each other, however little it moves. Gather "
+            "several totals in one launch, or compute them less often." if is_scalar else
             "Merging compares every element that several devices may write. Derive the written "
             "index from the thread's, gather instead of scattering, or keep that array small.",
             first.source)
