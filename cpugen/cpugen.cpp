@@ -47,8 +47,11 @@ SmallVector<GlobalVariable*> export_variables(Module& module) {
     variable.setSection("");
     if (variable.isDeclaration()) continue;
     const bool is_vtable = variable.getName().starts_with("_ZT");
-    const bool named = variable.getAddressSpace() != shared_address_space && !is_vtable &&
-                       (variable.isExternallyInitialized() || !variable.hasLocalLinkage());
+    // A constant table in an inline function has linkage too, but is part of the code.
+    const bool is_table = variable.isConstant() && variable.hasLinkOnceLinkage();
+    const bool named =
+        variable.getAddressSpace() != shared_address_space && !is_vtable &&
+        (variable.isExternallyInitialized() || !(variable.hasLocalLinkage() || is_table));
     if (named) variables.push_back(&variable);
     // To LLVM, only an external variable can be changed by a call that it cannot see, as at a
     // barrier.

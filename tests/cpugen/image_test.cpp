@@ -62,6 +62,12 @@ constexpr const char* source = R"(
       if (threadIdx.x) __syncthreads(); else __nvvm_bar_warp_sync(~0u);
     }
 
+    inline __device__ int prime(int index) {
+      static const short primes[] = {2, 3, 5, 7, 11};
+      return primes[index];
+    }
+    extern "C" __global__ void look_up(int* out) { *out = prime(threadIdx.x); }
+
     __device__ void elsewhere();
     extern "C" __global__ void external() { elsewhere(); }
     extern "C" __global__ void unknown_instruction() { asm volatile("griddepcontrol.wait;"); }
@@ -129,6 +135,15 @@ TEST_CASE("the checker stops an access before it happens") {
   CHECK(checker.last.block[0] == 2);
   CHECK(checker.last.line == 3);
   CHECK(std::string(checker.last.file) == "kernel.cu");
+}
+
+TEST_CASE("the checker is not asked about a constant table in an inline function") {
+  struct OnlyWrites final : mekong::cpu::AccessChecker {
+    bool allows(const Event& event) override { return event.writes; }
+  } checker;
+  int last = 0;
+  CHECK_FALSE(launch(kernel("look_up"), {{1, 1, 1}, {5, 1, 1}, 0, nullptr, &checker}, &last));
+  CHECK(last == 11);
 }
 
 TEST_CASE("vector, partial, checked and portable code compute the same bits") {
