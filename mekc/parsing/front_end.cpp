@@ -69,6 +69,7 @@ protected:
     llvm::Module& module = *generator_->GetModule();
     for (llvm::Function& function : module)
       if (function.getName().contains(stored_twin_mark)) function.deleteBody();
+    if (!parameters_fit(module)) return;
     lower_builtin_variables(module);
     drop_clangs_assumptions(module);
     Findings findings;
@@ -87,6 +88,35 @@ protected:
   }
 
 private:
+  /// Reports each kernel that ptxas would refuse, before any time is spent on analysing it.
+  bool parameters_fit(const llvm::Module& module) const {
+    constexpr std::int64_t most_bytes = 32'764;
+    clang::DiagnosticsEngine& diagnostics = getCompilerInstance().getDiagnostics();
+    const clang::ASTContext& context = getCompilerInstance().getASTContext();
+    // Clang has already told the printer that the file is over.
+    clang::DiagnosticConsumer& printer = *diagnostics.getClient();
+    printer.BeginSourceFile(context.getLangOpts(), &getCompilerInstance().getPreprocessor());
+    for (const llvm::Function& function : module) {
+      if (function.getCallingConv() != llvm::CallingConv::PTX_Kernel) continue;
+      const auto* kernel = llvm::dyn_cast_or_null<clang::FunctionDecl>(
+          generator_->GetDeclForMangledName(function.getName()));
+      if (!kernel || function.isDeclaration()) continue;
+      clang::CharUnits bytes;
+      for (const clang::ParmVarDecl* parameter : kernel->parameters()) {
+        const clang::TypeInfoChars type = context.getTypeInfoInChars(parameter->getType());
+        bytes = bytes.alignTo(type.Align) + type.Width;
+      }
+      if (bytes.getQuantity() > most_bytes)
+        diagnostics.Report(kernel->getLocation(),
+                           diagnostics.getCustomDiagID(
+                               clang::DiagnosticsEngine::Error,
+                               "the parameters of %0 take %1 bytes, but a kernel may have only %2"))
+            << kernel << bytes.getQuantity() << most_bytes;
+    }
+    printer.EndSourceFile();
+    return !diagnostics.hasErrorOccurred();
+  }
+
   std::optional<analysis::UserFunction> describe_function(llvm::StringRef symbol) const {
     const auto* function =
         llvm::dyn_cast_or_null<clang::FunctionDecl>(generator_->GetDeclForMangledName(symbol));

@@ -14,6 +14,7 @@ refused "reference to __host__ function" 'int host();' '__host__ __device__ int 
 __global__ void k(int* out) { *out = both(); }'
 refused 'incomplete type' 'struct Never;' 'template <int> __device__ int f(Never* n) { return n->x; }
 __global__ void k() { f<1>(0); }'
+refused 'take 40000 bytes' "__global__ void k($(printf 'double*,%.0s' {1..4999}) double*) {}"
 
 # In relocatable code, only the functions that call the host are left out.
 printf '%s\n' 'int host() { return 1; }' '__host__ __device__ int both() { return host(); }' \
