@@ -18,7 +18,7 @@ const llvm::Value& without_bit_casts(const llvm::Value& value) {
   const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;
   if (callee && callee->getName().starts_with("__nv_") && callee->getName().contains("_as_"))
     return without_bit_casts(*call->getArgOperand(0));
-  return value;
+  return value; // NOLINT(bugprone-return-const-ref-from-parameter): no IR value is a temporary.
 }
 
 bool is_value_found(const llvm::Value& value, const llvm::AtomicCmpXchgInst& swap) {
