@@ -56,7 +56,7 @@ std::vector<VariableName> name_variables(const UserFiles& files, Kernel& kernel,
     else
       kernel.reject({Reason::unnamed_variable, kernel.where, buffer.name});
   }
-  if (kernel.placement() != mekong::Placement::home) return names;
+  if (kernel.has_footprints()) return names;
   kernel.buffers.clear();
   kernel.assumptions.clear();
   kernel.launch_values.clear();

@@ -88,7 +88,7 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
       define_table(out, "::mekong::Access", named("accesses_"), access_rows(kernel))};
 
   std::string footprint;
-  if (kernel.placement() != mekong::Placement::home) {
+  if (kernel.has_footprints()) {
     footprint = named("footprint_");
     out << footprint_function(kernel, footprint);
   }
