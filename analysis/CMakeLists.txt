@@ -30,6 +30,7 @@ add_library(mekc_analysis STATIC
   prepare/bit_fields.cpp
   prepare/pinned_loads.cpp
   prepare/prepare.cpp
+  prepare/saturating_loops.cpp
   prepare/unrolling.cpp
   remarks/culprits.cpp
   remarks/losses.cpp

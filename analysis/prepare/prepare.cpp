@@ -3,6 +3,7 @@
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/prepare/bit_fields.h"
 #include "analysis/prepare/pinned_loads.h"
+#include "analysis/prepare/saturating_loops.h"
 #include "analysis/prepare/unrolling.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -259,6 +260,7 @@ bool Preparer::prepare(llvm::Function& kernel) {
   hoist_invariants(kernel);
   pin_loads(kernel);
   passes_->run(kernel, "early-cse,lcssa");
+  break_saturating_loops(kernel);
   unpin_loads(kernel);
   return true;
 }
