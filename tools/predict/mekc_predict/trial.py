@@ -90,7 +90,7 @@ class Trial:
 
     def simulate(self, kernel_factors: dict[str, float]) -> Result:
         self.write_job(kernel_factors)
-        run = subprocess.run([self.setup.simulator, self.job, self.recording], text=True,
+        run = subprocess.run([self.setup.simulator, self.job, self.recording], encoding="utf-8",
                              capture_output=True)
         if run.returncode != 0:
             raise failure(f"the simulation of {self.devices} devices failed: {run.stderr.strip()}")
@@ -103,7 +103,7 @@ class Trial:
         for step in outcome["critical_path"]:
             key = step["activity"], step["kernel"]
             path[key] = path.get(key, 0) + step["seconds"]
-        report = json.loads(self.report.read_text()) if self.report.exists() else {}
+        report = json.loads(self.report.read_bytes()) if self.report.exists() else {}
         return Result(self.devices, path, outcome, report)
 
 
