@@ -84,14 +84,18 @@ HostInvolvement Dispatcher::copy(const MemoryOperand& to, const MemoryOperand& f
   const Located target = parts_.copier.locate(to, shape);
   log(Topic::operations, "copy {} bytes from {} to {}", shape.bytes(), from.pointer, to.pointer);
   const bool waits = is_held(stream);
+  const auto is_host_memory = [](const Located& end) {
+    return end.host != HostInvolvement::none && end.allocation->kind != MemoryKind::managed;
+  };
   const bool stages = may_stage && source.host == HostInvolvement::pageable &&
-                      target.host == HostInvolvement::none &&
-                      (waits || shape.bytes() <= UploadStage::small_bytes);
+                      !is_host_memory(target) && stage_.takes(shape.bytes(), waits);
   if (stages) source = parts_.copier.locate(stage_.keep(from, shape), shape);
   if (waits)
     defer(stream, [=, this](Stream& late) { copy_now(target, source, shape, late); });
   else
     copy_now(target, source, shape, stream);
+  // In CUDA, even an asynchronous copy within the host has finished when it returns.
+  if (is_host_memory(source) && is_host_memory(target)) return HostInvolvement::pageable;
   if (!stages) return std::max(source.host, target.host);
   stage_.release_after(parts_.streams.frontier(stream));
   return HostInvolvement::none;
@@ -142,6 +146,12 @@ void Dispatcher::call_host(std::function<void()> function, Stream& stream) {
 }
 
 SharedAllocation Dispatcher::allocate(std::size_t bytes, Stream* stream) {
+  if (stream)
+    if (const auto freed = deferred_frees_.extract({stream->options.id, bytes})) {
+      SharedAllocation reused = std::exchange(*freed.mapped(), nullptr);
+      fill({reinterpret_cast<void*>(reused->pointer())}, 0, {Offset(bytes)}, *stream);
+      return reused;
+    }
   if (!parts_.direct.is_on()) return parts_.pool.allocate(bytes);
   if (stream && is_held(*stream)) stream = nullptr;
   parts_.direct.adopt_allocations();
@@ -161,11 +171,19 @@ SharedAllocation Dispatcher::allocate(std::size_t bytes, Stream* stream) {
   return allocation;
 }
 
+void Dispatcher::defer_free(const SharedAllocation& allocation, Stream& stream) {
+  const auto slot = std::make_shared<SharedAllocation>(allocation);
+  const auto entry =
+      deferred_frees_.insert({{stream.options.id, allocation->bounds.payload.size()}, slot});
+  defer(stream, [this, slot, entry](Stream& late) {
+    if (!*slot) return;
+    deferred_frees_.erase(entry);
+    if (!(*slot)->is_retired) free(*slot, &late);
+  });
+}
+
 void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
-  if (stream && is_held(*stream))
-    return defer(*stream, [this, allocation](Stream& late) {
-      if (!allocation->is_retired) free(allocation, &late);
-    });
+  if (stream && is_held(*stream)) return defer_free(allocation, *stream);
   if (!stream && !held_.everything().reached()) {
     // Steps that have yet to run may use it, so it waits behind them all.
     Stream behind_all{.frontier = held_.everything()};

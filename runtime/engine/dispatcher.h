@@ -34,7 +34,7 @@ public:
 
   void launch(const LaunchRequest& request, Stream& stream);
   /// These return which of the host's memory the work still uses. With `may_stage`, that is not
-  /// the pageable source of a small upload, nor of any in a stream that is held.
+  /// the pageable source of a small upload, nor of most in a stream that is held.
   HostInvolvement copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,
                        Stream& stream, bool may_stage);
   HostInvolvement fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
@@ -51,12 +51,16 @@ public:
   /// there, and ordered against all work that has been submitted.
   void run_at_home(const char* name, const std::function<void()>& submit);
 
+  /// For a reset, after all work has finished or has been skipped.
+  void clear() { deferred_frees_.clear(); }
+
   /// Covers the work that is kept back, and all that it submits.
   Frontier held_work() const { return held_.everything(); }
 
 private:
   bool is_held(Stream& stream);
   void defer(Stream& stream, std::function<void(Stream&)> submit);
+  void defer_free(const SharedAllocation& allocation, Stream& stream);
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
   void copy_now(const Located& target, const Located& source, const Shape& shape, Stream& stream);
   void fill_now(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
@@ -66,6 +70,9 @@ private:
 
   Parts parts_;
   UploadStage stage_;
+  /// By stream and size. That stream may take the memory again at once, which empties its slot.
+  std::multimap<std::pair<unsigned long long, std::size_t>, std::shared_ptr<SharedAllocation>>
+      deferred_frees_;
   HeldWork held_;
 };
 

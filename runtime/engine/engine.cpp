@@ -125,7 +125,7 @@ bool Engine::reached(const Frontier& frontier) const {
 bool Engine::is_idle(cudaStream_t handle) {
   auto guard = lock();
   if (streams().are_shared()) return interop()->is_idle(streams().enter(streams().follow(handle)));
-  const Frontier work = streams().frontier(handle);
+  const Frontier work = streams().work_of(handle);
   guard.unlock();
   return reached(work);
 }
@@ -197,6 +197,7 @@ void Engine::reset() {
     AddressSpace& memory = parts_->memory;
     while (!memory.all().empty()) memory.free(*memory.all().begin()->second);
     streams().clear();
+    parts_->dispatcher.clear();
     for (const auto& device : parts_->devices) device->forget_fault();
     faults_.clear();
   }
@@ -310,8 +311,8 @@ void Engine::copy(const MemoryOperand& to, const MemoryOperand& from, const Shap
   const HostInvolvement host =
       parts_->dispatcher.copy(to, from, shape, stream, completion == Completion::asynchronous);
   // The program may reuse pageable memory as soon as even an asynchronous call returns.
-  if (host == HostInvolvement::none ||
-      (host == HostInvolvement::pinned && completion != Completion::synchronous))
+  if (host == HostInvolvement::none || completion == Completion::in_graph ||
+      (host == HostInvolvement::pinned && completion == Completion::asynchronous))
     return;
   const Frontier copied = streams().frontier(stream);
   guard.unlock();

@@ -18,7 +18,7 @@ struct RegisteredImage;
 enum class Completion {
   synchronous,
   asynchronous, ///< One of CUDA's `Async` calls.
-  in_graph,     ///< Likewise, but it reads pageable memory only when its turn comes.
+  in_graph,     ///< It never waits, and uses pageable memory only when its turn comes.
 };
 
 struct MemoryExtent {

@@ -207,8 +207,13 @@ CachedPlan& LaunchCase::plan_at_home(const Scheduler& scheduler) {
 }
 
 const Division& LaunchCase::whole(const LaunchRequest& request) {
-  launch_.arguments = request.arguments;
-  return division({}, !launch_.model);
+  if (whole_) return *whole_;
+  BoundLaunch launch = launch_;
+  launch.arguments = request.arguments;
+  launch.values = {};
+  const Partition all = whole_grid(launch.grid);
+  return whole_.emplace(launch.model ? divide(launch, {&all, 1})
+                                     : divide_blindly(launch, {&all, 1}, true));
 }
 
 ValueSource LaunchCase::values_from(ValueReader& reader, bool insists) {

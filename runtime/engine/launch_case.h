@@ -47,7 +47,7 @@ public:
   CachedPlan* plan(const LoadedKernel& kernel, const LaunchRequest& request,
                    const PlanningContext& context);
   CachedPlan& plan_at_home(const Scheduler& scheduler);
-  /// The footprint of the whole grid.
+  /// The footprint of the whole grid. It asks for no values, whose changes nobody may be noting.
   const Division& whole(const LaunchRequest& request);
   /// Backs its memory. False if that takes evictions.
   bool prepare(CachedPlan& cached, Pager& pager);
@@ -111,6 +111,7 @@ private:
   std::list<CachedPlan> plans_; ///< The most recently used first.
   std::size_t weight_ = 0;
 
+  std::optional<Division> whole_;
   std::unique_ptr<const KernelCall> kept_call_;
   std::vector<Place> able_devices_; ///< As of the latest choice, like `can_split_`.
   bool can_split_ = false;

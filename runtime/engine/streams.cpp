@@ -10,6 +10,7 @@ namespace {
 
 /// A longer frontier is worth the queries that find which of its fences have been reached.
 constexpr std::size_t few_fences = 32;
+constexpr std::size_t few_queues = 32;
 
 bool is_blocking(const Stream& stream) { return !(stream.options.flags & cudaStreamNonBlocking); }
 
@@ -104,6 +105,20 @@ Frontier& Streams::frontier(Stream& stream) {
   return stream.frontier;
 }
 
+Frontier Streams::work_of(cudaStream_t handle) {
+  Stream& target = stream(handle);
+  Frontier work = frontier(target);
+  work.add(common_);
+  if (&target != &legacy_) {
+    if (is_blocking(target)) work.add(frontier(legacy_));
+    return work;
+  }
+  if (orphaned_.size() > few_fences) orphaned_.drop_reached();
+  for (Stream* other : std::exchange(unjoined_, {})) orphaned_.add(frontier(*other));
+  work.add(orphaned_);
+  return work;
+}
+
 void Streams::await(Stream& stream, const Frontier& work) {
   stream.frontier.add(work);
   if (are_shared()) enter(stream);
@@ -114,6 +129,12 @@ Queue& Streams::take_queue(const Stream& stream) {
   if (!spare.empty() && spare.front().queue->reached(spare.front().ticket)) {
     Queue& queue = *spare.front().queue;
     spare.pop_front();
+    return queue;
+  }
+  // A busy queue delays its next stream, but each one of a CPU device has threads of its own.
+  if (!spare.empty() && !interop_ && queues_.size() >= few_queues) {
+    Queue& queue = *spare.back().queue;
+    spare.pop_back();
     return queue;
   }
   std::unique_ptr<Queue> opened = home_.open_queue(stream.options.priority, !is_blocking(stream));

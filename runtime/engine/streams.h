@@ -60,6 +60,8 @@ public:
   /// All of its work. Planned work is added to the result.
   Frontier& frontier(Stream& stream);
   Frontier& frontier(cudaStream_t handle) { return frontier(follow(handle)); }
+  /// What synchronising with it waits for. Unlike `follow`, it changes the order of no later work.
+  Frontier work_of(cudaStream_t handle);
   /// Makes it follow `work`, also for what other code submits to its queue.
   void await(Stream& stream, const Frontier& work);
 
@@ -100,7 +102,7 @@ private:
   std::unordered_map<cudaEvent_t, std::unique_ptr<Event>> events_;
   /// The blocking streams with work that the legacy stream does not follow yet.
   std::unordered_set<Stream*> unjoined_;
-  Frontier orphaned_; ///< The same of destroyed streams.
+  Frontier orphaned_; ///< More such work, which is no longer listed by its streams.
   Frontier common_;
 
   std::vector<std::unique_ptr<Queue>> queues_;

@@ -7,6 +7,7 @@
 namespace mekong {
 namespace {
 
+constexpr Offset small_bytes = 64 << 10, max_total_bytes = 64 << 20;
 constexpr Offset block_bytes = 1 << 20, alignment = 16;
 
 } // namespace
@@ -15,16 +16,34 @@ UploadStage::~UploadStage() {
   for (const Block& block : blocks_) provider_.free_host(block.memory);
 }
 
+bool UploadStage::takes(Offset bytes, bool is_held) {
+  if (bytes <= small_bytes) return true;
+  if (!is_held) return false;
+  while (!blocks_.empty() && blocks_.front().readers.reached()) free_oldest();
+  return total_bytes_ + bytes <= max_total_bytes;
+}
+
+void UploadStage::free_oldest() {
+  provider_.free_host(blocks_.front().memory);
+  total_bytes_ -= blocks_.front().size;
+  blocks_.pop_front();
+}
+
 UploadStage::Block& UploadStage::block_with_room(Offset bytes) {
   if (!blocks_.empty() && bytes <= blocks_.back().size - blocks_.back().used) return blocks_.back();
   const Offset size = std::max(bytes, block_bytes);
   while (!blocks_.empty() && blocks_.front().readers.reached()) {
-    const Block oldest = std::move(blocks_.front());
+    if (blocks_.front().size != size) {
+      free_oldest();
+      continue;
+    }
+    char* const memory = blocks_.front().memory;
     blocks_.pop_front();
-    if (oldest.size == size) return blocks_.emplace_back(Block{oldest.memory, size});
-    provider_.free_host(oldest.memory);
+    return blocks_.emplace_back(Block{memory, size});
   }
-  return blocks_.emplace_back(Block{static_cast<char*>(provider_.allocate_host(size)), size});
+  char* const memory = static_cast<char*>(provider_.allocate_host(size));
+  total_bytes_ += size;
+  return blocks_.emplace_back(Block{memory, size});
 }
 
 MemoryOperand UploadStage::keep(const MemoryOperand& source, const Shape& shape) {

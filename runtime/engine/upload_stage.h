@@ -10,14 +10,14 @@ namespace mekong {
 
 class UploadStage {
 public:
-  /// CUDA stages this much without waiting.
-  static constexpr Offset small_bytes = 64 << 10;
-
   explicit UploadStage(Device& provider) : provider_(provider) {}
   UploadStage(const UploadStage&) = delete;
   /// No work may be queued.
   ~UploadStage();
 
+  /// CUDA stages small uploads without waiting. Behind a callback, larger ones are worth it too, as
+  /// long as they do not pile up.
+  bool takes(Offset bytes, bool is_held);
   /// Copies the box, and says where it now lies.
   MemoryOperand keep(const MemoryOperand& source, const Shape& shape);
   /// What `keep` returned last stays until `readers` is reached.
@@ -30,9 +30,11 @@ private:
     Frontier readers;
   };
 
+  void free_oldest();
   Block& block_with_room(Offset bytes);
 
   Device& provider_;
+  Offset total_bytes_ = 0;
   std::deque<Block> blocks_; ///< The oldest first. Only the last one is being filled.
 };
 

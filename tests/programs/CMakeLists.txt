@@ -100,3 +100,8 @@ endforeach()
 
 # Batch systems often limit a job's addresses.
 add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000" --counts 1 4 --auto-counts 2)
+
+# Only on equal GPUs are the launches of a cycle decided together.
+add_environment(stand-in-cycles ONLY "^samples/(heat|conj|nbody)|stencil3d"
+  OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
+          --env STAND_IN_GPUS={n} --env STAND_IN_ALIKE=1 --env STAND_IN_SEED=3 --counts 2 --auto-counts 4)

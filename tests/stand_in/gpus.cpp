@@ -79,7 +79,8 @@ PROVIDE(cuDeviceGet, 2000) <<
     [](CUdevice* device, int ordinal) { *device = gpu_at(ordinal).ordinal; };
 
 PROVIDE(cuDeviceGetName, 2000) << [](char* name, int size, CUdevice device) {
-  std::snprintf(name, size, "Stand-in %d", gpu_at(device).index);
+  std::snprintf(name, size, "Stand-in %d",
+                std::getenv("STAND_IN_ALIKE") ? 0 : gpu_at(device).index);
 };
 
 PROVIDE(cuDeviceGetUuid, 11040) << [](CUuuid* uuid, CUdevice device) {

@@ -8,7 +8,7 @@ namespace {
 
 Frontier work_in(cudaStream_t stream) {
   require_not_captured(or_default(stream));
-  return engine().with_streams([&](Streams& all) { return all.frontier(or_default(stream)); });
+  return engine().with_streams([&](Streams& all) { return all.work_of(or_default(stream)); });
 }
 
 StreamOptions options_of(cudaStream_t stream) {

@@ -1,8 +1,9 @@
 #include "runtime/libraries/cufft/transform.h"
 
-#include <kissfft/kissfft.hh>
+#include "runtime/libraries/cufft/line_transform.h"
 
 #include <cmath>
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -12,18 +13,12 @@ MEKONG_DESCRIPTOR(cufftExecDouble, mekong::libraries::Transform<double>);
 namespace mekong::libraries {
 namespace {
 
-using Complex = std::complex<double>;
-
 /// Transforms the lines of a dense array along one axis, whose elements are `stride` apart.
 void transform_lines(std::vector<Complex>& values, Index length, Index stride,
-                     const kissfft<double>& plan) {
+                     LineTransform& plan) {
   if (length == 1) return;
-  std::vector<Complex> line(length);
   for (Index outer = 0; outer < std::ssize(values); outer += length * stride)
-    for (Index first = outer; first < outer + stride; ++first) {
-      plan.transform(&values[first], line.data(), 0, 1, stride);
-      for (Index i = 0; i < length; ++i) values[first + i * stride] = line[i];
-    }
+    for (Index first = outer; first < outer + stride; ++first) plan.apply(&values[first], stride);
 }
 
 /// Calls `visit` with the offset of each element of one transform, and with its index in a dense
@@ -39,26 +34,40 @@ void for_each_element(const Elements& elements, Index transform, Index width, Vi
               (k * y.count + j) * width + i);
 }
 
-/// A plan for this stream of the driver, which is made on first use.
+struct PartPlan {
+  FftShape shape;
+  int batch;
+  cufftHandle handle;
+};
+
+/// A plan for this stream of the driver. Each has a workspace, so only the latest few are kept.
 cufftResult plan_for(cudaStream_t stream, FftShape shape, int batch, cufftHandle& plan) {
+  constexpr std::size_t max_plans = 8;
   static std::mutex mutex;
-  static auto* const plans =
-      new std::map<std::tuple<cudaStream_t, FftShape, int>, std::optional<cufftHandle>>;
+  static auto* const by_stream = new std::map<cudaStream_t, std::list<PartPlan>>;
   std::unique_lock lock(mutex);
-  std::optional<cufftHandle>& known = (*plans)[{stream, shape, batch}];
+  std::list<PartPlan>& plans = (*by_stream)[stream];
   lock.unlock();
-  if (!known) {
-    FftShape::Layout &in = shape.input, &out = shape.output;
-    cufftResult status =
-        cufftPlanMany(&plan, shape.rank, shape.sizes, shape.is_packed ? nullptr : in.embedding,
-                      in.stride, in.distance, shape.is_packed ? nullptr : out.embedding, out.stride,
-                      out.distance, shape.type, batch);
-    if (status == CUFFT_SUCCESS) status = cufftSetStream(plan, stream);
-    if (status != CUFFT_SUCCESS) return status;
-    known = plan;
+  const auto known = std::ranges::find_if(
+      plans, [&](const PartPlan& other) { return other.shape == shape && other.batch == batch; });
+  if (known != plans.end()) {
+    plans.splice(plans.begin(), plans, known);
+    plan = known->handle;
+    return CUFFT_SUCCESS;
   }
-  plan = *known;
-  return CUFFT_SUCCESS;
+  if (plans.size() == max_plans) {
+    // Freeing its workspace waits for the work that uses it.
+    cufftDestroy(plans.back().handle);
+    plans.pop_back();
+  }
+  FftShape::Layout &in = shape.input, &out = shape.output;
+  const cufftResult status =
+      cufftPlanMany(&plan, shape.rank, shape.sizes, shape.is_packed ? nullptr : in.embedding,
+                    in.stride, in.distance, shape.is_packed ? nullptr : out.embedding, out.stride,
+                    out.distance, shape.type, batch);
+  if (status != CUFFT_SUCCESS) return status;
+  plans.push_front({shape, batch, plan});
+  return cufftSetStream(plan, stream);
 }
 
 } // namespace
@@ -112,8 +121,7 @@ void Transform<T>::run_on_cpu(const Partition& blocks) const {
   const Index width = shape.sizes[shape.rank - 1], rows = from.repeats[2].count,
               slices = from.repeats[3].count;
   const bool is_inverse = direction == CUFFT_INVERSE;
-  const kissfft<double> along_x(width, is_inverse), along_y(rows, is_inverse),
-      along_z(slices, is_inverse);
+  LineTransform along_x(width, is_inverse), along_y(rows, is_inverse), along_z(slices, is_inverse);
   const T* const source = static_cast<const T*>(arrays[input]);
   T* const target = static_cast<T*>(arrays[output]);
   std::vector<Complex> values(width * rows * slices);

@@ -22,7 +22,7 @@ Complex transformed(Input input, int rows, int n, int row, int k, int sign) {
 
 /// False if the library has no transforms of that rank.
 bool complex_batch(int rank) {
-  int sizes[] = {rank == 2 ? between(2, 5) : 1, between(1, 20)};
+  int sizes[] = {rank == 2 ? between(2, 5) : 1, between(0, 1) ? 17 * between(1, 2) : between(1, 16)};
   const int rows = sizes[0], n = sizes[1], batch = between(1, 40), sign = between(0, 1) ? 1 : -1;
   // The transforms of the input are interleaved, and those of the output have gaps.
   const int distance = rows * n + between(0, 3);
