@@ -77,6 +77,8 @@ Engine& engine() {
   static const cudaError_t failure = guarded([] {
     started = new Engine(settings());
     std::atexit(before_exit);
+    // Exit handlers run in reverse, and this one limits the wait in the one above.
+    cluster::watch_exit();
     pthread_atfork(nullptr, nullptr, [] { is_fork = true; });
   });
   require(failure == cudaSuccess, failure);

@@ -255,8 +255,11 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
     if (settings.devices.empty() && devices.back()->traits().kind > devices[0]->traits().kind)
       log(Topic::always, "rank {} has no GPU to use, so it runs on CPU devices", found.source());
   }
-  on_exit(limit_failed_exit, nullptr);
   return devices;
+}
+
+void watch_exit() {
+  if (job && job->hub) on_exit(limit_failed_exit, nullptr);
 }
 
 void leave() {

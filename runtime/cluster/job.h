@@ -15,4 +15,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults);
 /// Lets the other ranks end. Their devices cannot be used afterwards.
 void leave();
 
+/// From now on, an exit with a failure waits only briefly for the job's queued work.
+void watch_exit();
+
 } // namespace mekong::cluster

@@ -27,13 +27,10 @@ bool beats(const Candidate& inner, const Candidate& outer) {
 }
 
 /// Whether it moves so little, now and later, that no other cut is worth evaluating.
-bool is_good_enough(const Candidate& candidate, Trackers trackers) {
+bool is_good_enough(const Candidate& candidate) {
   constexpr Offset negligible_share = 32;
   const Division& division = *candidate.division;
-  // What waits on the host has to move with any cut.
-  Offset avoidable = candidate.moved;
-  for (const SharedTracker& tracker : trackers) avoidable -= tracker->held_by(Place::host).size();
-  return negligible_share * std::max(avoidable, division.replicated_bytes) <=
+  return negligible_share * std::max(candidate.moved, division.replicated_bytes) <=
          division.distinct_bytes;
 }
 
@@ -62,8 +59,8 @@ Candidates find_candidates(const Situation& situation) {
   Candidates found;
   const std::vector<Cut> cuts = possible_cuts(situation);
   for (const Cut& cut : cuts) {
-    if (found.disjoint && (cut.parts() < found.disjoint->cut.parts() ||
-                           is_good_enough(*found.disjoint, situation.trackers)))
+    if (found.disjoint &&
+        (cut.parts() < found.disjoint->cut.parts() || is_good_enough(*found.disjoint)))
       break;
     const Division& division = situation.division(cut);
     const bool merges = !division.contributions.empty();

@@ -53,8 +53,8 @@ __device__ __noinline__ Large far_away(Large large) {
   return large;
 }
 
-__device__ __noinline__ unsigned place_of(const uint3& block, const dim3* grid) {
-  return 1000 * grid->x + block.x;
+__device__ __noinline__ unsigned place_of(const uint3& block, const dim3& grid) {
+  return 1000 * grid.x + block.x;
 }
 
 int main() {
@@ -80,7 +80,7 @@ int main() {
     each<decltype(body), threads><<<blocks, threads>>>(body);
   });
   check("references", [](unsigned* out) {
-    const auto body = [=] __device__(unsigned i) { out[i] = place_of(blockIdx, &gridDim); };
+    const auto body = [=] __device__(unsigned i) { out[i] = place_of(blockIdx, gridDim); };
     each<decltype(body)><<<blocks, threads>>>(body);
   });
   check("inline PTX", [](unsigned* out) {
