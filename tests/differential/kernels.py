@@ -95,7 +95,7 @@ class KernelWriter:
         drawn = [statement for feature, share in KERNEL_FEATURES.items()
                  if feature in features and self.rng.random() < share
                  for statement in getattr(writer, feature)()]
-        return Kernel(number, self.rank, form, *files, self.rng.random() < 0.7,
+        return Kernel(number, self.rank, form, files[0], files[1], self.rng.random() < 0.7,
                       [*drawn, *body, self.own_write()])
 
     def fresh(self, stem: str) -> str:

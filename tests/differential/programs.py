@@ -39,7 +39,7 @@ class Program:
         return list({each.number: each for step in self.steps for each in step.kernels}.values())
 
     def write(self, folder: Path) -> None:
-        files = {MAIN_FILE: [PROLOGUE], USER_HEADER: [], SYSTEM_HEADER: []}
+        files: dict[str, list[str]] = {MAIN_FILE: [PROLOGUE], USER_HEADER: [], SYSTEM_HEADER: []}
         for kernel in self.kernels():
             files[kernel.helpers_file] += kernel.helpers()
             files[kernel.file].append(kernel.source())
