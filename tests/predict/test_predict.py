@@ -106,7 +106,8 @@ class Predict(unittest.TestCase):
     def test_each_gpu_has_a_thread_that_submits_for_it(self):
         machine = MACHINE.replace("submit_seconds = 0", "submit_seconds = 10")
         point = self.case("twice", 4, machine=machine, count=1024)
-        self.assert_near(point["seconds"], STEPS * 10)
+        # The caller makes the very first call itself, since no submitter is awake yet.
+        self.assert_near(point["seconds"], (STEPS + 1) * 10)
         self.assert_limit(point, "submission", "twice")
 
     def test_other_nodes_repeat_a_plan_in_the_same_time_without_commands(self):

@@ -19,6 +19,9 @@ using Kind = Operation::Kind;
 /// A parcel is staged and sent in chunks, so that the two overlap. Finer ones change little.
 constexpr double chunk_bytes = 1 << 20, max_chunks = 16;
 
+/// A submitter without work goes to sleep after this long.
+constexpr double submitter_spin_seconds = 2e-3;
+
 int chunks_in(double bytes) { return std::clamp(std::ceil(bytes / chunk_bytes), 1.0, max_chunks); }
 
 Activity activity_of_move(int from, int to) {
@@ -159,15 +162,27 @@ private:
     node.unsent.clear();
   }
 
+  /// Where a process has several GPUs, each has a thread that makes its driver calls. While all of
+  /// those sleep, the caller makes the first GPU's itself.
+  bool goes_to_submitter(int place, const Moment& caller) const {
+    if (place == host_place || !job_.has_gpus) return false;
+    const int first = place - place % job_.devices_per_node;
+    const auto is_awake = [&](const auto& submitter) {
+      return caller.seconds < submitter.second.seconds + submitter_spin_seconds;
+    };
+    return place != first ||
+           std::any_of(submitters_.lower_bound(first),
+                       submitters_.lower_bound(first + job_.devices_per_node), is_awake);
+  }
+
   void call_driver(Moment& thread, Task task) {
     const Operation& operation = *task.operation;
     const bool is_fence = operation.kind == Kind::mark || operation.kind == Kind::await;
     const int place = place_of(operation.queue);
     const Cause cause = task.cause(Activity::submission);
     Moment* caller = &thread;
-    // Where a process has several GPUs, each has a thread that makes its driver calls. Handing one
-    // over is taken to be as slow as a fence, for a thread that had nothing to do.
-    if (place != host_place && job_.has_gpus && std::min(job_.devices, job_.devices_per_node) > 1) {
+    // Handing a call over is taken to be as slow as a fence, for a thread that had nothing to do.
+    if (goes_to_submitter(place, thread)) {
       Moment handed_over = thread;
       history_.spend(handed_over, job_.fence_seconds, cause);
       caller = &submitters_[place];
