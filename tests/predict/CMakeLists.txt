@@ -8,7 +8,7 @@ add_test(NAME predict/cases:compile COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/cas
 add_test(NAME predict/routines:compile
   COMMAND mekc ${PROJECT_SOURCE_DIR}/tests/cluster/routines.cu -o routines)
 add_test(NAME predict/adi_diffusion:compile
-  COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/adi_diffusion.cu -o adi_diffusion)
+  COMMAND mekc ${PROJECT_SOURCE_DIR}/benchmarks/programs/adi_diffusion.cu -o adi_diffusion)
 set_tests_properties(predict/cases:compile predict/routines:compile predict/adi_diffusion:compile
   PROPERTIES
   FIXTURES_SETUP predict/cases ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
