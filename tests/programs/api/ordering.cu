@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <thread>
 
 __device__ int table[n];
@@ -225,13 +226,18 @@ void reset_and_fork() {
 
 /// Outlives main, and the registration of this file's kernels.
 struct Last {
+  bool is_on_cpus = false;
   ~Last() {
-    reuse(2);
+    // A GPU's driver has shut down by now, as it has under NVIDIA's runtime.
+    if (is_on_cpus) reuse(2);
     puts("PASS");
   }
 } last __attribute__((init_priority(101)));
 
 int main() {
+  cudaDeviceProp device;
+  CHECK_CUDA(cudaGetDeviceProperties(&device, 0));
+  last.is_on_cpus = std::strstr(device.name, "CPU with") != nullptr;
   streams();
   host_threads();
   symbols_and_managed_memory();
