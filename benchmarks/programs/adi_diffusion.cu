@@ -2,20 +2,13 @@
 // along every line in x, y and z. Arguments: the side and the steps.
 //
 // measured with: 512 10
+#include "../../samples/sample.h"
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_profiler_api.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-  do {                                                                                             \
-    const cudaError_t status = (call);                                                             \
-    if (status != cudaSuccess) {                                                                   \
-      printf("FAIL %s: %s\n", #call, cudaGetErrorString(status));                                  \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 constexpr double r = 0.8; // diffusivity x time step / spacing^2
 
@@ -106,34 +99,26 @@ static std::vector<double> on_host(int n, int steps) {
   return u;
 }
 
-template <class T>
-static std::vector<T> download(const T* p, size_t count) {
-  std::vector<T> values(count);
-  CHECK(cudaGetLastError());
-  CHECK(cudaMemcpy(values.data(), p, count * sizeof(T), cudaMemcpyDeviceToHost));
-  return values;
-}
-
 int main(int argc, char** argv) {
   const int n = argc > 1 ? atoi(argv[1]) : 72, steps = argc > 2 ? atoi(argv[2]) : 4, warm_up = 2;
   const size_t cells = size_t(n) * n * n;
   const dim3 block(32, 4), lines((n + 31) / 32, (n + 3) / 4), volume(lines.x, lines.y, n);
   double *u, *change, *pivot;
-  CHECK(cudaMalloc(&u, cells * sizeof(double)));
-  CHECK(cudaMalloc(&change, cells * sizeof(double)));
-  CHECK(cudaMalloc(&pivot, n * sizeof(double)));
+  check(cudaMalloc(&u, cells * sizeof(double)));
+  check(cudaMalloc(&change, cells * sizeof(double)));
+  check(cudaMalloc(&pivot, n * sizeof(double)));
   set_pivots<<<1, 1>>>(pivot, n);
   set_heat<<<volume, block>>>(u, n);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) CHECK(cudaProfilerStart());
+    if (s == warm_up) check(cudaProfilerStart());
     explicit_part<<<volume, block>>>(u, change, n);
     sweep_x<<<lines, block>>>(change, pivot, n);
     sweep_y<<<lines, block>>>(change, pivot, n);
     sweep_z<<<lines, block>>>(change, pivot, n);
     add_change<<<volume, block>>>(u, change, n);
   }
-  CHECK(cudaDeviceSynchronize());
-  CHECK(cudaProfilerStop());
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStop());
 
   int wrong = 0;
   if (argc == 1) {

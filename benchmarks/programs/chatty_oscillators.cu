@@ -2,20 +2,13 @@
 // scheme of ten small kernels a stage. Arguments: the oscillators and the steps.
 //
 // measured with: 100000 100
+#include "../../samples/sample.h"
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_profiler_api.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-  do {                                                                                             \
-    const cudaError_t status = (call);                                                             \
-    if (status != cudaSuccess) {                                                                   \
-      printf("FAIL %s: %s\n", #call, cudaGetErrorString(status));                                  \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 constexpr int threads = 256;
 constexpr double dt = 0.05, stiffness = 0.8, coupling = 0.3, friction = 0.02;
@@ -95,24 +88,16 @@ static std::vector<double> on_host(int n, int steps) {
   return x;
 }
 
-template <class T>
-static std::vector<T> download(const T* p, size_t count) {
-  std::vector<T> values(count);
-  CHECK(cudaGetLastError());
-  CHECK(cudaMemcpy(values.data(), p, count * sizeof(T), cudaMemcpyDeviceToHost));
-  return values;
-}
-
 int main(int argc, char** argv) {
   const int n = argc > 1 ? atoi(argv[1]) : 20000, steps = argc > 2 ? atoi(argv[2]) : 6, warm_up = 2;
   const int blocks = (n + threads - 1) / threads;
   double *x, *v, *dx, *dv, *force, *partial, *mean;
-  for (double** array : {&x, &v, &dx, &dv, &force}) CHECK(cudaMalloc(array, n * sizeof(double)));
-  CHECK(cudaMalloc(&partial, blocks * sizeof(double)));
-  CHECK(cudaMalloc(&mean, sizeof(double)));
+  for (double** array : {&x, &v, &dx, &dv, &force}) check(cudaMalloc(array, n * sizeof(double)));
+  check(cudaMalloc(&partial, blocks * sizeof(double)));
+  check(cudaMalloc(&mean, sizeof(double)));
   start<<<blocks, threads>>>(x, v, dx, dv, n);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) CHECK(cudaProfilerStart());
+    if (s == warm_up) check(cudaProfilerStart());
     for (int stage = 0; stage < 4; stage++) {
       partial_sums<<<blocks, threads>>>(x, partial, n);
       finish_mean<<<1, threads>>>(partial, blocks, mean, n);
@@ -126,8 +111,8 @@ int main(int argc, char** argv) {
       blend<<<blocks, threads>>>(v, 1, weight[stage], dv, n);
     }
   }
-  CHECK(cudaDeviceSynchronize());
-  CHECK(cudaProfilerStop());
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStop());
 
   int wrong = 0;
   if (argc == 1) {

@@ -3,20 +3,13 @@
 // each. Arguments: the side and the iterations.
 //
 // measured with: 8000 30
+#include "../../samples/sample.h"
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_profiler_api.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-  do {                                                                                             \
-    const cudaError_t status = (call);                                                             \
-    if (status != cudaSuccess) {                                                                   \
-      printf("FAIL %s: %s\n", #call, cudaGetErrorString(status));                                  \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 constexpr int tile_x = 128, tile_y = 32;
 constexpr double k = 0.5;
@@ -96,22 +89,14 @@ __global__ void new_direction(double* p, const double* r, double beta, int n) {
   for_my_cells(n, [&](int, int, size_t i) { p[i] = r[i] + beta * p[i]; });
 }
 
-template <class T>
-static std::vector<T> download(const T* p, size_t count) {
-  std::vector<T> values(count);
-  CHECK(cudaGetLastError());
-  CHECK(cudaMemcpy(values.data(), p, count * sizeof(T), cudaMemcpyDeviceToHost));
-  return values;
-}
-
 int main(int argc, char** argv) {
   const int n = argc > 1 ? atoi(argv[1]) : 400, iterations = argc > 2 ? atoi(argv[2]) : 22,
             warm_up = 2;
   const dim3 grid((n + tile_x - 1) / tile_x, (n + tile_y - 1) / tile_y);
   const size_t cells = size_t(n + 2) * (n + 2);
   double *u, *r, *p, *w, *partial;
-  for (double** field : {&u, &r, &p, &w}) CHECK(cudaMalloc(field, cells * sizeof(double)));
-  CHECK(cudaMalloc(&partial, grid.x * grid.y * sizeof(double)));
+  for (double** field : {&u, &r, &p, &w}) check(cudaMalloc(field, cells * sizeof(double)));
+  check(cudaMalloc(&partial, grid.x * grid.y * sizeof(double)));
   auto total = [&] {
     double sum = 0;
     for (double v : download(partial, grid.x * grid.y)) sum += v;
@@ -121,7 +106,7 @@ int main(int argc, char** argv) {
   start<<<grid, tile_x>>>(u, r, p, partial, n);
   double rr = total();
   for (int it = 0; it < warm_up + iterations; it++) {
-    if (it == warm_up) CHECK(cudaProfilerStart());
+    if (it == warm_up) check(cudaProfilerStart());
     mirror_sides<<<(n + 127) / 128, 128>>>(p, n);
     mirror_ends<<<(n + 127) / 128, 128>>>(p, n);
     apply_operator<<<grid, tile_x>>>(p, w, partial, n);
@@ -131,8 +116,8 @@ int main(int argc, char** argv) {
     new_direction<<<grid, tile_x>>>(p, r, rr_next / rr, n);
     rr = rr_next;
   }
-  CHECK(cudaDeviceSynchronize());
-  CHECK(cudaProfilerStop());
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStop());
 
   int wrong = 0;
   if (argc == 1) {

@@ -2,20 +2,13 @@
 // downhill for a few steps, and downloads it. Arguments: the side and the steps.
 //
 // measured with: 16000 20
+#include "../../samples/sample.h"
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_profiler_api.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-  do {                                                                                             \
-    const cudaError_t status = (call);                                                             \
-    if (status != cudaSuccess) {                                                                   \
-      printf("FAIL %s: %s\n", #call, cudaGetErrorString(status));                                  \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 constexpr float creep = 0.1f, steepest = 4.0f, sea_level = 0.0f, uplift = 0.01f;
 
@@ -81,11 +74,11 @@ int main(int argc, char** argv) {
   std::vector<float> terrain = survey(n);
   const size_t bytes = terrain.size() * sizeof(float);
   float* height[2];
-  CHECK(cudaMalloc(&height[0], bytes));
-  CHECK(cudaMalloc(&height[1], bytes));
+  check(cudaMalloc(&height[0], bytes));
+  check(cudaMalloc(&height[1], bytes));
 
-  CHECK(cudaProfilerStart());
-  CHECK(cudaMemcpy(height[0], terrain.data(), bytes, cudaMemcpyHostToDevice));
+  check(cudaProfilerStart());
+  check(cudaMemcpy(height[0], terrain.data(), bytes, cudaMemcpyHostToDevice));
   const dim3 block(64, 4), grid((n + 63) / 64, (n + 3) / 4);
   for (int s = 0; s < steps; s++) {
     float* next = height[1 - s % 2];
@@ -93,9 +86,9 @@ int main(int argc, char** argv) {
     open_sides<<<(n + 255) / 256, 256>>>(next, n);
     coasts<<<(n + 255) / 256, 256>>>(next, n);
   }
-  CHECK(cudaGetLastError());
-  CHECK(cudaMemcpy(terrain.data(), height[steps % 2], bytes, cudaMemcpyDeviceToHost));
-  CHECK(cudaProfilerStop());
+  check(cudaGetLastError());
+  check(cudaMemcpy(terrain.data(), height[steps % 2], bytes, cudaMemcpyDeviceToHost));
+  check(cudaProfilerStop());
 
   int wrong = 0;
   if (argc == 1) {

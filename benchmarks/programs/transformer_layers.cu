@@ -3,20 +3,13 @@
 // steps.
 //
 // measured with: 8192 4
+#include "../../samples/sample.h"
+
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda_profiler_api.h>
 #include <vector>
-
-#define CHECK(call)                                                                                \
-  do {                                                                                             \
-    const cudaError_t status = (call);                                                             \
-    if (status != cudaSuccess) {                                                                   \
-      printf("FAIL %s: %s\n", #call, cudaGetErrorString(status));                                  \
-      exit(1);                                                                                     \
-    }                                                                                              \
-  } while (0)
 
 constexpr int T = 32, C = 128, heads = 4, D = C / heads, layers = 2, tile = 16,
               layer_weights = 12 * C * C;
@@ -136,13 +129,13 @@ int main(int argc, char** argv) {
             warm_up = 2;
   const int rows = sequences * T, n = rows * C;
   float* arena;
-  CHECK(cudaMalloc(&arena, (layers * (layer_weights + 14 * size_t(n)) + n) * sizeof(float)));
+  check(cudaMalloc(&arena, (layers * (layer_weights + 14 * size_t(n)) + n) * sizeof(float)));
   float *weights = arena, *x = weights + layers * layer_weights;
   randomise<<<layers * layer_weights / 256, 256>>>(weights, 1.0f / 16, layers * layer_weights);
   randomise<<<n / 256, 256>>>(x, 1, n);
   const dim3 square(tile, tile);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) CHECK(cudaProfilerStart());
+    if (s == warm_up) check(cudaProfilerStart());
     float* unused = x + n;
     auto carve = [&](size_t widths) { return (unused += widths * n) - widths * n; };
     for (const float* w = weights; w < x; w += layer_weights) {
@@ -161,12 +154,12 @@ int main(int argc, char** argv) {
           <<<dim3(rows / tile, C / tile), square>>>(x, hidden, w + 8 * C * C, 4 * C, C);
     }
   }
-  CHECK(cudaGetLastError());
-  CHECK(cudaDeviceSynchronize());
-  CHECK(cudaProfilerStop());
+  check(cudaGetLastError());
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStop());
 
   std::vector<float> got(argc == 1 ? n : 0);
-  if (argc == 1) CHECK(cudaMemcpy(got.data(), x, n * sizeof(float), cudaMemcpyDeviceToHost));
+  if (argc == 1) check(cudaMemcpy(got.data(), x, n * sizeof(float), cudaMemcpyDeviceToHost));
   const bool good = count_wrong(got, warm_up + steps) == 0;
   puts(good ? "PASS" : "FAIL");
   return good ? 0 : 1;

@@ -44,6 +44,8 @@ Setting setting() {
   return found;
 }
 
+bool has_real_library() { return InsideLibrary::is_so() || setting() != Setting::no_gpu; }
+
 InsideLibrary::InsideLibrary() { ++depth; }
 InsideLibrary::~InsideLibrary() { --depth; }
 bool InsideLibrary::is_so() { return depth > 0; }

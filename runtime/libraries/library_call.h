@@ -28,6 +28,8 @@ namespace mekong::libraries {
 
 /// `no_gpu` too if the runtime cannot start, which the first launch then reports.
 Setting setting();
+/// Whether handles and plans have real ones behind them.
+bool has_real_library();
 
 /// While one exists, the thread's calls go straight to the real library, with the driver's streams.
 /// The libraries call each other, and so these wrappers.

@@ -19,8 +19,6 @@ Handles& handles() {
   return *all;
 }
 
-bool has_real_library() { return InsideLibrary::is_so() || setting() != Setting::no_gpu; }
-
 /// Lets `use` see the state of one of the program's handles, and returns whether it is one.
 template <class Use>
 bool with_state(cublasHandle_t handle, Use use) {

@@ -29,8 +29,6 @@ Plans& plans() {
   return *all;
 }
 
-bool has_real_library() { return InsideLibrary::is_so() || setting() != Setting::no_gpu; }
-
 /// Lets `use` see one of the program's plans, and returns whether it is one.
 template <class Use>
 bool with_plan(cufftHandle handle, Use use) {
