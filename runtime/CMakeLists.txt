@@ -28,19 +28,19 @@ add_library(mekong_core STATIC
   scheduling/cost_policy.cpp
   scheduling/costs.cpp
   scheduling/cycle_policy.cpp
+  scheduling/describe_machine.cpp
   scheduling/early_launches.cpp
   scheduling/forecast.cpp
-  scheduling/habit.cpp
   scheduling/host_work.cpp
-  scheduling/landing.cpp
-  scheduling/machine.cpp
+  scheduling/kernel_profile.cpp
+  scheduling/machine_model.cpp
   scheduling/meter.cpp
   scheduling/model_file.cpp
   scheduling/performance_model.cpp
-  scheduling/profiles.cpp
   scheduling/rehearsal.cpp
   scheduling/scheduler.cpp
   scheduling/task_placement.cpp
+  scheduling/upload_placement.cpp
   devices/discovery.cpp
   devices/library_kernel.cpp
   devices/library_modules.cpp

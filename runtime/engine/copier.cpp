@@ -139,7 +139,7 @@ void Copier::copy(const Located& target, const Located& source, const Shape& sha
   // The pieces of an upload follow the stream, but not each other.
   const Frontier earlier = stream;
   for (const auto& [piece, place] :
-       scheduler_.landings(box, written.bounds.payload, written.usage)) {
+       scheduler_.place_upload(box, written.bounds.payload, written.usage)) {
     Frontier own = earlier;
     try {
       submit(piece, source.allocation, target.allocation, place, {own, true});

@@ -25,16 +25,16 @@ void CycleFinder::add(Step step) {
   ++count_;
 }
 
-void CycleFinder::note_launch(const std::shared_ptr<LaunchCase>& launch, const Verdict& verdict) {
+void CycleFinder::note_launch(const std::shared_ptr<LaunchCase>& launch, const Decision& decision) {
   if (!is_on_) return;
   add({launch});
   LaunchCase::History& history = launch->history;
   history.last_step = count_;
   ++history.runs;
-  if (!launch->is_pinned() || history.pinned_version != verdict.habit->version())
+  if (!launch->is_pinned() || history.pinned_version != decision.profile->version())
     last_unsettled_ = count_;
   // No layout makes a launch much shorter than the few driver calls that it needs.
-  const double seconds = std::max(verdict.whole_seconds, verdict.estimate.over(1));
+  const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
   seconds_at_stake_ += std::max(0.0, seconds - unmeasured_slowdown * min_task_seconds);
 }
 
@@ -119,10 +119,10 @@ void CycleFinder::search(std::size_t length) {
   if (!cycle) return;
 
   // Launches that are decided one by one adapt to unequal devices, and to data that does not fit.
-  const Machine& machine = scheduler_.machine();
+  const MachineModel& machine = scheduler_.machine();
   const Offset live_bytes = memory_.device_bytes_in_use();
   const auto sees_unequal_devices = [](const Cycle::Launch& of) {
-    return of.habit->devices_differ();
+    return of.profile->devices_differ();
   };
   if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
       std::ranges::any_of(cycle->launches, sees_unequal_devices)) {
@@ -137,7 +137,7 @@ void CycleFinder::search(std::size_t length) {
       choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
   for (std::size_t i = 0; i < launches.size(); ++i) {
     launches[i]->pin(choice.assignments[i]);
-    launches[i]->history.pinned_version = cycle->launches[i].habit->version();
+    launches[i]->history.pinned_version = cycle->launches[i].profile->version();
   }
   if (choice.is_postponed) postponed_until_ = count_ + laps * length;
 }

@@ -22,7 +22,7 @@ public:
 
   /// Before a launch is planned. If it closes a cycle that is worth a search, pins all of that.
   void before_launch(LaunchCase& launch);
-  void note_launch(const std::shared_ptr<LaunchCase>& launch, const Verdict& verdict);
+  void note_launch(const std::shared_ptr<LaunchCase>& launch, const Decision& decision);
   void note_gather();
   /// An end that is not tracked is the host. A fill has no source.
   void note_copy(const SharedAllocation& target, const SharedAllocation& source,

@@ -184,12 +184,12 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
   }
   const unsigned found = is_alike ? brief.found + 1 : 0;
   brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
-  if (!kernel.state->habits) kernel.state->habits = &scheduler_.habits_of(*kernel.model);
+  if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
   const double work =
       work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
   const auto submit_now = [&] { submit(kernel, request, queue); };
-  return scheduler_.submit_if_brief(scheduler_.habit_for(*kernel.state->habits, work), work, queue,
-                                    std::ref(submit_now));
+  return scheduler_.submit_if_brief(scheduler_.profile_for(*kernel.state->profiles, work), work,
+                                    queue, std::ref(submit_now));
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,

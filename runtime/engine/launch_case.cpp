@@ -194,7 +194,7 @@ void LaunchCase::forget_plans() {
 
 CachedPlan& LaunchCase::add_plan(CachedPlan cached, const Scheduler& scheduler) {
   if (logs(Topic::regions)) log_footprints(cached.choice, allocations_);
-  scheduler.appraise(cached.plan, cached.verdict);
+  scheduler.appraise(cached.plan, cached.decision);
   if (plans_.size() == max_plans) plans_.pop_back();
   for (const SharedTracker& tracker : cached.plan.after) weight_ += tracker->complexity();
   return plans_.emplace_front(std::move(cached));
@@ -225,11 +225,11 @@ ValueSource LaunchCase::values_from(ValueReader& reader, bool insists) {
 }
 
 /// With nothing to decide, values are not worth waiting for.
-bool LaunchCase::wants_values(const Habit* habit, double work,
+bool LaunchCase::wants_values(const KernelProfile* profile, double work,
                               const PlanningContext& context) const {
   if (!context.scheduler.may_split()) return false;
   const auto is_spread = [](const SharedAllocation& of) { return of->usage.devices > 1; };
-  return !habit || !context.scheduler.is_trifle(*habit, work, Place::home) ||
+  return !profile || !context.scheduler.is_trifle(*profile, work, Place::home) ||
          std::ranges::any_of(allocations_, is_spread);
 }
 
@@ -244,22 +244,22 @@ CachedPlan* LaunchCase::plan(const LoadedKernel& kernel, const LaunchRequest& re
 
   // Arguments that have no bearing on the footprint may still decide the work.
   Scheduler& scheduler = context.scheduler;
-  Habit* habit = nullptr;
+  KernelProfile* profile = nullptr;
   double work = 0;
   if (scheduler.weighs_costs()) {
-    if (!kernel.state->habits) kernel.state->habits = &scheduler.habits_of(*kernel.model);
+    if (!kernel.state->profiles) kernel.state->profiles = &scheduler.profiles_of(*kernel.model);
     work = work_of(*kernel.model, whole_grid(launch_.grid), launch_.block, request.arguments);
-    habit = &scheduler.habit_for(*kernel.state->habits, work);
+    profile = &scheduler.profile_for(*kernel.state->profiles, work);
   }
   CachedPlan* cached = find_plan();
-  if (cached && scheduler.stands(cached->verdict, habit)) return cached;
+  if (cached && scheduler.stands(cached->decision, profile)) return cached;
 
-  if (!launch_.values && wants_values(habit, work, context)) {
+  if (!launch_.values && wants_values(profile, work, context)) {
     forget_plans();
     cached = nullptr;
     launch_.values = values_from(context.values);
   }
-  return plan_anew(kernel, request, habit, cached, context);
+  return plan_anew(kernel, request, profile, cached, context);
 }
 
 /// Leaves those of `devices` that can take the launch whole, if there are any.
@@ -282,7 +282,8 @@ void LaunchCase::keep_able(std::vector<Place>& devices, const LoadedKernel& kern
 
 /// `due` is the cached plan for this state, if there is one whose choice has to be made again.
 CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchRequest& request,
-                                  Habit* habit, CachedPlan* due, const PlanningContext& context) {
+                                  KernelProfile* profile, CachedPlan* due,
+                                  const PlanningContext& context) {
   std::vector<Place> devices = kernel.devices;
   const auto is_remote = [&](Place place) { return context.executor.rank_of(place) != 0; };
   const bool is_confined = uses_host_memory() && std::erase_if(devices, is_remote) > 0;
@@ -315,19 +316,19 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     return division(cut, context.settings.no_patterns);
   };
   const Situation situation{launch_, devices, before, division_of, can_merge, overlapping};
-  Task task{habit, usage_, context.memory.device_bytes_in_use(), plans_.empty(), obstacle};
+  Task task{profile, usage_, context.memory.device_bytes_in_use(), plans_.empty(), obstacle};
   if (task.obstacle.empty() && devices.size() == 1) task.obstacle = "there is only one device";
   task.pinned = pinned_;
   able_devices_ = devices;
   can_split_ = task.obstacle.empty() && can_merge;
-  Verdict verdict;
-  Choice choice = context.scheduler.choose(situation, task, verdict);
+  Decision decision;
+  Choice choice = context.scheduler.choose(situation, task, decision);
   if (const auto stray = choice.division->stray_access) {
     // Its indices cost less to read than gathering every allocation does.
     if (!launch_.values && context.scheduler.may_split()) {
       forget_plans();
       launch_.values = values_from(context.values);
-      return plan_anew(kernel, request, habit, nullptr, context);
+      return plan_anew(kernel, request, profile, nullptr, context);
     }
     const Access& access = kernel.model->accesses[*stray];
     home_reason_ =
@@ -339,15 +340,15 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   if (due && due->choice.division == choice.division && due->choice.devices == choice.devices &&
       (overlapping.empty() || due->choice.hides_halos == choice.hides_halos)) {
     due->choice = std::move(choice);
-    due->verdict = std::move(verdict);
-    context.scheduler.appraise(due->plan, due->verdict);
+    due->decision = std::move(decision);
+    context.scheduler.appraise(due->plan, due->decision);
     return due;
   }
   if (due) plans_.pop_front();
   Plan plan = plan_launch(*choice.division, choice.devices, before);
-  if (verdict.is_task && !context.settings.memory_cap) back_generously(plan, allocations_);
+  if (decision.is_task && !context.settings.memory_cap) back_generously(plan, allocations_);
   if (!overlapping.empty()) overlap_transfers(plan, choice, situation);
-  return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(verdict)},
+  return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(decision)},
                    context.scheduler);
 }
 
@@ -360,20 +361,21 @@ std::optional<Cycle::Launch> LaunchCase::as_part_of_cycle() {
   if (plans_.empty() || !home_reason_.empty()) return std::nullopt;
   launch_.arguments = kept_call_->request.arguments;
   const CachedPlan& latest = plans_.front();
-  const Assignment present = latest.choice.devices.size() == 1
-                                 ? Assignment{.device = latest.choice.devices.front()}
-                                 : Assignment{{latest.choice.cut.counts(), latest.verdict.borders}};
+  const Assignment present =
+      latest.choice.devices.size() == 1
+          ? Assignment{.device = latest.choice.devices.front()}
+          : Assignment{{latest.choice.cut.counts(), latest.decision.borders}};
   return Cycle::Launch{&launch_,
                        [this](const Cut& cut) -> const Division& { return division(cut, false); },
                        able_devices_,
                        can_split_,
-                       latest.verdict.habit,
+                       latest.decision.profile,
                        present};
 }
 
 void LaunchCase::pin(const std::optional<Assignment>& assignment) {
   if (std::exchange(pinned_, assignment) == assignment) return;
-  for (CachedPlan& cached : plans_) cached.verdict.version = Verdict::outdated;
+  for (CachedPlan& cached : plans_) cached.decision.version = Decision::outdated;
 }
 
 bool LaunchCase::prepare(CachedPlan& cached, Pager& pager) {

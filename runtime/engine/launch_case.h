@@ -17,7 +17,7 @@ struct CachedPlan {
   std::vector<SharedTracker> before;
   Plan plan;
   Choice choice;
-  Verdict verdict;
+  Decision decision;
   /// Its memory is backed for as long as the arena has had this many evictions.
   std::optional<std::uint64_t> prepared_at{};
   std::uint64_t noted_at = 0;               ///< For `Pager::wants_note`.
@@ -87,9 +87,10 @@ private:
   Binding bind(const SharedAllocation& allocation, Offset offset);
   const Division& division(const Cut& cut, bool blindly);
   ValueSource values_from(ValueReader& reader, bool insists = false);
-  bool wants_values(const Habit* habit, double work, const PlanningContext& context) const;
-  CachedPlan* plan_anew(const LoadedKernel& kernel, const LaunchRequest& request, Habit* habit,
-                        CachedPlan* due, const PlanningContext& context);
+  bool wants_values(const KernelProfile* profile, double work,
+                    const PlanningContext& context) const;
+  CachedPlan* plan_anew(const LoadedKernel& kernel, const LaunchRequest& request,
+                        KernelProfile* profile, CachedPlan* due, const PlanningContext& context);
   void keep_able(std::vector<Place>& devices, const LoadedKernel& kernel,
                  const PlanningContext& context);
   void forget_plans();

@@ -53,7 +53,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     CachedPlan* const cached = launch_case.plan(kernel, request, context());
     cases_.add_weight(launch_case.weight() - weight);
     if (cached) {
-      cycles_.note_launch(found, cached->verdict);
+      cycles_.note_launch(found, cached->decision);
       return {launch_case, *cached, cached->choice.reason, false};
     }
     reason = &launch_case.home_reason();
@@ -100,7 +100,7 @@ void Launcher::run_at_home(const char* name, Frontier& stream,
   if (!everything.prepare(cached, pager_))
     evicting = everything.admit(everything.waves(cached.choice, name, reason, context()).front(),
                                 pager_, executor_);
-  scheduler_.note_launch(cached.verdict, cached.choice, everything.usage());
+  scheduler_.note_launch(cached.decision, cached.choice, everything.usage());
   executor_.run(evicting ? *evicting : cached.plan, everything.allocations(), {stream, true},
                 [&](const SubLaunch&, Queue&) { submit(); });
   note_gathered();
@@ -188,7 +188,7 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
         report_.running(queue, part.device, is_whole(part.blocks) ? 0 : block_count(part.blocks));
     const auto submit_now = [&] { submit(kernel, request, planned, division, part, queue); };
     if (!is_timed) return submit_now();
-    scheduler_.time_part(queue, planned.cached.verdict, planned.cached.choice,
+    scheduler_.time_part(queue, planned.cached.decision, planned.cached.choice,
                          planned.launch_case.bound(), part, std::ref(submit_now));
   };
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
@@ -227,11 +227,11 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   report_.planned({launch_case.model(), request.grid, request.block, request.arguments,
                    launch_case.bindings(), choice.division, &cached.plan},
                   launch_case.allocations());
-  if (cached.verdict.habit) report_.predicted(cached.verdict.estimate.compute);
-  const bool is_timed = scheduler_.note_launch(cached.verdict, choice, launch_case.usage());
+  if (cached.decision.profile) report_.predicted(cached.decision.estimate.compute);
+  const bool is_timed = scheduler_.note_launch(cached.decision, choice, launch_case.usage());
   if (waves.empty()) {
     Hints hints;
-    if (cached.verdict.is_task) hints.footprint = &choice.division->parts.front();
+    if (cached.decision.is_task) hints.footprint = &choice.division->parts.front();
     // A first transfer mostly measures how fast memory is mapped.
     if (is_timed && is_repeated)
       hints.time_transfer = std::bind_front(&Scheduler::time_transfer, &scheduler_);
@@ -254,7 +254,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
                          kernel.state->record->name, error.what()));
       }
   }
-  scheduler_.note_submitted(cached.verdict, stream);
+  scheduler_.note_submitted(cached.decision, stream);
   if (planned.at_home) note_gathered();
   if (kernel.prints) executor_.flush_output(stream);
 }

@@ -10,12 +10,12 @@
 
 namespace mekong {
 
-struct KernelHabits;
+struct KernelProfiles;
 
 /// What a kernel keeps when further registrations change what it is paired with.
 struct KernelState {
   KernelRecord* record = nullptr;
-  KernelHabits* habits = nullptr;
+  KernelProfiles* profiles = nullptr;
   /// The shape of its latest launch that was found brief, and how many like it are taken to be so.
   struct Brief {
     Dimensions grid{}, block{};

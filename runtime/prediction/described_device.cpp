@@ -21,8 +21,8 @@ private:
 };
 
 /// What the devices of a job share.
-struct Machine {
-  explicit Machine(Recorder& to) : recorder(to) {}
+struct DescribedMachine {
+  explicit DescribedMachine(Recorder& to) : recorder(to) {}
 
   Recorder& recorder;
   DescribedCourier courier{recorder};
@@ -44,7 +44,7 @@ DeviceTraits traits_of(const Job& job, int index, DeviceTraits traits) {
 
 class DescribedDevice final : public Device {
 public:
-  DescribedDevice(const std::shared_ptr<Machine>& machine, int index)
+  DescribedDevice(const std::shared_ptr<DescribedMachine>& machine, int index)
       : machine_(machine), job_(machine->recorder.job()), real_(machine->recorder.real_device()),
         traits_(traits_of(job_, index, real_.traits())),
         compute_(machine->recorder, index, queue_number(index, false)),
@@ -92,7 +92,7 @@ public:
   }
 
 private:
-  std::shared_ptr<Machine> machine_;
+  std::shared_ptr<DescribedMachine> machine_;
   const Job& job_;
   Device& real_;
   DeviceTraits traits_;
@@ -107,7 +107,7 @@ int place_of(const Device* device) {
 
 Devices open_devices(FaultLatch& faults) {
   const Pause pause;
-  const auto machine = std::make_shared<Machine>(Recorder::start(faults));
+  const auto machine = std::make_shared<DescribedMachine>(Recorder::start(faults));
   Devices devices;
   for (int index = 0; index < machine->recorder.job().devices; ++index)
     devices.push_back(std::make_unique<DescribedDevice>(machine, index));

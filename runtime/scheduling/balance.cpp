@@ -11,24 +11,25 @@ constexpr double notable_imbalance = 1.04;
 
 } // namespace
 
-std::optional<Cut> cut_for(const Recipe& recipe, const Dimensions& grid) {
+std::optional<Cut> cut_for(const Decomposition& decomposition, const Dimensions& grid) {
   for (unsigned axis = 0; axis < 3; ++axis)
-    if (recipe.counts[axis] > grid[axis]) return std::nullopt;
-  Cut cut = even_cut(grid, recipe.counts);
-  for (unsigned axis = 0; axis < 3 && !recipe.borders.empty(); ++axis) {
+    if (decomposition.counts[axis] > grid[axis]) return std::nullopt;
+  Cut cut = even_cut(grid, decomposition.counts);
+  for (unsigned axis = 0; axis < 3 && !decomposition.borders.empty(); ++axis) {
     std::vector<unsigned>& borders = cut.borders[axis];
     // Every part keeps at least one block.
     for (unsigned i = 0, last = 0; i < borders.size(); ++i)
-      last = borders[i] = std::clamp<unsigned>(std::lround(recipe.borders[i] * grid[axis]),
+      last = borders[i] = std::clamp<unsigned>(std::lround(decomposition.borders[i] * grid[axis]),
                                                last + 1, grid[axis] - (borders.size() - i));
   }
   return cut;
 }
 
-std::optional<Recipe> balanced(const Costs& costs, unsigned axis, std::span<const Place> devices) {
+std::optional<Decomposition> balanced(const Costs& costs, unsigned axis,
+                                      std::span<const Place> devices) {
   const Dimensions& grid = costs.situation.launch.grid;
-  Recipe recipe{along(axis, devices.size())};
-  const std::vector<Partition> equal = partitions_of(grid, even_cut(grid, recipe.counts));
+  Decomposition decomposition{along(axis, devices.size())};
+  const std::vector<Partition> equal = partitions_of(grid, even_cut(grid, decomposition.counts));
   double total_speed = 0, total_work = 0, longest = 0;
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const double work = costs.work(equal[part]), pace = costs.pace(devices[part]);
@@ -54,9 +55,9 @@ std::optional<Recipe> balanced(const Costs& costs, unsigned axis, std::span<cons
       (work_before(middle) < wanted ? below : above) = middle;
     }
     const bool rounds_down = wanted - work_before(below) < work_before(above) - wanted;
-    recipe.borders.push_back(static_cast<double>(rounds_down ? below : above) / grid[axis]);
+    decomposition.borders.push_back(static_cast<double>(rounds_down ? below : above) / grid[axis]);
   }
-  return recipe;
+  return decomposition;
 }
 
 } // namespace mekong

@@ -5,10 +5,12 @@
 
 namespace mekong {
 
-/// The cut that a recipe gives for this grid, or nothing if the grid has too few blocks for it.
-std::optional<Cut> cut_for(const Recipe& recipe, const Dimensions& grid);
+/// The cut that a decomposition gives for this grid, or nothing if the grid has too few blocks for
+/// it.
+std::optional<Cut> cut_for(const Decomposition& decomposition, const Dimensions& grid);
 
 /// Ranges along `axis` that take each of `devices` about equally long. Nothing if equal ranges do.
-std::optional<Recipe> balanced(const Costs& costs, unsigned axis, std::span<const Place> devices);
+std::optional<Decomposition> balanced(const Costs& costs, unsigned axis,
+                                      std::span<const Place> devices);
 
 } // namespace mekong

@@ -72,7 +72,7 @@ public:
       whole.once /= side_by_side;
       are_tasks_ = true;
       // Where the data of one task happens to lie says nothing about the next.
-      stays_task_ = costs.habit.favourite == Recipe{} && whole.overflow == 0 &&
+      stays_task_ = costs.profile.favourite == Decomposition{} && whole.overflow == 0 &&
                     whole.recurring + whole.once < max_task_traffic * whole.compute;
     }
     least_ = score(best_, whole);
@@ -81,21 +81,21 @@ public:
   CostedChoice run() && {
     if (!stays_task_)
       for (const unsigned count : device_counts(costs_)) try_count(count);
-    if (best_.recipe == Recipe{}) best_.choice.reason = reason();
+    if (best_.decomposition == Decomposition{}) best_.choice.reason = reason();
     return std::move(best_);
   }
 
 private:
   double score(const CostedChoice& candidate, const Estimate& estimate) const {
-    const Recipe& recipe = candidate.recipe;
-    const Habit& habit = costs_.habit;
-    const auto [x, y, z] = recipe.counts;
+    const Decomposition& decomposition = candidate.decomposition;
+    const KernelProfile& profile = costs_.profile;
+    const auto [x, y, z] = decomposition.counts;
     const double idle = 1 - 1.0 * x * y * z / costs_.situation.devices.size();
-    return (estimate.over(habit.horizon(recipe.counts)) +
-            std::max(habit.seconds_for_readers(recipe.counts),
+    return (estimate.over(profile.horizon(decomposition.counts)) +
+            std::max(profile.seconds_for_readers(decomposition.counts),
                      costs_.seconds_for_straying(*candidate.choice.division, whole_seconds_))) *
            (1 + overflow_penalty * estimate.overflow) * (1 + idle_device_penalty * idle) *
-           (recipe == habit.favourite ? 1 : change_penalty);
+           (decomposition == profile.favourite ? 1 : change_penalty);
   }
 
   /// Whether so many devices could win with perfect balance and no traffic.
@@ -110,7 +110,7 @@ private:
   void try_count(unsigned count) {
     const std::span<const Place> devices = costs_.situation.devices.first(count);
     if (!is_promising(devices)) return;
-    if (costs_.habit.kernel().is_hidden && costs_.machine.takes_all_cores(devices) &&
+    if (costs_.profile.kernel().is_hidden && costs_.machine.takes_all_cores(devices) &&
         !costs_.is_tight(devices.front())) {
       spares_host_ = true;
       return;
@@ -123,10 +123,11 @@ private:
       const std::optional<Estimate> even = consider({counts});
       if (!even) continue;
       wants_tiles &= even->recurring + even->once > traffic_worth_tiles * even->compute;
-      if (const std::optional<Recipe> recipe = balanced(costs_, axis, devices)) consider(*recipe);
+      if (const std::optional<Decomposition> decomposition = balanced(costs_, axis, devices))
+        consider(*decomposition);
       // Where the data already lies, which another kernel may have decided.
-      if (costs_.habit.favourite && costs_.habit.favourite->counts == counts)
-        consider(*costs_.habit.favourite);
+      if (costs_.profile.favourite && costs_.profile.favourite->counts == counts)
+        consider(*costs_.profile.favourite);
       for (const Usage* usage : costs_.usage)
         if (usage->borders.size() + 1 == count) consider({counts, usage->borders});
     }
@@ -134,12 +135,12 @@ private:
       for (const Dimensions& counts : tilings(launch, count)) consider({counts});
   }
 
-  std::optional<Estimate> consider(const Recipe& recipe) {
-    if (std::ranges::count(tried_, recipe)) return std::nullopt;
-    tried_.push_back(recipe);
-    std::optional<CostedChoice> candidate = follow_recipe(costs_, recipe, is_new_);
+  std::optional<Estimate> consider(const Decomposition& decomposition) {
+    if (std::ranges::count(tried_, decomposition)) return std::nullopt;
+    tried_.push_back(decomposition);
+    std::optional<CostedChoice> candidate = cost_of(costs_, decomposition, is_new_);
     const Division& division =
-        costs_.situation.division(*cut_for(recipe, costs_.situation.launch.grid));
+        costs_.situation.division(*cut_for(decomposition, costs_.situation.launch.grid));
     if (!candidate) {
       refusal_ = objection_to(division, costs_.situation);
       return std::nullopt;
@@ -174,7 +175,7 @@ private:
   CostedChoice best_;
   double whole_seconds_, least_ = 0;
   bool stays_task_ = false;
-  std::vector<Recipe> tried_;
+  std::vector<Decomposition> tried_;
   // What a reason is made from.
   bool are_tasks_ = false, saw_disjoint_ = false, moves_too_much_ = false, spares_host_ = false;
   std::string refusal_, contest_;
@@ -196,9 +197,10 @@ CostedChoice run_whole_on(const Costs& costs, Place device, std::string obstacle
   return {{&whole, {device}, std::move(obstacle)}, {}, costs.estimate(whole, {&device, 1}, false)};
 }
 
-std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new) {
+std::optional<CostedChoice> cost_of(const Costs& costs, const Decomposition& decomposition,
+                                    bool is_new) {
   const Situation& situation = costs.situation;
-  std::optional<Cut> cut = cut_for(recipe, situation.launch.grid);
+  std::optional<Cut> cut = cut_for(decomposition, situation.launch.grid);
   if (!cut || cut->parts() > situation.devices.size()) return std::nullopt;
   const Division& division = situation.division(*cut);
   if (!objection_to(division, situation).empty()) return std::nullopt;
@@ -210,7 +212,7 @@ std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& reci
   const double further = 2 * costs.machine[devices.back()].speed.launch_seconds;
   choice.hides_halos =
       estimate.recurring > further && estimate.compute > 3 * costs.coordination(devices, is_new);
-  return CostedChoice{std::move(choice), recipe, estimate};
+  return CostedChoice{std::move(choice), decomposition, estimate};
 }
 
 CostedChoice choose_by_cost(const Costs& costs, const Forecast& forecast, bool is_new) {

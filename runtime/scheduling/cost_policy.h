@@ -8,7 +8,7 @@ namespace mekong {
 
 struct CostedChoice {
   Choice choice;
-  Recipe recipe;
+  Decomposition decomposition;
   Estimate estimate;
 };
 
@@ -16,7 +16,8 @@ struct CostedChoice {
 CostedChoice choose_by_cost(const Costs& costs, const Forecast& forecast, bool is_new);
 
 /// What an earlier choice means for this launch. Nothing if it is not possible here.
-std::optional<CostedChoice> follow_recipe(const Costs& costs, const Recipe& recipe, bool is_new);
+std::optional<CostedChoice> cost_of(const Costs& costs, const Decomposition& decomposition,
+                                    bool is_new);
 
 /// For a launch that its cycle keeps whole, unless there is an `obstacle` too.
 CostedChoice run_whole_on(const Costs& costs, Place device, std::string obstacle);

@@ -53,9 +53,10 @@ double work_of(const KernelModel& model, const Partition& blocks, const Dimensio
   return work >= 1 ? std::min(work, max_work) : 1;
 }
 
-Costs::Costs(const Machine& machine, const Situation& situation, const Habit& habit,
+Costs::Costs(const MachineModel& machine, const Situation& situation, const KernelProfile& profile,
              std::span<Usage* const> usage, Offset live_bytes)
-    : machine(machine), situation(situation), habit(habit), usage(usage), live_bytes_(live_bytes) {}
+    : machine(machine), situation(situation), profile(profile), usage(usage),
+      live_bytes_(live_bytes) {}
 
 double Costs::work(const Partition& blocks) const {
   const BoundLaunch& launch = situation.launch;
@@ -63,7 +64,7 @@ double Costs::work(const Partition& blocks) const {
 }
 
 double Costs::pace(Place device) const {
-  if (const std::optional<double> measured = habit.pace(device)) return *measured;
+  if (const std::optional<double> measured = profile.pace(device)) return *measured;
   if (!bytes_per_operation_) {
     // A footprint may be a superset, but no operation moves more than a vector of bytes.
     const Division& whole = situation.division({});
@@ -75,7 +76,7 @@ double Costs::pace(Place device) const {
                     *bytes_per_operation_ / speed.bytes_per_second);
   };
   const Place first = situation.devices.front();
-  const std::optional<double> known = habit.pace(first);
+  const std::optional<double> known = profile.pace(first);
   return nominal(device) * (known ? *known / nominal(first) : unmeasured_slowdown);
 }
 
@@ -100,9 +101,9 @@ double Costs::seconds_to_move_unplaced(std::span<const Place> devices) const {
 }
 
 double Costs::coordination(std::span<const Place> devices, bool is_new, bool merges) const {
-  const bool is_measured = habit.kernel().planning.values().size() == Samples::capacity;
+  const bool is_measured = profile.kernel().planning.values().size() == Samples::capacity;
   const double planning = !is_new       ? cached_part_seconds
-                          : is_measured ? habit.kernel().planning.median()
+                          : is_measured ? profile.kernel().planning.median()
                                         : new_part_seconds;
   double seconds = 0;
   for (const Place device : devices.subspan(1)) {
@@ -121,7 +122,7 @@ double Costs::coordination(std::span<const Place> devices, bool is_new, bool mer
 }
 
 bool Costs::is_volatile(std::size_t allocation) const {
-  return usage[allocation]->written_at >= habit.last_tick;
+  return usage[allocation]->written_at >= profile.last_tick;
 }
 
 double Costs::halo_seconds(const Division& division, std::span<const Place> devices) const {
@@ -161,8 +162,9 @@ double Costs::seconds_for_straying(const Division& division, double whole_second
   const std::size_t parts = division.parts.size();
   double seconds = 0;
   for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {
-    const Lead& lead = usage[allocation]->lead;
-    if (lead.used_at <= habit.last_tick || lead.seconds <= whole_seconds || lead.devices == parts)
+    const DominantUse& dominant = usage[allocation]->dominant;
+    if (dominant.used_at <= profile.last_tick || dominant.seconds <= whole_seconds ||
+        dominant.devices == parts)
       continue;
     // What changes comes from there every time, and what is written goes back.
     double bytes = division.writes[allocation].size();
@@ -170,7 +172,7 @@ double Costs::seconds_for_straying(const Division& division, double whole_second
       for (const Part& part : division.parts) bytes += part.uses[allocation].needs.size();
       bytes -= std::min<double>(bytes, division.replicated[allocation]);
     }
-    const auto [fewer, more] = std::minmax({parts, std::size_t{lead.devices}});
+    const auto [fewer, more] = std::minmax({parts, std::size_t{dominant.devices}});
     if (bytes == 0 || more > situation.devices.size()) continue;
     const std::span<const Place> devices = situation.devices.first(more);
     seconds += machine.crowding(devices) * machine.link(devices.front(), devices.back())
@@ -230,7 +232,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
       for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
         --transfers_left;
         all.add(holder, device, bytes.size());
-        if (holder == Place::host && habit.launches > 0 && is_volatile(allocation))
+        if (holder == Place::host && profile.launches > 0 && is_volatile(allocation))
           uploads.add(holder, device, bytes.size());
       }
     }

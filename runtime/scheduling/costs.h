@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/planner/policy.h"
-#include "runtime/scheduling/habit.h"
+#include "runtime/scheduling/kernel_profile.h"
 #include "runtime/scheduling/usage.h"
 
 namespace mekong {
@@ -30,7 +30,7 @@ struct Estimate {
 class Costs {
 public:
   /// `usage` has one entry for each allocation. `live_bytes` is all that the program has allocated.
-  Costs(const Machine& machine, const Situation& situation, const Habit& habit,
+  Costs(const MachineModel& machine, const Situation& situation, const KernelProfile& profile,
         std::span<Usage* const> usage, Offset live_bytes);
 
   double work(const Partition& blocks) const;
@@ -45,9 +45,9 @@ public:
   /// What each launch would cost by not sharing the layout of longer kernels on the same data.
   double seconds_for_straying(const Division& division, double whole_seconds) const;
 
-  const Machine& machine;
+  const MachineModel& machine;
   const Situation& situation;
-  const Habit& habit;
+  const KernelProfile& profile;
   const std::span<Usage* const> usage;
   /// Those from here on have not run anything yet.
   std::size_t warm_devices = SIZE_MAX;

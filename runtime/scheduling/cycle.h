@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/planner/policy.h"
-#include "runtime/scheduling/habit.h"
+#include "runtime/scheduling/kernel_profile.h"
 
 #include <variant>
 
@@ -10,10 +10,10 @@ namespace mekong {
 
 /// How a launch is cut, or where it runs whole.
 struct Assignment {
-  Recipe recipe{};
-  Place device = Place::home; ///< Only if the recipe has one part.
+  Decomposition decomposition{};
+  Place device = Place::home; ///< Only if the decomposition has one part.
 
-  bool is_whole() const { return recipe == Recipe{}; }
+  bool is_whole() const { return decomposition == Decomposition{}; }
   bool operator==(const Assignment&) const = default;
 };
 
@@ -29,7 +29,7 @@ struct Cycle {
     std::function<const Division&(const Cut&)> division;
     std::span<const Place> devices; ///< Those that may run it.
     bool can_split;
-    const Habit* habit;
+    const KernelProfile* profile;
     Assignment present;
     std::vector<unsigned> arrays; ///< For each of its allocations.
   };

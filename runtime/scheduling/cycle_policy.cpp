@@ -18,7 +18,7 @@ constexpr double weight_of_replicas = 0.1;
 
 class Search {
 public:
-  Search(const Machine& machine, const Cycle& cycle) : machine_(machine), cycle_(cycle) {
+  Search(const MachineModel& machine, const Cycle& cycle) : machine_(machine), cycle_(cycle) {
     double longest = -1;
     for (std::size_t index = 0; index < cycle.steps.size(); ++index) {
       const auto* const run = std::get_if<Cycle::Run>(&cycle.steps[index].operation);
@@ -66,7 +66,7 @@ private:
     for (unsigned axis = 3; axis-- > 0;)
       if (launch.bound->grid[axis] >= parts) cuts.push_back({{along(axis, parts)}});
     // Tiles and unequal parts, where the launch has found them better by itself.
-    const auto [x, y, z] = launch.present.recipe.counts;
+    const auto [x, y, z] = launch.present.decomposition.counts;
     if (x * y * z == parts && !std::ranges::count(cuts, launch.present))
       cuts.push_back(launch.present);
     return cuts;
@@ -81,13 +81,14 @@ private:
     for (const Assignment& cut : cuts_of(launch, parts)) {
       const std::optional<Rehearsal::Price> price = rehearsal.price(launch, cut);
       if (!price) continue;
-      const Division& division = launch.division(*cut_for(cut.recipe, launch.bound->grid));
+      const Division& division = launch.division(*cut_for(cut.decomposition, launch.bound->grid));
       const double seconds = price->computing + price->moving +
                              weight_of_replicas * division.replicated_bytes / parts / peer_speed;
       if (resolution * seconds >= least) continue;
       least = seconds;
       best = cut;
-      if (seconds < resolution * price->computing && launch.present.recipe.borders.empty()) break;
+      if (seconds < resolution * price->computing && launch.present.decomposition.borders.empty())
+        break;
     }
     const Part& everything = launch.division({}).parts.front();
     if (part_seconds(machine_, launch, everything, Place::home) > least) return *best;
@@ -128,7 +129,7 @@ private:
     return choice;
   }
 
-  const Machine& machine_;
+  const MachineModel& machine_;
   const Cycle& cycle_;
   std::size_t first_step_ = 0;
   double divisible_seconds_ = 0, fixed_seconds_ = 0;
@@ -136,7 +137,7 @@ private:
 
 } // namespace
 
-CycleChoice choose_for_cycle(const Machine& machine, const Cycle& cycle, double expected_laps,
+CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, double expected_laps,
                              Offset live_bytes) {
   CycleChoice present;
   for (const Cycle::Launch& launch : cycle.launches) present.assignments.push_back(launch.present);

@@ -14,7 +14,7 @@ struct CycleChoice {
 };
 
 /// The machine's devices are alike, and `live_bytes` fit into half of their memory.
-CycleChoice choose_for_cycle(const Machine& machine, const Cycle& cycle, double expected_laps,
+CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, double expected_laps,
                              Offset live_bytes);
 
 } // namespace mekong

@@ -16,25 +16,25 @@ constexpr double min_patience_seconds = 0.1, max_patience_seconds = 10, patience
 
 } // namespace
 
-void EarlyLaunches::add(const Habit& habit, const Frontier& end, double seconds) {
-  if (habit.launches > awaited_unequal_launches) return;
-  if (habit.launches == 1 && (!habit.pace(Place::home) || seconds >= min_awaited_seconds))
-    launches_[&habit];
-  if (const auto early = launches_.find(&habit); early != launches_.end())
-    early->second[habit.launches] = {end, seconds};
+void EarlyLaunches::add(const KernelProfile& profile, const Frontier& end, double seconds) {
+  if (profile.launches > awaited_unequal_launches) return;
+  if (profile.launches == 1 && (!profile.pace(Place::home) || seconds >= min_awaited_seconds))
+    launches_[&profile];
+  if (const auto early = launches_.find(&profile); early != launches_.end())
+    early->second[profile.launches] = {end, seconds};
 }
 
-Instant::duration EarlyLaunches::await(const Habit& habit) {
-  if (habit.launches > awaited_unequal_launches + 1) return {};
-  const auto early = launches_.find(&habit);
+Instant::duration EarlyLaunches::await(const KernelProfile& profile) {
+  if (profile.launches > awaited_unequal_launches + 1) return {};
+  const auto early = launches_.find(&profile);
   if (early == launches_.end()) return {};
   std::map<std::uint64_t, Launch>& launches = early->second;
   // The devices then idle while the second is planned, which is nothing beside a long launch.
   const bool awaits_first =
-      habit.launches == 1 && launches.contains(1) && launches[1].seconds >= long_launch_seconds;
+      profile.launches == 1 && launches.contains(1) && launches[1].seconds >= long_launch_seconds;
   bool goes_on = true;
   Instant::duration waited{};
-  if (const auto awaited = launches.extract(awaits_first ? 1 : habit.launches - 1)) {
+  if (const auto awaited = launches.extract(awaits_first ? 1 : profile.launches - 1)) {
     const auto& [end, seconds] = awaited.mapped();
     const double patience =
         std::clamp(patience_factor * seconds, min_patience_seconds, max_patience_seconds);
@@ -44,8 +44,8 @@ Instant::duration EarlyLaunches::await(const Habit& habit) {
     waited = Instant::clock::now() - start;
   }
   meter_.deliver();
-  const bool is_unequal = habit.devices_may_differ() || machine_.kind_count() > 1;
-  if (!goes_on || habit.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
+  const bool is_unequal = profile.devices_may_differ() || machine_.kind_count() > 1;
+  if (!goes_on || profile.launches > (is_unequal ? awaited_unequal_launches : awaited_launches))
     launches_.erase(early);
   return waited;
 }

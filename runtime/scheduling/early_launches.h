@@ -3,19 +3,19 @@
 #pragma once
 
 #include "runtime/devices/queue.h"
-#include "runtime/scheduling/habit.h"
+#include "runtime/scheduling/kernel_profile.h"
 #include "runtime/scheduling/meter.h"
 
 namespace mekong {
 
 class EarlyLaunches {
 public:
-  EarlyLaunches(const Machine& machine, Meter& meter) : machine_(machine), meter_(meter) {}
+  EarlyLaunches(const MachineModel& machine, Meter& meter) : machine_(machine), meter_(meter) {}
 
-  /// The habit's latest launch is expected to take `seconds`, and `end` covers it.
-  void add(const Habit& habit, const Frontier& end, double seconds);
-  /// Before the habit's next launch is planned. Returns how long it has waited.
-  Instant::duration await(const Habit& habit);
+  /// The profile's latest launch is expected to take `seconds`, and `end` covers it.
+  void add(const KernelProfile& profile, const Frontier& end, double seconds);
+  /// Before the profile's next launch is planned. Returns how long it has waited.
+  Instant::duration await(const KernelProfile& profile);
 
 private:
   struct Launch {
@@ -23,10 +23,10 @@ private:
     double seconds;
   };
 
-  const Machine& machine_;
+  const MachineModel& machine_;
   Meter& meter_;
-  /// By their numbers, for the habits whose times are worth waiting for.
-  std::map<const Habit*, std::map<std::uint64_t, Launch>> launches_;
+  /// By their numbers, for the profiles whose times are worth waiting for.
+  std::map<const KernelProfile*, std::map<std::uint64_t, Launch>> launches_;
 };
 
 } // namespace mekong

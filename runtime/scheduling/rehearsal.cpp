@@ -23,7 +23,7 @@ struct Placed {
 
 std::optional<Placed> place(const Cycle::Launch& launch, const Assignment& assignment) {
   if (assignment.is_whole()) return Placed{launch.division({}), {&assignment.device, 1}};
-  const std::optional<Cut> cut = cut_for(assignment.recipe, launch.bound->grid);
+  const std::optional<Cut> cut = cut_for(assignment.decomposition, launch.bound->grid);
   if (!cut || cut->parts() > launch.devices.size()) return std::nullopt;
   const Division& division = launch.division(*cut);
   if (!division.obstacle.empty() || division.stray_access) return std::nullopt;
@@ -31,25 +31,25 @@ std::optional<Placed> place(const Cycle::Launch& launch, const Assignment& assig
 }
 
 /// A patch goes to the host's memory, and from there to the owner.
-double patch_seconds(const Machine& machine, Place owner, Offset bytes) {
+double patch_seconds(const MachineModel& machine, Place owner, Offset bytes) {
   return 2 * machine.link(Place::host, owner).time_for(bytes);
 }
 
 } // namespace
 
-double part_seconds(const Machine& machine, const Cycle::Launch& launch, const Part& part,
+double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
                     Place device) {
   const BoundLaunch& bound = *launch.bound;
   const double work = work_of(*bound.model, part.blocks, bound.block, bound.arguments) /
                       machine.occupancy(device, block_count(part.blocks), bound.block);
-  if (const std::optional<double> pace = launch.habit->pace(device)) return work * *pace;
+  if (const std::optional<double> pace = launch.profile->pace(device)) return work * *pace;
   Offset bytes = 0;
   for (const Use& use : part.uses) bytes += use.needs.size() + use.writes.size();
   const DeviceSpeed& speed = machine[device].speed;
   return std::max(work / speed.operations_per_second, bytes / speed.bytes_per_second);
 }
 
-Rehearsal::Rehearsal(const Machine& machine, const Cycle& cycle, Start start)
+Rehearsal::Rehearsal(const MachineModel& machine, const Cycle& cycle, Start start)
     : machine_(machine), cycle_(cycle), devices_(machine.size()) {
   // Undefined bytes never travel.
   const auto undefined = std::make_shared<const Tracker>();

@@ -10,7 +10,7 @@ class Rehearsal {
 public:
   enum class Start { as_it_is, with_data_anywhere };
 
-  Rehearsal(const Machine& machine, const Cycle& cycle, Start start);
+  Rehearsal(const MachineModel& machine, const Cycle& cycle, Start start);
 
   /// `assignments` has one entry for each of the cycle's launches.
   void run(const Cycle::Step& step, std::span<const Assignment> assignments);
@@ -42,7 +42,7 @@ private:
   void move(std::span<const Transfer> transfers);
   void merge(std::span<const Merge> merges);
 
-  const Machine& machine_;
+  const MachineModel& machine_;
   const Cycle& cycle_;
   std::vector<SharedTracker> state_;
   double host_ = 0;
@@ -50,7 +50,7 @@ private:
 };
 
 /// Of one part, without the launch itself: as measured, or else the least that it can take.
-double part_seconds(const Machine& machine, const Cycle::Launch& launch, const Part& part,
+double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
                     Place device);
 
 } // namespace mekong

@@ -1,7 +1,7 @@
 #include "runtime/scheduling/scheduler.h"
 
 #include "runtime/prediction/prediction.h"
-#include "runtime/scheduling/profiles.h"
+#include "runtime/scheduling/describe_machine.h"
 #include "runtime/scheduling/task_placement.h"
 
 #include <bit>
@@ -13,7 +13,7 @@ namespace {
 constexpr double search_seconds_per_device = 20e-6, search_share = 0.02;
 /// A repeated launch is reviewed whenever its count has doubled, unless a search takes longer.
 constexpr double short_search_seconds = 1e-3;
-/// All of a habit's first launches are timed, and then one in this much time for each device.
+/// All of a profile's first launches are timed, and then one in this much time for each device.
 constexpr std::uint64_t first_timed_launches = 6;
 constexpr double seconds_between_timings = 1e-3;
 /// A shorter transfer says little about bandwidth.
@@ -47,30 +47,31 @@ bool Scheduler::decides_cycles() const {
          machine_[device_place(machine_.size() - 1)].rank == 0;
 }
 
-KernelHabits& Scheduler::habits_of(const KernelModel& model) {
+KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
   const std::string name = text("{} in {}", model.name, path.substr(path.rfind('/') + 1));
   if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
   KernelMeasurements& measurements = model_.kernels[name];
-  return kernels_.emplace(name, KernelHabits{measurements, std::exchange(measurements.launches, 0)})
+  return kernels_
+      .emplace(name, KernelProfiles{measurements, std::exchange(measurements.launches, 0)})
       .first->second;
 }
 
-Habit& Scheduler::habit_for(KernelHabits& kernel, double work) {
+KernelProfile& Scheduler::profile_for(KernelProfiles& kernel, double work) {
   const int size = size_class(work);
-  Habit& habit =
+  KernelProfile& profile =
       kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
           .first->second;
-  waited_ += early_launches_.await(habit);
+  waited_ += early_launches_.await(profile);
   meter_.deliver();
   if (const std::uint64_t now = waits(); std::exchange(forecast_waits_, now) != now)
     forecast_.restart();
-  return habit;
+  return profile;
 }
 
-bool Scheduler::is_trifle(const Habit& habit, double work, Place device) const {
-  const std::optional<double> pace = habit.pace(device);
-  if (pace && work * *pace * habit.horizon({1, 1, 1}) < min_seconds_to_inspect) return true;
+bool Scheduler::is_trifle(const KernelProfile& profile, double work, Place device) const {
+  const std::optional<double> pace = profile.pace(device);
+  if (pace && work * *pace * profile.horizon({1, 1, 1}) < min_seconds_to_inspect) return true;
   const double guess = unmeasured_slowdown / machine_[device].speed.operations_per_second;
   return work * pace.value_or(guess) < min_task_seconds;
 }
@@ -79,194 +80,198 @@ bool Scheduler::is_little(Offset bytes) const {
   return bytes < max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 
-bool Scheduler::submit_if_brief(Habit& habit, double work, Queue& queue,
+bool Scheduler::submit_if_brief(KernelProfile& profile, double work, Queue& queue,
                                 const std::function<void()>& submit) {
   const double guess = unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
-  const double seconds = work * habit.pace(Place::home).value_or(guess);
+  const double seconds = work * profile.pace(Place::home).value_or(guess);
   if (seconds >= min_task_seconds) return false;
   waited_ = {};
-  habit.note_launch(++tick_, seconds);
+  profile.note_launch(++tick_, seconds);
   seconds_of_launches_ += seconds;
   // The count of its work may be far too low, where loops end on data.
-  if (!std::has_single_bit(habit.launches)) {
+  if (!std::has_single_bit(profile.launches)) {
     submit();
     return true;
   }
-  meter_.time(queue, submit,
-              [&habit, work](double measured) { habit.measure({Place::home, work, measured}); });
+  meter_.time(queue, submit, [&profile, work](double measured) {
+    profile.measure({Place::home, work, measured});
+  });
   Frontier end;
   end.add(queue.mark());
-  early_launches_.add(habit, end, seconds);
+  early_launches_.add(profile, end, seconds);
   return true;
 }
 
-bool Scheduler::stands(const Verdict& verdict, const Habit* habit) const {
-  if (verdict.habit != habit) return false;
-  if (!habit) return true;
+bool Scheduler::stands(const Decision& decision, const KernelProfile* profile) const {
+  if (decision.profile != profile) return false;
+  if (!profile) return true;
   const bool is_due =
-      habit->launches >= verdict.review_at && (verdict.was_new || can_afford_review(*habit));
-  return !is_due && habit->version() == verdict.version;
+      profile->launches >= decision.review_at && (decision.was_new || can_afford_review(*profile));
+  return !is_due && profile->version() == decision.version;
 }
 
-bool Scheduler::can_afford_review(const Habit& habit) const {
+bool Scheduler::can_afford_review(const KernelProfile& profile) const {
   return search_seconds_per_device * machine_.size() <
-         std::max(short_search_seconds, search_share * habit.seconds_since_review);
+         std::max(short_search_seconds, search_share * profile.seconds_since_review);
 }
 
 CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
-  Habit& habit = *task.habit;
+  KernelProfile& profile = *task.profile;
   if (task.pinned && task.pinned->is_whole() &&
       std::ranges::count(costs.situation.devices, task.pinned->device))
     return run_whole_on(costs, task.pinned->device, task.obstacle);
   if (!task.obstacle.empty()) return choose_task(costs, forecast_, task.obstacle);
   if (task.pinned)
-    if (auto followed = follow_recipe(costs, task.pinned->recipe, false))
+    if (auto followed = cost_of(costs, task.pinned->decomposition, false))
       return std::move(*followed);
   const bool is_new = task.is_new;
   const double search_seconds = search_seconds_per_device * machine_.size();
-  if (habit.favourite && habit.launches < habit.review_at &&
-      habit.version() == habit.reviewed_version &&
-      search_share * habit.seconds_since_review < search_seconds) {
-    if (habit.favourite == Recipe{}) return choose_task(costs, forecast_, habit.reason);
-    if (auto followed = follow_recipe(costs, *habit.favourite, is_new)) {
-      if (is_new) planning_anew_ = &habit;
+  if (profile.favourite && profile.launches < profile.review_at &&
+      profile.version() == profile.reviewed_version &&
+      search_share * profile.seconds_since_review < search_seconds) {
+    if (profile.favourite == Decomposition{}) return choose_task(costs, forecast_, profile.reason);
+    if (auto followed = cost_of(costs, *profile.favourite, is_new)) {
+      if (is_new) planning_anew_ = &profile;
       return std::move(*followed);
     }
   }
   CostedChoice best = choose_by_cost(costs, forecast_, is_new);
-  habit.favourite = best.recipe;
-  habit.reason = best.choice.reason;
-  habit.review_at = 2 * habit.launches;
-  habit.reviewed_version = habit.version();
-  habit.seconds_since_review = 0;
+  profile.favourite = best.decomposition;
+  profile.reason = best.choice.reason;
+  profile.review_at = 2 * profile.launches;
+  profile.reviewed_version = profile.version();
+  profile.seconds_since_review = 0;
   return best;
 }
 
-Choice Scheduler::choose(const Situation& situation, const Task& task, Verdict& verdict) {
-  verdict = {};
-  if (!task.habit) {
+Choice Scheduler::choose(const Situation& situation, const Task& task, Decision& decision) {
+  decision = {};
+  if (!task.profile) {
     if (!task.obstacle.empty()) return choose_whole(situation, task.obstacle);
     return mode_ == SplitMode::never ? choose_whole(situation, "MESPLIT is never")
                                      : choose_evenly(situation);
   }
-  Habit& habit = *task.habit;
-  Costs costs(machine_, situation, habit, task.usage, task.live_bytes);
+  KernelProfile& profile = *task.profile;
+  Costs costs(machine_, situation, profile, task.usage, task.live_bytes);
   if (seconds_of_launches_ < warm_up_seconds) costs.warm_devices = warm_devices_;
-  const std::optional<Recipe> previous = habit.favourite;
-  auto [choice, recipe, estimate] = decide(costs, task);
-  verdict = {.habit = &habit,
-             .layout = &habit.experience[recipe.counts],
-             .review_at = task.pinned ? ~std::uint64_t{0} : 2 * habit.launches,
-             .version = habit.version(),
-             .estimate = estimate,
-             .whole_seconds =
-                 choice.devices.size() == 1
-                     ? estimate.compute
-                     : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
-             .borders = recipe.borders,
-             .is_task = choice.devices.size() == 1 && estimate.compute >= min_task_seconds,
-             .was_new = task.is_new,
-             .is_investment = previous && previous != habit.favourite};
+  const std::optional<Decomposition> previous = profile.favourite;
+  auto [choice, decomposition, estimate] = decide(costs, task);
+  decision = {.profile = &profile,
+              .layout = &profile.layouts[decomposition.counts],
+              .review_at = task.pinned ? ~std::uint64_t{0} : 2 * profile.launches,
+              .version = profile.version(),
+              .estimate = estimate,
+              .whole_seconds =
+                  choice.devices.size() == 1
+                      ? estimate.compute
+                      : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
+              .borders = decomposition.borders,
+              .is_task = choice.devices.size() == 1 && estimate.compute >= min_task_seconds,
+              .was_new = task.is_new,
+              .is_investment = previous && previous != profile.favourite};
   log(Topic::partitions,
       "{}x{}x{} parts are expected to compute for {:.3g} s, with {:.3g} s of overhead, {:.3g} s of "
       "halos, and {:.3g} s to lay out the data",
-      recipe.counts[0], recipe.counts[1], recipe.counts[2], estimate.compute, estimate.overhead,
-      estimate.recurring, estimate.once);
+      decomposition.counts[0], decomposition.counts[1], decomposition.counts[2], estimate.compute,
+      estimate.overhead, estimate.recurring, estimate.once);
   return std::move(choice);
 }
 
-std::vector<Landing> Scheduler::landings(const BoxCopy& upload, ByteRange payload,
-                                         const Usage& usage) const {
-  if (weighs_costs_) return guess_landings(machine_, upload, payload, usage, past_reaches_);
+std::vector<UploadPiece> Scheduler::place_upload(const BoxCopy& upload, ByteRange payload,
+                                                 const Usage& usage) const {
+  if (weighs_costs_) return mekong::place_upload(machine_, upload, payload, usage, past_reaches_);
   // A snapshot takes as much pinned memory as the whole array, which a few bytes are not worth.
   const bool is_tiny = upload.shape.bytes() <= max_tiny_upload_bytes &&
                        upload.shape.bytes() * tiny_upload_share < payload.size();
   return {{upload, may_split() && !is_tiny ? Place::host : Place::home}};
 }
 
-void Scheduler::appraise(const Plan& plan, Verdict& verdict) const {
-  verdict.fetch_seconds.clear();
+void Scheduler::appraise(const Plan& plan, Decision& decision) const {
+  decision.fetch_seconds.clear();
   if (!weighs_costs_) return;
   // What a transfer maps, the kernel does not.
   Offset fresh = 0;
-  const bool is_early = verdict.habit && verdict.habit->launches < first_timed_launches;
+  const bool is_early = decision.profile && decision.profile->launches < first_timed_launches;
   for (const auto& [site, bytes] : plan.residencies)
     fresh += is_early && !machine_[site.place].is_gpu ? bytes.rounded_to(small_page_bytes).size()
                                                       : bytes.size();
   for (const Transfer& transfer : plan.transfers) fresh -= transfer.bytes();
-  verdict.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
-  if (is_early && verdict.habit->launches == 0) verdict.fresh_bytes += code_and_stack_bytes;
+  decision.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
+  if (is_early && decision.profile->launches == 0) decision.fresh_bytes += code_and_stack_bytes;
   if (plan.transfers.empty()) return;
-  verdict.fetch_seconds.resize(plan.after.size());
+  decision.fetch_seconds.resize(plan.after.size());
   // The parts fetch side by side.
   for (const Transfer& transfer : plan.transfers)
     if (transfer.from.place != Place::host)
-      verdict.fetch_seconds[transfer.from.allocation] +=
+      decision.fetch_seconds[transfer.from.allocation] +=
           machine_.link(transfer.from.place, transfer.to.place).time_for(transfer.bytes()) /
           plan.launches.size();
 }
 
 Instant::duration Scheduler::note_planning(Instant::duration time) {
   time -= std::exchange(waited_, {});
-  if (Habit* const habit = std::exchange(planning_anew_, nullptr)) {
-    const auto [x, y, z] = habit->favourite->counts;
-    habit->kernel().planning.add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
-                                 (x * y * z));
+  if (KernelProfile* const profile = std::exchange(planning_anew_, nullptr)) {
+    const auto [x, y, z] = profile->favourite->counts;
+    profile->kernel().planning.add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
+                                   (x * y * z));
   }
   return time;
 }
 
-bool Scheduler::note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage) {
+bool Scheduler::note_launch(Decision& decision, const Choice& choice,
+                            std::span<Usage* const> usage) {
   if (!weighs_costs_) return false;
   ++tick_;
-  Habit* const habit = verdict.habit;
+  KernelProfile* const profile = decision.profile;
   const unsigned reach = device_index(choice.devices.back()) + 1;
   warm_devices_ = std::max(warm_devices_, reach);
   for (std::size_t i = 0; i < usage.size(); ++i) {
     Usage& used = *usage[i];
-    if (used.writer_layout && used.writer != habit && !verdict.is_investment &&
-        !verdict.fetch_seconds.empty())
-      used.writer_layout->seconds_for_readers += verdict.fetch_seconds[i];
+    if (used.writer_layout && used.writer != profile && !decision.is_investment &&
+        !decision.fetch_seconds.empty())
+      used.writer_layout->seconds_for_readers += decision.fetch_seconds[i];
     used.first_device = choice.devices.front();
     used.devices = choice.devices.size();
-    if (used.devices > 1) used.borders = verdict.borders;
-    if (habit && (used.lead.habit == habit || used.lead.used_at <= habit->last_tick ||
-                  used.lead.seconds < verdict.whole_seconds))
-      used.lead = {habit, verdict.whole_seconds, tick_, used.devices};
+    if (used.devices > 1) used.borders = decision.borders;
+    if (profile &&
+        (used.dominant.profile == profile || used.dominant.used_at <= profile->last_tick ||
+         used.dominant.seconds < decision.whole_seconds))
+      used.dominant = {profile, decision.whole_seconds, tick_, used.devices};
     if (reach > used.reach) {
       used.reach = reach;
       note_reach(used, model_.reaches);
     }
     if (choice.division->writes[i].empty()) continue;
     used.written_at = tick_;
-    used.writer = habit;
-    used.writer_layout = verdict.layout;
+    used.writer = profile;
+    used.writer_layout = decision.layout;
   }
-  verdict.is_investment = false;
-  if (!habit) return false;
+  decision.is_investment = false;
+  if (!profile) return false;
 
-  const Estimate& estimate = verdict.estimate;
+  const Estimate& estimate = decision.estimate;
   const double seconds = estimate.over(1);
-  habit->note_launch(tick_, seconds);
+  profile->note_launch(tick_, seconds);
   seconds_of_launches_ += seconds;
-  verdict.layout->note_launch(habit->launches, 10 * estimate.once > seconds);
+  decision.layout->note_launch(profile->launches, 10 * estimate.once > seconds);
   if (seconds >= min_task_seconds)
-    forecast_.add(*choice.division, choice.devices, usage, seconds, verdict.whole_seconds);
-  const bool precedes_review = std::has_single_bit(habit->launches) && can_afford_review(*habit);
-  if (habit->launches > first_timed_launches && !precedes_review &&
-      habit->seconds_since_measured < seconds_between_timings * choice.devices.size())
+    forecast_.add(*choice.division, choice.devices, usage, seconds, decision.whole_seconds);
+  const bool precedes_review =
+      std::has_single_bit(profile->launches) && can_afford_review(*profile);
+  if (profile->launches > first_timed_launches && !precedes_review &&
+      profile->seconds_since_measured < seconds_between_timings * choice.devices.size())
     return false;
-  habit->seconds_since_measured = 0;
+  profile->seconds_since_measured = 0;
   return true;
 }
 
-void Scheduler::note_submitted(Verdict& verdict, const Frontier& stream) {
-  verdict.fresh_bytes = 0;
-  const Habit* const habit = verdict.habit;
-  if (!habit) return;
-  if (verdict.whole_seconds >= min_hidden_seconds)
-    host_work_.note_launch(habit->kernel(), verdict.whole_seconds, Instant::clock::now());
-  early_launches_.add(*habit, stream, verdict.estimate.over(1));
+void Scheduler::note_submitted(Decision& decision, const Frontier& stream) {
+  decision.fresh_bytes = 0;
+  const KernelProfile* const profile = decision.profile;
+  if (!profile) return;
+  if (decision.whole_seconds >= min_hidden_seconds)
+    host_work_.note_launch(profile->kernel(), decision.whole_seconds, Instant::clock::now());
+  early_launches_.add(*profile, stream, decision.estimate.over(1));
 }
 
 void Scheduler::note_host_idle() const {
@@ -279,24 +284,24 @@ void Scheduler::note_write(Usage& usage) const {
   usage.writer_layout = nullptr;
 }
 
-void Scheduler::time_part(Queue& queue, const Verdict& verdict, const Choice& choice,
+void Scheduler::time_part(Queue& queue, const Decision& decision, const Choice& choice,
                           const BoundLaunch& launch, const SubLaunch& part,
                           const std::function<void()>& submit) {
-  Habit& habit = *verdict.habit;
+  KernelProfile& profile = *decision.profile;
   const Place device = part.device;
   const double work = work_of(*launch.model, part.blocks, launch.block, launch.arguments) /
                       machine_.occupancy(device, block_count(part.blocks), launch.block);
   // A part with little of the work is mostly overhead.
-  if (size_class(work * choice.devices.size()) < habit.size - 1) return submit();
+  if (size_class(work * choice.devices.size()) < profile.size - 1) return submit();
   Timing timing{device,
                 work,
                 0,
                 machine_.crowding(choice.devices),
-                verdict.fresh_bytes,
-                habit.pace(device) ? 0 : verdict.estimate.compute};
-  meter_.time(queue, submit, [&habit, timing](double seconds) mutable {
+                decision.fresh_bytes,
+                profile.pace(device) ? 0 : decision.estimate.compute};
+  meter_.time(queue, submit, [&profile, timing](double seconds) mutable {
     timing.seconds = seconds;
-    habit.measure(timing);
+    profile.measure(timing);
   });
 }
 

@@ -6,19 +6,19 @@
 #include "runtime/scheduling/cycle.h"
 #include "runtime/scheduling/early_launches.h"
 #include "runtime/scheduling/host_work.h"
-#include "runtime/scheduling/landing.h"
 #include "runtime/scheduling/meter.h"
 #include "runtime/scheduling/model_file.h"
+#include "runtime/scheduling/upload_placement.h"
 
 namespace mekong {
 
 /// What the scheduler keeps with a cached plan.
-struct Verdict {
-  static constexpr std::uint64_t outdated = ~std::uint64_t{0}; ///< No habit has this version.
+struct Decision {
+  static constexpr std::uint64_t outdated = ~std::uint64_t{0}; ///< No profile has this version.
 
-  Habit* habit = nullptr; ///< Null if costs played no part.
-  Experience* layout = nullptr;
-  std::uint64_t review_at = 0, version = 0; ///< Of the habit, when the choice is to be made anew.
+  KernelProfile* profile = nullptr; ///< Null if costs played no part.
+  LayoutHistory* layout = nullptr;
+  std::uint64_t review_at = 0, version = 0; ///< Of the profile, when the choice is to be made anew.
   Estimate estimate;
   double whole_seconds = 0;
   std::vector<double> borders;
@@ -31,7 +31,7 @@ struct Verdict {
 
 /// A launch, as far as the scheduler cares about more than its `Situation`.
 struct Task {
-  Habit* habit = nullptr;
+  KernelProfile* profile = nullptr;
   std::span<Usage* const> usage;      ///< One for each allocation.
   Offset live_bytes = 0;              ///< All that the program has allocated.
   bool is_new = false;                ///< It has not been planned before.
@@ -39,10 +39,10 @@ struct Task {
   std::optional<Assignment> pinned{}; ///< What has been chosen for it, as part of a cycle.
 };
 
-struct KernelHabits {
+struct KernelProfiles {
   KernelMeasurements& measurements;
   std::uint64_t past_launches;
-  std::map<int, Habit> by_size{};
+  std::map<int, KernelProfile> by_size{};
 };
 
 class Scheduler {
@@ -53,35 +53,36 @@ public:
   bool weighs_costs() const { return weighs_costs_; }
   /// Whether repeated launches are decided together, which they are on equal GPUs of one machine.
   bool decides_cycles() const;
-  const Machine& machine() const { return machine_; }
+  const MachineModel& machine() const { return machine_; }
   /// How often the program has waited for the devices.
   std::uint64_t waits() const { return waits_.load(std::memory_order_relaxed); }
   /// Stays in place.
-  KernelHabits& habits_of(const KernelModel& model);
+  KernelProfiles& profiles_of(const KernelModel& model);
 
   /// For a launch of so many operations. Brings measurements up to date, and in a kernel's first
   /// few launches may wait for the one before the last.
-  Habit& habit_for(KernelHabits& kernel, double work);
+  KernelProfile& profile_for(KernelProfiles& kernel, double work);
   /// Whether it is so short that no choice could gain what looking closely at it costs.
-  bool is_trifle(const Habit& habit, double work, Place device) const;
+  bool is_trifle(const KernelProfile& profile, double work, Place device) const;
   /// Whether the home device gets through so much data too soon for others to help.
   bool is_little(Offset bytes) const;
   /// Submits a launch that runs whole on the home device without a plan, and learns how long such
   /// launches take. Returns false, and submits nothing, if it is long enough to be worth a plan.
-  bool submit_if_brief(Habit& habit, double work, Queue& queue,
+  bool submit_if_brief(KernelProfile& profile, double work, Queue& queue,
                        const std::function<void()>& submit);
-  bool stands(const Verdict& verdict, const Habit* habit) const;
-  Choice choose(const Situation& situation, const Task& task, Verdict& verdict);
-  std::vector<Landing> landings(const BoxCopy& upload, ByteRange payload, const Usage& usage) const;
-  /// Completes the verdict, once its plan is made.
-  void appraise(const Plan& plan, Verdict& verdict) const;
+  bool stands(const Decision& decision, const KernelProfile* profile) const;
+  Choice choose(const Situation& situation, const Task& task, Decision& decision);
+  std::vector<UploadPiece> place_upload(const BoxCopy& upload, ByteRange payload,
+                                        const Usage& usage) const;
+  /// Completes the decision, once its plan is made.
+  void appraise(const Plan& plan, Decision& decision) const;
 
   /// A launch has been planned in `time`. Returns how much of that was not spent waiting.
   Instant::duration note_planning(Instant::duration time);
   /// Before each launch is submitted. Returns whether its parts should be timed.
-  bool note_launch(Verdict& verdict, const Choice& choice, std::span<Usage* const> usage);
+  bool note_launch(Decision& decision, const Choice& choice, std::span<Usage* const> usage);
   /// After it. `stream` covers it.
-  void note_submitted(Verdict& verdict, const Frontier& stream);
+  void note_submitted(Decision& decision, const Frontier& stream);
   /// The program has changed the allocation with a copy or a fill.
   void note_write(Usage& usage) const;
   /// The program is about to wait for the devices. Any thread may call this.
@@ -90,7 +91,7 @@ public:
   void note_wait() const { waits_.fetch_add(1, std::memory_order_relaxed); }
 
   /// These time what `submit` puts into `queue`.
-  void time_part(Queue& queue, const Verdict& verdict, const Choice& choice,
+  void time_part(Queue& queue, const Decision& decision, const Choice& choice,
                  const BoundLaunch& launch, const SubLaunch& part,
                  const std::function<void()>& submit);
   void time_transfer(Queue& queue, const Transfer& transfer, const std::function<void()>& submit);
@@ -99,25 +100,26 @@ public:
 
 private:
   CostedChoice decide(const Costs& costs, const Task& task);
-  bool can_afford_review(const Habit& habit) const;
+  bool can_afford_review(const KernelProfile& profile) const;
 
   SplitMode mode_;
   bool weighs_costs_;
   ModelFile file_;
   PerformanceModel model_;
-  Machine machine_;
+  MachineModel machine_;
   Forecast forecast_;
   Reaches past_reaches_;
   Meter meter_;
   EarlyLaunches early_launches_{machine_, meter_};
   mutable HostWork host_work_;
-  std::map<std::string, KernelHabits> kernels_;
+  std::map<std::string, KernelProfiles> kernels_;
   std::uint64_t tick_ = 0;
   unsigned warm_devices_ = 1;
   double seconds_of_launches_ = 0; ///< As expected.
   // Of the launch that is being planned.
   Instant::duration waited_{};
-  Habit* planning_anew_ = nullptr; ///< Set if it has new arguments, and follows an earlier cut.
+  KernelProfile* planning_anew_ =
+      nullptr; ///< Set if it has new arguments, and follows an earlier cut.
   mutable std::atomic<std::uint64_t> waits_ = 0;
   std::uint64_t forecast_waits_ = 0; ///< When the forecast was last restarted.
 };

@@ -31,12 +31,12 @@ Placed place_task(const Costs& costs, const Forecast& forecast) {
   });
   if (earliest == staying.device) return staying;
 
-  const auto end_of = [&, horizon =
-                              std::max(1.0, costs.habit.horizon({1, 1, 1}))](const Placed& placed) {
-    Estimate weighed = placed.estimate;
-    weighed.once *= transfer_weight;
-    return start_on(placed.device) + weighed.over(horizon);
-  };
+  const auto end_of =
+      [&, horizon = std::max(1.0, costs.profile.horizon({1, 1, 1}))](const Placed& placed) {
+        Estimate weighed = placed.estimate;
+        weighed.once *= transfer_weight;
+        return start_on(placed.device) + weighed.over(horizon);
+      };
   const Placed moving = on(earliest);
   return end_of(moving) + min_gain * staying.estimate.compute < end_of(staying) ? moving : staying;
 }

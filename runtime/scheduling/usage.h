@@ -8,8 +8,8 @@
 
 namespace mekong {
 
-class Habit;
-struct Experience;
+class KernelProfile;
+struct LayoutHistory;
 
 /// When a result is expected to be ready, in seconds of a forecast.
 struct Readiness {
@@ -27,8 +27,8 @@ inline bool covers(const Readiness& later, const Readiness& earlier) {
 }
 
 /// The longest of the recent launches that used an allocation. Its layout is the one to keep.
-struct Lead {
-  const Habit* habit = nullptr;
+struct DominantUse {
+  const KernelProfile* profile = nullptr;
   double seconds = 0;        ///< If it ran whole.
   std::uint64_t used_at = 0; ///< By the count of all launches.
   unsigned devices = 0;
@@ -38,14 +38,15 @@ struct Usage {
   Offset bytes = 0;             ///< Its size.
   std::uint64_t written_at = 0; ///< By the count of all launches.
   /// The kernel that wrote it last, and the layout in which it did. Null if none is known.
-  const Habit* writer = nullptr;
-  Experience* writer_layout = nullptr;
+  const KernelProfile* writer = nullptr;
+  LayoutHistory* writer_layout = nullptr;
   /// Where the latest launch that used it ran. No devices if there has been none.
   Place first_device = Place::home;
   unsigned devices = 0;
-  std::vector<double> borders; ///< Of the latest split launch that used it, as in a `Recipe`.
+  std::vector<double>
+      borders;        ///< Of the latest split launch that used it, as in a `Decomposition`.
   unsigned reach = 0; ///< One more than the highest device on which any launch has used it.
-  Lead lead;
+  DominantUse dominant;
   RecentUses<Readiness> results;
 };
 

@@ -2,7 +2,7 @@
 #include "runtime/planner/launch_planner.h"
 #include "runtime/scheduling/cost_policy.h"
 #include "runtime/scheduling/host_work.h"
-#include "runtime/scheduling/landing.h"
+#include "runtime/scheduling/upload_placement.h"
 #include "tests/runtime/stencil_launch.h"
 
 #include <catch2/catch.hpp>
@@ -17,8 +17,8 @@ namespace {
 struct Plate : StencilLaunch {
   KernelModel counted = model;
   PerformanceModel measured;
-  std::optional<Machine> machine;
-  std::optional<Habit> habit;
+  std::optional<MachineModel> machine;
+  std::optional<KernelProfile> profile;
   std::optional<Forecast> forecast;
   std::array<Usage, 2> usage;
   std::array<Usage*, 2> usages{&usage[0], &usage[1]};
@@ -36,19 +36,19 @@ struct Plate : StencilLaunch {
     trackers.assign(2, tracker_with({{Place::host, {0, bytes}}}));
     devices.clear();
     for (unsigned i = 0; i < count; ++i) devices.push_back(device_place(i));
-    const DeviceProfile profile{.kind = "any",
-                                .speed = {1e9, 1e10, 2e-6, link, link, link},
-                                .capacity = capacity,
-                                .uses_host_cores = uses_host_cores};
-    machine.emplace(std::vector(count, profile), count, measured.links);
-    habit.emplace(*machine, measured.kernels["k"], 0, 0);
-    habit->measure({left, 1e9, 1});
+    const DeviceProfile device{.kind = "any",
+                               .speed = {1e9, 1e10, 2e-6, link, link, link},
+                               .capacity = capacity,
+                               .uses_host_cores = uses_host_cores};
+    machine.emplace(std::vector(count, device), count, measured.links);
+    profile.emplace(*machine, measured.kernels["k"], 0, 0);
+    profile->measure({left, 1e9, 1});
     forecast.emplace(count);
   }
 
   Dimensions choose() {
     const Situation now = situation();
-    Costs costs(*machine, now, *habit, usages, 2 * bytes);
+    Costs costs(*machine, now, *profile, usages, 2 * bytes);
     costs.warm_devices = warm_devices;
     choice = choose_by_cost(costs, *forecast, false).choice;
     return choice.cut.counts();
@@ -61,7 +61,7 @@ struct Plate : StencilLaunch {
   }
 
   void repeat(int launches) {
-    for (int i = 0; i < launches; ++i) habit->note_launch(1, 0);
+    for (int i = 0; i < launches; ++i) profile->note_launch(1, 0);
   }
 };
 
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(Plate, "data is moved once enough launches are expected to pay 
 
   SECTION("but not again, if other kernels keep undoing that") {
     for (int launch = 1; launch <= 4; ++launch)
-      habit->experience[two_bands].note_launch(30 + launch, true);
+      profile->layouts[two_bands].note_launch(30 + launch, true);
     CHECK(choose() == whole);
   }
 }
@@ -105,7 +105,7 @@ TEST_CASE_METHOD(Plate, "what the following kernels pay for a layout counts") {
   set_up(1000, 2);
   repeat(1);
   for (const Dimensions& counts : {two_bands, Dimensions{2, 1, 1}})
-    habit->experience[counts] = {.launches = 1, .last_launch = 1, .seconds_for_readers = 1};
+    profile->layouts[counts] = {.launches = 1, .last_launch = 1, .seconds_for_readers = 1};
   CHECK(choose() == whole);
 }
 
@@ -115,11 +115,11 @@ TEST_CASE_METHOD(Plate, "a short kernel keeps the layout of a longer one on the 
   trackers.assign(2, tracker_with({{left, {0, bytes}}, {right, {0, bytes}}}));
   repeat(1);
   REQUIRE(choose() == whole);
-  usage[out].lead = {.seconds = 1, .used_at = 2, .devices = 2};
+  usage[out].dominant = {.seconds = 1, .used_at = 2, .devices = 2};
   CHECK(choose() == two_bands);
 
   SECTION("unless that one has not run since its own last launch") {
-    habit->note_launch(3, 0);
+    profile->note_launch(3, 0);
     CHECK(choose() == whole);
   }
 }
@@ -183,8 +183,8 @@ TEST_CASE_METHOD(Plate, "parts follow the devices' measured speeds") {
   set_up(1000, 2);
   const double work = GENERATE(1e6, 1e9);
   for (int launch = 0; launch < 5; ++launch) {
-    habit->measure({left, work, work * 1e-9});
-    habit->measure({right, work, work * 3e-9});
+    profile->measure({left, work, work * 1e-9});
+    profile->measure({right, work, work * 3e-9});
   }
   choose();
   CHECK(choice.cut.borders[1] == std::vector{750U});
@@ -194,8 +194,8 @@ TEST_CASE_METHOD(Plate, "a device that is somewhat slower must stay so before da
   set_up(1000, 2);
   const auto border_after = [&](int launches) {
     for (int launch = 0; launch < launches; ++launch) {
-      habit->measure({left, 4e6, 4e-3});
-      habit->measure({right, 4e6, 6e-3});
+      profile->measure({left, 4e6, 4e-3});
+      profile->measure({right, 4e6, 6e-3});
     }
     choose();
     return choice.cut.borders[1].at(0);
@@ -206,14 +206,14 @@ TEST_CASE_METHOD(Plate, "a device that is somewhat slower must stay so before da
 
 TEST_CASE_METHOD(Plate, "one outlier changes no partition") {
   set_up(1000, 2);
-  for (const double seconds : {1.0, 1.02, 40.0}) habit->measure({right, 1e9, seconds});
+  for (const double seconds : {1.0, 1.02, 40.0}) profile->measure({right, 1e9, seconds});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
 
 TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is new") {
   set_up(1000, 2);
-  habit->measure(
+  profile->measure(
       {.device = right, .operations = 1e9, .seconds = 3, .fresh_bytes = GENERATE(1e8, 1e10)});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
@@ -221,7 +221,7 @@ TEST_CASE_METHOD(Plate, "nor does a launch that is slow because its memory is ne
 
 TEST_CASE_METHOD(Plate, "such a launch still corrects a guess that was slower") {
   set_up(1000, 2);
-  Habit fresh(*machine, measured.kernels["other"], 0, 0);
+  KernelProfile fresh(*machine, measured.kernels["other"], 0, 0);
   Timing timing{left, 1e9, 2, 1, 1e10, 1};
   fresh.measure(timing);
   CHECK_FALSE(fresh.pace(left));
@@ -250,7 +250,7 @@ TEST_CASE_METHOD(Plate, "data that no one device holds is spread, however little
 
 TEST_CASE_METHOD(Plate, "a faster device gets no more than it holds") {
   set_up(1000, 2, {1e-6, 1e10}, 1100000);
-  habit->measure({right, 1e9, 3});
+  profile->measure({right, 1e9, 3});
   choose();
   CHECK(choice.cut.borders[1] == std::vector{500U});
 }
@@ -263,7 +263,7 @@ TEST_CASE_METHOD(Plate, "a whole launch goes to an idle device only if it could 
   std::array<Usage, 2> other;
   const std::array others{&other[0], &other[1]};
   forecast->add(now.division({}), {&left, 1}, depends ? usages : others, 1, 1);
-  CHECK(choose_task({*machine, now, *habit, usages, 0}, *forecast, {}).choice.devices.front() ==
+  CHECK(choose_task({*machine, now, *profile, usages, 0}, *forecast, {}).choice.devices.front() ==
         (depends ? left : right));
 }
 
@@ -278,23 +278,24 @@ TEST_CASE_METHOD(Plate, "independent launches stay whole, unless their data is t
                   1);
   }
   trackers.assign(2, tracker_with({{left, {0, bytes / 2}}, {right, {bytes / 2, bytes}}}));
-  habit->favourite = Recipe{};
+  profile->favourite = Decomposition{};
   CHECK(choose() == expected);
 }
 
 TEST_CASE("an upload lands where its array was last used") {
   std::map<std::string, Samples> links;
-  const Machine cpus(std::vector(2, DeviceProfile{.uses_host_cores = true}), 2, links);
-  const Machine gpus(std::vector(2, DeviceProfile{.is_gpu = true}), 2, links);
+  const MachineModel cpus(std::vector(2, DeviceProfile{.uses_host_cores = true}), 2, links);
+  const MachineModel gpus(std::vector(2, DeviceProfile{.is_gpu = true}), 2, links);
   const ByteRange payload{512, 512 + (4 << 20)};
   const BoxCopy upload{{1000, 4096}, {0, 1000}, {512, 1024}};
-  const Machine roomy(std::vector(2, DeviceProfile{.capacity = 1 << 30, .is_gpu = true}), 2, links);
-  CHECK(guess_landings(gpus, upload, payload, {}).at(0).place == Place::host);
-  CHECK(guess_landings(roomy, upload, payload, {}).at(1).place == right);
-  CHECK(guess_landings(gpus, upload, payload, {.first_device = right, .devices = 1}).at(0).place ==
+  const MachineModel roomy(std::vector(2, DeviceProfile{.capacity = 1 << 30, .is_gpu = true}), 2,
+                           links);
+  CHECK(place_upload(gpus, upload, payload, {}).at(0).place == Place::host);
+  CHECK(place_upload(roomy, upload, payload, {}).at(1).place == right);
+  CHECK(place_upload(gpus, upload, payload, {.first_device = right, .devices = 1}).at(0).place ==
         right);
-  const std::vector<Landing> bands =
-      guess_landings(cpus, upload, payload, {.devices = 2, .borders = {0.25}});
+  const std::vector<UploadPiece> bands =
+      place_upload(cpus, upload, payload, {.devices = 2, .borders = {0.25}});
   REQUIRE(bands.size() == 2);
   CHECK(bands[0].piece == BoxCopy{{1000, 1024}, {0, 1000}, {512, 1024}});
   CHECK(bands[1].piece == BoxCopy{{1000, 3072}, {1024000, 1000}, {512 + (1 << 20), 1024}});
@@ -302,10 +303,10 @@ TEST_CASE("an upload lands where its array was last used") {
 
 TEST_CASE("a first upload goes as far as arrays of its size did in the last run") {
   std::map<std::string, Samples> links;
-  const Machine cpus(std::vector(4, DeviceProfile{.uses_host_cores = true}), 4, links);
+  const MachineModel cpus(std::vector(4, DeviceProfile{.uses_host_cores = true}), 4, links);
   constexpr Offset bytes = 4 << 20;
   const auto pieces = [&](const Reaches& past) {
-    return guess_landings(cpus, {{bytes}, {}, {}}, {0, bytes}, {}, past).size();
+    return place_upload(cpus, {{bytes}, {}, {}}, {0, bytes}, {}, past).size();
   };
   Reaches past;
   note_reach({.bytes = 2 * bytes, .reach = 1}, past);

@@ -1,4 +1,4 @@
-#include "runtime/scheduling/profiles.h"
+#include "runtime/scheduling/describe_machine.h"
 
 #include "runtime/devices/cpu/cores.h"
 #include "runtime/devices/holding_limit.h"
@@ -25,8 +25,8 @@ void undo_crowding(DeviceSpeed& speed, double crowding) {
 
 } // namespace
 
-Machine describe_machine(const Devices& devices, std::optional<Offset> memory_cap,
-                         std::map<std::string, Samples>& links) {
+MachineModel describe_machine(const Devices& devices, std::optional<Offset> memory_cap,
+                              std::map<std::string, Samples>& links) {
   std::vector<DeviceProfile> profiles;
   double host_threads = 0;
   for (const auto& device : devices) {

@@ -1,4 +1,4 @@
-#include "runtime/scheduling/landing.h"
+#include "runtime/scheduling/upload_placement.h"
 
 namespace mekong {
 namespace {
@@ -28,10 +28,10 @@ BoxCopy steps_of(BoxCopy box, Offset first, Offset end) {
   return box;
 }
 
-std::vector<Landing> in_bands(const BoxCopy& upload, ByteRange payload, unsigned devices,
-                              std::span<const double> borders) {
+std::vector<UploadPiece> in_bands(const BoxCopy& upload, ByteRange payload, unsigned devices,
+                                  std::span<const double> borders) {
   const auto [steps, step_bytes] = outermost(upload);
-  std::vector<Landing> landings;
+  std::vector<UploadPiece> pieces;
   for (Offset device = 0, first = 0; first < steps; ++device) {
     Offset end = steps;
     if (device + 1 < devices) {
@@ -40,10 +40,10 @@ std::vector<Landing> in_bands(const BoxCopy& upload, ByteRange payload, unsigned
       const Offset border = payload.begin + static_cast<Offset>(share * payload.size());
       end = std::clamp((border - upload.to.offset) / step_bytes, first, steps);
     }
-    if (end > first) landings.push_back({steps_of(upload, first, end), device_place(device)});
+    if (end > first) pieces.push_back({steps_of(upload, first, end), device_place(device)});
     first = end;
   }
-  return landings;
+  return pieces;
 }
 
 } // namespace
@@ -55,8 +55,8 @@ void note_reach(const Usage& usage, Reaches& reaches) {
   if (reaches.size() > max_reaches) reaches.erase(reaches.begin());
 }
 
-std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& upload,
-                                    ByteRange payload, const Usage& usage, const Reaches& past) {
+std::vector<UploadPiece> place_upload(const MachineModel& machine, const BoxCopy& upload,
+                                      ByteRange payload, const Usage& usage, const Reaches& past) {
   unsigned devices = usage.devices;
   if (devices == 0) {
     devices = payload.size() < min_spread_bytes ? 1 : machine.size();

@@ -1,12 +1,12 @@
 // The policy for uploads under MESPLIT=auto: where data should go before any launch asks for it.
 #pragma once
 
-#include "runtime/scheduling/machine.h"
+#include "runtime/scheduling/machine_model.h"
 #include "runtime/scheduling/usage.h"
 
 namespace mekong {
 
-struct Landing {
+struct UploadPiece {
   BoxCopy piece;
   Place place; ///< On the host, it waits until a launch needs it.
 };
@@ -15,8 +15,8 @@ struct Landing {
 void note_reach(const Usage& usage, Reaches& reaches);
 
 /// The pieces cover `upload`, whose target lies within `payload`. `past` is from an earlier run.
-std::vector<Landing> guess_landings(const Machine& machine, const BoxCopy& upload,
-                                    ByteRange payload, const Usage& usage,
-                                    const Reaches& past = {});
+std::vector<UploadPiece> place_upload(const MachineModel& machine, const BoxCopy& upload,
+                                      ByteRange payload, const Usage& usage,
+                                      const Reaches& past = {});
 
 } // namespace mekong

@@ -1,4 +1,4 @@
-#include "runtime/scheduling/habit.h"
+#include "runtime/scheduling/kernel_profile.h"
 
 #include <algorithm>
 #include <limits>
@@ -37,7 +37,7 @@ double nearest_pace(const KernelMeasurements& kernel, int size, const std::strin
 
 } // namespace
 
-void Experience::note_launch(std::uint64_t number, bool moved_data) {
+void LayoutHistory::note_launch(std::uint64_t number, bool moved_data) {
   if (moved_data) {
     const bool lasted = launches == 0 || stint >= lasting_stint;
     distrust = std::clamp(lasted ? distrust / 2 : distrust * 4, 1.0, 4.0 * number);
@@ -48,8 +48,8 @@ void Experience::note_launch(std::uint64_t number, bool moved_data) {
   last_launch = number;
 }
 
-Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
-             std::uint64_t past_launches)
+KernelProfile::KernelProfile(const MachineModel& machine, KernelMeasurements& kernel, int size,
+                             std::uint64_t past_launches)
     : size(size), machine_(machine), kernel_(kernel), past_launches_(past_launches),
       warm_paces_(machine.kind_count()) {
   for (std::size_t i = 0; kind_paces_.size() < machine.kind_count(); ++i)
@@ -57,19 +57,19 @@ Habit::Habit(const Machine& machine, KernelMeasurements& kernel, int size,
       kind_paces_.push_back(nearest_pace(kernel, size, machine[device_place(i)].kind));
 }
 
-bool Habit::devices_differ() const {
+bool KernelProfile::devices_differ() const {
   return std::ranges::any_of(unlike_their_kind_,
                              [](const auto& entry) { return entry.second.is_sure; });
 }
 
-std::optional<double> Habit::pace(Place device) const {
+std::optional<double> KernelProfile::pace(Place device) const {
   const double of_kind = kind_paces_[machine_.kind_of(device)];
   if (of_kind == 0) return std::nullopt;
   const auto own = own_paces_.find(device);
   return devices_differ() && own != own_paces_.end() ? own->second.median() : of_kind;
 }
 
-void Habit::measure(const Timing& timing) {
+void KernelProfile::measure(const Timing& timing) {
   auto [device, operations, seconds, crowding, fresh_bytes, expected_seconds] = timing;
   // A time that went mostly on mapping is only an upper bound.
   if (fresh_bytes > seconds * dominant_fresh_bytes_per_second && seconds >= expected_seconds)
@@ -108,7 +108,7 @@ void Habit::measure(const Timing& timing) {
   }
 }
 
-void Habit::note_launch(std::uint64_t tick, double expected_seconds) {
+void KernelProfile::note_launch(std::uint64_t tick, double expected_seconds) {
   ++launches;
   ++kernel_.launches;
   last_tick = tick;
@@ -116,23 +116,23 @@ void Habit::note_launch(std::uint64_t tick, double expected_seconds) {
   seconds_since_measured += expected_seconds;
 }
 
-double Habit::horizon(const Dimensions& counts) const {
+double KernelProfile::horizon(const Dimensions& counts) const {
   // As many again as there have been, or as the last run still had at this point.
   const double left = static_cast<double>(past_launches_) - static_cast<double>(kernel_.launches);
   const double expected = std::max(launches + 1.0, left);
   // Other shapes over as many devices would fare no better.
   const auto parts = [](const Dimensions& of) { return of[0] * of[1] * of[2]; };
   double distrust = 1;
-  for (const auto& [other, past] : experience)
+  for (const auto& [other, past] : layouts)
     if (parts(other) == parts(counts)) distrust = std::max(distrust, past.distrust);
   // A move that does not last also has to be undone.
   return std::max(0.5, expected / distrust);
 }
 
-double Habit::seconds_for_readers(const Dimensions& counts) const {
-  const auto found = experience.find(counts);
-  if (found == experience.end() || found->second.launches == 0) return 0;
-  const Experience& past = found->second;
+double KernelProfile::seconds_for_readers(const Dimensions& counts) const {
+  const auto found = layouts.find(counts);
+  if (found == layouts.end() || found->second.launches == 0) return 0;
+  const LayoutHistory& past = found->second;
   // It fades, since the readers may have changed their ways.
   return past.seconds_for_readers / past.launches * past.last_launch / launches;
 }

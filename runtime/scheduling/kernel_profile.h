@@ -2,22 +2,22 @@
 // launches that will follow, which the runtime cannot see.
 #pragma once
 
-#include "runtime/scheduling/machine.h"
+#include "runtime/scheduling/machine_model.h"
 
 namespace mekong {
 
 /// A cut, apart from any one grid.
-struct Recipe {
+struct Decomposition {
   Dimensions counts{1, 1, 1};
   /// Where its borders lie, as shares of the one axis that is cut. Empty if the parts are equal.
   std::vector<double> borders{};
-  bool operator==(const Recipe&) const = default;
+  bool operator==(const Decomposition&) const = default;
 };
 
 /// How one number of parts on each axis has fared.
-struct Experience {
+struct LayoutHistory {
   std::uint64_t launches = 0;
-  std::uint64_t last_launch = 0; ///< By the count of its habit.
+  std::uint64_t last_launch = 0; ///< By the count of its profile.
   std::uint64_t stint = 0;       ///< Launches since data was last moved for its sake.
   /// Grows whenever such a move turns out not to last, and shortens the time that the next may take
   /// to pay. So kernels that pull data different ways soon stop trying.
@@ -36,9 +36,10 @@ struct Timing {
   double expected_seconds = 0;
 };
 
-class Habit {
+class KernelProfile {
 public:
-  Habit(const Machine& machine, KernelMeasurements& kernel, int size, std::uint64_t past_launches);
+  KernelProfile(const MachineModel& machine, KernelMeasurements& kernel, int size,
+                std::uint64_t past_launches);
 
   /// Seconds for one operation on a fully occupied device, if anything like it has been measured.
   std::optional<double> pace(Place device) const;
@@ -62,10 +63,10 @@ public:
   const int size;
   std::uint64_t launches = 0;
   std::uint64_t last_tick = 0; ///< Of its latest launch, among those of all kernels.
-  std::map<Dimensions, Experience> experience;
+  std::map<Dimensions, LayoutHistory> layouts;
 
   /// The latest choice, which stands for new arguments too until it is time to think again.
-  std::optional<Recipe> favourite;
+  std::optional<Decomposition> favourite;
   std::string reason; ///< Why that runs whole.
   std::uint64_t review_at = 0, reviewed_version = 0;
   double seconds_since_review = 0;
@@ -78,7 +79,7 @@ private:
     bool is_sure = false;
   };
 
-  const Machine& machine_;
+  const MachineModel& machine_;
   KernelMeasurements& kernel_;
   std::uint64_t past_launches_;
   std::vector<double> kind_paces_;  ///< Zero where unknown.

@@ -18,11 +18,11 @@ struct DeviceProfile {
   bool uses_host_cores = false; ///< Those of the program's own process.
 };
 
-class Machine {
+class MachineModel {
 public:
   /// `links` holds what is known about the links, and receives what is learnt.
-  Machine(std::vector<DeviceProfile> devices, unsigned host_cores,
-          std::map<std::string, Samples>& links);
+  MachineModel(std::vector<DeviceProfile> devices, unsigned host_cores,
+               std::map<std::string, Samples>& links);
 
   std::size_t size() const { return devices_.size(); }
   const DeviceProfile& operator[](Place device) const { return devices_[device_index(device)]; }
@@ -55,14 +55,14 @@ private:
 /// How long some transfers take that all start at once.
 class Traffic {
 public:
-  explicit Traffic(const Machine& machine)
+  explicit Traffic(const MachineModel& machine)
       : machine_(machine), sending_(machine.size() + 1), receiving_(machine.size() + 1) {}
 
   void add(Place from, Place to, Offset bytes);
   double seconds() const { return longest_; }
 
 private:
-  const Machine& machine_;
+  const MachineModel& machine_;
   std::vector<double> sending_, receiving_; ///< The host first.
   double longest_ = 0;
 };

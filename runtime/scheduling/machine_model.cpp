@@ -1,4 +1,4 @@
-#include "runtime/scheduling/machine.h"
+#include "runtime/scheduling/machine_model.h"
 
 #include <algorithm>
 #include <limits>
@@ -11,8 +11,8 @@ constexpr double threads_to_fill_multiprocessor = 512;
 
 } // namespace
 
-Machine::Machine(std::vector<DeviceProfile> devices, unsigned host_cores,
-                 std::map<std::string, Samples>& links)
+MachineModel::MachineModel(std::vector<DeviceProfile> devices, unsigned host_cores,
+                           std::map<std::string, Samples>& links)
     : devices_(std::move(devices)), host_cores_(host_cores) {
   std::vector<std::string> names;
   for (const DeviceProfile& device : devices_) {
@@ -26,13 +26,13 @@ Machine::Machine(std::vector<DeviceProfile> devices, unsigned host_cores,
       links_.push_back(&links[std::string(from).append(" to ").append(to)]);
 }
 
-Samples* Machine::measurements(Place from, Place to) const {
+Samples* MachineModel::measurements(Place from, Place to) const {
   if (rank_of(from) != rank_of(to)) return nullptr;
   const auto index = [&](Place end) { return end == Place::host ? kind_count_ : kind_of(end); };
   return links_[index(from) * (kind_count_ + 1) + index(to)];
 }
 
-LinkSpeed Machine::link(Place from, Place to) const {
+LinkSpeed MachineModel::link(Place from, Place to) const {
   LinkSpeed slowest{0, std::numeric_limits<double>::infinity()};
   const Samples* const measured = measurements(from, to);
   const bool are_peers =
@@ -51,18 +51,18 @@ LinkSpeed Machine::link(Place from, Place to) const {
   return slowest;
 }
 
-double Machine::host_threads(std::span<const Place> devices) const {
+double MachineModel::host_threads(std::span<const Place> devices) const {
   double threads = 0;
   for (const Place device : devices)
     if ((*this)[device].uses_host_cores) threads += (*this)[device].multiprocessors;
   return threads;
 }
 
-double Machine::crowding(std::span<const Place> devices) const {
+double MachineModel::crowding(std::span<const Place> devices) const {
   return std::max(1.0, host_threads(devices) / host_cores_);
 }
 
-double Machine::occupancy(Place device, double blocks, const Dimensions& block) const {
+double MachineModel::occupancy(Place device, double blocks, const Dimensions& block) const {
   const DeviceProfile& profile = (*this)[device];
   const double threads = static_cast<double>(block[0]) * block[1] * block[2];
   const double filled =
