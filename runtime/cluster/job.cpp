@@ -1,9 +1,11 @@
 #include "runtime/cluster/job.h"
 
 #include "runtime/cluster/dispatcher.h"
+#include "runtime/cluster/placement.h"
 #include "runtime/cluster/remote_device.h"
 #include "runtime/cluster/server.h"
 #include "runtime/cluster/surroundings.h"
+#include "runtime/devices/cpu/cores.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/devices/gpu/outsiders.h"
 #include "runtime/devices/interop.h"
@@ -20,12 +22,16 @@ namespace {
 
 /// How long a program that has failed may wait at exit for work that is still queued.
 constexpr std::chrono::seconds exit_time{5};
+/// How long rank 0 waits for the next rank to greet it, once MPI has started on all of them.
+constexpr std::chrono::seconds greeting_time{7};
 /// Launchers pass few variables to other machines, so rank 0 passes these on.
 constexpr const char* forwarded_variables[] = {"MEDEVICES", "MELOGLEVEL", "MEDEBUG", "MECLUSTER",
                                                "MEMEMORY"};
 
 struct Job {
-  Link link{open_transport()};
+  explicit Job(const Launch& launch) : link(open_transport(launch)) {}
+
+  Link link;
   ScriptWriter scripts{link};
   pid_t process = getpid();
   Tenancy tenancy{};
@@ -43,41 +49,44 @@ struct Job {
 /// Never destroyed, like the engine.
 Job* job = nullptr;
 
-Portion portion_of(std::span<const Resources> ranks, std::size_t rank,
-                   std::string Resources::* resource) {
-  Portion portion{0, 0};
-  for (std::size_t other = 0; other < ranks.size(); ++other) {
-    if (ranks[other].*resource != ranks[rank].*resource) continue;
-    ++portion.count;
-    portion.index += other < rank;
-  }
-  return portion;
-}
-
-Tenancy tenancy_of(std::span<const Resources> ranks, std::size_t rank, const Settings& settings) {
-  // Under isolation, rank 0 takes no share of anything.
-  if (settings.cluster.isolate && rank > 0) {
-    ranks = ranks.subspan(1);
-    --rank;
-  }
-  return {portion_of(ranks, rank, &Resources::memory), portion_of(ranks, rank, &Resources::cores),
-          portion_of(ranks, rank, &Resources::gpus), rank == 0};
+/// Names the first rank that has not greeted, if the wait is in vain.
+Frame next_greeting(Link& link, const std::vector<bool>& has_greeted, bool is_patient) {
+  const Instant deadline = Instant::clock::now() + greeting_time;
+  std::optional<Frame> greeting;
+  link.wait_until([&] {
+    greeting = link.try_take(channel::greetings);
+    return greeting || (!is_patient && Instant::clock::now() > deadline);
+  });
+  // This rank itself may have been paused.
+  if (!greeting) link.poll();
+  if (!greeting) greeting = link.try_take(channel::greetings);
+  if (greeting) return std::move(*greeting);
+  end_job(
+      text("rank {} has started MPI but does not answer: it may run another program, or another "
+           "MPI than {}",
+           std::find(has_greeted.begin() + 1, has_greeted.end(), false) - has_greeted.begin(),
+           link.library()));
 }
 
 /// Checks the other ranks' builds, and settles on what all of them can do.
 std::vector<Resources> read_greetings(Link& link, const ClusterSettings& asked) {
   const std::uint64_t build = build_fingerprint();
+  const std::string own_library = link.library();
   std::vector<Resources> ranks(link.size(), own_resources());
+  std::vector<bool> has_greeted(link.size());
   job->compresses = !asked.uncompressed && Compressor::is_available();
   std::optional<int> unaware;
   if (!link.is_cuda_aware()) unaware = 0;
   for (int greeted = 1; greeted < link.size(); ++greeted) {
-    Frame greeting = link.take(channel::greetings);
+    Frame greeting = next_greeting(link, has_greeted, asked.patient);
+    has_greeted[greeting.source()] = true;
     if (greeting.read<std::uint64_t>() != build)
       end_job(text("rank {} runs a different build of the program or of libmekong than rank 0",
                    greeting.source()));
+    if (const std::string library = greeting.read_string(); library != own_library)
+      end_job(text("rank {} uses {}, but rank 0 uses {}", greeting.source(), library, own_library));
     ranks[greeting.source()] = {greeting.read_string(), greeting.read_string(),
-                                greeting.read_string()};
+                                greeting.read<Offset>(), greeting.read_vector<GroupLimit>()};
     job->compresses &= greeting.read<bool>();
     if (!greeting.read<bool>() && !unaware) unaware = greeting.source();
   }
@@ -94,7 +103,7 @@ std::vector<Resources> read_greetings(Link& link, const ClusterSettings& asked) 
 void welcome_ranks(Link& link, const Settings& settings) {
   const std::vector<Resources> ranks = read_greetings(link, settings.cluster);
   for (const Resources& rank : ranks)
-    job->machines.push_back(std::ranges::find(ranks, rank.memory, &Resources::memory) -
+    job->machines.push_back(std::ranges::find(ranks, rank.machine, &Resources::machine) -
                             ranks.begin());
   if (settings.cluster.isolate && job->machines[1] != 0)
     end_job("MECLUSTER=isolate needs rank 1 on the same machine as rank 0");
@@ -103,19 +112,28 @@ void welcome_ranks(Link& link, const Settings& settings) {
     const char* const value = std::getenv(name);
     encode(variables, std::string_view(value ? value : ""));
   }
-  for (int rank = 1; rank < link.size(); ++rank)
-    link.post(rank, channel::greetings, encoded(tenancy_of(ranks, rank, settings)) + variables);
+  // Under isolation, rank 0 takes no share of anything.
+  const int first = settings.cluster.isolate;
+  const std::vector<Tenancy> shares = divide_machines(std::span(ranks).subspan(first));
+  for (int rank = 1; rank < link.size(); ++rank) {
+    const Tenancy& share = shares[rank - first];
+    link.post(
+        rank, channel::greetings,
+        encoded(share.cores, share.memory_bytes, share.ranks_on_machine, share.is_first_rank) +
+            variables);
+  }
   link.flush();
-  job->tenancy = tenancy_of(ranks, 0, settings);
+  job->tenancy = shares.front();
 }
 
 Settings greet_first_rank(Link& link) {
-  const auto [memory, cores, gpus] = own_resources();
+  const auto [machine, cores, installed_bytes, limits] = own_resources();
   link.post(0, channel::greetings,
-            encoded(build_fingerprint(), memory, cores, gpus, Compressor::is_available(),
-                    link.is_cuda_aware()));
+            encoded(build_fingerprint(), link.library(), machine, cores, installed_bytes, limits,
+                    Compressor::is_available(), link.is_cuda_aware()));
   Frame welcome = link.take(channel::greetings);
-  job->tenancy = welcome.read<Tenancy>();
+  job->tenancy = {welcome.read<Portion>(), welcome.read<std::optional<Offset>>(),
+                  welcome.read<unsigned>(), welcome.read<bool>()};
   // A rank that was given devices of its own keeps them.
   for (const char* name : forwarded_variables)
     setenv(name, welcome.read_string().c_str(), name != std::string_view("MEDEVICES"));
@@ -134,7 +152,22 @@ std::vector<double> bandwidths_from(int rank, const Network& network) {
   return bandwidths;
 }
 
-bool has_own_core() { return job->tenancy.memory.count <= std::thread::hardware_concurrency(); }
+/// Asks all ranks which GPUs they see, and deals those. This starts the driver, and so must wait
+/// for the program's first call: until then, that may still fork.
+std::vector<std::vector<GpuClaim>> place_on_gpus(Hub& hub, const Settings& settings) {
+  std::vector<Parcel> requests;
+  for (int rank = 1; rank < job->link.size(); ++rank)
+    requests.push_back(hub.request({rank}, DeviceCommand::list_gpus));
+  std::vector<std::vector<GpuId>> seen(1);
+  if (!settings.cluster.isolate) seen[0] = wanted_gpus(settings, true);
+  for (const Parcel request : requests) seen.push_back(hub.results(request).read_vector<GpuId>());
+  return deal_gpus(seen);
+}
+
+bool has_own_core() {
+  return job->tenancy.ranks_on_machine <= std::thread::hardware_concurrency() &&
+         job->tenancy.cores.count <= cpu::usable_processors();
+}
 
 void do_chores() {
   job->scripts.send_if_overdue();
@@ -173,8 +206,7 @@ void close_link() {
   const Settings settings = greet_first_rank(link);
   set_log_level(settings.log_level);
   link.start_background(!settings.cluster.patient, has_own_core());
-  serve(link, job->payload,
-        [&](FaultLatch& faults) { return mekong::open_devices(settings, faults, job->tenancy); });
+  serve(link, job->payload, settings, job->tenancy);
   close_link();
   // The program's destructors must not run, since its initialisers never did.
   std::_Exit(EXIT_SUCCESS);
@@ -191,28 +223,45 @@ void limit_failed_exit(int status, void*) {
   }).detach();
 }
 
+/// False if the job turns out to have only this rank.
+bool connect(const Launch& launch) try {
+  job = new Job(launch);
+  gpu::excuse_new_libraries();
+  if (job->link.size() > 1) return true;
+  std::exchange(job, nullptr)->link.close();
+  return false;
+} catch (const std::runtime_error& failure) {
+  // If there are other ranks, they know it, and end the job.
+  if (!launch.is_surely_one_of_several()) return false;
+  log(Topic::always,
+      "rank {} cannot join the other ranks: {} (MEMPI chooses another MPI, and with MECLUSTER=off "
+      "each rank runs the whole program on its own)",
+      launch.rank, failure.what());
+  ask_launcher_to_end_job();
+  std::_Exit(EXIT_FAILURE);
+}
+
+bool enter_job(const Settings& settings) {
+  if (settings.cluster.off || uses_mpi_itself()) return false;
+  if (leads_unconnected_tasks())
+    log(Topic::always, "srun offers no PMI, so each task runs the whole program on its own (use "
+                       "--mpi=pmix or --mpi=pmi2; MECLUSTER=off says that this is meant)");
+  const std::optional<Launch> launch = find_launch();
+  if (!launch) return false;
+  if (was_loaded_at_start()) return connect(*launch);
+  if (launch->is_surely_one_of_several())
+    log(Topic::always, "libmekong was loaded by dlopen, so each rank runs on its own "
+                       "(MECLUSTER=off says that this is meant)");
+  return false;
+}
+
 } // namespace
 
 void join(const Settings& settings) {
-  if (const char* const variable = foreign_launcher_variable();
-      variable && !settings.cluster.off && !uses_mpi_itself() && was_loaded_at_start())
-    end_job(text("{} shows a launcher whose ranks cannot be joined: use Open MPI's mpirun, or srun "
-                 "--mpi=pmix (with MECLUSTER=off, each rank runs the whole program on its own)",
-                 variable));
-  const bool stays_apart = settings.cluster.off || !is_one_of_several_ranks() || uses_mpi_itself();
-  if (settings.cluster.isolate && (stays_apart || !was_loaded_at_start()))
+  if (!enter_job(settings)) {
+    if (!settings.cluster.isolate) return;
     end_job("MECLUSTER=isolate needs a second rank to hold the device, as in 'mpirun -np 2 ./app', "
             "and a program that links libmekong and leaves MPI to it");
-  if (stays_apart) return;
-  if (!was_loaded_at_start())
-    return log(Topic::always, "libmekong was loaded by dlopen, so each rank runs on its own "
-                              "(MECLUSTER=off says that this is meant)");
-  try {
-    job = new Job;
-    gpu::excuse_new_libraries();
-  } catch (const std::runtime_error& failure) {
-    end_job(text("cannot join the other ranks: {} (with MECLUSTER=off, each runs on its own)",
-                 failure.what()));
   }
   try {
     if (job->link.rank() != 0) run_server(job->link);
@@ -231,10 +280,12 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
     throw Error(cudaErrorInitializationError, "CUDA cannot be used in a fork of a rank");
   Hub& hub = *(job->hub = new Hub(job->link, job->scripts, faults, job->machines));
   Isolation* home = settings.cluster.isolate ? &job->isolation.emplace(hub) : nullptr;
+  const std::vector<std::vector<GpuClaim>> gpus = place_on_gpus(hub, settings);
+  job->tenancy.gpus = gpus.front();
   std::vector<Parcel> requests;
   for (int rank = 1; rank < job->link.size(); ++rank)
-    requests.push_back(
-        hub.request({rank}, DeviceCommand::open, encoded(bandwidths_from(rank, hub.network()))));
+    requests.push_back(hub.request({rank}, DeviceCommand::open,
+                                   encoded(gpus[rank], bandwidths_from(rank, hub.network()))));
   Devices devices = home ? Devices() : mekong::open_devices(settings, faults, job->tenancy);
   Porter& porter = job->porter.emplace(job->link, home ? nullptr : devices.front().get(),
                                        job->payload, bandwidths_from(0, hub.network()));

@@ -273,10 +273,17 @@ void Link::start_background(bool watches, bool has_own_core, std::function<void(
 void Link::close() {
   const std::lock_guard lock(transport_mutex_);
   closer_ = std::this_thread::get_id();
+  // Some MPIs complain of messages that were never received, such as a last pulse.
+  int awaited = rank() == 0 ? size() - 1 : 1;
+  for (int peer = 0; peer < size(); ++peer)
+    if ((peer == 0) != (rank() == 0)) append(peer, channel::farewells, {});
   // After an early exit, some data may be on its way to a rank that no longer listens.
   const auto deadline = Clock::now() + closing_time;
-  for (progress(); bytes_under_way_ > 0 && Clock::now() < deadline; progress())
-    std::this_thread::sleep_for(busy_sleep);
+  for (;; std::this_thread::sleep_for(busy_sleep)) {
+    progress();
+    while (try_take(channel::farewells)) --awaited;
+    if ((awaited == 0 && bytes_under_way_ == 0) || Clock::now() > deadline) break;
+  }
   transport_->close();
 }
 

@@ -18,8 +18,8 @@ namespace mekong::cluster {
 
 /// Parcels that last as long as the job.
 namespace channel {
-constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3}, stamps{4};
-constexpr std::uint64_t count = 5;
+constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3}, stamps{4}, farewells{5};
+constexpr std::uint64_t count = 6;
 } // namespace channel
 
 /// These wrap around, so the later parcel may come first.
@@ -57,6 +57,8 @@ public:
   /// The counter is raised now, and lowered once the memory has been sent or filled.
   void start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished);
   bool is_cuda_aware() const { return transport_->is_cuda_aware(); }
+  int direct_tags() const { return transport_->direct_tags(); }
+  std::string library() const { return transport_->library(); }
   void flush();
   /// Blocks while much data is under way. That does not depend on anyone taking it.
   void await_room();

@@ -187,17 +187,23 @@ void Porter::relay(Parcel parcel, std::size_t frames, Offset bytes, int rank, Pa
 
 void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<const BoxCopy> boxes,
                           int peer, Parcel parcel) {
+  const int tag = int(std::uint64_t(parcel) % link_.direct_tags());
   std::vector<DirectTransfer> transfers;
   for (const auto& [shape, from, to] : boxes)
     for (Offset at = 0; at < shape.width; at += max_direct_bytes) {
       const Offset bytes = std::min(max_direct_bytes, shape.width - at);
-      transfers.push_back({sends, peer, std::uint64_t(parcel),
+      transfers.push_back({sends, peer, tag,
                            reinterpret_cast<void*>(base + (sends ? from : to).offset + at),
                            std::size_t(bytes)});
       (sends ? payload_.sent : payload_.received) += bytes;
     }
-  queue.call([this, transfers = std::move(transfers), &unfinished = unfinished_[&queue]] {
+  // MPI may have few tags. Parcels that get the same one must start in the same order at both ends.
+  const Turns::Line line{sends, peer, tag};
+  turns_.join(line, parcel);
+  queue.call([=, this, transfers = std::move(transfers), &unfinished = unfinished_[&queue]] {
+    link_.wait_until([&] { return turns_.is_first(line, parcel); });
     for (const DirectTransfer& transfer : transfers) link_.start_direct(transfer, unfinished);
+    turns_.leave(line, parcel);
     link_.linger();
   });
 }

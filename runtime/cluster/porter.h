@@ -5,6 +5,8 @@
 #include "runtime/cluster/link.h"
 #include "runtime/devices/device.h"
 
+#include <set>
+
 namespace mekong::cluster {
 
 /// Bytes of the program's data that have crossed between this rank and others.
@@ -39,6 +41,29 @@ public:
   void finish_direct(Queue& queue);
 
 private:
+  /// The direct transfers that are queued, and have not started. Any thread may use it.
+  class Turns {
+  public:
+    using Line = std::tuple<bool, int, int>; ///< Direction, peer and tag.
+
+    void join(Line line, Parcel parcel) {
+      const std::lock_guard lock(mutex_);
+      waiting_.emplace(line, parcel);
+    }
+    bool is_first(Line line, Parcel parcel) {
+      const std::lock_guard lock(mutex_);
+      return waiting_.lower_bound({line, Parcel{}})->second == parcel;
+    }
+    void leave(Line line, Parcel parcel) {
+      const std::lock_guard lock(mutex_);
+      waiting_.erase({line, parcel});
+    }
+
+  private:
+    std::mutex mutex_;
+    std::set<std::pair<Line, Parcel>> waiting_;
+  };
+
   /// Pinned memory that only this queue's work uses.
   char* staging(Queue& queue, Offset bytes);
   void post(int rank, Parcel parcel, std::string_view bytes);
@@ -52,6 +77,7 @@ private:
   Payload& payload_;
   Compressor compressor_;
   std::map<Queue*, std::atomic<unsigned>> unfinished_; ///< Direct transfers.
+  Turns turns_;
   std::map<Queue*, std::span<char>> staging_;
 };
 

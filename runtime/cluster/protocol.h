@@ -11,8 +11,9 @@ enum class DeviceCommand : std::uint32_t {
   answer_probes,
   mapping_top,
   enclose, ///< Keeps the rank's further mappings below an address.
-  open,    ///< Opens all of the rank's devices, and describes them.
-  leave,   ///< Ends the rank.
+  list_gpus,
+  open,  ///< Opens all of the rank's devices, and describes them.
+  leave, ///< Ends the rank.
   // Those from here on are for one device.
   reserve,
   back,

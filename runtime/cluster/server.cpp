@@ -3,6 +3,7 @@
 #include "runtime/cluster/isolation.h"
 #include "runtime/cluster/reporter.h"
 #include "runtime/cluster/workload.h"
+#include "runtime/devices/discovery.h"
 
 #include <mekong/image_bundle.h>
 
@@ -63,8 +64,9 @@ struct ServedModule {
 
 class Server {
 public:
-  Server(Link& link, Payload& payload, OpenDevices open)
-      : link_(link), payload_(payload), open_(std::move(open)), reporter_(link, faults_) {}
+  Server(Link& link, Payload& payload, Settings settings, Tenancy tenancy)
+      : link_(link), payload_(payload), settings_(std::move(settings)),
+        tenancy_(std::move(tenancy)), reporter_(link, faults_) {}
 
   void run();
 
@@ -86,7 +88,8 @@ private:
 
   Link& link_;
   Payload& payload_;
-  OpenDevices open_;
+  Settings settings_;
+  Tenancy tenancy_;
   FaultLatch faults_;
   Reporter reporter_;
   Devices devices_;
@@ -101,7 +104,8 @@ private:
 };
 
 std::string Server::open(Frame& frame) {
-  devices_ = open_(faults_);
+  tenancy_.gpus = frame.read_vector<GpuClaim>();
+  devices_ = open_devices(settings_, faults_, tenancy_);
   porter_.emplace(link_, devices_.front().get(), payload_, frame.read_vector<double>());
   workload_.emplace(link_, devices_);
   std::string descriptions;
@@ -123,6 +127,8 @@ std::string Server::command(DeviceCommand command, std::uint64_t device, Frame& 
   case DeviceCommand::enclose:
     enclosure::fill_above(ceiling_ = frame.read<Address>());
     return {};
+  case DeviceCommand::list_gpus:
+    return encoded(wanted_gpus(settings_, false));
   case DeviceCommand::open:
     return open(frame);
   case DeviceCommand::leave:
@@ -363,8 +369,8 @@ void Server::run() {
 
 } // namespace
 
-void serve(Link& link, Payload& payload, const OpenDevices& open) {
-  static auto* const server = new Server(link, payload, open);
+void serve(Link& link, Payload& payload, const Settings& settings, const Tenancy& tenancy) {
+  static auto* const server = new Server(link, payload, settings, tenancy);
   server->run();
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "runtime/cluster/porter.h"
+#include "runtime/devices/tenancy.h"
 
 namespace mekong::cluster {
 
-using OpenDevices = std::function<Devices(FaultLatch&)>;
-
 /// Returns when rank 0 leaves. The devices stay open, and may still be at work.
-void serve(Link& link, Payload& payload, const OpenDevices& open);
+void serve(Link& link, Payload& payload, const Settings& settings, const Tenancy& tenancy);
 
 } // namespace mekong::cluster

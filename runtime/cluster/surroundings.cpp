@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sched.h>
-#include <sys/utsname.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <span>
 #include <string_view>
+#include <thread>
 
 namespace mekong::cluster {
 namespace {
@@ -41,26 +41,54 @@ int add_object(dl_phdr_info* object, std::size_t, void* state) {
   return 0;
 }
 
-} // namespace
-
-bool is_one_of_several_ranks() {
-  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (!ranks && std::getenv("PMIX_RANK")) ranks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return ranks && std::strtol(ranks, nullptr, 10) > 1;
+std::optional<int> number_in(const char* variable) {
+  const char* const value = std::getenv(variable);
+  if (!value || !*value) return std::nullopt;
+  return int(std::strtol(value, nullptr, 10));
 }
 
-const char* foreign_launcher_variable() {
-  if (std::getenv("OMPI_COMM_WORLD_SIZE") || is_one_of_several_ranks()) return nullptr;
-  // Hydra, Cray's PALS, MVAPICH's own launcher, and Slurm's PMI plugins say how many ranks there
-  // are.
-  for (const char* name : {"PMI_SIZE", "PALS_LOCAL_SIZE", "MV2_COMM_WORLD_SIZE"})
-    if (const char* const size = std::getenv(name); size && std::strtol(size, nullptr, 10) > 1)
-      return name;
-  // Others only number them.
-  for (const char* name : {"PMI_RANK", "PMI_ID", "PALS_RANKID", "PMIX_RANK"})
-    if (const char* const rank = std::getenv(name); rank && std::strtol(rank, nullptr, 10) > 0)
-      return name;
-  return nullptr;
+struct Launcher {
+  const char *rank, *ranks;
+  std::optional<MpiFamily> family;
+};
+
+/// A launcher that builds on another sets that one's variables too, and so comes before it.
+constexpr Launcher launchers[] = {
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", MpiFamily::open_mpi},
+    {"PALS_RANKID", "PMI_SIZE", MpiFamily::mpich},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", MpiFamily::mpich},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", std::nullopt},
+    {"PMI_RANK", "PMI_SIZE", MpiFamily::mpich},
+    {"PMI_ID", "PMI_SIZE", MpiFamily::mpich}};
+
+const Launcher* find_launcher() {
+  const auto* const found = std::ranges::find_if(
+      launchers, [](const Launcher& launcher) { return number_in(launcher.rank).has_value(); });
+  return found == std::end(launchers) ? nullptr : found;
+}
+
+} // namespace
+
+std::optional<Launch> find_launch() {
+  const Launcher* const launcher = find_launcher();
+  if (!launcher || number_in(launcher->ranks) == 1) return std::nullopt;
+  return Launch{launcher->rank, number_in(launcher->rank).value_or(0), number_in(launcher->ranks),
+                launcher->family};
+}
+
+bool leads_unconnected_tasks() {
+  return !find_launcher() && number_in("SLURM_STEP_NUM_TASKS") > 1 &&
+         number_in("SLURM_PROCID") == 0;
+}
+
+void ask_launcher_to_end_job() {
+  // This is version 1 of PMI's wire protocol.
+  constexpr std::string_view request = "cmd=abort exitcode=1\n";
+  const std::optional<int> socket = number_in("PMI_FD");
+  if (!socket) return;
+  // Hydra drops the output that it has not yet passed on.
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  send(*socket, request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 bool uses_mpi_itself() { return is_in_global_scope("MPI_Init"); }
@@ -72,17 +100,6 @@ std::uint64_t build_fingerprint() {
   Fingerprint fingerprint;
   dl_iterate_phdr(add_object, &fingerprint);
   return fingerprint.hash;
-}
-
-Resources own_resources() {
-  utsname system{};
-  uname(&system);
-  const std::string machine = std::string(system.nodename) + '\n';
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof cores, &cores);
-  const char* const gpus = std::getenv("CUDA_VISIBLE_DEVICES");
-  return {machine, machine + std::string(reinterpret_cast<const char*>(&cores), sizeof cores),
-          machine + (gpus ? gpus : "")};
 }
 
 } // namespace mekong::cluster

@@ -2,14 +2,30 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <optional>
 
 namespace mekong::cluster {
 
-/// Whether a launcher started it as one of several ranks.
-bool is_one_of_several_ranks();
-/// The variable which shows that a launcher has started several ranks that Open MPI cannot join.
-const char* foreign_launcher_variable();
+/// The MPIs of one family share an ABI.
+enum class MpiFamily { open_mpi, mpich };
+
+/// What the launcher's variables say.
+struct Launch {
+  const char* variable = nullptr; ///< That gave it away.
+  int rank = 0;
+  std::optional<int> ranks;        ///< Some launchers tell only MPI.
+  std::optional<MpiFamily> family; ///< Both speak PMIx.
+
+  bool is_surely_one_of_several() const { return rank > 0 || ranks > 1; }
+};
+/// Nothing without a launcher, or if that has started only one rank.
+std::optional<Launch> find_launch();
+/// Whether this is the first of several tasks that `srun` has given no means to find each other.
+bool leads_unconnected_tasks();
+/// For a rank that MPI has not connected to its launcher. Hydra would not take its exit for a
+/// failure, and would leave the other ranks waiting.
+void ask_launcher_to_end_job();
+
 /// Whether the program is linked against MPI.
 bool uses_mpi_itself();
 /// False under `dlopen`, whose lock a rank that serves devices would hold for ever. It can tell
@@ -18,11 +34,5 @@ bool was_loaded_at_start();
 
 /// Tells builds of the executable and of libmekong apart.
 std::uint64_t build_fingerprint();
-
-/// Ranks for which one of these is equal have to divide that resource.
-struct Resources {
-  std::string memory, cores, gpus;
-};
-Resources own_resources();
 
 } // namespace mekong::cluster

@@ -1,6 +1,8 @@
 // Messages between ranks: all that the runtime needs of MPI.
 #pragma once
 
+#include "runtime/cluster/surroundings.h"
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -12,7 +14,7 @@ namespace mekong::cluster {
 struct DirectTransfer {
   bool sends = false;
   int peer = 0;
-  std::uint64_t label = 0; ///< Halves with the same label pair up in order.
+  int tag = 0; ///< Below `Transport::direct_tags`. Halves with the same one pair up in order.
   void* memory = nullptr;
   std::size_t bytes = 0;
 };
@@ -27,7 +29,10 @@ public:
   virtual int size() const = 0;
   /// Returns at once. The message is shorter than 2 GiB.
   virtual void send(int rank, std::string message) = 0;
+  /// The name and version of MPI.
+  virtual std::string library() const = 0;
   virtual bool is_cuda_aware() const = 0;
+  virtual int direct_tags() const = 0;
   /// Returns at once. A later `progress` calls `finish`.
   virtual void start(const DirectTransfer& transfer, std::function<void()> finish) = 0;
   /// Moves messages along, and delivers those that have arrived. Never blocks.
@@ -39,8 +44,9 @@ public:
   virtual void close() = 0;
 };
 
-/// Loads and starts MPI. Throws std::runtime_error with the cause.
-std::unique_ptr<Transport> open_transport();
+/// Loads and starts the MPI that MEMPI names, or else the launcher's. Throws std::runtime_error
+/// with the cause, also if MPI does not see the job that the launcher has started.
+std::unique_ptr<Transport> open_transport(const Launch& launch);
 /// The name and version of MPI, which is loaded but not started. Throws in the same way.
 std::string describe_transport();
 

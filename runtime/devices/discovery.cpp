@@ -54,10 +54,22 @@ Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy
   const unsigned cpus = counts.other_devices;
   if (cpus == 0 || (!devices.empty() && devices.front()->interop()->is_active())) return devices;
   const std::vector<cpu::Cores> shares = cpu::deal_cores(cpus * tenancy.cores.count);
-  const Offset memory_bytes = host_memory_bytes() / tenancy.memory.count / cpus;
+  const Offset memory_bytes = tenancy.memory_bytes.value_or(host_memory_bytes()) / cpus;
   for (const cpu::Cores& cores : std::span(shares).subspan(cpus * tenancy.cores.index, cpus))
     devices.push_back(cpu::open_device(cores, memory_bytes, faults));
   return devices;
+}
+
+std::vector<GpuId> wanted_gpus(const Settings& settings, bool explains) try {
+  const bool wants_gpus =
+      settings.devices.empty()
+          ? settings.visible_devices != 0
+          : std::ranges::count(settings.devices, DeviceKind::gpu, &DeviceRequest::kind) > 0;
+  if (!wants_gpus || gpu::absence()) return {};
+  return gpu::worthwhile_gpus(settings.visible_devices.has_value(), explains);
+} catch (const Error&) {
+  // Opening the devices meets the same failure, and reports it.
+  return {};
 }
 
 std::unique_ptr<Queue> open_host_queue(FaultLatch& faults) {

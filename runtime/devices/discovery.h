@@ -9,6 +9,10 @@ namespace mekong {
 /// only a GPU as the home device can provide host memory that the others can use.
 Devices open_devices(const Settings& settings, FaultLatch& faults, const Tenancy& tenancy = {});
 
+/// The GPUs among which `open_devices` would choose, for dealing them to ranks. If `explains`, a
+/// line names each that is passed over.
+std::vector<GpuId> wanted_gpus(const Settings& settings, bool explains);
+
 /// A queue for copies and fills within host memory, and for calls.
 std::unique_ptr<Queue> open_host_queue(FaultLatch& faults);
 

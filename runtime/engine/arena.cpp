@@ -20,8 +20,9 @@ namespace {
 using Interval = boost::icl::right_open_interval<Offset>;
 using Intervals = boost::icl::interval_set<Offset, std::less, Interval>;
 
-/// A quarter of a process's addresses, for the arenas of all devices.
-constexpr Offset max_reserved_bytes = Offset{1} << 45;
+/// For the arenas of all devices of a process: a quarter of its addresses, or, if their memory
+/// needs more, nearly all that lie in one piece below the executable.
+constexpr Offset usual_reserved_bytes = Offset{32} << 40, max_reserved_bytes = Offset{80} << 40;
 /// A multiple of any device's page.
 constexpr Offset size_unit = 64 << 20;
 /// Idle pages are kept up to this share of the capacity, since fresh ones are slow to touch.
@@ -126,7 +127,9 @@ Arena::Arena(const Devices& devices, std::optional<Offset> cap, Offset overflow)
   }
   allocatable_ = can_evict ? std::max(memory, capacity_ + overflow) : memory;
   // Gaps and fragmentation need more addresses than there is memory.
-  size_ = std::min(round_up(3 * allocatable_, size_unit), max_size);
+  const Offset wanted =
+      std::clamp(usual_reserved_bytes / sharers, allocatable_ + allocatable_ / 8, 3 * allocatable_);
+  size_ = std::min(round_up(wanted, size_unit), max_size);
   capacity_ = std::min(capacity_, size_);
   allocatable_ = std::min(allocatable_, size_);
   smallest_limit_ = holding_limit(*devices.front(), cap);

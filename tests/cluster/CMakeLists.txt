@@ -1,7 +1,8 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 find_package(MPI COMPONENTS C)
 if(NOT MPI_C_FOUND)
-  message(WARNING "MPI was not found, so clusters are not tested")
+  add_test(NAME cluster/mpi_is_installed COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(cluster/mpi_is_installed PROPERTIES LABELS cluster)
   return()
 endif()
 set(programs ${PROJECT_BINARY_DIR}/tests/programs)
@@ -10,7 +11,7 @@ set(stand_in $<TARGET_FILE_DIR:stand_in_driver>)
 # add_cluster_test(NAME FIXTURES COMMAND...)
 function(add_cluster_test name fixtures)
   add_test(NAME cluster/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/confine.sh ${ARGN})
-  set_tests_properties(cluster/${name} PROPERTIES LABELS cluster SKIP_RETURN_CODE 77 TIMEOUT 300
+  set_tests_properties(cluster/${name} PROPERTIES LABELS cluster TIMEOUT 300
     FIXTURES_REQUIRED "${fixtures}" ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endfunction()
 
@@ -44,8 +45,6 @@ endforeach()
 set(samples samples/nbody samples/heat samples/cholesky)
 foreach(program IN LISTS samples)
   add_job_test(${program} tcp "${CMAKE_CURRENT_SOURCE_DIR}/on_machines.sh {n}" --counts 3)
-  # Some kernels have no virtual network devices.
-  set_tests_properties(cluster/${program}:tcp PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
 endforeach()
 
 add_executable(own_mpi own_mpi.c)
@@ -55,6 +54,7 @@ target_include_directories(cuda_aware_mpi SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 add_executable(remote_device remote_device.cpp)
 target_link_libraries(remote_device PRIVATE mekong_core)
 target_link_options(remote_device PRIVATE LINKER:--export-dynamic-symbol=mekongRegisterModels)
+set_target_properties(remote_device PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:mekong>)
 set_target_properties(own_mpi cuda_aware_mpi remote_device PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -64,7 +64,12 @@ foreach(program scenarios routines)
   set_tests_properties(cluster/${program}:compile PROPERTIES
     FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endforeach()
-foreach(group Behaviour Traffic Routines Isolation Launchers Failures)
+set(groups Behaviour Placement Traffic Routines Isolation Launchers Failures)
+# One environment of conda's cannot hold both families.
+if(NOT MEKC_CONDA_TOOLS)
+  list(APPEND groups Mpich)
+endif()
+foreach(group IN LISTS groups)
   string(TOLOWER ${group} name)
   add_cluster_test(${name} "cluster/scenarios;${samples}"
     ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py

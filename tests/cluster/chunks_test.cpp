@@ -1,4 +1,5 @@
 #include "runtime/cluster/chunks.h"
+#include "runtime/cluster/placement.h"
 #include "runtime/cluster/trees.h"
 
 #include <catch2/catch.hpp>
@@ -89,4 +90,28 @@ TEST_CASE("data takes a tree only where that is faster") {
     spread(64, 1, 2);
     CHECK(sends[1] == 2);
   }
+}
+TEST_CASE("a limit on memory is divided only among the ranks that are under it") {
+  const GroupLimit job{1, 90};
+  const cluster::Resources ranks[] = {{"a", "left", 400, {{2, 20}, job}},
+                                      {"a", "right", 400, {{3, 80}, job}},
+                                      {"b", "left", 400, {job}},
+                                      {"a", "right", 400, {job}},
+                                      {"a", "all", 400, {}}};
+  const std::vector<Tenancy> shares = cluster::divide_machines(ranks);
+  std::vector<Offset> bytes;
+  std::ranges::transform(shares, std::back_inserter(bytes),
+                         [](const Tenancy& share) { return *share.memory_bytes; });
+  CHECK(bytes == std::vector<Offset>{20, 30, 90, 30, 100});
+  CHECK(shares[2].cores.count == 1);
+  CHECK((shares[3].cores.index == 1 && shares[3].cores.count == 2));
+}
+
+TEST_CASE("ranks whose GPUs overlap share one only if they have no other") {
+  constexpr GpuId a{1}, b{2}, c{3};
+  using Claims = std::vector<std::vector<GpuClaim>>;
+  using Seen = std::vector<std::vector<GpuId>>;
+  CHECK(cluster::deal_gpus(Seen{{a, b}, {b, c}, {}}) == Claims{{{a}}, {{b}, {c}}, {}});
+  CHECK(cluster::deal_gpus(Seen{{a, b}, {a}}) == Claims{{{b}}, {{a}}});
+  CHECK(cluster::deal_gpus(Seen(3, {a, b})) == Claims{{{a, 2}}, {{a, 2}}, {{b}}});
 }

@@ -21,8 +21,8 @@ finish() {
 limit=${RATE:+root tbf rate $RATE burst 64k latency 50ms}
 if ! unshare --net --uts sh -c \
   "ip link add type veth && ip link add type bridge ${RATE:+&& tc qdisc add dev lo $limit}" 2>/dev/null; then
-  echo "skipped: this needs virtual network devices" >&2
-  exit 77
+  echo "error: this needs virtual network devices" >&2
+  exit 1
 fi
 ip link add name switch type bridge
 trap finish EXIT
@@ -47,4 +47,4 @@ done
 
 mpirun --host "$hosts" -np "$1" --mca plm_rsh_agent "$(realpath "$0")" --mca plm_rsh_no_tree_spawn 1 \
   --mca btl self,tcp --mca btl_tcp_if_include 10.77.0.0/24 --mca oob_tcp_if_include 10.77.0.0/24 \
-  --mca mpi_yield_when_idle 1 --mca rtc ^hwloc "${@:2}"
+  --mca rtc ^hwloc "${@:2}"

@@ -245,6 +245,12 @@ void pass_host_memory() {
   std::puts(own == std::vector<int>(count) ? "untouched" : "overwritten");
 }
 
+void allocate_seven_tebibytes() {
+  void* vast = nullptr;
+  std::puts(cudaGetErrorName(cudaMalloc(&vast, size_t{7} << 40)));
+  compute();
+}
+
 void list_libraries() {
   compute();
   std::ifstream maps("/proc/self/maps");
@@ -281,6 +287,7 @@ int main(int, char** argv) {
   if (name == "ahead") run_ahead();
   if (name == "libraries") list_libraries();
   if (name == "repeat") repeat(std::atoi(argv[2]));
+  if (name == "vast") allocate_seven_tebibytes();
   if (name == "vary") vary();
   if (name == "relearn") relearn();
   if (name == "late") fault_in_repetition();

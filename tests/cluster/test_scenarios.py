@@ -20,13 +20,15 @@ BUILT, LIBRARY, SAMPLES, STAND_IN = sys.argv[1:5]
 PROGRAM = f"{BUILT}/scenarios"
 ON_MACHINES = Path(__file__).with_name("on_machines.sh")
 GPUS = {"LD_LIBRARY_PATH": STAND_IN, "STAND_IN_GPUS": "4", "STAND_IN_PAGE": "65536",
-        "MEDEVICES": "gpu"}
+        "STAND_IN_RDMA": "1", "MEDEVICES": "gpu"}
 COMPUTED = "last block: 11"
 # Only to tell a hang from a slow machine. A failed job is meant to end within 10 seconds.
 PATIENCE, ENDING = 100, 25
 
 
 class Job(unittest.TestCase):
+    launcher = "mpirun"
+
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
@@ -52,7 +54,7 @@ class Job(unittest.TestCase):
         return output.splitlines()
 
     def on_ranks(self, count, scenario, **settings):
-        return self.lines("mpirun", "-np", count, PROGRAM, scenario, **settings)
+        return self.lines(self.launcher, "-np", count, PROGRAM, scenario, **settings)
 
     def report(self):
         return json.loads((self.folder / "report").read_text())
@@ -182,8 +184,6 @@ class Traffic(Job):
             job = self.start(ON_MACHINES, 2, PROGRAM, scenario, MELOGLEVEL="1", RATE="400mbit",
                              **settings)
             output, self.errors = job.communicate(timeout=PATIENCE)
-            if job.returncode == 77:
-                self.skipTest(self.errors)
             self.assertEqual(output, "same\n", self.errors)
             return self.traffic(0)[2]
 
@@ -281,12 +281,70 @@ class Isolation(Job):
 
 class Launchers(Job):
     def test_one_that_cannot_be_joined_ends_the_job(self):
-        for variable in "PMI_SIZE", "PALS_RANKID":
-            self.fails(self.start(PROGRAM, "compute", **{variable: "2"}), f"{variable} shows a")
+        for variable in "PMI_RANK", "PALS_RANKID":
+            self.fails(self.start(PROGRAM, "compute", MEMPI="/absent.so", **{variable: "1"}),
+                       "rank 1 cannot join.*absent.so")
+        self.fails(self.start(PROGRAM, "compute", MEMPI=LIBRARY, PMI_RANK="0", PMI_SIZE="2"),
+                   "rank 0 cannot join.*was not built from")
 
     def test_its_ranks_may_stay_apart(self):
-        self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", PMI_SIZE="2", MECLUSTER="off"))
+        self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", PMI_RANK="1", MECLUSTER="off"))
         self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", PMI_SIZE="1", PMI_RANK="0"))
+        self.assertIn(COMPUTED, self.lines(PROGRAM, "compute", SLURM_STEP_NUM_TASKS="2",
+                                           SLURM_PROCID="0"))
+        self.assertIn("srun offers no PMI", self.errors)
+
+    def test_one_that_only_speaks_pmix(self):
+        for ranks in 1, 2:
+            self.assertEqual(self.lines("mpirun", "-np", ranks, "env", "-u", "OMPI_COMM_WORLD_RANK",
+                                        PROGRAM, "compute"), [COMPUTED])
+            self.assertEqual(len(self.report()["devices"]), ranks)
+
+
+class Mpich(Job):
+    launcher = "mpirun.mpich"
+
+    def test_output_transfers_and_faults(self):
+        self.assertEqual(len(self.on_ranks(3, "print")), 26)
+        self.assertEqual(self.report()["kernels"][0]["blocks_per_device"], [8, 8, 8])
+        self.assertEqual(self.on_ranks(2, "transpose"), ["same"])
+        self.assertEqual(self.on_ranks(3, "fault"), ["fault", COMPUTED])
+
+    def test_routines_through_an_adapter_that_the_site_has_built(self):
+        source = Path(LIBRARY).parents[1] / "share/mekc/mpi_adapter.c"
+        self.lines("mpicc.mpich", "-shared", "-fPIC", source, "-o", "adapter.so")
+        self.assertEqual(self.lines(self.launcher, "-np", 3, f"{BUILT}/routines", 2, 100, 10,
+                                    MEMPI="adapter.so", MEREPORT=""), ["PASS"])
+
+    def test_a_rank_with_the_other_family_ends_the_job(self):
+        for launcher, other in ("mpirun", "mpich"), (self.launcher, "openmpi"):
+            self.fails(self.start(launcher, "-np", 1, PROGRAM, "compute", ":", "-np", 1, "env",
+                                  f"MEMPI={other}", PROGRAM), "rank 1 cannot join")
+
+    def test_a_different_build(self):
+        self.fails(self.start(self.launcher, "-np", 1, PROGRAM, "compute", ":", "-np", 1,
+                              f"{SAMPLES}/heat"), "rank 1 runs a different build")
+
+
+class Placement(Job):
+    def memories(self, *settings):
+        """In MiB for each device, with one of these settings for each rank."""
+        ranks = [word for setting in settings for word in
+                 (":", "-np", 1, "env", *setting.split(), PROGRAM, "compute")]
+        self.assertEqual(self.lines("mpirun", *ranks[1:], MELOGLEVEL="1", **GPUS), [COMPUTED])
+        return list(map(int, re.findall(r"device \d+: .*, (\d+) MiB", self.errors)))
+
+    def test_gpus_are_told_apart_whatever_they_are_called(self):
+        lists = (f"CUDA_VISIBLE_DEVICES={gpus}" for gpus in ("0", "00", "2,1", "1,2"))
+        self.assertEqual(self.memories(*lists), [1024, 1024, 2048, 2048])
+
+    def test_each_task_may_see_its_own_gpu_as_the_first(self):
+        tasks = (f"CUDA_VISIBLE_DEVICES=0 STAND_IN_FIRST={task}" for task in range(2))
+        self.assertEqual(self.memories(*tasks), [2048, 2048])
+
+    def test_allocations_beyond_four_tebibytes(self):
+        large = {**GPUS, "STAND_IN_GPUS": "16", "STAND_IN_MEBIBYTES": str(512 << 10)}
+        self.assertEqual(self.on_ranks(2, "vast", **large), ["cudaSuccess", COMPUTED])
 
 
 class Failures(Job):

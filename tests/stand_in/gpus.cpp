@@ -66,6 +66,7 @@ int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 2'000'000},
       {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 4096},
       {CU_DEVICE_ATTRIBUTE_MAX_PITCH, setting("STAND_IN_MAX_PITCH", INT_MAX)},
+      {CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, setting("STAND_IN_RDMA", 0)},
       {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
       {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
       {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, setting("STAND_IN_VMM", 1)}};
@@ -84,7 +85,8 @@ PROVIDE(cuDeviceGetName, 2000) << [](char* name, int size, CUdevice device) {
 };
 
 PROVIDE(cuDeviceGetUuid, 11040) << [](CUuuid* uuid, CUdevice device) {
-  std::ranges::fill(uuid->bytes, static_cast<char>(gpu_at(device).index + 1));
+  std::ranges::fill(uuid->bytes,
+                    static_cast<char>(setting("STAND_IN_FIRST", 0) + gpu_at(device).index + 1));
 };
 
 PROVIDE(cuDeviceGetAttribute, 2000)

@@ -142,6 +142,8 @@ PROVIDE(cuMemAddressFree, 10020) << [](CUdeviceptr address, std::size_t size) {
 PROVIDE(cuMemCreate, 10020) << [](CUmemGenericAllocationHandle* handle, std::size_t size,
                                   const CUmemAllocationProp* properties, unsigned long long flags) {
   expect(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED, "bad flags or type");
+  expect(properties->allocFlags.gpuDirectRDMACapable == setting("STAND_IN_RDMA", 0),
+         "memory must be open to the network exactly where the GPU offers that");
   expect_granular(size);
   Gpu& gpu = gpu_in(properties->location);
   gpu.check_health();

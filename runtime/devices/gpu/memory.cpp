@@ -21,9 +21,8 @@ CUmemAllocationProp memory_of(const Gpu& gpu) {
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location = location_of(gpu);
   // MPI and NCCL hand such memory to the network, as they may any from cudaMalloc.
-  if (gpu.is_shared())
-    properties.allocFlags.gpuDirectRDMACapable =
-        gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+  properties.allocFlags.gpuDirectRDMACapable =
+      gpu.attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
   return properties;
 }
 

@@ -9,21 +9,28 @@
 namespace mekong::gpu {
 namespace {
 
-std::span<const int> portion_of(std::span<const int> ordinals, Portion portion) {
-  const std::size_t first = portion.index * ordinals.size() / portion.count,
-                    end = (portion.index + 1) * ordinals.size() / portion.count;
-  return ordinals.subspan(first, std::max<std::size_t>(end - first, 1));
+GpuId id_at(int ordinal) {
+  CUdevice device = 0;
+  driver().cuDeviceGet(&device, ordinal);
+  CUuuid uuid{};
+  driver().cuDeviceGetUuid(&uuid, device);
+  return std::to_array(uuid.bytes);
 }
 
-unsigned ranks_sharing(std::span<const int> ordinals, Portion portion) {
-  unsigned ranks = 0;
-  for (unsigned other = 0; other < portion.count; ++other)
-    ranks += portion_of(ordinals, {other, portion.count})[0] == portion_of(ordinals, portion)[0];
-  return ranks;
+std::vector<int> worthwhile_ordinals(bool names_gpus, bool explains) {
+  return names_gpus ? visible_ordinals() : without_weak_gpus(visible_ordinals(), explains);
 }
 
-/// Each GPU is shared by `ranks` processes.
-Devices devices_on(const std::shared_ptr<Machine>& machine, unsigned count, unsigned ranks) {
+std::vector<int> claimed_ordinals(std::span<const GpuClaim> claims) {
+  std::vector<int> ordinals = visible_ordinals();
+  std::erase_if(ordinals, [&](int ordinal) {
+    return std::ranges::count(claims, id_at(ordinal), &GpuClaim::gpu) == 0;
+  });
+  return ordinals;
+}
+
+Devices devices_on(const std::shared_ptr<Machine>& machine, unsigned count,
+                   std::span<const GpuClaim> claims) {
   const std::optional<Offset> page_bytes = common_page_bytes(*machine);
   if (!page_bytes)
     log(Topic::always, "a GPU has no virtual memory management, so each device takes its memory at "
@@ -35,6 +42,8 @@ Devices devices_on(const std::shared_ptr<Machine>& machine, unsigned count, unsi
     const unsigned sharers = (count + gpu_count - 1 - index++) / gpu_count;
     const unsigned multiprocessors = gpu->attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     const auto [free, total] = gpu->memory_bytes();
+    const auto claim = std::ranges::find(claims, std::to_array(gpu->uuid().bytes), &GpuClaim::gpu);
+    const unsigned ranks = claim == claims.end() ? 1 : claim->ranks;
     for (unsigned i = 0; i < sharers; ++i)
       devices.push_back(
           std::make_unique<GpuDevice>(machine, *gpu,
@@ -54,7 +63,7 @@ Devices open_for_sharing(const std::string& outsider, const Request& request, Fa
         outsider);
   const auto machine = std::make_shared<Machine>(open_free_gpus(ordinals, 1), 1, faults);
   machine->gpus().front()->share();
-  return devices_on(machine, 1, 1);
+  return devices_on(machine, 1, {});
 }
 
 } // namespace
@@ -70,19 +79,26 @@ std::string driver_release() { return driver().release; }
 
 unsigned visible_count() { return visible_ordinals().size(); }
 
+std::vector<GpuId> worthwhile_gpus(bool names_gpus, bool explains) {
+  std::vector<GpuId> ids;
+  std::ranges::transform(worthwhile_ordinals(names_gpus, explains), std::back_inserter(ids), id_at);
+  return ids;
+}
+
 Devices open_devices(const Request& request, FaultLatch& faults, const Tenancy& tenancy) {
   // Only the first rank runs the program.
   if (const auto outsider = tenancy.is_first_rank ? find_outsider() : std::nullopt)
     return open_for_sharing(*outsider, request, faults);
 
-  std::vector<int> ordinals = visible_ordinals();
-  if (!request.names_gpus) ordinals = without_weak_gpus(ordinals, tenancy.is_first_rank);
-  auto gpus = open_free_gpus(portion_of(ordinals, tenancy.gpus),
-                             request.devices_per_gpu > 0 ? ordinals.size() : request.devices);
+  const std::vector<int> ordinals =
+      tenancy.gpus.empty() ? worthwhile_ordinals(request.names_gpus, tenancy.is_first_rank)
+                           : claimed_ordinals(tenancy.gpus);
+  auto gpus =
+      open_free_gpus(ordinals, request.devices_per_gpu > 0 ? ordinals.size() : request.devices);
   const unsigned count = request.devices + request.devices_per_gpu * gpus.size();
   const auto machine = std::make_shared<Machine>(std::move(gpus), count + request.other_devices,
                                                  faults, request.avoids_peers);
-  return devices_on(machine, count, ranks_sharing(ordinals, tenancy.gpus));
+  return devices_on(machine, count, tenancy.gpus);
 }
 
 } // namespace mekong::gpu

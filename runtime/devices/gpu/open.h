@@ -15,6 +15,8 @@ std::optional<Error> absence();
 /// The newest release of CUDA that the driver supports. Throws if there is no usable driver.
 std::string driver_release();
 unsigned visible_count();
+/// Weak ones are left out, unless the user `names_gpus`.
+std::vector<GpuId> worthwhile_gpus(bool names_gpus, bool explains);
 
 struct Request {
   unsigned devices = 0;         ///< Dealt over the GPUs, so that neighbours share one.
@@ -24,8 +26,8 @@ struct Request {
   bool avoids_peers = false;    ///< Copies between devices go through the host.
 };
 
-/// With more ranks than GPUs, neighbours share one. If other code can reach device memory, there is
-/// one device whatever was asked, and its `Interop` is active.
+/// If other code can reach device memory, there is one device whatever was asked, and its `Interop`
+/// is active.
 Devices open_devices(const Request& request, FaultLatch& faults, const Tenancy& tenancy);
 
 } // namespace mekong::gpu

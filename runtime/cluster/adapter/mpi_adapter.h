@@ -1,0 +1,41 @@
+// All that libmekong needs of MPI, in terms that are the same for every MPI.
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Has room for an `MPI_Request` or an `MPI_Message`.
+struct MekongMpiHandle {
+  void* bits;
+};
+
+struct MekongMpiWorld {
+  int rank, size, largest_tag;
+};
+
+/// One thread calls at a time. A call that fails ends the job, by MPI's default error handler.
+struct MekongMpi {
+  /// The library's own words. MPI need not have been started.
+  const char* (*version)();
+  /// False if MPI cannot be called from several threads in turn.
+  bool (*start)(struct MekongMpiWorld* world);
+  void (*finish)();
+
+  /// These return a request.
+  struct MekongMpiHandle (*send)(const void* memory, int bytes, int rank, int tag);
+  struct MekongMpiHandle (*receive)(void* memory, int bytes, int rank, int tag);
+  struct MekongMpiHandle (*receive_probed)(void* memory, int bytes, struct MekongMpiHandle message);
+
+  /// Claims a message with this tag from any rank, if one has come.
+  bool (*probe)(int tag, int* rank, int* bytes, struct MekongMpiHandle* message);
+  bool (*test)(struct MekongMpiHandle* request);
+};
+
+/// The one symbol of an adapter. Its number changes with the table.
+#define MEKONG_MPI_TABLE mekong_mpi_1
+#define MEKONG_MPI_TABLE_NAME "mekong_mpi_1"
+
+#ifdef __cplusplus
+}
+#endif
