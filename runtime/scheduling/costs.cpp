@@ -185,7 +185,7 @@ double Costs::seconds_for_straying(const Division& division, double whole_second
 double Costs::mapping_seconds(const Part& part, Place device) const {
   double bytes = 0;
   for (std::size_t allocation = 0; allocation < usage.size(); ++allocation)
-    if (usage[allocation]->reach == 0)
+    if (usage[allocation]->devices == 0)
       bytes +=
           (part.uses[allocation].writes - situation.trackers[allocation]->held_by(device)).size();
   return bytes / small_page_bytes_per_second;

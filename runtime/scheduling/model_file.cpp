@@ -48,14 +48,10 @@ Json json_of(const PerformanceModel& model) {
                      {"planning_seconds", kernel.planning.values()},
                      {"sizes", std::move(sizes)}};
   }
-  Json arrays = Json::array();
-  for (const auto& [bytes, devices] : model.reaches)
-    arrays.push_back({{"bytes", bytes}, {"devices", devices}});
   return {{"format", format_name},
           {"version", format_version},
           {"kernels", std::move(kernels)},
-          {"seconds_per_byte", json_of(model.links)},
-          {"arrays", std::move(arrays)}};
+          {"seconds_per_byte", json_of(model.links)}};
 }
 
 Samples samples_in(const Json& json) {
@@ -85,12 +81,6 @@ PerformanceModel model_in(const Json& json) {
     for (const Json& size : entry.at("sizes").get_ref<const Json::array_t&>())
       kernel.paces[size_class(size.at("operations").get<double>())] =
           series_in(size.at("seconds_per_operation"));
-  }
-  for (const Json& array : json.value("arrays", Json::array())) {
-    const auto number = [&](const char* key) {
-      return array.at(key).get_ref<const Json::number_unsigned_t&>();
-    };
-    model.reaches[number("bytes")] = std::clamp<std::uint64_t>(number("devices"), 1, ~0U);
   }
   return model;
 }
@@ -174,7 +164,7 @@ PerformanceModel ModelFile::load() {
 
 void ModelFile::save(const PerformanceModel& model) {
   if (path_.empty() || !(is_damaged_ || has_news(model.kernels, stored_.kernels) ||
-                         has_news(model.links, stored_.links) || model.reaches != stored_.reaches))
+                         has_news(model.links, stored_.links)))
     return;
   try {
     replace_file(path_, json_of(model).dump(1, ' ', false, Json::error_handler_t::replace) + "\n");

@@ -34,14 +34,10 @@ struct KernelMeasurements {
   bool is_hidden = false; ///< In the latest run, the program had work of its own while it ran.
 };
 
-/// By the size of large arrays: over how many devices launches have used them.
-using Reaches = std::map<std::uint64_t, unsigned>;
-
 struct PerformanceModel {
   std::map<std::string, KernelMeasurements> kernels;
   /// Seconds for one byte, by the kinds of the two ends.
   std::map<std::string, Samples> links;
-  Reaches reaches{}; ///< In the latest run.
 };
 
 /// Whether either is more than `ratio` times the other.

@@ -40,7 +40,7 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       file_(weighs_costs_ && !settings.check && !prediction::is_requested ? settings.models_path
                                                                           : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
-      forecast_(devices.size()), past_reaches_(std::exchange(model_.reaches, {})) {}
+      forecast_(devices.size()) {}
 
 bool Scheduler::decides_cycles() const {
   return weighs_costs_ && machine_.kind_count() == 1 && machine_[Place::home].is_gpu &&
@@ -179,7 +179,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
 
 std::vector<UploadPiece> Scheduler::place_upload(const BoxCopy& upload, ByteRange payload,
                                                  const Usage& usage) const {
-  if (weighs_costs_) return mekong::place_upload(machine_, upload, payload, usage, past_reaches_);
+  if (weighs_costs_) return mekong::place_upload(machine_, upload, payload, usage);
   // A snapshot takes as much pinned memory as the whole array, which a few bytes are not worth.
   const bool is_tiny = upload.shape.bytes() <= max_tiny_upload_bytes &&
                        upload.shape.bytes() * tiny_upload_share < payload.size();
@@ -223,8 +223,7 @@ bool Scheduler::note_launch(Decision& decision, const Choice& choice,
   if (!weighs_costs_) return false;
   ++tick_;
   KernelProfile* const profile = decision.profile;
-  const unsigned reach = device_index(choice.devices.back()) + 1;
-  warm_devices_ = std::max(warm_devices_, reach);
+  warm_devices_ = std::max<unsigned>(warm_devices_, device_index(choice.devices.back()) + 1);
   for (std::size_t i = 0; i < usage.size(); ++i) {
     Usage& used = *usage[i];
     if (used.writer_layout && used.writer != profile && !decision.is_investment &&
@@ -237,10 +236,6 @@ bool Scheduler::note_launch(Decision& decision, const Choice& choice,
         (used.dominant.profile == profile || used.dominant.used_at <= profile->last_tick ||
          used.dominant.seconds < decision.whole_seconds))
       used.dominant = {profile, decision.whole_seconds, tick_, used.devices};
-    if (reach > used.reach) {
-      used.reach = reach;
-      note_reach(used, model_.reaches);
-    }
     if (choice.division->writes[i].empty()) continue;
     used.written_at = tick_;
     used.writer = profile;

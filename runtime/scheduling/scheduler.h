@@ -108,7 +108,6 @@ private:
   PerformanceModel model_;
   MachineModel machine_;
   Forecast forecast_;
-  Reaches past_reaches_;
   Meter meter_;
   EarlyLaunches early_launches_{machine_, meter_};
   mutable HostWork host_work_;

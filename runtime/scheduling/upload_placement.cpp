@@ -5,7 +5,6 @@ namespace {
 
 /// A smaller array is copied faster than a second device is woken.
 constexpr Offset min_spread_bytes = 1 << 20;
-constexpr std::size_t max_reaches = 64;
 
 /// Along the outermost dimension that it has: how many steps, and the target's bytes for each.
 std::pair<Offset, Offset> outermost(const BoxCopy& box) {
@@ -48,21 +47,10 @@ std::vector<UploadPiece> in_bands(const BoxCopy& upload, ByteRange payload, unsi
 
 } // namespace
 
-void note_reach(const Usage& usage, Reaches& reaches) {
-  if (usage.bytes < min_spread_bytes) return;
-  unsigned& reach = reaches[usage.bytes];
-  reach = std::max(reach, usage.reach);
-  if (reaches.size() > max_reaches) reaches.erase(reaches.begin());
-}
-
 std::vector<UploadPiece> place_upload(const MachineModel& machine, const BoxCopy& upload,
-                                      ByteRange payload, const Usage& usage, const Reaches& past) {
+                                      ByteRange payload, const Usage& usage) {
   unsigned devices = usage.devices;
-  if (devices == 0) {
-    devices = payload.size() < min_spread_bytes ? 1 : machine.size();
-    if (const auto known = past.find(payload.size()); known != past.end())
-      devices = std::min(devices, known->second);
-  }
+  if (devices == 0) devices = payload.size() < min_spread_bytes ? 1 : machine.size();
   if (devices == 1) return {{upload, usage.first_device}};
   // Waiting on the host takes a second copy, which costs more than mending a wrong guess does among
   // devices that share the host's memory, or among equal GPUs of one machine that have room.

@@ -11,12 +11,8 @@ struct UploadPiece {
   Place place; ///< On the host, it waits until a launch needs it.
 };
 
-/// Keeps how far an array has spread, if that could guide a later run's uploads.
-void note_reach(const Usage& usage, Reaches& reaches);
-
-/// The pieces cover `upload`, whose target lies within `payload`. `past` is from an earlier run.
+/// The pieces cover `upload`, whose target lies within `payload`.
 std::vector<UploadPiece> place_upload(const MachineModel& machine, const BoxCopy& upload,
-                                      ByteRange payload, const Usage& usage,
-                                      const Reaches& past = {});
+                                      ByteRange payload, const Usage& usage);
 
 } // namespace mekong

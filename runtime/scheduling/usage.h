@@ -44,8 +44,7 @@ struct Usage {
   Place first_device = Place::home;
   unsigned devices = 0;
   std::vector<double>
-      borders;        ///< Of the latest split launch that used it, as in a `Decomposition`.
-  unsigned reach = 0; ///< One more than the highest device on which any launch has used it.
+      borders; ///< Of the latest split launch that used it, as in a `Decomposition`.
   DominantUse dominant;
   RecentUses<Readiness> results;
 };

@@ -54,7 +54,6 @@ TEST_CASE_METHOD(StoredModel, "a model of version 1 opens whole, and survives a 
   CHECK(model.kernels["step in a.cu"].planning.median() == 4e-6);
   CHECK(model.kernels["step in a.cu"].paces[5]["cpu"].median() == 2e-9);
   CHECK(model.links["host to cpu"].median() == 1e-10);
-  CHECK(model.reaches == Reaches{{4 << 20, 3}});
 }
 
 TEST_CASE_METHOD(StoredModel, "a damaged model is ignored, and replaced") {
@@ -63,7 +62,7 @@ TEST_CASE_METHOD(StoredModel, "a damaged model is ignored, and replaced") {
                                                                      {"9e-9", "-1"},
                                                                      {"20", "\"many\""},
                                                                      {"[1e-10]", "7"},
-                                                                     {": 3}", ": -3}"},
+
                                                                      {version_1, ""}}));
   write(damaged.replace(damaged.find(good), good.size(), bad));
   CHECK(measure(1e-9).kernels.empty());

@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Plate, "a new array is not cut into columns if mapping them cos
   counted.work = [](const FootprintQuery& query) { return 1e3 * block_count(query.partition); };
   trackers.assign(2, tracker_with({}));
   CHECK(choose() == whole);
-  usage[out].reach = 2;
+  usage[out].devices = 2;
   CHECK(choose() == Dimensions{2, 1, 1});
 }
 
@@ -299,22 +299,4 @@ TEST_CASE("an upload lands where its array was last used") {
   REQUIRE(bands.size() == 2);
   CHECK(bands[0].piece == BoxCopy{{1000, 1024}, {0, 1000}, {512, 1024}});
   CHECK(bands[1].piece == BoxCopy{{1000, 3072}, {1024000, 1000}, {512 + (1 << 20), 1024}});
-}
-
-TEST_CASE("a first upload goes as far as arrays of its size did in the last run") {
-  std::map<std::string, Samples> links;
-  const MachineModel cpus(std::vector(4, DeviceProfile{.uses_host_cores = true}), 4, links);
-  constexpr Offset bytes = 4 << 20;
-  const auto pieces = [&](const Reaches& past) {
-    return place_upload(cpus, {{bytes}, {}, {}}, {0, bytes}, {}, past).size();
-  };
-  Reaches past;
-  note_reach({.bytes = 2 * bytes, .reach = 1}, past);
-  CHECK(pieces(past) == 4);
-  note_reach({.bytes = bytes, .reach = 1}, past);
-  CHECK(pieces(past) == 1);
-  note_reach({.bytes = bytes, .reach = 2}, past);
-  CHECK(pieces(past) == 2);
-  note_reach({.bytes = bytes, .reach = 64}, past);
-  CHECK(pieces(past) == 4);
 }
