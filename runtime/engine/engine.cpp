@@ -308,6 +308,7 @@ void Engine::copy(const MemoryOperand& to, const MemoryOperand& from, const Shap
   auto guard = lock();
   Stream& stream = streams().follow(handle);
   if (shape.bytes() == 0) return;
+  if (prediction::is_requested) prediction::note_copy();
   const HostInvolvement host =
       parts_->dispatcher.copy(to, from, shape, stream, completion == Completion::asynchronous);
   // The program may reuse pageable memory as soon as even an asynchronous call returns.

@@ -117,7 +117,7 @@ void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& r
                    described->bindings(), &division, &plan},
                   described->allocations());
   if (prediction::is_requested)
-    prediction::note_launch(kernel.state->record->name, described->model(),
+    prediction::note_launch(kernel.state->record->name, described->bound(),
                             {whole_grid(request.grid),
                              {request.block[0], request.block[1], request.block[2]},
                              request.arguments},
@@ -174,7 +174,7 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
                    const Plan& plan, const Division& division, Frontier& stream, const Hints& hints,
                    bool is_timed) {
   if (prediction::is_requested)
-    prediction::note_launch(kernel.state->record->name, planned.at_home ? nullptr : kernel.model,
+    prediction::note_launch(kernel.state->record->name, planned.launch_case.bound(),
                             {whole_grid(request.grid),
                              {request.block[0], request.block[1], request.block[2]},
                              request.arguments},

@@ -54,6 +54,7 @@ insight::ArrayRecord* Report::record_of(Allocation* allocation) {
 }
 
 void Report::observe_plan(const insight::PlannedLaunch& launch, Allocations allocations) {
+  const prediction::Pause pause;
   arrays_.clear();
   if (launch.model)
     for (const SharedAllocation& allocation : allocations)

@@ -62,9 +62,19 @@ public:
   void back(ByteRange) override {}
   void release(ByteRange) override {}
 
-  void* allocate_host(Offset bytes) override { return real_.allocate_host(bytes); }
-  void free_host(void* memory) override { real_.free_host(memory); }
-  void register_host(void*, Offset) override {}
+  void* allocate_host(Offset bytes) override {
+    void* const memory = real_.allocate_host(bytes);
+    register_host(memory, bytes);
+    return memory;
+  }
+  void free_host(void* memory) override {
+    unregister_host(memory);
+    real_.free_host(memory);
+  }
+  void register_host(void* memory, Offset bytes) override {
+    machine_->recorder.pinned.add(memory, bytes);
+  }
+  void unregister_host(void* memory) override { machine_->recorder.pinned.remove(memory); }
 
   std::unique_ptr<Module> load(const CodeImage& image) override {
     const Pause pause;

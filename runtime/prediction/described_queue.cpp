@@ -28,12 +28,29 @@ Recorder::Work copying(Endpoint from, Endpoint to, std::span<const BoxCopy> boxe
   };
 }
 
+/// Skipped kernels leave zeros, at which a solver's test for convergence ends it. These bytes are
+/// 0.75 as a float and 0.0005 as a double.
+void replace_zeros(Address base, std::span<const BoxCopy> boxes) {
+  constexpr char filler = 0x3f;
+  for (const auto& [shape, from, to] : boxes)
+    for (Offset slice = 0; slice < shape.slices; ++slice)
+      for (Offset row = 0; row < shape.rows; ++row) {
+        const std::span bytes(reinterpret_cast<char*>(base) + to.row_start(row, slice),
+                              shape.width);
+        if (std::ranges::count(bytes, 0) == shape.width) std::ranges::fill(bytes, filler);
+      }
+}
+
 /// Without kernels, only what the host gives and takes is moved: indices may be among it.
 void perform_copy(Recorder& recorder, Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
   if (from.device && to.device && !recorder.job().runs_kernels) return;
   const auto stays = [](const BoxCopy& box) { return box.from == box.to; };
   if (from.base == to.base && std::ranges::all_of(boxes, stays)) return;
   recorder.perform(copying(from, to, boxes));
+  if (from.device && !to.device && recorder.fills_download())
+    recorder.perform([to, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
+      real.call([to, kept] { replace_zeros(to.base, kept); });
+    });
 }
 
 } // namespace
@@ -59,7 +76,12 @@ void DescribedQueue::perform(const GridLaunch& launch) {
 }
 
 void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
+  const auto is_pageable = [&](Endpoint end, Layout BoxCopy::* layout) {
+    return !end.device && !boxes.empty() &&
+           !recorder_.pinned.contains(end.base + (boxes.front().*layout).offset);
+  };
   record({.kind = Kind::copy,
+          .is_pageable = is_pageable(from, &BoxCopy::from) || is_pageable(to, &BoxCopy::to),
           .from = place_of(from.device),
           .to = place_of(to.device),
           .bytes = bytes_in(boxes)});

@@ -32,6 +32,8 @@ Job job_from(const nlohmann::json& json) {
           .command_seconds = json.value("network.command_seconds", 0.0),
           .message_seconds = json.value("network.message_seconds", 0.0),
           .runs_kernels = json.at("runs_kernels"),
+          .fills_results = json.at("fills_results"),
+          .max_launches = json.at("max_launches"),
           .kernel_factors = json.at("kernel_factors")};
   if (job.devices < 1 || job.devices_per_node < 1) throw std::runtime_error("it has no device");
   return job;

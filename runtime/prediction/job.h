@@ -23,6 +23,8 @@ struct Job {
   double command_seconds = 0, message_seconds = 0; ///< Of the first node's, for other nodes.
 
   bool runs_kernels = true;
+  bool fills_results = false;     ///< Downloads that would be all zeros are not.
+  std::uint64_t max_launches = 0; ///< The program is ended after so many, unless this is 0.
   std::map<std::string, double> kernel_factors; ///< By which their estimated times are multiplied.
 
   /// The host, whose place is negative, is on node 0.

@@ -5,6 +5,7 @@
 #include "runtime/devices/device.h"
 
 namespace mekong {
+struct BoundLaunch;
 struct Division;
 } // namespace mekong
 
@@ -17,10 +18,12 @@ Devices open_devices(FaultLatch& faults);
 /// After `open_devices`.
 std::unique_ptr<Queue> open_host_queue();
 
-/// The work that follows belongs to this launch. `model` may be null, and the query is for the
-/// whole grid.
-void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
+/// The work that follows belongs to this launch. The query is for the whole grid, and `bound` has
+/// no model if it may reach any memory.
+void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
                  const Division& division);
+/// The current call is a copy that the program has asked for.
+void note_copy();
 /// For cudaProfilerStart and cudaProfilerStop.
 void note_profiling(bool starts);
 /// The current call asks whether work has finished. The answer is yes, so it counts as waiting.

@@ -31,30 +31,44 @@ double thread_seconds() {
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
-double clock_overhead() {
-  static const double least = [] {
-    double found = 1;
-    for (int attempt = 0; attempt < 32; ++attempt) {
-      const double before = thread_seconds();
-      found = std::min(found, thread_seconds() - before);
-    }
-    return found;
-  }();
-  return least;
+double wall_seconds() {
+  return std::chrono::duration<double>(Instant::clock::now().time_since_epoch()).count();
 }
+
+/// Tells a thread's processor time, lap by lap. Asking the system for it takes as long as planning
+/// a launch does, and empties the caches that planning needs. So a lap that is too short to have
+/// been interrupted is read off the wall clock.
+class LapTimer {
+public:
+  double lap() {
+    constexpr double max_uninterrupted_seconds = 20e-6;
+    const double now = wall_seconds(), elapsed = now - std::exchange(wall_, now);
+    if (elapsed < max_uninterrupted_seconds) {
+      processor_ += elapsed;
+      return elapsed;
+    }
+    const double used = thread_seconds(), spent = used - processor_;
+    wall_ = wall_seconds();
+    processor_ = used;
+    return std::clamp(spent, 0.0, elapsed);
+  }
+
+private:
+  double wall_ = 0, processor_ = 0;
+};
 
 /// What a thread is doing, and where its time has gone since it last flushed.
 struct Thread {
   unsigned calls = 0, pauses = 0;
-  bool is_query = false;
+  bool is_query = false, is_copy = false;
   bool does_work = false; ///< It is the real device's, so all earlier work has finished.
   int kernel = no_kernel;
-  double since = 0, runtime_seconds = 0, program_seconds = 0;
+  LapTimer timer;
+  double runtime_seconds = 0, program_seconds = 0;
 
   /// Ends a stretch of time, before `calls` or `pauses` changes.
   void lap() {
-    const double overhead = clock_overhead(), now = thread_seconds();
-    const double spent = std::max(0.0, now - std::exchange(since, now) - overhead);
+    const double spent = timer.lap();
     if (pauses == 0) (calls > 0 ? runtime_seconds : program_seconds) += spent;
   }
 };
@@ -64,6 +78,27 @@ bool contains(const Partition& outer, const Partition& inner) {
   for (int axis = 0; axis < 3; ++axis)
     if (inner.first[axis] < outer.first[axis] || inner.end[axis] > outer.end[axis]) return false;
   return true;
+}
+
+/// What each part touches in host memory, which the planner leaves out of its footprints.
+std::vector<double> host_bytes_of(BoundLaunch launch, const Division& division) {
+  std::vector<double> bytes(division.parts.size());
+  if (!launch.model || std::ranges::none_of(launch.bindings, &Binding::on_host)) return bytes;
+  // Each pointer gets an array of its own. An index without bounds counts as a page.
+  constexpr Offset middle = Offset{1} << 48, page = 4096;
+  const std::size_t first = launch.allocations.size();
+  for (Binding& binding : launch.bindings) {
+    if (!binding.on_host) continue;
+    binding = {launch.allocations.size(), middle};
+    launch.allocations.push_back({{0, 2 * middle}, {middle, middle + page}});
+  }
+  launch.values = {};
+  for (std::size_t part = 0; part < bytes.size(); ++part) {
+    const Division own = divide(launch, {&division.parts[part].blocks, 1});
+    for (const Use& use : std::span(own.parts.front().uses).subspan(first))
+      bytes[part] += static_cast<double>(use.needs.size() + use.writes.size());
+  }
+  return bytes;
 }
 
 } // namespace
@@ -91,16 +126,19 @@ void Call::end() {
   if (thread.calls == 1) {
     const Pause pause;
     if (recorder && !thread.does_work) recorder.load()->flush();
-    thread.is_query = false;
+    thread.is_query = thread.is_copy = false;
     thread.kernel = no_kernel;
   }
-  --thread.calls;
+  if (--thread.calls == 0 && recorder && !thread.does_work && recorder.load()->should_end_program())
+    std::exit(0);
 }
 
-void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
+void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
                  const Division& division) {
-  Recorder::instance().note_launch(name, model, launch, division);
+  Recorder::instance().note_launch(name, bound, launch, division);
 }
+
+void note_copy() { thread.is_copy = true; }
 
 void note_profiling(bool starts) {
   const Pause pause;
@@ -137,16 +175,20 @@ void Recorder::record(Operation operation) {
   unwritten_.push_back(operation);
 }
 
-void Recorder::note_launch(const std::string& name, const KernelModel* model,
+void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
                            const FootprintQuery& launch, const Division& division) {
   const Pause pause;
+  const KernelModel* const model = bound.model;
   has_model_ = model != nullptr;
+  BoundLaunch current = bound;
+  current.arguments = launch.arguments;
+  const std::vector<double> host_bytes = host_bytes_of(std::move(current), division);
   const bool knows_work = model && model->work;
   const auto [x, y, z] = launch.block;
   loads_.clear();
   for (const Part& part : division.parts) {
     const Partition blocks = model ? part.blocks : launch.partition;
-    Load& load = loads_.emplace_back(Load{blocks});
+    Load& load = loads_.emplace_back(Load{blocks, 0, 0, host_bytes[loads_.size()]});
     if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
     for (const Use& use : part.uses)
       load.bytes += static_cast<double>(use.needs.size() + use.writes.size());
@@ -155,6 +197,8 @@ void Recorder::note_launch(const std::string& name, const KernelModel* model,
   const std::lock_guard lock(mutex_);
   const auto [known, is_new] = kernel_numbers_.try_emplace(name, kernel_numbers_.size());
   thread.kernel = known->second;
+  ++launches_;
+  unwritten_.push_back({.kind = Kind::begin_launch, .kernel = thread.kernel});
   if (!is_new) return;
   write({.kind = Kind::name, .whole = !knows_work, .number = name.size()});
   file_ << name;
@@ -180,7 +224,16 @@ Operation Recorder::describe(const GridLaunch& launch) {
           // One that may reach any memory hardly reaches all of it.
           .bytes = has_model_ ? share * load.bytes : static_cast<double>(launch.largest_allocation),
           .operations = share * load.operations,
-          .threads = count * launch.block[0] * launch.block[1] * launch.block[2]};
+          .threads = count * launch.block[0] * launch.block[1] * launch.block[2],
+          .host_bytes = share * load.host_bytes};
+}
+
+bool Recorder::fills_download() const {
+  return job_.fills_results && thread.is_copy && launches_ > 0;
+}
+
+bool Recorder::should_end_program() {
+  return job_.max_launches > 0 && launches_ >= job_.max_launches && !is_ending_.exchange(true);
 }
 
 void Recorder::perform(Work work) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/prediction/job.h"
+#include "runtime/prediction/pinned_ranges.h"
 #include "runtime/prediction/prediction.h"
 #include "runtime/prediction/recording.h"
 
@@ -39,18 +40,24 @@ public:
   /// the program's own question counts as a wait.
   void wait(int queue, std::uint64_t ticket, bool is_query);
 
-  void note_launch(const std::string& name, const KernelModel* model, const FootprintQuery& launch,
+  void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
                    const Division& division);
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
 
+  /// Whether the current call's download is to show the program something other than zeros.
+  bool fills_download() const;
+  /// True once, when the job's launches have been recorded.
+  bool should_end_program();
+
+  PinnedRanges pinned;
   DescribedRoutine* routine = nullptr; ///< That is being recorded. For the thread that submits.
 
 private:
   /// What one part of the current launch does.
   struct Load {
     Partition blocks;
-    double operations, bytes;
+    double operations, bytes, host_bytes;
   };
 
   Recorder(const std::string& job_path, FaultLatch& faults);
@@ -69,6 +76,8 @@ private:
   std::vector<Load> loads_;
   std::size_t last_load_ = 0;
   bool has_model_ = false;
+  std::atomic<std::uint64_t> launches_ = 0;
+  std::atomic<bool> is_ending_ = false;
 };
 
 } // namespace mekong::prediction

@@ -7,7 +7,7 @@
 namespace mekong::prediction {
 
 /// Of jobs and recordings.
-constexpr std::uint32_t format_version = 2;
+constexpr std::uint32_t format_version = 3;
 
 constexpr int host_place = -1;
 constexpr int no_kernel = -1;
@@ -27,13 +27,14 @@ struct Operation {
     await,   ///< Holds the queue until the queue `from` has reached the ticket `number`.
     mark,    ///< Sets a fence.
     // What the host does.
-    wait,     ///< For the ticket `number` of `queue`.
-    runtime,  ///< The runtime takes `seconds` to plan and submit what follows.
-    program,  ///< The program's own code takes `seconds`.
-    relay,    ///< The node `to` gets the parcel `number` from where the parcel `source` arrives.
-    end_plan, ///< Other nodes are sent their commands.
-    teach,    ///< `number` commands are written again, for `to` nodes to keep as a routine.
-    cue,      ///< A broadcast has other nodes submit their part of a routine, which precedes it.
+    wait,    ///< For the ticket `number` of `queue`.
+    runtime, ///< The runtime takes `seconds` to plan and submit what follows.
+    program, ///< The program's own code takes `seconds`.
+    relay,   ///< The node `to` gets the parcel `number` from where the parcel `source` arrives.
+    begin_launch, ///< The work that follows belongs to the next launch, which is of `kernel`.
+    end_plan,     ///< Other nodes are sent their commands.
+    teach,        ///< `number` commands are written again, for `to` nodes to keep as a routine.
+    cue, ///< A broadcast has other nodes submit their part of a routine, which precedes it.
     start_profile, ///< Only what lies between these two counts, if there are any.
     stop_profile,
     name, ///< `number` characters follow, which name the next kernel. `whole`: its cost is a guess.
@@ -41,11 +42,13 @@ struct Operation {
 
   Kind kind{};
   bool whole = false;
-  bool is_routine = false; ///< Another node knows it, so the first one writes no command.
+  bool is_routine = false;  ///< Another node knows it, so the first one writes no command.
+  bool is_pageable = false; ///< The driver stages this copy through pinned memory.
   std::int32_t queue = 0, from = 0, to = 0;
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
   std::uint64_t number = 0, source = 0;
   double bytes = 0, operations = 0, threads = 0, seconds = 0;
+  double host_bytes = 0; ///< That a launch reads and writes in pinned or managed memory.
 
   bool is_queued() const { return kind <= Kind::mark; }
 };

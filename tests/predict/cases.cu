@@ -1,5 +1,5 @@
 // Programs whose simulated time can be worked out by hand. Usage: cases NAME COUNT
-// Each has arrays of COUNT floats, and profiles ten steps.
+// Each has arrays of COUNT floats, and all but the solvers profile ten steps.
 #include <cuda_profiler_api.h>
 
 #include <cstdlib>
@@ -27,6 +27,22 @@ __global__ void number(int* counter, float* out) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = atomicAdd(counter, 1);
 }
 
+__global__ void residual(const float* in, float* norm) {
+  atomicAdd(norm, in[size_t(blockIdx.x) * blockDim.x + threadIdx.x]);
+}
+
+/// Takes `steps` of two launches, unless it converges.
+void solve(float* in, float* out, size_t count, int steps) {
+  float *norm, found = 1;
+  cudaMalloc(&norm, sizeof(float));
+  mirror<<<count / 256, 256>>>(in, out, count);
+  for (int step = 0; step < steps && found > 1e-6F; ++step) {
+    twice<<<count / 256, 256>>>(in, out);
+    residual<<<count / 256, 256>>>(out, norm);
+    cudaMemcpy(&found, norm, sizeof found, cudaMemcpyDeviceToHost);
+  }
+}
+
 int main(int, char** argv) {
   const std::string name = argv[1];
   const size_t count = std::atoll(argv[2]);
@@ -35,9 +51,19 @@ int main(int, char** argv) {
   cudaMalloc(&in, count * sizeof(float));
   cudaMalloc(&out, count * sizeof(float));
   cudaMalloc(&counter, sizeof(int));
+  if (name == "solve" || name == "solve_long") {
+    solve(in, out, count, name == "solve" ? 20 : 5000);
+    return 0;
+  }
+  void* host = std::malloc(name == "pageable" ? count * sizeof(float) : 0);
+  if (name == "pinned") cudaMallocHost(&host, count * sizeof(float));
+  if (name == "zero_copy") cudaMallocHost(&in, count * sizeof(float));
   for (int step = -4; step < 10; ++step) {
     if (step == 0) cudaProfilerStart();
-    if (name == "twice") twice<<<count / 256, 256>>>(in, out);
+    if (name == "pageable" || name == "pinned")
+      cudaMemcpy(in, host, count * sizeof(float), cudaMemcpyHostToDevice);
+    if (name == "twice" || name == "pageable" || name == "pinned" || name == "zero_copy")
+      twice<<<count / 256, 256>>>(in, out);
     if (name == "mirror") mirror<<<count / 256, 256>>>(in, out, count);
     if (name == "spread") spread<<<count / 256, 256>>>(in, out);
     if (name == "number") number<<<count / 256, 256>>>(counter, out);

@@ -139,6 +139,41 @@ class Predict(unittest.TestCase):
     def test_a_measured_time_replaces_the_estimate(self):
         self.assert_near(self.case("twice", 4, "--kernel-time", "twice=1000")["seconds"], 250)
 
+    def test_host_memory_is_as_slow_as_its_link_and_pageable_copies_as_the_host(self):
+        machine = MACHINE.replace("1e15", "1e5").replace("4\nbytes_per_second = 1e6",
+                                                         "4\nbytes_per_second = 1e4")
+        kernel = 2 * BYTES / 1e6
+        for name, step in (("zero_copy", BYTES / 1e5), ("pinned", kernel + BYTES / 1e5),
+                           ("pageable", kernel + BYTES / 1e4)):
+            self.assert_near(self.case(name, 1, machine=machine)["seconds"], STEPS * step)
+
+    def test_a_solver_that_stops_for_want_of_results_is_pointed_out(self):
+        def table(*options):
+            return self.run_command("-d", 1, *options).stdout
+
+        self.assertRegex(table("--skip-kernels", CASES, "solve", COUNT),
+                         r"its 3 launches may not be its real course.*--never-converge")
+        self.assertNotIn("course", table("--skip-kernels", CASES, "twice", COUNT))
+        self.assertIn("ended after 9 launches", table(
+            "--skip-kernels", "--never-converge", "--max-launches", 9, CASES, "solve", COUNT))
+
+    def test_the_steady_step_leaves_out_the_set_up(self):
+        point = self.case("solve", 4, "--never-converge")
+        self.assertEqual((point["step"]["launches"], point["step"]["count"]), (2, 20))
+        # A merge of the norm may take a peer link's second.
+        self.assertAlmostEqual(point["step"]["seconds"], 3 * BYTES / 4 / 1e6, delta=1.1)
+        self.assertLess(point["step"]["bytes"]["between_devices"], 100)
+
+    def test_the_speedup_without_the_largest_loss(self):
+        self.assert_near(self.case("mirror", 2)["limit"]["speedup_without"], 2)
+
+    def test_a_long_program_is_extrapolated_from_its_first_steps(self):
+        short = self.case("solve", 2, "--never-converge")
+        long = self.case("solve_long", 2, "--never-converge")
+        self.assertTrue(long["is_extrapolated"])
+        self.assertLess(long["launches"], 5100)
+        self.assert_near(long["seconds"], short["seconds"] + 4980 * short["step"]["seconds"])
+
     def test_weak_scaling_grows_the_problem(self):
         point = self.case("twice", 4, "--weak", count="{devices}0240000")
         self.assert_near(point["efficiency"], 10240000 / (40240000 / 4))
@@ -209,6 +244,7 @@ class Predict(unittest.TestCase):
                 (["-m", "absent", CASES], "absent: error: cannot read this description"),
                 (["-d", 5, CASES], "asks for 5, but 'slow' has 4"),
                 (["-d", "2,x", CASES], "'2,x' is not a comma list"),
+                (["--never-converge", CASES], "needs --skip-kernels"),
                 (["--weak", CASES], "--weak needs {devices}"),
                 ([self.folder / "absent"], "absent': No such file"),
                 (["true"], "'true' recorded nothing"),

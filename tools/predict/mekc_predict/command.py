@@ -7,14 +7,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import Failure, machine, presentation, scaling
-from .trial import Result, Setup, Trial, factors_for, failure
+from . import Failure, extrapolation, machine, presentation, scaling
+from .result import Result
+from .trial import Setup, Trial, factors_for, failure
 
 
 def device_counts(text: str) -> list[int]:
     if not all(item.strip().isdecimal() and int(item) > 0 for item in text.split(",")):
         raise argparse.ArgumentTypeError(f"'{text}' is not a comma list of positive numbers")
     return [int(item) for item in text.split(",")]
+
+
+def launch_count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2 ** 63:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number")
+    return int(text)
 
 
 def kernel_time(text: str) -> tuple[str, float]:
@@ -40,6 +47,12 @@ def read_options() -> argparse.Namespace:
         "{devices} in the program's arguments")
     add("--skip-kernels", action="store_true", help="for problems too large for this machine, "
         "if what the program launches does not depend on what its kernels compute")
+    add("--never-converge", action="store_true", help="with --skip-kernels: results that the "
+        "host reads are not zero, so that a solver runs to its limit of iterations")
+    add("--all-steps", action="store_true",
+        help="simulate every step of a long program, and do not extrapolate from its first ones")
+    add("--max-launches", type=launch_count, default=0, metavar="N",
+        help="end the program after N launches, and predict only those")
     add("--kernel-time", type=kernel_time, action="append", default=[], metavar="KERNEL=SECONDS",
         help="the total time of a kernel on one device, if it has been measured")
     add("--input", type=Path, default=Path(os.devnull), metavar="FILE",
@@ -52,6 +65,8 @@ def read_options() -> argparse.Namespace:
     if options.weak and not any("{devices}" in word
                                 for word in [options.program, *options.arguments]):
         parser.error("--weak needs {devices} among the program's arguments")
+    if options.never_converge and not options.skip_kernels:
+        parser.error("--never-converge needs --skip-kernels")
     return options
 
 
@@ -62,17 +77,26 @@ def counts_for(wanted: list[int] | None, target: machine.Machine) -> list[int]:
     return sorted({1, *(wanted or [most, *(2 ** power for power in range(most.bit_length()))])})
 
 
-def run_trials(setup: Setup, counts: list[int], times: dict[str, float]) -> list[Result]:
-    results: list[Result] = []
+def run_trials(setup: Setup, counts: list[int], times: dict[str, float],
+               extrapolates: bool) -> list[Result]:
     factors: dict[str, float] = {}
-    for devices in counts:
-        trial = Trial(setup, devices)
-        if times and not results:
-            factors = factors_for(times, trial.simulate({}))
-        results.append(trial.simulate(factors))
+
+    def result_of(trial: Trial) -> Result:
+        result = trial.simulate(factors)
         trial.recording.unlink()
         if trial.warning:
             print(f"mekc-predict: warning: {trial.warning}", file=sys.stderr)
+        return result
+
+    first = Trial(setup, 1)
+    if times:
+        factors = factors_for(times, first.simulate({}))
+    results = [single := result_of(first)]
+    launches = extrapolation.launches_to_record(single) if extrapolates else 0
+    for devices in counts[1:]:
+        result = launches and extrapolation.completed(
+            result_of(Trial(setup, devices, launches)), single)
+        results.append(result or result_of(Trial(setup, devices)))
     return results
 
 
@@ -83,12 +107,16 @@ def predict(options: argparse.Namespace, simulator: Path) -> None:
         raise failure("mekc was built without SimGrid; install libsimgrid-dev and build it again")
     with tempfile.TemporaryDirectory(prefix="mekc-predict.") as scratch:
         setup = Setup(target, [options.program, *options.arguments], not options.skip_kernels,
-                      options.input, simulator, Path(scratch).resolve())
-        points = scaling.compare(run_trials(setup, counts, dict(options.kernel_time)), options.weak)
+                      options.never_converge, options.max_launches, options.input, simulator,
+                      Path(scratch).resolve())
+        results = run_trials(setup, counts, dict(options.kernel_time),
+                             not (options.all_steps or options.weak))
+    points = scaling.compare(results, options.weak)
+    caveats = presentation.caveats(results, setup)
     title = (f"Simulated {'weak' if options.weak else 'strong'} scaling of "
              f"{Path(options.program).name} on {target.name}")
-    print(presentation.as_json(target.name, options.weak, points) if options.json
-          else presentation.as_table(title, points))
+    print(presentation.as_json(target.name, options.weak, points, caveats) if options.json
+          else presentation.as_table(title, points, caveats))
     if options.curve:
         try:
             options.curve.write_text(presentation.as_svg(title, points), encoding="utf-8")

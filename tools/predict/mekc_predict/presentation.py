@@ -1,9 +1,12 @@
 """Shows a prediction as a table, as JSON, and as a curve."""
 import json
 import math
+from collections import Counter
 from html import escape
 
-from .scaling import Point
+from .result import Result
+from .scaling import Gain, Point
+from .trial import Setup
 
 BAR_WIDTH = 20
 
@@ -16,47 +19,97 @@ def with_prefix(value: float, unit: str) -> str:
     return f"{digits} {'num kMGTP'[power + 3].strip()}{unit}"
 
 
-def as_table(title: str, points: list[Point]) -> str:
-    rows = [["devices", "time", "speed-up", "efficiency", "", "uploaded", "downloaded",
-             "between devices"]]
+def caveats(results: list[Result], setup: Setup) -> list[str]:
+    """What a reader must know before the table."""
+    single, notes = results[0], []
+    if not setup.runs_kernels and single.outcome["reads_results"]:
+        made = f"{single.outcome['launches']:,} launches"
+        notes.append(
+            f"The program reads results of skipped kernels, and has made {made} with made-up ones."
+            if setup.fills_results else
+            f"The program reads results of skipped kernels, so its {made} may not be its real "
+            "course. If it tests for convergence, it has stopped early; see --never-converge.")
+    if 0 < setup.max_launches <= single.outcome["launches"]:
+        notes.append(f"The program was ended after {single.outcome['launches']:,} launches.")
+    guessed = Counter({kernel["name"]: kernel["work_seconds"]
+                       for kernel in single.outcome["kernels"]
+                       if kernel["is_guessed"] and kernel["work_seconds"] > 0})
+    if guessed:
+        short = single.short_names()
+        names = ", ".join(short[name] for name, _ in guessed.most_common())
+        share = min(1, sum(guessed.values()) / single.whole.seconds)
+        notes.append(f"{share:.0%} of the time on one device rests on guesses, since the "
+                     f"arithmetic of these kernels is not known; see --kernel-time: {names}.")
+    if single.repetition and any(result.is_extrapolated for result in results):
+        notes.append(f"On several devices, the program's {single.repetition.laps:,} steps are "
+                     "extrapolated from its first ones; see --all-steps.")
+    return notes
+
+
+def loss_in(gain: Gain | None, devices: int, what: str) -> list[str]:
+    if not gain or not gain.limit:
+        return []
+    return [f"On {devices} devices, {gain.limit.share:.0%} of {what} is lost to "
+            f"{gain.limit.description.rstrip('.')}. Without that, the speed-up would be "
+            f"{gain.limit.speedup_without:.2f}."]
+
+
+def as_table(title: str, points: list[Point], notes: list[str]) -> str:
+    has_steps = all(point.step for point in points)
+    rows = [["devices", "time", "speed-up", "efficiency", "", *["a step", "speed-up"] * has_steps,
+             "uploaded", "downloaded", "between devices"]]
     for point in points:
-        moved = point.result.outcome["bytes"]
+        whole = point.whole.phase
         bar = "#" * round(BAR_WIDTH * min(point.efficiency, 1))
-        rows.append([str(point.result.devices), with_prefix(point.result.seconds, "s"),
-                     f"{point.speedup:.2f}", f"{point.efficiency:.1%}", bar.ljust(BAR_WIDTH, "."),
-                     *(with_prefix(moved[key], "B")
+        step = ([with_prefix(point.step.phase.seconds, "s"), f"{point.step.speedup:.2f}"]
+                if has_steps and point.step else [])
+        rows.append([str(point.result.devices), with_prefix(whole.seconds, "s"),
+                     f"{point.whole.speedup:.2f}", f"{point.efficiency:.1%}",
+                     bar.ljust(BAR_WIDTH, "."), *step,
+                     *(with_prefix(whole.bytes[key], "B")
                        for key in ("host_to_device", "device_to_host", "between_devices"))])
     widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [title, ""]
-    single = points[0].result.outcome
-    if guessed := [kernel["name"] for kernel in single["kernels"] if kernel["is_guessed"]]:
-        lines += ["The table rests on guesses, since the arithmetic of these kernels is not known; "
-                  f"see --kernel-time: {', '.join(guessed)}.", ""]
+    lines = [title, "", *notes, *[""] * bool(notes)]
     lines += [*("  ".join(map(str.rjust, row, widths)) for row in rows), ""]
-    lines += [f"On {point.result.devices} devices, {point.limit.share:.0%} of the time is lost to "
-              f"{point.limit.description}." for point in points if point.limit]
+    single = points[0].result
+    for point in points:
+        lines += loss_in(point.whole, point.result.devices, "the time")
+    if has_steps and single.repetition:
+        period = single.repetition.period
+        lines += loss_in(points[-1].step, points[-1].result.devices, "a step")
+        lines.append(f"The program repeats a step of {period:,} launch{'es' * (period > 1)} "
+                     f"{single.repetition.laps:,} times. The later half is timed as steady.")
     lines.append("The program's own host code is not counted. It took "
-                 f"{with_prefix(single['program_seconds'], 's')} here.")
+                 f"{with_prefix(single.outcome['program_seconds'], 's')} here.")
     return "\n".join(lines)
 
 
-def as_json(machine: str, weak: bool, points: list[Point]) -> str:
+def as_json(machine: str, weak: bool, points: list[Point], notes: list[str]) -> str:
+    def fields_of(gain: Gain) -> dict[str, object]:
+        return {**gain.phase.as_json(), "speedup": gain.speedup,
+                "limit": vars(gain.limit) if gain.limit else None}
+
+    def step_of(point: Point) -> dict[str, object] | None:
+        repetition = points[0].result.repetition
+        if not point.step or not repetition:
+            return None
+        return {**fields_of(point.step), "launches": repetition.period, "count": repetition.laps}
+
     return json.dumps({
         "version": 1, "simulated": True, "machine": machine,
-        "scaling": "weak" if weak else "strong",
-        "points": [{"devices": point.result.devices, "seconds": point.result.seconds,
-                    "speedup": point.speedup, "efficiency": point.efficiency,
-                    "limit": vars(point.limit) if point.limit else None,
-                    **point.result.outcome, "report": point.result.report} for point in points]},
-        indent=1)
+        "scaling": "weak" if weak else "strong", "caveats": notes,
+        "points": [{"devices": point.result.devices, **point.result.outcome,
+                    **fields_of(point.whole), "efficiency": point.efficiency,
+                    "step": step_of(point), "is_extrapolated": point.result.is_extrapolated,
+                    "report": point.result.report} for point in points]}, indent=1)
 
 
 def as_svg(title: str, points: list[Point]) -> str:
     """Speed-up over devices, both logarithmic, beside the ideal."""
     left, right, top, bottom = 70, 690, 50, 420
     most = max(points[-1].result.devices, 2)
-    low = math.floor(math.log2(min(point.speedup for point in points)))
-    high = math.ceil(math.log2(max(most, *(point.speedup for point in points))))
+    low = math.floor(math.log2(min(point.whole.speedup for point in points)))
+    high = math.ceil(math.log2(max(most, *(point.whole.speedup for point in points))))
 
     def x(devices: float) -> float:
         return round(left + (right - left) * math.log2(devices) / math.log2(most), 1)
@@ -72,13 +125,14 @@ def as_svg(title: str, points: list[Point]) -> str:
     for power in range(low, high + 1):
         parts += [f'<path d="M{left} {y(2 ** power)}H{right}" stroke="#ddd"/>',
                   text(left - 8, y(2 ** power) + 4, f"{2 ** power:.4g}", "end")]
-    curve = " ".join(f"{x(point.result.devices)},{y(point.speedup)}" for point in points)
+    curve = " ".join(f"{x(point.result.devices)},{y(point.whole.speedup)}" for point in points)
     parts += [f'<path d="M{x(1)} {y(1)}L{x(most)} {y(most)}" stroke="#888" stroke-dasharray="5"/>',
               text(x(most), y(most) - 8, "ideal", "end"),
               f'<polyline points="{curve}" fill="none" stroke="#1565c0" stroke-width="2"/>']
     for point in points:
-        at_x, at_y = x(point.result.devices), y(point.speedup)
-        hint = escape(point.limit.description if point.limit else "nothing is lost")
+        at_x, at_y = x(point.result.devices), y(point.whole.speedup)
+        limit = point.whole.limit
+        hint = escape(limit.description if limit else "nothing is lost")
         parts += [f'<circle cx="{at_x}" cy="{at_y}" r="4" fill="#1565c0"><title>{hint}</title>'
                   '</circle>', text(at_x + 6, at_y + 14, f"{point.efficiency:.0%}", "start"),
                   text(at_x, bottom + 26, str(point.result.devices))]

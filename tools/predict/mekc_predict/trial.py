@@ -5,12 +5,12 @@ import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from . import Failure
 from .machine import Machine
+from .result import Phase, Repetition, Result
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OUTPUT_LINES = 10
 
 
@@ -23,28 +23,19 @@ class Setup:
     machine: Machine
     command: list[str]
     runs_kernels: bool
+    fills_results: bool
+    max_launches: int  # 0 for all.
     input: Path
     simulator: Path
     scratch: Path
 
 
-@dataclass(frozen=True)
-class Result:
-    devices: int
-    critical_path: dict[tuple[str, str], float]  # By activity and kernel.
-    outcome: dict[str, Any]                      # As the simulator prints it.
-    report: dict[str, Any]                       # The program's MEREPORT.
-
-    @property
-    def seconds(self) -> float:
-        return sum(self.critical_path.values())
-
-
 class Trial:
     """One run of the program. `warning` says if it failed in a way that is to be expected."""
 
-    def __init__(self, setup: Setup, devices: int) -> None:
+    def __init__(self, setup: Setup, devices: int, max_launches: int = 0) -> None:
         self.setup, self.devices = setup, devices
+        self.max_launches = max_launches or setup.max_launches
         self.job = setup.scratch / f"{devices}.job"
         self.report = setup.scratch / f"{devices}.json"
         self.warning = ""
@@ -54,7 +45,8 @@ class Trial:
     def write_job(self, kernel_factors: dict[str, float]) -> None:
         self.job.write_text(json.dumps({
             **self.setup.machine.figures, "version": FORMAT_VERSION, "devices": self.devices,
-            "runs_kernels": self.setup.runs_kernels, "kernel_factors": kernel_factors}))
+            "runs_kernels": self.setup.runs_kernels, "fills_results": self.setup.fills_results,
+            "max_launches": self.max_launches, "kernel_factors": kernel_factors}))
 
     def run_program(self) -> tuple[int, str]:
         command = [word.replace("{devices}", str(self.devices)) for word in self.setup.command]
@@ -99,19 +91,20 @@ class Trial:
                    for kernel in outcome["kernels"]):
             raise failure(self.warning or f"'{self.setup.command[0]}' launched no kernel"
                           + " between cudaProfilerStart and Stop" * bool(outcome["kernels"]))
-        path: dict[tuple[str, str], float] = {}
-        for step in outcome["critical_path"]:
-            key = step["activity"], step["kernel"]
-            path[key] = path.get(key, 0) + step["seconds"]
         report = json.loads(self.report.read_bytes()) if self.report.exists() else {}
-        return Result(self.devices, path, outcome, report)
+        repeated = outcome.pop("repetition")
+        return Result(self.devices, Phase.read(outcome), repeated and Repetition.read(repeated),
+                      outcome, report)
 
 
 def factors_for(times: dict[str, float], single: Result) -> dict[str, float]:
     """What makes kernels take these times in all, on one device."""
-    kernels = {kernel["name"]: kernel for kernel in single.outcome["kernels"]
-               if kernel["work_seconds"] > 0}
+    short = single.short_names()
+    timed = [kernel for kernel in single.outcome["kernels"] if kernel["work_seconds"] > 0]
+    kernels = {name: kernel for kernel in timed for name in (kernel["name"], short[kernel["name"]])}
     for name in times.keys() - kernels.keys():
-        raise failure(f"--kernel-time names '{name}', but the kernels are: {', '.join(kernels)}")
-    return {name: max(0, seconds - kernels[name]["launch_seconds"]) / kernels[name]["work_seconds"]
+        raise failure(f"--kernel-time names '{name}', but the kernels are: "
+                      + ", ".join(short[kernel["name"]] for kernel in timed))
+    return {kernels[name]["name"]:
+            max(0, seconds - kernels[name]["launch_seconds"]) / kernels[name]["work_seconds"]
             for name, seconds in times.items()}

@@ -1,6 +1,7 @@
 // Why each simulated moment came when it did, so that the critical path can be read off at the end.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstddef>
 #include <map>
@@ -45,11 +46,15 @@ public:
     moment = {moment.seconds + seconds, steps_.size() - 1};
   }
 
-  /// The time of the steps that `end` had to wait for, one after the other.
-  std::map<Cause, double> critical_path(const Moment& end) const {
+  /// The time of the steps that `end` had to wait for, one after the other, since `start`.
+  std::map<Cause, double> critical_path(const Moment& end, double start = 0) const {
     std::map<Cause, double> path;
-    for (std::size_t at = end.step; at != 0; at = steps_[at].previous)
-      if (steps_[at].cause.counts) path[steps_[at].cause] += steps_[at].seconds;
+    double left = end.seconds - start;
+    for (std::size_t at = end.step; at != 0 && left > 0; at = steps_[at].previous) {
+      const Step& step = steps_[at];
+      if (step.cause.counts) path[step.cause] += std::min(step.seconds, left);
+      left -= step.seconds;
+    }
     return path;
   }
 

@@ -38,30 +38,47 @@ Recording read_recording(const std::string& path) {
   return recording;
 }
 
-nlohmann::json to_json(Outcome outcome, const Recording& recording) {
-  using nlohmann::json;
-  json path = json::array(), kernels = json::array();
-  for (const auto& [cause, seconds] : outcome.critical_path)
+using nlohmann::json;
+
+json to_json(Phase phase, const Recording& recording) {
+  json path = json::array();
+  for (const auto& [cause, seconds] : phase.critical_path)
     path.push_back(
         {{"activity", activity_names[static_cast<int>(cause.activity)]},
          {"kernel", cause.kernel == no_kernel ? "" : recording.kernels[cause.kernel].name},
          {"seconds", seconds}});
+  const auto bytes = [&](Activity activity) { return std::int64_t(phase.bytes[activity]); };
+  return {{"critical_path", path},
+          {"bytes",
+           {{"host_to_device", bytes(Activity::upload)},
+            {"device_to_host", bytes(Activity::download)},
+            {"between_devices", bytes(Activity::transfer)},
+            {"between_nodes", std::int64_t(phase.bytes_between_nodes)}}}};
+}
+
+json to_json(const Outcome& outcome, const Recording& recording) {
+  json kernels = json::array(), repetition;
   for (std::size_t i = 0; i < recording.kernels.size(); ++i)
     kernels.push_back({{"name", recording.kernels[i].name},
                        {"is_guessed", recording.kernels[i].is_guessed},
                        {"launch_seconds", outcome.kernels[i].launch_seconds},
                        {"work_seconds", outcome.kernels[i].work_seconds}});
-  const auto bytes = [&](Activity activity) { return std::int64_t(outcome.bytes[activity]); };
-  return {{"critical_path", path},
-          {"kernels", kernels},
-          {"bytes",
-           {{"host_to_device", bytes(Activity::upload)},
-            {"device_to_host", bytes(Activity::download)},
-            {"between_devices", bytes(Activity::transfer)},
-            {"between_nodes", std::int64_t(outcome.bytes_between_nodes)}}},
-          {"commands", outcome.commands},
-          {"runtime_seconds", outcome.runtime_seconds},
-          {"program_seconds", outcome.program_seconds}};
+  if (const std::optional<Repetition>& found = outcome.repetition)
+    repetition = {{"first", found->first},
+                  {"period", found->period},
+                  {"laps", found->laps},
+                  {"steady_laps", found->steady_laps()},
+                  {"steady", to_json(outcome.steady, recording)},
+                  {"ending", to_json(outcome.ending, recording)}};
+  json all = to_json(outcome.whole, recording);
+  all.update({{"kernels", kernels},
+              {"repetition", repetition},
+              {"launches", outcome.launches},
+              {"reads_results", outcome.reads_results},
+              {"commands", outcome.commands},
+              {"runtime_seconds", outcome.runtime_seconds},
+              {"program_seconds", outcome.program_seconds}});
+  return all;
 }
 
 } // namespace

@@ -30,10 +30,51 @@ Activity activity_of_move(int from, int to) {
   return to == host_place ? Activity::download : Activity::transfer;
 }
 
+/// Among the launches of the profiled ranges.
+std::optional<Repetition> repetition_in(const Recording& recording) {
+  bool counts =
+      std::ranges::count(recording.operations, Kind::start_profile, &Operation::kind) == 0;
+  std::vector<int> kernels;
+  std::size_t skipped = 0, end = 0;
+  for (const Operation& operation : recording.operations) {
+    if (operation.kind == Kind::start_profile) counts = true;
+    if (operation.kind == Kind::stop_profile) counts = false;
+    if (operation.kind != Kind::begin_launch) continue;
+    if (!counts && kernels.empty()) {
+      ++skipped;
+      continue;
+    }
+    // One that does not count is unlike any other.
+    kernels.push_back(counts ? operation.kernel : -1 - static_cast<int>(kernels.size()));
+    if (counts) end = kernels.size();
+  }
+  std::optional<Repetition> found = find_repetition(std::span(kernels).first(end));
+  if (found) found->first += skipped;
+  return found;
+}
+
+/// A large download after the last launch is only the program's output.
+bool reads_results(const Recording& recording) {
+  constexpr double max_scalar_bytes = 64;
+  bool has_launched = false, has_downloaded = false;
+  for (const Operation& operation : recording.operations) {
+    if (operation.kind == Kind::launch) {
+      if (has_downloaded || operation.host_bytes > 0) return true;
+      has_launched = true;
+    } else if (has_launched && operation.kind == Kind::copy &&
+               activity_of_move(operation.from, operation.to) == Activity::download) {
+      if (operation.bytes <= max_scalar_bytes) return true;
+      has_downloaded = true;
+    }
+  }
+  return false;
+}
+
 struct Task {
   const Operation* operation;
   bool counts;
   Moment ready;
+  std::size_t launches = 0; ///< That had begun when it was submitted.
 
   Cause cause(Activity activity) const { return {activity, operation->kernel, counts}; }
 };
@@ -61,6 +102,8 @@ public:
       const auto factor = job.kernel_factors.find(kernel.name);
       factors_.push_back(factor == job.kernel_factors.end() ? 1 : factor->second);
     }
+    outcome_.repetition = repetition_in(recording);
+    outcome_.reads_results = reads_results(recording);
     for (const Operation& operation : recording.operations) {
       if (operation.kind == Kind::start_profile) counts_ = false;
       if (operation.kind == Kind::receive)
@@ -77,7 +120,9 @@ public:
       has_ended = true;
     });
     if (!has_ended) throw std::runtime_error("the recorded work waits for itself");
-    outcome_.critical_path = history_.critical_path(host_);
+    outcome_.whole.critical_path = history_.critical_path(host_);
+    outcome_.steady.critical_path = history_.critical_path(last_lap_end_, steady_start_.seconds);
+    outcome_.ending.critical_path = history_.critical_path(host_, last_lap_end_.seconds);
     return outcome_;
   }
 
@@ -86,7 +131,7 @@ private:
   int node_of_queue(int queue) const { return job_.node_of(place_of(queue)); }
 
   void run_on_host(const Operation& operation) {
-    const Task task{&operation, counts_, host_};
+    const Task task{&operation, counts_, host_, outcome_.launches};
     if (operation.is_queued()) return submit(task);
     switch (operation.kind) {
     case Kind::runtime:
@@ -95,6 +140,9 @@ private:
       break;
     case Kind::program:
       if (counts_) outcome_.program_seconds += operation.seconds;
+      break;
+    case Kind::begin_launch:
+      ++outcome_.launches;
       break;
     case Kind::relay:
       return write_command(task);
@@ -255,19 +303,35 @@ private:
     }
   }
 
-  /// A roofline: whichever of arithmetic and memory takes longer.
+  /// A roofline: whichever of arithmetic, memory and the link to the host's memory takes longest.
   void run_kernel(const Task& task, Moment& now) {
     const Operation& launch = *task.operation;
     const DeviceSpeed& speed = job_.speed;
     const double occupancy = std::min(1.0, launch.threads / job_.lanes);
     const double work = factors_[launch.kernel] *
-                        std::max(launch.operations / (speed.operations_per_second * occupancy),
-                                 launch.bytes / speed.bytes_per_second);
+                        std::max({launch.operations / (speed.operations_per_second * occupancy),
+                                  launch.bytes / speed.bytes_per_second,
+                                  launch.host_bytes / speed.to_host.bytes_per_second});
     history_.spend(now, speed.launch_seconds + work,
                    task.cause(launch.whole ? Activity::whole_kernel : Activity::kernel));
+    if (const std::optional<Repetition>& repetition = outcome_.repetition) {
+      if (task.launches <= repetition->first_steady()) steady_start_.follow(now);
+      if (task.launches <= repetition->end()) last_lap_end_.follow(now);
+    }
     if (!task.counts) return;
     outcome_.kernels[launch.kernel].launch_seconds += speed.launch_seconds;
     outcome_.kernels[launch.kernel].work_seconds += work;
+  }
+
+  template <class Count>
+  void count_in_phases(const Task& task, Count count) {
+    if (!task.counts) return;
+    count(outcome_.whole);
+    const std::optional<Repetition>& repetition = outcome_.repetition;
+    // What follows the last launch of a lap goes with the next one.
+    const std::size_t launches = task.launches + (task.operation->kernel == no_kernel);
+    if (repetition && launches > repetition->first_steady())
+      count(launches > repetition->end() ? outcome_.ending : outcome_.steady);
   }
 
   double pass_seconds(int place, double bytes) const {
@@ -284,7 +348,7 @@ private:
   void run_copy(const Task& task, Moment& now) {
     const Operation& copy = *task.operation;
     const Cause cause = task.cause(activity_of_move(copy.from, copy.to));
-    if (task.counts) outcome_.bytes[cause.activity] += copy.bytes;
+    count_in_phases(task, [&](Phase& phase) { phase.bytes[cause.activity] += copy.bytes; });
     double seconds = job_.speed.to_host.time_for(copy.bytes);
     if (copy.kind == Kind::merge) {
       seconds *= 2;
@@ -293,6 +357,9 @@ private:
     } else if (cause.activity == Activity::transfer) {
       const double start = now.seconds + job_.speed.to_peer.seconds;
       seconds = network_.move_between_devices(copy.from, copy.to, copy.bytes, start) - now.seconds;
+    } else if (copy.is_pageable && job_.has_gpus) {
+      // The driver copies it through pinned memory in pieces, while the link carries earlier ones.
+      seconds = std::max(seconds, copy.bytes / job_.host_bytes_per_second);
     }
     history_.spend(now, seconds, cause);
   }
@@ -308,7 +375,7 @@ private:
     for (int chunk = 0; chunk < chunks; ++chunk) {
       history_.spend(now, staging_seconds(send.from, send.bytes / chunks) + job_.message_seconds,
                      cause_of_parcel(task));
-      give(nodes_[job_.node_of(send.from)].port, {&send, task.counts, now},
+      give(nodes_[job_.node_of(send.from)].port, {&send, task.counts, now, task.launches},
            &Simulation::run_in_port);
     }
   }
@@ -319,19 +386,22 @@ private:
     const double end =
         network_.move_between_nodes(from, send.to, send.bytes / chunks_in(send.bytes), now.seconds);
     history_.spend(now, end - now.seconds, cause_of_parcel(task));
-    if (task.counts) outcome_.bytes_between_nodes += send.bytes / chunks_in(send.bytes);
+    count_in_phases(task, [&](Phase& phase) {
+      phase.bytes_between_nodes += send.bytes / chunks_in(send.bytes);
+    });
     Moment arrival = now;
     history_.spend(arrival, job_.speed.to_other_rank.seconds, cause_of_parcel(task));
-    deliver(send.number, task.counts, arrival);
+    deliver(send.number, task, arrival);
   }
 
-  void deliver(std::uint64_t parcel, bool counts, const Moment& arrival) {
+  void deliver(std::uint64_t parcel, const Task& sent, const Moment& arrival) {
     for (auto [entry, end] = relays_.equal_range(parcel); entry != end; ++entry) {
       const Operation& relay = *entry->second;
       if (relay.from == relay.to)
-        deliver(relay.number, counts, arrival);
+        deliver(relay.number, sent, arrival);
       else
-        give(nodes_[relay.from].port, {&relay, counts, arrival}, &Simulation::run_in_port);
+        give(nodes_[relay.from].port, {&relay, sent.counts, arrival, sent.launches},
+             &Simulation::run_in_port);
     }
     Arrivals& arrivals = parcels_[parcel];
     arrivals.chunks.push_back(arrival);
@@ -350,8 +420,7 @@ private:
       history_.spend(now, staging_seconds(receive.to, receive.bytes / double(chunks)), cause);
     }
     parcels_.erase(receive.number);
-    if (!task.counts) return;
-    outcome_.bytes[cause.activity] += receive.bytes;
+    count_in_phases(task, [&](Phase& phase) { phase.bytes[cause.activity] += receive.bytes; });
   }
 
   struct Arrivals {
@@ -368,7 +437,7 @@ private:
   std::unordered_map<std::uint64_t, Activity> activities_; ///< By parcel.
   std::multimap<std::uint64_t, const Operation*> relays_;  ///< By the parcel that they pass on.
 
-  Moment host_;
+  Moment host_, steady_start_, last_lap_end_;
   bool counts_ = true;
   std::vector<Node> nodes_;
   std::map<int, Moment> submitters_; ///< By device.

@@ -1,0 +1,27 @@
+"""Predicts a long program from its first laps, and from its whole run on one device."""
+from dataclasses import replace
+
+from .result import Result
+
+# The scheduler has settled well within half of these.
+MIN_LAPS, MIN_LAUNCHES = 16, 5000
+# What follows the laps is taken to last as long as on one device, so it must be little.
+MAX_ENDING_SHARE = 0.02
+
+
+def launches_to_record(single: Result) -> int:
+    """0 if they are all needed."""
+    repetition = single.repetition
+    if not repetition or repetition.ending.seconds > MAX_ENDING_SHARE * single.whole.seconds:
+        return 0
+    laps = max(MIN_LAPS, MIN_LAUNCHES // repetition.period)
+    return repetition.first + laps * repetition.period if 2 * laps <= repetition.laps else 0
+
+
+def completed(start: Result, single: Result) -> Result | None:
+    """None if the program has taken another course than on one device."""
+    if not (start.repetition and single.repetition and start.repeats_like(single)):
+        return None
+    missing = start.repetition.step * (single.repetition.laps - start.repetition.laps)
+    return replace(start, whole=start.whole + missing + single.repetition.ending,
+                   is_extrapolated=True)
