@@ -30,6 +30,40 @@ bool continues_outer_variable(const llvm::PHINode& phi, const llvm::Loop& loop) 
          llvm::any_of(phi.users(), is_address);
 }
 
+/// It only works out a constant, such as the logarithm of a size.
+bool is_constant(const llvm::Loop& loop) {
+  const auto is_pure = [&](const llvm::Instruction& instruction) {
+    return !instruction.mayReadOrWriteMemory() &&
+           llvm::all_of(instruction.operand_values(), [&](const llvm::Value* operand) {
+             return llvm::isa<llvm::Constant, llvm::BasicBlock>(operand) ||
+                    !loop.isLoopInvariant(operand);
+           });
+  };
+  return llvm::all_of(loop.blocks(),
+                      [&](const llvm::BasicBlock* block) { return llvm::all_of(*block, is_pure); });
+}
+
+/// Whether a shift makes a power of two from it, within so many steps of arithmetic.
+bool gives_power_of_two(const llvm::Value& value, unsigned steps) {
+  return llvm::any_of(value.users(), [&](const llvm::User* user) {
+    const auto* const operation = llvm::dyn_cast<llvm::BinaryOperator>(user);
+    if (!operation) return false;
+    if (operation->isShift() && operation->getOperand(1) == &value) return true;
+    return steps > 0 && gives_power_of_two(*operation, steps - 1);
+  });
+}
+
+/// The stages of a butterfly network. Their inner loops have trips and strides that are bounded
+/// only together: one doubles as the other halves.
+bool counts_stages(const llvm::PHINode& phi, const llvm::Loop& loop) {
+  if (loop.isInnermost()) return false;
+  const auto* const next =
+      llvm::dyn_cast<llvm::BinaryOperator>(phi.getIncomingValueForBlock(loop.getLoopLatch()));
+  const bool scales = next && (next->isShift() || next->isIntDivRem() ||
+                               next->getOpcode() == llvm::Instruction::Mul);
+  return scales || gives_power_of_two(phi, 2);
+}
+
 } // namespace
 
 bool request_unrolling(llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution) {
@@ -39,9 +73,10 @@ bool request_unrolling(llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution) 
     const unsigned trips = evolution.getSmallConstantTripCount(loop);
     if (trips == 0 || trips > max_trips || !loop->isLoopSimplifyForm()) continue;
     std::size_t size = 0;
-    bool helps = llvm::any_of(loop->getHeader()->phis(), [&](const llvm::PHINode& phi) {
-      return continues_outer_variable(phi, *loop);
-    });
+    bool helps = is_constant(*loop) ||
+                 llvm::any_of(loop->getHeader()->phis(), [&](const llvm::PHINode& phi) {
+                   return continues_outer_variable(phi, *loop) || counts_stages(phi, *loop);
+                 });
     for (llvm::BasicBlock* block : loop->blocks()) {
       size += block->size();
       for (llvm::Instruction& instruction : *block) helps |= indexes_own_array(instruction, *loop);

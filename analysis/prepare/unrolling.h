@@ -7,8 +7,9 @@
 namespace mekc::analysis {
 
 /// Asks for the full unrolling of loops that index a local array of integers or pointers, or an
-/// array in an argument, or that advance an outer loop's variable. Withdraws all other requests,
-/// and returns whether it made any.
+/// array in an argument, that advance an outer loop's variable, that only compute a constant, or
+/// that count the stages of a butterfly. Withdraws all other requests, and returns whether it made
+/// any.
 bool request_unrolling(llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution);
 
 } // namespace mekc::analysis
