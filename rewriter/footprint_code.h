@@ -1,4 +1,4 @@
-// Writes a kernel's footprint function as plain C++. It needs nothing of Clang.
+// Writes a kernel's footprint function, around its bytecode. It needs nothing of Clang.
 #pragma once
 
 #include "analysis/model/model.h"

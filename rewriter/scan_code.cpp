@@ -3,7 +3,9 @@
 #include "analysis/model/words.h"
 
 #include <isl/ast_build.h>
+#include <isl/constraint.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FormatVariadic.h>
 
@@ -54,23 +56,15 @@ const char* infix_spelling(isl_ast_expr_op_type operation) {
 
 /// The helper that computes an operation, or null if C++ has an operator for it.
 const char* helper_for(isl_ast_expr_op_type operation) {
-  return operation == isl_ast_expr_op_min      ? "f.minimum("
-         : operation == isl_ast_expr_op_max    ? "f.maximum("
-         : operation == isl_ast_expr_op_fdiv_q ? "f.floor_quotient("
+  return operation == isl_ast_expr_op_min      ? "minimum("
+         : operation == isl_ast_expr_op_max    ? "maximum("
+         : operation == isl_ast_expr_op_fdiv_q ? "floor_quotient("
                                                : nullptr;
 }
 
 std::string operand_text(const isl::ast_expr& expression);
 
 std::string text_of(const isl::ast_expr& expression) {
-  if (expression.isa<isl::ast_expr_int>()) {
-    const isl::val number = expression.as<isl::ast_expr_int>().val();
-    const isl::val half(number.ctx(), 1L << 62), high = number.div(half).floor();
-    // C++ has no literals beyond 64 bits.
-    if (number.abs().ge(half))
-      return "(Index(" + std::to_string(half.num_si()) + ") * " + std::to_string(high.num_si()) +
-             " + " + std::to_string(number.mod(half).num_si()) + ")";
-  }
   if (!expression.isa<isl::ast_expr_op>()) return expression.to_C_str();
   const isl_ast_expr_op_type operation = operation_of(expression);
   const std::vector<isl::ast_expr> operands = operands_of(expression);
@@ -103,12 +97,7 @@ std::string grouped(const std::string& text) {
   return text;
 }
 
-/// Literals alone would be multiplied as `int`s.
-bool has_only_literals(llvm::StringRef text) {
-  return llvm::all_of(words_of(text), [](llvm::StringRef word) { return llvm::isDigit(word[0]); });
-}
-
-/// A loop that `f.visit` runs through as one of its runs.
+/// A loop that `Footprint::visit` runs through as one of its runs.
 struct Loop {
   std::string iterator;
   std::string first, end;
@@ -171,10 +160,7 @@ std::optional<int> direction_of(const isl::ast_expr& expression, const std::stri
 }
 
 std::string with_value(llvm::StringRef text, const std::string& name, const std::string& value) {
-  // The name may follow a minus sign.
-  const std::string operand = has_only_literals(value) ? "Index(" + value + ")"
-                              : value.starts_with('-') ? "(" + value + ")"
-                                                       : grouped(value);
+  const std::string operand = grouped(value);
   std::string result;
   const char* copied = text.begin();
   for (const llvm::StringRef word : words_of(text)) {
@@ -185,31 +171,35 @@ std::string with_value(llvm::StringRef text, const std::string& name, const std:
   return result.append(copied, text.end());
 }
 
-class ScanPrinter {
+class ScanWriter {
 public:
-  explicit ScanPrinter(const Image& image) : image_(image) {}
+  ScanWriter(const Image& image, Assembler& code) : image_(image), code_(code) {}
 
-  std::string text() const { return out_.str(); }
-
-  void print(const isl::ast_node& node, int indent) {
-    const std::string margin(indent, ' ');
+  void write(const isl::ast_node& node) {
     if (node.isa<isl::ast_node_block>()) {
       node.as<isl::ast_node_block>().children().foreach (
-          [&](const isl::ast_node& child) { print(child, indent); });
+          [&](const isl::ast_node& child) { write(child); });
     } else if (node.isa<isl::ast_node_if>()) {
       const auto branch = node.as<isl::ast_node_if>();
-      out_ << margin << "if (" << text_of(branch.cond()) << ") {\n";
-      print(branch.then_node(), indent + 2);
-      if (branch.has_else_node()) {
-        out_ << margin << "} else {\n";
-        print(branch.else_node(), indent + 2);
-      }
-      out_ << margin << "}\n";
+      const Register condition = code_.value_of(text_of(branch.cond()));
+      code_.when(condition, [&] { write(branch.then_node()); });
+      if (branch.has_else_node()) code_.unless(condition, [&] { write(branch.else_node()); });
     } else if (node.isa<isl::ast_node_for>()) {
-      print_loop(node.as<isl::ast_node_for>(), indent);
+      write_loop(node.as<isl::ast_node_for>());
     } else {
-      print_visit(node.as<isl::ast_node_user>().expr(), margin);
+      const std::vector<isl::ast_expr> call = operands_of(node.as<isl::ast_node_user>().expr());
+      write_visit(llvm::map_to_vector(llvm::drop_begin(call), operand_text));
     }
+  }
+
+  void write(const Box& box) {
+    std::vector<std::string> subscripts;
+    for (const auto& [first, last] : box.bounds) {
+      subscripts.push_back(first == last ? grouped(first)
+                                         : "s" + std::to_string(subscripts.size()));
+      if (first != last) collapsed_.push_back({subscripts.back(), first, last + " + 1", "1"});
+    }
+    code_.when(code_.value_of(box.condition), [&] { write_visit(subscripts); });
   }
 
 private:
@@ -223,50 +213,55 @@ private:
     return image_.divisors.empty() || text_of(loop.inc()) == "1";
   }
 
-  void print_loop(const isl::ast_node_for& loop, int indent) {
-    const std::string margin(indent, ' '), iterator = text_of(loop.iterator());
+  void write_loop(const isl::ast_node_for& loop) {
+    const std::string iterator = text_of(loop.iterator());
     std::string first = text_of(loop.init());
     if (loop.is_degenerate()) {
-      out_ << margin << "{\n" << margin << "  const Index " << iterator << " = " << first << ";\n";
-    } else {
-      std::string increment = text_of(loop.inc());
-      const std::string& step = step_of(iterator);
-      // With an increment of isl's own as well, the visit tests for multiples of the step.
-      const bool skips = step != "1" && increment == "1";
-      if (skips) {
-        first = "f.round_up(" + first + ", " + step + ")";
-        increment = step;
-      }
-      const std::optional<std::string> end = end_of(loop, iterator);
-      if (end && (skips || step == "1") && may_collapse(loop) &&
-          is_rectangular(loop.body(), iterator) && has_plain_steps(loop.body())) {
-        collapsed_.push_back({iterator, first, *end, increment});
-        print(loop.body(), indent);
-        collapsed_.pop_back();
-        return;
-      }
-      const bool outlines = end && step == "1" && increment == "1" &&
-                            print_outline({iterator, first, *end, increment}, loop.body(), indent);
-      out_ << margin << (outlines ? "} else " : "") << "for (Index " << iterator << " = " << first
-           << "; " << operand_text(loop.cond()) << " && f.proceed(); " << iterator
-           << " += " << increment << ") {\n";
+      code_.bind(iterator, code_.value_of(first));
+      return write(loop.body());
     }
-    print(loop.body(), indent + 2);
-    out_ << margin << "}\n";
+    std::string increment = text_of(loop.inc());
+    const std::string& step = step_of(iterator);
+    // With an increment of isl's own as well, the visit tests for multiples of the step.
+    const bool skips = step != "1" && increment == "1";
+    if (skips) {
+      first = "round_up(" + first + ", " + step + ")";
+      increment = step;
+    }
+    const std::optional<std::string> end = end_of(loop, iterator);
+    if (end && (skips || step == "1") && may_collapse(loop) &&
+        is_rectangular(loop.body(), iterator) && has_plain_steps(loop.body())) {
+      collapsed_.push_back({iterator, first, *end, increment});
+      write(loop.body());
+      collapsed_.pop_back();
+      return;
+    }
+    std::optional<Register> is_outlined;
+    if (end && step == "1" && increment == "1")
+      is_outlined = write_outline({iterator, first, *end, increment}, loop.body());
+    code_.unless(is_outlined.value_or(code_.constant(0)), [&] {
+      const std::vector<Register> course = code_.values_of({first, increment});
+      const auto goes_on = [&] {
+        const Register is_within = code_.value_of(text_of(loop.cond()));
+        return code_.conjunction(is_within, code_.call("proceed"));
+      };
+      code_.loop(iterator, course[0], course[1], goes_on, [&] { write(loop.body()); });
+    });
   }
 
-  /// For the rows of a triangle or trapezium: opens a branch that visits the rectangle around them.
-  bool print_outline(const Loop& rows, const isl::ast_node& body, int indent) {
-    if (!body.isa<isl::ast_node_for>()) return false;
+  /// For the rows of a triangle or trapezium: visits the rectangle around them if the runtime wants
+  /// that, and returns whether it did.
+  std::optional<Register> write_outline(const Loop& rows, const isl::ast_node& body) {
+    if (!body.isa<isl::ast_node_for>()) return std::nullopt;
     const auto row = body.as<isl::ast_node_for>();
-    if (row.is_degenerate()) return false;
+    if (row.is_degenerate()) return std::nullopt;
     const std::string column = text_of(row.iterator());
     const std::optional<std::string> end = end_of(row, column);
     if (!end || text_of(row.inc()) != "1" || step_of(column) != "1" ||
         !is_rectangular(row.body(), rows.iterator) || !is_rectangular(row.body(), column) ||
         !has_plain_steps(body) || !direction_of(row.init(), rows.iterator) ||
         !direction_of(operands_of(row.cond())[1], rows.iterator))
-      return false;
+      return std::nullopt;
 
     const auto at_both_ends = [&](const std::string& bound) {
       return std::pair(with_value(bound, rows.iterator, rows.first),
@@ -274,16 +269,15 @@ private:
     };
     const auto [top_first, bottom_first] = at_both_ends(text_of(row.init()));
     const auto [top_end, bottom_end] = at_both_ends(*end);
-    const std::string margin(indent, ' '), new_line = ",\n" + margin + std::string(15, ' ');
-    out_ << margin << "if (f.outlines(" << rows.end << " - " << grouped(rows.first) << new_line
-         << top_first << ", " << top_end << new_line << bottom_first << ", " << bottom_end
-         << ")) {\n";
+    const Register is_outlined =
+        code_.call("outlines", code_.values_of({rows.end + " - " + grouped(rows.first), top_first,
+                                                top_end, bottom_first, bottom_end}));
     collapsed_ = {rows,
-                  {column, "f.minimum(" + top_first + ", " + bottom_first + ")",
-                   "f.maximum(" + top_end + ", " + bottom_end + ")", "1"}};
-    print(row.body(), indent + 2);
+                  {column, "minimum(" + top_first + ", " + bottom_first + ")",
+                   "maximum(" + top_end + ", " + bottom_end + ")", "1"}};
+    code_.when(is_outlined, [&] { write(row.body()); });
     collapsed_.clear();
-    return true;
+    return is_outlined;
   }
 
   /// Whether the rest of a rectangular nest can be collapsed too. A subscript with a step must be
@@ -304,14 +298,13 @@ private:
     return true;
   }
 
-  void print_visit(const isl::ast_expr& call, const std::string& margin) {
-    const std::vector<isl::ast_expr> arguments = operands_of(call);
-    std::vector<std::string> terms, multiples;
+  void write_visit(llvm::ArrayRef<std::string> subscripts) {
+    std::vector<std::string> terms{image_.offset}, multiples{"true"};
     std::map<std::string, std::vector<std::string>> strides;
     for (std::size_t d = 0; d < image_.strides.size(); ++d) {
       const std::string& step = image_.steps[d];
       const std::string stride = grouped(image_.strides[d]);
-      std::string subscript = operand_text(arguments[d + 1]);
+      std::string subscript = subscripts[d];
       const auto loop = llvm::find_if(
           collapsed_, [&](const Loop& candidate) { return candidate.iterator == subscript; });
       if (loop != collapsed_.end()) {
@@ -319,54 +312,98 @@ private:
         strides[subscript].push_back(unit ? stride : loop->increment + " * " + stride);
         subscript = grouped(loop->first);
       } else if (step != "1") {
-        multiples.push_back(llvm::formatv("f.remainder({0}, {1}) == 0", subscript, step));
+        multiples.push_back(llvm::formatv("remainder({0}, {1}) == 0", subscript, step));
       }
-      if (step != "1") subscript = "f.quotient(" + subscript.append(", ").append(step) + ")";
-      if (subscript == "0" || stride == "0") continue;
-      if (has_only_literals(subscript)) subscript = "Index(" + subscript.append(")");
-      terms.push_back(stride == "1" ? subscript
-                                    : llvm::formatv("{0} * {1}", stride, subscript).str());
+      if (step != "1") subscript = "quotient(" + subscript.append(", ").append(step) + ")";
+      terms.push_back(llvm::formatv("{0} * {1}", stride, subscript));
     }
 
     const bool has_digits = !image_.divisors.empty();
     std::vector<Loop> loops = collapsed_;
     if (has_digits) {
-      const std::string number = operand_text(arguments.back());
+      const std::string& number = subscripts.back();
       const auto own = llvm::find_if(loops, [&](const Loop& of) { return of.iterator == number; });
       if (own != loops.end())
         std::rotate(own, own + 1, loops.end());
       else
         loops.push_back({"", number, number + " + 1", "1"});
-      strides[""] = {"0"};
     }
-    std::vector<std::string> runs;
+    std::vector<int> operands{code_.value_of(llvm::join(terms, " + ")),
+                              static_cast<int>(loops.size())};
     for (const Loop& loop : loops) {
-      std::string count = loop.first == "0" ? loop.end : loop.end + " - " + grouped(loop.first);
+      std::string count = loop.end + " - " + grouped(loop.first);
       if (loop.increment != "1")
-        count = "f.floor_quotient(" + count.append(" - 1, ").append(loop.increment).append(") + 1");
-      runs.push_back("{" + count + ", " + llvm::join(strides[loop.iterator], " + ") + "}");
+        count = "floor_quotient(" + count.append(" - 1, ").append(loop.increment).append(") + 1");
+      std::vector<std::string>& parts = strides[loop.iterator];
+      parts.emplace_back("0");
+      llvm::append_range(operands, code_.values_of({count, llvm::join(parts, " + ")}));
     }
-    out_ << margin;
-    if (!multiples.empty()) out_ << "if (" << llvm::join(multiples, " && ") << ") ";
-    if (terms.empty() || image_.offset != "0") terms.push_back(image_.offset);
-    out_ << (has_digits ? "f.visit_digits(" : "f.visit(") << llvm::join(terms, " + ");
-    const std::string new_line = ",\n" + margin + "        ";
-    if (!runs.empty()) out_ << new_line << "{" << llvm::join(runs, new_line + " ") << "}";
     if (has_digits) {
-      std::vector<std::string> quotients;
+      operands.push_back(code_.value_of(image_.origin + " + " + grouped(loops.back().first)));
+      operands.push_back(static_cast<int>(image_.divisors.size()));
       for (const auto& [divisor, stride] :
            llvm::zip_equal(image_.divisors, image_.quotient_strides))
-        quotients.push_back(llvm::formatv("{{{0}, {1}}", divisor, stride));
-      out_ << new_line << "Index(" << image_.origin << ") + " << grouped(loops.back().first)
-           << ", {" << llvm::join(quotients, ", ") << "}";
+        llvm::append_range(operands, code_.values_of({divisor, stride}));
     }
-    out_ << ");\n";
+    code_.when(code_.value_of(llvm::join(multiples, " && ")), [&] {
+      code_.emit(has_digits ? mekong::Opcode::visit_digits : mekong::Opcode::visit, operands);
+    });
   }
 
   const Image& image_;
+  Assembler& code_;
   std::vector<Loop> collapsed_;
-  std::ostringstream out_;
 };
+
+/// Adds a constraint to the box, unless it ties two subscripts together.
+bool narrow(Box& box, const isl::aff& sum, bool is_equality) {
+  const auto coefficient = [&](isl_dim_type kind, int index) {
+    return isl::manage(isl_aff_get_coefficient_val(sum.get(), kind, index));
+  };
+  std::optional<int> subscript;
+  for (int d = 0; d < std::ssize(box.bounds); ++d)
+    if (!coefficient(isl_dim_in, d).is_zero() && std::exchange(subscript, d)) return false;
+  std::ostringstream rest;
+  rest << sum.constant_val();
+  for (int d = 0; d < isl_aff_dim(sum.get(), isl_dim_param); ++d)
+    if (const isl::val factor = coefficient(isl_dim_param, d); !factor.is_zero())
+      rest << " + " << factor << " * " << isl_aff_get_dim_name(sum.get(), isl_dim_param, d);
+  if (!subscript) {
+    box.condition += " && " + rest.str() + (is_equality ? " == 0" : " >= 0");
+    return true;
+  }
+
+  const isl::val factor = coefficient(isl_dim_in, *subscript);
+  if (!factor.abs().is_one()) return false;
+  const std::string limit = factor.is_pos() ? "-(" + rest.str() + ")" : rest.str();
+  const auto tighten = [&](std::string& bound, const char* helper) {
+    bound = bound.empty() ? limit : helper + bound + ", " + limit + ")";
+  };
+  if (is_equality || factor.is_pos()) tighten(box.bounds[*subscript].first, "maximum(");
+  if (is_equality || factor.is_neg()) tighten(box.bounds[*subscript].second, "minimum(");
+  return true;
+}
+
+std::optional<Box> as_box(const isl::set& points) {
+  if (points.n_basic_set() != 1) return std::nullopt;
+  std::optional<Box> box = Box{};
+  box->bounds.resize(points.tuple_dim());
+  points.foreach_basic_set([&](const isl::basic_set& only) {
+    if (isl_basic_set_dim(only.get(), isl_dim_div) != 0) return box.reset();
+    const std::unique_ptr<isl_constraint_list, decltype(&isl_constraint_list_free)> list(
+        isl_basic_set_get_constraint_list(only.get()), isl_constraint_list_free);
+    if (!list) box.reset();
+    for (int index = 0; box && index < isl_constraint_list_size(list.get()); ++index) {
+      const std::unique_ptr<isl_constraint, decltype(&isl_constraint_free)> row(
+          isl_constraint_list_get_at(list.get(), index), isl_constraint_free);
+      if (!narrow(*box, isl::manage(isl_constraint_get_aff(row.get())),
+                  isl_constraint_is_equality(row.get()) == isl_bool_true))
+        box.reset();
+    }
+  });
+  const auto is_open = [](const auto& ends) { return ends.first.empty() || ends.second.empty(); };
+  return box && llvm::any_of(box->bounds, is_open) ? std::nullopt : box;
+}
 
 } // namespace
 
@@ -374,40 +411,58 @@ Scanner::Scanner() : context_(budget) {
   isl_options_set_ast_build_atomic_upper_bound(context_.get().get(), 1);
 }
 
-isl::ast_node Scanner::loops_over(const std::string& map) {
-  if (const auto known = loops_.find(map); known != loops_.end()) return known->second;
+std::variant<Box, isl::ast_node> Scanner::loops_over(const Image& image) {
+  const bool is_plain = image.divisors.empty() &&
+                        llvm::all_of(image.steps, [](const Formula& step) { return step == "1"; });
+  const std::pair key(image.map, is_plain);
+  if (const auto known = loops_.find(key); known != loops_.end()) return known->second;
 
   // The partition's bounds are fixed while its footprint is evaluated.
-  isl::map relation(context_.get(), map);
+  isl::map relation(context_.get(), image.map);
   const unsigned bounds = relation.domain_tuple_dim(), rank = relation.range_tuple_dim();
   const isl::set points =
       isl::manage(isl_map_move_dims(relation.release(), isl_dim_param, 0, isl_dim_in, 0, bounds))
           .range();
+  if (const std::optional<Box> box = is_plain ? as_box(points) : std::nullopt)
+    return loops_.emplace(key, *box).first->second;
   isl::id_list iterators(context_.get(), static_cast<int>(rank));
   for (unsigned d = 0; d < rank; ++d) iterators = iterators.add("s" + std::to_string(d));
   const isl::ast_build builder = isl::manage(
       isl_ast_build_set_iterators(isl::ast_build(context_.get()).release(), iterators.release()));
   const isl::map order = isl::manage(isl_map_reset_tuple_id(
       isl_set_identity(isl_set_set_tuple_name(points.copy(), "visit")), isl_dim_out));
-  return loops_.emplace(map, builder.node_from_schedule_map(order)).first->second;
+  return loops_.emplace(key, builder.node_from_schedule_map(order)).first->second;
 }
 
-std::optional<Scan> Scanner::scan(const Image& image, int indent) {
+void Scanner::renew_budget() { context_.renew(budget); }
+
+std::optional<Scan> Scanner::scan(const Image& image) {
   try {
     IslContext::check_budget(context_.get());
-    ScanPrinter printer(image);
-    printer.print(loops_over(image.map), indent);
-    Scan result{printer.text(), "0"};
-    if (!image.must_write_if.empty()) {
+    const auto loops = loops_over(image);
+    if (image.must_write_if.empty()) return Scan{loops, "0"};
+    std::string& text = conditions_[image.must_write_if];
+    if (text.empty()) {
       const isl::set condition(context_.get(), image.must_write_if);
-      result.certain_if = text_of(isl::manage(isl_ast_build_expr_from_set(
+      text = text_of(isl::manage(isl_ast_build_expr_from_set(
           isl::ast_build::from_context(isl::set::universe(condition.space())).get(),
           condition.copy())));
     }
-    return result;
+    return Scan{loops, text};
   } catch (const isl::exception&) {
     return std::nullopt;
   }
+}
+
+void write_visits(const Scan& scan, const Image& image, Assembler& code) {
+  if (const Box* box = std::get_if<Box>(&scan.loops)) return ScanWriter(image, code).write(*box);
+  const auto& loops = std::get<isl::ast_node>(scan.loops);
+  // Reading the loops counts against the budget too, but it must not fail half way.
+  isl_ctx* const context = loops.ctx().get();
+  const unsigned long limit = isl_ctx_get_max_operations(context);
+  isl_ctx_set_max_operations(context, 0);
+  ScanWriter(image, code).write(loops);
+  isl_ctx_set_max_operations(context, limit);
 }
 
 } // namespace mekc::rewriter

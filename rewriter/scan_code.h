@@ -1,18 +1,26 @@
-// Turns one image into C++ that visits its points, through isl's AST builder.
+// Turns one image into bytecode that visits its points, if need be through isl's AST builder.
 #pragma once
 
 #include "analysis/indices/isl_context.h"
 #include "analysis/model/model.h"
+#include "rewriter/assembler.h"
 
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 
 namespace mekc::rewriter {
 
+/// A set whose subscripts have no bearing on each other. Most are such, and need no AST builder.
+struct Box {
+  std::string condition = "true";
+  /// For each subscript, its first and its last value.
+  std::vector<std::pair<std::string, std::string>> bounds;
+};
+
 struct Scan {
-  /// Calls `f.visit`. A rectangular nest of loops is one call, whatever its size.
-  std::string statements;
+  std::variant<Box, isl::ast_node> loops;
   std::string certain_if; ///< When the points are surely written; "0" for never.
 };
 
@@ -20,14 +28,21 @@ class Scanner {
 public:
   Scanner();
 
+  /// Each kernel has a budget of its own.
+  void renew_budget();
   /// Nothing once the budget is spent.
-  std::optional<Scan> scan(const Image& image, int indent);
+  std::optional<Scan> scan(const Image& image);
 
 private:
-  isl::ast_node loops_over(const std::string& map);
+  std::variant<Box, isl::ast_node> loops_over(const Image& image);
 
   IslContext context_;
-  std::map<std::string, isl::ast_node> loops_; ///< The taps of a stencil share one map.
+  /// By the map, and whether a box would serve. Kernels share maps, as the taps of a stencil do.
+  std::map<std::pair<std::string, bool>, std::variant<Box, isl::ast_node>> loops_;
+  std::map<std::string, std::string> conditions_;
 };
+
+/// Calls `Footprint::visit`. A rectangular nest of loops is one call, whatever its size.
+void write_visits(const Scan& scan, const Image& image, Assembler& code);
 
 } // namespace mekc::rewriter

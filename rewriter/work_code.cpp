@@ -1,57 +1,67 @@
 #include "rewriter/work_code.h"
 
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/FormatVariadic.h>
+#include "rewriter/assembler.h"
+
+#include <llvm/ADT/STLExtras.h>
 
 namespace mekc::rewriter {
 namespace {
 
-std::string sampled(const PointCount& count, const std::string& name) {
-  std::vector<std::string> rows;
-  rows.reserve(count.inequalities.size());
-  for (const Inequality& row : count.inequalities)
-    rows.push_back(llvm::join(row.coefficients, ", ") + ", " + row.constant);
-  return llvm::formatv("    const Index s0[] = {{\n        {0}};\n"
-                       "    {1} = f.sample_points({2}, s0, {3});\n",
-                       llvm::join(rows, ",\n        "), name,
-                       count.inequalities.front().coefficients.size(), rows.size());
+using mekong::Opcode;
+
+Register sampled(const PointCount& count, Assembler& code) {
+  std::vector<Register> entries;
+  for (const Inequality& row : count.inequalities) {
+    llvm::append_range(entries, code.values_of(row.coefficients));
+    entries.push_back(code.value_of(row.constant));
+  }
+  return code.compute(Opcode::sample_points, entries,
+                      {static_cast<int>(count.inequalities.front().coefficients.size()),
+                       static_cast<int>(count.inequalities.size())});
 }
 
-std::string by_chambers(const PointCount& count, const std::string& name) {
-  std::string code;
-  for (const auto& [index, parameter] : llvm::enumerate(count.parameters))
-    code += llvm::formatv("    const double s{0} = f.real({1});\n", index, parameter);
-  code += "    " + name + " = ";
-  for (const Chamber& chamber : count.chambers)
-    code += chamber.where + " ? " + chamber.points +
-            (count.chambers.size() > 1 ? "\n        : " : " : ");
-  return code + "0;\n";
-}
+Register by_chambers(const PointCount& count, Assembler& code) {
+  const std::vector<Register> parameters = code.values_of(count.parameters);
+  const auto bind_parameters = [&](bool in_block) {
+    for (const auto [index, value] : llvm::enumerate(parameters))
+      code.bind("s" + std::to_string(index), in_block ? code.variable(value) : value);
+  };
+  const Register zero = code.constant(0); // Also as a `double`.
+  bind_parameters(false);
+  if (const Chamber& only = count.chambers.front(); count.chambers.size() == 1)
+    return code.compute(Opcode::select,
+                        {code.value_of(only.where), code.double_value_of(only.points), zero});
 
-std::string points_name(std::size_t count) { return "points_" + std::to_string(count); }
+  // Only the polynomials of chambers that hold are evaluated, and that of the first one last.
+  const Register points = code.variable(zero);
+  for (const Chamber& chamber : llvm::reverse(count.chambers)) {
+    bind_parameters(false);
+    code.when(code.value_of(chamber.where), [&] {
+      bind_parameters(true);
+      code.emit(Opcode::copy, {points, code.double_value_of(chamber.points)});
+    });
+  }
+  return points;
+}
 
 } // namespace
 
 std::string work_function(const Work& work, const std::string& name) {
-  std::string code = "double " + name +
-                     "(const ::mekong::FootprintQuery& query) {\n"
-                     "  using ::mekong::Index;\n  ::mekong::LaunchValues f(query);\n";
+  Assembler code([](llvm::StringRef) {});
   for (const LaunchValue& value : work.launch_values)
-    code += llvm::formatv("  const Index {0} = f.{1}({2});\n", value.name, value.operation,
-                          llvm::join(value.operands, ", "));
-  for (const auto& [index, count] : llvm::enumerate(work.counts)) {
-    const std::string points = points_name(index);
-    code += llvm::formatv("  double {0} __attribute__((unused));\n  {{\n{1}  }\n", points,
-                          (count.chambers.empty() ? sampled : by_chambers)(count, points));
-  }
-  std::vector<std::string> terms;
+    code.bind(value.name, code.call(value.operation, code.values_of(value.operands)));
+  std::vector<Register> points;
+  points.reserve(work.counts.size());
+  for (const PointCount& count : work.counts)
+    points.push_back((count.chambers.empty() ? sampled : by_chambers)(count, code));
   for (const WorkTerm& term : work.terms) {
-    terms.push_back(std::to_string(term.operations));
-    for (const unsigned count : term.counts) terms.back() += " * " + points_name(count);
+    std::vector<int> operands{static_cast<int>(term.counts.size() + 1),
+                              code.compute(Opcode::to_double, {code.constant(term.operations)})};
+    for (const unsigned count : term.counts) operands.push_back(points[count]);
+    code.emit(Opcode::add_work, operands);
   }
-  // Rounding may leave a polynomial just below zero.
-  return code + "  const double s0 = " + llvm::join(terms, " +\n      ") +
-         ";\n  return s0 > 0 ? s0 : 0;\n}\n";
+  return "double " + name + "(const ::mekong::FootprintQuery& query) {\n" +
+         code.definition("program") + "  return ::mekongCountWork(program, &query);\n}\n";
 }
 
 } // namespace mekc::rewriter

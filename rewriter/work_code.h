@@ -1,4 +1,4 @@
-// A kernel's work counts as a C++ function.
+// A kernel's work counts as a function, around their bytecode.
 #pragma once
 
 #include "analysis/model/model.h"

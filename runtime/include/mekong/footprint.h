@@ -1,15 +1,8 @@
-// The vocabulary of generated footprint functions. Plain C++11, for nvcc too.
+// The vocabulary of footprints, which their bytecode calls. Plain C++11, for nvcc too.
 #ifndef MEKONG_FOOTPRINT_H
 #define MEKONG_FOOTPRINT_H
 
 #include "launch_values.h"
-
-// Optimising a long run of calls takes seconds, and gains nothing.
-#ifdef __clang__
-#define MEKONG_UNOPTIMISED __attribute__((optnone))
-#else
-#define MEKONG_UNOPTIMISED
-#endif
 
 namespace mekong {
 

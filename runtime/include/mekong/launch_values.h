@@ -1,7 +1,4 @@
-// The numbers that generated footprint and work functions compute with. Plain C++11, for nvcc too.
-//
-// Those functions are compiled with the user's flags, often without optimisation. So they are
-// little more than calls, and what they call is compiled in libmekong.
+// The numbers that footprints and work counts compute with. Plain C++11, for nvcc too.
 #ifndef MEKONG_LAUNCH_VALUES_H
 #define MEKONG_LAUNCH_VALUES_H
 

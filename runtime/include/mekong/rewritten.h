@@ -3,6 +3,7 @@
 #ifndef MEKONG_REWRITTEN_H
 #define MEKONG_REWRITTEN_H
 
+#include "bytecode.h"
 #include "footprint.h"
 #include "kernel_model.h"
 
