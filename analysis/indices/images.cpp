@@ -23,17 +23,23 @@ isl::set without_existentials(const isl::set& set) {
   return isl::manage(isl_set_remove_divs(set.copy()));
 }
 
+isl::set without_unused_parameters(const isl::set& set) {
+  return isl::manage(isl_set_drop_unused_params(set.copy()));
+}
+
 /// For an index without a constant part, whose images are left without an offset.
 class ImageBuilder {
 public:
-  ImageBuilder(const ImageRequest& request, Symbols& symbols, Constraints& constraints)
-      : request_(request), symbols_(symbols), sets_(constraints) {}
+  ImageBuilder(const ImageRequest& request, Symbols& symbols, Constraints& constraints,
+               ImageFinder::PartitionFacts& given)
+      : request_(request), symbols_(symbols), sets_(constraints), given_(given) {}
 
   std::optional<std::vector<Image>> build() {
     const auto comes_too_late = [&](Symbol symbol) {
       return symbols_[symbol].after_access > request_.access;
     };
-    isl::set region = essentials(sets_.project_out(request_.region, comes_too_late));
+    isl::set region =
+        essentials(without_unused_parameters(sets_.project_out(request_.region, comes_too_late)));
     digits_ = find_digits(request_.index, region, request_.purpose, symbols_, sets_);
     if (digits_) {
       region = digits_->region;
@@ -150,21 +156,32 @@ private:
     return points;
   }
 
-  /// What holds for every partition.
-  isl::set given() {
+  /// What holds for every partition, along the axes that a set speaks of. isl takes longer with
+  /// each parameter, whether it is used or not.
+  isl::set given(const std::set<Symbol>& used) {
     isl::set given = sets_.everything();
-    for (const Axis& axis : symbols_.axes())
-      given = given
-                  .intersect(
-                      sets_.between({}, axis.first_block, Polynomial(axis.end_block) - Integer(1)))
-                  .intersect(sets_.less({}, axis.block_size))
-                  .intersect(sets_.between({}, axis.first_thread,
-                                           Polynomial(axis.end_thread) - axis.block_size));
+    for (const auto [axis, known] : llvm::zip_equal(symbols_.axes(), given_)) {
+      auto& [of_blocks, of_threads] = known;
+      if (used.contains(axis.first_block) || used.contains(axis.end_block)) {
+        if (of_blocks.is_null())
+          of_blocks = sets_.between({}, axis.first_block, Polynomial(axis.end_block) - Integer(1));
+        given = given.intersect(of_blocks);
+      }
+      if (used.contains(axis.block_size) || used.contains(axis.first_thread) ||
+          used.contains(axis.end_thread)) {
+        if (of_threads.is_null())
+          of_threads = sets_.less({}, axis.block_size)
+                           .intersect(sets_.between({}, axis.first_thread,
+                                                    Polynomial(axis.end_thread) - axis.block_size));
+        given = given.intersect(of_threads);
+      }
+    }
     return given;
   }
 
   isl::set simplified(const isl::set& points) {
-    return isl::manage(isl_set_gist_params(points.copy(), given().release())).coalesce();
+    const isl::set lean = without_unused_parameters(points);
+    return lean.gist_params(given(sets_.involved(lean))).coalesce();
   }
 
   /// Finding the range of a read costs a pass over it, which only a bound on a subscript is worth.
@@ -191,9 +208,8 @@ private:
     const std::set<Symbol> used = sets_.involved(set);
     isl::space order = isl::space::unit(set.ctx());
     for (const Symbol symbol : used) order = order.add_param(symbols_[symbol].name);
-    const isl::set lean =
-        sets_.project_out(set, [&](Symbol symbol) { return !used.contains(symbol); });
-    return isl::manage(isl_set_align_params(lean.copy(), order.release()));
+    return isl::manage(
+        isl_set_align_params(without_unused_parameters(set).release(), order.release()));
   }
 
   std::string map_text(const isl::set& points) const {
@@ -212,14 +228,17 @@ private:
 
   /// The block sizes for which the hull has no holes, as when 16 threads fill `16 * blockIdx.x`.
   std::string without_holes(const isl::set& exact, const isl::set& hull) {
+    std::set<Symbol> used = sets_.involved(exact);
+    used.merge(sets_.involved(hull));
+    const isl::set known = given(used);
     const isl::set holes =
-        sets_.shadow(hull.intersect_params(given()).subtract(exact).params(), [&](Symbol symbol) {
+        sets_.shadow(hull.intersect_params(known).subtract(exact).params(), [&](Symbol symbol) {
           return llvm::none_of(symbols_.axes(),
                                [&](const Axis& axis) { return axis.block_size == symbol; });
         });
     const isl::set when = holes.complement().intersect(
-        sets_.shadow(given(), [&](Symbol symbol) { return is_partition_bound(symbol); }));
-    return when.is_empty() ? "" : text_of(tidy(when.gist(given()).coalesce()));
+        sets_.shadow(known, [&](Symbol symbol) { return is_partition_bound(symbol); }));
+    return when.is_empty() ? "" : text_of(tidy(when.gist(known).coalesce()));
   }
 
   Image bounded(const isl::set& hull, const std::string& must_write_if) {
@@ -248,6 +267,7 @@ private:
   const ImageRequest& request_;
   Symbols& symbols_;
   Constraints& sets_;
+  ImageFinder::PartitionFacts& given_;
   std::optional<Digits> digits_;
   std::vector<Subscript> subscripts_;
   bool certain_ = false;
@@ -296,7 +316,7 @@ ImageFinder::Result ImageFinder::find(ImageRequest request) {
   });
   if (same == similar.end())
     same = similar.emplace(same, request.region,
-                           ImageBuilder(request, symbols_, constraints_).build());
+                           ImageBuilder(request, symbols_, constraints_, given_).build());
   Result result = same->second;
   if (result)
     for (Image& image : *result)

@@ -4,6 +4,7 @@
 #include "analysis/indices/subscripts.h"
 #include "analysis/model/model.h"
 
+#include <array>
 #include <climits>
 
 namespace mekc::analysis {
@@ -25,6 +26,8 @@ class ImageFinder {
 public:
   /// Nothing if no launch has a useful bound.
   using Result = std::optional<std::vector<Image>>;
+  /// For each axis, what holds of a partition's blocks and of its threads. Null until it is needed.
+  using PartitionFacts = std::array<std::pair<isl::set, isl::set>, 3>;
 
   ImageFinder(Symbols& symbols, Constraints& constraints)
       : symbols_(symbols), constraints_(constraints) {}
@@ -38,6 +41,7 @@ private:
 
   Symbols& symbols_;
   Constraints& constraints_;
+  PartitionFacts given_;
   std::map<Key, std::vector<std::pair<isl::set, Result>>> known_;
 };
 
