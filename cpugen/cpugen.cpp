@@ -10,6 +10,8 @@
 #include "cpugen/thread_code.h"
 #include "cpugen/warps/exchanges.h"
 
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CallGraph.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Verifier.h>
 
@@ -73,6 +75,27 @@ void internalise_functions(Module& module, ArrayRef<KernelCode> codes) {
     function.addFnAttr(Attribute::AlwaysInline);
   });
   for (const KernelCode& code : codes) code.thread->setLinkage(GlobalValue::ExternalLinkage);
+}
+
+/// Inlining a tree of calls takes time that grows exponentially with its depth. A function that
+/// would become this large therefore stays a function, if it is called more than once.
+void limit_inlining(Module& module) {
+  constexpr std::uint64_t most_instructions = 20'000;
+  DenseMap<const Function*, std::uint64_t> inlined_sizes;
+  CallGraph graph(module);
+  for (auto callees_first = scc_begin(&graph); !callees_first.isAtEnd(); ++callees_first)
+    for (const CallGraphNode* node : *callees_first) {
+      Function* function = node->getFunction();
+      if (!function || function->isDeclaration()) continue;
+      std::uint64_t size = function->getInstructionCount();
+      for (const auto& call : *node) size += inlined_sizes.lookup(call.second->getFunction());
+      if (size <= most_instructions || !function->hasNUsesOrMore(2)) {
+        inlined_sizes[function] = size;
+        continue;
+      }
+      function->removeFnAttr(Attribute::AlwaysInline);
+      function->addFnAttr(Attribute::NoInline);
+    }
 }
 
 void apply_flushing(Module& module, MutableArrayRef<KernelCode> codes) {
@@ -185,6 +208,7 @@ Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& option
   lower_device_calls(module, flushes);
   internalise_functions(module, kernels.codes);
 
+  limit_inlining(module);
   target->retarget(module);
   target->run_passes(module, inlining);
   for_each_definition(module, contract_arithmetic);
@@ -200,7 +224,7 @@ Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& option
   std::string problems;
   if (raw_string_ostream stream(problems); verifyModule(module, &stream))
     return createStringError("internal error: invalid code for CPU devices: " + problems);
-  return target->write_shared_object(module, options.linker, path);
+  return target->write_shared_object(module, options.linker, path, options.threads);
 }
 
 } // namespace mekc::cpugen

@@ -15,6 +15,7 @@ struct Options {
   /// Path of the toolkit's libdevice.10.bc. If empty, that of the toolkit that mekc was built with.
   std::string libdevice;
   bool compile_quickly = false; ///< Write only thread code, and do not optimise its machine code.
+  unsigned threads = 0;         ///< Zero means one for each core.
   llvm::raw_ostream* listing = nullptr; ///< If set, receives the final IR.
 };
 

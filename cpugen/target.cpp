@@ -1,5 +1,8 @@
 #include "cpugen/target.h"
 
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/TargetPassConfig.h>
@@ -7,12 +10,13 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/ThreadPool.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
+#include <llvm/Transforms/Utils/SplitModule.h>
 
 #include <dlfcn.h>
 #include <link.h>
@@ -83,6 +87,57 @@ void emit_object(TargetMachine& machine, Module& module, raw_pwrite_stream& stre
   manager.run(module);
 }
 
+using Object = SmallString<0>;
+
+/// Large modules are compiled in parts, side by side. The result does not depend on `threads`.
+std::vector<Object> emit_objects(TargetMachine& machine, Module& module, unsigned threads) {
+  constexpr unsigned instructions_in_part = 20'000, most_parts = 8;
+  unsigned optimised = 0;
+  for (const Function& function : module)
+    if (!function.hasOptNone()) optimised += function.getInstructionCount();
+  std::vector<Object> objects(std::min(1 + optimised / instructions_in_part, most_parts));
+  if (objects.size() == 1) {
+    raw_svector_ostream stream(objects.front());
+    emit_object(machine, module, stream);
+    return objects;
+  }
+
+  // Threads cannot share a context or a target machine, so each part travels as bitcode.
+  const auto compile = [&machine](const Object& bitcode, Object& object) {
+    LLVMContext context;
+    const std::unique_ptr<TargetMachine> own(machine.getTarget().createTargetMachine(
+        machine.getTargetTriple(), machine.getTargetCPU(), "", machine.Options, Reloc::PIC_));
+    raw_svector_ostream stream(object);
+    emit_object(*own, *cantFail(parseBitcodeFile({bitcode, ""}, context)), stream);
+  };
+  DefaultThreadPool pool(hardware_concurrency(threads));
+  auto next = objects.begin();
+  SplitModule(
+      module, objects.size(),
+      [&](const std::unique_ptr<Module>& part) {
+        Object bitcode;
+        raw_svector_ostream stream(bitcode);
+        WriteBitcodeToFile(*part, stream);
+        pool.async([=, object = next++] { compile(bitcode, *object); });
+      },
+      /*PreserveLocals=*/false, /*RoundRobin=*/true);
+  pool.wait();
+  return objects;
+}
+
+/// Makes a temporary file, whose name is left in `path`.
+Error write_temporary(const Object& object, SmallVectorImpl<char>& path) {
+  int descriptor = -1;
+  if (const std::error_code error = sys::fs::createTemporaryFile("mekc-cpu", "o", descriptor, path))
+    return createStringError("cannot create a temporary file: " + error.message());
+  raw_fd_ostream stream(descriptor, true);
+  stream << object;
+  stream.close();
+  const std::error_code error = stream.error();
+  stream.clear_error();
+  return error ? createFileError(path, error) : Error::success();
+}
+
 } // namespace
 
 Target::Target(std::unique_ptr<TargetMachine> machine, std::string tuning, unsigned isa_level)
@@ -140,24 +195,19 @@ void Target::run_passes(Function& function, StringRef pipeline) const {
   manager.run(function, passes.functions);
 }
 
-Error Target::write_shared_object(Module& module, StringRef linker, StringRef path) const {
-  int descriptor = -1;
-  SmallString<128> object;
-  if (const std::error_code error =
-          sys::fs::createTemporaryFile("mekc-cpu", "o", descriptor, object))
-    return createStringError("cannot create a temporary file: " + error.message());
-  const FileRemover remover(object);
-  raw_fd_ostream stream(descriptor, true);
-  emit_object(*machine_, module, stream);
-  stream.close();
-  if (const std::error_code error = stream.error()) {
-    stream.clear_error();
-    return createFileError(object, error);
+Error Target::write_shared_object(Module& module, StringRef linker, StringRef path,
+                                  unsigned threads) const {
+  SmallVector<StringRef> command{linker,        "-shared",     "-Bsymbolic", "--no-undefined",
+                                 "--threads=1", "--as-needed", "-o",         path};
+  const std::vector<Object> objects = emit_objects(*machine_, module, threads);
+  std::vector<SmallString<128>> files(objects.size());
+  const scope_exit remove_files([&] {
+    for (const SmallString<128>& file : files) std::ignore = sys::fs::remove(file);
+  });
+  for (auto [object, file] : zip_equal(objects, files)) {
+    if (Error error = write_temporary(object, file)) return error;
+    command.push_back(file);
   }
-
-  SmallVector<StringRef> command{linker,           "-shared",     "-Bsymbolic",
-                                 "--no-undefined", "--threads=1", "--as-needed",
-                                 object,           "-o",          path};
   // LLVM expands some operations into calls of these.
   const std::array libraries{path_of_library("libc.so.6"), path_of_library("libm.so.6"),
                              path_of_library("libgcc_s.so.1")};

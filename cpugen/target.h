@@ -28,7 +28,8 @@ public:
   void run_passes(Module& module, StringRef pipeline) const;
   void run_passes(Function& function, StringRef pipeline) const;
 
-  Error write_shared_object(Module& module, StringRef linker, StringRef path) const;
+  Error write_shared_object(Module& module, StringRef linker, StringRef path,
+                            unsigned threads) const;
 
 private:
   Target(std::unique_ptr<TargetMachine> machine, std::string tuning, unsigned isa_level);

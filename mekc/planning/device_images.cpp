@@ -111,7 +111,8 @@ std::string plan_bundle(Plan& plan, const std::string& stem,
                                 .linker = llvm_tool("ld.lld"),
                                 .libdevice = plan.toolchain.toolkit().libdevice_folder() +
                                              "/libdevice.10.bc",
-                                .compile_quickly = plan.toolchain.options().device.compile_quickly};
+                                .compile_quickly = plan.toolchain.options().device.compile_quickly,
+                                .threads = plan.toolchain.options().running.threads};
   plan.add({"cpugen", {bitcode}, {cpu_image}, {}, [=] {
               write_cpu_image(bitcode, options, cpu_image);
             }});
