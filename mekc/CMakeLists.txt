@@ -38,3 +38,10 @@ install(TARGETS mekc DESTINATION bin)
 # The driver spends its time inside LLVM, so optimising it would only slow the build.
 target_compile_options(mekc_passes PRIVATE -O0)
 target_compile_options(mekc PRIVATE -O0)
+
+# isl and LLVM spend a sixth of their time in the C library's allocator.
+find_library(MEKC_MIMALLOC_LIBRARY mimalloc)
+if(MEKC_MIMALLOC_LIBRARY)
+  target_link_libraries(mekc PRIVATE
+    -Wl,--push-state,--no-as-needed ${MEKC_MIMALLOC_LIBRARY} -Wl,--pop-state)
+endif()

@@ -1,12 +1,15 @@
 #include "mekc/code/gpu_tuning.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
+#include <llvm/Support/BuryPointer.h>
 
 namespace mekc {
 namespace {
@@ -114,6 +117,30 @@ void leave_unrolling_open(llvm::Module& module) {
     }
 }
 
+/// Two passes for straight-line code compare each address with all before it. One of them then
+/// chains the addresses, which slows later passes too. Functions with very many go without both.
+class QuadraticPassGate : public llvm::OptPassGate {
+public:
+  explicit QuadraticPassGate(const llvm::Module& module) {
+    constexpr int most_addresses = 400;
+    const auto is_computed_address = [](const llvm::Instruction& instruction) {
+      const auto* address = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction);
+      return address && !address->hasAllConstantIndices();
+    };
+    for (const llvm::Function& function : module)
+      if (llvm::count_if(llvm::instructions(function), is_computed_address) > most_addresses)
+        spared_.insert(("function (" + function.getName() + ")").str());
+  }
+
+  bool isEnabled() const override { return !spared_.empty(); }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef subject) const override {
+    return !llvm::is_contained({"slsr", "nary-reassociate"}, pass) || !spared_.contains(subject);
+  }
+
+private:
+  llvm::StringSet<> spared_;
+};
+
 } // namespace
 
 void tune_unoptimised(llvm::Module& module) {
@@ -138,6 +165,9 @@ void tune_optimised(llvm::Module& module) {
       else if (name.starts_with("llvm.nvvm.wmma.") && name.ends_with(".p0"))
         name_address_space(*call);
     }
+  auto gate = std::make_unique<QuadraticPassGate>(module);
+  module.getContext().setOptPassGate(*gate);
+  llvm::BuryPointer(std::move(gate));
 }
 
 } // namespace mekc
