@@ -3,7 +3,8 @@
 #pragma once
 
 #include "runtime/regions/box.h"
-#include "runtime/regions/small_vector.h"
+
+#include <boost/container/small_vector.hpp>
 
 #include <functional>
 #include <memory>
@@ -124,7 +125,7 @@ private:
   }
 
   /// Ascending and never interleaved. Each begins and ends with a byte of the set.
-  SmallVector<Span, 2> spans_;
+  boost::container::small_vector<Span, 2> spans_;
   Offset size_ = 0;     ///< Unless it is empty.
   unsigned height_ = 0; ///< In a bundle: one more than the highest of its spans.
 };

@@ -15,7 +15,8 @@ constexpr unsigned spans_per_bundle = 4;
 /// bundle holds at least `spans_per_bundle` to the power of its height, and heights stay small.
 void Region::bundle_at(unsigned height) {
   Region result;
-  const Span* first = spans_.begin();
+  const Span* first = spans_.data();
+  const Span* const last = first + spans_.size();
   const auto keep_up_to = [&](const Span* end) {
     for (; first != end; ++first) result.spans_.push_back(Span(*first));
   };
@@ -32,12 +33,12 @@ void Region::bundle_at(unsigned height) {
         bundle->spans_.push_back(Span(*first));
         bundle->spans_.back().before -= packed.before;
       }
-      bundle->size_ = (first == spans_.end() ? size_ : first->before) - packed.before;
+      bundle->size_ = (first == last ? size_ : first->before) - packed.before;
       result.spans_.push_back(std::move(packed));
       count = 0;
     }
   }
-  keep_up_to(spans_.end());
+  keep_up_to(last);
   spans_ = std::move(result.spans_);
 }
 
