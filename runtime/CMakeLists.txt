@@ -24,6 +24,12 @@ add_library(mekong_core STATIC
   planner/policy.cpp
   planner/tracker.cpp
   planner/waves.cpp
+  graph/graph.cpp
+  graph/order.cpp
+  lower/edges.cpp
+  lower/lower.cpp
+  lower/merges.cpp
+  lower/transfers.cpp
   scheduling/balance.cpp
   scheduling/cost_policy.cpp
   scheduling/costs.cpp
@@ -68,15 +74,16 @@ add_library(mekong_core STATIC
   engine/launch_request.cpp
   engine/launcher.cpp
   engine/lender.cpp
-  engine/merger.cpp
   engine/ordered_pool.cpp
   engine/pager.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/repetition.cpp
   engine/report.cpp
+  engine/scratch.cpp
   engine/snapshot_pool.cpp
   engine/streams.cpp
+  engine/submission.cpp
   engine/textures.cpp
   engine/upload_stage.cpp
   engine/value_reader.cpp
@@ -147,6 +154,7 @@ add_dependencies(mekong mekong_headers)
 install(TARGETS mekong DESTINATION lib)
 
 precompile_standard_headers(mekong mekong_core mekong_cluster mekong_gpu mekong_per_thread_api)
+target_precompile_headers(mekong_core PRIVATE <boost/container/small_vector.hpp>)
 
 if(MEKC_BUILD_COMPILER)
   add_subdirectory(libraries)

@@ -3,6 +3,7 @@
 
 #include "runtime/devices/courier.h"
 #include "runtime/support/error.h"
+#include "runtime/support/lane_kind.h"
 #include "runtime/support/settings.h"
 #include "runtime/support/speed.h"
 #include "runtime/support/texture.h"
@@ -52,6 +53,8 @@ public:
     unsigned binary_version = 0;
     std::size_t constant_bytes = 0, local_bytes = 0;
     bool caches_global_loads = false;
+    /// Calls into a library share its workspace, so two must not run at once on one GPU.
+    bool is_library_call = false;
   };
   virtual ~Function() = default;
   virtual const Traits& traits() const = 0;
@@ -133,6 +136,12 @@ public:
   /// These may be one queue.
   virtual Queue& compute_queue() = 0;
   virtual Queue& copy_queue() = 0;
+  /// The compute lane is the compute queue, and the peer lane the copy queue.
+  virtual Queue& queue(LaneKind kind) {
+    return kind == LaneKind::compute || kind == LaneKind::border ? compute_queue() : copy_queue();
+  }
+  /// Whether its kernels can load from that device's arena.
+  virtual bool loads_from(const Device&) const { return false; }
   /// A further compute queue, which runs beside the others. Null if the device has none to give.
   /// `priority` is a stream's, and `beside_legacy` says that it is a non-blocking one.
   virtual std::unique_ptr<Queue> open_queue(int /*priority*/, bool /*beside_legacy*/) {

@@ -88,7 +88,8 @@ struct CpuLibraryFunction {
 class GpuLibraryFunction final : public gpu::Launchable {
 public:
   explicit GpuLibraryFunction(const std::string& name)
-      : function_(name), traits_{.parameter_sizes = function_.parameter_sizes} {}
+      : function_(name),
+        traits_{.parameter_sizes = function_.parameter_sizes, .is_library_call = true} {}
 
   const Traits& traits() const override { return traits_; }
 

@@ -78,8 +78,7 @@ void Queue::pack_changes(const Changes&) { refuse_merge(); }
 void Queue::apply_changes(const Changes&, std::atomic<Offset>&) { refuse_merge(); }
 
 void Queue::await(const Frontier& frontier) {
-  for (const Fence fence : frontier)
-    if (fence.queue != this && awaited_.add(fence)) await_foreign(fence);
+  for (const Fence fence : frontier) await(fence);
 }
 
 } // namespace mekong

@@ -108,6 +108,9 @@ public:
 
   /// Later work starts only once `frontier`, which may be in queues of any kind, is reached.
   void await(const Frontier& frontier);
+  void await(Fence fence) {
+    if (fence.queue != this && awaited_.add(fence)) await_foreign(fence);
+  }
   /// Makes it await fences again that it has awaited before.
   void forget_awaited() { awaited_ = {}; }
 

@@ -94,8 +94,7 @@ SharedAllocation AddressSpace::add(Allocation allocation) {
 
 void AddressSpace::list_as_scattered(const SharedAllocation& allocation) {
   allocation->is_gathered = false;
-  for (const Fence fence : gathered_work)
-    allocation->replica(Place::home).record(fence, nullptr, true);
+  for (const Fence fence : gathered_work) allocation->replica(Place::home).record(fence, true);
   scattered_[allocation->base] = allocation;
 }
 

@@ -195,7 +195,7 @@ void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
   if (parts_.direct.is_on())
     for (const Fence fence :
          stream ? parts_.streams.frontier(*stream) : parts_.streams.direct_work())
-      allocation->replica(Place::home).record(fence, nullptr, true);
+      allocation->replica(Place::home).record(fence, true);
 }
 
 void Dispatcher::run_at_home(const char* name, Frontier& work,

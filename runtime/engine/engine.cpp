@@ -30,8 +30,7 @@ struct Engine::Parts {
   VirtualDevice virtual_device{devices, settings.memory_cap};
   Report report{settings, devices};
   AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
-  Executor executor{devices, *host_queue, memory, report,
-                    settings.no_transfers || settings.no_patterns};
+  Executor executor{devices, *host_queue, memory, report, settings};
   Program program{devices, memory, report};
   Scheduler scheduler{settings, devices};
   Pager pager{devices, memory, executor};
@@ -141,10 +140,8 @@ Frontier Engine::all_work() {
   Frontier everything = parts_->dispatcher.held_work();
   everything.add(streams().direct_work());
   everything.add(parts_->host_queue->mark());
-  for (const auto& device : parts_->devices) {
-    everything.add(device->compute_queue().mark());
-    everything.add(device->copy_queue().mark());
-  }
+  for (const auto& device : parts_->devices)
+    for (const LaneKind kind : lane_kinds) everything.add(device->queue(kind).mark());
   return everything;
 }
 

@@ -1,10 +1,10 @@
-// Submits plans to the devices' queues, ordered only by the data that they share.
+// Lowers plans, and submits their instruction graphs to the devices' queues. A graph's edges order
+// its own instructions, and the fences of replicas order it after earlier graphs.
 #pragma once
 
-#include "runtime/engine/merger.h"
+#include "runtime/engine/address_space.h"
 #include "runtime/engine/repetition.h"
-
-#include <list>
+#include "runtime/engine/scratch.h"
 
 namespace mekong {
 
@@ -26,8 +26,12 @@ struct Recurrence {
 
 /// What may be known about a plan beyond itself.
 struct Hints {
-  /// Of a launch that runs whole. It is then ordered only after work on the same bytes.
-  const Part* footprint = nullptr;
+  /// The footprints of a launch's parts. They must last as long as `graph`.
+  std::span<const Part> parts{};
+  /// Makes the replicas remember its bytes, so that work on other bytes need not wait for it.
+  bool by_bytes = false;
+  /// Where the plan's graph is kept, if the plan is.
+  std::shared_ptr<const graph::Graph>* graph = nullptr;
   /// Wraps the submission of each copy within a rank.
   std::function<void(Queue&, const Transfer&, const std::function<void()>&)> time_transfer{};
   const Recurrence* recurrence = nullptr;
@@ -39,14 +43,16 @@ public:
   using Submit = std::function<void(const SubLaunch&, Queue&)>;
 
   Executor(const Devices& devices, Queue& host_queue, AddressSpace& memory, Report& report,
-           bool skip_fetches)
-      : devices_(devices), host_queue_(host_queue), memory_(memory), report_(report),
-        skip_fetches_(skip_fetches), merger_(devices, memory.arena(), report) {}
+           const Settings& settings);
 
   Report& report() const { return report_; }
-  Device* device_at(Place place) const;
+  const lower::Topology& topology() const { return topology_; }
+  Scratch& scratch() { return scratch_; }
+  Device* device_at(Place place) const {
+    return place == Place::host ? nullptr : devices_[device_index(place)].get();
+  }
   /// The host is rank 0.
-  int rank_of(Place place) const;
+  int rank_of(Place place) const { return topology_.rank_of(place); }
   bool spans_ranks() const { return courier_ != nullptr; }
 
   /// Backs the plan's memory, which it needs once however often it runs. If this throws, no
@@ -55,57 +61,33 @@ public:
   /// Submits a prepared plan, and moves the allocations to their new state.
   void run(const Plan& plan, std::span<const SharedAllocation> allocations, StreamOrder order,
            const Submit& submit = {}, const Hints& hints = {});
-  /// Frees the device memory that is kept between plans.
-  void release_scratch() { merger_.release_baselines(); }
 
   /// Makes what the stream's kernels have printed appear before its later work starts.
   void flush_output(Frontier& stream);
 
 private:
-  /// One replica that submitted work reads or writes.
-  struct Touch {
-    Replica* replica;
-    Queue* queue;
-    bool writes;
-    const Region* bytes; ///< Null for any.
-  };
+  class Submission;
 
+  graph::Graph lower(const Plan& plan, const Hints& hints, std::optional<int> rank = {}) const;
   /// Null unless the plan can have a routine.
   Repetition* repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) const;
-  /// `waits` says whether all kernels wait for the transfers.
-  void submit_steps(const Plan& plan, std::span<const SharedAllocation> allocations,
-                    StreamOrder order, const Submit& submit, const Hints& hints, bool waits);
   void change_state(const Plan& plan, std::span<const SharedAllocation> allocations);
-  Queue& queue_for(Place from, Place to) const;
-  bool crosses_ranks(const Transfer& transfer) const;
-  /// The queue for one half of such a transfer, ordered after the stream if the host can see it.
-  Queue& half_at(Place place, const Plan& plan, StreamOrder order) const;
-  void send_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
-                         StreamOrder order);
-  void receive_across_ranks(const Plan& plan, std::span<const SharedAllocation> allocations,
-                            StreamOrder order);
-  Endpoint touch(Allocation& allocation, Place place, Queue& queue, bool writes,
-                 const Region* bytes);
-  /// Null unless the current plan is ordered by bytes.
-  const Region* bytes_of(const Transfer& transfer);
-  void end_phase(Frontier& submitted);
-  Queue& await_operands(const SubLaunch& launch, std::span<const SharedAllocation> allocations,
-                        StreamOrder order);
-  void count(const Transfer& transfer, std::span<const SharedAllocation> allocations);
 
   const Devices& devices_;
   Queue& host_queue_;
   AddressSpace& memory_;
   Report& report_;
-  bool skip_fetches_;
-  Merger merger_;
-  std::vector<Touch> phase_;
-  const Part* footprint_ = nullptr; ///< Of the current plan.
-  std::list<Region> transferred_;   ///< What its touches point to.
+  bool skips_fetches_, verifies_;
   Courier* courier_ = devices_.back()->courier();
-  std::vector<Parcel> parcels_;     ///< Of the current plan's transfers between ranks.
-  Repetition* recording_ = nullptr; ///< Set if the current plan becomes a routine.
-  Routine* repeating_ = nullptr;    ///< Set if it is only rank 0's part of one.
+  lower::Topology topology_;
+  std::vector<Queue*> queues_; ///< By `Lane::index`.
+  Scratch scratch_;
+
+  // These belong to the current submission, and are kept so that it allocates nothing.
+  std::vector<Fence> fences_;   ///< One for each signal.
+  std::vector<Parcel> parcels_; ///< By step.
+  std::vector<Address> patches_;
+  std::vector<BoxCopy> boxes_;
 };
 
 } // namespace mekong

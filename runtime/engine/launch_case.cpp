@@ -308,7 +308,9 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     const bool can_overlap = &device.copy_queue() != &device.compute_queue() ||
                              (context.executor.spans_ranks() && !is_confined);
     // A twin that is launched with the whole grid would be launched three times over.
-    if (can_overlap && kernel.twin_grid == TwinGrid::own_blocks) overlapping.push_back(place);
+    if (can_overlap && kernel.twin_grid == TwinGrid::own_blocks &&
+        !kernel.original[device_index(place)]->traits().is_library_call)
+      overlapping.push_back(place);
   }
 
   std::vector<SharedTracker> before = trackers();
@@ -416,8 +418,9 @@ std::vector<Wave> LaunchCase::waves(const Choice& choice, const std::string& nam
   return std::get<std::vector<Wave>>(std::move(planned));
 }
 
-Plan LaunchCase::admit(const Wave& wave, Pager& pager, Executor& executor) const {
-  pager.make_room(wave.division, wave.devices, allocations_);
+Plan LaunchCase::admit(const Wave& wave, Pager& pager, Executor& executor,
+                       bool follows_wave) const {
+  pager.make_room(wave.division, wave.devices, allocations_, follows_wave);
   pager.note_use(wave.division, wave.devices, allocations_);
   Plan plan = plan_launch(wave.division, wave.devices, trackers());
   executor.prepare(plan, allocations_);

@@ -20,8 +20,10 @@ struct CachedPlan {
   Decision decision;
   /// Its memory is backed for as long as the arena has had this many evictions.
   std::optional<std::uint64_t> prepared_at{};
-  std::uint64_t noted_at = 0;               ///< For `Pager::wants_note`.
-  std::shared_ptr<Repetition> repetition{}; ///< The executor's.
+  std::uint64_t noted_at = 0; ///< For `Pager::wants_note`.
+  // These two are the executor's.
+  std::shared_ptr<const graph::Graph> graph{};
+  std::shared_ptr<Repetition> repetition{};
 };
 
 /// What planning consults, beyond the launch itself.
@@ -55,8 +57,8 @@ public:
   /// cudaErrorMemoryAllocation, with `name` and the sizes, if there are none.
   std::vector<Wave> waves(const Choice& choice, const std::string& name,
                           const std::string& obstacle, const PlanningContext& context);
-  /// Makes room for a wave, and plans it.
-  Plan admit(const Wave& wave, Pager& pager, Executor& executor) const;
+  /// Makes room for a wave, and plans it. `follows_wave` is for all but the first of a launch.
+  Plan admit(const Wave& wave, Pager& pager, Executor& executor, bool follows_wave = false) const;
 
   /// What `CycleFinder` knows about it.
   struct History {

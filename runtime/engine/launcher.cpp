@@ -230,8 +230,8 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   if (cached.decision.profile) report_.predicted(cached.decision.estimate.compute);
   const bool is_timed = scheduler_.note_launch(cached.decision, choice, launch_case.usage());
   if (waves.empty()) {
-    Hints hints;
-    if (cached.decision.is_task) hints.footprint = &choice.division->parts.front();
+    Hints hints{choice.division->parts, cached.decision.is_task};
+    if (is_repeated) hints.graph = &cached.graph;
     // A first transfer mostly measures how fast memory is mapped.
     if (is_timed && is_repeated)
       hints.time_transfer = std::bind_front(&Scheduler::time_transfer, &scheduler_);
@@ -244,8 +244,9 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
     if (waves.size() > 1 && std::exchange(waves_go_backwards_, !waves_go_backwards_))
       std::ranges::reverse(waves);
     for (const Wave& wave : waves) try {
-        run(kernel, request, planned, launch_case.admit(wave, pager_, executor_), wave.division,
-            stream, {}, false);
+        run(kernel, request, planned,
+            launch_case.admit(wave, pager_, executor_, &wave != &waves.front()), wave.division,
+            stream, {wave.division.parts, true}, false);
       } catch (const Error& error) {
         // That code promises that nothing has changed.
         if (&wave == &waves.front() || error.code() != cudaErrorMemoryAllocation) throw;

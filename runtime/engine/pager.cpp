@@ -5,6 +5,9 @@
 namespace mekong {
 namespace {
 
+/// So many later waves find that what they evict has been saved while earlier ones ran.
+constexpr Offset waves_saved_ahead = 2;
+
 template <class Action>
 bool has_memory_for(Action action) {
   try {
@@ -60,11 +63,15 @@ Offset Pager::bytes_for(const Part& part, Place device, Allocations allocations)
 }
 
 Offset Pager::merge_bytes(const Division& division, unsigned part, Place device) const {
-  // Each baseline is rounded up, and all of them together may straddle pages.
+  // Each baseline and patch is rounded up, and all of them together may straddle pages.
   constexpr Offset slack_of_each = 512, slack_pages = 3;
-  Offset bytes = 0;
-  for (const Contribution& sent : division.contributions)
-    if (sent.sender == part && !sent.rule.combines()) bytes += sent.bytes.size() + slack_of_each;
+  Offset bytes = 0, patches = 0;
+  for (const Contribution& sent : division.contributions) {
+    if (sent.sender != part) continue;
+    if (!sent.rule.combines()) bytes += sent.bytes.size() + slack_of_each;
+    patches += sent.bytes.size() + sent.bytes.size() / 8 + slack_of_each;
+  }
+  bytes += std::min(patches, executor_.topology()[device].patch_room);
   return bytes == 0 ? 0 : bytes + slack_pages * executor_.device_at(device)->traits().page_bytes;
 }
 
@@ -116,8 +123,7 @@ Region Pager::choose_victims(std::size_t device, const Region& pinned, Offset wa
     victims.push_back(pages);
     wanted -= pages.size();
   }
-  // The rest shares mappings with what is pinned, which then has to go too and come back.
-  return wanted > 0 ? backed : Region::union_of(std::move(victims));
+  return Region::union_of(std::move(victims));
 }
 
 void Pager::save(const SharedAllocation& allocation, const Tracker::Holdings& sources,
@@ -131,7 +137,7 @@ void Pager::save(const SharedAllocation& allocation, const Tracker::Holdings& so
   }
   plan.after = {std::make_shared<const Tracker>(std::move(after))};
   Frontier unordered;
-  executor_.run(plan, {&allocation, 1}, {unordered, false});
+  executor_.run(plan, {&allocation, 1}, {unordered, false}, {}, {.by_bytes = true});
 }
 
 void Pager::copy_to_host(const SharedAllocation& allocation, const Region& bytes) {
@@ -140,9 +146,9 @@ void Pager::copy_to_host(const SharedAllocation& allocation, const Region& bytes
        tracker);
 }
 
-Frontier Pager::evict(Place device, const Region& pages) {
+Frontier Pager::write_back(Place device, const Region& pages, bool loses_them) {
   const auto cause = executor_.report().because("eviction");
-  Frontier users;
+  Frontier users = kernels_[device_index(device)].by_pages.latest(pages);
   for (const auto& [base, allocation] : memory_.all()) {
     if (allocation->kind != MemoryKind::device) continue;
     const Region lost = pages.shifted(memory_.arena().base(0) - base) & allocation->bounds.padded;
@@ -150,31 +156,58 @@ Frontier Pager::evict(Place device, const Region& pages) {
     Tracker after = *allocation->tracker;
     const Region only_here = after.forget(device, lost);
     executor_.report().evicted[device_index(device)] += only_here.size();
-    save(allocation, {{device, only_here}}, std::move(after));
-    users.add(allocation->replica(device).users());
+    if (loses_them)
+      save(allocation, {{device, only_here}}, std::move(after));
+    else if (!only_here.empty())
+      save(allocation, {{device, only_here}}, *allocation->tracker);
+    users.add(allocation->replica(device).users(lost));
   }
-  // A kernel may read a little beyond its own allocations.
-  users.add(executor_.device_at(device)->compute_queue().mark());
   return users;
 }
 
+void Pager::note_wave(Place device, const Region& pages) {
+  Frontier earlier;
+  for (const LaneKind kind : {LaneKind::compute, LaneKind::border})
+    earlier.add(executor_.device_at(device)->queue(kind).mark());
+  Kernels& kernels = kernels_[device_index(device)];
+  if (kernels.unmarked)
+    kernels.by_pages.record(*kernels.unmarked, std::move(earlier));
+  else
+    kernels.by_pages = RecentUses(std::move(earlier));
+  kernels.unmarked = pages;
+}
+
 void Pager::make_room(const Division& division, std::span<const Place> devices,
-                      Allocations allocations) {
+                      Allocations allocations, bool follows_wave) {
   Arena& arena = memory_.arena();
   memory_.scatter_all();
-  executor_.release_scratch();
+  executor_.scratch().retire_device_memory().wait();
+  executor_.scratch().collect();
   arena.release_idle_pages();
+  if (!follows_wave)
+    for (Kernels& kernels : kernels_) kernels.unmarked.reset();
+
   std::vector<Region> pinned, victims(devices.size());
   Frontier users;
   for (unsigned part = 0; part < devices.size(); ++part) {
-    const std::size_t device = device_index(devices[part]);
-    pinned.push_back(pages_of(division.parts[part], devices[part], allocations));
-    const Offset excess = (arena.backed(device) | pinned[part]).size() +
-                          merge_bytes(division, part, devices[part]) - arena.limit(device);
-    if (excess <= 0) continue;
-    victims[part] = choose_victims(device, pinned[part], excess);
-    log(Topic::transfers, "{} evicts {} bytes", to_string(devices[part]), victims[part].size());
-    users.add(evict(devices[part], victims[part]));
+    const Place place = devices[part];
+    const std::size_t device = device_index(place);
+    const Region& pages = pinned.emplace_back(pages_of(division.parts[part], place, allocations));
+    note_wave(place, pages);
+    const Offset excess = (arena.backed(device) | pages).size() +
+                          merge_bytes(division, part, place) - arena.limit(device);
+    if (excess > 0) {
+      victims[part] = choose_victims(device, pages, excess);
+      // The rest shares mappings with what is pinned, which then has to go too and come back.
+      if (victims[part].size() < excess) victims[part] = arena.backed(device);
+      log(Topic::transfers, "{} evicts {} bytes", to_string(place), victims[part].size());
+      users.add(write_back(place, victims[part], true));
+    }
+    Device& holder = *executor_.device_at(place);
+    const bool overlaps = &holder.queue(LaneKind::download) != &holder.queue(LaneKind::upload);
+    if (const Offset soon = excess + waves_saved_ahead * pages.size();
+        follows_wave && overlaps && soon > 0)
+      write_back(place, choose_victims(device, pages, soon) - victims[part], false);
   }
   users.wait();
 
@@ -185,7 +218,7 @@ void Pager::make_room(const Division& division, std::span<const Place> devices,
     if (has_memory_for([&] { arena.back_pages(device, pinned[part]); })) continue;
     // Others have taken some of its memory since the program began.
     const Region everything = arena.backed(device);
-    evict(devices[part], everything).wait();
+    write_back(devices[part], everything, true).wait();
     arena.evict(device, everything);
     arena.back_pages(device, pinned[part]);
   }

@@ -12,7 +12,8 @@ public:
   using Allocations = std::span<const SharedAllocation>;
 
   Pager(const Devices& devices, AddressSpace& memory, Executor& executor)
-      : memory_(memory), executor_(executor), last_uses_(devices.size()) {}
+      : memory_(memory), executor_(executor), last_uses_(devices.size()), kernels_(devices.size()) {
+  }
 
   Offset limit(Place device) const { return memory_.arena().limit(device_index(device)); }
   std::uint64_t evictions() const { return memory_.arena().evictions(); }
@@ -26,9 +27,11 @@ public:
   /// Whether each device can hold its part, and what it needs for merging.
   bool fits(const Division& division, std::span<const Place> devices,
             Allocations allocations) const;
-  /// Backs all that a division which fits needs. This waits for the devices and changes trackers,
-  /// so the plan must be made afterwards. If a device refuses even so, it throws.
-  void make_room(const Division& division, std::span<const Place> devices, Allocations allocations);
+  /// Backs all that a division which fits needs. This waits for the work on what it evicts, and
+  /// changes trackers, so the plan must be made afterwards. If a device refuses even so, it throws.
+  /// `follows_wave` says that only the previous such division has been launched since that call.
+  void make_room(const Division& division, std::span<const Place> devices, Allocations allocations,
+                 bool follows_wave);
   /// Whether a launch of the plan that keeps `noted_at` should be passed to `note_use`.
   bool wants_note(std::uint64_t& noted_at);
   void note_use(const Division& division, std::span<const Place> devices, Allocations allocations);
@@ -39,9 +42,13 @@ public:
 private:
   Region pages_of(const Part& part, Place device, Allocations allocations) const;
   Offset merge_bytes(const Division& division, unsigned part, Place device) const;
+  /// The least recently used pages, which may be fewer than are wanted.
   Region choose_victims(std::size_t device, const Region& pinned, Offset wanted) const;
-  /// Starts to save what only these pages hold. They are free once the result is reached.
-  Frontier evict(Place device, const Region& pages);
+  /// Notes that the next kernels of a device stay within these pages.
+  void note_wave(Place device, const Region& pages);
+  /// Starts to save what only these pages hold. If the device is to lose them, they are free once
+  /// the result is reached.
+  Frontier write_back(Place device, const Region& pages, bool loses_them);
   void save(const SharedAllocation& allocation, const Tracker::Holdings& sources, Tracker after);
 
   AddressSpace& memory_;
@@ -49,6 +56,14 @@ private:
   /// For each device, when each granule of the arena was last used.
   std::vector<std::unordered_map<Offset, std::uint64_t>> last_uses_;
   std::uint64_t clock_ = 0;
+
+  /// A kernel may read a little beyond its own allocations, so replicas do not know all of its
+  /// pages.
+  struct Kernels {
+    RecentUses<Frontier> by_pages;
+    std::optional<Region> unmarked; ///< The pages of those that it lacks, if they are known.
+  };
+  std::vector<Kernels> kernels_; ///< For each device.
 };
 
 } // namespace mekong

@@ -23,13 +23,9 @@ Repetition::Repetition(const Plan& plan, const Devices& devices)
   is_possible_ = plan.launches.size() > 1 && only_copies_and_launches(plan) &&
                  !std::ranges::all_of(plan.launches, is_here);
   if (!is_possible_) return;
-  std::ranges::copy_if(plan.launches, std::back_inserter(own_part_.launches), is_here);
-  for (const Transfer& transfer : plan.transfers) {
-    if (is_own(transfer.from.place) || is_own(transfer.to.place))
-      own_part_.transfers.push_back(transfer);
+  for (const Transfer& transfer : plan.transfers)
     if (!is_own(transfer.to.place) && transfer.from.place != transfer.to.place)
       other_bytes_ += transfer.bytes();
-  }
 }
 
 std::size_t Repetition::count_users(Allocations allocations) const {
@@ -60,6 +56,7 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
     }
   for (const SharedAllocation& allocation : allocations)
     for (Replica& replica : replicas_of(*allocation)) {
+      replica.details.reset();
       replica.reads.renew();
       replica.writes.renew();
     }
@@ -92,7 +89,7 @@ void Repetition::start(const void* const* arguments, Frontier& stream, Report& r
   ends_.renew();
   stream.add(ends_);
   for (const Use& use : uses_)
-    use.replica->record(ends_.begin()[std::ptrdiff_t(use.fence)], nullptr, use.writes);
+    use.replica->record(ends_.begin()[std::ptrdiff_t(use.fence)], use.writes);
 }
 
 } // namespace mekong

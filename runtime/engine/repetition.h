@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtime/engine/report.h"
+#include "runtime/graph/graph.h"
 
 namespace mekong {
 
@@ -35,9 +36,9 @@ public:
 
   /// Submits the other ranks' work, and adds it to the replicas and to `stream`.
   void start(const void* const* arguments, Frontier& stream, Report& report);
-  /// What is then left to do: the launches and transfers that involve rank 0.
-  const Plan& own_part() const { return own_part_; }
   Routine& routine() const { return *routine_; }
+  /// What is then left to do: the instructions of rank 0. The executor lowers them.
+  std::shared_ptr<const graph::Graph> own_graph;
 
 private:
   struct Use {
@@ -58,7 +59,6 @@ private:
   const Devices& devices_;
   std::size_t own_devices_; ///< They come first.
   bool is_possible_ = false;
-  Plan own_part_;
   Offset other_bytes_ = 0; ///< That arrive at devices of other ranks.
 
   std::unique_ptr<Routine> routine_;

@@ -40,8 +40,8 @@ Observer::Observer(const Devices& devices, bool times, bool traces)
     : device_count_(devices.size()), times_(times), traces_(traces),
       slice_allowance_(first_slices) {
   for (std::size_t i = 0; i < devices.size(); ++i)
-    for (const Queue* queue : {&devices[i]->compute_queue(), &devices[i]->copy_queue()})
-      lanes_.try_emplace(queue, device_place(i), origin_);
+    for (const LaneKind kind : lane_kinds)
+      lanes_.try_emplace(&devices[i]->queue(kind), device_place(i), origin_);
 }
 
 Lane& Observer::lane_of(const Queue& queue) {

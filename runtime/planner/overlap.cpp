@@ -44,7 +44,8 @@ bool is_independent(const Part& interior, const Traffic& traffic) {
 }
 
 /// The interior takes the place of sub-launch `index`, and the boundaries go to the end.
-void cut_launch(Plan& plan, std::size_t index, const Partition& interior) {
+void cut_launch(Plan& plan, std::size_t index, const Part& footprint) {
+  const Partition& interior = footprint.blocks;
   for (unsigned axis = 3; axis-- > 0;) {
     SubLaunch below = plan.launches[index];
     SubLaunch above = below;
@@ -53,7 +54,7 @@ void cut_launch(Plan& plan, std::size_t index, const Partition& interior) {
     if (block_count(below.blocks) > 0) plan.launches.push_back(std::move(below));
     if (block_count(above.blocks) > 0) plan.launches.push_back(std::move(above));
   }
-  plan.launches[index].early = true;
+  plan.launches[index].interior = &footprint;
 }
 
 /// The fewest blocks that any part has along an axis that is cut.
@@ -89,7 +90,7 @@ bool is_promising(const Plan& plan, const Choice& choice, const BoundLaunch& lau
 
 void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situation) {
   if (!choice.hides_halos || choice.devices.size() == 1 || plan.transfers.empty() ||
-      !plan.merges.empty())
+      !plan.merges.empty() || shares_replicas(plan))
     return;
 
   const unsigned deepest = std::min(max_margin, thinnest(choice) / max_margin_share);
@@ -107,7 +108,7 @@ void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situat
     const Division& interiors = situation.division(cut);
     std::erase_if(waiting, [&](unsigned part) {
       if (!is_independent(interiors.parts[part], traffic.at(choice.devices[part]))) return false;
-      cut_launch(plan, part, interiors.parts[part].blocks);
+      cut_launch(plan, part, interiors.parts[part]);
       return true;
     });
   }

@@ -12,6 +12,8 @@
 
 namespace mekong {
 
+struct Part;
+
 /// Trackers are immutable once shared, so that a cached plan recognises its state by address.
 using SharedTracker = std::shared_ptr<const Tracker>;
 /// One for each of the caller's allocations.
@@ -31,6 +33,11 @@ inline Region target_region(std::span<const BoxCopy> copies) {
   regions.reserve(copies.size());
   for (const BoxCopy& copy : copies) regions.emplace_back(Box{copy.shape, copy.to});
   return Region::union_of(std::move(regions));
+}
+
+inline Region region_of(std::span<const Box> boxes) {
+  if (boxes.size() == 1) return Region(boxes[0]);
+  return Region::union_of(std::vector<Region>(boxes.begin(), boxes.end()));
 }
 
 struct Transfer {
@@ -66,12 +73,18 @@ struct SubLaunch {
   struct Operand {
     unsigned allocation;
     bool written;
+    /// Set if it lies on another device of the same rank, where the kernel accesses it. All
+    /// sub-launches of a plan may write one replica at once, and later work follows them all.
+    std::optional<Place> place{};
   };
+  Place place_of(const Operand& operand) const { return operand.place.value_or(device); }
+
   Place device = Place::home;
   Partition blocks{};
   std::vector<Operand> operands;
-  unsigned part = 0;  ///< The part of the division that they belong to.
-  bool early = false; ///< It is independent of the plan's transfers.
+  unsigned part = 0; ///< The part of the division that they belong to.
+  /// Their footprint, if it is independent of the plan's transfers, so that they start at once.
+  const Part* interior = nullptr;
 };
 
 /// What the sender's sub-launch changes in these boxes goes into the owner's copy.
@@ -101,6 +114,14 @@ struct Plan {
   std::vector<Region> written;
   std::vector<SharedTracker> after; ///< The state of each allocation once it has run.
 };
+
+/// Whether a sub-launch has an operand on another device.
+inline bool shares_replicas(const Plan& plan) {
+  for (const SubLaunch& launch : plan.launches)
+    for (const SubLaunch::Operand& operand : launch.operands)
+      if (launch.place_of(operand) != launch.device) return true;
+  return false;
+}
 
 inline std::uint64_t block_count(const Partition& partition) {
   std::uint64_t blocks = 1;

@@ -8,6 +8,9 @@ namespace {
 
 /// With more, nearly all of a device's memory goes to what every piece needs.
 constexpr std::size_t max_pieces = 1 << 16;
+/// While one wave computes, the next one arrives and earlier ones leave, so several must fit at
+/// once.
+constexpr Offset waves_in_flight = 4;
 
 class Cutter {
 public:
@@ -17,16 +20,20 @@ public:
   /// Halves `piece` until each half fits, and adds those to `pieces`.
   std::optional<Misfit> cut(Wave piece, std::vector<Wave>& pieces) const {
     const Place device = piece.devices.front();
-    const Offset bytes = needed(piece);
-    if (bytes <= limits_.available(device)) {
-      pieces.push_back(std::move(piece));
-      return std::nullopt;
-    }
+    const Offset bytes = needed(piece), available = limits_.available(device);
     const Partition& blocks = piece.division.parts.front().blocks;
-    if (block_count(blocks) == 1 || pieces.size() >= max_pieces)
-      return Misfit{device, bytes, block_count(blocks)};
-    for (Wave& half : best_halves(blocks, device))
-      if (const std::optional<Misfit> misfit = cut(std::move(half), pieces)) return misfit;
+    if (bytes > available / waves_in_flight && block_count(blocks) > 1 &&
+        pieces.size() < max_pieces) {
+      std::array<Wave, 2> halves = best_halves(blocks, device);
+      // Halves that share most of their data would make little room.
+      if (bytes > available || 3 * std::max(needed(halves[0]), needed(halves[1])) <= 2 * bytes) {
+        for (Wave& half : halves)
+          if (const std::optional<Misfit> misfit = cut(std::move(half), pieces)) return misfit;
+        return std::nullopt;
+      }
+    }
+    if (bytes > available) return Misfit{device, bytes, block_count(blocks)};
+    pieces.push_back(std::move(piece));
     return std::nullopt;
   }
 

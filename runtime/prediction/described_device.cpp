@@ -1,6 +1,8 @@
 // Devices that exist only as figures. See recorder.h for where their work is really done.
 #include "runtime/prediction/described_queue.h"
 
+#include <deque>
+
 namespace mekong::prediction {
 namespace {
 
@@ -46,11 +48,12 @@ class DescribedDevice final : public Device {
 public:
   DescribedDevice(const std::shared_ptr<DescribedMachine>& machine, int index)
       : machine_(machine), job_(machine->recorder.job()), real_(machine->recorder.real_device()),
-        traits_(traits_of(job_, index, real_.traits())),
-        compute_(machine->recorder, index, queue_number(index, false)),
-        copies_(machine->recorder, index, queue_number(index, true)) {}
+        traits_(traits_of(job_, index, real_.traits())) {
+    for (const LaneKind kind : lane_kinds)
+      queues_.emplace_back(machine->recorder, index, queue_number(index, kind));
+  }
 
-  int index() const { return compute_.place(); }
+  int index() const { return queues_.front().place(); }
   const DeviceTraits& traits() const override { return traits_; }
   std::optional<DeviceSpeed> described_speed() const override { return job_.speed; }
 
@@ -93,8 +96,14 @@ public:
     return std::make_unique<SharedModule>(std::move(module));
   }
 
-  Queue& compute_queue() override { return compute_; }
-  Queue& copy_queue() override { return job_.has_gpus ? copies_ : compute_; }
+  Queue& compute_queue() override { return queues_.front(); }
+  Queue& copy_queue() override { return queues_[job_.has_gpus ? std::size_t(LaneKind::peer) : 0]; }
+  Queue& queue(LaneKind kind) override {
+    return is_local_gpu() ? queues_[std::size_t(kind)] : Device::queue(kind);
+  }
+  bool loads_from(const Device& other) const override {
+    return is_local_gpu() && other.traits().rank == 0;
+  }
   Courier* courier() override { return traits_.rank == 0 ? nullptr : &machine_->courier; }
 
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
@@ -102,11 +111,14 @@ public:
   }
 
 private:
+  /// The devices of other ranks have only a compute and a copy queue, as real ones do.
+  bool is_local_gpu() const { return job_.has_gpus && traits_.rank == 0; }
+
   std::shared_ptr<DescribedMachine> machine_;
   const Job& job_;
   Device& real_;
   DeviceTraits traits_;
-  DescribedQueue compute_, copies_;
+  std::deque<DescribedQueue> queues_;
 };
 
 } // namespace
@@ -128,7 +140,7 @@ std::unique_ptr<Queue> open_host_queue() {
   static int opened = 0;
   Recorder& recorder = Recorder::instance();
   return std::make_unique<DescribedQueue>(recorder, host_place,
-                                          queue_number(recorder.job().devices, false) + opened++);
+                                          queue_number(recorder.job().devices) + opened++);
 }
 
 } // namespace mekong::prediction

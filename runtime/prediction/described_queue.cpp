@@ -110,11 +110,14 @@ void DescribedQueue::pack_changes(const Changes& changes) {
 }
 
 void DescribedQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrived) {
-  record({.kind = Kind::merge,
+  const double bytes = patch_bytes(changes) * double(1 + changes.later_patches.size());
+  // Patches on peers are read by a kernel, all at once.
+  record({.kind = changes.patch_is_on_sender ? Kind::copy : Kind::merge,
           .from = place_of(changes.sender),
           .to = place_,
-          .bytes = patch_bytes(changes)});
-  arrived += static_cast<Offset>(patch_bytes(changes));
+          .bytes = bytes});
+  if (changes.patch_is_on_sender) record({.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
+  arrived += static_cast<Offset>(bytes);
 }
 
 Fence DescribedQueue::mark() {

@@ -8,7 +8,7 @@ using Kind = Operation::Kind;
 
 DescribedRoutine::DescribedRoutine(Recorder& recorder, DescribedCourier& courier)
     : recorder_(recorder), courier_(courier), first_parcel_(courier.take_parcels(0)),
-      members_(queue_number(recorder.job().devices, false)) {
+      members_(queue_number(recorder.job().devices)) {
   recorder.routine = this;
 }
 

@@ -2,6 +2,8 @@
 // and then operations in the order of their submission.
 #pragma once
 
+#include "runtime/support/lane_kind.h"
+
 #include <cstdint>
 
 namespace mekong::prediction {
@@ -12,8 +14,11 @@ constexpr std::uint32_t format_version = 3;
 constexpr int host_place = -1;
 constexpr int no_kernel = -1;
 
-/// Each device has two queue numbers. The host's queues follow those of all devices.
-constexpr int queue_number(int device, bool copies) { return 2 * device + copies; }
+constexpr int queues_per_device = lane_kinds.size();
+/// The host's queues follow those of all devices.
+constexpr int queue_number(int device, LaneKind kind = LaneKind::compute) {
+  return queues_per_device * device + static_cast<int>(kind);
+}
 
 struct Operation {
   enum class Kind : std::uint8_t {

@@ -143,6 +143,11 @@ unsigned count_visible(std::string_view list) {
   return std::min<std::size_t>(seen.size(), max_devices);
 }
 
+bool read_verify(const std::string& value, Settings& settings) {
+  settings.verify = value == "on";
+  return settings.verify || value == "off";
+}
+
 struct Variable {
   const char* name;
   bool (*read)(const std::string& value, Settings& settings);
@@ -157,6 +162,7 @@ constexpr Variable variables[] = {
      "on, off, or a comma list of patient, isolate, direct and uncompressed"},
     {"MELOGLEVEL", read_log_level, "a number from 0 to 8"},
     {"MEDEBUG", read_debug, "a comma list of check, nopeers, notransfers and nopatterns"},
+    {"MEVERIFY", read_verify, "on or off"},
 };
 
 } // namespace

@@ -37,6 +37,7 @@ struct Settings {
   bool no_patterns = false;
   bool no_peers = false;
   bool check = false;
+  bool verify = false;                    ///< Each instruction graph is searched for races.
   std::optional<std::int64_t> memory_cap; ///< In bytes, for each device.
   std::string models_path;                ///< Where measurements are kept. Empty if they are not.
   std::string report_path, trace_path;

@@ -178,7 +178,7 @@ TEST_CASE_METHOD(Launch, "interior blocks do not wait for halos") {
   std::vector<std::tuple<Place, unsigned, unsigned, bool>> launches;
   for (const SubLaunch& launch : plan().launches)
     launches.emplace_back(launch.device, launch.blocks.first[0], launch.blocks.end[0],
-                          launch.early);
+                          launch.interior != nullptr);
   CHECK(launches == decltype(launches){{left, 0, 48, true},
                                        {right, 52, 100, true},
                                        {left, 48, 50, false},

@@ -12,14 +12,23 @@ namespace mekong::test {
 
 using Bytes = std::vector<unsigned char>;
 
+inline Settings verifying(Settings settings) {
+  settings.verify = true;
+  return settings;
+}
+
 /// An engine with three arrays, each beside a plain copy to which the same things are done.
 class Mirror {
 public:
   explicit Mirror(unsigned devices, const Settings& settings = {.split = SplitMode::always},
                   Offset size = 4000)
-      : size(size), engine(settings, [&](FaultLatch& faults) {
-          return open_native_devices(devices, 1 + devices % 3, faults);
-        }) {
+      : Mirror(
+            [&](FaultLatch& faults) {
+              return open_native_devices(devices, 1 + devices % 3, faults);
+            },
+            settings, size) {}
+  Mirror(const std::function<Devices(FaultLatch&)>& open, const Settings& settings, Offset size)
+      : size(size), engine(verifying(settings), open) {
     register_native_kernels();
     for (auto& array : arrays) array = allocate(MemoryKind::device, size);
   }

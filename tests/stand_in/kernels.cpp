@@ -74,8 +74,10 @@ private:
   const Block* usable_block_at(Address address) const {
     const Block* const block = block_at(address).get();
     if (!block) return nullptr;
-    // CUDA would allow it between peers, but a device is meant to work on its own copy.
-    if (block->kind != Block::Kind::pinned && block->gpu != function_.gpu)
+    // CUDA would allow it between peers, but a device is meant to work on its own copy. Only
+    // the kernel that applies patches reads them where their senders have left them.
+    if (block->kind != Block::Kind::pinned && block->gpu != function_.gpu &&
+        function_.name != "mekong_apply_changes")
       violation("foreign address: " + function_.name + " touches the memory of another GPU");
     return block->is_reachable_from(*function_.gpu) ? block : nullptr;
   }

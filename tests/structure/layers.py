@@ -18,13 +18,15 @@ BASICS = {"include", "regions", "support"}
 RUNTIME = {
     "include": "", "regions": "", "support": "", "models": "", "cpu_image": "",
     "planner": "models",
+    "graph": "planner",
+    "lower": "graph planner",
     "devices": "cpu_image",
     "libraries": "devices",
     "cluster": "devices",
     "insight": "devices planner",
     "prediction": "cluster devices planner",
     "scheduling": "devices planner prediction",
-    "engine": "cluster devices insight planner prediction scheduling",
+    "engine": "cluster devices graph insight lower planner prediction scheduling",
     "api": "cluster devices engine insight libraries prediction",
 }
 

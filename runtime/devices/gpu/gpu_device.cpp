@@ -47,7 +47,18 @@ GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Sha
       submitter_(submitter_for(*machine_, gpu, share)),
       compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home},
                submitter_.get()),
-      copies_(*this, {}, submitter_.get()) {}
+      copies_(*this, {}, submitter_.get()), borders_(*this, {.priority = -1}, submitter_.get()),
+      uploads_(*this, {}, submitter_.get()), downloads_(*this, {}, submitter_.get()) {}
+
+Queue& GpuDevice::queue(LaneKind kind) {
+  return *std::array{&compute_, &borders_, &copies_, &uploads_,
+                     &downloads_}[static_cast<std::size_t>(kind)];
+}
+
+bool GpuDevice::loads_from(const Device& other) const {
+  const auto* const peer = dynamic_cast<const GpuDevice*>(&other);
+  return peer && !machine_->stages_between(gpu_, peer->gpu_);
+}
 
 std::unique_ptr<Queue> GpuDevice::open_queue(int priority, bool beside_legacy) {
   return std::make_unique<GpuQueue>(*this, StreamKind{!beside_legacy, priority});

@@ -37,6 +37,8 @@ public:
   std::unique_ptr<Module> load(const CodeImage& image) override;
   GpuQueue& compute_queue() override { return compute_; }
   GpuQueue& copy_queue() override { return copies_; }
+  Queue& queue(LaneKind kind) override;
+  bool loads_from(const Device& other) const override;
   std::unique_ptr<Queue> open_queue(int priority, bool beside_legacy) override;
   Interop* interop() override { return share_.is_home ? &interop_ : nullptr; }
 
@@ -59,7 +61,7 @@ private:
   Offset max_pitch_;
   Memory memory_;
   std::unique_ptr<Submitter> submitter_; ///< Only where several devices work together.
-  GpuQueue compute_, copies_;
+  GpuQueue compute_, copies_, borders_, uploads_, downloads_;
   GpuInterop interop_{*machine_};
 };
 

@@ -218,7 +218,9 @@ void GpuQueue::submit_merge_step(const Changes& changes, Step step) {
     has_merger_ = true;
     work = step(*merger_);
   });
-  if (work) submit(std::move(work), changes.boxes.size() / MergeStep::max_boxes + 2);
+  const std::size_t launches = (changes.boxes.size() / MergeStep::max_boxes + 1) *
+                               (changes.later_patches.size() / MergeStep::max_patches + 1);
+  if (work) submit(std::move(work), launches + 1);
 }
 
 void GpuQueue::fill_identity(const Changes& changes) {

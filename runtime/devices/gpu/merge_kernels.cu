@@ -51,8 +51,12 @@ __device__ Offset address_of(const MergeStep& step, Offset element) {
          (element - box.first - row * box.columns) * step.width;
 }
 
-__device__ unsigned& mask_word(const MergeStep& step, Offset element) {
-  return reinterpret_cast<unsigned*>(step.mask)[element / 32];
+__device__ unsigned& mask_word(const MergeStep& step, Offset element, int patch = 0) {
+  return reinterpret_cast<unsigned*>(step.patches[patch])[element / 32];
+}
+
+__device__ Offset value_address(const MergeStep& step, Offset element, int patch = 0) {
+  return step.patches[patch] + step.values_offset + element * step.width;
 }
 
 template <class Real>
@@ -94,7 +98,7 @@ extern "C" __global__ void mekong_pack_changes(const MergeStep step) {
                             ? load(step.baseline + element * step.width, step.width)
                             : Bits{step.identity, 0};
     changed = now.low != before.low || now.high != before.high;
-    if (changed) store(step.values + element * step.width, step.width, now);
+    if (changed) store(value_address(step, element), step.width, now);
   }
   const unsigned changes = __ballot_sync(whole_warp, changed);
   if (element % 32 != 0 || element >= step.end) return;
@@ -102,17 +106,38 @@ extern "C" __global__ void mekong_pack_changes(const MergeStep step) {
   mask_word(step, element) = changes | (element < step.first ? mask_word(step, element) : 0);
 }
 
+/// Patches may lie on other GPUs, so all masks are asked for at once, and then all values.
 extern "C" __global__ void mekong_apply_changes(const MergeStep step) {
   const Offset element = own_element(step);
-  const bool changed = covers(step, element) && (mask_word(step, element) >> element % 32 & 1);
-  if (changed) {
+  const int patches = covers(step, element) ? step.patch_count : 0;
+  unsigned words[MergeStep::max_patches];
+#pragma unroll
+  for (int patch = 0; patch < MergeStep::max_patches; ++patch)
+    words[patch] = patch < patches ? mask_word(step, element, patch) : 0;
+
+  unsigned senders = 0;
+  Bits sent[MergeStep::max_patches] = {};
+#pragma unroll
+  for (int patch = 0; patch < MergeStep::max_patches; ++patch)
+    if (words[patch] >> element % 32 & 1) {
+      sent[patch] = load(value_address(step, element, patch), step.width);
+      senders |= 1U << patch;
+    }
+
+  if (senders != 0) {
     const Offset target = address_of(step, element);
-    Bits value = load(step.values + element * step.width, step.width);
-    if (step.operation != AccessKind::write)
-      value.low = combine(step, load(target, step.width).low, value.low);
+    const bool combines = step.operation != AccessKind::write;
+    Bits value = combines ? load(target, step.width) : Bits{};
+#pragma unroll
+    for (int patch = 0; patch < MergeStep::max_patches; ++patch)
+      if (senders >> patch & 1)
+        value = combines ? Bits{combine(step, value.low, sent[patch].low), 0} : sent[patch];
     store(target, step.width, value);
   }
-  const unsigned changes = __ballot_sync(whole_warp, changed);
-  if (element % 32 == 0 && changes != 0)
-    atomicAdd(&mekong_arrived_bytes, Word{step.width} * __popc(changes));
+
+  unsigned arrivals = 0;
+  for (int patch = 0; patch < step.patch_count; ++patch)
+    arrivals += __popc(__ballot_sync(whole_warp, senders >> patch & 1));
+  if (element % 32 == 0 && arrivals != 0)
+    atomicAdd(&mekong_arrived_bytes, Word{step.width} * arrivals);
 }

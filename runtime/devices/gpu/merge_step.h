@@ -10,7 +10,7 @@ namespace mekong::gpu {
 /// The part of `Changes` that one launch works on, with one thread for each element. Threads count
 /// from the multiple of 32 at or below `first`, so that a warp has one word of the mask.
 struct MergeStep {
-  static constexpr int max_boxes = 48;
+  static constexpr int max_boxes = 48, max_patches = 8;
   static constexpr unsigned block_threads = 256;
 
   struct NumberedBox {
@@ -25,7 +25,9 @@ struct MergeStep {
   int box_count;
   std::uint64_t identity;
   Offset first, end;
-  Offset baseline, mask, values; ///< Addresses.
+  int patch_count;
+  Offset baseline, patches[max_patches]; ///< Addresses.
+  Offset values_offset;                  ///< Within each patch.
   NumberedBox boxes[max_boxes];
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/devices/gpu/merger.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace mekong::gpu {
@@ -9,19 +10,22 @@ alignas(16) constexpr char merge_kernels[] =
 #include "merge_kernels.inc"
     ;
 
-std::vector<MergeStep> steps_of(const Changes& changes) {
+/// Adds the steps for some of the patches.
+void add_steps(const Changes& changes, std::span<const Address> patches,
+               std::vector<MergeStep>& steps) {
   const MergeRule& rule = changes.rule;
   MergeStep empty{rule.operation, rule.number, rule.width};
   empty.identity = rule.combines() ? rule.identity() : 0;
   empty.baseline = changes.baseline;
-  empty.mask = changes.patch;
-  empty.values = changes.patch + changes.layout().values_offset();
+  empty.patch_count = patches.size();
+  std::ranges::copy(patches, empty.patches);
+  empty.values_offset = changes.layout().values_offset();
 
-  std::vector<MergeStep> steps;
+  const std::size_t earlier = steps.size();
   for (const auto& [shape, layout] : changes.boxes) {
     if (shape.bytes() == 0) continue;
-    if (steps.empty() || steps.back().box_count == MergeStep::max_boxes) {
-      empty.first = empty.end = steps.empty() ? 0 : steps.back().end;
+    if (steps.size() == earlier || steps.back().box_count == MergeStep::max_boxes) {
+      empty.first = empty.end = steps.size() == earlier ? 0 : steps.back().end;
       steps.push_back(empty);
     }
     MergeStep& step = steps.back();
@@ -30,6 +34,17 @@ std::vector<MergeStep> steps_of(const Changes& changes) {
         shape.rows,       static_cast<Offset>(changes.data) + layout.offset,
         layout.row_pitch, layout.slice_pitch};
     step.end += shape.bytes() / rule.width;
+  }
+}
+
+std::vector<MergeStep> steps_of(const Changes& changes) {
+  std::vector<Address> patches{changes.patch};
+  patches.insert(patches.end(), changes.later_patches.begin(), changes.later_patches.end());
+  std::vector<MergeStep> steps;
+  for (std::span<const Address> left = patches; !left.empty();) {
+    const std::size_t count = std::min<std::size_t>(left.size(), MergeStep::max_patches);
+    add_steps(changes, left.first(count), steps);
+    left = left.subspan(count);
   }
   return steps;
 }

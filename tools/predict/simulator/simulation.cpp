@@ -104,7 +104,15 @@ public:
     }
     outcome_.repetition = repetition_in(recording);
     outcome_.reads_results = reads_results(recording);
+    std::map<int, const Operation*> interiors; // The latest launch of each compute lane.
     for (const Operation& operation : recording.operations) {
+      if (operation.kind == Kind::launch) {
+        const int compute_lane = queue_number(place_of(operation.queue));
+        if (operation.queue == compute_lane)
+          interiors[compute_lane] = &operation;
+        else
+          displaced_seconds_[interiors[compute_lane]] += work_seconds(operation, 1);
+      }
       if (operation.kind == Kind::start_profile) counts_ = false;
       if (operation.kind == Kind::receive)
         activities_[operation.number] = activity_of_move(operation.from, operation.to);
@@ -127,7 +135,9 @@ public:
   }
 
 private:
-  int place_of(int queue) const { return queue / 2 < job_.devices ? queue / 2 : host_place; }
+  int place_of(int queue) const {
+    return queue < queue_number(job_.devices) ? queue / queues_per_device : host_place;
+  }
   int node_of_queue(int queue) const { return job_.node_of(place_of(queue)); }
 
   void run_on_host(const Operation& operation) {
@@ -304,15 +314,20 @@ private:
   }
 
   /// A roofline: whichever of arithmetic, memory and the link to the host's memory takes longest.
+  double work_seconds(const Operation& launch, double occupancy) const {
+    return factors_[launch.kernel] *
+           std::max({launch.operations / (job_.speed.operations_per_second * occupancy),
+                     launch.bytes / job_.speed.bytes_per_second,
+                     launch.host_bytes / job_.speed.to_host.bytes_per_second});
+  }
+
   void run_kernel(const Task& task, Moment& now) {
     const Operation& launch = *task.operation;
     const DeviceSpeed& speed = job_.speed;
-    const double occupancy = std::min(1.0, launch.threads / job_.lanes);
-    const double work = factors_[launch.kernel] *
-                        std::max({launch.operations / (speed.operations_per_second * occupancy),
-                                  launch.bytes / speed.bytes_per_second,
-                                  launch.host_bytes / speed.to_host.bytes_per_second});
-    history_.spend(now, speed.launch_seconds + work,
+    const double work = work_seconds(launch, std::min(1.0, launch.threads / job_.lanes));
+    const auto displaced = displaced_seconds_.find(&launch);
+    const double delay = displaced == displaced_seconds_.end() ? 0 : displaced->second;
+    history_.spend(now, speed.launch_seconds + work + delay,
                    task.cause(launch.whole ? Activity::whole_kernel : Activity::kernel));
     if (const std::optional<Repetition>& repetition = outcome_.repetition) {
       if (task.launches <= repetition->first_steady()) steady_start_.follow(now);
@@ -434,6 +449,8 @@ private:
   History history_;
   Outcome outcome_;
   std::vector<double> factors_;
+  /// Borders share their device with the interior beside them, which takes so much longer.
+  std::unordered_map<const Operation*, double> displaced_seconds_;
   std::unordered_map<std::uint64_t, Activity> activities_; ///< By parcel.
   std::multimap<std::uint64_t, const Operation*> relays_;  ///< By the parcel that they pass on.
 

@@ -1,0 +1,93 @@
+// Lowers a plan's transfers and fills, and chooses their lanes.
+#include "runtime/lower/passes.h"
+
+#include <algorithm>
+
+namespace mekong::lower {
+namespace {
+
+using graph::Kind;
+using graph::Lane;
+
+/// A smaller transfer takes less time than the events that tie another lane to the kernels.
+constexpr Offset min_queued_apart_bytes = 1 << 20;
+
+/// Whether the plan's kernels all wait for its transfers, so that a second lane hides nothing.
+bool waits_for_transfers(const Plan& plan) {
+  return plan.launches.size() > 1 &&
+         std::ranges::none_of(plan.launches, [](const SubLaunch& of) { return of.interior; });
+}
+
+/// The receiver pulls, unless only the sender can reach both ends.
+Lane lane_between(Place from, Place to, const Topology& topology) {
+  if (from == to) return {to, LaneKind::compute};
+  if (to == Place::host) return {from, LaneKind::download};
+  if (from == Place::host) return {to, LaneKind::upload};
+  const Topology::Device &sender = topology[from], &receiver = topology[to];
+  if ((receiver.memory_is_host_memory && !sender.memory_is_host_memory) ||
+      (sender.is_gpu && !receiver.is_gpu))
+    return {from, LaneKind::download};
+  return {to, sender.is_gpu == receiver.is_gpu ? LaneKind::peer : LaneKind::upload};
+}
+
+Region source_region(const Transfer& transfer) {
+  if (transfer.boxes.size() == 1)
+    return Region(Box{transfer.boxes[0].shape, transfer.boxes[0].from});
+  std::vector<Region> regions;
+  regions.reserve(transfer.boxes.size());
+  for (const BoxCopy& box : transfer.boxes) regions.emplace_back(Box{box.shape, box.from});
+  return Region::union_of(std::move(regions));
+}
+
+/// Adds one half of each transfer between ranks.
+void add_halves(Builder& builder, Kind kind, Kind end) {
+  if (!builder.topology.spans_ranks || !builder.moves_data()) return;
+  for (std::size_t step = 0; step < builder.plan.transfers.size(); ++step) {
+    const Transfer& transfer = builder.plan.transfers[step];
+    const Site site = kind == Kind::send ? transfer.from : transfer.to;
+    if (!builder.crosses_ranks(transfer.from.place, transfer.to.place) ||
+        !builder.add(kind, {site.place, LaneKind::peer}, step))
+      continue;
+    if (kind == Kind::send)
+      builder.touch({replica_at(site), builder.keep(source_region(transfer))});
+    else
+      builder.touch({replica_at(site), nullptr, builder.keep(transfer.target())});
+  }
+  builder.add(end, {});
+}
+
+} // namespace
+
+void add_sends(Builder& builder) { add_halves(builder, Kind::send, Kind::end_sends); }
+void add_receives(Builder& builder) { add_halves(builder, Kind::receive, Kind::end_receives); }
+
+void add_copies(Builder& builder) {
+  if (!builder.moves_data()) return;
+  const Topology& topology = builder.topology;
+  const bool waits = waits_for_transfers(builder.plan);
+  for (std::size_t step = 0; step < builder.plan.transfers.size(); ++step) {
+    const Transfer& transfer = builder.plan.transfers[step];
+    const auto& [from, to, boxes] = transfer;
+    if (builder.crosses_ranks(from.place, to.place)) continue;
+    const bool goes_with_kernel = waits && topology.is_gpu(from.place) &&
+                                  topology.is_gpu(to.place) &&
+                                  transfer.bytes() < min_queued_apart_bytes;
+    const Lane lane = goes_with_kernel ? Lane{to.place, LaneKind::compute}
+                                       : lane_between(from.place, to.place, topology);
+    if (!builder.add(Kind::copy, lane, step)) continue;
+    const Region* const target = builder.keep(transfer.target());
+    const bool stays = std::ranges::all_of(boxes, [](auto& box) { return box.from == box.to; });
+    builder.touch({replica_at(from), stays ? target : builder.keep(source_region(transfer))});
+    builder.touch({replica_at(to), nullptr, target});
+  }
+}
+
+void add_fills(Builder& builder) {
+  for (std::size_t step = 0; step < builder.plan.fills.size(); ++step) {
+    const Fill& fill = builder.plan.fills[step];
+    if (builder.add(Kind::fill, {fill.site.place, LaneKind::compute}, step))
+      builder.touch({replica_at(fill.site), nullptr, builder.keep(region_of(fill.boxes))});
+  }
+}
+
+} // namespace mekong::lower
