@@ -7,7 +7,9 @@ add_library(mekc_analysis STATIC
   effects/extents.cpp
   effects/inline_ptx.cpp
   effects/pointers.cpp
+  effects/probing.cpp
   effects/retry_loops.cpp
+  effects/texture_fetches.cpp
   effects/waiting.cpp
   indices/constraints.cpp
   indices/digits.cpp

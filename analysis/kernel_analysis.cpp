@@ -2,6 +2,7 @@
 
 #include "analysis/effects/effects.h"
 #include "analysis/effects/positions.h"
+#include "analysis/effects/texture_fetches.h"
 #include "analysis/effects/waiting.h"
 #include "analysis/indices/footprints.h"
 #include "analysis/remarks/losses.h"
@@ -12,6 +13,7 @@ namespace mekc::analysis {
 void analyse_kernel(llvm::Function& function, const Pointers::MemberPath& member_path,
                     Preparer& preparer, Kernel& kernel, Explanation* explanation) {
   if (!preparer.prepare(function)) return kernel.reject({Reason::too_large, kernel.where, {}});
+  lower_texture_fetches(function);
   const Pointers pointers(function, member_path);
   std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
   const llvm::Instruction* wait = find_wait(function, pointers);
@@ -21,13 +23,18 @@ void analyse_kernel(llvm::Function& function, const Pointers::MemberPath& member
   if (!kernel.has_footprints()) return;
 
   bound_accesses(function, pointers, operations, kernel, explanation != nullptr);
-  if (explanation) explanation->losses = find_losses(operations, pointers, kernel);
+  // Their advice is about copies and merges, which do not concern memory that peers share.
+  if (explanation && !kernel.splits_over_peers)
+    explanation->losses = find_losses(operations, pointers, kernel);
   kernel.buffers = pointers.buffers();
   for (MemoryOperation& operation : operations) {
     Buffer& buffer = kernel.buffers[operation.buffer];
     (operation.access.kind == mekong::AccessKind::read ? buffer.reads : buffer.writes)
         .push_back(std::move(operation.access));
   }
+  if (kernel.splits_over_peers &&
+      written_variables(kernel).size() > mekong::Addressing::max_variables)
+    kernel.splits_over_peers = false;
 }
 
 } // namespace mekc::analysis

@@ -81,7 +81,9 @@ public:
   void report_split(const Kernel& kernel, const Explanation& explanation) {
     if (options_.OptimizationRemark.patternMatches(pass_name))
       say(Level::Remark, locate(kernel.where),
-          quoted(kernel.name) + " can be split" + summary(explanation) + " [-Rpass=split]");
+          quoted(kernel.name) + " can be split" +
+              (kernel.splits_over_peers ? " over devices with peer atomics" : "") +
+              summary(explanation) + " [-Rpass=split]");
     if (!options_.OptimizationRemarkAnalysis.patternMatches(pass_name)) return;
     for (const Loss& loss : explanation.losses) {
       if (!is_new(loss.where, loss.effect + loss.cause)) continue;
@@ -160,7 +162,7 @@ void emit_remarks(const Model& model, const Findings& findings, clang::CompilerI
     const auto found = findings.explanations.find(kernel.symbol);
     const Explanation explanation =
         found == findings.explanations.end() ? Explanation{} : found->second;
-    if (kernel.rejection)
+    if (kernel.rejection && !kernel.splits_over_peers)
       reporter.report_unsplit(kernel, explanation);
     else
       reporter.report_split(kernel, explanation);

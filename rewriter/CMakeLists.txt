@@ -1,5 +1,6 @@
 add_library(mekc_rewriter STATIC
   additions.cpp
+  addressing.cpp
   assembler.cpp
   configuration.cpp
   copy_differences.cpp

@@ -67,6 +67,7 @@ std::vector<VariableName> name_variables(const UserFiles& files, Kernel& kernel,
 bool has_room_for_partition(const Kernel& kernel) {
   constexpr std::size_t max_parameter_bytes = 32'764, alignment = 16;
   std::size_t bytes = llvm::alignTo(sizeof(mekong::Partition), alignment);
+  if (kernel.needs_addressing()) bytes += llvm::alignTo(sizeof(mekong::Addressing), alignment);
   for (const unsigned size : kernel.parameter_sizes) bytes += llvm::alignTo(size, alignment);
   return bytes <= max_parameter_bytes;
 }
@@ -139,9 +140,9 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
                     .variables = name_variables(files, kernel, look_up)};
     if (!has_room_for_partition(kernel))
       kernel.reject({Reason::no_twin, kernel.where, "its parameters are too large"});
-    if (kernel.placement() != mekong::Placement::split) continue;
+    if (kernel.placement() > mekong::Placement::peers) continue;
     registration.twin_from_ir = true;
-    if (!suits_source_twin(files, *function, registration)) continue;
+    if (kernel.needs_addressing() || !suits_source_twin(files, *function, registration)) continue;
     Instance instance{&kernel, function, &registration, {}};
     for (const std::string& symbol : kernel.grid_helpers)
       instance.helpers.push_back(llvm::dyn_cast_or_null<clang::FunctionDecl>(look_up(symbol)));

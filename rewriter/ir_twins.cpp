@@ -1,5 +1,6 @@
 #include "rewriter/ir_twins.h"
 
+#include "rewriter/addressing.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
@@ -22,16 +23,16 @@ void remove_function(llvm::Function& function) {
   function.eraseFromParent();
 }
 
-llvm::Function& copy_with_partition(llvm::Function& kernel) {
+llvm::Function& copy_with_partition(llvm::Function& kernel, llvm::StringRef symbol) {
   llvm::LLVMContext& context = kernel.getContext();
   llvm::Function& twin = *copy_with_parameters(kernel, {llvm::PointerType::getUnqual(context)}, 0,
-                                               twin_symbol(kernel.getName()));
+                                               twin_symbol(symbol));
   llvm::Type* partition =
       llvm::ArrayType::get(llvm::Type::getInt32Ty(context), sizeof(Partition) / sizeof(unsigned));
   twin.addParamAttr(0, llvm::Attribute::getWithByValType(context, partition));
   twin.addParamAttr(0, llvm::Attribute::getWithAlignment(context, llvm::Align::Of<Partition>()));
   // cpugen compiles a kernel and its twin only once.
-  twin.addFnAttr("mekong-twin-of", kernel.getName());
+  twin.addFnAttr("mekong-twin-of", symbol);
   return twin;
 }
 
@@ -52,6 +53,26 @@ void skip_foreign_blocks(llvm::Function& twin) {
   }
   llvm::Instruction* end = llvm::SplitBlockAndInsertIfThen(is_foreign, body, /*Unreachable=*/true);
   llvm::ReplaceInstWithInst(end, llvm::ReturnInst::Create(twin.getContext()));
+}
+
+bool flag_argument(const llvm::CallInst& call, unsigned number) {
+  return !llvm::cast<llvm::ConstantInt>(call.getArgOperand(number))->isZero();
+}
+
+/// Carries out a call of `mekong::make_twin`.
+void make_twin(llvm::Function& kernel, const llvm::CallInst& request, GridShifter& shifter) {
+  static_assert(mekong::TwinGrid::own_blocks == mekong::TwinGrid{});
+  const bool takes_whole_grid = flag_argument(request, 1);
+  if (!takes_whole_grid && !shifter.can_shift(kernel)) return;
+  const AddressingNeeds needs{flag_argument(request, 2), flag_argument(request, 3),
+                              text_argument(request, 4)};
+  llvm::Function* source = &kernel;
+  if (needs.keeps_home_addresses || needs.splits_over_peers)
+    source = copy_with_addressing(kernel, needs);
+  if (!source) return;
+  llvm::Function& twin = copy_with_partition(*source, kernel.getName());
+  if (source != &kernel) source->eraseFromParent();
+  takes_whole_grid ? skip_foreign_blocks(twin) : shifter.shift(twin);
 }
 
 /// The runtime finds a variable by its name, and copies to it.
@@ -84,13 +105,8 @@ void complete_twins(llvm::Module& device) {
   llvm::SetVector<llvm::Function*> requesters;
   for (llvm::CallInst* request : calls_to(device, "make_twin")) {
     requesters.insert(request->getFunction());
-    llvm::Function* kernel = kernels.lookup(without_file_hash(text_argument(*request, 0)));
-    const auto* grid = llvm::dyn_cast<llvm::ConstantInt>(request->getArgOperand(1));
-    if (!kernel || !grid) continue;
-    if (static_cast<mekong::TwinGrid>(grid->getZExtValue()) == mekong::TwinGrid::whole)
-      skip_foreign_blocks(copy_with_partition(*kernel));
-    else if (shifter.can_shift(*kernel))
-      shifter.shift(copy_with_partition(*kernel));
+    if (llvm::Function* kernel = kernels.lookup(without_file_hash(text_argument(*request, 0))))
+      make_twin(*kernel, *request, shifter);
   }
   for (llvm::CallInst* request : calls_to(device, "export_variable")) {
     requesters.insert(request->getFunction());

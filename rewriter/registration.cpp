@@ -46,21 +46,21 @@ std::vector<std::string> access_rows(const Kernel& kernel) {
   static constexpr std::array kinds{"read",       "write",      "update",
                                     "atomic_add", "atomic_min", "atomic_max",
                                     "atomic_and", "atomic_or",  "atomic_xor"};
-  static constexpr std::array numbers{"signed_integer", "unsigned_integer", "floating"};
+  static constexpr std::array numbers{"signed_integer", "unsigned_integer", "floating", "pointer"};
   std::vector<std::string> rows;
   for (const auto& [buffer, access] : accesses_in_order(kernel))
-    rows.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}, {6}}", buffer,
-                                 enumerator("AccessKind", kinds, access->kind), access->width,
-                                 access->alignment,
-                                 enumerator("NumberKind", numbers, access->number),
-                                 quoted(access->where.file), access->where.line));
+    rows.push_back(llvm::formatv(
+        "{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}}", buffer,
+        enumerator("AccessKind", kinds, access->kind), access->width, access->alignment,
+        enumerator("NumberKind", numbers, access->number), quoted(access->where.file),
+        access->where.line, access->loaded_buffer, access->is_per_block));
   return rows;
 }
 
 std::uint64_t inert_parameters(const Kernel& kernel) {
   std::set<std::string> relevant;
   for (const Buffer& buffer : kernel.buffers)
-    if (buffer.symbol.empty()) relevant.insert(std::to_string(buffer.parameter));
+    if (buffer.is_argument()) relevant.insert(std::to_string(buffer.parameter));
   for (const LaunchValue& value : kernel.launch_values)
     if (value.operation.ends_with("_argument")) relevant.insert(value.operands.at(0));
   std::uint64_t mask = 0;
@@ -71,7 +71,8 @@ std::uint64_t inert_parameters(const Kernel& kernel) {
 
 /// Defines what a `mekong::KernelModel` points to, and returns its initialiser.
 std::string define_model(llvm::raw_ostream& out, const Registration& entry, std::size_t number) {
-  static constexpr std::array placements{"split", "whole", "home"};
+  static constexpr std::array placements{"split", "peers", "whole", "home"};
+  static constexpr std::array shapes{"none", "line", "plane", "volume", "layers"};
   const Kernel& kernel = *entry.kernel;
   const auto named = [&](const char* stem) { return stem + std::to_string(number); };
   out << "\n// " << kernel.name << "\n";
@@ -79,9 +80,10 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
   std::vector<std::string> sizes, buffers;
   for (const unsigned size : kernel.parameter_sizes) sizes.push_back(std::to_string(size));
   for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
-    buffers.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}}", quoted(buffer.name),
+    buffers.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}}", quoted(buffer.name),
                                     variable_address(buffer, variable), buffer.parameter,
-                                    buffer.offset));
+                                    buffer.offset, buffer.is_loaded,
+                                    enumerator("TextureShape", shapes, buffer.texture)));
   const std::array tables{
       define_table(out, "unsigned", named("parameter_sizes_"), sizes, " "),
       define_table(out, "::mekong::Buffer", named("buffers_"), buffers),
@@ -97,14 +99,15 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     work = named("work_");
     out << work_function(kernel.work, work);
   }
-  return llvm::formatv(
-      "{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
-      "{10}, {11}, {12}, {13}}",
-      mekong::abi_version, quoted(kernel.name), kernel_address(entry), quoted(kernel.symbol),
-      enumerator("Placement", placements, kernel.placement()),
-      kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr", llvm::join(tables, ", "),
-      or_null(footprint), inert_parameters(kernel), kernel.prints, or_null(work),
-      quoted(kernel.where.file), kernel.where.line, kernel.never_waits);
+  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
+                       "{10}, {11}, {12}, {13}, {14}}",
+                       mekong::abi_version, quoted(kernel.name), kernel_address(entry),
+                       quoted(kernel.symbol),
+                       enumerator("Placement", placements, kernel.placement()),
+                       kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
+                       llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
+                       kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line,
+                       kernel.never_waits, kernel.keeps_home_addresses);
 }
 
 /// Kernels whose models apply under the same condition.
@@ -162,8 +165,11 @@ void request_from_ir(llvm::raw_ostream& out, const Group& group) {
   for (const Registration& entry : group.members) {
     const Kernel& kernel = *entry.kernel;
     if (entry.twin_from_ir)
-      twins += llvm::formatv("  ::mekong::make_twin({0}, {1});\n", quoted(kernel.symbol),
-                             spelling(grid_of_ir_twin(kernel)));
+      twins += llvm::formatv(
+          "  ::mekong::make_twin({0}, {1}, {2}, {3}, {4});\n", quoted(kernel.symbol),
+          spelling(grid_of_ir_twin(kernel)), int{kernel.keeps_home_addresses},
+          int{kernel.splits_over_peers},
+          quoted(kernel.splits_over_peers ? llvm::join(written_variables(kernel), " ") : ""));
     for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
       if (!buffer.symbol.empty() && variable.address.empty())
         variables += "  ::mekong::export_variable(" + quoted(buffer.symbol) + ");\n";

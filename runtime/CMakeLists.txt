@@ -15,6 +15,7 @@ add_library(mekong_core STATIC
   regions/region.cpp
   regions/region_bundles.cpp
   regions/region_forms.cpp
+  planner/alternatives.cpp
   planner/copy_planner.cpp
   planner/cut.cpp
   planner/footprint.cpp
@@ -22,6 +23,8 @@ add_library(mekong_core STATIC
   planner/merge_planner.cpp
   planner/overlap.cpp
   planner/policy.cpp
+  planner/sharing.cpp
+  planner/texels.cpp
   planner/tracker.cpp
   planner/waves.cpp
   graph/graph.cpp
@@ -60,9 +63,11 @@ add_library(mekong_core STATIC
   insight/trace.cpp
   engine/address_space.cpp
   engine/arena.cpp
+  engine/binder.cpp
   engine/case_cache.cpp
   engine/copier.cpp
   engine/cycle_finder.cpp
+  engine/device_arguments.cpp
   engine/direct_path.cpp
   engine/dispatcher.cpp
   engine/engine.cpp
@@ -76,6 +81,8 @@ add_library(mekong_core STATIC
   engine/lender.cpp
   engine/ordered_pool.cpp
   engine/pager.cpp
+  engine/pointer_cache.cpp
+  engine/pointer_walk.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/repetition.cpp

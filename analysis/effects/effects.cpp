@@ -7,7 +7,9 @@
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstVisitor.h>
+#include <llvm/IR/PatternMatch.h>
 
 namespace mekc::analysis {
 namespace {
@@ -65,11 +67,48 @@ bool decides_branch(const llvm::Value& value, unsigned depth = 0) {
   });
 }
 
+/// Whether a value is made from the thread's place in its block, and constants.
+bool is_same_in_every_block(const llvm::Value& value, unsigned depth = 0) {
+  constexpr unsigned max_depth = 6;
+  if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&value))
+    return llvm::StringRef(special_register(*call).value_or("")).contains("tid.");
+  if (!llvm::isa<llvm::BinaryOperator, llvm::CastInst>(value))
+    return llvm::isa<llvm::ConstantInt>(value);
+  return depth < max_depth &&
+         llvm::all_of(
+             llvm::cast<llvm::User>(value).operand_values(),
+             [&](const llvm::Value* part) { return is_same_in_every_block(*part, depth + 1); });
+}
+
+/// Whether it lies under a test such as `threadIdx.x == 0`. Only costs depend on the answer.
+bool is_for_one_thread(const llvm::BasicBlock& block, const llvm::DominatorTree& dominators) {
+  using namespace llvm::PatternMatch;
+  for (const auto* above = dominators.getNode(&block)->getIDom(); above; above = above->getIDom()) {
+    llvm::Value *test = nullptr, *index = nullptr;
+    llvm::BasicBlock *taken = nullptr, *other = nullptr;
+    if (!match(above->getBlock()->getTerminator(), m_Br(m_Value(test), taken, other))) continue;
+    const auto picks = [&](llvm::CmpInst::Predicate predicate) {
+      const auto one = m_SpecificICmp(predicate, m_Value(index), m_Value());
+      return match(test, one) ||
+             (predicate == llvm::CmpInst::ICMP_EQ ? match(test, m_c_LogicalAnd(one, m_Value()))
+                                                  : match(test, m_c_LogicalOr(one, m_Value())));
+    };
+    const llvm::BasicBlock* chosen = picks(llvm::CmpInst::ICMP_EQ)   ? taken
+                                     : picks(llvm::CmpInst::ICMP_NE) ? other
+                                                                     : nullptr;
+    if (chosen && is_same_in_every_block(*index) &&
+        !match(index, m_CombineOr(m_And(m_Value(), m_Value()), m_IRem(m_Value(), m_Value()))) &&
+        dominators.dominates({above->getBlock(), chosen}, &block))
+      return true;
+  }
+  return false;
+}
+
 class EffectFinder : public llvm::InstVisitor<EffectFinder> {
 public:
   EffectFinder(llvm::Function& function, const Pointers& pointers, Kernel& kernel)
       : layout_(function.getDataLayout()), pointers_(pointers), kernel_(kernel),
-        retried_(find_retried_reductions(function)) {}
+        dominators_(function), retried_(find_retried_reductions(function)) {}
 
   std::vector<MemoryOperation> take() { return std::move(operations_); }
 
@@ -77,18 +116,19 @@ public:
   void visitLoadInst(llvm::LoadInst& load) {
     // The reduction's own access covers these bytes, and any value serves as a first guess.
     if (std::ranges::count(retried_, &load, &RetriedReduction::first_guess)) return;
-    const NumberKind number = !load.getType()->isIntegerTy() ? NumberKind::floating
-                              : looks_unsigned(load)         ? NumberKind::unsigned_integer
-                                                             : NumberKind::signed_integer;
+    const NumberKind number = pointers_.buffer_at(load)        ? NumberKind::pointer
+                              : !load.getType()->isIntegerTy() ? NumberKind::floating
+                              : looks_unsigned(load)           ? NumberKind::unsigned_integer
+                                                               : NumberKind::signed_integer;
     const bool global = record(load, *load.getPointerOperand(), AccessKind::read,
                                size_of(load.getType()), load.getAlign(), number);
-    if (global && !load.isSimple()) reject(load, Reason::volatile_access);
+    if (global && !load.isSimple()) communicate(load, Reason::volatile_access);
   }
 
   void visitStoreInst(llvm::StoreInst& store) {
     const bool global = record(store, *store.getPointerOperand(), AccessKind::write,
                                size_of(store.getValueOperand()->getType()), store.getAlign());
-    if (global && !store.isSimple()) reject(store, Reason::volatile_access);
+    if (global && !store.isSimple()) communicate(store, Reason::volatile_access);
   }
 
   void visitAtomicRMWInst(llvm::AtomicRMWInst& atomic) {
@@ -98,8 +138,15 @@ public:
     const AccessKind kind = reduction && atomic.use_empty() ? *reduction : AccessKind::update;
     const bool global = record(atomic, *atomic.getPointerOperand(), kind, width, atomic.getAlign(),
                                number_of(atomic));
-    if (global && kind == AccessKind::update)
-      reject(atomic, reduction ? Reason::atomic_result : Reason::ordered_atomic);
+    if (!global || kind != AccessKind::update) return;
+    const bool counts_around = atomic.getOperation() == llvm::AtomicRMWInst::UIncWrap ||
+                               atomic.getOperation() == llvm::AtomicRMWInst::UDecWrap;
+    if (reduction)
+      communicate(atomic, Reason::atomic_result);
+    else if (counts_around && width == 4)
+      communicate(atomic, Reason::ordered_atomic);
+    else
+      reject(atomic, Reason::ordered_atomic);
   }
 
   void visitAtomicCmpXchgInst(llvm::AtomicCmpXchgInst& atomic) {
@@ -109,10 +156,11 @@ public:
     if (reduction != retried_.end())
       record(atomic, pointer, reduction->kind, width, atomic.getAlign(), reduction->number);
     else if (record(atomic, pointer, AccessKind::update, width, atomic.getAlign()))
-      reject(atomic, Reason::ordered_atomic);
+      width == 4 || width == 8 ? communicate(atomic, Reason::ordered_atomic)
+                               : reject(atomic, Reason::ordered_atomic);
   }
 
-  void visitFenceInst(llvm::FenceInst& fence) { reject(fence, Reason::memory_fence); }
+  void visitFenceInst(llvm::FenceInst& fence) { communicate(fence, Reason::memory_fence); }
 
   void visitMemSetInst(llvm::MemSetInst& fill) {
     record_range(fill, *fill.getRawDest(), AccessKind::write, fill.getDestAlign());
@@ -152,6 +200,11 @@ private:
     kernel_.reject({reason, position_of(culprit, kernel_.where), detail.str()});
   }
 
+  /// For a way to talk to other blocks that a twin can extend to other devices.
+  void communicate(const llvm::Instruction& means, Reason reason) {
+    kernel_.require_peers({reason, position_of(means, kernel_.where), {}});
+  }
+
   /// Returns whether the operation may reach global memory.
   bool record(llvm::Instruction& instruction, llvm::Value& pointer, AccessKind kind, unsigned width,
               llvm::MaybeAlign alignment, NumberKind number = NumberKind::floating,
@@ -165,9 +218,12 @@ private:
                           .width = width,
                           .alignment = static_cast<unsigned>(alignment.valueOrOne().value()),
                           .number = number,
-                          .where = position_of(instruction, kernel_.where)};
-      operations_.push_back({&instruction, &pointer, length, buffer,
-                             origins.buffers.size() == 1 && !origins.other, access});
+                          .where = position_of(instruction, kernel_.where),
+                          .loaded_buffer = pointers_.buffer_at(instruction).value_or(0),
+                          .is_per_block = kind == AccessKind::update &&
+                                          is_for_one_thread(*instruction.getParent(), dominators_)};
+      operations_.push_back(
+          {&instruction, &pointer, length, buffer, origins.is_one_buffer(), access});
     }
     return !origins.buffers.empty();
   }
@@ -224,8 +280,9 @@ private:
       return reject(call, Reason::texture_access);
     if (name.contains("cluster") || name.contains("mapa") || name == "llvm.nvvm.exit")
       return reject(call, Reason::unknown_call, name);
-    if (starts_with_any(name, {"llvm.nvvm.membar.gl", "llvm.nvvm.membar.sys", "llvm.nvvm.fence"}))
-      return reject(call, Reason::memory_fence);
+    if (starts_with_any(name, {"llvm.nvvm.membar.gl", "llvm.nvvm.membar.sys"}))
+      return communicate(call, Reason::memory_fence);
+    if (name.starts_with("llvm.nvvm.fence")) return reject(call, Reason::memory_fence);
     if (name.starts_with("llvm.nvvm.atomic.")) {
       const unsigned width = size_of(call.getType());
       if (record(call, *call.getArgOperand(0), AccessKind::update, width, llvm::Align(width)))
@@ -243,6 +300,7 @@ private:
   const llvm::DataLayout& layout_;
   const Pointers& pointers_;
   Kernel& kernel_;
+  llvm::DominatorTree dominators_;
   std::vector<RetriedReduction> retried_;
   std::vector<MemoryOperation> operations_;
 };
@@ -253,12 +311,18 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
                                           Kernel& kernel) {
   if (function.hasFnAttribute("nvvm.cluster_dim"))
     kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
+  kernel.keeps_home_addresses = llvm::any_of(pointers.buffers(), std::mem_fn(&Buffer::is_loaded));
   EffectFinder finder(function, pointers, kernel);
   for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
     for (llvm::Instruction& instruction : *block) {
       finder.visit(instruction);
       if (kernel.has_footprints()) check_escapes(instruction, pointers, kernel);
     }
+  // The runtime gives a twin its device's texture objects, which must not become data.
+  if (kernel.keeps_home_addresses && llvm::any_of(pointers.buffers(), [](const Buffer& buffer) {
+        return buffer.texture != mekong::TextureShape::none;
+      }))
+    kernel.reject({Reason::texture_access, kernel.where, "beside pointers in memory"});
   return finder.take();
 }
 

@@ -29,8 +29,8 @@ enum class Fate { unread, printed, read };
 
 class EscapeFinder {
 public:
-  EscapeFinder(const Pointers& pointers, const llvm::DataLayout& layout)
-      : pointers_(pointers), layout_(layout) {}
+  EscapeFinder(const Pointers& pointers, const llvm::DataLayout& layout, bool rebases_arguments)
+      : pointers_(pointers), layout_(layout), rebases_arguments_(rebases_arguments) {}
 
   std::optional<Reason> find(const llvm::Instruction& instruction) const {
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
@@ -53,9 +53,13 @@ private:
     return layout_.getTypeStoreSize(value.getType());
   }
 
+  bool varies(const Origins& origins) const {
+    return !origins.globals.empty() || (rebases_arguments_ && !origins.buffers.empty());
+  }
+
   /// Whether a value is an address that differs between devices, or a constant made from one.
   bool varies(const llvm::Value& value) const {
-    if (value.getType()->isPointerTy()) return pointers_.origins(value).varies();
+    if (value.getType()->isPointerTy()) return varies(pointers_.origins(value));
     return llvm::isa<llvm::ConstantExpr, llvm::ConstantAggregate>(value) &&
            llvm::any_of(llvm::cast<llvm::User>(value).operand_values(),
                         [&](const llvm::Value* part) { return varies(*part); });
@@ -91,15 +95,18 @@ private:
     if (effect.takes_address) return true;
     if (effect.pointer && !effect.writes && reads_address(*effect.pointer, effect.width))
       return true;
+    // Every twin gives it the device's addresses.
+    const EscapeFinder rebased(pointers_, layout_, true);
     const bool only_as_address = llvm::count(call.args(), effect.pointer) == 1;
     return llvm::any_of(call.args(), [&](const llvm::Value* argument) {
-      return (argument != effect.pointer || !only_as_address) && varies(*argument);
+      return (argument != effect.pointer || !only_as_address) && rebased.varies(*argument);
     });
   }
 
   /// Whether these bytes may hold part of a rebased argument, or of an address in an initialiser.
   bool reads_address(const llvm::Value& address, std::int64_t size) const {
     const llvm::Value& object = *llvm::getUnderlyingObject(&address, /*MaxLookup=*/0);
+    if (llvm::isa<llvm::Argument>(object) && !rebases_arguments_) return false;
     if (llvm::isa<llvm::Argument, llvm::GlobalVariable>(object)) {
       const std::vector<std::int64_t>& slots = pointers_.address_slots(object);
       if (slots.empty()) return false;
@@ -160,9 +167,15 @@ private:
     const Origins a = pointers_.origins(*compare.getOperand(0)),
                   b = pointers_.origins(*compare.getOperand(1));
     // A pointer in memory is a home address, which another device's never equals.
-    if ((a.unknown && b.varies()) || (b.unknown && a.varies())) return true;
+    if ((a.unknown && varies(b)) || (b.unknown && varies(a))) return true;
+    if ((is_loaded(a) && !b.globals.empty()) || (is_loaded(b) && !a.globals.empty())) return true;
     // Each device lays out its variables in an order of its own.
-    return compare.isRelational() && a.varies() && b.varies() && a.globals != b.globals;
+    return compare.isRelational() && a.is_global() && b.is_global() && a.globals != b.globals;
+  }
+
+  bool is_loaded(const Origins& origins) const {
+    return llvm::any_of(origins.buffers,
+                        [&](unsigned buffer) { return pointers_.buffers()[buffer].is_loaded; });
   }
 
   /// Differences within one object and tests of alignment are the same on every device.
@@ -171,12 +184,12 @@ private:
     const llvm::Value *left = nullptr, *right = nullptr;
     if (match(&user, m_Sub(m_PtrToInt(m_Value(left)), m_PtrToInt(m_Value(right))))) {
       const Origins a = pointers_.origins(*left), b = pointers_.origins(*right);
-      if (a.unknown || b.unknown) return false;
+      if (a.unknown || b.unknown || is_loaded(a) || is_loaded(b)) return false;
       // C++ subtracts pointers only within one array, and then divides exactly by its element.
       const bool counts_elements = llvm::all_of(user.users(), [](const llvm::User* next) {
         return match(next, m_Exact(m_SDiv(m_Value(), m_ConstantInt())));
       });
-      return (counts_elements && a.varies() && b.varies()) ||
+      return (counts_elements && a.is_global() && b.is_global()) ||
              (a.buffers == b.buffers && a.globals == b.globals && a.buffers.size() <= 1 &&
               a.globals.size() <= 1);
     }
@@ -190,14 +203,19 @@ private:
 
   const Pointers& pointers_;
   const llvm::DataLayout& layout_;
+  bool rebases_arguments_; ///< Otherwise the twin keeps home addresses.
 };
 
 } // namespace
 
 void check_escapes(const llvm::Instruction& instruction, const Pointers& pointers, Kernel& kernel) {
-  if (const auto reason = EscapeFinder(pointers, instruction.getDataLayout()).find(instruction))
+  const llvm::DataLayout& layout = instruction.getDataLayout();
+  if (!EscapeFinder(pointers, layout, true).find(instruction)) return;
+  if (const auto reason = EscapeFinder(pointers, layout, false).find(instruction))
     kernel.reject({*reason, position_of(instruction, kernel.where),
                    reason == Reason::unknown_call ? "printf of a pointer" : ""});
+  else
+    kernel.keeps_home_addresses = true;
 }
 
 } // namespace mekc::analysis

@@ -1,12 +1,13 @@
-// The address of a buffer, a variable, a literal, a vtable or a function differs from device to
-// device. A kernel in which one becomes data gives the right result only on the home device.
+// The address of a variable, a literal, a vtable or a function differs from device to device, so a
+// kernel in which one becomes data gives the right result only on the home device. The address of
+// allocated memory differs too, unless the twin keeps home addresses.
 #pragma once
 
 #include "analysis/effects/pointers.h"
 
 namespace mekc::analysis {
 
-/// Adds a rejection to `kernel` if `instruction` lets such an address become data.
+/// If `instruction` lets an address become data, rejects `kernel` or makes it keep home addresses.
 void check_escapes(const llvm::Instruction& instruction, const Pointers& pointers, Kernel& kernel);
 
 } // namespace mekc::analysis

@@ -1,5 +1,8 @@
 #include "analysis/effects/pointers.h"
 
+#include "analysis/effects/texture_fetches.h"
+
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>
@@ -28,6 +31,14 @@ std::string plain_name(const llvm::Value& value) { return value.getName().split(
 std::string argument_name(const llvm::Argument& argument) {
   return argument.hasName() ? plain_name(argument)
                             : "argument" + std::to_string(argument.getArgNo());
+}
+
+/// Whether more becomes of a pointer than being stored elsewhere, as in the copy of a struct.
+bool is_inspected(const llvm::Value& pointer) {
+  return llvm::any_of(pointer.uses(), [](const llvm::Use& use) {
+    return !llvm::isa<llvm::StoreInst>(use.getUser()) ||
+           use.getOperandNo() == llvm::StoreInst::getPointerOperandIndex();
+  });
 }
 
 /// Calls `visit` with each part of an initialiser that the loader computes, and its offset.
@@ -67,20 +78,73 @@ Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
     if (argument.getType()->isPointerTy() && !argument.hasByValAttr() && !argument.use_empty())
       roots_[&argument] = add({.name = argument_name(argument), .parameter = argument.getArgNo()});
 
+  std::vector<const llvm::LoadInst*> from_memory;
   for (const llvm::Instruction& instruction : llvm::instructions(kernel)) {
     for (const llvm::Value* operand : instruction.operand_values()) add_variables(*operand);
+    if (texture_shape(instruction) != mekong::TextureShape::none) {
+      add_texture(instruction);
+      continue;
+    }
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (!load || !load->getType()->isPointerTy()) continue;
     if (const auto field = argument_field(*load->getPointerOperand(), kernel.getDataLayout()))
       roots_[load] = add(*field);
     else
       add_choices(*load);
+    if (load->isSimple() && load->getAlign() >= sizeof(void*) && !roots_.contains(load) &&
+        !is_block_private(load->getType()->getPointerAddressSpace()) && is_inspected(*load))
+      from_memory.push_back(load);
   }
+  add_loaded(std::move(from_memory));
+}
+
+void Pointers::add_texture(const llvm::Instruction& pointer) {
+  const llvm::Value& source = *pointer.getOperand(0);
+  const auto* argument = llvm::dyn_cast<llvm::Argument>(&source);
+  const bool is_field = llvm::isa<llvm::LoadInst>(pointer);
+  const ArgumentField field =
+      is_field ? *argument_field(source, pointer.getDataLayout()) : ArgumentField{argument};
+  roots_[&pointer] = add({.name = is_field ? name_of(field) : argument_name(*argument),
+                          .parameter = field.argument->getArgNo(),
+                          .offset = field.offset,
+                          .texture = texture_shape(pointer)});
+}
+
+/// Loads may depend on each other in a cycle, so all count as buffers until they prove not to be.
+void Pointers::add_loaded(std::vector<const llvm::LoadInst*> loads) {
+  for (const llvm::LoadInst* load : loads) roots_[load] = buffers_.size();
+  while (std::erase_if(loads, [&](const llvm::LoadInst* load) {
+    const Origins source = origins(*load->getPointerOperand());
+    return (source.buffers.empty() || source.other || source.unknown) && roots_.erase(load);
+  })) {
+  }
+  // The runtime makes sure that no launch writes these pointers, so a second load finds the same.
+  llvm::DenseMap<const llvm::Value*, unsigned> by_address;
+  for (const llvm::LoadInst* load : loads) {
+    const auto [known, is_new] = by_address.try_emplace(load->getPointerOperand(), buffers_.size());
+    if (is_new) buffers_.push_back({.is_loaded = true});
+    roots_[load] = known->second;
+  }
+  for (const llvm::LoadInst* load : loads)
+    if (std::string& name = buffers_[roots_[load]].name; name.empty()) name = name_of(*load);
+}
+
+/// Such as `state->h`, or `slabs[]`.
+std::string Pointers::name_of(const llvm::LoadInst& load) const {
+  const llvm::Value& address = *load.getPointerOperand();
+  std::string holder = buffers_[*origins(address).buffers.begin()].name;
+  if (holder.empty()) holder = "?";
+  // Clang names the address of a member after it. That of a first member has been folded away.
+  const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&address);
+  if (!element) return "*" + holder;
+  if (!element->getSourceElementType()->isStructTy() || element->getNumIndices() < 2)
+    return holder + "[]";
+  return holder + "->" + llvm::StringRef(plain_name(address)).rtrim("0123456789").str();
 }
 
 unsigned Pointers::add(Buffer buffer) {
-  const auto [entry, is_new] =
-      indices_.try_emplace({buffer.symbol, buffer.parameter, buffer.offset}, buffers_.size());
+  const auto [entry, is_new] = indices_.try_emplace(
+      {buffer.symbol, buffer.parameter, buffer.offset, buffer.texture}, buffers_.size());
   if (is_new) buffers_.push_back(std::move(buffer));
   return entry->second;
 }
@@ -127,6 +191,21 @@ llvm::ArrayRef<unsigned> Pointers::choices_at(const llvm::Value& value) const {
   return found->second;
 }
 
+bool Pointers::is_start(const llvm::Value& value) const {
+  llvm::SmallSetVector<const llvm::Value*, 8> sources;
+  sources.insert(&value);
+  for (std::size_t next = 0; next < sources.size(); ++next) {
+    const llvm::Value* source = sources[next];
+    if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(source))
+      sources.insert(phi->value_op_begin(), phi->value_op_end());
+    else if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(source))
+      sources.insert(select->value_op_begin() + 1, select->value_op_end());
+    else if (!buffer_at(*source) && !llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(source))
+      return false;
+  }
+  return true;
+}
+
 Origins Pointers::origins(const llvm::Value& pointer) const {
   Origins result;
   llvm::SmallPtrSet<const llvm::Value*, 8> seen;
@@ -150,8 +229,9 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
     } else if (const Addresses* table = table_read_by(*value)) {
       llvm::append_range(pending, table->targets);
       result.other = true;
-    } else if (llvm::isa<llvm::AllocaInst, llvm::Argument, llvm::Function,
-                         llvm::ConstantPointerNull, llvm::UndefValue>(value) ||
+    } else if (llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(value)) {
+      result.null = true;
+    } else if (llvm::isa<llvm::AllocaInst, llvm::Argument, llvm::Function>(value) ||
                (variable && !is_buffer(*variable)) ||
                is_block_private(value->getType()->getPointerAddressSpace())) {
       result.other = true;
@@ -169,7 +249,7 @@ const Pointers::Addresses& Pointers::addresses_in(const llvm::Value& object) con
   const auto* argument = llvm::dyn_cast<llvm::Argument>(&object);
   if (argument && argument->hasByValAttr())
     for (const Buffer& buffer : buffers_)
-      if (buffer.symbol.empty() && buffer.parameter == argument->getArgNo())
+      if (buffer.is_argument() && buffer.parameter == argument->getArgNo())
         found.slots.push_back(buffer.offset);
   const auto* variable = llvm::dyn_cast<llvm::GlobalVariable>(&object);
   if (variable && variable->hasInitializer())
@@ -201,7 +281,8 @@ const Pointers::Addresses* Pointers::table_read_by(const llvm::Value& value) con
 }
 
 bool Pointers::follows(const llvm::LoadInst& load) const {
-  if (!buffer_at(load) && choices_at(load).empty()) return table_read_by(load);
+  const std::optional<unsigned> buffer = buffer_at(load);
+  if (buffer ? buffers_[*buffer].is_loaded : choices_at(load).empty()) return table_read_by(load);
   const Extent field = extents_.of(*load.getPointerOperand());
   return llvm::all_of(address_slots(*field.object), [&](std::int64_t slot) {
     const bool is_own =

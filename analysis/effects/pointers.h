@@ -30,14 +30,18 @@ struct Origins {
   std::set<unsigned> buffers;
   /// Variables, whether they are buffers or constant, and functions. Not shared memory.
   std::set<const llvm::GlobalValue*> globals;
-  bool other = false;   ///< Local, shared, parameter or unchanging memory.
-  bool unknown = false; ///< Loaded from memory, made from an integer, or returned by a call.
+  bool other = false; ///< Local, shared, parameter or unchanging memory.
+  bool null = false;
+  /// Loaded from such memory, made from an integer, or returned by a call.
+  bool unknown = false;
 
-  /// Whether the address may differ from device to device.
-  bool varies() const { return !buffers.empty() || !globals.empty(); }
+  bool is_one_buffer() const { return buffers.size() == 1 && !other && !null && !unknown; }
+  /// Whether it may lie outside of what belongs to a thread or a block.
+  bool is_global() const { return !buffers.empty() || !globals.empty(); }
 };
 
-/// Finds the buffers of a prepared kernel: the pointers among its arguments, and the variables.
+/// Finds the buffers of a prepared kernel: the pointers among its arguments, the variables, and the
+/// pointers that it loads from any buffer.
 class Pointers {
 public:
   using MemberPath = std::function<std::string(unsigned parameter, unsigned offset)>;
@@ -49,6 +53,8 @@ public:
   std::optional<unsigned> buffer_at(const llvm::Value& value) const;
   /// The buffers among which `value` chooses, if it is loaded from an array in an argument.
   llvm::ArrayRef<unsigned> choices_at(const llvm::Value& value) const;
+  /// Whether `value` is always the very start of some buffer or null, like a link of a list.
+  bool is_start(const llvm::Value& value) const;
   Origins origins(const llvm::Value& pointer) const;
   /// Whether `origins` knows what this load may give, and it reads no part of another address.
   bool follows(const llvm::LoadInst& load) const;
@@ -70,12 +76,15 @@ private:
   unsigned add(ArgumentField field);
   void add_choices(const llvm::LoadInst& load);
   void add_variables(const llvm::Value& operand);
+  void add_texture(const llvm::Instruction& pointer);
+  void add_loaded(std::vector<const llvm::LoadInst*> loads);
+  std::string name_of(const llvm::LoadInst& load) const;
 
   MemberPath member_path_;
   std::vector<Buffer> buffers_;
   llvm::DenseMap<const llvm::Value*, unsigned> roots_;
   std::map<const llvm::Value*, std::vector<unsigned>> choices_;
-  std::map<std::tuple<std::string, unsigned, unsigned>, unsigned> indices_;
+  std::map<std::tuple<std::string, unsigned, unsigned, mekong::TextureShape>, unsigned> indices_;
   Extents extents_;
   mutable std::map<const llvm::Value*, Addresses> addresses_;
 };

@@ -1,6 +1,7 @@
 #include "analysis/effects/waiting.h"
 
 #include "analysis/effects/inline_ptx.h"
+#include "analysis/effects/probing.h"
 #include "analysis/effects/retry_loops.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -139,9 +140,9 @@ const Instruction* wait_in(const llvm::Loop& loop, const llvm::DominatorTree& do
     }
   if (polling.empty()) return nullptr;
   const ExitSlice slice(loop, dominators, pointers);
-  for (const Instruction* poll : polling)
-    if (loop.hasNoExitBlocks() || slice.contains(poll)) return poll;
-  return nullptr;
+  if (loop.hasNoExitBlocks()) return polling.front();
+  llvm::erase_if(polling, [&](const Instruction* poll) { return !slice.contains(poll); });
+  return polling.empty() || only_probes(loop, polling, pointers) ? nullptr : polling.front();
 }
 
 } // namespace

@@ -115,7 +115,7 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
 
   if (llvm::isa<llvm::ConstantPointerNull>(second) && comparison.isEquality()) {
     const std::optional<unsigned> index = kernel_.pointers.buffer_at(first);
-    if (!index || !kernel_.pointers.buffers()[*index].symbol.empty()) return unconstrained();
+    if (!index || !kernel_.pointers.buffers()[*index].is_argument()) return unconstrained();
     const Buffer& buffer = kernel_.pointers.buffers()[*index];
     const Symbol is_null =
         symbols_.launch_value("is_null", {Integer(buffer.parameter), Integer(buffer.offset)},

@@ -38,12 +38,27 @@ std::optional<Interval> table_range(const llvm::LoadInst& load, bool is_signed) 
   return range;
 }
 
+/// Whether a variable of a loop walks a list or a tree.
+bool follows_links(const llvm::PHINode& phi, const Pointers& pointers) {
+  return phi.getType()->isPointerTy() && pointers.is_start(phi) &&
+         llvm::any_of(pointers.origins(phi).buffers,
+                      [&](unsigned buffer) { return pointers.buffers()[buffer].is_loaded; });
+}
+
 } // namespace
+
+Value Evaluator::start_of_any_buffer() {
+  const unsigned any = kernel_.pointers.buffers().size() + table_offsets_.size();
+  table_offsets_[any] = std::nullopt;
+  moving_buffers_.insert(any);
+  return {{{sets_.everything(), {}, any}}, {}};
+}
 
 Value Evaluator::compute(const llvm::Value& subject) {
   if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&subject); phi && bits_of(subject) <= 64) {
     const llvm::Loop* loop = loop_of(subject);
-    return loop && loop->getHeader() == phi->getParent() ? induction(*phi, *loop) : join(*phi);
+    if (!loop || loop->getHeader() != phi->getParent()) return join(*phi);
+    return follows_links(*phi, kernel_.pointers) ? start_of_any_buffer() : induction(*phi, *loop);
   }
   if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&subject))
     return choose({{condition(*select->getCondition(), true), value(*select->getTrueValue())},
@@ -63,8 +78,11 @@ Value Evaluator::compute(const llvm::Value& subject) {
 }
 
 Value Evaluator::compute_pointer(const llvm::Value& subject) {
-  if (const std::optional<unsigned> buffer = kernel_.pointers.buffer_at(subject))
+  if (const std::optional<unsigned> buffer = kernel_.pointers.buffer_at(subject)) {
+    if (kernel_.pointers.buffers()[*buffer].is_loaded && loop_of(subject))
+      moving_buffers_.insert(*buffer);
     return {{{sets_.everything(), {}, buffer}}, {}};
+  }
   if (!kernel_.pointers.choices_at(subject).empty())
     return chosen_pointer(llvm::cast<llvm::LoadInst>(subject));
   if (const Origins origins = kernel_.pointers.origins(subject);
@@ -92,6 +110,7 @@ Value Evaluator::chosen_pointer(const llvm::LoadInst& load) {
   for (Piece& piece : result.pieces) {
     piece.buffer = kernel_.pointers.buffers().size() + table_offsets_.size();
     table_offsets_[*piece.buffer] = is_known ? std::optional(piece.value) : std::nullopt;
+    if (loop_of(load)) moving_buffers_.insert(*piece.buffer);
     piece.value = {};
   }
   return result;
@@ -129,12 +148,14 @@ std::optional<Polynomial> Evaluator::pointer_distance(const Piece& to, const Pie
   if (to.buffer.value_or(not_global) == not_global ||
       from.buffer.value_or(not_global) == not_global)
     return std::nullopt;
-  if (to.buffer == from.buffer) return to.value - from.value;
+  if (to.buffer == from.buffer)
+    return moving_buffers_.contains(*to.buffer) ? std::nullopt
+                                                : std::optional(to.value - from.value);
   const auto [first, second] = std::minmax(*to.buffer, *from.buffer);
   if (table_offsets_.contains(second)) return std::nullopt;
   const Buffer &begin = kernel_.pointers.buffers()[first],
                &end = kernel_.pointers.buffers()[second];
-  if (!begin.symbol.empty() || !end.symbol.empty() ||
+  if (!begin.is_argument() || !end.is_argument() ||
       (kernel_.accessed.contains(first) && kernel_.accessed.contains(second)))
     return std::nullopt;
   const Polynomial apart = symbols_.launch_value("distance",

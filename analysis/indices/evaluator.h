@@ -108,6 +108,7 @@ private:
   Value compute(const llvm::Value& subject);
   Value compute_pointer(const llvm::Value& subject);
   Value chosen_pointer(const llvm::LoadInst& load);
+  Value start_of_any_buffer();
   Value compute_operation(const llvm::Instruction& instruction);
   Value compute_call(const llvm::CallBase& call);
   Value compute_load(const llvm::LoadInst& load);
@@ -215,6 +216,8 @@ private:
   std::map<Polynomial, Symbol> flat_threads_;
   /// A piece's buffer may be a key of this. It then is whichever lies at that offset in a table.
   std::map<unsigned, std::optional<Polynomial>> table_offsets_;
+  /// Those that may start elsewhere in each turn of a loop, so that equal offsets prove nothing.
+  std::set<unsigned> moving_buffers_;
   std::map<std::pair<const llvm::Value*, bool>, Region> conditions_;
   std::map<const llvm::BasicBlock*, Region> reaches_, domains_;
   std::map<const llvm::Loop*, Counter> counters_;

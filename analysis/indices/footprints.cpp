@@ -299,6 +299,7 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
     context.accessed.insert(operation.buffer);
     if (operation.only_buffer && operation.access.kind == mekong::AccessKind::read &&
         operation.access.number != mekong::NumberKind::floating &&
+        operation.access.number != mekong::NumberKind::pointer &&
         llvm::is_contained({1U, 2U, 4U, 8U}, operation.access.width))
       context.reads[operation.instruction] = operation.access.id;
   }

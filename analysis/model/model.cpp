@@ -5,6 +5,7 @@
 namespace mekc {
 
 mekong::Placement Kernel::placement() const {
+  if (splits_over_peers) return mekong::Placement::peers;
   return rejection ? info(rejection->reason).placement : mekong::Placement::split;
 }
 
@@ -16,7 +17,16 @@ void Kernel::reject(Rejection candidate) {
   if (info(candidate.reason).placement == mekong::Placement::home)
     has_footprints_at_home = has_footprints() && candidate.reason == Reason::pointer_escapes;
   if (info(candidate.reason).placement > placement()) rejection = std::move(candidate);
+  splits_over_peers = false;
 }
+
+void Kernel::require_peers(Rejection candidate) {
+  if (rejection) return;
+  rejection = std::move(candidate);
+  splits_over_peers = true;
+}
+
+bool Kernel::needs_addressing() const { return keeps_home_addresses || splits_over_peers; }
 
 std::vector<BufferAccess> accesses_in_order(const Kernel& kernel) {
   std::vector<BufferAccess> all;
@@ -26,6 +36,13 @@ std::vector<BufferAccess> accesses_in_order(const Kernel& kernel) {
   }
   std::ranges::sort(all, {}, [](const BufferAccess& entry) { return entry.access->id; });
   return all;
+}
+
+std::vector<std::string> written_variables(const Kernel& kernel) {
+  std::vector<std::string> symbols;
+  for (const Buffer& buffer : kernel.buffers)
+    if (!buffer.symbol.empty() && !buffer.writes.empty()) symbols.push_back(buffer.symbol);
+  return symbols;
 }
 
 std::string describe(const Rejection& rejection) {

@@ -66,14 +66,20 @@ struct Access {
   SourcePosition where;
   /// The first one that holds is used. If none does, the access may touch its whole allocation.
   std::vector<Bound> bounds;
+  unsigned loaded_buffer = 0; ///< For a read of a pointer, the buffer that it finds.
+  bool is_per_block = false;  ///< An update that probably only one thread of a block makes.
 };
 
-/// A pointer in an argument, or a variable in device memory.
+/// A pointer in an argument or in global memory, or a variable in device memory.
 struct Buffer {
   std::string name;
-  std::string symbol; ///< The variable's mangled name; empty for an argument.
+  std::string symbol; ///< The variable's mangled name; empty for a pointer.
   unsigned parameter = 0, offset = 0;
+  bool is_loaded = false;
+  mekong::TextureShape texture = mekong::TextureShape::none;
   std::vector<Access> reads, writes;
+
+  bool is_argument() const { return symbol.empty() && !is_loaded; }
 };
 
 /// One piece of an Ehrhart polynomial, as C++ over the parameters `s0`, `s1` and so on.
@@ -122,7 +128,11 @@ struct Rejection {
 struct Kernel {
   std::string name, symbol;
   SourcePosition where;
-  std::optional<Rejection> rejection; ///< Why it cannot be split.
+  std::optional<Rejection> rejection; ///< Why its blocks are not independent.
+  /// In spite of that it can be split, over devices that reach each other's memory.
+  bool splits_over_peers = false;
+  /// It loads pointers or uses them as data, so its twin translates addresses as it follows them.
+  bool keeps_home_addresses = false;
   /// The symbols of the functions through which it reads `blockIdx` or `gridDim`.
   std::vector<std::string> grid_helpers;
   /// It may also read them from the hardware's registers, as inline PTX can.
@@ -141,6 +151,10 @@ struct Kernel {
   bool has_footprints() const;
   /// Keeps the first of the reasons that restrict the kernel most.
   void reject(Rejection candidate);
+  /// The same for an operation that works across peers, once it has the system's scope.
+  void require_peers(Rejection candidate);
+  /// Whether its twin takes a `mekong::Addressing`, and so cannot be made from source.
+  bool needs_addressing() const;
 };
 
 struct Model {
@@ -157,6 +171,9 @@ struct BufferAccess {
 
 /// All of a kernel's accesses, by id.
 std::vector<BufferAccess> accesses_in_order(const Kernel& kernel);
+
+/// The symbols of the variables that it may write, in the order of its buffers.
+std::vector<std::string> written_variables(const Kernel& kernel);
 
 /// Such as `the result of an atomic operation is used [atomic-result]`.
 std::string finding(const Rejection& rejection);

@@ -88,11 +88,23 @@ struct ScalarEnumerationTraits<mekong::AccessKind> {
 };
 
 template <>
+struct ScalarEnumerationTraits<mekong::TextureShape> {
+  static void enumeration(IO& io, mekong::TextureShape& value) {
+    io.enumCase(value, "none", mekong::TextureShape::none);
+    io.enumCase(value, "line", mekong::TextureShape::line);
+    io.enumCase(value, "plane", mekong::TextureShape::plane);
+    io.enumCase(value, "volume", mekong::TextureShape::volume);
+    io.enumCase(value, "layers", mekong::TextureShape::layers);
+  }
+};
+
+template <>
 struct ScalarEnumerationTraits<mekong::NumberKind> {
   static void enumeration(IO& io, mekong::NumberKind& value) {
     io.enumCase(value, "signed", mekong::NumberKind::signed_integer);
     io.enumCase(value, "unsigned", mekong::NumberKind::unsigned_integer);
     io.enumCase(value, "floating", mekong::NumberKind::floating);
+    io.enumCase(value, "pointer", mekong::NumberKind::pointer);
   }
 };
 
@@ -156,6 +168,9 @@ struct MappingTraits<mekc::Access> {
     io.mapRequired("width", access.width);
     io.mapRequired("alignment", access.alignment);
     io.mapRequired("number", access.number);
+    if (access.number == mekong::NumberKind::pointer)
+      io.mapRequired("loaded_argument", access.loaded_buffer);
+    io.mapOptional("is_per_block", access.is_per_block, false);
     io.mapRequired("bounds", access.bounds);
   }
 };
@@ -165,7 +180,9 @@ struct MappingTraits<mekc::Buffer> {
   static void mapping(IO& io, mekc::Buffer& buffer) {
     io.mapRequired("name", buffer.name);
     io.mapOptional("symbol", buffer.symbol, std::string());
-    if (buffer.symbol.empty()) {
+    io.mapOptional("is_loaded", buffer.is_loaded, false);
+    io.mapOptional("texture", buffer.texture, mekong::TextureShape::none);
+    if (buffer.is_argument()) {
       io.mapRequired("parameter", buffer.parameter);
       io.mapOptional("field_offset", buffer.offset, 0U);
     }
@@ -241,6 +258,8 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("why_not", kernel.rejection);
     if (splittable == kernel.rejection.has_value())
       io.setError("'splittable' and 'why_not' contradict each other");
+    io.mapOptional("splits_over_peers", kernel.splits_over_peers, false);
+    io.mapOptional("keeps_home_addresses", kernel.keeps_home_addresses, false);
     io.mapOptional("grid_helpers", kernel.grid_helpers);
     io.mapOptional("reads_grid_registers", kernel.reads_grid_registers, false);
     io.mapOptional("prints", kernel.prints, false);
@@ -314,7 +333,10 @@ private:
   }
   void add(const Assumption& a) { add_all(a.values, a.lowest, a.highest); }
   void add(const Bound& b) { add_all(b.assumes, b.images); }
-  void add(const Access& a) { add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds); }
+  void add(const Access& a) {
+    add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds);
+    if (a.number == mekong::NumberKind::pointer) add(a.loaded_buffer);
+  }
   void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
   void add(const Chamber& c) { add_all(c.where, c.points); }
   void add(const Inequality& i) { add_all(i.coefficients, i.constant); }
@@ -325,6 +347,7 @@ private:
             k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
     if (!k.work.terms.empty()) add_all(k.work.launch_values, k.work.counts, k.work.terms);
     if (k.never_waits) add(std::string("never waits"));
+    if (k.keeps_home_addresses) add(std::string("keeps home addresses"));
     if (k.has_footprints_at_home) add(std::string("has footprints at home"));
   }
 

@@ -187,7 +187,9 @@ Explanation describe_shapes(llvm::Function& function, const Pointers& pointers,
         continue;
       }
       for (const Shape& shape : known)
-        texts->push_back(buffer.name + (is_scalar ? "" : text_of(shape, indices)));
+        texts->push_back(buffer.name + (is_scalar || buffer.texture != mekong::TextureShape::none
+                                            ? ""
+                                            : text_of(shape, indices)));
     }
   }
   result.skips_borders = indices.skips_borders();

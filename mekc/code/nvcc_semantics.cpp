@@ -1,11 +1,15 @@
 #include "mekc/code/nvcc_semantics.h"
 
+#include "rewriter/addressing.h"
+
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/FormatVariadic.h>
+#include <llvm/Support/NVPTXAddrSpace.h>
 
 namespace mekc {
 namespace {
@@ -49,13 +53,20 @@ llvm::Value* saturating_conversion(llvm::Instruction& instruction) {
   return code.CreateTrunc(code.CreateIntrinsic(conversion, {number}), to);
 }
 
-/// Null for an operation that `__nv_atomic_` functions do not have.
+/// Whether an atomic belongs to a twin that may make it on another device's memory.
+bool reaches_peers(const llvm::Instruction& atomic) {
+  const llvm::Value* object = llvm::getUnderlyingObject(atomic.getOperand(0), /*MaxLookup=*/0);
+  return atomic.getFunction()->hasFnAttribute(rewriter::system_scope_attribute) &&
+         object->getType()->getPointerAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED;
+}
+
+/// Null for an operation that PTX does not have.
 const char* ptx_operation(llvm::AtomicRMWInst::BinOp operation) {
   using enum llvm::AtomicRMWInst::BinOp;
   constexpr std::pair<llvm::AtomicRMWInst::BinOp, const char*> names[] = {
-      {Xchg, "exch.b"}, {Add, "add.u"},  {Sub, "add.u"},  {And, "and.b"},
-      {Or, "or.b"},     {Xor, "xor.b"},  {Max, "max.s"},  {Min, "min.s"},
-      {UMax, "max.u"},  {UMin, "min.u"}, {FAdd, "add.f"}, {FSub, "add.f"}};
+      {Xchg, "exch.b"}, {Add, "add.u"},  {Sub, "add.u"},      {And, "and.b"},     {Or, "or.b"},
+      {Xor, "xor.b"},   {Max, "max.s"},  {Min, "min.s"},      {UMax, "max.u"},    {UMin, "min.u"},
+      {FAdd, "add.f"},  {FSub, "add.f"}, {UIncWrap, "inc.u"}, {UDecWrap, "dec.u"}};
   for (const auto& [known, name] : names)
     if (known == operation) return name;
   return nullptr;
@@ -65,9 +76,11 @@ const char* ptx_operation(llvm::AtomicRMWInst::BinOp operation) {
 /// relaxed here, as the `__nv_atomic_` functions make them.
 llvm::Value* system_wide_update(llvm::Instruction& instruction) {
   auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
-  if (!update || update->getOrdering() != llvm::AtomicOrdering::Monotonic ||
-      update->getSyncScopeID() != llvm::SyncScope::System || update->getPointerAddressSpace() != 0)
-    return nullptr;
+  if (!update) return nullptr;
+  const bool asks_for_it = update->getOrdering() == llvm::AtomicOrdering::Monotonic &&
+                           update->getSyncScopeID() == llvm::SyncScope::System &&
+                           update->getPointerAddressSpace() == 0;
+  if (!asks_for_it && !reaches_peers(*update)) return nullptr;
   const unsigned bits = update->getType()->getPrimitiveSizeInBits();
   const char* operation = ptx_operation(update->getOperation());
   if (!operation || (bits != 32 && bits != 64)) return nullptr;
@@ -81,7 +94,9 @@ llvm::Value* system_wide_update(llvm::Instruction& instruction) {
       llvm::formatv("atom.sys.{0}{1} $0, [$1], $2;", operation, bits).str(),
       bits == 32 ? "=r,l,r,~{memory}" : "=l,l,l,~{memory}", /*hasSideEffects=*/true);
   return code.CreateBitCast(
-      code.CreateCall(assembly, {update->getPointerOperand(), code.CreateBitCast(operand, word)}),
+      code.CreateCall(assembly,
+                      {code.CreateAddrSpaceCast(update->getPointerOperand(), code.getPtrTy()),
+                       code.CreateBitCast(operand, word)}),
       update->getType());
 }
 
@@ -93,6 +108,13 @@ llvm::SyncScope::ID device_scope(llvm::Module& module) {
 
 void drop_clangs_assumptions(llvm::Module& module) {
   replace_each(module, lenient_truth);
+  // Clang's headers make `atomicCAS` from functions such as `__iAtomicCAS`. It keeps its strong
+  // order for now, so that the optimiser moves no access across a lock.
+  for (llvm::Function& function : module)
+    if (function.getName().contains("AtomicCAS") && function.getName().starts_with("_ZL"))
+      for (llvm::Instruction& instruction : llvm::instructions(function))
+        if (auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction))
+          swap->setSyncScopeID(device_scope(module));
   // An unsigned index may wrap around to an earlier element, as in `row[size_t(-1)]`.
   for (llvm::Function& function : module)
     for (llvm::Instruction& instruction : llvm::instructions(function))
@@ -104,17 +126,9 @@ void drop_clangs_assumptions(llvm::Module& module) {
 
 void define_as_on_gpus(llvm::Module& module) {
   replace_each(module, saturating_conversion);
-  for (llvm::Function& function : module) {
-    // An access through a null pointer must fail, not vanish with the path that leads to it.
+  // An access through a null pointer must fail, not vanish with the path that leads to it.
+  for (llvm::Function& function : module)
     if (!function.isDeclaration()) function.addFnAttr(llvm::Attribute::NullPointerIsValid);
-    // Clang's headers make `atomicCAS` from functions such as `__iAtomicCAS`. It keeps its strong
-    // order for now, so that the optimiser moves no access across a lock.
-    if (!function.getName().contains("AtomicCAS") || !function.getName().starts_with("_ZL"))
-      continue;
-    for (llvm::Instruction& instruction : llvm::instructions(function))
-      if (auto* swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&instruction))
-        swap->setSyncScopeID(device_scope(module));
-  }
 }
 
 void settle_atomics(llvm::Module& module) {
@@ -125,6 +139,7 @@ void settle_atomics(llvm::Module& module) {
           swap && swap->getSyncScopeID() == device_scope(module)) {
         swap->setSuccessOrdering(llvm::AtomicOrdering::Monotonic);
         swap->setFailureOrdering(llvm::AtomicOrdering::Monotonic);
+        if (reaches_peers(*swap)) swap->setSyncScopeID(llvm::SyncScope::System);
       }
 }
 

@@ -106,7 +106,10 @@ const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) c
 
 const std::byte* CompiledKernel::parameters_for_code(Worker& worker, const Launch& launch) const {
   if (!has(format::runs_as_twin)) return launch.parameters;
-  std::byte* packed = worker.twin_parameters.reserve(code_parameter_bytes_);
+  // The twin may take an `Addressing` last, whose zeros leave every address as it is.
+  constexpr std::size_t tail = alignof(Addressing) + sizeof(Addressing);
+  std::byte* packed = worker.twin_parameters.reserve(code_parameter_bytes_ + tail);
+  std::memset(packed + code_parameter_bytes_, 0, tail);
   Partition whole{};
   std::ranges::copy(launch.grid, whole.end);
   std::ranges::copy(launch.grid, whole.grid);

@@ -111,6 +111,9 @@ public:
   /// Its speed, if that is known exactly. Otherwise it is measured.
   virtual std::optional<DeviceSpeed> described_speed() const { return std::nullopt; }
 
+  /// Whether its kernels can use the other's memory in place, atomics and fences included.
+  virtual bool has_atomics_on(const Device&) const { return false; }
+
   virtual ArenaTerms arena_terms() const { return {}; }
   /// Reserves the arena's addresses, with no memory behind them. Called once.
   virtual Address reserve(Offset bytes) = 0;

@@ -13,6 +13,7 @@ public:
   ~Arena();
 
   Address base(std::size_t device) const;
+  Offset size() const { return size_; }
   bool contains(Address home_address) const;
   /// The memory of all devices together.
   Offset capacity() const { return capacity_; }

@@ -33,19 +33,18 @@ void CaseCache::judge_oldest() {
 
 const std::shared_ptr<LaunchCase>& CaseCache::find(const std::string& key,
                                                    const LoadedKernel& kernel,
-                                                   const LaunchRequest& request,
-                                                   const AddressSpace& memory) {
+                                                   const AddressSpace& memory,
+                                                   const std::function<BoundMemory()>& bind) {
   if (entries_.size() > max_cases || weight_ > max_weight) clear();
-  const auto [found, is_new] = entries_.try_emplace(key, kernel, request, memory);
+  const auto [found, is_new] = entries_.try_emplace(key);
   Entry& entry = found->second;
-  if (!is_new) {
-    entry.recurs = true;
-    if (!entry.launch_case->is_current(memory)) {
-      weight_ -= std::min(weight_, entry.launch_case->weight());
-      entry.launch_case = std::make_shared<LaunchCase>(kernel, request, memory);
-    }
-    return entry.launch_case;
+  if (!entry.launch_case || !entry.launch_case->is_current(memory)) {
+    if (entry.launch_case) weight_ -= std::min(weight_, entry.launch_case->weight());
+    entry.launch_case = std::make_shared<LaunchCase>(bind(), memory);
+    weight_ += entry.launch_case->weight();
   }
+  entry.recurs = !is_new;
+  if (entry.recurs) return entry.launch_case;
 
   const std::size_t hash = entries_.hash_function()(key);
   if (!dropped_.empty() && trace_of(hash) == hash) return entry.launch_case;

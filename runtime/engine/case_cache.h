@@ -14,18 +14,16 @@ public:
   /// At least so many new cases stay, in case they recur.
   explicit CaseCache(std::size_t min_on_trial) : min_on_trial_(min_on_trial) {}
 
-  /// Valid until the next call. The other arguments make a new case.
+  /// Valid until the next call. `bind` serves to make a new case.
   const std::shared_ptr<LaunchCase>& find(const std::string& key, const LoadedKernel& kernel,
-                                          const LaunchRequest& request, const AddressSpace& memory);
+                                          const AddressSpace& memory,
+                                          const std::function<BoundMemory()>& bind);
   /// A case has gained so much weight.
   void add_weight(std::size_t weight) { weight_ += weight; }
   void clear();
 
 private:
   struct Entry {
-    Entry(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
-        : launch_case(std::make_shared<LaunchCase>(kernel, request, memory)) {}
-
     std::shared_ptr<LaunchCase> launch_case;
     bool recurs = false;
   };

@@ -130,7 +130,8 @@ bool DirectPath::may_wait_for_others(const LoadedKernel& kernel,
                                      const LaunchRequest& request) const {
   if (!kernel.may_wait) return false;
   if (streams_.has_several()) return true;
-  if (!kernel.model || !memory_.has_host_memory()) return memory_.has_host_memory();
+  if (!kernel.model || kernel.loads_pointers || !memory_.has_host_memory())
+    return memory_.has_host_memory();
   return std::ranges::any_of(
       std::span(kernel.model->buffers, kernel.model->buffer_count), [&](const Buffer& buffer) {
         if (buffer.symbol) return false;
@@ -161,7 +162,7 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
                     request.dynamic_shared_bytes, request.arguments, request.cooperative,
                     memory_.largest_allocation()};
   if (settings_.check) {
-    AccessLimits limits = limits_of(LaunchCase(memory_.all()), {}, {}, false);
+    AccessLimits limits = limits_of(LaunchCase(bind_all(memory_.all()), memory_), {}, {}, false);
     limits.kernel = record.name;
     launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
   }

@@ -35,11 +35,11 @@ struct Engine::Parts {
   Scheduler scheduler{settings, devices};
   Pager pager{devices, memory, executor};
   CycleFinder cycles{scheduler, memory};
-  Launcher launcher{settings, program, memory, executor, scheduler, pager, cycles};
+  Textures textures{devices, memory};
+  Launcher launcher{settings, program, memory, textures, executor, scheduler, pager, cycles};
   Copier copier{memory, executor, scheduler, pager, cycles};
   OrderedPool pool{memory};
   Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
-  Textures textures{*devices.front(), memory};
   Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
   DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
   Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
@@ -427,10 +427,10 @@ cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
   // The driver may look at the memory as it makes the object.
   const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(texels));
   const Plan mapping{.residencies = {{{0, Place::home}, allocation->bounds.padded}}};
-  if (!parts_->pager.try_prepare(mapping, {&allocation, 1}))
+  if (textures.is_gpu(0) && !parts_->pager.try_prepare(mapping, {&allocation, 1}))
     parts_->dispatcher.run_at_home("texture creation", [] {});
   const cudaTextureObject_t handle = textures.create_texture(object);
-  if (object.resource.resType == cudaResourceTypeArray)
+  if (!textures.sampling_array_at(texels).empty())
     parts_->dispatcher.run_at_home("texture update", [&] {
       for (Texture* texture : textures.sampling_array_at(texels)) texture->refresh();
     });

@@ -20,6 +20,8 @@ public:
   /// Changes whenever bytes that were asked about may have.
   std::uint64_t version() const { return version_; }
   void note_write(const Region& bytes, Writer writer);
+  /// Makes them count as asked about.
+  void watch(const Region& bytes) { watched_ |= bytes; }
 
   /// Nothing if a value does not fit, or if finding out would not pay, unless it `insists`.
   /// `launch` is the same for all questions of one launch.

@@ -12,6 +12,9 @@ namespace {
 /// One launch recurs in few different states.
 constexpr std::size_t max_plans = 4;
 
+/// A large linked structure must not empty the cache of cases at every launch.
+constexpr std::size_t pointers_in_a_weight = 16;
+
 constexpr const char* confinement = "it uses pinned or managed memory, which stays with rank 0";
 
 void log_footprints(const Choice& choice, std::span<const SharedAllocation> allocations) {
@@ -44,14 +47,6 @@ bool outweighs_tables(const BoundLaunch& launch, unsigned allocation, const Inte
   return launch.allocations.size() > 1 && others <= small_bytes;
 }
 
-/// A pointer that the program has aligned within a variable must be aligned on every device.
-bool is_aligned_alike(const Allocation& allocation) {
-  constexpr Address widest_access = 16;
-  return std::ranges::all_of(allocation.replicas, [&](const Replica& replica) {
-    return !replica.base || (replica.base - allocation.base) % widest_access == 0;
-  });
-}
-
 /// The first access that updates pinned or managed memory atomically.
 std::optional<unsigned> atomic_on_host_memory(const BoundLaunch& launch) {
   for (unsigned index = 0; index < launch.model->access_count; ++index) {
@@ -71,66 +66,45 @@ bool twin_fits(const LoadedKernel& kernel, const LaunchRequest& request) {
   });
 }
 
-} // namespace
-
-std::string obstacle_to_cutting(const LoadedKernel& kernel, const LaunchRequest& request) {
+/// Why its twin cannot run this launch, or nothing.
+std::string obstacle_to_twin(const LoadedKernel& kernel, const LaunchRequest& request) {
   if (request.cooperative) return "the launch is cooperative";
-  if (kernel.placement != Placement::split) return kernel.reason;
+  if (kernel.placement > Placement::peers) return kernel.reason;
   return twin_fits(kernel, request) ? "" : "its twin needs too many registers for this block";
 }
 
-LaunchCase::LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request,
-                       const AddressSpace& memory)
-    : launch_{kernel.model, request.grid, request.block} {
-  for (unsigned i = 0; i < kernel.model->buffer_count; ++i) {
-    const Buffer& buffer = kernel.model->buffers[i];
-    if (buffer.symbol) {
-      launch_.bindings.push_back(bind(kernel.symbols[i], 0));
-      continue;
-    }
-    const Address pointer = request.pointer(buffer);
-    const SharedAllocation allocation = memory.find(pointer);
-    Binding& binding = launch_.bindings.emplace_back();
-    if (allocation) {
-      binding = bind(allocation, pointer - allocation->base);
-      binding.leeway = memory.leeway(pointer, *allocation);
-    }
-    if (!pointer || (allocation && is_aligned_alike(*allocation))) continue;
-    home_reason_ =
-        allocation ? text("'{}' points into a variable that devices align differently", buffer.name)
-                   : text("'{}' points into no known allocation", buffer.name);
-    memory_generation_ = memory.generation();
-  }
+/// The first of `devices`, and those others whose atomics work on its memory.
+std::vector<Place> peers_of_first(std::span<const Place> devices, const Executor& executor) {
+  const Device& first = *executor.device_at(devices.front());
+  std::vector<Place> peers{devices.front()};
+  std::ranges::copy_if(devices.subspan(1), std::back_inserter(peers), [&](Place other) {
+    return executor.device_at(other)->has_atomics_on(first);
+  });
+  return peers;
 }
 
-LaunchCase::LaunchCase(const std::map<Address, SharedAllocation>& allocations)
-    : launch_{nullptr, {1, 1, 1}} {
-  for (const auto& [base, allocation] : allocations) {
-    if (allocation->is_retired) continue;
-    (allocation->tracker ? allocations_ : host_allocations_).push_back(allocation);
-    if (!allocation->tracker) continue;
-    launch_.allocations.push_back(allocation->bounds);
-    usage_.push_back(&allocation->usage);
-  }
+} // namespace
+
+std::string obstacle_to_cutting(const LoadedKernel& kernel, const LaunchRequest& request) {
+  return kernel.placement == Placement::peers ? kernel.reason : obstacle_to_twin(kernel, request);
 }
 
-Binding LaunchCase::bind(const SharedAllocation& allocation, Offset offset) {
-  if (!allocation->tracker) {
-    host_allocations_.push_back(allocation);
-    return {.on_host = true};
-  }
-  const std::size_t index =
-      std::find(allocations_.begin(), allocations_.end(), allocation) - allocations_.begin();
-  if (index == allocations_.size()) {
-    allocations_.push_back(allocation);
-    usage_.push_back(&allocation->usage);
-    launch_.allocations.push_back(allocation->bounds);
-  }
-  return {index, offset};
+LaunchCase::LaunchCase(BoundMemory bound, const AddressSpace& memory)
+    : launch_(std::move(bound.launch)), allocations_(std::move(bound.allocations)),
+      host_allocations_(std::move(bound.host_allocations)), textures_(std::move(bound.textures)),
+      home_reason_(std::move(bound.obstacle)) {
+  if (!home_reason_.empty()) memory_generation_ = memory.generation();
+  usage_.reserve(allocations_.size());
+  for (const SharedAllocation& allocation : allocations_) usage_.push_back(&allocation->usage);
+  if (launch_.alternatives)
+    for (const std::vector<StoredPointer>& pointers : *launch_.alternatives)
+      weight_ += pointers.size() / pointers_in_a_weight;
 }
 
 bool LaunchCase::is_current(const AddressSpace& memory) const {
   if (memory_generation_) return memory_generation_ == memory.generation();
+  if (std::ranges::any_of(textures_, [](const auto& of) { return of && of->copies.empty(); }))
+    return false;
   const auto is_freed = [](const SharedAllocation& allocation) { return allocation->freed; };
   return std::none_of(allocations_.begin(), allocations_.end(), is_freed) &&
          std::none_of(host_allocations_.begin(), host_allocations_.end(), is_freed);
@@ -291,7 +265,23 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
     home_reason_ = confinement;
     return nullptr;
   }
-  std::string obstacle = obstacle_to_cutting(kernel, request);
+  std::string obstacle = obstacle_to_twin(kernel, request);
+  // The kernel itself finds memory at its home addresses.
+  if (!obstacle.empty() &&
+      (kernel.model->keeps_home_addresses || kernel.model->placement == Placement::home)) {
+    devices.resize(1);
+    if (devices.front() != Place::home) {
+      home_reason_ = std::move(obstacle);
+      return nullptr;
+    }
+  }
+  if (obstacle.empty() && kernel.placement == Placement::peers) {
+    std::vector<Place> peers = peers_of_first(devices, context.executor);
+    if (peers.size() > 1 || devices.size() == 1)
+      devices = std::move(peers);
+    else
+      obstacle = kernel.reason + ", and no other device has atomics on the first one's memory";
+  }
   // Atomics on host memory are atomic only within one device. Launches in other streams may use
   // the same bytes meanwhile, so all of them must agree on that device.
   if (const auto atomic = atomic_on_host_memory(launch_)) {
@@ -309,6 +299,7 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
                              (context.executor.spans_ranks() && !is_confined);
     // A twin that is launched with the whole grid would be launched three times over.
     if (can_overlap && kernel.twin_grid == TwinGrid::own_blocks &&
+        kernel.placement == Placement::split &&
         !kernel.original[device_index(place)]->traits().is_library_call)
       overlapping.push_back(place);
   }

@@ -2,7 +2,7 @@
 // the plans made for them so far. Iterative programs repeat a few of these.
 #pragma once
 
-#include "runtime/engine/launch_request.h"
+#include "runtime/engine/binder.h"
 #include "runtime/engine/pager.h"
 #include "runtime/engine/program.h"
 #include "runtime/engine/value_reader.h"
@@ -38,10 +38,7 @@ struct PlanningContext {
 
 class LaunchCase {
 public:
-  /// Binds the model's buffers to allocations.
-  LaunchCase(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory);
-  /// Any launch on the home device, which may read and write all of these.
-  explicit LaunchCase(const std::map<Address, SharedAllocation>& allocations);
+  LaunchCase(BoundMemory bound, const AddressSpace& memory);
 
   /// Whether its pointers still mean what they did.
   bool is_current(const AddressSpace& memory) const;
@@ -81,12 +78,13 @@ public:
   const BoundLaunch& bound() const { return launch_; }
   const KernelModel* model() const { return launch_.model; }
   std::span<const SharedAllocation> host_allocations() const { return host_allocations_; }
+  /// For each of the model's buffers, or for none.
+  std::span<const std::shared_ptr<LiveTexture>> textures() const { return textures_; }
   bool uses_host_memory() const { return !host_allocations_.empty(); }
   /// A measure of the memory that it has ever taken.
   std::size_t weight() const { return weight_; }
 
 private:
-  Binding bind(const SharedAllocation& allocation, Offset offset);
   const Division& division(const Cut& cut, bool blindly);
   ValueSource values_from(ValueReader& reader, bool insists = false);
   bool wants_values(const KernelProfile* profile, double work,
@@ -103,6 +101,7 @@ private:
 
   BoundLaunch launch_;
   std::vector<SharedAllocation> allocations_, host_allocations_;
+  std::vector<std::shared_ptr<LiveTexture>> textures_;
   std::vector<Usage*> usage_; ///< Of `allocations_`.
   /// Set if any new allocation would change its meaning.
   std::optional<std::uint64_t> memory_generation_;

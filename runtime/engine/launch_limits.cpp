@@ -1,5 +1,7 @@
 #include "runtime/engine/launch_limits.h"
 
+#include "runtime/planner/launch_planner.h"
+
 #include <algorithm>
 
 namespace mekong {
@@ -22,10 +24,13 @@ AccessLimits limits_of(const LaunchCase& launch_case, const Division& division,
   AccessLimits limits;
   const std::span<const SharedAllocation> allocations = launch_case.allocations();
   for (std::size_t i = 0; i < allocations.size(); ++i) {
-    const Address base = allocations[i]->replicas[device_index(launch.device)].base;
+    const Address base =
+        allocations[i]
+            ->replica(division.shared.empty() ? launch.device : place_of_copy(launch, i))
+            .base;
     AccessLimits::Extent& extent = limits.extents.emplace_back(whole_extent(*allocations[i], base));
     if (!footprints) continue;
-    const Use& use = division.parts[launch.part].uses[i];
+    const Use& use = division.parts[division.keeper(i, launch.part)].uses[i];
     // The model omits loads that a store of the same thread feeds.
     extent.readable = use.needs | use.writes;
     extent.writable = use.writes;

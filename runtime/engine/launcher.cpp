@@ -4,7 +4,6 @@
 #include "runtime/prediction/prediction.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace mekong {
 namespace {
@@ -14,21 +13,15 @@ void append_bytes(std::string& bytes, const Value& value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-/// Leaves out the parameters whose bits are set in `skipped`.
-void append_arguments(std::string& bytes, const LoadedKernel& kernel, const LaunchRequest& request,
-                      std::uint64_t skipped = 0) {
-  const std::vector<unsigned>& sizes = kernel.traits.parameter_sizes;
-  for (std::size_t i = 0; i < sizes.size(); ++i, skipped >>= 1)
-    if (!(skipped & 1)) bytes.append(static_cast<const char*>(request.arguments[i]), sizes[i]);
-}
-
 } // namespace
 
 const std::shared_ptr<LaunchCase>& Launcher::case_for(const LoadedKernel& kernel,
-                                                      const LaunchRequest& request) {
+                                                      const LaunchRequest& request,
+                                                      const Frontier* stream) {
   if (program_generation_ != program_.generation()) {
     program_generation_ = program_.generation();
     cases_.clear();
+    pointers_.clear();
     cycles_.clear();
   }
   key_.clear();
@@ -37,13 +30,40 @@ const std::shared_ptr<LaunchCase>& Launcher::case_for(const LoadedKernel& kernel
   append_bytes(key_, request.block);
   append_bytes(key_, request.cooperative);
   append_arguments(key_, kernel, request, kernel.model->inert_parameters);
-  return cases_.find(key_, kernel, request, memory_);
+  const LoadedPointers* loaded = nullptr;
+  if (kernel.loads_pointers) {
+    // Described devices have the memory of a CPU device.
+    const bool can_peek = prediction::is_requested ||
+                          executor_.device_at(Place::home)->traits().memory_is_host_memory;
+    const PointerCache::Found& found = stream ? pointers_.find(key_, kernel, request, *stream)
+                                              : pointers_.guess(key_, kernel, request, can_peek);
+    append_bytes(key_, found.serial);
+    loaded = &found.pointers;
+  }
+  const auto bind = [&] { return bind_memory(kernel, request, memory_, textures_, loaded); };
+  return cases_.find(key_, kernel, memory_, std::ref(bind));
 }
 
-Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest& request) {
+bool Launcher::provide_textures(const LaunchCase& launch_case, std::span<const Place> devices) {
+  for (const std::shared_ptr<LiveTexture>& texture : launch_case.textures())
+    for (const Place place : devices) {
+      const std::size_t device = device_index(place);
+      if (!texture || texture->copies[device].texture) continue;
+      const Plan mapping{.residencies = {{{0, place}, texture->memory->bounds.padded}}};
+      if (textures_.is_gpu(device) && !pager_.try_prepare(mapping, {&texture->memory, 1}))
+        return false;
+      textures_.create_copy(*texture, device);
+    }
+  return true;
+}
+
+Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest& request,
+                                 const Frontier& stream) {
+  static const std::string& no_room_for_texture =
+      *new std::string("a GPU has no room for a texture");
   const std::string* reason = &kernel.reason;
   if (kernel.placement != Placement::home) {
-    const std::shared_ptr<LaunchCase>& found = case_for(kernel, request);
+    const std::shared_ptr<LaunchCase>& found = case_for(kernel, request, &stream);
     LaunchCase& launch_case = *found;
     if (cycles_.is_on()) launch_case.keep_arguments(kernel, request);
     cycles_.before_launch(launch_case);
@@ -52,11 +72,11 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     const std::size_t weight = launch_case.weight();
     CachedPlan* const cached = launch_case.plan(kernel, request, context());
     cases_.add_weight(launch_case.weight() - weight);
-    if (cached) {
+    if (cached && provide_textures(launch_case, cached->choice.devices)) {
       cycles_.note_launch(found, cached->decision);
       return {launch_case, *cached, cached->choice.reason, false};
     }
-    reason = &launch_case.home_reason();
+    reason = cached ? &no_room_for_texture : &launch_case.home_reason();
   }
 
   if (kernel.devices.front() != Place::home)
@@ -69,7 +89,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
 Launcher::Planned Launcher::plan_at_home(const std::string& reason) {
   // Checks need the bounds of all allocations, and evicting must spare them all.
   if (!settings_.check) {
-    LaunchCase& scattered = home_case_.emplace(memory_.scattered());
+    LaunchCase& scattered = home_case_.emplace(bind_all(memory_.scattered()), memory_);
     CachedPlan& cached = scattered.plan_at_home(scheduler_);
     if (pager_.try_prepare(cached.plan, *cached.choice.division, cached.choice.devices,
                            scattered.allocations())) {
@@ -78,7 +98,7 @@ Launcher::Planned Launcher::plan_at_home(const std::string& reason) {
     }
   }
   memory_.scatter_all();
-  LaunchCase& everything = home_case_.emplace(memory_.all());
+  LaunchCase& everything = home_case_.emplace(bind_all(memory_.all()), memory_);
   return {everything, everything.plan_at_home(scheduler_), reason, true};
 }
 
@@ -108,9 +128,9 @@ void Launcher::run_at_home(const char* name, Frontier& stream,
 
 void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& request) {
   const prediction::Pause pause;
-  LaunchCase* described = kernel.model ? case_for(kernel, request).get() : nullptr;
+  LaunchCase* described = kernel.model ? case_for(kernel, request, nullptr).get() : nullptr;
   if (!described || !described->home_reason().empty())
-    described = &home_case_.emplace(std::map<Address, SharedAllocation>());
+    described = &home_case_.emplace(bind_all({}), memory_);
   const Division& division = described->whole(request);
   const Plan plan{.launches = {{Place::home, whole_grid(request.grid)}}};
   report_.planned({described->model(), request.grid, request.block, request.arguments,
@@ -141,29 +161,12 @@ void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
   }
   if (!split && part.device == Place::home) return queue.launch(launch);
 
-  argument_bytes_.clear();
-  append_arguments(argument_bytes_, kernel, request);
-  arguments_.assign(1, &part.blocks);
-  argument_offsets_.clear();
-  std::size_t offset = 0;
-  for (const unsigned size : kernel.traits.parameter_sizes) {
-    arguments_.push_back(argument_bytes_.data() + argument_offsets_.emplace_back(offset));
-    offset += size;
-  }
-  for (unsigned i = 0; i < kernel.model->buffer_count; ++i) {
-    const Buffer& buffer = kernel.model->buffers[i];
-    const Binding& binding = planned.launch_case.bindings()[i];
-    if (buffer.symbol || !binding.allocation) continue;
-    const Address pointer =
-        planned.launch_case.allocations()[*binding.allocation]->replicas[device].base +
-        binding.offset;
-    std::memcpy(&argument_bytes_[argument_offsets_[buffer.parameter] + buffer.offset], &pointer,
-                sizeof pointer);
-  }
-
-  launch.arguments = arguments_.data() + (split ? 0 : 1);
-  if (split) launch.function = kernel.twin[device];
-  if (split) launch.varying = kernel.model->inert_parameters << 1;
+  const bool uses_twin = split || kernel.model->keeps_home_addresses;
+  launch.arguments =
+      device_arguments_.for_part(kernel, request, planned.launch_case, part, memory_.arena()) +
+      (uses_twin ? 0 : 1);
+  if (uses_twin) launch.function = kernel.twin[device];
+  if (uses_twin) launch.varying = kernel.model->inert_parameters << 1;
   if (split && kernel.twin_grid == TwinGrid::own_blocks)
     for (int axis = 0; axis < 3; ++axis)
       launch.grid[axis] = part.blocks.end[axis] - part.blocks.first[axis];
@@ -210,7 +213,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const auto start = std::chrono::steady_clock::now();
-  const Planned planned = plan(kernel, request);
+  const Planned planned = plan(kernel, request, stream);
   report_.planning_time += scheduler_.note_planning(std::chrono::steady_clock::now() - start);
 
   LaunchCase& launch_case = planned.launch_case;
@@ -236,7 +239,7 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
     if (is_timed && is_repeated)
       hints.time_transfer = std::bind_front(&Scheduler::time_transfer, &scheduler_);
     std::optional<Recurrence> recurrence;
-    if (is_repeated && executor_.spans_ranks())
+    if (is_repeated && executor_.spans_ranks() && launch_case.textures().empty())
       hints.recurrence = &recurrence.emplace(recurrence_of(kernel, request, cached, is_timed));
     run(kernel, request, planned, cached.plan, *choice.division, stream, hints, is_timed);
   } else {

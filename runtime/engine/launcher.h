@@ -3,17 +3,20 @@
 
 #include "runtime/engine/case_cache.h"
 #include "runtime/engine/cycle_finder.h"
+#include "runtime/engine/device_arguments.h"
 #include "runtime/engine/executor.h"
+#include "runtime/engine/pointer_cache.h"
 
 namespace mekong {
 
 class Launcher {
 public:
-  Launcher(const Settings& settings, Program& program, AddressSpace& memory, Executor& executor,
-           Scheduler& scheduler, Pager& pager, CycleFinder& cycles)
-      : settings_(settings), program_(program), memory_(memory), executor_(executor),
-        scheduler_(scheduler), pager_(pager), cycles_(cycles), report_(executor.report()),
-        values_(executor, report_), cases_(cycles.is_on() ? CycleFinder::max_steps : 0) {}
+  Launcher(const Settings& settings, Program& program, AddressSpace& memory, Textures& textures,
+           Executor& executor, Scheduler& scheduler, Pager& pager, CycleFinder& cycles)
+      : settings_(settings), program_(program), memory_(memory), textures_(textures),
+        executor_(executor), scheduler_(scheduler), pager_(pager), cycles_(cycles),
+        report_(executor.report()), values_(executor, report_),
+        cases_(cycles.is_on() ? CycleFinder::max_steps : 0) {}
 
   /// The request is valid. A launch that does not fit throws, and changes nothing.
   void launch(const LaunchRequest& request, Frontier& stream);
@@ -30,9 +33,12 @@ private:
     bool at_home;              ///< Its pointers stay as they are.
   };
 
+  /// Without a `stream`, the case serves only to describe the launch.
   const std::shared_ptr<LaunchCase>& case_for(const LoadedKernel& kernel,
-                                              const LaunchRequest& request);
-  Planned plan(const LoadedKernel& kernel, const LaunchRequest& request);
+                                              const LaunchRequest& request, const Frontier* stream);
+  Planned plan(const LoadedKernel& kernel, const LaunchRequest& request, const Frontier& stream);
+  /// Gives these devices texture objects of their own. False if one has no room to map the memory.
+  bool provide_textures(const LaunchCase& launch_case, std::span<const Place> devices);
   /// Brings home what is scattered.
   Planned plan_at_home(const std::string& reason);
   /// The work of `plan_at_home` has been submitted.
@@ -51,23 +57,26 @@ private:
   const Settings& settings_;
   Program& program_;
   AddressSpace& memory_;
+  Textures& textures_;
   Executor& executor_;
   Scheduler& scheduler_;
   Pager& pager_;
   CycleFinder& cycles_;
   Report& report_;
   ValueReader values_;
+  PointerCache pointers_{memory_, values_};
 
-  /// By the bytes of the kernel's address, its grid and block, and the arguments that matter.
+  /// By the bytes of the kernel's address, its grid and block, the arguments that matter, and
+  /// the pointers that it loads.
   CaseCache cases_;
   std::uint64_t program_generation_ = 0;
   std::optional<LaunchCase> home_case_;
   bool waves_go_backwards_ = false;
 
   // Kept between launches only so that a repeated one allocates nothing.
-  std::string key_, argument_bytes_;
+  std::string key_;
   std::vector<const void*> arguments_;
-  std::vector<std::size_t> argument_offsets_;
+  DeviceArguments device_arguments_;
 };
 
 } // namespace mekong

@@ -181,8 +181,9 @@ void Lender::close(Loan& loan, Frontier& stream) {
 }
 
 bool Lender::lend(const LoadedKernel& kernel, const LaunchRequest& request, Frontier& stream) {
-  if (kernel.placement != Placement::split || request.cooperative ||
-      block_count(whole_grid(request.grid)) == 1)
+  // Pointers in memory would still lead to the originals.
+  if (kernel.placement != Placement::split || kernel.model->keeps_home_addresses ||
+      request.cooperative || block_count(whole_grid(request.grid)) == 1)
     return false;
   const double gain = split_ == SplitMode::always ? HUGE_VAL : seconds_to_gain(kernel, request);
   if (gain <= seconds_to_lend({})) return false;

@@ -31,15 +31,16 @@ std::string readable_name(const std::string& symbol) {
 bool fits_parameters(const KernelModel& model, const std::vector<unsigned>& sizes) {
   return model.parameter_count == sizes.size() &&
          std::all_of(model.buffers, model.buffers + model.buffer_count, [&](const Buffer& buffer) {
-           return buffer.symbol || (buffer.parameter < sizes.size() &&
-                                    buffer.offset + sizeof(void*) <= sizes[buffer.parameter]);
+           return !buffer.is_argument() ||
+                  (buffer.parameter < sizes.size() &&
+                   buffer.offset + sizeof(void*) <= sizes[buffer.parameter]);
          });
 }
 
 /// Why a kernel whose model allows splitting must still run whole, or nothing.
 std::string obstacle_to_splitting(const LoadedKernel& kernel) {
   for (const Access& access : std::span(kernel.model->accesses, kernel.model->access_count))
-    if (access.kind == AccessKind::update)
+    if (access.kind == AccessKind::update && kernel.model->placement == Placement::split)
       return text("{}:{}: '{}' is updated atomically", access.file, access.line,
                   kernel.model->buffers[access.buffer].name);
   for (const Place device : kernel.devices)
@@ -56,7 +57,7 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
   kernel.prints = model->prints;
   kernel.may_wait = may_wait(model);
   kernel.reason = model->reason ? model->reason : "";
-  if (model->placement == Placement::home) return;
+  if (!model->footprint) return;
   if (!fits_parameters(*model, kernel.traits.parameter_sizes)) {
     kernel.reason = "its access model does not match its parameters";
     return;
@@ -71,8 +72,14 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     kernel.symbols.push_back(buffer.symbol ? found->second : nullptr);
   }
   kernel.model = model;
-  if (model->placement == Placement::split) kernel.reason = obstacle_to_splitting(kernel);
-  kernel.placement = kernel.reason.empty() ? model->placement : Placement::whole;
+  kernel.loads_pointers = std::any_of(model->buffers, model->buffers + model->buffer_count,
+                                      std::mem_fn(&Buffer::is_loaded));
+  kernel.placement = Placement::whole;
+  if (model->placement > Placement::peers) return;
+  if (const std::string obstacle = obstacle_to_splitting(kernel); obstacle.empty())
+    kernel.placement = model->placement;
+  else
+    kernel.reason += (kernel.reason.empty() ? "" : ", and ") + obstacle;
 }
 
 } // namespace

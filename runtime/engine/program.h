@@ -30,7 +30,9 @@ struct LoadedKernel {
   KernelState* state = nullptr;
   bool prints = false;
   bool may_wait = true; ///< For another block, another stream or the host.
-  /// The model's, lowered where something that it needs is missing.
+  bool loads_pointers = false;
+  /// The model's, lowered where something that it needs is missing. It is `whole` for a kernel that
+  /// must run at home but has footprints.
   Placement placement = Placement::home;
   std::string reason;                 ///< Why that is not `split`.
   const KernelModel* model = nullptr; ///< Null for `Placement::home`.

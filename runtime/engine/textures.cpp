@@ -62,9 +62,6 @@ cudaArray_t Textures::create_array(const cudaChannelFormatDesc& format, cudaExte
 
 void Textures::destroy(cudaArray_const_t handle) {
   const void* const texels = array(handle).memory.ptr;
-  // A texture may outlive its array, whose addresses may then be used again.
-  for (auto& [key, entry] : textures_)
-    if (entry.array_texels == texels) entry.array_texels = nullptr;
   memory_.free(*memory_.find(reinterpret_cast<Address>(texels)));
   arrays_.erase(handle);
 }
@@ -108,31 +105,74 @@ cudaTextureObject_t Textures::create_texture(const TextureObject& object) {
   TextureDescription description = describe(object.resource);
   description.sampling = object.sampling;
   check_sampling(description);
-  std::unique_ptr<Texture> texture = home_.create_texture(description);
-  const cudaTextureObject_t handle = texture->handle();
-  const Address array_texels = description.type == cudaResourceTypeArray ? description.texels : 0;
-  textures_[handle] = {object, reinterpret_cast<const void*>(array_texels), std::move(texture)};
+  auto texture =
+      std::make_shared<LiveTexture>(object, description, memory_.find(description.texels));
+  texture->copies.resize(devices_.size());
+  create_copy(*texture, 0);
+  const cudaTextureObject_t handle = texture->copies.front().texture->handle();
+  textures_[handle] = std::move(texture);
   return handle;
 }
 
+void Textures::create_copy(LiveTexture& texture, std::size_t device) {
+  TextureDescription description = texture.description;
+  if (device > 0)
+    description.texels += texture.memory->replicas[device].base - texture.memory->base;
+  texture.copies[device].texture = devices_[device]->create_texture(description);
+}
+
 void Textures::destroy(cudaTextureObject_t handle) {
-  require(textures_.erase(handle), cudaErrorInvalidResourceHandle);
+  find(textures_, handle)->copies.clear();
+  textures_.erase(handle);
 }
 
 const TextureObject& Textures::texture(cudaTextureObject_t handle) const {
-  return find(textures_, handle).object;
+  return find(textures_, handle)->object;
+}
+
+std::shared_ptr<LiveTexture> Textures::find_texture(cudaTextureObject_t handle) const {
+  const auto found = textures_.find(handle);
+  return found == textures_.end() ? nullptr : found->second;
 }
 
 std::vector<Texture*> Textures::sampling_array_at(const void* texels) const {
   std::vector<Texture*> found;
-  for (const auto& [handle, entry] : textures_)
-    if (entry.array_texels == texels) found.push_back(entry.texture.get());
+  for (const auto& [handle, texture] : textures_)
+    if (is_gpu(0) && texture->is_array() && !texture->memory->freed &&
+        texture->description.texels == reinterpret_cast<Address>(texels))
+      found.push_back(texture->copies.front().texture.get());
   return found;
 }
 
 void Textures::clear() {
+  for (const auto& [handle, texture] : textures_) texture->copies.clear();
   textures_.clear();
   arrays_.clear();
+}
+
+TexelRows LiveTexture::rows_for(TextureShape shape) const {
+  const auto& [type, texels, format, extent, row_pitch, layered, sampling] = description;
+  const auto pitch = static_cast<Offset>(row_pitch);
+  const TextureShape own = layered         ? TextureShape::layers
+                           : extent.depth  ? TextureShape::volume
+                           : extent.height ? TextureShape::plane
+                                           : TextureShape::line;
+  TexelRows rows =
+      own == TextureShape::line ? TexelRows{Offset(extent.width), Offset(texel_bytes(format))}
+      : own == TextureShape::plane
+          ? TexelRows{Offset(extent.height), pitch}
+          : TexelRows{Offset(extent.depth), pitch * std::max<Offset>(1, Offset(extent.height))};
+  rows.is_indivisible = shape != own;
+  // Those are picked by integers.
+  if (layered || type == cudaResourceTypeLinear) return rows;
+  rows.is_normalised = sampling.normalizedCoords;
+  rows.is_filtered = sampling.filterMode == cudaFilterModeLinear;
+  const cudaTextureAddressMode mode = sampling.addressMode[own == TextureShape::line    ? 0
+                                                           : own == TextureShape::plane ? 1
+                                                                                        : 2];
+  if (rows.is_normalised && mode == cudaAddressModeWrap) rows.beyond = TexelRows::Beyond::wrap;
+  if (rows.is_normalised && mode == cudaAddressModeMirror) rows.beyond = TexelRows::Beyond::mirror;
+  return rows;
 }
 
 } // namespace mekong

@@ -13,9 +13,9 @@ public:
   /// May wait for the work that writes them.
   std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers,
                                      bool insists = false);
+  void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);
 
 private:
-  void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);
   bool copy_directly(const Transfer& transfer, Allocation& allocation, std::byte* target);
 
   Executor& executor_;

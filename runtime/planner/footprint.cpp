@@ -2,7 +2,8 @@
 
 #include "runtime/models/outlining_sink.h"
 #include "runtime/models/run_sink.h"
-#include "runtime/planner/merge_planner.h"
+#include "runtime/planner/alternatives.h"
+#include "runtime/planner/sharing.h"
 #include "runtime/regions/lattice.h"
 #include "runtime/support/log.h"
 
@@ -39,17 +40,19 @@ struct Survey {
   std::vector<Reach> reach;     ///< For each access.
   bool is_detailed;             ///< As merging needs it: without outlines, and with `touched`.
   std::vector<std::pair<unsigned, Reading>> readings{}; ///< With the access that asked.
-  AccessRegions touched{};
+  std::map<unsigned, AccessRegions> touched{};          ///< By allocation.
 };
 
 /// Collects the footprints of partitions, one after the other.
 class Collector final : public OutliningSink, public RunSink {
 public:
-  Collector(const BoundLaunch& launch, Survey& survey) : launch_(launch), survey_(survey) {
+  Collector(const BoundLaunch& launch, Survey& survey, std::size_t parts)
+      : launch_(launch), survey_(survey), parts_(parts) {
     accesses_.reserve(launch.model->access_count);
     for (unsigned access = 0; access < launch.model->access_count; ++access) {
       const auto allocation = binding_of(access).allocation;
-      const ByteRange bounds = allocation ? launch.allocations[*allocation].padded : ByteRange{};
+      const ByteRange bounds =
+          allocation ? launch.allocations[*allocation].padded : Offsets::bounds;
       accesses_.push_back({LatticeUnion(bounds), LatticeUnion(bounds)});
     }
   }
@@ -58,11 +61,16 @@ public:
              unsigned rank) override {
     const Binding& binding = binding_of(access);
     Collected& collected = accesses_[access];
-    if ((!binding.allocation && !binding.leeway) || collected.anywhere) return false;
+    const bool is_followed = binding.allocation || has_alternatives(access);
+    if ((!is_followed && !binding.leeway) || collected.anywhere) return false;
     LatticeUnion& target = certain ? collected.certain : collected.possible;
     if (rank > max_rank || ++collected.calls > max_calls || target.pieces() > max_pieces) {
       touch_anywhere(access);
       return false;
+    }
+    if (const TexelRows* rows = texels_of(access)) {
+      add_texels(target, *rows, binding.offset, offset, {repeats, rank});
+      return true;
     }
     const Lattice bytes(binding.offset + offset, launch_.model->accesses[access].width,
                         {repeats, rank});
@@ -71,8 +79,8 @@ public:
       survey_.reach[access].exceeds_leeway |= begin - binding.offset < binding.leeway->begin ||
                                               end - binding.offset > binding.leeway->end;
     }
-    if (!binding.allocation) return true;
-    survey_.reach[access].reported = true;
+    if (!is_followed) return true;
+    survey_.reach[access].reported |= binding.allocation.has_value();
     target.add(bytes);
     return true;
   }
@@ -92,9 +100,7 @@ public:
         read.width > launch_.allocations[*allocation].alignment)
       return false;
     Reading reading{*allocation,
-                    {LatticeUnion(collected.certain).finish().region |
-                         LatticeUnion(collected.possible).finish().region,
-                     read.width, read.number == NumberKind::signed_integer}};
+                    {so_far(collected), read.width, read.number == NumberKind::signed_integer}};
     if (collected.anywhere) reading.integers.bytes |= launch_.allocations[*allocation].payload;
     // Any bounds hold for a read that never happens.
     std::optional<ValueRange> range = ValueRange{};
@@ -119,7 +125,7 @@ public:
 
   std::vector<Use> finish() {
     std::vector<Use> uses(launch_.allocations.size());
-    if (survey_.is_detailed) survey_.touched.emplace_back(accesses_.size());
+    if (launch_.alternatives) finish_alternatives(uses);
     for (unsigned access = 0; access < accesses_.size(); ++access)
       if (const auto allocation = binding_of(access).allocation)
         finish(access, *allocation, uses[*allocation]);
@@ -130,6 +136,7 @@ public:
       use.writes |= std::move(certain);
       certain = {};
     }
+    ++part_;
     return uses;
   }
 
@@ -142,28 +149,57 @@ private:
   };
 
   /// Certain writes are kept apart, and do not go into `use` yet.
+  void add(unsigned access, unsigned allocation, Region bytes, bool is_certain, Use& use) {
+    const AccessKind kind = launch_.model->accesses[access].kind;
+    survey_.reach[access].inside |= !bytes.empty();
+    if (survey_.is_detailed) {
+      AccessRegions& touched = survey_.touched[allocation];
+      if (touched.empty()) touched.assign(parts_, std::vector<Region>(accesses_.size()));
+      touched[part_][access] |= bytes;
+    }
+    if (kind != AccessKind::read && kind != AccessKind::write) use.needs |= bytes;
+    (kind == AccessKind::read                  ? use.needs
+     : kind == AccessKind::write && is_certain ? certain_writes_[allocation]
+                                               : use.writes) |= std::move(bytes);
+  }
+
+  static Region so_far(const Collected& collected) {
+    return LatticeUnion(collected.certain).finish().region |
+           LatticeUnion(collected.possible).finish().region;
+  }
+
+  void finish_alternatives(std::vector<Use>& uses) {
+    std::vector<Offsets> offsets(accesses_.size());
+    for (unsigned access = 0; access < accesses_.size(); ++access)
+      if (has_alternatives(access) || launch_.model->accesses[access].number == NumberKind::pointer)
+        offsets[access] = {so_far(accesses_[access]).shifted(-binding_of(access).offset),
+                           accesses_[access].anywhere};
+    AlternativesResolver resolver(launch_, offsets);
+    for (unsigned access = 0; access < accesses_.size(); ++access) {
+      if (!has_alternatives(access)) continue;
+      const auto& [by_allocation, exceeds_leeway] = resolver.resolve(access);
+      survey_.reach[access].exceeds_leeway |= exceeds_leeway;
+      survey_.reach[access].reported |= !by_allocation.empty();
+      for (const auto& [allocation, bytes] : by_allocation)
+        add(access, allocation, bytes, false, uses[allocation]);
+      accesses_[access] = {LatticeUnion(Offsets::bounds), LatticeUnion(Offsets::bounds)};
+    }
+  }
+
   void finish(unsigned access, unsigned allocation, Use& use) {
     Collected& collected = accesses_[access];
     const AccessKind kind = launch_.model->accesses[access].kind;
-    const auto add = [&](Region bytes, bool is_certain) {
-      survey_.reach[access].inside |= !bytes.empty();
-      if (survey_.is_detailed) survey_.touched.back()[access] |= bytes;
-      if (kind != AccessKind::read && kind != AccessKind::write) use.needs |= bytes;
-      (kind == AccessKind::read                  ? use.needs
-       : kind == AccessKind::write && is_certain ? certain_writes_[allocation]
-                                                 : use.writes) |= std::move(bytes);
-    };
     for (LatticeUnion* lattices : {&collected.certain, &collected.possible}) {
       if (lattices->empty()) continue;
       auto [bytes, exact] = lattices->finish();
       if (kind == AccessKind::read && launch_.fills_gaps && !survey_.is_detailed &&
           is_riddled(bytes, collected.calls))
         bytes = bytes.hull();
-      add(std::move(bytes), exact && lattices == &collected.certain);
+      add(access, allocation, std::move(bytes), exact && lattices == &collected.certain, use);
       lattices->clear();
     }
     if (std::exchange(collected.anywhere, false))
-      add(launch_.allocations[allocation].payload, false);
+      add(access, allocation, launch_.allocations[allocation].payload, false, use);
     collected.calls = 0;
     collected.runs.clear();
   }
@@ -177,8 +213,19 @@ private:
     return launch_.bindings[launch_.model->accesses[access].buffer];
   }
 
+  const TexelRows* texels_of(unsigned access) const {
+    const unsigned buffer = launch_.model->accesses[access].buffer;
+    return launch_.textures.empty() || !launch_.textures[buffer] ? nullptr
+                                                                 : &*launch_.textures[buffer];
+  }
+
+  bool has_alternatives(unsigned access) const {
+    return launch_.has_alternatives(launch_.model->accesses[access].buffer);
+  }
+
   const BoundLaunch& launch_;
   Survey& survey_;
+  std::size_t parts_, part_ = 0;
   std::vector<Collected> accesses_;
   std::vector<Region> certain_writes_{launch_.allocations.size()};
 };
@@ -220,19 +267,29 @@ bool distrust_written(Survey& survey, std::span<const Region> writes) {
   return found;
 }
 
-void settle_contests(Division& division, const BoundLaunch& launch,
-                     std::span<const unsigned> contested, const AccessRegions& touched) {
-  for (unsigned index = 0; index < launch.model->access_count; ++index) {
-    const Access& access = launch.model->accesses[index];
-    const Binding& binding = launch.bindings[access.buffer];
-    if (access.kind == AccessKind::read) continue;
-    const bool is_atomic = access.kind != AccessKind::write;
-    if (division.contest.empty() && std::ranges::count(contested, binding.allocation))
-      division.contest = launch.describe(index, is_atomic ? "is updated atomically"
-                                                          : "may be written by different blocks");
+void settle_contests(Division& division, const BoundLaunch& launch, std::vector<unsigned> contested,
+                     const Survey& survey) {
+  if (launch.model->placement == Placement::peers)
+    for (const auto& [allocation, touched] : survey.touched)
+      if (parts_talk(division, launch, allocation, touched)) {
+        plan_sharing(division, launch, allocation, touched);
+        std::erase(contested, allocation);
+      }
+  for (unsigned index = 0; index < launch.model->access_count && division.contest.empty();
+       ++index) {
+    const AccessKind kind = launch.model->accesses[index].kind;
+    const auto is_touched = [&](unsigned allocation) {
+      return std::ranges::any_of(survey.touched.at(allocation),
+                                 [&](const auto& part) { return !part[index].empty(); });
+    };
+    if (kind != AccessKind::read && std::ranges::any_of(contested, is_touched))
+      division.contest =
+          launch.describe(index, kind == AccessKind::write ? "may be written by different blocks"
+                                                           : "is updated atomically");
   }
   for (const unsigned allocation : contested)
-    if (division.obstacle.empty()) plan_merges(division, launch, allocation, touched);
+    if (division.obstacle.empty())
+      plan_merges(division, launch, allocation, survey.touched.at(allocation));
 }
 
 } // namespace
@@ -257,12 +314,13 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
                 std::span<const Region> all_writes) {
   const unsigned accesses = launch.model->access_count;
   bool is_detailed =
+      (launch.model->placement == Placement::peers && partitions.size() > 1) ||
       std::any_of(launch.model->accesses, launch.model->accesses + accesses,
                   [](const Access& access) { return access.kind >= AccessKind::atomic_add; });
   for (std::vector<bool> distrusted(accesses);;) {
     Division division;
     Survey survey{distrusted, std::vector<Reach>(accesses), is_detailed};
-    Collector collector(launch, survey);
+    Collector collector(launch, survey, partitions.size());
     division.parts.reserve(partitions.size());
     for (const Partition& partition : partitions) {
       const auto [x, y, z] = launch.block;
@@ -283,7 +341,7 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
     for (auto& [access, reading] : survey.readings) division.readings.push_back(std::move(reading));
     for (unsigned access = 0; access < accesses; ++access)
       if (survey.reach[access].strays()) division.stray_access = access;
-    settle_contests(division, launch, contested, survey.touched);
+    settle_contests(division, launch, contested, survey);
     return division;
   }
 }

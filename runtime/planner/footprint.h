@@ -1,11 +1,13 @@
 // Evaluates a kernel's footprint function for the parts of a grid.
 #pragma once
 
+#include "runtime/planner/texels.h"
 #include "runtime/planner/values.h"
 #include "runtime/regions/merge_rule.h"
 
 #include <mekong/kernel_model.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -34,6 +36,13 @@ struct Binding {
   std::optional<ByteRange> leeway{};
 };
 
+/// A pointer in memory that a launch may load.
+struct StoredPointer {
+  std::optional<unsigned> holder; ///< The allocation that it lies in. Nothing for host memory.
+  Offset slot = 0;
+  Binding target;
+};
+
 /// Everything that the footprints of a launch depend on.
 struct BoundLaunch {
   const KernelModel* model = nullptr;
@@ -44,6 +53,15 @@ struct BoundLaunch {
   ValueSource values{};    ///< If it is empty, no value is known.
   bool fills_gaps = false; ///< Reads may move a little more where that saves time.
 
+  /// For each buffer, or for none: the pointers that a loaded one may be, if there are several, by
+  /// ascending holder and slot. Its binding then only says whether any is `on_host`.
+  std::shared_ptr<const std::vector<std::vector<StoredPointer>>> alternatives{};
+
+  std::vector<std::optional<TexelRows>> textures{}; ///< For each buffer, or for none.
+
+  bool has_alternatives(unsigned buffer) const {
+    return alternatives && !(*alternatives)[buffer].empty();
+  }
   /// "file:line: 'buffer' what".
   std::string describe(unsigned access, std::string_view what) const;
 };
@@ -75,7 +93,11 @@ struct Division {
   std::string contest;
   /// What settles it, by ascending sender for any one byte.
   std::vector<Contribution> contributions;
-  std::string obstacle; ///< Why nothing can, in which case the division must not be used.
+  /// The allocations through which blocks of different parts may talk. The first part has the uses
+  /// of all, and the others reach them on its device.
+  std::vector<unsigned> shared;
+  Offset remote_bytes = 0; ///< An estimate of the traffic that this causes.
+  std::string obstacle;    ///< Why nothing can, in which case the division must not be used.
   /// The division holds for as long as these questions get the same answers.
   std::vector<Reading> readings;
   /// An access that may be meant for another allocation than the one its pointer lies in.
@@ -85,6 +107,10 @@ struct Division {
   std::vector<Offset> replicated; ///< The same, for each allocation.
 
   std::size_t complexity() const;
+  /// The part whose device has the copy of an allocation that `part` works on.
+  unsigned keeper(unsigned allocation, unsigned part) const {
+    return std::ranges::count(shared, allocation) ? 0 : part;
+  }
 };
 
 Partition whole_grid(const Dimensions& grid);

@@ -68,6 +68,9 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   plan.after.reserve(trackers.size());
   for (unsigned allocation = 0; allocation < trackers.size(); ++allocation)
     plan.after.push_back(plan_allocation(plan, division, allocation, trackers[allocation]));
+  for (const unsigned allocation : division.shared)
+    for (SubLaunch& launch : std::span(plan.launches).subspan(1))
+      launch.operands.push_back({allocation, true, devices.front()});
   // If all parts fetched from the same device first, they would share its link and idle the others.
   std::ranges::sort(plan.transfers, {}, [](const Transfer& transfer) {
     const auto& [from, to, boxes] = transfer;
@@ -76,6 +79,12 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
     return std::tuple(distance, to.allocation, to.place);
   });
   return plan;
+}
+
+Place place_of_copy(const SubLaunch& launch, unsigned allocation) {
+  const auto found =
+      std::ranges::find(launch.operands, allocation, &SubLaunch::Operand::allocation);
+  return found == launch.operands.end() ? launch.device : launch.place_of(*found);
 }
 
 Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, Trackers trackers,

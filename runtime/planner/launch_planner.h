@@ -18,4 +18,7 @@ Offset bytes_to_fetch(const Division& division, std::span<const Place> devices, 
 /// The first of `devices` to which the least must move for `part`.
 Place nearest_device(const Part& part, std::span<const Place> devices, Trackers trackers);
 
+/// Where the copy of an allocation lies that a sub-launch works on.
+Place place_of_copy(const SubLaunch& launch, unsigned allocation);
+
 } // namespace mekong

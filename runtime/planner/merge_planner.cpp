@@ -36,16 +36,6 @@ Region whole_elements(const Region& region, Offset width, ByteRange bounds) {
   return region.rounded_to(width) & Region(bounds.begin, round_down(bounds.end, width));
 }
 
-/// The bytes that lie in at least two of `regions`.
-Region overlap_of(std::span<const Region> regions) {
-  Region seen, overlap;
-  for (const Region& region : regions) {
-    overlap |= seen & region;
-    seen |= region;
-  }
-  return overlap;
-}
-
 class MergePlanner {
 public:
   MergePlanner(Division& division, const BoundLaunch& launch, unsigned allocation,
@@ -88,7 +78,7 @@ private:
   unsigned part_count() const { return division_.parts.size(); }
   const Access& access_at(unsigned access) const { return launch_.model->accesses[access]; }
   bool concerns(unsigned access) const {
-    return launch_.bindings[access_at(access).buffer].allocation == allocation_;
+    return std::ranges::any_of(touched_, [&](const auto& part) { return !part[access].empty(); });
   }
 
   bool refuse(unsigned access, std::string_view why) {
@@ -178,6 +168,15 @@ private:
 };
 
 } // namespace
+
+Region overlap_of(std::span<const Region> regions) {
+  Region seen, overlap;
+  for (const Region& region : regions) {
+    overlap |= seen & region;
+    seen |= region;
+  }
+  return overlap;
+}
 
 void plan_merges(Division& division, const BoundLaunch& launch, unsigned allocation,
                  const AccessRegions& touched) {

@@ -6,8 +6,11 @@
 
 namespace mekong {
 
-/// For each part, the bytes that each of the model's accesses may touch.
+/// For each part, the bytes of one allocation that each of the model's accesses may touch.
 using AccessRegions = std::vector<std::vector<Region>>;
+
+/// The bytes that lie in at least two of `regions`.
+Region overlap_of(std::span<const Region> regions);
 
 /// Adds the merges of one contested allocation to `division`, and adjusts the parts' uses to them.
 /// Where no merge would be right, it sets `division.obstacle` instead.

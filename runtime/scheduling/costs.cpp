@@ -255,6 +255,10 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
     estimate.overhead +=
         crowding * merge_seconds(division, devices) +
         (shares_cores ? crowding * host : std::max(host / devices.size(), host - estimate.compute));
+    // All remote accesses go through the first device's link.
+    if (division.remote_bytes > 0)
+      estimate.overhead +=
+          machine.link(devices.back(), devices.front()).time_for(division.remote_bytes);
     estimate.recurring = std::max(estimate.recurring, halo_seconds(division, devices));
   }
   const double now = crowding * all.seconds();

@@ -214,6 +214,8 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
   for (const Contribution& sent : division.contributions)
     merging[sent.owner] += patch_seconds(machine_, devices[sent.owner], sent.bytes.size());
   price.moving += std::ranges::max(merging);
+  if (division.remote_bytes > 0)
+    price.moving += machine_.link(devices.back(), devices.front()).time_for(division.remote_bytes);
   price.computing += devices.size() * calls_for_kernel * hand_off_seconds;
   return price;
 }

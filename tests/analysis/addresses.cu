@@ -1,4 +1,5 @@
-// Addresses differ from device to device, so a kernel that turns one into data must not be split.
+// Addresses differ from device to device. A kernel that turns that of a variable or a function into
+// data must not be split, and one that does so with allocated memory must keep home addresses.
 // The line that the model must blame ends in the reason. Other kernels must be splittable.
 #include <cstdio>
 #include <cstring>
@@ -111,19 +112,19 @@ struct Tagged {
 __device__ float pick(const float* weights, int index) { return weights[index]; }
 
 __global__ void reads_word(Words in) {
-  in.pointer[INDEX] = in.words[INDEX % 2]; // pointer-escapes
+  in.pointer[INDEX] = in.words[INDEX % 2]; // keeps home addresses
 }
 __global__ void reads_real(Words in, int which) {
-  in.pointer[INDEX] = in.reals[which]; // pointer-escapes
+  in.pointer[INDEX] = in.reals[which]; // keeps home addresses
 }
 __global__ void reads_half(Words in) {
-  in.pointer[INDEX] = in.words[1]; // pointer-escapes
+  in.pointer[INDEX] = in.words[1]; // keeps home addresses
 }
 __global__ void reads_all_words(Tagged in, int which) {
-  in.data[INDEX] = reinterpret_cast<const int*>(&in)[which]; // pointer-escapes
+  in.data[INDEX] = reinterpret_cast<const int*>(&in)[which]; // keeps home addresses
 }
 __global__ void copies_bytes(Tagged in, int count) {
-  memcpy(in.more + INDEX * 16, &in, count); // pointer-escapes
+  memcpy(in.more + INDEX * 16, &in, count); // keeps home addresses
 }
 __global__ void reads_beside_pointers(Tagged in, int which) {
   in.data[INDEX] = in.more[INDEX] + in.tags[which] + in.weights[which] + pick(in.weights, which);

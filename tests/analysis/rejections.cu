@@ -42,21 +42,25 @@ __global__ void asks_multiprocessor(int* out) {
   asm("mov.u32 %0, %%smid;" : "=r"(id)); // hardware-identity
   out[id] = 1;
 }
-__global__ void chases(int** rows) {
-  rows[blockIdx.x][threadIdx.x] = 1; // pointer-from-memory
+__global__ void chases(int** rows) { rows[blockIdx.x][threadIdx.x] = 1; }
+__global__ void chases_in_shared_memory(int** rows) {
+  __shared__ int* row;
+  if (threadIdx.x == 0) row = rows[blockIdx.x];
+  __syncthreads();
+  row[threadIdx.x] = 1; // pointer-from-memory
 }
 __global__ void casts(unsigned long long address) {
   *reinterpret_cast<int*>(address) = 1; // pointer-from-memory
 }
 __global__ void links(int** rows, int* data) {
-  rows[INDEX] = data + INDEX; // pointer-escapes
+  rows[INDEX] = data + INDEX;
 }
 __global__ void shows_address(size_t* out, int* data) {
-  out[INDEX] = reinterpret_cast<size_t>(data); // pointer-escapes
+  out[INDEX] = reinterpret_cast<size_t>(data);
 }
 __global__ void copies_struct(Pair* out, Pair pair) {
   pair.data[INDEX] = 1;
-  out[INDEX] = pair; // pointer-escapes
+  out[INDEX] = pair;
 }
 __global__ void allocates(int* out) {
   out[INDEX] = malloc(4) != nullptr; // unknown-call
@@ -68,7 +72,13 @@ __global__ void reduces_in_ptx(unsigned long long address) {
   asm volatile("red.global.add.s32 [%0], 1;" ::"l"(address)); // unknown-ptx
 }
 __global__ void fetches(float* out, cudaTextureObject_t texture) {
-  out[INDEX] = tex1Dfetch<float>(texture, INDEX); // texture-access
+  out[INDEX] = tex1Dfetch<float>(texture, INDEX);
+}
+__global__ void fetches_through_table(float* out, const cudaTextureObject_t* textures) {
+  out[INDEX] = tex1Dfetch<float>(textures[blockIdx.x], INDEX); // texture-access
+}
+__global__ void shows_texture(float* out, cudaTextureObject_t texture) {
+  out[INDEX] = tex1Dfetch<float>(texture, INDEX) + texture; // texture-access
 }
 __global__ void remembers(int* out) {
   static int calls;

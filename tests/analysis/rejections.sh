@@ -10,6 +10,18 @@ for cases in rejections addresses; do
   sed -nE 's/^ *message: .*\.cu:([0-9]+):.*\[([a-z-]+)\].?$/\1 \2/p' "$cases.yaml" | sort >got
   diff wanted got
 done
+sed -n '/^ *- name: *reads_word/,$p' addresses.yaml | grep -c 'keeps_home_addresses: true' >got
+grep -c '// keeps home addresses$' addresses.cu | diff - got
+
+# Atomics and fences that may reach another GPU have the system's scope, but only in twins.
+quietly mekc -ptx "$root/tests/programs/merging/talking_blocks.cu" -o talking.ptx
+sed -n '/\.entry .*_mekong_twin.*/,/^}/p' talking.ptx | sed '/\.entry .*fills/,/^}/d' >twins.ptx
+for operation in 'atom.sys.add' 'atom.sys.inc' 'atom.sys.exch' 'atom.*sys.*cas' '(membar|fence).*sys'; do
+  grep -qE "$operation" twins.ptx || fail "no twin has $operation"
+done
+grep -E '^\s*(atom|red|membar|fence)\.' twins.ptx | grep -v '\.shared' >ordering
+lacks '^\s*(atom|red|membar|fence)' <(grep -v '\.sys' ordering)
+lacks '\.sys' <(sed '/\.entry .*_mekong_twin.*/,/^}/d' talking.ptx)
 
 # A kernel whose indices cost too much gets coarse footprints, and is still split.
 {

@@ -63,7 +63,7 @@ __global__ void search(const float* keys, float* out, int n) {
 template <class T>
 __global__ void compact(const T* in, T* out, int* count) {
   const int i = GLOBAL(x);
-  if (in[i] > 0) out[atomicAdd(count, 1)] = in[i];
+  if (in[i] > 0) out[atomicAdd_system(count, 1)] = in[i];
 }
 template __global__ void compact(const int*, int*, int*);
 template __global__ void compact(const float*, float*, int*);
@@ -81,3 +81,5 @@ __global__ void stream(const float* from, float* to, int n) {
   const int x = GLOBAL(x);
   for (int q = 0; q < 9; ++q) to[q * n + x] = from[q * n + (x - directions[q] + n) % n];
 }
+
+__global__ void draws(int* tickets, int* next) { tickets[GLOBAL(x)] = atomicAdd(next, 1); }

@@ -39,6 +39,17 @@ __global__ void waits_in_ptx(int* flag) {
                "setp.eq.b32 p, v, 0; @p bra again; }" ::"l"(flag));
 }
 
+__global__ void waits_for_free_slot(int* slots, int count) {
+  int slot = 0;
+  while (atomicCAS(&slots[slot], 0, 1) != 0) slot = (slot + 1) % count;
+  atomicExch(&slots[slot], 0);
+}
+
+__global__ void probes(int2* table, unsigned mask, int key) {
+  unsigned slot = key & mask;
+  while (atomicCAS(&table[slot].x, -1, key) != -1) slot = (slot + 1) & mask;
+  table[slot].y = 1;
+}
 __global__ void scales(float* x) { x[blockIdx.x] *= 2; }
 __global__ void compacts(const int* rows, int* out, int* count) {
   for (int at = rows[blockIdx.x]; at < rows[blockIdx.x + 1]; ++at) out[atomicAdd(count, 1)] = at;

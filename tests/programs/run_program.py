@@ -6,6 +6,8 @@ source can ask for more, which is judged on 4 devices:
 
   // expect: split
       No device runs over half the blocks of any kernel that averages 16 blocks a launch.
+  // expect: split over peers
+      The same, unless a launcher puts the devices into several processes.
   // traffic on 4 devices: uploaded=U extra=E [slack=S]
       At most U + S * E + 32 KiB arrive at the devices. U is what the program uploads, E is what
       equal, contiguous ranges of blocks need beyond that, and S is 1.25 by default.
@@ -77,9 +79,10 @@ def check_traffic(report: Any, bound: str) -> None:
 def judge(options: argparse.Namespace) -> None:
     source = options.source.read_text(errors="replace")
     bound = re.search(rf"^// traffic on {JUDGED_COUNT} devices: (.*)", source, re.MULTILINE)
+    split = re.search("^// expect: split( over peers)?", source, re.MULTILINE)
     for count in options.counts:
         report = run(options, count, "always")
-        if count == JUDGED_COUNT and re.search("^// expect: split", source, re.MULTILINE):
+        if count == JUDGED_COUNT and split and not (split[1] and options.launcher):
             check_spread(report)
         if count == JUDGED_COUNT and bound:
             check_traffic(report, bound[1])

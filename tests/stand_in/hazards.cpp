@@ -11,6 +11,7 @@ struct Record {
   std::size_t stream, position;
   bool writes;
   const Gpu* atomic_on; ///< Null for plain accesses.
+  bool allows_peers;
   Accesses::Bytes bytes;
 };
 
@@ -31,8 +32,10 @@ std::string describe(const Record& record) {
 void add_record(std::vector<Record>& records, const Record& now, const Clock& clock) {
   for (Record& earlier : records) {
     const bool are_atomic = now.atomic_on && now.atomic_on == earlier.atomic_on;
+    const bool are_peers = now.allows_peers && now.name == earlier.name;
     if (earlier.position > clock[earlier.stream]) {
-      if ((now.writes || earlier.writes) && !are_atomic && overlap(now.bytes, earlier.bytes))
+      if ((now.writes || earlier.writes) && !are_atomic && !are_peers &&
+          overlap(now.bytes, earlier.bytes))
         violation("unordered accesses: " + describe(earlier) + ", and " + describe(now));
     } else if ((now.writes || !earlier.writes) && (!now.atomic_on || are_atomic)) {
       // Whatever conflicts with the earlier access conflicts with this one too.
@@ -80,7 +83,8 @@ void Accesses::commit(const std::string& name, const Gpu& gpu, std::size_t strea
   const std::string* const kept_name = &*names.insert(name).first;
   for (const auto& [key, bytes] : pages_)
     add_record(history[key / 4],
-               {kept_name, stream, clock[stream], (key & 1) != 0, key & 2 ? &gpu : nullptr, bytes},
+               {kept_name, stream, clock[stream], (key & 1) != 0, key & 2 ? &gpu : nullptr,
+                allows_peers_, bytes},
                clock);
 }
 

@@ -30,6 +30,8 @@ public:
   using Bytes = std::array<std::uint64_t, page_bytes / 64>;
 
   void add(Address begin, std::size_t size, bool writes, bool is_atomic = false);
+  /// They need no order with those of the same kernel on other GPUs, since its blocks see to that.
+  void allow_peers() { allows_peers_ = true; }
   /// Compares them with those of all earlier operations. `clock` includes the operation itself.
   void commit(const std::string& name, const Gpu& gpu, std::size_t stream,
               const Clock& clock) const;
@@ -38,6 +40,7 @@ private:
   /// By four times the page's number, plus 1 for writes and 2 for atomic accesses.
   std::unordered_map<Address, Bytes> pages_;
   std::array<std::pair<Address, Bytes*>, 251> recent_{};
+  bool allows_peers_ = false;
 };
 
 /// For memory that has been freed.

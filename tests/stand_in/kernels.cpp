@@ -4,6 +4,8 @@
 #include "tests/stand_in/pausable.h"
 #include "tests/stand_in/streams.h"
 
+#include <mekong/kernel_model.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -25,6 +27,12 @@ struct Function {
   std::string name;
   const cpu::Kernel* kernel;
   std::size_t max_dynamic_shared_bytes;
+
+  /// mekc gives the system's scope only to twins that take an `Addressing`.
+  bool may_reach_peers() const {
+    return name.ends_with("_mekong_twin") &&
+           kernel->parameters().back().size == sizeof(mekong::Addressing);
+  }
 
   /// As if the twin needed more registers than its kernel.
   unsigned max_threads() const {
@@ -48,7 +56,9 @@ thread_local Gpu* running_gpu = nullptr;
 class Checker final : public cpu::AccessChecker {
 public:
   Checker(const Function& function, Accesses& accesses, Pausable* run)
-      : function_(function), accesses_(accesses), run_(run) {}
+      : function_(function), accesses_(accesses), run_(run) {
+    if (function.may_reach_peers()) accesses.allow_peers();
+  }
 
   bool allows(const Event& event) override {
     const auto begin = reinterpret_cast<Address>(event.address);
@@ -74,9 +84,10 @@ private:
   const Block* usable_block_at(Address address) const {
     const Block* const block = block_at(address).get();
     if (!block) return nullptr;
-    // CUDA would allow it between peers, but a device is meant to work on its own copy. Only
-    // the kernel that applies patches reads them where their senders have left them.
+    // CUDA would allow more between peers, but a device is meant to work on its own copy. Only
+    // blocks that talk to each other do not, and the kernel that applies others' patches.
     if (block->kind != Block::Kind::pinned && block->gpu != function_.gpu &&
+        !(function_.may_reach_peers() && setting("STAND_IN_NVLINK", 1)) &&
         function_.name != "mekong_apply_changes")
       violation("foreign address: " + function_.name + " touches the memory of another GPU");
     return block->is_reachable_from(*function_.gpu) ? block : nullptr;

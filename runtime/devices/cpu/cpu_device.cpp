@@ -101,6 +101,9 @@ public:
   }
 
   const DeviceTraits& traits() const override { return traits_; }
+  bool has_atomics_on(const Device& other) const override {
+    return other.traits().memory_is_host_memory;
+  }
   std::optional<DeviceSpeed> described_speed() const override { return speed_; }
 
   Address reserve(Offset bytes) override {

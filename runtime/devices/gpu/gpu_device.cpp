@@ -64,6 +64,12 @@ std::unique_ptr<Queue> GpuDevice::open_queue(int priority, bool beside_legacy) {
   return std::make_unique<GpuQueue>(*this, StreamKind{!beside_legacy, priority});
 }
 
+bool GpuDevice::has_atomics_on(const Device& other) const {
+  const auto* const peer = dynamic_cast<const GpuDevice*>(&other);
+  return peer && !machine_->stages_between(gpu_, peer->gpu_) &&
+         (&gpu_ == &peer->gpu_ || gpu_.has_nvlink_to(peer->gpu_));
+}
+
 ArenaTerms GpuDevice::arena_terms() const {
   ArenaTerms terms{.unavailable_bytes = share_.total_bytes - share_.free_bytes,
                    .margin_bytes = traits_.page_bytes / 2};

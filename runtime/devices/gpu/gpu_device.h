@@ -21,6 +21,7 @@ public:
 
   const DeviceTraits& traits() const override { return traits_; }
   std::optional<DeviceSpeed> described_speed() const override { return speed_; }
+  bool has_atomics_on(const Device& other) const override;
   ArenaTerms arena_terms() const override;
   Address reserve(Offset bytes) override { return memory_.reserve(bytes); }
   void back(ByteRange pages) override { memory_.back(pages); }

@@ -5,13 +5,25 @@
 
 namespace mekong {
 
-constexpr unsigned abi_version = 2;
+constexpr unsigned abi_version = 3;
 
 /// A twin's first parameter: the blocks [first, end) of a launch whose whole grid is `grid`.
 struct Partition {
   unsigned first[3];
   unsigned end[3];
   unsigned grid[3];
+};
+
+/// The last parameter of a twin whose kernel `keeps_home_addresses` or is `Placement::peers`. Only
+/// mekc makes such twins. With all zeros, the twin does what its kernel does.
+struct Addressing {
+  static constexpr unsigned max_variables = 8;
+
+  /// An access through a pointer in this range goes to an address that is `offset` further on.
+  unsigned long long home_begin, home_size;
+  long long offset;
+  /// From the device's own instance to the one to use, for the first of the model's variables.
+  long long variable_offsets[max_variables];
 };
 
 /// The grid that a twin must be launched with.
@@ -22,23 +34,34 @@ enum class TwinGrid : unsigned {
 
 enum class Placement : unsigned {
   split, ///< Blocks are independent and the footprints are complete.
+  peers, ///< Blocks talk through memory, but never wait. Such memory must have one copy for all.
   whole, ///< The footprints are complete, but all blocks must share one device.
-  home,  ///< It may reach any memory, so it runs on the home device with its arguments untouched.
+  home,  ///< It runs on the home device, with its arguments untouched.
 };
 
-/// A pointer that the kernel uses: a field of an argument, or a `__device__` or `__constant__`
-/// variable. Every such field must be rebased for the device, even one that no access names.
+/// How a kernel fetches from a texture. The offsets of such reads are the outermost coordinate or
+/// the layer, in units of `1 / texel_units`.
+enum class TextureShape : unsigned { none, line, plane, volume, layers };
+constexpr long long texel_units = 1 << 20;
+
+/// A pointer that the kernel uses: a field of an argument, a `__device__` or `__constant__`
+/// variable, or whatever some reads load. Unless the kernel `keeps_home_addresses`, every such
+/// field must be rebased for the device, even one that no access names.
 struct Buffer {
   const char* name;
-  const void* symbol; ///< The variable's host address, or null for an argument.
-  unsigned parameter; ///< Index among the original kernel's parameters.
-  unsigned offset;    ///< Bytes from the start of that parameter to the pointer.
+  const void* symbol;   ///< The variable's host address, or null for an argument.
+  unsigned parameter;   ///< Index among the original kernel's parameters.
+  unsigned offset;      ///< Bytes from the start of that parameter to the pointer.
+  bool is_loaded;       ///< It is neither: see `Access::loaded_buffer`.
+  TextureShape texture; ///< Unless it is `none`, the field is a texture object instead.
+
+  bool is_argument() const { return !symbol && !is_loaded; }
 };
 
 enum class AccessKind : unsigned {
   read,
   write,
-  update, ///< Reads and writes; only in kernels that are not split.
+  update, ///< Reads and writes; never under `Placement::split`.
   // Atomics whose result is unused. Subtraction counts as addition.
   atomic_add,
   atomic_min,
@@ -48,7 +71,7 @@ enum class AccessKind : unsigned {
   atomic_xor,
 };
 
-enum class NumberKind : unsigned { signed_integer, unsigned_integer, floating };
+enum class NumberKind : unsigned { signed_integer, unsigned_integer, floating, pointer };
 
 /// One operation on global memory.
 struct Access {
@@ -59,6 +82,8 @@ struct Access {
   NumberKind number;  ///< How an atomic, or `FootprintSink::value_range`, reads those bytes.
   const char* file;
   unsigned line;
+  unsigned loaded_buffer; ///< For a read of a `NumberKind::pointer`, the buffer that it finds.
+  bool is_per_block;      ///< An `update` that probably only one thread of a block makes.
 };
 
 /// `count` (at least 1) copies of something, `stride` bytes apart. Strides may be negative, zero,
@@ -113,7 +138,7 @@ struct KernelModel {
   unsigned buffer_count;
   const Access* accesses;
   unsigned access_count;
-  void (*footprint)(const FootprintQuery&, FootprintSink&); ///< Null for `Placement::home`.
+  void (*footprint)(const FootprintQuery&, FootprintSink&); ///< Null if it may reach any memory.
   /// Bit `i` says that parameter `i` holds no buffer and has no bearing on the footprint.
   unsigned long long inert_parameters;
   bool prints; ///< It may call `printf`.
@@ -122,13 +147,12 @@ struct KernelModel {
   double (*work)(const FootprintQuery&);
   const char* file; ///< Where it is defined.
   unsigned line;
-  /// No block can wait for another, so they need not be resident together. Sources that do not
-  /// know this field leave it false. The blocks of a `Placement::split` kernel never wait anyway.
-#if __cplusplus >= 201402L
-  bool never_waits = false;
-#else
+  /// No block can wait for another, so they need not be resident together. The blocks of a
+  /// `Placement::split` kernel never wait, whatever this says.
   bool never_waits;
-#endif
+  /// It loads pointers, or uses them as data. So it must see the addresses of the home device
+  /// wherever it runs, and only a twin with an `Addressing` can run elsewhere.
+  bool keeps_home_addresses;
 };
 
 } // namespace mekong
@@ -143,7 +167,7 @@ void mekongRegisterModels(const mekong::KernelModel* models, unsigned count);
 void mekongWithdrawModels(const mekong::KernelModel* models, unsigned count);
 
 /// Pairs a kernel with its twin, both by host address. A launch can be split only if its kernel has
-/// both a twin and a model with `Placement::split`.
+/// both a twin and a model with `Placement::split` or `Placement::peers`.
 void mekongRegisterTwin(const void* kernel, const void* twin, mekong::TwinGrid grid);
 }
 

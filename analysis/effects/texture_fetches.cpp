@@ -1,0 +1,169 @@
+#include "analysis/effects/texture_fetches.h"
+
+#include "analysis/effects/inline_ptx.h"
+#include "analysis/effects/pointers.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringSwitch.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/Regex.h>
+
+#include <cmath>
+
+namespace mekc::analysis {
+namespace {
+
+using mekong::texel_units;
+using mekong::TextureShape;
+
+constexpr const char* shape_key = "mekc.texture";
+
+struct Fetch {
+  llvm::CallInst* call;
+  TextureShape shape;
+  unsigned coordinate; ///< Its operand. The texture object is the first.
+};
+
+/// Recognises `tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];` and its kin.
+std::optional<Fetch> as_fetch(llvm::Instruction& instruction) {
+  static const llvm::Regex pattern("^tex\\.(grad\\.|level\\.)?(a?[123]d)\\.v4\\.[^;[]*"
+                                   "\\[\\$4, (\\$\\(|\\{)\\$5(, \\$6)?(, \\$7)*[^;]*;$");
+  auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  llvm::SmallVector<llvm::StringRef> groups;
+  if (!call || !call->isInlineAsm() || !pattern.match(ptx_text(*call), &groups) ||
+      !call->getType()->isStructTy() || call->getType()->getStructNumElements() != 4)
+    return std::nullopt;
+  return llvm::StringSwitch<std::optional<Fetch>>(groups[2])
+      .Case("1d", Fetch{call, TextureShape::line, 1})
+      .Case("2d",
+            groups[4].empty() ? std::nullopt : std::optional(Fetch{call, TextureShape::plane, 2}))
+      .Case("3d",
+            groups[5].empty() ? std::nullopt : std::optional(Fetch{call, TextureShape::volume, 3}))
+      .Default(Fetch{call, TextureShape::layers, 1});
+}
+
+/// Everything that a choice between texture objects is made of.
+llvm::SmallSetVector<llvm::Value*, 4> parts_of(llvm::Value& handle) {
+  llvm::SmallSetVector<llvm::Value*, 4> parts;
+  parts.insert(&handle);
+  for (std::size_t next = 0; next < parts.size(); ++next)
+    if (auto* phi = llvm::dyn_cast<llvm::PHINode>(parts[next]))
+      parts.insert(phi->value_op_begin(), phi->value_op_end());
+    else if (auto* select = llvm::dyn_cast<llvm::SelectInst>(parts[next]))
+      parts.insert(select->value_op_begin() + 1, select->value_op_end());
+  return parts;
+}
+
+bool is_choice(const llvm::Value* part) { return llvm::isa<llvm::PHINode, llvm::SelectInst>(part); }
+
+/// Each device has texture objects of its own, so the kernel must do nothing else with them.
+bool only_fetches(const llvm::SmallSetVector<llvm::Value*, 4>& parts,
+                  const llvm::DataLayout& layout) {
+  using namespace llvm::PatternMatch;
+  llvm::SmallSetVector<llvm::Value*, 4> reached = parts;
+  for (std::size_t next = 0; next < reached.size(); ++next)
+    for (const llvm::Use& use : reached[next]->uses()) {
+      auto& user = *llvm::cast<llvm::Instruction>(use.getUser());
+      if (is_choice(&user))
+        reached.insert(&user);
+      else if (!(use.getOperandNo() == 0 && as_fetch(user)) &&
+               !match(&user, m_ICmp(m_Value(), m_Zero())))
+        return false;
+    }
+  return llvm::all_of(parts, [&](const llvm::Value* part) {
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(part);
+    return is_choice(part) || llvm::isa<llvm::Argument>(part) ||
+           (load && argument_field(*load->getPointerOperand(), layout));
+  });
+}
+
+/// An integer plus a small multiple of a sixteenth is exact within any texture, and keeps its
+/// index. Any other coordinate is bounded as a floating-point number.
+llvm::Value* in_units(llvm::IRBuilderBase& code, llvm::Value* coordinate) {
+  using namespace llvm::PatternMatch;
+  constexpr double fractions = 16, max_addend = 1 << 12;
+  constexpr unsigned max_addends = 16;
+  const auto scaled = [&](llvm::Value* integer, bool is_signed) {
+    return code.CreateMul(code.CreateIntCast(integer, code.getInt64Ty(), is_signed),
+                          code.getInt64(texel_units));
+  };
+  if (coordinate->getType()->isIntegerTy()) return scaled(coordinate, true);
+  double sum = 0;
+  llvm::Value* rest = coordinate;
+  for (unsigned addends = 0; addends < max_addends; ++addends) {
+    llvm::Value* inner = nullptr;
+    const llvm::APFloat* constant = nullptr;
+    if (match(rest, m_CombineOr(m_SIToFP(m_Value(inner)), m_UIToFP(m_Value(inner)))) &&
+        inner->getType()->getIntegerBitWidth() <= 32)
+      return code.CreateAdd(scaled(inner, llvm::isa<llvm::SIToFPInst>(rest)),
+                            code.getInt64(static_cast<std::int64_t>(sum * texel_units)));
+    const bool subtracts = match(rest, m_FSub(m_Value(inner), m_APFloat(constant)));
+    if (subtracts || match(rest, m_c_FAdd(m_Value(inner), m_APFloat(constant)))) {
+      const double addend = constant->convertToDouble();
+      if (!(std::abs(addend) <= max_addend) || std::fmod(addend * fractions, 1) != 0) break;
+      sum += subtracts ? -addend : addend;
+    } else if (!match(rest, m_FPTrunc(m_Value(inner))) && !match(rest, m_FPExt(m_Value(inner)))) {
+      break;
+    }
+    rest = inner;
+  }
+  return code.CreateFPToSI(
+      code.CreateFMul(coordinate, llvm::ConstantFP::get(coordinate->getType(), texel_units)),
+      code.getInt64Ty());
+}
+
+llvm::Instruction* pointer_for(llvm::Value& handle, TextureShape shape, llvm::Function& kernel) {
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(&handle);
+  llvm::IRBuilder<> code(load ? load : &kernel.front().front());
+  auto* pointer = llvm::cast<llvm::Instruction>(
+      load ? code.CreateLoad(code.getPtrTy(), load->getPointerOperand())
+           : code.CreateIntToPtr(&handle, code.getPtrTy()));
+  pointer->setMetadata(
+      shape_key, llvm::MDNode::get(kernel.getContext(), llvm::ConstantAsMetadata::get(code.getInt32(
+                                                            static_cast<unsigned>(shape)))));
+  return pointer;
+}
+
+} // namespace
+
+void lower_texture_fetches(llvm::Function& kernel) {
+  std::vector<std::pair<Fetch, llvm::SmallSetVector<llvm::Value*, 4>>> fetches;
+  for (llvm::Instruction& instruction : llvm::instructions(kernel))
+    if (const std::optional<Fetch> fetch = as_fetch(instruction))
+      if (auto parts = parts_of(*fetch->call->getArgOperand(0));
+          only_fetches(parts, kernel.getDataLayout()))
+        fetches.emplace_back(*fetch, std::move(parts));
+
+  llvm::MapVector<std::pair<llvm::Value*, TextureShape>, llvm::Value*> pointers;
+  for (const auto& [fetch, parts] : fetches) {
+    llvm::IRBuilder<> code(fetch.call);
+    llvm::Value* offset = in_units(code, fetch.call->getArgOperand(fetch.coordinate));
+    for (llvm::Value* handle : llvm::make_filter_range(parts, std::not_fn(is_choice))) {
+      llvm::Value*& pointer = pointers[{handle, fetch.shape}];
+      if (!pointer) pointer = pointer_for(*handle, fetch.shape, kernel);
+      // As a float, so that nothing asks for its value.
+      code.CreateAlignedLoad(code.getHalfTy(), code.CreatePtrAdd(pointer, offset), llvm::Align(1));
+    }
+    const auto* assembly = llvm::cast<llvm::InlineAsm>(fetch.call->getCalledOperand());
+    fetch.call->setCalledOperand(llvm::InlineAsm::get(assembly->getFunctionType(), "",
+                                                      assembly->getConstraintString(), false));
+  }
+  // Otherwise the argument's bytes would seem to become data.
+  for (const auto& [texture, pointer] : pointers)
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(texture.first))
+      load->setOperand(0, llvm::PoisonValue::get(load->getPointerOperandType()));
+}
+
+TextureShape texture_shape(const llvm::Value& pointer) {
+  const auto* instruction = llvm::dyn_cast<llvm::Instruction>(&pointer);
+  const llvm::MDNode* note = instruction ? instruction->getMetadata(shape_key) : nullptr;
+  return note ? static_cast<TextureShape>(
+                    llvm::mdconst::extract<llvm::ConstantInt>(note->getOperand(0))->getZExtValue())
+              : TextureShape::none;
+}
+
+} // namespace mekc::analysis
