@@ -18,20 +18,25 @@ struct Candidate {
 /// A small saving is not worth the strided transfers of an inner axis, or a change of layout.
 bool clearly_less(Offset a, Offset b) { return a < b - b / 8; }
 
-/// What is replicated is what would move again and again, so it settles a near tie.
+bool is_negligible(Offset bytes, const Division& division) {
+  constexpr Offset negligible_share = 32;
+  return negligible_share * bytes <= division.distinct_bytes;
+}
+
+/// What is replicated is what would move again and again, so it settles a near tie. Thin halos do
+/// not, since an inner axis leaves a part of every page on every device.
 bool beats(const Candidate& inner, const Candidate& outer) {
   const Offset by_inner = inner.moved + inner.merged, by_outer = outer.moved + outer.merged;
   if (clearly_less(by_inner, by_outer)) return true;
   return !clearly_less(by_outer, by_inner) &&
+         !is_negligible(outer.division->replicated_bytes, *outer.division) &&
          clearly_less(inner.division->replicated_bytes, outer.division->replicated_bytes);
 }
 
 /// Whether it moves so little, now and later, that no other cut is worth evaluating.
 bool is_good_enough(const Candidate& candidate) {
-  constexpr Offset negligible_share = 32;
   const Division& division = *candidate.division;
-  return negligible_share * std::max(candidate.moved, division.replicated_bytes) <=
-         division.distinct_bytes;
+  return is_negligible(std::max(candidate.moved, division.replicated_bytes), division);
 }
 
 /// The cuts that use more than one device: the widest first, and among those the outermost.
