@@ -61,6 +61,8 @@ private:
     reached_.insert(allocation.get());
     if (reached_.size() > max_allocations) return give_up(buffer, "reaches too many allocations");
     const ByteRange payload = allocation->bounds.payload;
+    // Even without any slot, since a larger allocation may take its place.
+    if (!pointer_reads_[buffer].empty()) slots_.try_emplace(allocation);
     for (const unsigned access : pointer_reads_[buffer]) {
       const auto& [bytes, anywhere] = offsets_[access];
       if (anywhere && !read_in_full_.emplace(access, allocation.get()).second) continue;

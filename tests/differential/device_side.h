@@ -49,6 +49,13 @@ struct Slots {
   alignas(Shape) char object[table_size][sizeof(Shape)];
 };
 
+/// There is one for each buffer, and they form a list.
+struct Link {
+  unsigned* data;
+  const unsigned* rows[4]; ///< Into `source`, with half a table after each.
+  const Link* next;
+};
+
 struct Extras {
   /// `far_in + *to_in == in`, and `far_in` itself lies in some other allocation, or in none.
   const unsigned* far_in;
@@ -66,6 +73,9 @@ struct Extras {
   } view;                 ///< `source` again.
   unsigned view_words[2]; ///< As the host sees them.
   int offsets[5];         ///< What some kernels add to their five pointers themselves.
+  const Link *in_link, *out_link;
+  int in_offset, out_offset; ///< From their data to `in` and `out`.
+  unsigned* tickets;         ///< A counter, and then a table.
 };
 
 #define PARAMETERS                                                                                 \

@@ -70,6 +70,21 @@ BIASED = [
     "sum += e.row_end[-1 - $];",
 ]
 
+LINKS = [
+    "sum += e.in_link->data[e.in_offset + $];",
+    "{ const int j = $; e.out_link->data[e.out_offset + j] = j * 977u + k + in[j]; }",
+    "sum += e.in_link->rows[$ % 4][$ % 512];",
+    "sum += e.in_link->rows[blockIdx.x & 3][$ % 512];",
+    "for (const Link* at = e.in_link; at; at = at->next) sum += at->rows[k & 3][$ % 512];",
+]
+
+# Whichever thread draws a ticket, it writes the same.
+TALK = [
+    "{ const unsigned t = atomicAdd(e.tickets, 1) % table_size; e.tickets[1 + t] = t + @; }",
+    "if ($ % 3 == 0) { __threadfence(); "
+    "if (atomicAdd(e.tickets, 1) % 5 == 0) atomicAdd(e.tickets + 1, 1); }",
+]
+
 VARIABLES = [
     "sum += odd_0[$ % 3] + odd_2[$ % 7];",
     "sum += row_0[$] * scale;",
@@ -137,6 +152,12 @@ class FeatureWriter:
     def biased(self) -> list[Statement]:
         return [self.statement(self.rng.choice(BIASED))]
 
+    def links(self) -> list[Statement]:
+        return [self.statement(self.rng.choice(LINKS))]
+
+    def talk(self) -> list[Statement]:
+        return [self.statement(self.rng.choice(TALK))]
+
     def variables(self) -> list[Statement]:
         static = ("if (id < table_size) remembered()[id] = sum + $;" if self.fills
                   else "sum += remembered()[$];")
@@ -153,5 +174,5 @@ class FeatureWriter:
 
 # How often each is drawn for a kernel.
 KERNEL_FEATURES = {"helpers": 0.15, "names": 0.06, "biased": 0.08, "variables": 0.1,
-                   "addresses": 0.12}
+                   "addresses": 0.12, "links": 0.08, "talk": 0.05}
 FEATURES = [*KERNEL_FEATURES, "forms", "host_memory", "held_streams"]

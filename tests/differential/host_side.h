@@ -17,6 +17,8 @@ int* entries;
 float* where;
 double* distances; ///< From each of `data` to each other, in elements.
 Slots* slots;
+Link* links;
+unsigned* tickets;
 cudaStream_t streams[3], stream;
 
 void fill(unsigned* to, int count, unsigned seed, unsigned limit) {
@@ -134,7 +136,12 @@ void launch(Kernel kernel, const Launch& l) {
            slots,
            {source},
            {},
-           {}};
+           {},
+           links + l.in.buffer,
+           links + l.out.buffer,
+           l.in.offset,
+           l.out.offset,
+           tickets};
   memcpy(e.view_words, &e.view, sizeof e.view);
   const int offsets[] = {l.in.offset, l.table, l.own.offset, l.out.offset, l.total.offset};
   if (l.passes_starts) memcpy(e.offsets, offsets, sizeof offsets);
@@ -189,6 +196,15 @@ void set_up() {
   rows[2] = (unsigned*)address_of(row_2);
   cudaMalloc(&source, table_size * 4);
   change_variables(1);
+  Link list[buffers];
+  cudaMalloc(&links, sizeof list);
+  for (int b = 0; b < buffers; ++b)
+    list[b] = {data[b],
+               {source, source + 7 * b, source + 300, source + table_size / 2},
+               b + 1 < buffers ? links + b + 1 : nullptr};
+  send(links, list, sizeof list);
+  cudaMalloc(&tickets, (1 + table_size) * 4);
+  upload(tickets, (1 + table_size) * 4, 2, 100);
   cudaMalloc(&slots, sizeof *slots);
   LAUNCH(fill_slots, 1, table_size, slots, source);
 }
@@ -196,5 +212,6 @@ void set_up() {
 int wind_up() {
   for (int b = 0; b < buffers; ++b) show(-b, data[b], BUFFER_SIZE * 4);
   show_slots(0);
+  show(0, tickets, (1 + table_size) * 4);
   return cudaGetLastError() != cudaSuccess;
 }

@@ -42,7 +42,8 @@ template <class T>
 T max(T a, T b) {
   return a < b ? b : a;
 }
-inline void atomicAdd(unsigned* to, unsigned value) { *to += value; }
+inline unsigned atomicAdd(unsigned* to, unsigned value) { return (*to += value) - value; }
+inline void __threadfence() {} // NOLINT(bugprone-reserved-identifier)
 inline void atomicSub(unsigned* to, unsigned value) { *to -= value; }
 inline void atomicMin(unsigned* to, unsigned value) { *to = min(*to, value); }
 inline void atomicMax(unsigned* to, unsigned value) { *to = max(*to, value); }
