@@ -9,11 +9,11 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
 
-def predict(*arguments: object, split: str = "auto") -> list[Any]:
+def predict(*arguments: object, split: str = "auto", memory: str = "") -> list[Any]:
     """The points that mekc-predict finds."""
     output = subprocess.check_output(
         [ROOT / "build/bin/mekc-predict", "--json", *map(str, arguments)],
-        env={**os.environ, "MESPLIT": split}, timeout=120)
+        env={**os.environ, "MESPLIT": split, "MEMEMORY": memory}, timeout=120)
     return list(json.loads(output)["points"])
 
 

@@ -5,7 +5,9 @@
 //        programs cholesky SIZE STEPS
 //        programs broadcast SIZE STEPS       the same, but one block finishes each row
 //        programs buffers COUNT ROUNDS       a launch on each of so many, again and again
-//        programs fresh 1 LAUNCHES           launches of which no two are alike
+//        programs fresh COUNT LAUNCHES       launches on so many buffers, of which no two are alike
+//        programs repeated COUNT LAUNCHES    one launch, again and again, beside so many buffers
+//        programs sum COUNT STEPS            adds up an array, and scales it by the result
 #include "../../samples/sample.h"
 
 #include <cuda_profiler_api.h>
@@ -62,6 +64,16 @@ __global__ void update_rest(double* a, const double* u, int n, int k) {
 __global__ void scale(float* values, int count) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) values[i] *= 2;
+}
+
+__global__ void add_up(const float* values, float* total, int count) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) atomicAdd(total, values[i]);
+}
+
+__global__ void divide(float* values, const float* total, int count) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) values[i] /= *total;
 }
 
 /// getrusage would count what the parent had at the fork.
@@ -133,9 +145,21 @@ void buffers(int count, int rounds) {
   });
 }
 
-void fresh(int launches) {
-  float* const values = allocate<float>(256);
-  run_steps(0, launches, [&](int i) { scale<<<8, 32>>>(values, 256 + i); });
+void small_launches(int count, int launches, bool are_fresh) {
+  std::vector<float*> all(count);
+  for (float*& buffer : all) buffer = allocate<float>(256);
+  run_steps(0, launches, [&](int i) {
+    const int variant = are_fresh ? i : 0;
+    scale<<<8, 32>>>(all[variant % count], 256 + variant);
+  });
+}
+
+void sum(int count, int steps) {
+  float *const values = allocate<float>(count), *const total = allocate<float>(1);
+  run_steps(8, steps, [&](int) {
+    add_up<<<blocks_for(count, 256), 256>>>(values, total, count);
+    divide<<<blocks_for(count, 256), 256>>>(values, total, count);
+  });
 }
 
 int main(int argc, char** argv) {
@@ -149,8 +173,10 @@ int main(int argc, char** argv) {
     cholesky(size, steps, name == "broadcast");
   else if (name == "buffers")
     buffers(size, steps);
-  else if (name == "fresh")
-    fresh(steps);
+  else if (name == "fresh" || name == "repeated")
+    small_launches(size, steps, name == "fresh");
+  else if (name == "sum")
+    sum(size, steps);
   else
     return std::fprintf(stderr, "%s: there is no program '%s'\n", argv[0], name.c_str()), 2;
 }
