@@ -31,6 +31,6 @@ def run(programs: Path) -> None:
                            HERE / "null_driver.c", "-ldl", "-o", programs.parent / "libcuda.so.1"])
     for name, target in ("repeated", 0.3), ("fresh", 1):
         one, many = (min(processor_seconds(programs, name, count) for _ in range(REPEATS))
-                      for count in (1, 1 + LAUNCHES))
+                     for count in (1, 1 + LAUNCHES))
         each = 1e6 * (many - one) / LAUNCHES
         show(name, f"{each:.2f} us", f"at most {target} us", each <= target)
