@@ -20,4 +20,8 @@ struct FunctionMention {
 /// to compile under them, or if the body may call a function that it does not name.
 std::optional<std::vector<FunctionMention>> try_shadowing(const clang::FunctionDecl& function);
 
+/// Whether its symbol may also be that of another declaration: it is an alias, or has an assembler
+/// name, or its own name looks mangled.
+bool has_chosen_symbol(const clang::FunctionDecl& function);
+
 } // namespace mekc::rewriter
