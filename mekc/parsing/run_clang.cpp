@@ -115,6 +115,24 @@ std::map<std::string, std::string> predefined_macros(const Words& pass) {
   return macros;
 }
 
+bool preprocessor_says(const Words& command, const std::string& text) {
+  struct Listener : clang::DiagnosticConsumer {
+    std::string errors;
+    void HandleDiagnostic(clang::DiagnosticsEngine::Level, const clang::Diagnostic& info) override {
+      llvm::SmallString<128> message;
+      info.FormatDiagnostic(message);
+      errors += message;
+    }
+  };
+  auto owned = std::make_unique<Listener>();
+  const Listener& listener = *owned;
+  const auto compiler =
+      make_compiler(make_invocation(command + Words{"-w", "-fsyntax-only"}), std::move(owned));
+  clang::PreprocessOnlyAction action;
+  compiler->ExecuteAction(action);
+  return llvm::StringRef(listener.errors).contains(text);
+}
+
 bool clang_knows_flag(const std::string& flag) {
   namespace options = clang::options;
   unsigned missing_index = 0, missing_count = 0;

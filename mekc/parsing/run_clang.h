@@ -32,6 +32,8 @@ void write_dependencies(const std::vector<Words>& commands, const DependencyOpti
 
 /// The macros that `pass`, a command without a source, begins with.
 std::map<std::string, std::string> predefined_macros(const Words& pass);
+/// Whether preprocessing gives an error that contains `text`. Prints nothing.
+bool preprocessor_says(const Words& command, const std::string& text);
 void write_bitcode(const llvm::Module& module, const std::string& path);
 bool clang_knows_flag(const std::string& flag);
 

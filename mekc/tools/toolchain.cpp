@@ -103,6 +103,20 @@ std::string cuda_standard(llvm::StringRef requested) {
   return requested.ends_with("++98") || requested.ends_with("++03") ? "gnu++11" : requested.str();
 }
 
+bool is_before_cxx17(llvm::StringRef standard) {
+  return llvm::is_contained({"98", "03", "0x", "11", "1y", "14"}, standard.split("++").second);
+}
+
+/// Older builds ask for C++11 or C++14, in which the toolkit's libraries once worked.
+bool needs_cxx17(Words pass, const Input& input) {
+  if (!input.is_cuda() || !fs::is_regular_file(input.text)) return false;
+  // The implicit headers have no such need, and take long to read.
+  const auto implicit = llvm::find(pass, "__clang_cuda_runtime_wrapper.h");
+  pass.erase(implicit - 1, implicit + 1);
+  return preprocessor_says(pass + Words{"-D__CUDACC__", "-x", "cuda", input.text},
+                           "requires at least C++");
+}
+
 std::string find_host_compiler(const std::string& requested) {
   if (requested.empty()) return "";
   const std::string name = fs::is_directory(requested) ? requested + "/g++" : requested;
@@ -154,9 +168,18 @@ Toolchain::Toolchain(const Options& options)
       targets_(choose_targets(options.device, toolkit_)),
       host_compiler_(find_host_compiler(options.host_compiler)) {
   // Clang compiles the host side of CUDA sources, so it needs what an MPI wrapper would add.
-  if (!llvm::sys::path::filename(host_compiler_).starts_with("mpi")) return;
-  for (const std::string& folder : split_flags(ask({host_compiler_, "--showme:incdirs"})))
-    options_.preprocessor_flags += {"-isystem", folder};
+  if (llvm::sys::path::filename(host_compiler_).starts_with("mpi"))
+    for (const std::string& folder : split_flags(ask({host_compiler_, "--showme:incdirs"})))
+      options_.preprocessor_flags += {"-isystem", folder};
+  if (!is_before_cxx17(options_.standard)) return;
+  for (const Input& input : options_.inputs) {
+    if (!needs_cxx17(host_pass(), input)) continue;
+    options_.standard = options_.standard.substr(0, options_.standard.find("++")) + "++17";
+    if (options_.device.note_old_architectures)
+      print_message("note", "compiling as C++17, which CUDA " + toolkit_.version() +
+                                "'s Thrust, CUB and libcu++ need");
+    return;
+  }
 }
 
 Words Toolchain::implicit_flags() const {
