@@ -107,6 +107,18 @@ void define_virtual_stubs(llvm::Module& module) {
   }
 }
 
+/// Outside relocatable code, nvcc defines an `extern __shared__` variable that has a size.
+void define_sized_shared_variables(llvm::Module& module) {
+  for (llvm::GlobalVariable& variable : module.globals()) {
+    llvm::Type* type = variable.getValueType();
+    if (!variable.isDeclaration() || variable.getAddressSpace() != shared_memory ||
+        !type->isSized() || module.getDataLayout().getTypeAllocSize(type) == 0)
+      continue;
+    variable.setInitializer(llvm::UndefValue::get(type));
+    variable.setLinkage(llvm::GlobalValue::InternalLinkage);
+  }
+}
+
 /// In relocatable code, Clang renames a static variable once host code mentions it, and leaves the
 /// kernels before that point with the old name.
 void rejoin_static_variables(llvm::Module& module) {
@@ -134,7 +146,8 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
     reserve_relocatable_code(module, relocatable_id);
 }
 
-void prepare_device_module(llvm::Module& module) {
+void prepare_device_module(llvm::Module& module, bool is_relocatable) {
+  if (!is_relocatable) define_sized_shared_variables(module);
   lower_builtin_variables(module);
   drop_clangs_assumptions(module);
   rejoin_static_variables(module);

@@ -2,6 +2,7 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/DeclTemplate.h>
+#include <clang/AST/DynamicRecursiveASTVisitor.h>
 #include <clang/Basic/DiagnosticAST.h>
 #include <clang/Basic/DiagnosticParse.h>
 #include <clang/Basic/DiagnosticSema.h>
@@ -69,13 +70,14 @@ public:
     case clang::diag::err_expected_expression:
       return name_launch_shape(complaint, near);
     case clang::diag::err_asm_invalid_escape:
-      return escape_register_names(near);
+      escape_register_names(near);
+      return escape_pasted_name(complaint.at);
     case clang::diag::err_expected:
       return separate_asm_operands(near);
     case clang::diag::err_shared_var_init:
       return skip_shared_constructor(complaint.at, near);
     case clang::diag::err_cuda_extern_shared:
-      return define_shared_variable(around(sources_.getExpansionLoc(complaint.at)));
+      return allow_sized_extern(around(sources_.getExpansionLoc(complaint.at)));
     case clang::diag::err_init_conversion_failed:
       return cast_to_variable_length(complaint, near.word(0));
     case clang::diag::err_typecheck_convert_incompatible:
@@ -134,6 +136,17 @@ private:
   /// `kernel<<<{4, 2}, {32, 8}>>>()`
   void name_launch_shape(const Complaint& complaint, const Vicinity& near) {
     if (near[0].isNot(tok::l_brace)) return;
+    // After the shapes come the size of shared memory and the stream.
+    unsigned position = 0;
+    int depth = 0;
+    const std::ptrdiff_t start = near.find(-1, [&](std::ptrdiff_t at) {
+      depth += near[at].isOneOf(tok::r_brace, tok::r_paren) -
+               near[at].isOneOf(tok::l_brace, tok::l_paren);
+      position += depth == 0 && near[at].is(tok::comma);
+      return near[at].is(tok::lesslessless);
+    });
+    if (start && position >= 2)
+      return insert_before(near[0], position == 2 ? " size_t" : " cudaStream_t");
     // The list and the launch may each be in a macro.
     for (SourceLocation place = complaint.at;;
          place = sources_.getImmediateExpansionRange(place).getBegin()) {
@@ -152,6 +165,17 @@ private:
         if ((llvm::isAlpha(next) || next == '_') && !llvm::isDigit(text[index + 1]))
           repairs.push_back({near[at].getLocation().getLocWithOffset(index), "%"});
       }
+    }
+  }
+
+  /// `asm("mov.u32 %0, %" #name ";" : "=r"(value))`, in a macro.
+  void escape_pasted_name(SourceLocation place) {
+    for (; place.isMacroID(); place = sources_.getImmediateExpansionRange(place).getBegin()) {
+      const Vicinity near = around(place);
+      if (near[0].isNot(tok::hash) || near[-1].isNot(tok::string_literal)) continue;
+      const llvm::StringRef text(near[-1].getLiteralData(), near[-1].getLength() - 1);
+      if (text.ends_with("%") && !text.ends_with("%%"))
+        repairs.push_back({near[-1].getEndLoc().getLocWithOffset(-1), "%"});
     }
   }
 
@@ -182,23 +206,32 @@ private:
       return near.find(-1,
                        [&](auto at) { return near.word(at) == word || near[at].is(tok::l_brace); });
     };
-    if (near.word(back_to("__shared__")) == "__shared__" &&
-        near.word(back_to("static")) != "static" && function_around(place))
-      insert_before(near[back_to("__shared__")], "static ");
+    if (near.word(back_to("static")) != "static" && function_around(place)) {
+      if (near.word(back_to("__shared__")) == "__shared__")
+        insert_before(near[back_to("__shared__")], "static ");
+      else if (near[-1].isNot(tok::comma))
+        insert_before(near[0], "static ");
+    }
     if (after > 1) {
       repairs.push_back({near[0].getEndLoc(), attribute});
     } else if (end) {
-      repairs.push_back({near[0].getEndLoc(), std::string("_mekong_storage") + attribute + "[1]"});
+      repairs.push_back({near[0].getEndLoc(), storage_suffix.str() + attribute + "[1]"});
       repairs.push_back(
-          {near[end].getEndLoc(), " auto& " + name + " = *" + name + "_mekong_storage;"});
+          {near[end].getEndLoc(), " auto& " + name + " = *" + name + storage_suffix.str() + ";"});
     }
   }
 
-  /// nvcc takes `extern __shared__ int sized[4]` for a definition.
-  void define_shared_variable(const Vicinity& near) {
-    for (const std::ptrdiff_t step : {-1, 1})
-      if (const auto at = near.find(step, [&](auto each) { return near.word(each) == "extern"; }))
-        return repairs.push_back({near[at].getLocation(), "", near[at].getLength()});
+  /// All declarations like `extern __shared__ int sized[4]` are one variable, which nvcc defines.
+  void allow_sized_extern(const Vicinity& near) {
+    const auto is_end = [&](auto at) { return near[at].isOneOf(tok::semi, tok::l_brace); };
+    const auto is_extern = [&](auto at) { return near.word(at) == "extern" || is_end(at); };
+    // A macro might hold more than this declaration.
+    const bool is_written_out = near.word(near.find(-1, is_extern)) == "extern" ||
+                                near.word(near.find(1, is_extern)) == "extern";
+    const std::ptrdiff_t end = near.find(1, is_end);
+    if (!is_written_out || near[end].isNot(tok::semi)) return;
+    insert_before(near[0], sized_extern_begins.str());
+    repairs.push_back({near[end].getEndLoc(), sized_extern_ends.str()});
   }
 
   /// To Clang, no two variable-length array types are the same.
@@ -246,7 +279,54 @@ private:
   llvm::StringSet<> member_templates_;
 };
 
+/// Only `decltype` shows whether a name is that of a reference.
+class ReferenceFinder : public clang::DynamicRecursiveASTVisitor {
+public:
+  ReferenceFinder() { ShouldVisitTemplateInstantiations = true; }
+
+  bool TraverseDecl(clang::Decl* declaration) override {
+    return (declaration && declaration->isFromASTFile()) ||
+           clang::DynamicRecursiveASTVisitor::TraverseDecl(declaration);
+  }
+  bool VisitDecltypeType(clang::DecltypeType* type) override {
+    return check(type->getUnderlyingExpr());
+  }
+  bool VisitVarDecl(clang::VarDecl* variable) override {
+    const clang::AutoType* deduced = variable->getType()->getContainedAutoType();
+    return !deduced || !deduced->isDecltypeAuto() || check(variable->getInit());
+  }
+
+private:
+  static const clang::VarDecl* variable_in(const clang::Expr* expression) {
+    const auto* name = llvm::dyn_cast_or_null<clang::DeclRefExpr>(
+        expression ? expression->IgnoreImpCasts() : nullptr);
+    return name ? llvm::dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
+  }
+
+  static bool check(const clang::Expr* operand) {
+    const clang::VarDecl* variable = variable_in(operand);
+    const auto* element =
+        llvm::dyn_cast_or_null<clang::UnaryOperator>(variable ? variable->getInit() : nullptr);
+    const clang::VarDecl* storage = element ? variable_in(element->getSubExpr()) : nullptr;
+    if (!storage || !storage->getName().ends_with(storage_suffix)) return true;
+    clang::DiagnosticsEngine& diagnostics = variable->getASTContext().getDiagnostics();
+    diagnostics.Report(operand->getExprLoc(),
+                       diagnostics.getCustomDiagID(
+                           clang::DiagnosticsEngine::Error,
+                           "mekc cannot apply 'decltype' to %0, a __shared__ object with a "
+                           "constructor; name its type instead"))
+        << variable;
+    return false;
+  }
+};
+
 } // namespace
+
+void refuse_visible_references(clang::ASTContext& context) {
+  ReferenceFinder finder;
+  for (clang::Decl* declaration : context.getTranslationUnitDecl()->noload_decls())
+    finder.TraverseDecl(declaration);
+}
 
 Repairs answer_complaints(const Parse& parse) {
   if (parse.complaints.empty()) return {};

@@ -58,6 +58,15 @@ public:
   std::vector<clang::SourceLocation> wrong_side_calls;
 };
 
+/// Clang's implicit headers overload by side on purpose. They are read here only when there is no
+/// precompiled header.
+bool is_in_implicit_header(clang::SourceLocation place, const clang::SourceManager& sources) {
+  for (place = sources.getExpansionLoc(place); place.isValid();
+       place = sources.getIncludeLoc(sources.getFileID(place)))
+    if (sources.getFilename(place).ends_with("/__clang_cuda_runtime_wrapper.h")) return true;
+  return false;
+}
+
 void gather_functions(const clang::Decl& declaration, bool also_system,
                       std::vector<const clang::FunctionDecl*>& functions) {
   const clang::Decl* inner = &declaration;
@@ -65,8 +74,11 @@ void gather_functions(const clang::Decl& declaration, bool also_system,
     inner = befriended->getFriendDecl();
   if (const auto* pattern = llvm::dyn_cast_or_null<clang::TemplateDecl>(inner))
     inner = pattern->getTemplatedDecl();
-  if (!inner || (!also_system && inner->getLocation().isValid() &&
-                 inner->getASTContext().getSourceManager().isInSystemHeader(inner->getLocation())))
+  if (!inner) return;
+  const clang::SourceManager& sources = inner->getASTContext().getSourceManager();
+  if (const clang::SourceLocation place = inner->getLocation();
+      place.isValid() && sources.isInSystemHeader(place) &&
+      (!also_system || is_in_implicit_header(place, sources)))
     return;
   if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(inner)) {
     if (!function->isTemplateInstantiation()) functions.push_back(function);
@@ -106,7 +118,8 @@ class Examiner : public clang::ASTConsumer, clang::CommentHandler {
 public:
   Examiner(clang::CompilerInstance& compiler, Listener& listener, Progress* progress,
            const Progress& known)
-      : compiler_(compiler), listener_(listener), progress_(progress), known_(known) {
+      : compiler_(compiler), listener_(listener), progress_(progress), known_(known),
+        is_relocatable_(compiler.getLangOpts().GPURelocatableDeviceCode) {
     compiler.getPreprocessor().addCommentHandler(this);
   }
 
@@ -116,6 +129,9 @@ public:
         comment.getEnd().getRawEncoding() - comment.getBegin().getRawEncoding());
     if (whole == late_body_begins || whole == late_body_ends)
       compiler_.getLangOpts().DelayedTemplateParsing = whole == late_body_begins;
+    if (whole == sized_extern_begins || whole == sized_extern_ends)
+      compiler_.getLangOpts().GPURelocatableDeviceCode =
+          is_relocatable_ || whole == sized_extern_begins;
     return false;
   }
 
@@ -132,6 +148,9 @@ public:
   }
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
+    if (llvm::any_of(llvm::make_second_range(known_.mended_files),
+                     [](llvm::StringRef text) { return text.contains(storage_suffix); }))
+      refuse_visible_references(context);
     if (!progress_) return;
     Parse parse{context, {}, std::move(listener_.complaints)};
     gather_functions(*context.getTranslationUnitDecl(), !parse.complaints.empty(), parse.functions);
@@ -167,6 +186,7 @@ private:
   Listener& listener_;
   Progress* progress_; ///< Null in the last attempt, whose errors must stand.
   const Progress& known_;
+  bool is_relocatable_;
 };
 
 /// Under nvcc, a `long double` on the device is a `double` that takes the room of the host's type,

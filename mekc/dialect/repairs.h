@@ -38,6 +38,17 @@ struct Parse {
 inline constexpr llvm::StringLiteral late_body_begins = "/*mekc: parse late*/";
 inline constexpr llvm::StringLiteral late_body_ends = "/*mekc: parse now*/";
 
+/// A shared variable between these comments may be `extern` and have a size. Clang allows that
+/// only in relocatable code.
+inline constexpr llvm::StringLiteral sized_extern_begins = "/*mekc: allow extern*/";
+inline constexpr llvm::StringLiteral sized_extern_ends = "/*mekc: end extern*/";
+
+/// A shared object with a constructor becomes a reference to a variable with this after its name.
+inline constexpr llvm::StringLiteral storage_suffix = "_mekong_storage";
+
+/// Reports an error wherever code can tell that such an object has become a reference.
+void refuse_visible_references(clang::ASTContext& context);
+
 /// What answers the complaints that nvcc would not have made.
 Repairs answer_complaints(const Parse& parse);
 

@@ -58,7 +58,9 @@ public:
       const std::string bitcode = new_file("." + target.architecture.virtual_name() + ".bc");
       add_pass("device", toolchain_.device_pass(target.architecture),
                {"-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode},
-               {prepare_device_module});
+               {[relocatable = is_relocatable()](llvm::Module& module) {
+                 prepare_device_module(module, relocatable);
+               }});
       modules.push_back({target, bitcode});
     }
     return modules;

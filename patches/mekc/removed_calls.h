@@ -4,20 +4,33 @@
 
 #define __MEKC_CALL static __inline__ __attribute__((unused)) cudaError_t
 
+/* A build may already have renamed these with -D. */
+#ifndef cudaThreadSynchronize
 __MEKC_CALL cudaThreadSynchronize(void) { return cudaDeviceSynchronize(); }
+#endif
+#ifndef cudaThreadExit
 __MEKC_CALL cudaThreadExit(void) { return cudaDeviceReset(); }
+#endif
+#ifndef cudaThreadSetLimit
 __MEKC_CALL cudaThreadSetLimit(enum cudaLimit __limit, size_t __value) {
   return cudaDeviceSetLimit(__limit, __value);
 }
+#endif
+#ifndef cudaThreadGetLimit
 __MEKC_CALL cudaThreadGetLimit(size_t* __value, enum cudaLimit __limit) {
   return cudaDeviceGetLimit(__value, __limit);
 }
+#endif
+#ifndef cudaThreadSetCacheConfig
 __MEKC_CALL cudaThreadSetCacheConfig(enum cudaFuncCache __config) {
   return cudaDeviceSetCacheConfig(__config);
 }
+#endif
+#ifndef cudaThreadGetCacheConfig
 __MEKC_CALL cudaThreadGetCacheConfig(enum cudaFuncCache* __config) {
   return cudaDeviceGetCacheConfig(__config);
 }
+#endif
 
 #ifdef __MEKC_REMOVED_PROPERTIES
 __MEKC_CALL __mekc_get_properties(struct cudaDeviceProp* __p, int __device) {

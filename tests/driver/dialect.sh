@@ -9,6 +9,8 @@ refused() {
 }
 refused 'not supported for __shared__' 'struct S { __device__ S(int = 0) { __trap(); } };' \
   '__global__ void k() { __shared__ S s(1); }'
+refused "cannot apply 'decltype'" 'struct S { int value = 1; };' \
+  '__global__ void k() { __shared__ S s; decltype(s) copy = s; copy.value = 2; }'
 refused "no matching function" 'int host();' '__global__ void k(int* out) { *out = host(); }'
 refused "reference to __host__ function" 'int host();' '__host__ __device__ int both() { return host(); }
 __global__ void k(int* out) { *out = both(); }'
@@ -33,6 +35,15 @@ printf '%s\n' '#include "vendor/api.h"' '#pragma nv_diag_suppress 177' 'static_a
   'void g() { int unused; }' >levels.cu
 says 'levels.cu:4:.*unused variable' mekc -c -Wall levels.cu
 [[ $(grep -c warning: "$work/said") == 1 ]]
+
+# Mending leaves Clang's own headers alone, also when they are not precompiled.
+printf '%s\n' '__global__ void k() {}' 'void f() { k<<<{1, 2}, 1>>>(); cudaThreadSynchronize(); }' >uncached.cu
+MEKC_CACHE='' quietly mekc -A -DcudaThreadSynchronize=cudaDeviceSynchronize uncached.cu
+
+printf '%s\n' '#include <cuda/std/version>' >needs_17.cu
+says 'note: compiling as C\+\+17' mekc -std=c++14 -M needs_17.cu
+echo 'static_assert(__cplusplus == 201402, "");' >stays_14.cu
+quietly mekc -std=c++14 -A stays_14.cu
 
 NVCC_PREPEND_FLAGS='-DSCALE=4 -E' NVCC_APPEND_FLAGS='-USCALE -DSCALE=5' says '= 5 \* i' mekc app.cu
 

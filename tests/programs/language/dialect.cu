@@ -68,10 +68,10 @@ __global__ void templates(int* out) {
   out[rank_in_grid()] = scaled<2>(&late) + reader.read(late) + stepped(&reader, rank_in_block());
 }
 
-#define READ_LANE(into) asm volatile("mov.u32 %0, %laneid;" : "=r"(into))
+#define READ(name, into) asm volatile("mov.u32 %0, %" #name ";" : "=r"(into))
 __global__ void assembly(int* out) {
   int lane, sum;
-  READ_LANE(lane);
+  READ(laneid, lane);
   asm("{ .reg .u32 t;"
       "  mov.u32 t, %laneid; add.u32 t, t, %1;"
       "  mov.u32 %0, %%laneid; add.u32 %0, t, %2; }" : "=r"(sum) : "r"(lane) "r"(5));
@@ -82,14 +82,27 @@ __global__ void assembly(int* out) {
 struct Cell {
   int value = -1;
 };
+#define SHARED __shared__
 template <class T> __device__ int mirrored() {
-  __shared__ T first, cells[2][48];
+  SHARED T first, cells[2][48];
   if (rank_in_block() == 0) first.value = 100;
   cells[rank_in_block() % 2][rank_in_block() / 2].value = rank_in_block();
   __syncthreads();
   return first.value + cells[1 - rank_in_block() % 2][rank_in_block() / 2].value;
 }
 __global__ void shared(int* out) { out[rank_in_grid()] = mirrored<Cell>(); }
+
+// An extern shared array with a size is one variable, wherever it is declared.
+__device__ int from_next_lane() {
+  extern __shared__ int passed[96];
+  return passed[rank_in_block() ^ 1];
+}
+__global__ void sized_extern(int* out) {
+  __shared__ extern int passed[96];
+  passed[rank_in_block()] = 3 * rank_in_block();
+  __syncthreads();
+  out[rank_in_grid()] = from_next_lane();
+}
 
 __global__ void barrier(int* out) {
   __shared__ cuda::barrier<cuda::thread_scope_block> all;
@@ -121,11 +134,12 @@ int main() {
   EXPECT(templates, return 21 + 5 * t);
   EXPECT(assembly, return 2 * (t % 32) + 5);
   EXPECT(shared, return 100 + (t ^ 1));
+  EXPECT(sized_extern, return 3 * (t ^ 1));
   expect("barrier", barrier, dim3(64), [](int, int n) { return n; });
 
   int* out = zeroed<int>(48);
   const unsigned blocks = 6;
-  layout<<<{blocks}, BLOCK>>>(out, {0, 9});
+  layout<<<{blocks}, BLOCK, {}, {}>>>(out, {0, 9});
   int numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   if (download("layout", out, 48).back() != 9 || through_relay() != 8 || element(numbers, 2, 2) != 7)
     return std::puts("FAIL");
