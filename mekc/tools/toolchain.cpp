@@ -139,15 +139,16 @@ bool is_cuda_runtime(const Input& input) {
   return llvm::is_contained({"cudart", "cudart_static", "cudadevrt"}, library_name(input));
 }
 
+/// The libraries that come with the driver, and that a machine without a GPU may lack.
 bool is_driver(const Input& input) {
-  return library_name(input) == "cuda" && !input.text.ends_with(".a") &&
-         !input.text.ends_with(".o");
+  return llvm::is_contained({"cuda", "nvidia-ml"}, library_name(input)) &&
+         !input.text.ends_with(".a") && !input.text.ends_with(".o");
 }
 
 /// libmekong_libraries must come before these.
 bool is_wrapped_library(const Input& input) {
   return llvm::is_contained(
-      {"cublas", "cublasLt", "cufft", "curand", "cusparse", "cusolver", "cudnn"},
+      {"cublas", "cublasLt", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nvidia-ml"},
       library_name(input).split('_').first);
 }
 
@@ -342,9 +343,10 @@ bool Toolchain::uses_openmp(const std::vector<Input>& inputs) const {
 }
 
 /// Most programs that name -lcuda never call it. They must link without it, and load without it.
-bool Toolchain::has_driver_library() const {
-  return find_library("cuda") || fs::exists(toolkit_.libraries() + "/stubs/libcuda.so") ||
-         ask({llvm_tool("clang"), "-print-file-name=libcuda.so"}).starts_with('/');
+bool Toolchain::has_driver_library(const std::string& name) const {
+  const std::string file = "lib" + name + ".so";
+  return find_library(name) || fs::exists(toolkit_.libraries() + "/stubs/" + file) ||
+         ask({llvm_tool("clang"), "-print-file-name=" + file}).starts_with('/');
 }
 
 Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& output) const {
@@ -375,7 +377,7 @@ Words Toolchain::linker(const std::vector<Input>& inputs, const std::string& out
   // some of whose calls it answers itself.
   command += {"-Wl,--no-as-needed", runtime_library()};
   for (const Input& input : llvm::make_filter_range(inputs, is_driver))
-    if (input.kind == Input::Kind::object || has_driver_library())
+    if (input.kind == Input::Kind::object || has_driver_library(library_name(input).str()))
       command +=
           {"-Wl,--push-state,--as-needed",
            input.kind == Input::Kind::object ? input.text : "-l" + input.text, "-Wl,--pop-state"};

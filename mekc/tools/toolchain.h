@@ -44,7 +44,7 @@ private:
   Words implicit_flags() const;
   Words host_flags_for_clang() const;
   Words host_flags_for(const std::string& compiler) const;
-  bool has_driver_library() const;
+  bool has_driver_library(const std::string& name) const;
   bool uses_openmp(const std::vector<Input>& inputs) const;
 
   Options options_;

@@ -16,13 +16,29 @@ cudaError_t mekongLibrarySetting(Setting* setting) {
   });
 }
 
-cudaError_t mekongCallLibrary(const char* name, Reach reach, void (*call)(void*), void* context) {
+cudaError_t mekongCallLibrary(const char* name, const libraries::Scope* scope, void (*call)(void*),
+                              void* context) {
   return guarded([&] {
     // The thread's context is current once it has entered the runtime.
-    if (reach == Reach::no_memory && engine().interop()) return call(context);
+    if (scope->reach == Reach::no_memory && engine().interop()) return call(context);
+    const bool is_narrow = scope->reach == Reach::arguments;
     if (is_capturing_anywhere())
       throw Error(cudaErrorStreamCaptureUnsupported,
                   text("{} is not supported during a stream capture", name));
-    engine().call_library(name, [&] { call(context); });
+    if (is_narrow)
+      engine().call_library(name, [&] { call(context); }, scope->stream, scope->pointers);
+    else
+      engine().call_library(name, [&] { call(context); });
   });
+}
+
+cudaError_t mekongAllocationOf(const void* pointer, const void** start) {
+  return guarded([&] {
+    const std::optional<MemoryExtent> found = engine().find(pointer);
+    *start = found ? found->pointer : nullptr;
+  });
+}
+
+cudaError_t mekongSpreadOf(const void* pointer, unsigned* devices) {
+  return guarded([&] { *devices = engine().spread_of(pointer); });
 }

@@ -17,7 +17,9 @@ namespace mekong {
 struct LibraryKernel {
   /// The sizes of its two parameters.
   unsigned call_bytes;
-  static constexpr unsigned scalar_bytes = 32;
+  static constexpr unsigned scalar_bytes = 48;
+  /// Bit `i` says that a CPU device's threads must not share the blocks along axis `i`.
+  unsigned serial_axes;
 
   /// Why CPU devices cannot run it, or null.
   const char* (*obstacle_on_cpus)();

@@ -58,7 +58,17 @@ public:
                                        std::uint64_t end) const override {
     Partition part = all_of(launch.grid);
     if (function_.is_twin) std::memcpy(&part, launch.parameters, sizeof part);
-    for_each_box(part, first, end, [&](const Partition& box) {
+    // The threads share the other axes, in the proportions in which they were dealt blocks.
+    Partition shared = part;
+    std::uint64_t depth = 1;
+    for (unsigned axis = 0; axis < 3; ++axis)
+      if (function_.kernel->serial_axes >> axis & 1) {
+        depth *= part.end[axis] - part.first[axis];
+        shared.end[axis] = part.first[axis] + 1;
+      }
+    for_each_box(shared, first / depth, end / depth, [&](Partition box) {
+      for (unsigned axis = 0; axis < 3; ++axis)
+        if (function_.kernel->serial_axes >> axis & 1) box.end[axis] = part.end[axis];
       function_.kernel->run_on_cpu(launch.parameters + slots_.rbegin()[1].offset,
                                    launch.parameters + slots_.back().offset, box);
     });

@@ -198,17 +198,28 @@ void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
       allocation->replica(Place::home).record(fence, true);
 }
 
-void Dispatcher::run_at_home(const char* name, Frontier& work,
-                             const std::function<void()>& submit) {
+void Dispatcher::run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,
+                             const std::map<Address, SharedAllocation>* only) {
   const auto cause = parts_.report.because(name);
   parts_.direct.adopt_allocations();
   parts_.direct.note_kernel();
   with_room([&] {
-    parts_.launcher.run_at_home(name, work, [&] {
+    const auto observed = [&] {
       const auto span = parts_.report.running(parts_.home.compute_queue(), Place::home);
       submit();
-    });
+    };
+    // The direct path keeps everything gathered.
+    parts_.launcher.run_at_home(name, work, observed, parts_.direct.is_on() ? nullptr : only);
   });
+}
+
+void Dispatcher::run_at_home(const char* name, Stream& stream,
+                             const std::map<Address, SharedAllocation>& reached,
+                             const std::function<void()>& submit) {
+  Frontier work = parts_.streams.frontier(stream);
+  HeldWork::drop_unsubmitted(work);
+  run_at_home(name, work, submit, &reached);
+  parts_.streams.await(stream, work);
 }
 
 void Dispatcher::run_at_home(const char* name, const std::function<void()>& submit) {

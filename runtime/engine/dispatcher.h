@@ -50,6 +50,10 @@ public:
   /// Calls `submit` where a launch on the home device would go, with every allocation current
   /// there, and ordered against all work that has been submitted.
   void run_at_home(const char* name, const std::function<void()>& submit);
+  /// Likewise with only these allocations, and ordered only against `stream`.
+  void run_at_home(const char* name, Stream& stream,
+                   const std::map<Address, SharedAllocation>& reached,
+                   const std::function<void()>& submit);
 
   /// For a reset, after all work has finished or has been skipped.
   void clear() { deferred_frees_.clear(); }
@@ -64,7 +68,8 @@ private:
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
   void copy_now(const Located& target, const Located& source, const Shape& shape, Stream& stream);
   void fill_now(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
-  void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit);
+  void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,
+                   const std::map<Address, SharedAllocation>* only = nullptr);
   template <class Action>
   void with_room(Action action);
 

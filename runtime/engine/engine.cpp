@@ -401,6 +401,35 @@ void Engine::call_library(const char* name, const std::function<void()>& call) {
   parts_->dispatcher.run_at_home(name, [&] { home.call_library(name, call); });
 }
 
+void Engine::call_library(const char* name, const std::function<void()>& call, cudaStream_t handle,
+                          std::span<const void* const> pointers) {
+  auto guard = lock();
+  Device& home = *parts_->devices.front();
+  home.call_library(name, [] {});
+  log(Topic::operations, "call {}", name);
+  const Frontier earlier = streams().frontier(handle);
+  guard.unlock();
+  HeldWork::wait_until_submitted(earlier);
+  guard.lock();
+  std::map<Address, SharedAllocation> reached;
+  for (const void* pointer : pointers)
+    if (const SharedAllocation found = parts_->memory.find(reinterpret_cast<Address>(pointer)))
+      reached.emplace(found->base, found);
+  parts_->dispatcher.run_at_home(name, streams().follow(handle), reached,
+                                 [&] { home.call_library(name, call); });
+}
+
+unsigned Engine::spread_of(const void* pointer) {
+  const auto guard = lock();
+  const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(pointer));
+  if (!parts_->dispatcher.held_work().reached()) return 1;
+  if (!allocation || !allocation->tracker || parts_->direct.is_on() ||
+      !parts_->scheduler.may_split())
+    return 1;
+  return parts_->scheduler.weighs_costs() ? std::max(1U, allocation->usage.devices)
+                                          : device_count();
+}
+
 cudaArray_t Engine::create_array(const cudaChannelFormatDesc& format, cudaExtent extent,
                                  unsigned flags) {
   const auto guard = lock();

@@ -91,6 +91,12 @@ public:
   /// Runs a library's function on this thread as if it were a kernel that may reach any memory.
   /// Its work is ordered against all streams.
   void call_library(const char* name, const std::function<void()>& call);
+  /// Likewise in one stream, for a function that reaches only the allocations of these pointers.
+  void call_library(const char* name, const std::function<void()>& call, cudaStream_t stream,
+                    std::span<const void* const> pointers);
+  /// Over how many devices work on the allocation of `pointer` is likely to be spread. One while a
+  /// callback or a kernel may be waiting for the program, which then must not wait for a stream.
+  unsigned spread_of(const void* pointer);
 
   cudaArray_t create_array(const cudaChannelFormatDesc& format, cudaExtent extent, unsigned flags);
   void destroy(cudaArray_const_t array);

@@ -110,10 +110,16 @@ void Launcher::note_gathered() {
   memory_.gathered_work.add(executor_.device_at(Place::home)->compute_queue().mark());
 }
 
-void Launcher::run_at_home(const char* name, Frontier& stream,
-                           const std::function<void()>& submit) {
-  const std::string reason = "it may reach any memory";
-  const Planned planned = plan_at_home(reason);
+void Launcher::run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit,
+                           const std::map<Address, SharedAllocation>* only) {
+  const std::string reason = only ? "it has no descriptor" : "it may reach any memory";
+  if (only) {
+    for (const auto& [base, allocation] : *only) memory_.scatter(allocation);
+    home_case_.emplace(bind_all(*only), memory_);
+  }
+  const Planned planned =
+      only ? Planned{*home_case_, home_case_->plan_at_home(scheduler_), reason, true}
+           : plan_at_home(reason);
   LaunchCase& everything = planned.launch_case;
   CachedPlan& cached = planned.cached;
   std::optional<Plan> evicting;
@@ -123,7 +129,7 @@ void Launcher::run_at_home(const char* name, Frontier& stream,
   scheduler_.note_launch(cached.decision, cached.choice, everything.usage());
   executor_.run(evicting ? *evicting : cached.plan, everything.allocations(), {stream, true},
                 [&](const SubLaunch&, Queue&) { submit(); });
-  note_gathered();
+  if (!only) note_gathered();
 }
 
 void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& request) {

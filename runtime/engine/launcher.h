@@ -23,7 +23,9 @@ public:
   /// Tells the report and the prediction about a launch that runs whole, without a plan.
   void describe_whole(const LoadedKernel& kernel, const LaunchRequest& request);
   /// Gathers every allocation, and calls `submit` where a launch on the home device would go.
-  void run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit);
+  /// With `only`, the others stay where they are.
+  void run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit,
+                   const std::map<Address, SharedAllocation>* only = nullptr);
 
 private:
   struct Planned {

@@ -1,5 +1,6 @@
 #include "runtime/libraries/descriptor.h"
 
+#include <mekong/footprint.h>
 #include <mekong/image_bundle.h>
 
 #include <fatbinary_section.h>
@@ -39,33 +40,64 @@ void register_function(const char& address, const std::string& name) {
 
 } // namespace
 
-bool is_left_to_library(cudaStream_t stream) {
-  if (setting() != Setting::one_gpu) return false;
+const void* allocation_of(const void* pointer) {
+  const void* start = nullptr;
+  mekongAllocationOf(pointer, &start);
+  return start;
+}
+
+bool is_spread(const void* pointer) {
+  unsigned devices = 1;
+  mekongSpreadOf(pointer, &devices);
+  return devices > 1;
+}
+
+bool is_captured(cudaStream_t stream) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   cudaStreamIsCapturing(stream, &capture);
-  return capture == cudaStreamCaptureStatusNone;
+  return capture != cudaStreamCaptureStatusNone;
+}
+
+bool is_left_to_library(cudaStream_t stream) {
+  return setting() == Setting::one_gpu && !is_captured(stream);
 }
 
 void Touches::add(unsigned access, bool certain, Elements elements) {
+  const Index element_bytes = types_[access / 2].element_bytes;
   for (Repeat& repeat : elements.repeats) {
     if (repeat.count <= 0) return;
-    repeat.stride *= element_bytes_;
+    repeat.stride *= element_bytes;
   }
-  sink_.touch(access, certain, elements.first * element_bytes_, elements.repeats.data(),
+  sink_.touch(access, certain, elements.first * element_bytes, elements.repeats.data(),
               elements.repeats.size());
 }
 
+std::vector<Range> Touches::values_read(unsigned array, Range possible) {
+  Footprint footprint(query_, sink_, 2 * types_.size());
+  const Index lowest =
+      std::max<Index>(possible.first, footprint.lowest_read(2 * array, possible.first));
+  const Index end = possible.first + possible.count;
+  const Index highest = std::min<Index>(end - 1, footprint.highest_read(2 * array, end));
+  std::vector<Range> runs;
+  for (unsigned run = 0; footprint.has_run(2 * array, run); ++run) {
+    const Index first = std::max<Index>(lowest, footprint.first_of_run(2 * array, lowest, run));
+    const Index last = std::min<Index>(highest, footprint.last_of_run(2 * array, highest, run));
+    if (first <= last) runs.push_back({first, last - first + 1});
+  }
+  return runs;
+}
+
 Registration::Registration(const char* name, std::span<const char* const> arrays,
-                           unsigned element_bytes, unsigned call_bytes,
+                           std::span<const ArrayType> types, unsigned call_bytes,
                            void (*footprint)(const FootprintQuery&, FootprintSink&),
                            double (*work)(const FootprintQuery&))
     : parameter_sizes_{call_bytes, LibraryKernel::scalar_bytes} {
   const auto count = static_cast<unsigned>(arrays.size());
   for (unsigned array = 0; array < count; ++array) {
     buffers_[array] = {arrays[array], nullptr, 0, array * unsigned{sizeof(void*)}};
-    for (const AccessKind kind : {AccessKind::read, AccessKind::write})
-      accesses_[2 * array + (kind == AccessKind::write)] = {
-          array, kind, element_bytes, element_bytes, NumberKind::floating, name, 0};
+    const auto [bytes, number, update] = types[array];
+    accesses_[2 * array] = {array, AccessKind::read, bytes, bytes, number, name, 0};
+    accesses_[2 * array + 1] = {array, update, bytes, bytes, number, name, 0};
   }
   model_ = {.version = abi_version,
             .name = name,

@@ -10,6 +10,11 @@
 //   static const char* obstacle_on_cpus();    null if there is none
 //   void run_on_cpu(const Partition&) const;
 //   int run_on_gpu(const Partition&, cudaStream_t) const;   returns the library's status
+//
+// It may also have these:
+//
+//   static constexpr ArrayType type_of(unsigned array);   in the place of `element_bytes`
+//   static constexpr unsigned serial_axes;                see `LibraryKernel`
 #pragma once
 
 #include "runtime/devices/library_kernel.h"
@@ -19,6 +24,7 @@
 
 #include <cstring>
 #include <initializer_list>
+#include <tuple>
 
 namespace mekong::libraries {
 
@@ -49,6 +55,10 @@ private:
   Index size_ = 0, tile_ = 1;
 };
 
+inline constexpr Index max_vector_tiles = 1024;
+/// All calls cut a vector alike, so that it can stay where it is.
+inline Tiling vector_tiling(Index size) { return {size, 1024, max_vector_tiles}; }
+
 /// Some elements of an array: those at `first + Σ i[d] × repeats[d].stride`, in elements.
 struct Elements {
   Index first = 0;
@@ -60,24 +70,47 @@ struct Elements {
   }
 };
 
+struct ArrayType {
+  unsigned element_bytes;
+  /// The values of an array of integers may decide what else the call touches.
+  NumberKind number = NumberKind::floating;
+  /// With `atomic_add`, several parts may add to the same elements.
+  AccessKind update = AccessKind::write;
+};
+
 /// Receives what some blocks of a call do.
 class Touches {
 public:
-  Touches(FootprintSink& sink, unsigned element_bytes)
-      : sink_(sink), element_bytes_(element_bytes) {}
+  Touches(const FootprintQuery& query, FootprintSink& sink, std::span<const ArrayType> types)
+      : query_(query), sink_(sink), types_(types) {}
 
   void reads(unsigned array, const Elements& elements) { add(2 * array, false, elements); }
   /// Every one of them, without looking at it.
   void overwrites(unsigned array, const Elements& elements) { add(2 * array + 1, true, elements); }
   /// Some of them, or from their old values.
-  void updates(unsigned array, const Elements& elements) { add(2 * array + 1, false, elements); }
+  void updates(unsigned array, const Elements& elements) {
+    // Another array may overwrite the same elements, and they must still be fetched.
+    if (types_[array].update == AccessKind::write) reads(array, elements);
+    add(2 * array + 1, false, elements);
+  }
+
+  /// Ascending ranges that hold all integers which it has been said to read in `array`. They lie
+  /// within `possible`, which is the answer if the values are not known.
+  std::vector<Range> values_read(unsigned array, Range possible);
 
 private:
   void add(unsigned access, bool certain, Elements elements);
 
+  const FootprintQuery& query_;
   FootprintSink& sink_;
-  Index element_bytes_;
+  std::span<const ArrayType> types_;
 };
+
+/// Where the allocation that holds `pointer` starts, or null.
+const void* allocation_of(const void* pointer);
+/// See `mekongSpreadOf`.
+bool is_spread(const void* pointer);
+bool is_captured(cudaStream_t stream);
 
 /// On a single GPU there is nothing to cut, so the real library takes the program's own call. Only
 /// a launch can be captured, though.
@@ -86,8 +119,9 @@ bool is_left_to_library(cudaStream_t stream);
 /// Makes a descriptor known to the runtime as a kernel, on first use.
 class Registration {
 public:
-  Registration(const char* name, std::span<const char* const> arrays, unsigned element_bytes,
-               unsigned call_bytes, void (*footprint)(const FootprintQuery&, FootprintSink&),
+  Registration(const char* name, std::span<const char* const> arrays,
+               std::span<const ArrayType> types, unsigned call_bytes,
+               void (*footprint)(const FootprintQuery&, FootprintSink&),
                double (*work)(const FootprintQuery&));
   Registration(const Registration&) = delete;
 
@@ -101,13 +135,19 @@ private:
   KernelModel model_{};
 };
 
-/// The one of two functions that is for `T`.
-template <class T, class Single, class Double>
-constexpr auto for_type(Single* single, Double* twice) {
-  if constexpr (std::is_same_v<T, float>)
-    return single;
-  else
-    return twice;
+template <class T>
+constexpr bool is_complex = std::is_same_v<T, float2> || std::is_same_v<T, double2>;
+/// The type of a number's parts.
+template <class T>
+using RealOf = std::conditional_t<sizeof(T) == (is_complex<T> ? 8 : 4), float, double>;
+/// Counts single, double, single complex and double complex.
+template <class T>
+constexpr unsigned type_index = 2 * is_complex<T> + std::is_same_v<RealOf<T>, double>;
+
+/// The one of these that is for `T`, in the order of `type_index`.
+template <class T, class... Choices>
+constexpr auto for_type(Choices... choices) {
+  return std::get<type_index<T>>(std::tuple(choices...));
 }
 
 /// A descriptor may have a member `scalars`, which has no bearing on what it touches. That travels
@@ -127,8 +167,25 @@ Descriptor copy_of(const void* call, const void* scalars = nullptr) {
 }
 
 template <class Descriptor>
+constexpr auto array_types_of = [] {
+  std::array<ArrayType, std::size(Descriptor::names)> types{};
+  for (unsigned array = 0; array < types.size(); ++array)
+    if constexpr (requires { Descriptor::type_of(0); })
+      types[array] = Descriptor::type_of(array);
+    else
+      types[array] = {Descriptor::element_bytes};
+  return types;
+}();
+
+template <class Descriptor>
+constexpr unsigned serial_axes_of() {
+  if constexpr (requires { Descriptor::serial_axes; }) return Descriptor::serial_axes;
+  return 0;
+}
+
+template <class Descriptor>
 constexpr LibraryKernel kernel_of{
-    sizeof(Descriptor), Descriptor::obstacle_on_cpus,
+    sizeof(Descriptor), serial_axes_of<Descriptor>(), Descriptor::obstacle_on_cpus,
     [](const void* call, const void* scalars, const Partition& blocks) {
       copy_of<Descriptor>(call, scalars).run_on_cpu(blocks);
     },
@@ -146,9 +203,9 @@ template <class Descriptor>
 cudaError_t launch(Descriptor call, cudaStream_t stream) {
   static_assert(name_of<Descriptor> && std::size(Descriptor::names) <= 8);
   static const Registration registration(
-      name_of<Descriptor>, Descriptor::names, Descriptor::element_bytes, sizeof call,
+      name_of<Descriptor>, Descriptor::names, array_types_of<Descriptor>, sizeof call,
       [](const FootprintQuery& query, FootprintSink& sink) {
-        Touches touches(sink, Descriptor::element_bytes);
+        Touches touches(query, sink, array_types_of<Descriptor>);
         copy_of<Descriptor>(query.arguments[0]).touch(query.partition, touches);
       },
       [](const FootprintQuery& query) {

@@ -1,13 +1,13 @@
 #include "runtime/libraries/library_call.h"
 
+#include "runtime/libraries/handle_table.h"
+
 #include <dlfcn.h>
 
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
-#include <map>
-#include <mutex>
+#include <vector>
 
 namespace mekong::libraries {
 namespace {
@@ -26,15 +26,17 @@ bool find(Entry& entry) {
   return found;
 }
 
-using StreamsByHandle = std::map<std::uintptr_t, cudaStream_t>;
+struct Bindings {
+  cudaStream_t stream = nullptr;
+  std::map<std::string_view, const void*> pointers;
+};
 
-void with_streams(const std::function<void(StreamsByHandle&)>& action) {
-  static std::mutex mutex;
-  static auto* const by_handle = new StreamsByHandle;
-  if (depth > 0) return;
-  const std::lock_guard guard(mutex);
-  action(*by_handle);
+HandleTable<const void*, Bindings>& bindings() {
+  static auto* const all = new HandleTable<const void*, Bindings>;
+  return *all;
 }
+
+Bindings bindings_of(const void* handle) { return bindings().find(handle).value_or(Bindings{}); }
 
 } // namespace
 
@@ -50,15 +52,23 @@ InsideLibrary::InsideLibrary() { ++depth; }
 InsideLibrary::~InsideLibrary() { --depth; }
 bool InsideLibrary::is_so() { return depth > 0; }
 
-bool call(Entry& entry, Reach reach, void (*body)(void*), void* context) {
+bool call(Entry& entry, Reach reach, Pointers pointers, void (*body)(void*), void* context) {
   if (!find(entry)) return false;
-  bool ran = true;
-  if (depth++ > 0)
+  if (InsideLibrary::is_so() || reach == Reach::no_device) {
+    const InsideLibrary inside;
     body(context);
-  else
-    ran = mekongCallLibrary(entry.name, reach, body, context) == cudaSuccess;
-  --depth;
-  return ran;
+    return true;
+  }
+  Scope scope{reach};
+  std::vector<const void*> reached;
+  if (reach == Reach::arguments) {
+    const Bindings bound = bindings_of(*pointers.begin());
+    reached.assign(pointers.begin() + 1, pointers.end());
+    for (const auto& [setter, pointer] : bound.pointers) reached.push_back(pointer);
+    scope = {reach, bound.stream, reached};
+  }
+  const InsideLibrary inside;
+  return mekongCallLibrary(entry.name, &scope, body, context) == cudaSuccess;
 }
 
 void give_up(const Entry& entry) {
@@ -69,14 +79,20 @@ void give_up(const Entry& entry) {
 /// All calls share the driver's legacy stream, which the device orders with its own work.
 cudaStream_t real_stream(cudaStream_t stream) { return depth > 1 ? stream : nullptr; }
 
-void remember_stream(std::uintptr_t handle, cudaStream_t stream) {
-  with_streams([&](auto& by_handle) { by_handle[handle] = stream; });
+void remember_stream(const void* handle, cudaStream_t stream) {
+  bindings().set(handle, {stream, bindings_of(handle).pointers});
 }
 
-void recall_stream(std::uintptr_t handle, cudaStream_t* stream) {
-  with_streams([&](auto& by_handle) {
-    if (stream) *stream = by_handle[handle];
-  });
+void recall_stream(const void* handle, cudaStream_t* stream) {
+  if (stream && !InsideLibrary::is_so()) *stream = bindings_of(handle).stream;
 }
+
+void remember_pointer(const void* handle, std::string_view setter, const void* pointer) {
+  Bindings bound = bindings_of(handle);
+  bound.pointers[setter] = pointer;
+  bindings().set(handle, bound);
+}
+
+void forget(const void* handle) { bindings().erase(handle); }
 
 } // namespace mekong::libraries

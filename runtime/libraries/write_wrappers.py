@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
-"""Usage: write_wrappers.py COMPILER INCLUDE_FOLDER OUTPUT
+"""Usage: write_wrappers.py CLANG INCLUDE_FOLDER OUTPUT
 
 Writes a wrapper for each function that the toolkit's library headers declare. See library_call.h.
 They are weak, so that the functions with descriptors replace them.
 """
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 HEADERS = ["cublas.h", "cublasLt.h", "cublasXt.h", "cufft.h", "cufftXt.h", "curand.h", "cusparse.h",
            "cusolverDn.h", "cusolverSp.h", "cusolverSp_LOWLEVEL_PREVIEW.h", "cusolverRf.h",
@@ -25,21 +26,63 @@ REFUSALS = {
 }
 # These use no device, and go straight to their library.
 DESCRIPTIVE = re.compile(r"Get(Cudart)?Version|GetProperty|Get(Status|Error)(Name|String)")
+# These work on the host, but are wrapped so that libmekong_libraries can call them too.
+ON_THE_HOST = re.compile(
+    r"cublasLt(MatmulDesc|MatrixLayout|MatmulPreference|MatrixTransformDesc)"
+    r"|curandGet|cusparse(Create|Destroy|Get|Set)Mat[A-Z]"
+    r"|cusparse(Create|Destroy)(Const)?(Csr|Csc|Coo|SpMat|SpVec|DnVec|DnMat)$"
+    r"|cusparse(Const)?(Csr|Csc|Coo|SpMat|SpVec|DnVec|DnMat)(Get|Set)")
+
+# A call reaches only what its arguments point into if it starts with one of these handles, whose
+# own pointers are known, and has nothing else that could hold a pointer.
+PLAIN_HANDLES = {"cublasHandle_t", "cusolverDnHandle_t", "cusparseHandle_t"}
+PLAIN_DESCRIPTIONS = {"cusparseMatDescr_t", "cusolverDnParams_t", "gesvdjInfo_t", "syevjInfo_t"}
+NUMBERS = {"void", "char", "signed char", "int", "unsigned int", "long long", "int64_t", "size_t",
+           "float", "double", "__half", "__nv_bfloat16", "cuComplex", "cuFloatComplex",
+           "cuDoubleComplex"}
 
 
 class Parameter(NamedTuple):
-    declaration: str
+    type: str
+    is_pointer: bool
     name: str
 
     def argument(self) -> str:
-        is_stream = re.fullmatch(r"(const )?cudaStream_t \w+", self.declaration)
-        return f"real_stream({self.name})" if is_stream else self.name
+        return f"real_stream({self.name})" if self.bare_type() == "cudaStream_t" else self.name
+
+    def bare_type(self) -> str:
+        return " ".join(word for word in self.type.replace("*", " * ").split() if word != "const")
+
+    def is_array(self) -> bool:
+        return self.is_pointer and self.bare_type().removesuffix(" *") in NUMBERS
 
 
 class Function(NamedTuple):
     result: str
     name: str
     parameters: list[Parameter]
+
+    def reach(self) -> str:
+        """The arguments of `call` that say so."""
+        if ON_THE_HOST.match(self.name):
+            return "Reach::no_device, {}"
+        # A stride may lead from one allocation into another.
+        if (self.parameters and self.parameters[0].type in PLAIN_HANDLES
+                and not re.search("Strided|Destroy|SetStream", self.name)
+                and all(p.is_array() or not p.is_pointer or p.bare_type() in PLAIN_DESCRIPTIONS
+                        for p in self.parameters[1:])):
+            arrays = "".join(f", {p.name}" for p in self.parameters if p.is_array())
+            return f"Reach::arguments, {{p0{arrays}}}"
+        return "Reach::any_memory, {}"
+
+    def note(self) -> str:
+        """A statement that keeps track of what it does to its handle."""
+        if len(self.parameters) == 2 and (verb := re.search("(Set|Get)Stream", self.name)):
+            return f"{'remember' if verb[1] == 'Set' else 'recall'}_stream((void*)p0, p1);"
+        if re.match(r"cublasSet\w*(Pointer|Workspace_v2)$", self.name):
+            return "remember_pointer(p0, entry.name, p1);"
+        destroys = "Destroy" in self.name and len(self.parameters) == 1
+        return "forget((void*)p0);" if destroys and self.parameters[0].is_pointer else ""
 
 
 def includes(folder: Path) -> str:
@@ -51,55 +94,56 @@ def includes(folder: Path) -> str:
                    for header in present)
 
 
-def parameter(declaration: str, index: int) -> Parameter:
-    declaration = declaration.strip()
-    words = re.sub(r"\b(const|struct|enum)\b|\[.*", "", declaration)
-    named = re.search(r"\(\s*\*\s*(\w+)\s*\)", words) or re.search(r"[\w*]\s*\b(\w+)\s*$", words)
-    if named and named[1] not in ("int", "long", "char", "short"):
-        return Parameter(declaration, named[1])
-    return Parameter(f"{declaration} unnamed{index}", f"unnamed{index}")
+def declarations(clang: str, folder: str, source: str) -> Iterator[Any]:
+    """Clang prints one JSON object for each declaration that has "cu" in its name."""
+    dump = subprocess.run([clang, "-fsyntax-only", "-w", "-isystem", folder, "-x", "c++", "-",
+                           "-Xclang", "-ast-dump=json", "-Xclang", "-ast-dump-filter=cu"],
+                          input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
+    position = dump.find("{")
+    while position >= 0:
+        declaration, end = json.JSONDecoder().raw_decode(dump, position)
+        yield declaration
+        position = dump.find("{", end)
 
 
-def functions(code: str) -> Iterator[Function]:
-    code = re.sub(r'^#.*|"(\\.|[^"\\\n])*"', "", code, flags=re.MULTILINE)
-    code = re.sub(r"__attribute__\s*\(\(([^()]|\([^()]*\))*\)\)|\[\[.*?\]\]", "", code)
-    prototype = re.compile(rf"(?:extern )?([\w *]+?) ?\b((?:{'|'.join(LIBRARIES)})\w+) ?\((.*)\)")
-    for statement, end in re.findall(r"([^;{}]*)([;{}])", code):
-        found = end == ";" and prototype.fullmatch(" ".join(statement.split()))
-        if not found or re.search(r"\b(return|typedef|static|inline)\b", found[1]):
+def functions(declared: Iterator[Any]) -> Iterator[Function]:
+    """Those that a library exports: they have C linkage and no body."""
+    for node in declared:
+        name, inner = node.get("name", ""), node.get("inner", [])
+        if (node["kind"] != "FunctionDecl" or not name.startswith(tuple(LIBRARIES))
+                or node.get("mangledName") != name
+                or any(child["kind"] == "CompoundStmt" for child in inner)):
             continue
-        listed = [] if found[3].strip() in ("", "void") else re.split(r",(?![^(]*\))", found[3])
-        yield Function(found[1], found[2], [parameter(p, i) for i, p in enumerate(listed)])
+        types = [child["type"] for child in inner if child["kind"] == "ParmVarDecl"]
+        yield Function(node["type"]["qualType"].partition("(")[0].strip(), name,
+                       [Parameter(t["qualType"], "*" in t.get("desugaredQualType", t["qualType"]),
+                                  f"p{index}") for index, t in enumerate(types)])
 
 
 def wrapper(function: Function) -> str:
     result, name, parameters = function
     library = next(prefix for prefix in LIBRARIES if name.startswith(prefix))
-    declared = ", ".join(p.declaration for p in parameters)
+    declared = ", ".join(f"__typeof__({p.type}) {p.name}" for p in parameters)
     arguments = ", ".join(p.argument() for p in parameters)
     real_call = f"reinterpret_cast<{result} (*)({declared})>(entry.function)({arguments})"
     refuse = f"return {REFUSALS[result]}" if result in REFUSALS else "give_up(entry)"
     lines = [f'static Entry entry{{"{name}", "lib{library}.so"}};']
     if result == "void":
-        lines += [f"if (!call(entry, [&] {{ {real_call}; }})) {refuse};"]
+        lines += [f"if (!call(entry, {function.reach()}, [&] {{ {real_call}; }})) {refuse};"]
     else:
         lines += [f"{result} outcome{{}};",
-                  f"if (!call(entry, [&] {{ outcome = {real_call}; }})) {refuse};"]
-        about_stream = re.search(r"(Set|Get)Stream(_v2)?$", name)
-        if about_stream and len(parameters) == 2:
-            verb = "remember" if about_stream[1] == "Set" else "recall"
-            lines += [f"{verb}_stream((std::uintptr_t){parameters[0].name}, {parameters[1].name});"]
-        lines += ["return outcome;"]
-    body = "".join(f"  {line}\n" for line in lines)
+                  f"if (!call(entry, {function.reach()}, [&] {{ outcome = {real_call}; }}))",
+                  f"  {refuse};", function.note(), "return outcome;"]
+    body = "".join(f"  {line}\n" for line in lines if line)
     return f'extern "C" [[gnu::weak]] {result} {name}({declared}) {{\n{body}}}\n'
 
 
 def main() -> None:
-    compiler, folder, output = sys.argv[1:]
+    clang, folder, output = sys.argv[1:]
     source = includes(Path(folder))
-    code = subprocess.run([compiler, "-E", "-P", "-w", "-isystem", folder, "-x", "c++", "-"],
-                          input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
-    wrapped = {f.name: f for f in functions(code) if not DESCRIPTIVE.search(f.name)}
+    wrapped = {function.name: function
+               for function in functions(declarations(clang, folder, source))
+               if not DESCRIPTIVE.search(function.name)}
     Path(output).write_text('#include "runtime/libraries/library_call.h"\n' + source
                             + "using namespace mekong::libraries;\n"
                             + "".join(map(wrapper, wrapped.values())))

@@ -13,3 +13,7 @@ add_test(NAME api/supported_cuda
           ${PROJECT_SOURCE_DIR}/docs/supported-cuda.md ${CMAKE_NM} $<TARGET_FILE:mekong>
           ${MEKC_CUDA_ROOT}/include/cuda_runtime_api.h)
 add_script_test(api/kernel_effects kernel_effects.sh)
+add_test(NAME api/listed_calls
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/listed_calls.py
+          ${PROJECT_SOURCE_DIR}/docs/libraries.md ${CMAKE_NM} $<TARGET_FILE:mekong_libraries>
+          ${MEKC_DESCRIBED_LIBRARIES})

@@ -1,4 +1,4 @@
-// cuFFT's batches of one-dimensional transforms, by the definition. See library.h.
+// cuFFT's transforms, by the definition along each axis. See library.h.
 #include "library.h"
 
 #include <cufft.h>
@@ -11,10 +11,13 @@
 
 namespace {
 
+using Complex = std::complex<double>;
+
+/// Missing axes come first, and have a size of one. The pairs are for the input and the output.
 struct Plan : stand_in::Binding {
-  int size = 0, batch = 0;
+  int sizes[3]{1, 1, 1}, batch = 0;
   bool is_packed = true;
-  int strides[2]{}, distances[2]{};
+  int strides[2]{}, distances[2]{}, embeddings[2][3]{{1, 1, 1}, {1, 1, 1}};
 };
 
 std::mutex mutex;
@@ -25,6 +28,16 @@ Plan& plan_of(cufftHandle handle) {
   return plans.at(handle);
 }
 
+void transform_lines(std::vector<Complex>& values, std::size_t n, std::size_t stride, int sign) {
+  std::vector<Complex> roots(n), results(values.size());
+  for (std::size_t i = 0; i < n; ++i)
+    roots[i] = std::polar(1.0, sign * 2 * std::numbers::pi * i / n);
+  for (std::size_t at = 0; at < values.size(); ++at)
+    for (std::size_t k = at / stride % n, j = 0; j < n; ++j)
+      results[at] += values[at + (j - k) * stride] * roots[j * k % n];
+  values = results;
+}
+
 template <class T>
 cufftResult execute(cufftHandle handle, void* from, bool is_from_real, void* to, bool is_to_real,
                     int sign) {
@@ -32,33 +45,38 @@ cufftResult execute(cufftHandle handle, void* from, bool is_from_real, void* to,
   if ((reinterpret_cast<std::uintptr_t>(from) | reinterpret_cast<std::uintptr_t>(to)) %
       (2 * sizeof(T)))
     return CUFFT_INVALID_VALUE;
-  const int n = plan.size, half = n / 2 + 1;
-  const int counts[2] = {is_to_real ? half : n, is_from_real ? half : n};
-  const auto copy = [&](int end, int transform, std::vector<T>& values) {
-    const bool is_real = end == 0 ? is_from_real : is_to_real;
-    const std::size_t bytes = (is_real ? 1 : 2) * sizeof(T);
-    const int packed = is_real && from == to ? 2 * half : counts[end];
-    plan.copy(static_cast<char*>(end == 0 ? from : to) +
-                  transform * bytes * (plan.is_packed ? packed : plan.distances[end]),
-              values.data(), bytes, counts[end], bytes * (plan.is_packed ? 1 : plan.strides[end]),
-              end == 1);
+  const std::size_t slices = plan.sizes[0], rows = plan.sizes[1], n = plan.sizes[2],
+                    half = n / 2 + 1;
+  const std::size_t counts[2] = {is_to_real ? half : n, is_from_real ? half : n};
+  std::vector<Complex> values(slices * rows * n);
+  const auto copy = [&](int end, std::size_t transform) {
+    const std::size_t parts = (end == 0 ? is_from_real : is_to_real) ? 1 : 2,
+                      bytes = parts * sizeof(T);
+    const std::size_t packed = parts == 1 && from == to ? 2 * half : counts[end];
+    const int* const embedding = plan.embeddings[end];
+    std::vector<T> line(parts * n);
+    for (std::size_t row = 0; row < slices * rows; ++row) {
+      const std::size_t start = plan.is_packed ? (transform * slices * rows + row) * packed
+                                               : transform * plan.distances[end] +
+                                                     (row / rows * embedding[1] + row % rows) *
+                                                         embedding[2] * plan.strides[end];
+      Complex* const dense = &values[row * n];
+      for (std::size_t i = 0; end == 1 && i < line.size(); ++i)
+        line[i] = i % parts ? dense[i / parts].imag() : dense[i / parts].real();
+      plan.copy(static_cast<char*>(end == 0 ? from : to) + start * bytes, line.data(), bytes,
+                counts[end], bytes * (plan.is_packed ? 1 : plan.strides[end]), end == 1);
+      for (std::size_t i = 0; end == 0 && i < n; ++i)
+        dense[i] = {line[parts * i], parts == 1 ? 0 : line[2 * i + 1]};
+    }
   };
   for (int transform = 0; transform < plan.batch; ++transform) {
-    std::vector<T> input(2 * n), output;
-    copy(0, transform, input);
-    for (int k = 0; k < counts[1]; ++k) {
-      std::complex<double> total;
-      for (int j = 0; j < n; ++j) {
-        const int stored = j < counts[0] ? j : n - j;
-        const std::complex<double> value(input[is_from_real ? j : 2 * stored],
-                                         is_from_real ? 0 : input[2 * stored + 1]);
-        total += (stored == j ? value : std::conj(value)) *
-                 std::polar(1.0, sign * 2 * std::numbers::pi * j * k / n);
-      }
-      output.push_back(total.real());
-      if (!is_to_real) output.push_back(total.imag());
-    }
-    copy(1, transform, output);
+    copy(0, transform);
+    transform_lines(values, slices, rows * n, sign);
+    transform_lines(values, rows, n, sign);
+    for (std::size_t at = 0; at < values.size(); ++at)
+      if (at % n >= counts[0]) values[at] = std::conj(values[at + n - 2 * (at % n)]);
+    transform_lines(values, n, 1, sign);
+    copy(1, transform);
   }
   return CUFFT_SUCCESS;
 }
@@ -66,12 +84,18 @@ cufftResult execute(cufftHandle handle, void* from, bool is_from_real, void* to,
 } // namespace
 
 cufftResult cufftPlanMany(cufftHandle* handle, int rank, int* n, int* inembed, int istride,
-                          int idist, int*, int ostride, int odist, cufftType, int batch) {
-  if (rank != 1) return CUFFT_NOT_SUPPORTED;
-  if (*n < 1) return CUFFT_INVALID_SIZE;
+                          int idist, int* onembed, int ostride, int odist, cufftType, int batch) {
+  if (*std::min_element(n, n + rank) < 1) return CUFFT_INVALID_SIZE;
+  Plan plan{.batch = batch,
+            .is_packed = !inembed,
+            .strides = {istride, ostride},
+            .distances = {idist, odist}};
+  std::copy_n(n, rank, plan.sizes + 3 - rank);
+  for (int end = 0; inembed && end < 2; ++end)
+    std::copy_n(end ? onembed : inembed, rank, plan.embeddings[end] + 3 - rank);
   const std::lock_guard lock(mutex);
   *handle = static_cast<cufftHandle>(plans.size());
-  plans.push_back({{}, *n, batch, !inembed, {istride, ostride}, {idist, odist}});
+  plans.push_back(plan);
   return CUFFT_SUCCESS;
 }
 

@@ -7,6 +7,9 @@
 
 namespace stand_in {
 
+/// The driver also takes PTX without a fatbin around it.
+inline bool is_ptx_text(const void* image) { return *static_cast<const char*>(image) == '.'; }
+
 /// Whether a real GPU of this architecture could run it.
 bool has_code_for(const void* fatbin, int architecture);
 

@@ -179,9 +179,10 @@ Module& own_module(CUmodule handle) {
 
 PROVIDE(cuModuleLoadData, 2000) << [](CUmodule* handle, const void* fatbin) {
   Gpu& gpu = current_gpu();
-  if (!has_code_for(fatbin, gpu.architecture)) refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
+  if (!is_ptx_text(fatbin) && !has_code_for(fatbin, gpu.architecture))
+    refuse(CUDA_ERROR_NO_BINARY_FOR_GPU);
   std::vector<std::unique_ptr<cpu::Image>> images;
-  if (setting("STAND_IN_PTX", 0)) {
+  if (is_ptx_text(fatbin) || setting("STAND_IN_PTX", 0)) {
     expect(load_ptx, "this build cannot execute PTX");
     images.push_back(load_ptx(fatbin, gpu.architecture));
   } else {

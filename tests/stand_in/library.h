@@ -1,6 +1,6 @@
-// What the stand-ins for cuBLAS and cuFFT share. Like the real libraries they know only the driver.
-// They fetch their operands through it, so it checks that those are mapped, and that work is
-// ordered.
+// What the stand-ins for cuBLAS and its kin share. Like the real libraries they know only the
+// driver. They fetch their operands through it, so it checks that those are mapped, and that work
+// is ordered.
 #pragma once
 
 #include <cudaTypedefs.h>
@@ -28,6 +28,11 @@ inline CUcontext current_context() {
   call_driver<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent", 4000, &context);
   return context;
 }
+
+#ifdef STAND_IN_REAL_LIBRARY
+/// The real library then answers the calls that need no GPU, and that the stand-in leaves out.
+inline void* load_real_library() { return dlopen(STAND_IN_REAL_LIBRARY, RTLD_LAZY | RTLD_GLOBAL); }
+#endif
 
 /// A handle or a plan.
 struct Binding {
@@ -58,6 +63,13 @@ struct Binding {
                                                    bytes, stream);
       }
     call_driver<PFN_cuStreamSynchronize_v2000>("cuStreamSynchronize", 2000, stream);
+  }
+
+  template <class T>
+  T fetch(const T* device) const {
+    T value{};
+    copy(device, static_cast<void*>(&value), sizeof(T), 1, 0, false);
+    return value;
   }
 };
 

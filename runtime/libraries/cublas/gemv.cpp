@@ -36,8 +36,8 @@ struct Gemv : BlasCall<T, 3> {
     T* const ys = this->at(y, y_part(blocks).first);
     const T factor = *this->scalar(this->beta);
     // Some releases of OpenBLAS multiply the old values by zero, which keeps a NaN.
-    for (Index i = 0; factor == 0 && i < results.of(blocks, 0).count; ++i)
-      ys[i * std::abs(y_step)] = 0;
+    for (Index i = 0; number(factor) == Number<T>{} && i < results.of(blocks, 0).count; ++i)
+      ys[i * std::abs(y_step)] = {};
     call_cblas<T>("gemv", column_major, cblas_value(operation()), matrix.repeats[0].count,
                   matrix.repeats[1].count, *this->scalar(this->alpha), this->at(a, matrix.first),
                   pitch, this->at(x, 0), x_step, factor, ys, y_step);
@@ -45,11 +45,10 @@ struct Gemv : BlasCall<T, 3> {
 
   int run_on_gpu(const Partition& blocks, cudaStream_t stream) const {
     const Elements matrix = a_part(blocks);
-    return this->call_cublas(stream, for_type<T>(cublasSgemv, cublasDgemv), operation(),
-                             matrix.repeats[0].count, matrix.repeats[1].count,
-                             this->scalar(this->alpha), this->at(a, matrix.first), pitch,
-                             this->at(x, 0), x_step, this->scalar(this->beta),
-                             this->at(y, y_part(blocks).first), y_step);
+    return this->call_cublas(stream, MEKONG_TYPED(gemv_v2), operation(), matrix.repeats[0].count,
+                             matrix.repeats[1].count, this->scalar(this->alpha),
+                             this->at(a, matrix.first), pitch, this->at(x, 0), x_step,
+                             this->scalar(this->beta), this->at(y, y_part(blocks).first), y_step);
   }
 };
 
@@ -57,6 +56,8 @@ struct Gemv : BlasCall<T, 3> {
 
 MEKONG_DESCRIPTOR(cublasSgemv, Gemv<float>);
 MEKONG_DESCRIPTOR(cublasDgemv, Gemv<double>);
+MEKONG_DESCRIPTOR(cublasCgemv, Gemv<cuComplex>);
+MEKONG_DESCRIPTOR(cublasZgemv, Gemv<cuDoubleComplex>);
 
 namespace {
 
@@ -85,5 +86,4 @@ cublasStatus_t gemv(const BlasState& state, cublasOperation_t operation, int m, 
                          gemv, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 // NOLINTEND(bugprone-macro-parentheses)
 
-MEKONG_GEMV(S, float)
-MEKONG_GEMV(D, double)
+MEKONG_FOR_EACH_TYPE(MEKONG_GEMV)

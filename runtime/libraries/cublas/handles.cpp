@@ -1,32 +1,14 @@
 // The program's handles, and those that run the parts of its calls on GPUs. With a GPU, each of the
 // program's handles is a real one too, for the calls that have no descriptor.
 #include "runtime/libraries/cublas/blas.h"
-
-#include <map>
-#include <mutex>
+#include "runtime/libraries/handle_table.h"
 
 namespace mekong::libraries {
 namespace {
 
-struct Handles {
-  std::mutex mutex;
-  std::map<cublasHandle_t, BlasState> of_program;
-  std::map<cudaStream_t, cublasHandle_t> of_streams;
-};
-
-Handles& handles() {
-  static auto* const all = new Handles;
+HandleTable<cublasHandle_t, BlasState>& handles() {
+  static auto* const all = new HandleTable<cublasHandle_t, BlasState>;
   return *all;
-}
-
-/// Lets `use` see the state of one of the program's handles, and returns whether it is one.
-template <class Use>
-bool with_state(cublasHandle_t handle, Use use) {
-  if (InsideLibrary::is_so()) return false;
-  const std::lock_guard lock(handles().mutex);
-  const auto found = handles().of_program.find(handle);
-  if (found != handles().of_program.end()) use(found->second);
-  return found != handles().of_program.end();
 }
 
 /// Runs `real` if there is such a library, and then `use` unless that has failed.
@@ -34,7 +16,7 @@ template <class Real, class Use>
 cublasStatus_t change(cublasHandle_t handle, Real real, Use use) {
   if (is_unknown(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
   const cublasStatus_t status = has_real_library() ? real() : CUBLAS_STATUS_SUCCESS;
-  if (status == CUBLAS_STATUS_SUCCESS) with_state(handle, use);
+  if (status == CUBLAS_STATUS_SUCCESS) handles().with(handle, use);
   return status;
 }
 
@@ -42,7 +24,7 @@ template <class Value, class Real>
 cublasStatus_t tell(cublasHandle_t handle, Value* answer, Value BlasState::* member, Real real) {
   if (is_unknown(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
   if (!answer) return CUBLAS_STATUS_INVALID_VALUE;
-  return with_state(handle, [&](BlasState& state) { *answer = state.*member; })
+  return handles().with(handle, [&](BlasState& state) { *answer = state.*member; })
              ? CUBLAS_STATUS_SUCCESS
              : real();
 }
@@ -50,13 +32,12 @@ cublasStatus_t tell(cublasHandle_t handle, Value* answer, Value BlasState::* mem
 } // namespace
 
 std::optional<BlasState> state_if_described(cublasHandle_t handle) {
-  std::optional<BlasState> found;
-  with_state(handle, [&](const BlasState& state) { found = state; });
+  const std::optional<BlasState> found = handles().find(handle);
   return found && is_left_to_library(found->stream) ? std::nullopt : found;
 }
 
 bool is_unknown(cublasHandle_t handle) {
-  return !handle || (!has_real_library() && !with_state(handle, [](const BlasState&) {}));
+  return !handle || (!has_real_library() && !handles().find(handle));
 }
 
 cublasStatus_t status_of(cudaError_t error) {
@@ -68,9 +49,7 @@ cublasStatus_t status_of(cudaError_t error) {
 
 cublasStatus_t handle_for(cudaStream_t stream, cublasPointerMode_t pointer_mode,
                           cublasMath_t math_mode, cublasHandle_t& handle) {
-  std::unique_lock lock(handles().mutex);
-  cublasHandle_t& own = handles().of_streams[stream];
-  lock.unlock();
+  auto& own = own_of<cublasHandle_t>(stream);
   cublasStatus_t status = own ? CUBLAS_STATUS_SUCCESS : cublasCreate(&own);
   if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetStream(own, stream);
   if (status == CUBLAS_STATUS_SUCCESS) status = cublasSetPointerMode(own, pointer_mode);
@@ -91,22 +70,17 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
   } else if (cudaFree(nullptr) != cudaSuccess) {
     return CUBLAS_STATUS_NOT_INITIALIZED;
   } else {
-    static std::atomic<std::uintptr_t> last = 0;
-    *handle = reinterpret_cast<cublasHandle_t>(++last);
+    *handle = reinterpret_cast<cublasHandle_t>(handles().unused_number());
   }
-  const std::lock_guard lock(handles().mutex);
-  handles().of_program[*handle] = {};
+  handles().set(*handle, {*handle});
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
   if (is_unknown(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
   // As in cuBLAS, this waits for the device.
-  if (with_state(handle, [](const BlasState&) {})) {
-    cudaDeviceSynchronize();
-    const std::lock_guard lock(handles().mutex);
-    handles().of_program.erase(handle);
-  }
+  if (handles().erase(handle)) cudaDeviceSynchronize();
+  forget(handle);
   return has_real_library() ? MEKONG_REAL_CUBLAS(cublasDestroy_v2, no_memory, handle)
                             : CUBLAS_STATUS_SUCCESS;
 }
@@ -116,7 +90,10 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   cudaStream_t real = InsideLibrary::is_so() ? stream : nullptr;
   return change(
       handle, [&] { return MEKONG_REAL_CUBLAS(cublasSetStream_v2, no_memory, handle, real); },
-      [&](BlasState& state) { state.stream = stream; });
+      [&](BlasState& state) {
+        state.stream = stream;
+        remember_stream(handle, stream);
+      });
 }
 
 cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle, cublasPointerMode_t mode) {
@@ -133,12 +110,19 @@ cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
       [&](BlasState& state) { state.math_mode = mode; });
 }
 
+/// Allowing atomics obliges nobody to use them, so the parts of a call do not.
+cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode) {
+  return change(
+      handle, [&] { return MEKONG_REAL_CUBLAS(cublasSetAtomicsMode, no_memory, handle, mode); },
+      [](BlasState&) {});
+}
+
 /// The parts of a call use the workspaces of their own handles.
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* memory, std::size_t bytes) {
   return change(
       handle,
       [&] { return MEKONG_REAL_CUBLAS(cublasSetWorkspace_v2, no_memory, handle, memory, bytes); },
-      [](BlasState&) {});
+      [&](BlasState&) { remember_pointer(handle, "cublasSetWorkspace", memory); });
 }
 
 cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t* stream) {

@@ -28,8 +28,6 @@ const char* obstacle_to_openblas() {
                    : "CPU devices need libopenblas.so.0 for it; install the package libopenblas0";
 }
 
-void* find_cblas(char letter, const char* name) {
-  return dlsym(library(), (std::string("cblas_") + letter + name).c_str());
-}
+void* find_cblas(const std::string& name) { return dlsym(library(), ("cblas_" + name).c_str()); }
 
 } // namespace mekong::libraries

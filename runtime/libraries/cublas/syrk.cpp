@@ -61,14 +61,14 @@ struct Syrk : BlasCall<T, 2> {
     const Range own = columns.of(blocks, 0), rest = beside(own);
     const T *const first = this->scalar(this->alpha), *const second = this->scalar(this->beta);
     const T* const own_rows = this->at(a, a_part(own).first);
-    const int status = this->call_cublas(stream, for_type<T>(cublasSsyrk, cublasDsyrk), triangle,
-                                         operation, own.count, inner, first, own_rows, pitches[a],
-                                         second, this->at(c, c_part(own, own).first), pitches[c]);
+    const int status = this->call_cublas(stream, MEKONG_TYPED(syrk_v2), triangle, operation,
+                                         own.count, inner, first, own_rows, pitches[a], second,
+                                         this->at(c, c_part(own, own).first), pitches[c]);
     if (status != 0 || rest.count == 0) return status;
-    return this->call_cublas(stream, for_type<T>(cublasSgemm, cublasDgemm), operation, opposite(),
-                             rest.count, own.count, inner, first, this->at(a, a_part(rest).first),
-                             pitches[a], own_rows, pitches[a], second,
-                             this->at(c, c_part(rest, own).first), pitches[c]);
+    return this->call_cublas(stream, MEKONG_TYPED(gemm_v2), operation, opposite(), rest.count,
+                             own.count, inner, first, this->at(a, a_part(rest).first), pitches[a],
+                             own_rows, pitches[a], second, this->at(c, c_part(rest, own).first),
+                             pitches[c]);
   }
 };
 
@@ -76,6 +76,8 @@ struct Syrk : BlasCall<T, 2> {
 
 MEKONG_DESCRIPTOR(cublasSsyrk, Syrk<float>);
 MEKONG_DESCRIPTOR(cublasDsyrk, Syrk<double>);
+MEKONG_DESCRIPTOR(cublasCsyrk, Syrk<cuComplex>);
+MEKONG_DESCRIPTOR(cublasZsyrk, Syrk<cuDoubleComplex>);
 
 namespace {
 
@@ -87,6 +89,10 @@ cublasStatus_t syrk(const BlasState& state, cublasFillMode_t triangle, cublasOpe
       lda < std::max(1, operation == CUBLAS_OP_N ? n : k) || ldc < std::max(1, n) || !alpha ||
       !beta)
     return CUBLAS_STATUS_INVALID_VALUE;
+  if (operation == CUBLAS_OP_C) {
+    if (is_complex<T>) return CUBLAS_STATUS_INVALID_VALUE;
+    operation = CUBLAS_OP_T;
+  }
   if (n == 0) return CUBLAS_STATUS_SUCCESS;
   Syrk<T> call{{}, {n, 32}, k, {lda, ldc}, triangle, operation};
   call.set_up(state, {a, c}, alpha, beta);
@@ -104,5 +110,4 @@ cublasStatus_t syrk(const BlasState& state, cublasFillMode_t triangle, cublasOpe
                          syrk, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 // NOLINTEND(bugprone-macro-parentheses)
 
-MEKONG_SYRK(S, float)
-MEKONG_SYRK(D, double)
+MEKONG_FOR_EACH_TYPE(MEKONG_SYRK)

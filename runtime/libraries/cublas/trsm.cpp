@@ -43,8 +43,8 @@ struct Trsm : BlasCall<T, 2> {
 
   int run_on_gpu(const Partition& blocks, cudaStream_t stream) const {
     const Elements part = b_part(blocks);
-    return this->call_cublas(stream, for_type<T>(cublasStrsm, cublasDtrsm), side, triangle,
-                             operation, diagonal, part.repeats[0].count, part.repeats[1].count,
+    return this->call_cublas(stream, MEKONG_TYPED(trsm_v2), side, triangle, operation, diagonal,
+                             part.repeats[0].count, part.repeats[1].count,
                              this->scalar(this->alpha), this->at(a, 0), pitches[a],
                              this->at(b, part.first), pitches[b]);
   }
@@ -54,6 +54,8 @@ struct Trsm : BlasCall<T, 2> {
 
 MEKONG_DESCRIPTOR(cublasStrsm, Trsm<float>);
 MEKONG_DESCRIPTOR(cublasDtrsm, Trsm<double>);
+MEKONG_DESCRIPTOR(cublasCtrsm, Trsm<cuComplex>);
+MEKONG_DESCRIPTOR(cublasZtrsm, Trsm<cuDoubleComplex>);
 
 namespace {
 
@@ -84,5 +86,4 @@ cublasStatus_t trsm(const BlasState& state, cublasSideMode_t side, cublasFillMod
                          trsm, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 // NOLINTEND(bugprone-macro-parentheses)
 
-MEKONG_TRSM(S, float)
-MEKONG_TRSM(D, double)
+MEKONG_FOR_EACH_TYPE(MEKONG_TRSM)

@@ -1,9 +1,7 @@
 // cuFFT's plans. With a GPU, each is a real one too, for the calls that have no descriptor. Those
 // that are made in several steps may get callbacks on the way, and are left to cuFFT there.
 #include "runtime/libraries/cufft/transform.h"
-
-#include <map>
-#include <mutex>
+#include "runtime/libraries/handle_table.h"
 
 using namespace mekong::libraries;
 
@@ -18,25 +16,9 @@ struct Plan {
   cudaStream_t stream = nullptr;
 };
 
-struct Plans {
-  std::mutex mutex;
-  std::map<cufftHandle, Plan> by_handle;
-  cufftHandle last = 0;
-};
-
-Plans& plans() {
-  static auto* const all = new Plans;
+HandleTable<cufftHandle, Plan>& plans() {
+  static auto* const all = new HandleTable<cufftHandle, Plan>;
   return *all;
-}
-
-/// Lets `use` see one of the program's plans, and returns whether it is one.
-template <class Use>
-bool with_plan(cufftHandle handle, Use use) {
-  if (InsideLibrary::is_so()) return false;
-  const std::lock_guard lock(plans().mutex);
-  const auto found = plans().by_handle.find(handle);
-  if (found != plans().by_handle.end()) use(found->second);
-  return found != plans().by_handle.end();
 }
 
 FftShape packed_shape(cufftType type, std::initializer_list<int> sizes) {
@@ -73,9 +55,8 @@ cufftResult create(cufftHandle* handle, const FftShape& shape, int batch, Real r
   const bool is_real = has_real_library();
   if (const cufftResult status = is_real ? real() : check(shape, batch)) return status;
   if (InsideLibrary::is_so() || check(shape, batch) != CUFFT_SUCCESS) return CUFFT_SUCCESS;
-  const std::lock_guard lock(plans().mutex);
-  if (!is_real) *handle = ++plans().last;
-  plans().by_handle[*handle] = {shape, batch};
+  if (!is_real) *handle = plans().unused_number();
+  plans().set(*handle, {shape, batch});
   return CUFFT_SUCCESS;
 }
 
@@ -84,7 +65,7 @@ cufftResult make(cufftHandle handle, const FftShape& shape, int batch,
                  std::size_t* workspace_bytes) {
   if (const cufftResult status = check(shape, batch)) return status;
   if (workspace_bytes) *workspace_bytes = 0;
-  return with_plan(handle, [&](Plan& plan) { plan = {shape, batch, plan.stream}; })
+  return plans().with(handle, [&](Plan& plan) { plan = {shape, batch, plan.stream}; })
              ? CUFFT_SUCCESS
              : CUFFT_INVALID_PLAN;
 }
@@ -93,7 +74,7 @@ template <class T, class Real>
 cufftResult execute(cufftHandle handle, cufftType type, void* input, void* output, int direction,
                     Real real) {
   Plan plan;
-  if (!with_plan(handle, [&](const Plan& found) { plan = found; }))
+  if (!plans().with(handle, [&](const Plan& found) { plan = found; }))
     return has_real_library() ? real() : CUFFT_INVALID_PLAN;
   if (is_left_to_library(plan.stream)) return real();
   if (plan.shape.rank == 0) return CUFFT_INVALID_PLAN;
@@ -133,8 +114,8 @@ cufftResult cufftPlanMany(cufftHandle* plan, int rank, int* n, int* inembed, int
 cufftResult cufftCreate(cufftHandle* plan) {
   if (has_real_library()) return MEKONG_REAL_CUFFT(cufftCreate, no_memory, plan);
   if (!plan) return CUFFT_INVALID_VALUE;
-  const std::lock_guard lock(plans().mutex);
-  plans().by_handle[*plan = ++plans().last];
+  *plan = plans().unused_number();
+  plans().set(*plan, {});
   return CUFFT_SUCCESS;
 }
 
@@ -170,18 +151,14 @@ cufftResult cufftMakePlanMany(cufftHandle plan, int rank, int* n, int* inembed, 
 
 /// The real plan stays with the legacy stream, in which calls without a descriptor run.
 cufftResult cufftSetStream(cufftHandle plan, cudaStream_t stream) {
-  const bool is_known = with_plan(plan, [&](Plan& found) { found.stream = stream; });
+  const bool is_known = plans().with(plan, [&](Plan& found) { found.stream = stream; });
   if (!has_real_library()) return is_known ? CUFFT_SUCCESS : CUFFT_INVALID_PLAN;
   return MEKONG_REAL_CUFFT(cufftSetStream, no_memory, plan,
                            InsideLibrary::is_so() ? stream : nullptr);
 }
 
 cufftResult cufftDestroy(cufftHandle plan) {
-  const bool is_known = with_plan(plan, [](const Plan&) {});
-  if (is_known) {
-    const std::lock_guard lock(plans().mutex);
-    plans().by_handle.erase(plan);
-  }
+  const bool is_known = plans().erase(plan);
   if (!has_real_library()) return is_known ? CUFFT_SUCCESS : CUFFT_INVALID_PLAN;
   // Queued work may still need the plan's workspace.
   if (!InsideLibrary::is_so()) cudaDeviceSynchronize();

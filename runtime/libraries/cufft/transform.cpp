@@ -1,11 +1,13 @@
 #include "runtime/libraries/cufft/transform.h"
 
 #include "runtime/libraries/cufft/line_transform.h"
+#include "runtime/libraries/handle_table.h"
 
+#include <climits>
 #include <cmath>
 #include <list>
-#include <map>
-#include <mutex>
+#include <numeric>
+#include <utility>
 
 MEKONG_DESCRIPTOR(cufftExecSingle, mekong::libraries::Transform<float>);
 MEKONG_DESCRIPTOR(cufftExecDouble, mekong::libraries::Transform<double>);
@@ -43,11 +45,7 @@ struct PartPlan {
 /// A plan for this stream of the driver. Each has a workspace, so only the latest few are kept.
 cufftResult plan_for(cudaStream_t stream, FftShape shape, int batch, cufftHandle& plan) {
   constexpr std::size_t max_plans = 8;
-  static std::mutex mutex;
-  static auto* const by_stream = new std::map<cudaStream_t, std::list<PartPlan>>;
-  std::unique_lock lock(mutex);
-  std::list<PartPlan>& plans = (*by_stream)[stream];
-  lock.unlock();
+  auto& plans = own_of<std::list<PartPlan>>(stream);
   const auto known = std::ranges::find_if(
       plans, [&](const PartPlan& other) { return other.shape == shape && other.batch == batch; });
   if (known != plans.end()) {
@@ -158,12 +156,80 @@ int Transform<T>::run_on_gpu(const Partition& blocks, cudaStream_t stream) const
   return for_type<T>(cufftExecC2C, cufftExecZ2Z)(plan, pairs_from, pairs_to, direction);
 }
 
+namespace {
+
 template <class T>
-cudaError_t launch_transform(const FftShape& shape, int batch, void* input, void* output,
-                             int direction, cudaStream_t stream) {
+cudaError_t launch_batch(const FftShape& shape, int batch, void* input, void* output, int direction,
+                         cudaStream_t stream) {
   // cuFFT wants real data aligned like complex data, so parts begin at even transforms.
   return launch(Transform<T>{{input, output}, {batch, 2}, shape, direction, input == output},
                 stream);
+}
+
+/// One transform as two batches: of its slabs, and of the lines across them. Between the two, the
+/// devices exchange their data once.
+struct Slabs {
+  FftShape within, across;
+  int line_count;
+};
+
+/// Nothing if it is small, or if the lines do not begin at even steps.
+template <class T>
+std::optional<Slabs> slabs_of(const FftShape& shape) {
+  constexpr Index fewest_points = 4096;
+  const int last = shape.rank - 1;
+  const Index points =
+      std::accumulate(shape.sizes, shape.sizes + shape.rank, Index{1}, std::multiplies());
+  if (last == 0 || points < fewest_points ||
+      *std::min_element(shape.sizes, shape.sizes + shape.rank) < 2)
+    return std::nullopt;
+
+  FftShape within = shape;
+  within.rank = last;
+  const auto drop_first = [](int (&values)[3]) {
+    values[0] = std::exchange(values[1], std::exchange(values[2], 0));
+  };
+  drop_first(within.sizes);
+  for (FftShape::Layout* layout : {&within.input, &within.output}) {
+    if (shape.is_packed) break;
+    drop_first(layout->embedding);
+    const Index distance = std::accumulate(layout->embedding, layout->embedding + last,
+                                           Index{layout->stride}, std::multiplies());
+    if (distance > INT_MAX) return std::nullopt;
+    layout->distance = distance;
+  }
+
+  // The lines are transformed in place, on the side that is complex.
+  const bool is_halved = shape.has_real_input() || shape.has_real_output();
+  const Index width = is_halved ? shape.sizes[last] / 2 + 1 : shape.sizes[last];
+  const Index lines = width * (last == 2 ? shape.sizes[1] : 1);
+  const FftShape::Layout& side = shape.has_real_output() ? within.input : within.output;
+  if (lines > INT_MAX || (!shape.is_packed && last == 2 && side.embedding[1] != width))
+    return std::nullopt;
+  const FftShape::Layout line{
+      {shape.sizes[0]}, shape.is_packed ? static_cast<int>(lines) : side.distance, side.stride};
+  return Slabs{within,
+               {1, {shape.sizes[0]}, for_type<T>(CUFFT_C2C, CUFFT_Z2Z), 0, line, line},
+               static_cast<int>(lines)};
+}
+
+} // namespace
+
+template <class T>
+cudaError_t launch_transform(const FftShape& shape, int batch, void* input, void* output,
+                             int direction, cudaStream_t stream) {
+  const std::optional<Slabs> slabs =
+      batch == 1 && setting() != Setting::one_gpu ? slabs_of<T>(shape) : std::nullopt;
+  if (!slabs) return launch_batch<T>(shape, batch, input, output, direction, stream);
+  const auto within = [&] {
+    return launch_batch<T>(slabs->within, shape.sizes[0], input, output, direction, stream);
+  };
+  const auto across = [&](void* data) {
+    return launch_batch<T>(slabs->across, slabs->line_count, data, data, direction, stream);
+  };
+  // cuFFT too may overwrite the input of a transform to real numbers.
+  if (const cudaError_t error = shape.has_real_output() ? across(input) : within()) return error;
+  return shape.has_real_output() ? within() : across(output);
 }
 
 template cudaError_t launch_transform<float>(const FftShape&, int, void*, void*, int, cudaStream_t);

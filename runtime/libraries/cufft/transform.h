@@ -1,4 +1,5 @@
-// A batch of Fourier transforms, cut into ranges of the batch.
+// A batch of Fourier transforms, cut into ranges of the batch. A single large transform of several
+// dimensions becomes two batches.
 #pragma once
 
 #include "runtime/libraries/descriptor.h"

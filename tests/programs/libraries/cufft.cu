@@ -1,86 +1,95 @@
-// Batches of transforms against the definition, on seeded random sizes and layouts.
-// flags: -lcufft -std=c++17
+// Transforms against the definition, on seeded random sizes and layouts: batches of small ones, and
+// single ones that are large enough to be cut into slabs.
+// flags: -lcufft -std=c++17 -O1
 #include "arrays.h"
 
 #include <cufft.h>
 
-#include <complex>
-
 #define CHECK_FFT(call) CHECK((call) == CUFFT_SUCCESS)
 
-using Complex = std::complex<double>;
+/// Missing axes come first, and have a size of one.
+struct Shape {
+  int rank, batch, sizes[3] = {1, 1, 1};
 
-/// One term of a transform with `rows` rows of `n`.
-template <class Input>
-Complex transformed(Input input, int rows, int n, int row, int k, int sign) {
-  Complex total;
-  for (int y = 0; y < rows; ++y)
-    for (int x = 0; x < n; ++x)
-      total += input(y, x) * std::polar(1.0, sign * 2 * M_PI * (1.0 * x * k / n + 1.0 * y * row / rows));
-  return total;
-}
+  Shape(int axes, bool is_single) : rank(axes), batch(is_single ? 1 : between(1, 20)) {
+    const int least = !is_single ? 2 : rank == 2 ? 64 : 16;
+    for (int axis = 3 - rank; axis < 3; ++axis) sizes[axis] = between(least, least + 3);
+    if (!is_single) sizes[2] = between(0, 1) ? 17 * between(1, 2) : between(2, 16);
+  }
+  int* given() { return sizes + 3 - rank; }
+  int rows() const { return sizes[0] * sizes[1]; }
+  int points() const { return rows() * sizes[2]; }
 
-/// False if the library has no transforms of that rank.
-bool complex_batch(int rank) {
-  int sizes[] = {rank == 2 ? between(2, 5) : 1, between(0, 1) ? 17 * between(1, 2) : between(1, 16)};
-  const int rows = sizes[0], n = sizes[1], batch = between(1, 40), sign = between(0, 1) ? 1 : -1;
-  // The transforms of the input are interleaved, and those of the output have gaps.
-  const int distance = rows * n + between(0, 3);
-  Array<double> in(2 * rows * n * batch), out(2 * distance * batch);
+  /// `input` takes an index into the dense array.
+  template <class Input>
+  std::vector<Number> transformed(Input input, int sign) const {
+    std::vector<Number> values(points());
+    for (int at = 0; at < points(); ++at) values[at] = input(at);
+    for (int axis = 2, stride = 1; axis >= 0; stride *= sizes[axis--]) {
+      const int n = sizes[axis];
+      std::vector<Number> roots(n), results(points());
+      for (int i = 0; i < n; ++i) roots[i] = std::polar(1.0, sign * 2 * M_PI * i / n);
+      for (int at = 0; at < points(); ++at)
+        for (int k = at / stride % n, j = 0; j < n; ++j) results[at] += values[at + (j - k) * stride] * roots[j * k % n];
+      values = results;
+    }
+    return values;
+  }
+};
+
+void complex_transforms(Shape shape) {
+  const int batch = shape.batch, points = shape.points(), sign = between(0, 1) ? 1 : -1;
+  // The transforms of the input are interleaved. Those of the output have gaps, as have their slabs.
+  int padded[] = {shape.sizes[0], shape.sizes[1], shape.sizes[2]};
+  if (shape.rank > 1) padded[4 - shape.rank] += between(1, 2);
+  const int stride = batch + between(0, 1), distance = padded[0] * padded[1] * padded[2] + between(0, 3);
+  Array in(CUDA_C_64F, points * stride), out(CUDA_C_64F, distance * batch);
   cufftHandle plan;
-  int* const shape = sizes + 2 - rank;
-  const cufftResult made = cufftPlanMany(&plan, rank, shape, shape, batch, 1, shape, 1, distance, CUFFT_Z2Z, batch);
-  if (made == CUFFT_NOT_SUPPORTED) return false;
-  CHECK_FFT(made);
-  CHECK_FFT(cufftExecZ2Z(plan, reinterpret_cast<cufftDoubleComplex*>(in.device),
-                         reinterpret_cast<cufftDoubleComplex*>(out.device), sign));
-  for (int which = 0; which < batch; ++which)
-    for (int at = 0; at < rows * n; ++at)
-      reinterpret_cast<Complex*>(out.host.data())[which * distance + at] = transformed(
-          [&](int y, int x) { return reinterpret_cast<Complex*>(in.host.data())[(y * n + x) * batch + which]; },
-          rows, n, at / n, at % n, sign);
+  CHECK_FFT(cufftPlanMany(&plan, shape.rank, shape.given(), shape.given(), stride, 1, padded + 3 - shape.rank, 1, distance, CUFFT_Z2Z, batch));
+  CHECK_FFT(cufftExecZ2Z(plan, in.device, out.device, sign));
+  for (int which = 0; which < batch; ++which) {
+    const std::vector<Number> wanted = shape.transformed([&](int at) { return in.host[at * stride + which]; }, sign);
+    for (int at = 0; at < points; ++at) {
+      const int row = at / shape.sizes[2];
+      out.host[which * distance + (row / shape.sizes[1] * padded[1] + row % shape.sizes[1]) * padded[2] + at % shape.sizes[2]] = wanted[at];
+    }
+  }
   CHECK(out.matches(1e-10) && in.matches(0));
   CHECK_FFT(cufftDestroy(plan));
-  return true;
 }
 
-void real_round_trip(int rank, bool in_place) {
-  int sizes[] = {rank == 2 ? between(2, 5) : 1, between(2, 20)};
-  const int rows = sizes[0], n = sizes[1], half = n / 2 + 1, batch = between(1, 40);
-  const int pitch = in_place ? 2 * half : n;
-  Array<float> signal(rows * pitch * batch), apart(2 * rows * half * batch);
-  Array<float>& spectrum = in_place ? signal : apart;
-  const std::vector<float> original = signal.host;
+void real_round_trip(Shape shape, bool in_place) {
+  const int rows = shape.rows(), n = shape.sizes[2], half = n / 2 + 1, batch = shape.batch, pitch = in_place ? 2 * half : n;
+  Array signal(CUDA_R_32F, rows * pitch * batch), apart(CUDA_R_32F, 2 * rows * half * batch);
+  Array& spectrum = in_place ? signal : apart;
+  const std::vector<Number> original = signal.host;
   cufftHandle forward, inverse;
-  CHECK_FFT(cufftPlanMany(&forward, rank, sizes + 2 - rank, nullptr, 1, 0, nullptr, 1, 0, CUFFT_R2C, batch));
-  CHECK_FFT(cufftPlanMany(&inverse, rank, sizes + 2 - rank, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2R, batch));
-  CHECK_FFT(cufftExecR2C(forward, signal.device, reinterpret_cast<cufftComplex*>(spectrum.device)));
-  for (int which = 0; which < batch; ++which)
-    for (int at = 0; at < rows * half; ++at)
-      reinterpret_cast<std::complex<float>*>(spectrum.host.data())[which * rows * half + at] =
-          std::complex<float>(transformed([&](int y, int x) { return Complex(original[(which * rows + y) * pitch + x]); },
-                                          rows, n, at / half, at % half, -1));
+  CHECK_FFT(cufftPlanMany(&forward, shape.rank, shape.given(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_R2C, batch));
+  CHECK_FFT(cufftPlanMany(&inverse, shape.rank, shape.given(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2R, batch));
+  CHECK_FFT(cufftExecR2C(forward, signal.device, spectrum.device));
+  for (int which = 0; which < batch; ++which) {
+    const std::vector<Number> wanted = shape.transformed([&](int at) { return original[(which * rows + at / n) * pitch + at % n]; }, -1);
+    for (int at = 0; at < rows * half; ++at) {
+      Number* const pair = &spectrum.host[2 * (which * rows * half + at)];
+      pair[0] = wanted[at / half * n + at % half].real(), pair[1] = wanted[at / half * n + at % half].imag();
+    }
+  }
   CHECK(spectrum.matches());
 
-  CHECK_FFT(cufftExecC2R(inverse, reinterpret_cast<cufftComplex*>(spectrum.device), signal.device));
-  std::vector<float> got(original.size());
-  CHECK_CUDA(cudaMemcpy(got.data(), signal.device, got.size() * sizeof(float), cudaMemcpyDefault));
+  CHECK_FFT(cufftExecC2R(inverse, spectrum.device, signal.device));
+  const std::vector<Number> got = signal.download();
   for (int row = 0; row < rows * batch; ++row)
-    for (int x = 0; x < n; ++x) CHECK(std::fabs(got[row * pitch + x] / (rows * n) - original[row * pitch + x]) < 1e-4);
+    for (int x = 0; x < n; ++x) CHECK(std::abs(got[row * pitch + x] / (1.0 * rows * n) - original[row * pitch + x]) < 1e-4);
   CHECK_FFT(cufftDestroy(forward));
   CHECK_FFT(cufftDestroy(inverse));
 }
 
 int main() {
-  for (int round = 0; round < 6; ++round) {
-    CHECK(complex_batch(1));
-    real_round_trip(1, round % 2);
-    // The stand-in for cuFFT has only one dimension.
-    if (complex_batch(2))
-      real_round_trip(2, round % 2);
-    else
-      CHECK(getenv("STAND_IN_GPUS"));
-  }
+  for (const int rank : {1, 2, 3})
+    for (const bool is_single : {false, rank > 1}) {
+      complex_transforms({rank, is_single});
+      for (const bool in_place : {false, true}) real_round_trip({rank, is_single}, in_place);
+    }
   cufftHandle plan;
   CHECK(cufftPlan1d(&plan, 0, CUFFT_C2C, 1) == CUFFT_INVALID_SIZE);
   puts("PASS");

@@ -149,6 +149,7 @@ std::string unpack(const char* entry) {
 /// Takes the newest PTX that suits the GPU. Failing that it takes a newer one, since libmekong's
 /// own kernels have only that beside their machine code.
 std::unique_ptr<cpu::Image> load(const void* fatbin, int architecture) try {
+  if (is_ptx_text(fatbin)) return std::make_unique<Image>(static_cast<const char*>(fatbin));
   constexpr std::uint16_t ptx_kind = 1;
   const char* entry = static_cast<const char*>(fatbin);
   const auto payload_bytes = field_at<std::uint64_t>(entry, 8);
