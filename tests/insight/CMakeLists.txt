@@ -24,5 +24,9 @@ add_insight_test(pictures test_page.py Pictures)
 add_insight_test(bad_reports test_page.py BadReports)
 add_insight_test(browser test_page.py InBrowser)
 add_insight_test(tutorial test_tutorial.py Tutorial)
+if(cublas IN_LIST MEKC_DESCRIBED_LIBRARIES)
+  add_insight_test(solver_tutorial test_solver_tutorial.py SolverTutorial
+    ${PROJECT_SOURCE_DIR}/tests/cluster/confine.sh)
+endif()
 
 add_script_test(insight/stored stored.sh)
