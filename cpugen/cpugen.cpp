@@ -2,6 +2,7 @@
 #include "cpugen/cpugen.h"
 
 #include "cpugen/denormals.h"
+#include "cpugen/float_atomics.h"
 #include "cpugen/gang/gang_code.h"
 #include "cpugen/image_table.h"
 #include "cpugen/lowering.h"
@@ -110,12 +111,13 @@ void apply_flushing(Module& module, MutableArrayRef<KernelCode> codes) {
   });
 }
 
-void optimise(Module& module, ArrayRef<KernelCode> codes, const Target& target) {
+void optimise(Module& module, MutableArrayRef<KernelCode> codes, const Target& target) {
   warps::Exchanges exchanges(
       module, map_to_vector(codes, [](const KernelCode& code) { return code.thread; }));
   for (const StringRef pipeline : {unrolling, optimisation})
     exchanges.protect_during([&] { target.run_passes(module, pipeline); });
-  exchanges.place_meetings();
+  const auto tests = exchanges.place_meetings();
+  for (KernelCode& code : codes) code.exchange_test = tests.lookup(code.thread);
 }
 
 std::uint64_t flags_for(const Traits& traits) {
@@ -129,7 +131,7 @@ std::uint64_t flags_for(const Traits& traits) {
   if (plain && !traits.has_loops && traits.shared_variables.empty()) flags |= format::streams;
   if (!traits.has_barriers && traits.shared_variables.empty()) flags |= format::mixes_blocks;
   // Leaving out rows in the middle would move threads into other warps.
-  if (plain && !traits.reads_thread_index[1] && !(traits.exchanges && traits.reads_thread_index[2]))
+  if (plain && !traits.reads_thread_index[1] && !traits.reads_thread_index[2])
     flags |= format::ignores_y;
   if (plain && !traits.reads_thread_index[2]) flags |= format::ignores_z;
   return flags;
@@ -215,7 +217,9 @@ Error write_cpu_image(std::unique_ptr<Module> device_code, const Options& option
   if (flushes) apply_flushing(module, kernels.codes);
   optimise(module, kernels.codes, *target);
 
+  for_each_definition(module, mark_flushing_atomics);
   generate_code(module, kernels.codes, *target, options.compile_quickly);
+  for_each_definition(module, expand_flushing_atomics);
   StripDebugInfo(module);
   write_image_table(module, kernels, variables, target->isa_level());
   target->run_passes(module, "globaldce");

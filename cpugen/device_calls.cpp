@@ -3,6 +3,7 @@
 #include "cpugen/ptx/inline_asm.h"
 #include "cpugen/ptx/intrinsics.h"
 #include "cpugen/ptx/numbers.h"
+#include "cpugen/surfaces.h"
 #include "cpugen/textures.h"
 
 #include <llvm/Demangle/Demangle.h>
@@ -148,7 +149,9 @@ void lower_device_calls(Module& module, bool flushes) {
     if (!translation)
       translation = translated(module, call->getFunctionType(), [&](Function& function) {
         if (isa<VAStartInst>(call)) throw Unsupported{"variadic device functions"};
-        if (code && translate_texture_fetch(*code, function)) return;
+        if (code &&
+            (translate_texture_fetch(*code, function) || translate_surface_access(*code, function)))
+          return;
         code ? ptx::translate_inline_asm(*code, function)
              : ptx::translate_intrinsic(name, function);
         if (flushes && !may_flush(code ? code->getAsmString() : name)) keep_denormals(function);

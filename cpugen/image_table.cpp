@@ -40,7 +40,7 @@ private:
          number(code.static_shared_bytes), number(code.dynamic_shared_offset),
          number(kernel.max_threads_per_block), number(code.stack_bytes),
          number(code.wrapping_bytes), code.thread ? code.thread : null(), list(gangs),
-         number(gangs.size())});
+         number(gangs.size()), code.thread && code.exchange_test ? code.exchange_test : null()});
   }
 
   Constant* variable_entry(GlobalVariable& variable) {

@@ -25,6 +25,7 @@ struct KernelCode {
   std::uint64_t stack_bytes = 0;
   std::uint64_t wrapping_bytes = ~std::uint64_t{0};
   std::vector<GangCode> gangs;
+  Constant* exchange_test = nullptr;
 };
 
 struct Kernel {

@@ -11,24 +11,60 @@
 namespace mekc::cpugen {
 namespace {
 
+constexpr StringLiteral report_mark = "mekc.report";
+
 bool needs_meeting(const Instruction& instruction) {
   return instruction.isVolatile() || warps::follows_meeting(instruction);
 }
 
+bool is_seen_by_others(const Value* pointer) {
+  return points_to_shared(pointer) || may_be_global(pointer);
+}
+
+/// Whether threads meet before it in a launch that needs their lockstep everywhere.
+bool may_need_meeting(const Instruction& instruction) {
+  if (!isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst, MemIntrinsic>(instruction))
+    return false;
+  if (const auto* copy = dyn_cast<MemTransferInst>(&instruction))
+    if (is_seen_by_others(copy->getRawSource())) return true;
+  return is_seen_by_others(instruction.getOperand(isa<StoreInst>(instruction) ? 1 : 0));
+}
+
+/// Calls a service in launches that are checked or kept in lockstep; see `guard_reports`.
+CallInst* report(Builder& b, StringRef service, ArrayRef<Value*> arguments) {
+  CallInst* call = call_service(b, service, b.getVoidTy(), arguments);
+  call->setMetadata(report_mark, MDNode::get(b.getContext(), {}));
+  return call;
+}
+
 /// Sites are numbered within a function, so the scheduler must know who is inside a call.
-void count_call(Instruction& call) {
-  Builder before(&call), after(call.getNextNode());
-  call_service(before, "count_calls", before.getVoidTy(), {before.getInt32(1)});
-  call_service(after, "count_calls", after.getVoidTy(), {after.getInt32(-1)});
+void count_call(Instruction& call, bool always) {
+  for (const auto [place, change] : {std::pair(&call, 1), {call.getNextNode(), -1}}) {
+    Builder b(place);
+    CallInst* count = report(b, "count_calls", {b.getInt32(change)});
+    if (always) count->setMetadata(report_mark, nullptr);
+  }
+}
+
+/// So that threads can meet between the two.
+void part_reads_from_writes(Function& function) {
+  // A GPU copies more than this in a loop, and a fiber's stack has little to spare.
+  constexpr std::uint64_t max_bytes = 128;
+  for (Instruction& instruction : instructions(function)) {
+    auto* copy = dyn_cast<MemTransferInst>(&instruction);
+    const auto* length = copy ? dyn_cast<ConstantInt>(copy->getLength()) : nullptr;
+    if (length && length->getZExtValue() <= max_bytes && may_be_global(copy->getRawSource()) &&
+        may_be_global(copy->getRawDest()))
+      warps::copy_through_local_variable(*copy);
+  }
 }
 
 void add_scheduling_points(Function& function) {
   DominatorTree dominators(function);
   LoopInfo loops(dominators);
   // With one latch, no thread starts its next turn while others are still in this one.
-  if (any_of(instructions(function), needs_meeting))
-    for (Loop* loop : to_vector(loops))
-      simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, false);
+  for (Loop* loop : to_vector(loops))
+    simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, false);
   for (const Loop* loop : loops.getLoopsInPreorder()) {
     const bool spins = may_spin(*loop, dominators);
     // Otherwise a thread that skips one turn's meeting would join it with its next turn.
@@ -37,11 +73,17 @@ void add_scheduling_points(Function& function) {
         return needs_meeting(instruction) || service_name(&instruction) == "converge";
       });
     });
+    const bool may_be_in_step = any_of(loop->blocks(), [](const BasicBlock* block) {
+      return any_of(*block, may_need_meeting) || any_of(*block, calls_function);
+    });
     SmallVector<BasicBlock*> latches;
     loop->getLoopLatches(latches);
     for (BasicBlock* latch : latches) {
       Builder b(latch->getTerminator());
-      if (in_step) active_lanes(b);
+      if (in_step)
+        active_lanes(b);
+      else if (may_be_in_step)
+        report(b, "keep_step", {b.getInt32(0)});
       if (spins) call_service(b, "yield", b.getVoidTy(), {});
     }
   }
@@ -51,10 +93,14 @@ void add_scheduling_points(Function& function) {
     if (!step.block) continue;
     for (Instruction& instruction : *step.block) {
       Builder b(&instruction);
-      Value* meeting = needs_meeting(instruction) ? active_lanes(b) : &instruction;
-      if (service_name(meeting) == "converge")
+      Value* meeting = &instruction;
+      if (needs_meeting(instruction))
+        meeting = active_lanes(b);
+      else if (may_need_meeting(instruction))
+        meeting = report(b, "keep_step", {b.getInt32(0)});
+      if (is_contained({"converge", "keep_step"}, service_name(meeting)))
         cast<CallInst>(meeting)->setArgOperand(0, b.getInt32(site++));
-      if (exchanges && calls_function(instruction)) count_call(instruction);
+      if (calls_function(instruction)) count_call(instruction, exchanges);
     }
   }
 }
@@ -79,30 +125,27 @@ Value* file_name(Builder& b, StringRef file) {
 void report_access(Instruction& access, Value* pointer, Value* size, bool writes) {
   if (!may_be_global(pointer)) return;
   Builder b(&access);
-  Value* checked = b.CreateIsNotNull(read_context(b, Field::checked));
-  b.SetInsertPoint(SplitBlockAndInsertIfThen(
-      checked, &access, false, MDBuilder(b.getContext()).createUnlikelyBranchWeights()));
   const DILocation* location = users_location(access);
   std::uint32_t flags = 0;
   if (writes) flags |= format::access_writes;
   if (access.isAtomic() || access.isVolatile()) flags |= format::access_is_atomic;
-  call_service(b, "check_access", b.getVoidTy(),
-               {b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
-                b.CreateZExtOrTrunc(size, b.getInt64Ty()), b.getInt32(flags),
-                file_name(b, location ? location->getFilename()
-                                      : StringRef(access.getModule()->getSourceFileName())),
-                b.getInt32(location ? location->getLine() : 0)});
+  report(b, "check_access",
+         {b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.CreateZExtOrTrunc(size, b.getInt64Ty()),
+          b.getInt32(flags),
+          file_name(b, location ? location->getFilename()
+                                : StringRef(access.getModule()->getSourceFileName())),
+          b.getInt32(location ? location->getLine() : 0)});
 }
 
 void report_accesses(Instruction& instruction) {
-  const auto report = [&](Value* pointer, Type* type, bool writes) {
+  const auto report_value = [&](Value* pointer, Type* type, bool writes) {
     const std::uint64_t size = instruction.getDataLayout().getTypeStoreSize(type);
     report_access(instruction, pointer, Builder(&instruction).getInt64(size), writes);
   };
   if (Value* pointer = getLoadStorePointerOperand(&instruction)) {
-    report(pointer, getLoadStoreType(&instruction), isa<StoreInst>(instruction));
+    report_value(pointer, getLoadStoreType(&instruction), isa<StoreInst>(instruction));
   } else if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
-    report(instruction.getOperand(0), instruction.getOperand(1)->getType(), true);
+    report_value(instruction.getOperand(0), instruction.getOperand(1)->getType(), true);
   } else if (auto* bulk = dyn_cast<MemIntrinsic>(&instruction)) {
     if (const auto* copy = dyn_cast<MemTransferInst>(bulk))
       report_access(instruction, copy->getRawSource(), copy->getLength(), false);
@@ -110,7 +153,24 @@ void report_accesses(Instruction& instruction) {
   } else if (auto* call = dyn_cast<CallInst>(&instruction)) {
     for (unsigned index = 0; index < call->arg_size(); ++index)
       if (call->isByValArgument(index))
-        report(call->getArgOperand(index), call->getParamByValType(index), false);
+        report_value(call->getArgOperand(index), call->getParamByValType(index), false);
+  }
+}
+
+/// Puts each run of reports behind one test.
+void guard_reports(Function& function) {
+  Instruction* end_of_run = nullptr;
+  const Instruction* after_run = nullptr;
+  for (Instruction* call : to_vector(make_pointer_range(instructions(function)))) {
+    if (!call->hasMetadata(report_mark)) continue;
+    const bool continues = call == after_run;
+    after_run = call->getNextNode();
+    Builder b(call);
+    if (!continues)
+      end_of_run =
+          SplitBlockAndInsertIfThen(b.CreateIsNotNull(read_context(b, Field::checked)), call, false,
+                                    MDBuilder(b.getContext()).createUnlikelyBranchWeights());
+    call->moveBefore(end_of_run->getIterator());
   }
 }
 
@@ -151,9 +211,11 @@ void finish_thread_code(Function& function) {
     if (auto* variable = dyn_cast<AllocaInst>(&instruction); variable && variable->isStaticAlloca())
       variable->moveBefore(entry.begin());
 
+  part_reads_from_writes(function);
   add_scheduling_points(function);
   for (Instruction* instruction : to_vector(make_pointer_range(instructions(function))))
     report_accesses(*instruction);
+  guard_reports(function);
   resolve_context(function);
 }
 

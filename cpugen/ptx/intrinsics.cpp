@@ -88,7 +88,8 @@ Results emit(Builder& b, StringRef name, Results inputs, Type* result) {
   if (name == "d2i.hi") return {b.CreateLShr(coerce(b, inputs[0], b.getInt64Ty()), 32)};
   if (name.starts_with("ldu.global.")) return {b.CreateLoad(result, inputs[0])};
   if (name.starts_with("tex") || name.starts_with("tld4")) throw Unsupported{"textures"};
-  if (name.starts_with("suld") || name.starts_with("sust")) throw Unsupported{"surfaces"};
+  if (name.starts_with("suld") || name.starts_with("sust"))
+    throw Unsupported{"this form of access to a surface"};
   if (name.starts_with("wmma") || name.starts_with("mma")) throw Unsupported{"tensor cores"};
   if (name.contains("cluster")) throw Unsupported{"thread block clusters"};
   if (name.starts_with("idp2a")) {

@@ -1,5 +1,7 @@
 #include "cpugen/warps/conflicts.h"
 
+#include <llvm/Analysis/ConstantFolding.h>
+
 #include <numeric>
 #include <set>
 
@@ -11,18 +13,65 @@ using Kind = Access::Kind;
 /// All `extern __shared__` arrays are this one object.
 constexpr SymbolId dynamic_shared_memory = ~0U;
 
+std::int64_t offset_of(const Access& access) {
+  const auto found = access.common.find({});
+  return found == access.common.end() ? 0 : found->second;
+}
+
+/// Follows values that a loop computes from constants alone, turn by turn.
+class Turns {
+public:
+  explicit Turns(const LoopInfo& loops) : loops_(loops) {}
+
+  /// A number that tells it from other values of its type. Nothing if it is not known.
+  std::optional<std::uint64_t> number(const Value* value, unsigned turn) {
+    const Constant* result = of(value, turn);
+    if (const auto* integer = dyn_cast_or_null<ConstantInt>(result))
+      return integer->getValue().sextOrTrunc(64).getZExtValue();
+    // Constants exist only once.
+    if (result && result->getType()->isPointerTy()) return reinterpret_cast<std::uintptr_t>(result);
+    return std::nullopt;
+  }
+
+private:
+  Constant* of(const Value* value, unsigned turn) {
+    const auto* instruction = dyn_cast<Instruction>(value);
+    if (!instruction) return dyn_cast<Constant>(const_cast<Value*>(value));
+    if (const auto [known, is_new] = known_.try_emplace({value, turn}); !is_new)
+      return known->second;
+    Constant* result = compute(*instruction, turn);
+    return known_[{value, turn}] = result;
+  }
+
+  Constant* compute(const Instruction& instruction, unsigned turn) {
+    if (const auto* phi = dyn_cast<PHINode>(&instruction)) {
+      const Loop* loop = loops_.getLoopFor(phi->getParent());
+      if (!loop || loop->getHeader() != phi->getParent() || phi->getNumIncomingValues() != 2 ||
+          loop != (loop_ = loop_ ? loop_ : loop))
+        return nullptr;
+      const unsigned latch = loop->contains(phi->getIncomingBlock(0)) ? 0 : 1;
+      return turn == 0 ? of(phi->getIncomingValue(1 - latch), 0)
+                       : of(phi->getIncomingValue(latch), turn - 1);
+    }
+    SmallVector<Constant*> operands;
+    for (const Value* operand : instruction.operand_values())
+      if (!operands.emplace_back(of(operand, turn))) return nullptr;
+    return ConstantFoldInstOperands(&instruction, operands, instruction.getDataLayout());
+  }
+
+  const LoopInfo& loops_;
+  const Loop* loop_ = nullptr; ///< The only one that is followed.
+  DenseMap<std::pair<const Value*, unsigned>, Constant*> known_;
+};
+
+} // namespace
+
 bool may_share_object(const Access& x, const Access& y) {
   if ((x.is_anywhere_in_shared && y.is_shared) || (y.is_anywhere_in_shared && x.is_shared))
     return true;
   return any_of(x.objects, [&](SymbolId object) { return is_contained(y.objects, object); });
 }
 
-std::int64_t offset_of(const Access& access) {
-  const auto found = access.common.find({});
-  return found == access.common.end() ? 0 : found->second;
-}
-
-/// Whether they are different fields of records, whichever records those are.
 bool are_different_fields(const Access& x, const Access& y) {
   std::int64_t record = 0;
   for (const Polynomial* part : {&x.own, &x.common, &y.own, &y.common})
@@ -33,11 +82,9 @@ bool are_different_fields(const Access& x, const Access& y) {
   return ahead >= x.bytes && ahead + y.bytes <= record;
 }
 
-} // namespace
-
 Conflicts::Conflicts(Function& function, const DominatorTree& dominators, const LoopInfo& loops,
                      bool is_kernel)
-    : dominators_(dominators), polynomials_(function, loops, is_kernel) {
+    : dominators_(dominators), loops_(loops), polynomials_(function, loops, is_kernel) {
   for (const Instruction& instruction : instructions(function))
     for (const unsigned axis : {1, 2})
       if (context_field(&instruction) == along(Field::thread, axis)) axes_ |= 1U << axis;
@@ -82,7 +129,7 @@ bool Conflicts::between(const Access& earlier, const Access& later, bool across_
 }
 
 /// Tiles and their halos are filled by stores that only their guards keep apart. Where whole warps
-/// are dear, such stores count only if the first one clears what the second may then set.
+/// are dear, an exchange is expected only if the first store clears what the second may then set.
 bool Conflicts::order_of_writes_matters(const Access& earlier, const Access& later) const {
   if (!may_share_object(earlier, later)) return false;
   if (axes_ == 1 && (earlier.is_shared || earlier.own == later.own)) return true;
@@ -122,10 +169,40 @@ bool Conflicts::are_different_buffers(const Access& x, const Access& y) const {
   if (axes_ == 1 || !x.is_shared) return false;
   Polynomial distance = x.common;
   add(distance, y.common, -1);
-  return any_of(distance, [&](const auto& term) {
+  std::erase_if(distance, [&](const auto& term) {
     const auto& [product, coefficient] = term;
-    return product.size() == 1 && !polynomials_[product[0]].counts_turns &&
-           polynomials_.changes_in_loop(product) && std::abs(coefficient) >= smallest_tile_bytes;
+    return product.size() != 1 || polynomials_[product[0]].counts_turns ||
+           !polynomials_.changes_in_loop(product) || std::abs(coefficient) < smallest_tile_bytes;
+  });
+  if (distance.empty() || offset_of(x) < 0 || offset_of(y) < 0) return false;
+  std::int64_t tile = 0;
+  for (const std::int64_t coefficient : make_second_range(distance))
+    tile = std::gcd(tile, coefficient);
+  const std::int64_t fixed_tiles = offset_of(x) / tile - offset_of(y) / tile;
+  const auto [known, is_new] = different_buffers_.try_emplace({distance, fixed_tiles});
+  if (!is_new) return known->second;
+
+  // Buffers take turns, so the values that pick them soon repeat.
+  constexpr unsigned followed_turns = 48;
+  Turns turns(loops_);
+  return known->second = all_of(seq(followed_turns), [&](unsigned turn) {
+           std::uint64_t tiles = fixed_tiles;
+           for (const auto& [product, coefficient] : distance) {
+             const auto value = turns.number(polynomials_[product[0]].value, turn);
+             if (!value) return false;
+             tiles += coefficient / tile * *value;
+           }
+           return tiles != 0;
+         });
+}
+
+bool Conflicts::may_alias(SymbolId one, SymbolId other) const {
+  if (one == dynamic_shared_memory || other == dynamic_shared_memory) return false;
+  const std::array values{polynomials_[one].value, polynomials_[other].value};
+  return !all_of(values, IsaPred<GlobalVariable>) && none_of(values, [](const Value* value) {
+    const auto* variable = dyn_cast<GlobalVariable>(value);
+    return points_to_shared(value) || service_name(value) == "malloc" ||
+           (variable && variable->isConstant());
   });
 }
 

@@ -1,8 +1,8 @@
 // Whether two accesses can touch the same bytes in different threads of one warp.
 //
 // In shared memory they can unless their addresses show otherwise. In global memory, where nearly
-// every kernel would then be suspect, the usual layouts are trusted too: different parameters point
-// to different arrays, and rows and planes of an array do not overlap.
+// every kernel would then be suspect, the usual layouts are expected: different parameters point
+// to different arrays, and rows and planes do not overlap. Each launch checks that (launch_test.h).
 #pragma once
 
 #include "cpugen/warps/polynomials.h"
@@ -21,6 +21,10 @@ struct Access {
   bool is_anywhere_in_shared = false;
 };
 
+bool may_share_object(const Access& x, const Access& y);
+/// Whether they are different fields of records, whichever records those are.
+bool are_different_fields(const Access& x, const Access& y);
+
 class Conflicts {
 public:
   Conflicts(Function& function, const DominatorTree& dominators, const LoopInfo& loops,
@@ -32,19 +36,27 @@ public:
 
   /// With `across_turns`, loops may have gone round between the two.
   bool between(const Access& earlier, const Access& later, bool across_turns) const;
+  /// For two accesses to one object, in different threads.
+  bool may_overlap(const Access& x, const Access& y, bool across_turns) const;
+  /// Whether two different objects may be the same array in global memory.
+  bool may_alias(SymbolId one, SymbolId other) const;
+
+  Polynomials& polynomials() { return polynomials_; }
+  unsigned read_axes() const { return axes_; }
 
 private:
   bool order_of_writes_matters(const Access& earlier, const Access& later) const;
   Product without(const Product& factors, bool Symbol::* property) const;
   bool tells_threads_apart(const Access& access) const;
   bool are_different_buffers(const Access& x, const Access& y) const;
-  bool may_overlap(const Access& x, const Access& y, bool across_turns) const;
   bool may_reach_neighbour(const Access& x, const Access& y, const Product& product,
                            std::int64_t distance) const;
 
   const DominatorTree& dominators_;
+  const LoopInfo& loops_;
   Polynomials polynomials_;
   unsigned axes_ = 1; ///< A bit for each axis along which threads can tell themselves apart.
+  mutable std::map<std::pair<Polynomial, std::int64_t>, bool> different_buffers_;
 };
 
 } // namespace mekc::cpugen::warps

@@ -1,7 +1,7 @@
 #include "cpugen/warps/exchanges.h"
 
 #include "cpugen/traits.h"
-#include "cpugen/warps/conflicts.h"
+#include "cpugen/warps/launch_test.h"
 
 namespace mekc::cpugen::warps {
 namespace {
@@ -30,24 +30,14 @@ bool synchronises_warp(const Instruction& instruction) {
   return members && members->isMinusOne();
 }
 
-/// A gang copies lane by lane, so all lanes must have read before the first one writes.
-void copy_through_local_variable(MemTransferInst& copy) {
-  Builder entry(&*copy.getFunction()->getEntryBlock().begin()), b(&copy);
-  AllocaInst* local = entry.CreateAlloca(
-      ArrayType::get(b.getInt8Ty(), cast<ConstantInt>(copy.getLength())->getZExtValue()));
-  local->setAlignment(copy.getSourceAlign().valueOrOne());
-  set_mark(*b.CreateMemCpy(local, local->getAlign(), copy.getRawSource(), copy.getSourceAlign(),
-                           copy.getLength()),
-           meeting_mark);
-  copy.setArgOperand(1, b.CreateAddrSpaceCast(local, copy.getRawSource()->getType()));
-}
-
 class Finder {
 public:
   /// With `calls_exchange`, any function that is called may take part in an exchange.
-  Finder(Function& function, bool is_kernel, bool calls_exchange)
+  /// With `tests_launches`, whatever a launch could not rule out is an exchange too.
+  Finder(Function& function, bool is_kernel, bool calls_exchange, bool tests_launches = false)
       : dominators_(function), loops_(dominators_),
         conflicts_(function, dominators_, loops_, is_kernel), calls_exchange_(calls_exchange) {
+    if (tests_launches) launch_test_.emplace(function, dominators_, loops_, conflicts_);
     for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) {
       first_stretches_[block] = stretches_.size();
       stretches_.emplace_back();
@@ -62,6 +52,7 @@ public:
   }
 
   bool has_exchanges() const { return !followers_.empty(); }
+  Constant* write_launch_test() { return launch_test_ ? launch_test_->write() : nullptr; }
 
   void mark_accesses() const {
     for (const Access* access : involved_) {
@@ -80,16 +71,19 @@ public:
       const Access* met = nullptr;
       for (const Access& access : stretch.accesses) {
         const auto conflicts = [&](const Access& earlier) {
-          return conflicts_.between(earlier, access, false);
+          return (undecided_.contains(&access) &&
+                  (earlier.kind != Kind::read || access.kind != Kind::read)) ||
+                 conflicts_.between(earlier, access, false);
         };
         if (!followers_.contains(&access) || (met && std::none_of(met, &access, conflicts)))
           continue;
         met = &access;
         set_mark(*access.instruction, meeting_mark);
         auto* copy = dyn_cast<MemTransferInst>(access.instruction);
+        // A gang copies lane by lane, so all lanes must have read before the first one writes.
         if (copy && access.bytes != 0 && met != stretch.accesses.data() &&
             std::prev(met)->instruction == copy && conflicts(*std::prev(met)))
-          copy_through_local_variable(*copy);
+          set_mark(*copy_through_local_variable(*copy), meeting_mark);
       }
     }
   }
@@ -133,8 +127,12 @@ private:
   void compare(const Access& earlier, ArrayRef<Access> later_ones, bool across_turns) {
     for (const Access& later : later_ones) {
       if (earlier.kind == Kind::read && later.kind == Kind::read) continue;
-      if (involved_.contains(&earlier) && followers_.contains(&later)) continue;
-      if (!conflicts_.between(earlier, later, across_turns)) continue;
+      if (involved_.contains(&earlier) && (launch_test_ ? undecided_ : followers_).contains(&later))
+        continue;
+      const bool is_expected = conflicts_.between(earlier, later, across_turns);
+      if (!is_expected && (!launch_test_ || launch_test_->add(earlier, later, across_turns)))
+        continue;
+      if (!is_expected) undecided_.insert(&later);
       involved_.insert(&earlier);
       involved_.insert(&later);
       followers_.insert(&later);
@@ -165,10 +163,12 @@ private:
   const DominatorTree dominators_;
   const LoopInfo loops_;
   Conflicts conflicts_;
+  std::optional<LaunchTest> launch_test_;
   bool calls_exchange_;
   std::vector<Stretch> stretches_;
   DenseMap<const BasicBlock*, unsigned> first_stretches_;
   DenseSet<const Access*> involved_, followers_; ///< Followers conflict with an earlier access.
+  DenseSet<const Access*> undecided_; ///< Followers that no launch can show to be harmless.
 };
 
 bool names_shared_memory(Function& function) {
@@ -193,7 +193,11 @@ void Exchanges::protect_during(function_ref<void()> optimise) {
   mark(false);
 }
 
-void Exchanges::place_meetings() { mark(true); }
+DenseMap<const Function*, Constant*> Exchanges::place_meetings() {
+  innocent_.clear();
+  mark(true);
+  return std::move(launch_tests_);
+}
 
 void Exchanges::mark(bool with_meetings) {
   SmallVector<Function*> functions;
@@ -207,10 +211,12 @@ void Exchanges::mark(bool with_meetings) {
   });
   for (Function* function : functions) {
     const bool is_kernel = kernels_.contains(function);
-    const Finder finder(*function, is_kernel, calls_exchange);
+    Finder finder(*function, is_kernel, calls_exchange, is_kernel && with_meetings);
     if (is_kernel && !finder.has_exchanges()) innocent_.insert(function);
     finder.mark_accesses();
-    if (with_meetings) finder.mark_meetings();
+    if (!with_meetings) continue;
+    launch_tests_[function] = finder.write_launch_test();
+    finder.mark_meetings();
   }
 }
 
@@ -218,6 +224,17 @@ void protect_exchanges(Function& function, function_ref<void()> optimise) {
   set_marked_volatile(function, true);
   optimise();
   set_marked_volatile(function, false);
+}
+
+CallInst* copy_through_local_variable(MemTransferInst& copy) {
+  Builder entry(&*copy.getFunction()->getEntryBlock().begin()), b(&copy);
+  AllocaInst* local = entry.CreateAlloca(
+      ArrayType::get(b.getInt8Ty(), cast<ConstantInt>(copy.getLength())->getZExtValue()));
+  local->setAlignment(copy.getSourceAlign().valueOrOne());
+  CallInst* read = b.CreateMemCpy(local, local->getAlign(), copy.getRawSource(),
+                                  copy.getSourceAlign(), copy.getLength());
+  copy.setArgOperand(1, b.CreateAddrSpaceCast(local, copy.getRawSource()->getType()));
+  return read;
 }
 
 bool follows_meeting(const Instruction& instruction) {

@@ -18,18 +18,23 @@ public:
   void protect_during(function_ref<void()> optimise);
 
   /// Call once, when the accesses have their final order. See `follows_meeting`.
-  void place_meetings();
+  /// Returns the kernels' `format::ExchangeTest`s, for the exchanges of only some launches.
+  DenseMap<const Function*, Constant*> place_meetings();
 
 private:
   void mark(bool with_meetings);
 
   Module& module_;
   DenseSet<const Function*> kernels_;
-  DenseSet<const Function*> innocent_; ///< Kernels that are known to have no exchange.
+  DenseSet<const Function*> innocent_; ///< Kernels that are expected to have no exchange.
+  DenseMap<const Function*, Constant*> launch_tests_;
 };
 
 /// Calls `optimise`, which cannot touch the marked accesses of `function`.
 void protect_exchanges(Function& function, function_ref<void()> optimise);
+
+/// Makes a copy of a constant size read all before it writes, and returns the part that reads.
+CallInst* copy_through_local_variable(MemTransferInst& copy);
 
 /// Whether a thread must wait before this instruction for those of its warp that are behind.
 bool follows_meeting(const Instruction& instruction);

@@ -11,8 +11,6 @@ constexpr unsigned all_axes = 7;
 /// Anything larger stays a symbol, which bounds the time and keeps coefficients from overflowing.
 constexpr std::size_t max_products = 24, max_degree = 5;
 constexpr std::int64_t max_coefficient = std::int64_t{1} << 28;
-/// The coefficient of a pointer, which says that threads' own objects lie far apart.
-constexpr std::int64_t object_spacing = 1 << 24;
 
 Polynomial constant(std::int64_t value) {
   return value == 0 ? Polynomial{} : Polynomial{{Product{}, value}};
@@ -44,6 +42,12 @@ std::optional<unsigned> thread_axis(const Value* value) {
 }
 
 } // namespace
+
+bool keeps_its_value(const LoadInst& load) {
+  return load.getType()->isPointerTy() || reads_parameter(load) ||
+         getUnderlyingObject(load.getOperand(0), 0)->getType()->getPointerAddressSpace() ==
+             constant_address_space;
+}
 
 void add(Polynomial& sum, const Polynomial& term, std::int64_t factor) {
   for (const auto& [product, coefficient] : term) {
@@ -147,15 +151,12 @@ std::optional<Polynomial> Polynomials::expand_induction(const PHINode& phi) {
 
 Polynomial Polynomials::opaque(const Value* value) {
   const auto* load = dyn_cast<LoadInst>(value);
-  if (load && (load->getType()->isPointerTy() || reads_parameter(*load) ||
-               getUnderlyingObject(load->getOperand(0), 0)->getType()->getPointerAddressSpace() ==
-                   constant_address_space))
-    return loaded(*load);
+  if (load && keeps_its_value(*load)) return loaded(*load);
 
   const bool reads_context = context_field(value) || is_lane(value);
   const void* name = reads_context ? cast<CallInst>(value)->getCalledOperand() : value;
   if (!named_.contains(name)) {
-    Symbol symbol{.varies = varying_.contains(value), .is_loaded = load != nullptr};
+    Symbol symbol{.value = value, .varies = varying_.contains(value), .is_loaded = load != nullptr};
     const auto* instruction = dyn_cast<Instruction>(value);
     if (instruction && !reads_context) symbol.loop = loops_.getLoopFor(instruction->getParent());
     for (const unsigned axis : {0, 1, 2})
@@ -171,11 +172,11 @@ Polynomial Polynomials::opaque(const Value* value) {
   return {{{named_[name]}, value->getType()->isPointerTy() ? object_spacing : 1}};
 }
 
-/// Parameters and constants do not change, and nor as a rule does the pointer to an array.
 Polynomial Polynomials::loaded(const LoadInst& load) {
   const Polynomial address = of(load.getPointerOperand());
   if (!loaded_.contains(address)) {
-    Symbol symbol{.varies = varying_.contains(&load),
+    Symbol symbol{.value = &load,
+                  .varies = varying_.contains(&load),
                   .distinct_axes = distinct_axes(address),
                   .is_loaded = true};
     if (any_of(make_first_range(address), [&](const Product& x) { return changes_in_loop(x); }))

@@ -9,7 +9,8 @@ namespace mekc::cpugen::warps {
 
 /// A value that is not taken apart further.
 struct Symbol {
-  bool varies = false; ///< From thread to thread.
+  const Value* value = nullptr; ///< Null if it counts turns.
+  bool varies = false;          ///< From thread to thread.
   /// A bit for each axis of the block along which all threads are taken to have different values.
   unsigned distinct_axes = 0;
   const Loop* loop = nullptr; ///< The innermost one in whose turns it may change.
@@ -22,6 +23,12 @@ using SymbolId = unsigned;
 using Product = std::vector<SymbolId>; ///< Sorted.
 /// With a coefficient for each product. Widths and wrapping are ignored.
 using Polynomial = std::map<Product, std::int64_t>;
+
+/// The coefficient of a pointer, which says that threads' own objects lie far apart.
+constexpr std::int64_t object_spacing = 1 << 24;
+
+/// Parameters and constants do not change, and nor as a rule does the pointer to an array.
+bool keeps_its_value(const LoadInst& load);
 
 /// Adds `factor` times `term` to `sum`.
 void add(Polynomial& sum, const Polynomial& term, std::int64_t factor = 1);

@@ -32,6 +32,43 @@ CompiledKernel::CompiledKernel(const format::KernelEntry& entry, const ImageMemo
         {static_cast<std::uint32_t>(parameter.offset), static_cast<std::uint32_t>(parameter.size)});
     code_parameter_bytes_ = parameter.code_offset + parameter.size;
   }
+  if (entry.exchange_test) exchange_test_ = std::make_unique<ExchangeTest>(*entry.exchange_test);
+}
+
+bool CompiledKernel::needs_lockstep(const Launch& launch) const try {
+  if (!exchange_test_) return false;
+  const format::ExchangeTest& test = *entry_.exchange_test;
+  Worker& worker = Worker::current();
+  format::Context context{};
+  enter(worker, context, launch);
+  const auto [rows, layers] = distinct_rows(entry_, context);
+  const std::array block{launch.block[0], rows, layers};
+  if (block == std::array{1U, 1U, 1U}) return false;
+  // A gang that holds a whole warp keeps its lockstep anyway.
+  const format::GangCode* code = choose_gang_code(launch);
+  if (code && code->width == format::warp_size && !test.has_copies &&
+      (code->fit == format::Fit::flat || has_warps_in_rows(launch)))
+    return false;
+
+  std::vector<std::int64_t> constants(test.constant_count);
+  const DeviceFloatEnvironment environment(has(format::flushes));
+  const std::optional<Fault> fault = worker.run(
+      base_stack_bytes, [&] { test.find_constants(context.parameters, constants.data()); });
+  return fault || exchange_test_->may_exchange(launch, block, constants);
+} catch (const std::bad_alloc&) {
+  return true;
+}
+
+void CompiledKernel::enter(Worker& worker, format::Context& context, const Launch& launch) const {
+  std::ranges::copy(launch.block, context.block_size);
+  std::ranges::copy(launch.grid, context.grid_size);
+  context.dynamic_shared_bytes = launch.dynamic_shared_bytes;
+  context.parameters = parameters_for_code(worker, launch);
+  worker.context = &context;
+  worker.scheduler = nullptr;
+  worker.checker = launch.checker;
+  worker.image = &image_;
+  worker.parameter_bytes = code_parameter_bytes_;
 }
 
 std::optional<Fault> CompiledKernel::run_blocks(const Launch& launch, std::uint64_t first,
@@ -51,23 +88,16 @@ std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) co
                  "CPU devices do not support " + std::string(unsupported_feature())};
 
   Worker& worker = Worker::current();
+  worker.keeps_lockstep = launch.needs_lockstep ? *launch.needs_lockstep : needs_lockstep(launch);
   format::Context context{};
-  std::ranges::copy(launch.block, context.block_size);
-  std::ranges::copy(launch.grid, context.grid_size);
-  context.dynamic_shared_bytes = launch.dynamic_shared_bytes;
-  context.checked = launch.checker != nullptr;
-  context.parameters = parameters_for_code(worker, launch);
-  worker.context = &context;
-  worker.scheduler = nullptr;
-  worker.checker = launch.checker;
-  worker.image = &image_;
-  worker.parameter_bytes = code_parameter_bytes_;
+  enter(worker, context, launch);
+  context.checked = launch.checker != nullptr || worker.keeps_lockstep;
 
   const DeviceFloatEnvironment environment(has(format::flushes));
   if (blocks.supply) return run_fibers(worker, context, *blocks.supply);
-  const format::GangCode* code = choose_gang_code(launch);
-  if (!code &&
-      has(format::has_barriers | format::needs_warps | format::waits | format::exchanges)) {
+  const format::GangCode* code = context.checked ? nullptr : choose_gang_code(launch);
+  if (worker.keeps_lockstep || (!code && has(format::has_barriers | format::needs_warps |
+                                             format::waits | format::exchanges))) {
     BlockSupply supply(blocks.first, blocks.end, false);
     return run_fibers(worker, context, supply);
   }
@@ -78,13 +108,16 @@ std::optional<Fault> CompiledKernel::run(const Launch& launch, Blocks blocks) co
   return Fault{cudaErrorLaunchOutOfResources, "no memory for the stacks of the kernel's threads"};
 }
 
+bool CompiledKernel::has_warps_in_rows(const Launch& launch) const {
+  // Where rows repeat each other and run as one, the first warp stands for all.
+  return launch.block[0] % format::warp_size == 0 || launch.block[1] * launch.block[2] == 1 ||
+         (has(format::ignores_y) && has(format::ignores_z));
+}
+
 const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) const {
   if (launch.checker || launch.largest_allocation >= entry_.wrapping_bytes) return nullptr;
   const unsigned row_length = launch.block[0];
   const bool has_one_row = launch.block[1] * launch.block[2] == 1;
-  // Where rows repeat each other and run as one, the first warp stands for all.
-  const bool warps_lie_in_rows = row_length % format::warp_size == 0 || has_one_row ||
-                                 (has(format::ignores_y) && has(format::ignores_z));
   // Codes are listed from narrow to wide. Idle lanes cost more than narrow vectors do.
   const format::GangCode* chosen = nullptr;
   for (const format::GangCode& code : std::span(entry_.gang_codes, entry_.gang_code_count)) {
@@ -95,7 +128,7 @@ const format::GangCode* CompiledKernel::choose_gang_code(const Launch& launch) c
       if (divides && has_one_row) chosen = &code;
     } else if (code.fit == format::Fit::flat) {
       if (!chosen) return &code;
-    } else if (has(format::exchanges) && !warps_lie_in_rows) {
+    } else if (has(format::exchanges) && !has_warps_in_rows(launch)) {
       continue;
     } else if (divides || (!has(format::needs_warps) && (!chosen || row_length > 4 * code.width))) {
       chosen = &code;

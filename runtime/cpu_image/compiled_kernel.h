@@ -1,6 +1,7 @@
 // Chooses among a kernel's compiled forms, and drives the chosen one over blocks.
 #pragma once
 
+#include "runtime/cpu_image/exchange_test.h"
 #include "runtime/cpu_image/worker.h"
 
 #include <vector>
@@ -11,12 +12,14 @@ class CompiledKernel final : public Kernel {
 public:
   CompiledKernel(const format::KernelEntry& entry, const ImageMemory& image);
 
+  std::string_view name() const override { return entry_.name; }
   std::span<const ParameterSlot> parameters() const override { return parameters_; }
   std::size_t static_shared_bytes() const override { return entry_.static_shared_bytes; }
   unsigned max_threads_per_block() const override { return entry_.max_threads_per_block; }
   std::string_view unsupported_feature() const override { return entry_.unsupported_feature; }
 
   bool may_wait() const override { return has(format::waits); }
+  bool needs_lockstep(const Launch& launch) const override;
 
   std::optional<Fault> run_blocks(const Launch& launch, std::uint64_t first,
                                   std::uint64_t end) const override;
@@ -34,6 +37,8 @@ private:
   }
   std::optional<Fault> run(const Launch& launch, Blocks blocks) const;
   const format::GangCode* choose_gang_code(const Launch& launch) const;
+  bool has_warps_in_rows(const Launch& launch) const;
+  void enter(Worker& worker, format::Context& context, const Launch& launch) const;
   const std::byte* parameters_for_code(Worker& worker, const Launch& launch) const;
 
   /// For neighbouring blocks along x, in the order in which their rows usually lie in memory.
@@ -50,6 +55,7 @@ private:
   const ImageMemory& image_;
   std::vector<ParameterSlot> parameters_;
   std::size_t code_parameter_bytes_ = 0;
+  std::unique_ptr<const ExchangeTest> exchange_test_;
   mutable std::atomic<std::size_t> needed_residents_ = 0;
 };
 

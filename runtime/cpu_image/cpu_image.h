@@ -38,6 +38,8 @@ protected:
   ~AccessChecker() = default;
 };
 
+class AllocationMap;
+
 struct Launch {
   std::array<unsigned, 3> grid{}, block{};
   std::size_t dynamic_shared_bytes = 0;
@@ -46,6 +48,10 @@ struct Launch {
   /// Bytes in the device's largest allocation. Vector code assumes that a 32-bit index does not
   /// wrap round between neighbouring threads, so it is avoided if an array is long enough for that.
   std::uint64_t largest_allocation = 0;
+  /// Pointers that it does not know may share an allocation if the largest could hold them both.
+  const AllocationMap* allocations = nullptr;
+  /// The answer of `Kernel::needs_lockstep`, if the caller has it already.
+  std::optional<bool> needs_lockstep{};
 };
 
 /// Why a block stopped: a `cudaError_t` value and one line for the user.
@@ -85,6 +91,8 @@ private:
 class Kernel {
 public:
   virtual ~Kernel() = default;
+  /// Its symbol, for messages.
+  virtual std::string_view name() const { return {}; }
   virtual std::span<const ParameterSlot> parameters() const = 0;
   virtual std::size_t static_shared_bytes() const = 0;
   /// From `__launch_bounds__`, or 1024.
@@ -94,6 +102,9 @@ public:
 
   /// Whether a block may wait for another, or for the host.
   virtual bool may_wait() const = 0;
+  /// Whether a warp's threads must take turns at every access, which is slow. Earlier work must
+  /// have finished.
+  virtual bool needs_lockstep(const Launch&) const { return false; }
 
   /// Runs blocks [first, end), numbered with x fastest, which may wait only for each other. Many
   /// threads may call it at once.

@@ -1,5 +1,7 @@
 #include "runtime/cpu_image/deferred_atomics.h"
 
+#include "runtime/support/denormals.h"
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -14,6 +16,9 @@ Bits combined(std::uint64_t operation, Bits held, Bits operand) {
   using Signed = std::make_signed_t<Bits>;
   switch (operation) {
   case DeferredAtomic::add_floats:
+    if constexpr (std::is_same_v<Real, float>)
+      return std::bit_cast<Bits>(
+          flushed_sum(std::bit_cast<Real>(held), std::bit_cast<Real>(operand)));
     return std::bit_cast<Bits>(std::bit_cast<Real>(held) + std::bit_cast<Real>(operand));
   case DeferredAtomic::signed_min:
     return std::min(static_cast<Signed>(held), static_cast<Signed>(operand));

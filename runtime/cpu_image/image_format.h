@@ -7,7 +7,7 @@
 
 namespace mekong::cpu::format {
 
-constexpr std::uint64_t version = 5;
+constexpr std::uint64_t version = 6;
 constexpr const char* table_symbol = "mekong_cpu_image";
 constexpr unsigned warp_size = 32;
 /// Shared memory starts with this many bytes, zero at first, in which barriers count votes.
@@ -49,7 +49,8 @@ struct Context {
   std::uint32_t block[3];
   std::uint32_t grid_size[3];
   std::uint32_t dynamic_shared_bytes;
-  std::uint32_t checked; ///< Thread code reports each access to the `check_access` service.
+  /// Thread code reports each access and each turn of a loop, for checks or for lockstep.
+  std::uint32_t checked;
   std::byte* shared;
   const std::byte* parameters;
   void* grid_workspace; ///< For cooperative groups. Null unless the launch is cooperative.
@@ -103,6 +104,8 @@ struct Parameter {
   std::uint64_t code_offset; ///< Where the code reads it. Differs only with `runs_as_twin`.
 };
 
+struct ExchangeTest;
+
 struct KernelEntry {
   const char* name;
   const char* unsupported_feature; ///< If not empty, there is no code.
@@ -118,6 +121,7 @@ struct KernelEntry {
   void (*run_thread)(const std::byte* parameters);
   const GangCode* gang_codes;
   std::uint64_t gang_code_count;
+  const ExchangeTest* exchange_test; ///< Null if `exchanges` is right for every launch.
 };
 
 struct VariableEntry {

@@ -3,6 +3,7 @@
 #include "runtime/cpu_image/device_printf.h"
 #include "runtime/cpu_image/fibers.h"
 #include "runtime/cpu_image/sampler.h"
+#include "runtime/cpu_image/surfaces.h"
 
 #include <driver_types.h>
 
@@ -24,7 +25,12 @@ const format::Context* context() { return Worker::current().context; }
 void barrier(unsigned id, unsigned threads) { scheduler().barrier(id, threads, true); }
 void barrier_arrive(unsigned id, unsigned threads) { scheduler().barrier(id, threads, false); }
 std::uint32_t converge(std::uint32_t site) { return scheduler().converge(site); }
-void count_calls(std::int32_t change) { scheduler().count_calls(change); }
+void keep_step(std::uint32_t site) {
+  if (Worker::current().keeps_lockstep) converge(site);
+}
+void count_calls(std::int32_t change) {
+  if (FiberScheduler* fibers = Worker::current().scheduler) fibers->count_calls(change);
+}
 void yield() { scheduler().yield(); }
 void exit_thread() { scheduler().exit_thread(); }
 
@@ -94,7 +100,7 @@ void device_free(void* block) {
 void check_access(const void* address, std::size_t size, std::uint32_t flags, const char* file,
                   std::uint32_t line) {
   Worker& worker = Worker::current();
-  if (size == 0 || !worker.is_global(address)) return;
+  if (!worker.checker || size == 0 || !worker.is_global(address)) return;
   if (heap_used && DeviceHeap::instance().contains(address)) return;
   const auto& [x, y, z] = worker.context->block;
   const bool writes = flags & format::access_writes, is_atomic = flags & format::access_is_atomic;
@@ -190,14 +196,17 @@ void* find_service(std::string_view name) {
       {"free", erased(device_free)},
       {"is_global", erased(is_global)},
       {"is_shared", erased(is_shared)},
+      {"keep_step", erased(keep_step)},
       {"malloc", erased(device_malloc)},
       {"match", erased(match)},
       {"nanoseconds", erased(nanoseconds)},
       {"printf", erased(device_printf)},
+      {"read_surface", erased(read_surface)},
       {"rounded_f32", erased(rounded<float>)},
       {"rounded_f64", erased(rounded<double>)},
       {"shuffle", erased(shuffle)},
       {"trap", erased(trap)},
+      {"write_surface", erased(write_surface)},
       {"yield", erased(yield)},
   };
   for (const auto& [known, function] : services)

@@ -1,4 +1,4 @@
-// How compiled code asks the `fetch_texel` service for a texture fetch.
+// How compiled code asks services for texture fetches and for accesses to surfaces.
 #pragma once
 
 #include <cstdint>
@@ -14,5 +14,13 @@ enum FetchForm : std::uint32_t {
   fetch_gathers = 8,
 };
 constexpr unsigned gathered_channel_shift = 4;
+
+/// One element of an access to a surface. All of them together lie inside it, or none does.
+struct SurfaceAccess {
+  enum Boundary : std::uint8_t { trap, clamp, zero };
+
+  Boundary boundary;
+  std::uint8_t element_bytes, element_count, element;
+};
 
 } // namespace mekong::cpu::format

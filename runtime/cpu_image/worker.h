@@ -66,6 +66,7 @@ public:
   FiberScheduler* scheduler = nullptr;      ///< Null unless threads run as fibers.
   BlockMemory* block_memory = nullptr;      ///< Of the running block.
   AccessChecker* checker = nullptr;
+  bool keeps_lockstep = false; ///< A warp's fibers meet wherever thread code reports.
   const ImageMemory* image = nullptr;
   std::size_t parameter_bytes = 0;
 

@@ -1,6 +1,7 @@
-// Texture objects. Their texels always lie in linear memory, those of a CUDA array too.
+// Texture and surface objects. Their texels always lie in linear memory, those of a CUDA array too.
 #pragma once
 
+#include <surface_types.h>
 #include <texture_types.h>
 
 #include <cstddef>
@@ -27,6 +28,17 @@ public:
   /// Called for an array at first, and whenever its texels have changed. A device that samples a
   /// copy of its own submits the update to its compute queue, where the texels are current by then.
   virtual void refresh() {}
+};
+
+/// No queued work may use it when it is destroyed.
+class Surface {
+public:
+  virtual ~Surface() = default;
+  virtual cudaSurfaceObject_t handle() const = 0;
+  /// As for a `Texture`.
+  virtual void refresh() {}
+  /// Submits the opposite copy, for when kernels may have written to it.
+  virtual void write_back() {}
 };
 
 } // namespace mekong

@@ -12,15 +12,30 @@ namespace mekc::test {
 /// error.
 std::vector<std::byte> compile_image(const std::string& source, const std::string& cpu = "native");
 
-/// Launches `kernel` on the calling thread. The arguments must have the parameters' types.
+/// The arguments must have the parameters' types.
 template <class... Arguments>
-std::optional<mekong::cpu::Fault> launch(const mekong::cpu::Kernel& kernel,
-                                         mekong::cpu::Launch shape, const Arguments&... arguments) {
-  alignas(64) std::array<std::byte, 256> packed{};
+std::array<std::byte, 256> pack(const mekong::cpu::Kernel& kernel, const Arguments&... arguments) {
+  std::array<std::byte, 256> packed{};
   [[maybe_unused]] auto slot = kernel.parameters().begin();
   (std::memcpy(&packed.at((slot++)->offset), static_cast<const void*>(&arguments),
                sizeof(Arguments)),
    ...);
+  return packed;
+}
+
+template <class... Arguments>
+bool needs_lockstep(const mekong::cpu::Kernel& kernel, mekong::cpu::Launch shape,
+                    const Arguments&... arguments) {
+  alignas(64) const auto packed = pack(kernel, arguments...);
+  shape.parameters = packed.data();
+  return kernel.needs_lockstep(shape);
+}
+
+/// Launches `kernel` on the calling thread.
+template <class... Arguments>
+std::optional<mekong::cpu::Fault> launch(const mekong::cpu::Kernel& kernel,
+                                         mekong::cpu::Launch shape, const Arguments&... arguments) {
+  alignas(64) const auto packed = pack(kernel, arguments...);
   shape.parameters = packed.data();
   return kernel.run_blocks(shape, 0, std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2]);
 }

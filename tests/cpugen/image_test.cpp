@@ -20,6 +20,19 @@ constexpr const char* source = R"(
     extern "C" __global__ void fill(int* out) {
       out[blockIdx.x * blockDim.x + threadIdx.x] = 1;
     }
+    extern "C" __global__ void add_denormals(float* out, float tiny, int in_shared) {
+      __shared__ float cell;
+      if (threadIdx.x == 0) cell = 0;
+      __syncthreads();
+      __nvvm_atom_add_gen_f(&cell, tiny);
+      __nvvm_atom_add_gen_f(in_shared ? &cell : &out[1], tiny);
+      out[8 + threadIdx.x] = __nvvm_atom_add_gen_f(&out[2], tiny);
+      __syncthreads();
+      if (threadIdx.x == 0) out[0] = cell;
+      __nvvm_atom_add_gen_f(&out[3], tiny);
+      if (threadIdx.x == 0) __nvvm_atom_add_gen_f(&out[4], -2 * tiny);
+      if (threadIdx.x == 0) __nvvm_atom_add_gen_f(&out[5], 2 * tiny);
+    }
     __device__ int counter = 5;
     extern "C" __global__ void count() { ++counter; }
 
@@ -210,4 +223,19 @@ TEST_CASE("an image that cannot run here is refused with the cause") {
   CHECK_THROWS_WITH(Image::load(bytes), Contains("format version 99"));
 
   CHECK_THROWS_WITH(compile_image("", "abacus"), Contains("unknown processor 'abacus'"));
+}
+
+TEST_CASE("atomic additions flush denormals in global memory, and not in shared memory") {
+  constexpr float tiny = 0x1p-127F;
+  const auto image = Image::load(image_bytes());
+  Checker checker;
+  const bool is_checked = GENERATE(false, true);
+  const int in_shared = GENERATE(0, 1);
+  std::array<float, 40> out{0, 0, tiny, 0, 3 * tiny, tiny};
+  REQUIRE_FALSE(
+      launch(*image->find_kernel("add_denormals"),
+             {.grid = {1, 1, 1}, .block = {32, 1, 1}, .checker = is_checked ? &checker : nullptr},
+             out.data(), tiny, in_shared));
+  CHECK(std::vector(out.begin(), out.begin() + 6) ==
+        std::vector<float>{(in_shared ? 64.0F : 32.0F) * tiny, 0, 0, 0, 0, 2 * tiny});
 }

@@ -4,6 +4,8 @@
 
 #include <catch2/catch.hpp>
 
+#include <numeric>
+
 using namespace mekc::test;
 using mekong::cpu::Image;
 
@@ -61,7 +63,90 @@ constexpr const char* source = R"(
     FORM(call_shared, false, shared, RANK, if (l > 3) puts[one](s, l, t); v = s[n - 1 - l];)
 )";
 
+/// Whether these exchange values depends on the launch. `t` is the thread's rank, and `x` and `y`
+/// are its indices in the grid.
+constexpr const char* conditional_source = R"(
+    struct Record { int a, b, c; };
+    struct Arrays { int *a, *b; };
+    #define STEP if (told) __nvvm_bar_warp_sync(~0u);
+    #define FORM(name, synchronises, ...)                                                    \
+      extern "C" __global__ void name(int* a, int* b, Arrays* arrays, int n, int m) {        \
+        constexpr bool told = synchronises;                                                  \
+        const int x = blockIdx.x * blockDim.x + threadIdx.x;                                 \
+        const int y = blockIdx.y * blockDim.y + threadIdx.y;                                 \
+        const int t = threadIdx.y * blockDim.x + threadIdx.x;                                \
+        int v = 0;                                                                           \
+        __VA_ARGS__                                                                          \
+      }
+    #define CASE(name, ...) FORM(name##_told, true, __VA_ARGS__) FORM(name, false, __VA_ARGS__)
+
+    CASE(moves, v = a[y * n + x]; STEP b[y * n + x] = v + 1;)
+    CASE(gathers, v = a[a[t + 64] % 32]; STEP b[t] = v + 1;)
+    CASE(loaded, v = arrays->a[t]; STEP arrays->b[t] = v + 1;)
+    CASE(chosen, v = arrays[a[64] % 2].a[t]; STEP arrays[a[65] % 2].b[t] = v + 1;)
+    CASE(records, if (told) { Record r = ((Record*)a)[t]; STEP ((Record*)b)[t] = r; }
+      else ((Record*)b)[t] = ((Record*)a)[t];)
+    CASE(planes, for (int k = 0; k < m; ++k) {
+      v = a[k * n + t]; STEP a[k * n + t] = 3 * v + t; STEP })
+    CASE(windows, for (int k = 0; k < m; ++k) { v = a[t * n + k]; STEP a[t * n + k] = 3 * v + t; STEP })
+    CASE(guarded, if (x < n) v = a[y * n + x]; STEP if (x < n) a[y * n + x] = v + 1;)
+    CASE(overwrites, a[y * n + x] = t; STEP if (x == 0) a[y * n + m] = v - t;)
+    CASE(halo, __shared__ int s[4][18]; s[y][x + 1] = a[t]; STEP
+      if (x == 0) s[y][m] = t;
+      __syncthreads(); b[t] = s[y][x + 1];)
+    CASE(buffers, __shared__ int s[2][4][16]; s[0][y][x] = s[1][y][x] = t; __syncthreads();
+      for (int k = 0; k < m; ++k) {
+        v = s[k & 1][y ^ 1][x]; STEP s[k / 2 & 1][y][x] = 3 * v + k; __syncthreads();
+      }
+      b[t] = v;)
+    CASE(repeats, __syncthreads(); v = a[x]; STEP a[x] = v + 1;)
+)";
+
 } // namespace
+
+TEST_CASE("a launch keeps a warp's lockstep just if its arguments call for that") {
+  static const auto image = Image::load(compile_image(conditional_source));
+  enum Form { fast, slow, either };
+  struct Case {
+    std::string name;
+    int b, n, m; ///< `b` is an offset from `a`.
+    Form form;
+  };
+  constexpr int apart = 2048;
+  const Case launched =
+      GENERATE(values<Case>({{"moves", apart, 16, 0, fast},   {"moves", 0, 16, 0, fast},
+                             {"moves", 64, 16, 0, fast},      {"moves", 3, 16, 0, slow},
+                             {"moves", 40, 40, 0, slow},      {"gathers", apart, 0, 0, fast},
+                             {"gathers", 0, 0, 0, slow},      {"loaded", 0, 0, 0, fast},
+                             {"loaded", 1, 0, 0, slow},       {"chosen", 1, 0, 0, either},
+                             {"records", 0, 0, 0, fast},      {"records", 3, 0, 0, slow},
+                             {"planes", 0, 32, 5, fast},      {"planes", 0, 7, 5, slow},
+                             {"windows", 0, 5, 5, fast},      {"windows", 0, 2, 5, slow},
+                             {"guarded", 0, 5, 0, fast},      {"overwrites", 0, 20, 17, fast},
+                             {"overwrites", 0, 20, 23, slow}, {"halo", apart, 0, 0, fast},
+                             {"halo", apart, 0, 20, slow},    {"buffers", apart, 0, 6, either},
+                             {"repeats", 0, 0, 0, either}}));
+  CAPTURE(launched.name, launched.b, launched.n, launched.m);
+  const auto run = [&](const std::string& name, Checker* checker, Form form) {
+    std::vector<int> memory(2 * apart);
+    std::iota(memory.rbegin(), memory.rend(), 0);
+    int *const a = memory.data(), *const b = a + launched.b;
+    const std::array arrays{a, b, a, b};
+    const mekong::cpu::Kernel& kernel = *image->find_kernel(name);
+    const mekong::cpu::Launch shape{.grid = {1, 1, 1}, .block = {16, 2, 1}, .checker = checker};
+    const auto with_arguments = [&](auto use) {
+      return use(kernel, shape, a, b, &arrays, launched.n, launched.m);
+    };
+    if (form != either)
+      CHECK(with_arguments([](auto&&... all) { return needs_lockstep(all...); }) == (form == slow));
+    REQUIRE_FALSE(with_arguments([](auto&&... all) { return launch(all...); }));
+    return memory;
+  };
+  Checker checker;
+  const std::vector<int> wanted = run(launched.name + "_told", &checker, either);
+  CHECK((run(launched.name, nullptr, launched.form) == wanted));
+  CHECK((run(launched.name, &checker, either) == wanted));
+}
 
 TEST_CASE("a warp keeps its lockstep without being told") {
   static const auto image = Image::load(compile_image(source));
