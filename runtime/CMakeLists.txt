@@ -141,6 +141,7 @@ add_library(mekong SHARED
   api/memory.cpp
   api/memory_pools.cpp
   api/operations.cpp
+  api/plugins.cpp
   api/process.cpp
   api/properties.cpp
   api/registration.cpp

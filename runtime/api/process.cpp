@@ -86,7 +86,8 @@ Engine& engine() {
   if (is_fork)
     throw Error(cudaErrorInitializationError,
                 "CUDA cannot be used in a fork of a process that has used it");
-  if (Interop* const interop = started.load()->interop()) interop->enter();
+  if (Interop* const interop = started.load()->interop(); interop && interop->enter())
+    started.load()->admit_outsider();
   return *started;
 }
 

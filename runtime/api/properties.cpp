@@ -62,11 +62,14 @@ int nominal_value(const DeviceTraits& traits, cudaDeviceAttr attribute) {
   case cudaDevAttrTexturePitchAlignment:
     return limits::texture_pitch_alignment;
   case cudaDevAttrMaxTexture1DWidth:
+  case cudaDevAttrMaxSurface1DWidth:
     return limits::texture_side;
   case cudaDevAttrMaxTexture1DLinearWidth:
     return limits::linear_texture_width;
   case cudaDevAttrMaxTexture2DWidth:
   case cudaDevAttrMaxTexture2DHeight:
+  case cudaDevAttrMaxSurface2DWidth:
+  case cudaDevAttrMaxSurface2DHeight:
     return limits::texture_side / 2;
   case cudaDevAttrMaxTexture2DLinearWidth:
   case cudaDevAttrMaxTexture2DLinearHeight:
@@ -75,12 +78,20 @@ int nominal_value(const DeviceTraits& traits, cudaDeviceAttr attribute) {
   case cudaDevAttrMaxTexture3DWidth:
   case cudaDevAttrMaxTexture3DHeight:
   case cudaDevAttrMaxTexture3DDepth:
+  case cudaDevAttrMaxSurface3DWidth:
+  case cudaDevAttrMaxSurface3DHeight:
+  case cudaDevAttrMaxSurface3DDepth:
     return limits::texture_side / 8;
   case cudaDevAttrMaxTexture1DLayeredWidth:
   case cudaDevAttrMaxTexture1DLayeredLayers:
   case cudaDevAttrMaxTexture2DLayeredWidth:
   case cudaDevAttrMaxTexture2DLayeredHeight:
   case cudaDevAttrMaxTexture2DLayeredLayers:
+  case cudaDevAttrMaxSurface1DLayeredWidth:
+  case cudaDevAttrMaxSurface1DLayeredLayers:
+  case cudaDevAttrMaxSurface2DLayeredWidth:
+  case cudaDevAttrMaxSurface2DLayeredHeight:
+  case cudaDevAttrMaxSurface2DLayeredLayers:
     return 2048;
   case cudaDevAttrGlobalMemoryBusWidth:
     return 256;
@@ -178,6 +189,15 @@ cudaDeviceProp properties_of(const DeviceTraits& traits) {
   fill(all.maxTexture2DLayered,
        {cudaDevAttrMaxTexture2DLayeredWidth, cudaDevAttrMaxTexture2DLayeredHeight,
         cudaDevAttrMaxTexture2DLayeredLayers});
+  all.maxSurface1D = value(cudaDevAttrMaxSurface1DWidth);
+  fill(all.maxSurface2D, {cudaDevAttrMaxSurface2DWidth, cudaDevAttrMaxSurface2DHeight});
+  fill(all.maxSurface3D,
+       {cudaDevAttrMaxSurface3DWidth, cudaDevAttrMaxSurface3DHeight, cudaDevAttrMaxSurface3DDepth});
+  fill(all.maxSurface1DLayered,
+       {cudaDevAttrMaxSurface1DLayeredWidth, cudaDevAttrMaxSurface1DLayeredLayers});
+  fill(all.maxSurface2DLayered,
+       {cudaDevAttrMaxSurface2DLayeredWidth, cudaDevAttrMaxSurface2DLayeredHeight,
+        cudaDevAttrMaxSurface2DLayeredLayers});
   all.surfaceAlignment = value(cudaDevAttrSurfaceAlignment);
   all.concurrentKernels = value(cudaDevAttrConcurrentKernels);
   all.ECCEnabled = value(cudaDevAttrEccEnabled);

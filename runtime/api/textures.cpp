@@ -1,4 +1,4 @@
-// CUDA arrays and texture objects.
+// CUDA arrays, and texture and surface objects.
 #include "runtime/api/api.h"
 
 using namespace mekong;
@@ -66,4 +66,23 @@ cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource,
 cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* sampling,
                                             cudaTextureObject_t texture) {
   return guarded([&] { out(sampling) = engine().texture(texture).sampling; });
+}
+
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* surface,
+                                    const cudaResourceDesc* resource) {
+  return guarded([&] {
+    out(surface) = 0;
+    *surface = engine().create_surface(out(resource));
+  });
+}
+
+cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) {
+  return guarded([&] {
+    if (surface) engine().destroy_surface(surface);
+  });
+}
+
+cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource,
+                                             cudaSurfaceObject_t surface) {
+  return guarded([&] { out(resource) = engine().surface_resource(surface); });
 }

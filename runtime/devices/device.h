@@ -101,6 +101,7 @@ struct ArenaTerms {
   Offset unavailable_bytes = 0; ///< The part of its memory that others were using at the start.
   Offset margin_bytes = 0;      ///< To back around touched bytes, since a stray read would fault.
   std::optional<Offset> max_bytes; ///< If every reserved address costs memory.
+  bool maps_host_memory = false;   ///< See `Device::back_from_host`.
 };
 
 class Device {
@@ -119,10 +120,15 @@ public:
   virtual Address reserve(Offset bytes) = 0;
   /// Puts memory behind whole pages of the arena that have none.
   virtual void back(ByteRange pages) = 0;
+  /// Like `back`, but with the host's memory, if its terms say that it can.
+  virtual void back_from_host(ByteRange /*pages*/) { refuse("mapping the host's memory"); }
   /// The parts of some backed pages that can be released without the pages around them.
   virtual std::vector<ByteRange> releasable(ByteRange pages) const { return {pages}; }
   /// Takes it away again. No queued work touches these pages.
   virtual void release(ByteRange pages) = 0;
+  /// Says where an allocation of any kind lies for this device's kernels.
+  virtual void note_allocation(Address /*begin*/, Offset /*bytes*/) {}
+  virtual void forget_allocation(Address /*begin*/) {}
 
   /// Host memory that devices can copy asynchronously, and kernels can use, at this same address.
   virtual void* allocate_host(Offset bytes) = 0;
@@ -162,6 +168,10 @@ public:
   /// The description has been checked. Only the home device is asked.
   virtual std::unique_ptr<Texture> create_texture(const TextureDescription&) {
     refuse("a texture");
+  }
+  /// Over an array. Only the home device is asked.
+  virtual std::unique_ptr<Surface> create_surface(const TextureDescription&) {
+    refuse("a surface");
   }
   /// Runs a call into cuBLAS or its kin on this thread, with the device's primary context current.
   /// What it puts into that context's legacy stream must count as submitted to the compute queue:

@@ -12,13 +12,17 @@ class Interop {
 public:
   /// Begins each call of the runtime, on the program's thread and outside the engine's lock. It
   /// makes the GPU's context current if the thread has none, and looks at newly loaded libraries.
-  /// Throws if such code could not work correctly beside the devices that are open.
-  virtual void enter() = 0;
+  /// True if one of them is the first such code: the caller must then gather all memory and
+  /// `share`. Throws if that code may have seen stale data already.
+  virtual bool enter() = 0;
+  /// Says that all memory is current on this GPU, and stays so until the next `enter`.
+  virtual void expect_outsider() = 0;
+  virtual void share() = 0;
 
   /// Says that devices of other ranks work beside those of this process.
   virtual void note_other_ranks() = 0;
 
-  /// Whether there is such code. The GPU is then the only device, and its compute queue is the
+  /// Whether there is such code. The GPU then does all the work, and its compute queue is the
   /// driver's legacy stream. Every queue hands work to the driver at once, an `await` of the host
   /// included, and every `mark` also covers what others have put into its stream.
   virtual bool is_active() const = 0;

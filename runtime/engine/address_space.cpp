@@ -20,6 +20,10 @@ Offset gap_around(const AllocationBounds& bounds) {
   return round_down(bounds.payload.size() / 8, alignment);
 }
 
+Address base_on(std::size_t device, const Allocation& allocation) {
+  return allocation.tracker ? allocation.replicas[device].base : allocation.base;
+}
+
 } // namespace
 
 AddressSpace::AddressSpace(const Devices& devices, std::optional<Offset> cap, Offset host_bytes)
@@ -41,7 +45,9 @@ SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
   }
 
   const Offset gap = gap_around(allocation.bounds);
-  const Offset offset = arena_.claim(padded + 2 * gap) + gap;
+  allocation.spacing = round_down(arena_.spacing(device_allocations_), alignment);
+  const Offset offset = arena_.claim(padded + 2 * gap + allocation.spacing) + gap;
+  ++device_allocations_;
   allocation.base = arena_.base(0) + offset;
   allocation.tracker = std::make_shared<const Tracker>();
   for (std::size_t device = 0; device < devices_.size(); ++device)
@@ -85,6 +91,9 @@ SharedAllocation AddressSpace::add(Allocation allocation) {
   allocation.usage.bytes = allocation.bounds.payload.size();
   const Address base = allocation.base;
   const SharedAllocation added = std::make_shared<Allocation>(std::move(allocation));
+  for (std::size_t device = 0; device < devices_.size(); ++device)
+    if (const Address begin = base_on(device, *added))
+      devices_[device]->note_allocation(begin, added->bounds.padded.end);
   if (added->tracker)
     scattered_[base] = added;
   else
@@ -126,7 +135,9 @@ void AddressSpace::free(Allocation& allocation) {
   snapshots_.detach(allocation);
   if (allocation.kind == MemoryKind::device) {
     const Offset offset = allocation.base - arena_.base(0), gap = gap_around(allocation.bounds);
-    arena_.give_back({offset - gap, offset + allocation.bounds.padded.end + gap});
+    arena_.give_back(
+        {offset - gap, offset + allocation.bounds.padded.end + gap + allocation.spacing});
+    --device_allocations_;
     device_bytes_ -= allocation.bounds.payload.size();
   } else if (borrowed_.erase(allocation.base)) {
     if (allocation.kind == MemoryKind::pinned)
@@ -134,6 +145,8 @@ void AddressSpace::free(Allocation& allocation) {
   } else if (allocation.kind != MemoryKind::symbol) {
     devices_.front()->free_host(reinterpret_cast<void*>(allocation.base));
   }
+  for (std::size_t device = 0; device < devices_.size(); ++device)
+    devices_[device]->forget_allocation(base_on(device, allocation));
   allocation.freed = true;
   host_allocations_ -= !allocation.tracker;
   scattered_.erase(allocation.base);

@@ -67,7 +67,7 @@ private:
   Arena arena_;
   SnapshotPool snapshots_;
   std::map<Address, SharedAllocation> allocations_, scattered_; ///< By `base`.
-  std::size_t host_allocations_ = 0;
+  std::size_t host_allocations_ = 0, device_allocations_ = 0;
   std::set<Address> borrowed_;
   std::uint64_t generation_ = 0;
   Offset device_bytes_ = 0, largest_ = 0;

@@ -31,6 +31,7 @@ struct Allocation {
   std::vector<Replica> replicas; ///< One for each device, if it is tracked.
   /// Where `Place::host` is. For a tracked allocation this is the snapshot of uploads, if any wait.
   std::optional<Replica> host;
+  Offset spacing = 0; ///< The unused addresses that follow its gap in the arena.
   bool freed = false;
   bool is_retired = false; ///< The program has freed it in stream order.
   bool is_blank = false; ///< The direct path has cleared it, and no copy or fill has changed that.

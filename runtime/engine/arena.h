@@ -20,6 +20,9 @@ public:
   /// That and the overflow: all that a program may allocate.
   Offset allocatable() const { return allocatable_; }
 
+  /// Unused addresses to leave behind an allocation, while there are `others`. They are so many,
+  /// and so irregular, that a biased pointer does not happen to hit the start of another one.
+  Offset spacing(std::size_t others) const;
   /// The start of the smallest free range with room for `bytes`. Throws cudaErrorMemoryAllocation.
   Offset claim(Offset bytes);
   /// Its pages stay backed for the next claim, until too many are idle. No work may be using them.
@@ -33,6 +36,12 @@ public:
     back_pages(device, pages_for(device, bytes));
   }
   void back_pages(std::size_t device, const Region& pages);
+  /// The most that one launch can use on a device, with `spill`.
+  Offset spilling_limit(std::size_t device) const;
+  /// Like `back_pages`, but maps the host's memory for the pages beyond the device's limit.
+  void spill(std::size_t device, const Region& pages);
+  /// Those of its pages that lie on the host. They are slow, so only that launch should use them.
+  Region spilled(std::size_t device) const;
   Region backed(std::size_t device) const;
   Region backed(std::size_t device, ByteRange within) const;
   Offset peak_bytes(std::size_t device) const;
@@ -55,6 +64,8 @@ private:
   void trim_idle_pages();
 
   Offset capacity_ = 0, allocatable_ = 0, size_ = 0, smallest_limit_ = 0;
+  Offset spare_bytes_ = 0, wasted_bytes_ = 0; ///< The addresses and memory that spacing may take.
+  Offset overflow_ = 0;                       ///< The host memory that may be spilled to.
   std::uint64_t evictions_ = 0;
   Offset given_back_ = 0; ///< Since idle pages were last counted.
   std::unique_ptr<State> state_;

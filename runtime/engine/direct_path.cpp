@@ -1,5 +1,6 @@
 #include "runtime/engine/direct_path.h"
 
+#include "runtime/devices/gpu/loaded_objects.h"
 #include "runtime/engine/launch_limits.h"
 #include "runtime/planner/copy_planner.h"
 #include "runtime/prediction/prediction.h"
@@ -126,10 +127,24 @@ void DirectPath::adopt_allocations(Stream* stream) {
   }
 }
 
-bool DirectPath::may_wait_for_others(const LoadedKernel& kernel,
-                                     const LaunchRequest& request) const {
+/// Only work in such a stream can pass a kernel in the legacy stream.
+bool DirectPath::may_create_non_blocking_stream() {
+  const std::uint64_t loads = gpu::count_of_loads();
+  if (imports_stream_creation_ || std::exchange(examined_loads_, loads) == loads)
+    return imports_stream_creation_;
+  const auto is_the_programs = [](const gpu::LoadedObject& object) {
+    return !object.file_name().starts_with("libmekong");
+  };
+  for (const gpu::LoadedObject& object : gpu::read_objects(is_the_programs))
+    imports_stream_creation_ |= std::ranges::any_of(object.imports, [](const std::string& name) {
+      return name.starts_with("cudaStreamCreateWith");
+    });
+  return imports_stream_creation_;
+}
+
+bool DirectPath::may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request) {
   if (!kernel.may_wait) return false;
-  if (streams_.has_several()) return true;
+  if (streams_.has_several() || may_create_non_blocking_stream()) return true;
   if (!kernel.model || kernel.loads_pointers || !memory_.has_host_memory())
     return memory_.has_host_memory();
   return std::ranges::any_of(

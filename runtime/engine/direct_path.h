@@ -26,6 +26,9 @@ public:
   /// they do not fit, it turns itself off, or else throws cudaErrorMemoryAllocation.
   void adopt_allocations(Stream* stream = nullptr);
 
+  /// Other code is about to use the GPU, and all allocations have been gathered for it.
+  void note_outsider() { is_on_ = true; }
+
   /// Any allocation may have been written.
   void note_kernel() { has_run_kernel_ = true; }
 
@@ -41,7 +44,8 @@ private:
   /// Turns it off if it is neither preferred nor needed. Returns whether it is on.
   bool stays_on();
   void turn_on(const std::string& cause, Stream& stream);
-  bool may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request) const;
+  bool may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request);
+  bool may_create_non_blocking_stream();
   /// Submits the launch unless it is long enough to be worth a plan.
   bool submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue);
   void map(Allocation& allocation, Stream* stream);
@@ -61,6 +65,8 @@ private:
   bool has_run_kernel_ = false;
   Frontier waiting_kernels_;
   bool has_awaited_them_ = false, has_run_waiting_kernel_ = false;
+  bool imports_stream_creation_ = false;
+  std::uint64_t examined_loads_ = 0;
 };
 
 } // namespace mekong

@@ -47,10 +47,25 @@ void Dispatcher::with_room(Action action) {
 
 void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& request,
                             Stream& stream) {
-  if (parts_.direct.try_launch(kernel, request, stream)) return;
-  Frontier& work = parts_.streams.frontier(stream);
-  if (!parts_.lender.try_launch(parts_.program, request, work))
-    with_room([&] { parts_.launcher.launch(request, work); });
+  if (!parts_.direct.try_launch(kernel, request, stream)) {
+    Frontier& work = parts_.streams.frontier(stream);
+    if (!parts_.lender.try_launch(parts_.program, request, work))
+      with_room([&] { parts_.launcher.launch(request, work); });
+  }
+  // A kernel that uses a surface counts as reaching any memory.
+  if (!kernel.model && parts_.surfaces.are_copies()) write_back_surfaces(stream);
+}
+
+/// This overwrites arrays that other streams may be copying, and so follows all of them, unless one
+/// may never end.
+void Dispatcher::write_back_surfaces(Stream& stream) {
+  Frontier work = parts_.streams.frontier(stream);
+  const bool follows_all = !parts_.direct.has_run_waiting_kernel();
+  if (follows_all) work.add(parts_.streams.everything());
+  HeldWork::drop_unsubmitted(work);
+  run_at_home("surface update", work, [&] { parts_.surfaces.write_back(); });
+  if (follows_all) parts_.streams.add_to_all(parts_.memory.gathered_work);
+  parts_.streams.await(stream, work);
 }
 
 void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
@@ -71,9 +86,12 @@ void Dispatcher::copy_now(const Located& target, const Located& source, const Sh
   }
   const std::vector<Texture*> stale =
       parts_.textures.sampling_array_at(reinterpret_cast<void*>(target.allocation->pointer()));
-  if (stale.empty()) return;
+  const Surfaces::Entry* const written =
+      parts_.surfaces.are_copies() ? parts_.surfaces.over(*target.allocation) : nullptr;
+  if (stale.empty() && !written) return;
   run_at_home("texture update", parts_.streams.frontier(stream), [&] {
     for (Texture* texture : stale) texture->refresh();
+    if (written) written->surface->refresh();
   });
   parts_.streams.await(stream, {});
 }

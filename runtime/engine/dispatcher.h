@@ -5,7 +5,7 @@
 #include "runtime/engine/direct_path.h"
 #include "runtime/engine/held_work.h"
 #include "runtime/engine/lender.h"
-#include "runtime/engine/textures.h"
+#include "runtime/engine/surfaces.h"
 #include "runtime/engine/upload_stage.h"
 
 namespace mekong {
@@ -23,6 +23,7 @@ public:
     OrderedPool& pool;
     Program& program;
     Textures& textures;
+    Surfaces& surfaces;
     Streams& streams;
     DirectPath& direct;
     Launcher& launcher;
@@ -66,6 +67,7 @@ private:
   void defer(Stream& stream, std::function<void(Stream&)> submit);
   void defer_free(const SharedAllocation& allocation, Stream& stream);
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
+  void write_back_surfaces(Stream& stream);
   void copy_now(const Located& target, const Located& source, const Shape& shape, Stream& stream);
   void fill_now(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
   void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,

@@ -40,10 +40,11 @@ struct Engine::Parts {
   Copier copier{memory, executor, scheduler, pager, cycles};
   OrderedPool pool{memory};
   Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
+  Surfaces surfaces{*devices.front(), memory, textures};
   Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
   DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
   Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
-                         program, textures, streams, direct, launcher, lender, copier}};
+                         program, textures, surfaces, streams, direct, launcher, lender, copier}};
   std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
 
   /// Lets the direct path map a new allocation, and runs `undo` if that fails.
@@ -152,17 +153,46 @@ void Engine::drain() {
   parts_->scheduler.note_wait();
 }
 
-bool Engine::drain_for_exit() {
-  if (parts_->is_abandoned) return false;
+bool Engine::drain_unless_held() {
   std::unique_lock guard(mutex_);
   const bool may_never_end =
       parts_->direct.has_run_waiting_kernel() || !parts_->dispatcher.held_work().reached();
   guard.unlock();
-  if (may_never_end && !all_work().reached_within(patience_at_exit))
-    parts_->is_abandoned = true;
-  else
-    drain();
+  if (may_never_end && !all_work().reached_within(patience_at_exit)) return false;
+  drain();
+  return true;
+}
+
+bool Engine::drain_for_exit() {
+  if (!parts_->is_abandoned && !drain_unless_held()) parts_->is_abandoned = true;
   return !parts_->is_abandoned;
+}
+
+void Engine::expect_plugin() try {
+  if (interop()->is_active()) return;
+  {
+    // The lock may belong to a call that has led to this one, through some library.
+    std::unique_lock guard(mutex_, std::defer_lock);
+    for (const auto end = std::chrono::steady_clock::now() + patience_at_exit; !guard.try_lock();) {
+      if (std::chrono::steady_clock::now() > end) return;
+      std::this_thread::yield();
+    }
+    throw_fault();
+    if (parts_->memory.device_bytes_in_use() > parts_->memory.arena().limit(0)) return;
+    if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
+  }
+  // Work that is held is ordered by the driver's streams, or else has not begun.
+  drain_unless_held();
+  interop()->expect_outsider();
+} catch (const std::exception& failure) {
+  log(Topic::reasons, "memory is not ready for a library that uses the driver: {}", failure.what());
+}
+
+void Engine::admit_outsider() {
+  const auto guard = lock();
+  if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
+  interop()->share();
+  parts_->direct.note_outsider();
 }
 
 const DeviceTraits& Engine::traits() {
@@ -189,6 +219,7 @@ void Engine::reset() {
     const std::lock_guard guard(mutex_);
     managed = parts_->program.images_with_managed_variables();
     unloaded = parts_->program.unload_all();
+    parts_->surfaces.clear();
     parts_->textures.clear();
     parts_->pool.trim(0);
     AddressSpace& memory = parts_->memory;
@@ -475,6 +506,30 @@ void Engine::destroy(cudaTextureObject_t texture) {
 TextureObject Engine::texture(cudaTextureObject_t handle) {
   const auto guard = lock();
   return parts_->textures.texture(handle);
+}
+
+cudaSurfaceObject_t Engine::create_surface(const cudaResourceDesc& resource) {
+  const auto guard = lock();
+  Surface& surface = parts_->surfaces.create(resource);
+  try {
+    if (parts_->surfaces.are_copies())
+      parts_->dispatcher.run_at_home("surface update", [&] { surface.refresh(); });
+  } catch (const Error&) {
+    parts_->surfaces.destroy(surface.handle());
+    throw;
+  }
+  return surface.handle();
+}
+
+void Engine::destroy_surface(cudaSurfaceObject_t handle) {
+  drain();
+  const auto guard = lock();
+  parts_->surfaces.destroy(handle);
+}
+
+cudaResourceDesc Engine::surface_resource(cudaSurfaceObject_t handle) {
+  const auto guard = lock();
+  return parts_->surfaces.entry(handle).resource;
 }
 
 } // namespace mekong

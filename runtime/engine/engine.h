@@ -46,6 +46,10 @@ public:
   std::size_t device_count() const;
   /// Null unless the home device is a GPU of this process.
   Interop* interop() const;
+  /// Comes before the program loads a library, which may use the driver at once. Never throws.
+  void expect_plugin();
+  /// Leaves all further work to the home GPU, which other code uses too; see `Interop::enter`.
+  void admit_outsider();
   /// Waits for all work.
   void drain();
   /// Likewise, but gives up on work that may be waiting for the program. False if it has.
@@ -104,6 +108,9 @@ public:
   cudaTextureObject_t create_texture(const TextureObject& object);
   void destroy(cudaTextureObject_t texture);
   TextureObject texture(cudaTextureObject_t handle);
+  cudaSurfaceObject_t create_surface(const cudaResourceDesc& resource);
+  void destroy_surface(cudaSurfaceObject_t handle);
+  cudaResourceDesc surface_resource(cudaSurfaceObject_t handle);
 
   /// Runs `action` on the streams and events under the lock, and returns its result.
   template <class Action>
@@ -118,6 +125,8 @@ public:
   bool is_idle(cudaStream_t stream);
 
 private:
+  /// Like `drain`, but gives up on work that may be waiting for the program. False if it has.
+  bool drain_unless_held();
   struct Parts;
 
   /// Throws the sticky error.

@@ -395,15 +395,19 @@ std::vector<Wave> LaunchCase::waves(const Choice& choice, const std::string& nam
                  text("'{}' does not fit: it needs {} KiB at once on {}, which may hold {} KiB, {}",
                       name, needed >> 10, to_string(device), pager.limit(device) >> 10, what));
   };
+  const Place first = choice.devices.front();
+  const Division& uncut = obstacle.empty() ? division({}, false) : *choice.division;
+  const bool may_spill = pager.fits_with_host(uncut.parts.front(), first, allocations_);
   if (!obstacle.empty()) {
-    const Place device = choice.devices.front();
-    throw refuse(device, limits.needed(choice.division->parts.front(), device),
+    if (may_spill) return {{uncut, {first}}};
+    throw refuse(first, limits.needed(choice.division->parts.front(), first),
                  "and cannot be cut because " + obstacle);
   }
   BoundLaunch launch = launch_;
   // Without them the launch may not fit at all, so they are worth any scan.
   launch.values = values_from(context.values, true);
   auto planned = plan_waves(launch, choice, limits);
+  if (may_spill && std::holds_alternative<Misfit>(planned)) return {{uncut, {first}}};
   if (const Misfit* misfit = std::get_if<Misfit>(&planned))
     throw refuse(misfit->device, misfit->needed, text("even for {} of its blocks", misfit->blocks));
   return std::get<std::vector<Wave>>(std::move(planned));

@@ -49,6 +49,9 @@ bool Pager::try_prepare(const Plan& plan, Allocations allocations) {
 bool Pager::try_prepare(const Plan& plan, const Division& division, std::span<const Place> devices,
                         Allocations allocations) {
   Arena& arena = memory_.arena();
+  if (std::ranges::any_of(devices,
+                          [&](Place of) { return !arena.spilled(device_index(of)).empty(); }))
+    return false;
   return has_memory_for([&] {
     // Bytes that a device still holds may have lost the margin around them.
     for (std::size_t part = 0; part < devices.size() && arena.evictions() > 0; ++part)
@@ -186,6 +189,8 @@ void Pager::make_room(const Division& division, std::span<const Place> devices,
   arena.release_idle_pages();
   if (!follows_wave)
     for (Kernels& kernels : kernels_) kernels.unmarked.reset();
+  for (unsigned part = 0; part < devices.size(); ++part)
+    if (try_spill(division.parts[part], devices[part], allocations)) return;
 
   std::vector<Region> pinned, victims(devices.size());
   Frontier users;
@@ -222,6 +227,26 @@ void Pager::make_room(const Division& division, std::span<const Place> devices,
     arena.evict(device, everything);
     arena.back_pages(device, pinned[part]);
   }
+}
+
+bool Pager::try_spill(const Part& part, Place place, Allocations allocations) {
+  Arena& arena = memory_.arena();
+  const std::size_t device = device_index(place);
+  const Region pages = pages_of(part, place, allocations);
+  const bool spills = pages.size() > arena.limit(device);
+  std::vector<ByteRange> mappings;
+  (spills ? arena.backed(device) - pages : arena.spilled(device)).for_each_run([&](ByteRange run) {
+    std::ranges::copy(executor_.device_at(place)->releasable(run), std::back_inserter(mappings));
+  });
+  if (!spills && mappings.empty()) return false;
+  const Region victims = Region::union_of(std::move(mappings));
+  note_wave(place, pages);
+  write_back(place, victims, true).wait();
+  arena.evict(device, victims);
+  if (!spills) return false;
+  log(Topic::reasons, "{} uses the host's memory for a launch that does not fit", to_string(place));
+  arena.spill(device, pages);
+  return true;
 }
 
 } // namespace mekong

@@ -27,6 +27,11 @@ public:
   /// Whether each device can hold its part, and what it needs for merging.
   bool fits(const Division& division, std::span<const Place> devices,
             Allocations allocations) const;
+  /// Whether one device can hold a part if it maps the host's memory for the rest.
+  bool fits_with_host(const Part& part, Place device, Allocations allocations) const {
+    return bytes_for(part, device, allocations) <=
+           memory_.arena().spilling_limit(device_index(device));
+  }
   /// Backs all that a division which fits needs. This waits for the work on what it evicts, and
   /// changes trackers, so the plan must be made afterwards. If a device refuses even so, it throws.
   /// `follows_wave` says that only the previous such division has been launched since that call.
@@ -42,6 +47,9 @@ public:
 private:
   Region pages_of(const Part& part, Place device, Allocations allocations) const;
   Offset merge_bytes(const Division& division, unsigned part, Place device) const;
+  /// Takes back the host's pages from a device that does not need them for this part. Otherwise it
+  /// backs the part with their help, and returns true.
+  bool try_spill(const Part& part, Place device, Allocations allocations);
   /// The least recently used pages, which may be fewer than are wanted.
   Region choose_victims(std::size_t device, const Region& pinned, Offset wanted) const;
   /// Notes that the next kernels of a device stay within these pages.

@@ -52,6 +52,7 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
                       const std::map<const void*, SharedAllocation>& symbols) {
   if (!model) {
     kernel.reason = "it has no access model";
+    kernel.prints = true;
     return;
   }
   kernel.prints = model->prints;

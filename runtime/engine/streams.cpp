@@ -37,8 +37,7 @@ void stamp_end_of(Frontier& work, const std::shared_ptr<std::atomic<Event::Time>
 }
 
 Streams::Streams(const Devices& devices, std::function<void(const Queue&)> note_queue)
-    : home_(*devices.front()), interop_(devices.size() == 1 ? home_.interop() : nullptr),
-      note_queue_(std::move(note_queue)) {
+    : home_(*devices.front()), interop_(home_.interop()), note_queue_(std::move(note_queue)) {
   clear();
 }
 

@@ -91,7 +91,7 @@ private:
   Queue& take_queue(const Stream& stream);
 
   Device& home_;
-  /// Set if the only device is a GPU, whose own streams are then the program's handles.
+  /// Set if the home device is a GPU, whose own streams are then the program's handles.
   Interop* interop_;
   std::function<void(const Queue&)> note_queue_;
 

@@ -1,9 +1,12 @@
-// Libraries that use the driver or MPI, each in the way that a macro picks. They only need loading.
+// Libraries that use the driver or MPI, each in the way that a macro picks.
 #include <cuda.h>
 #include <dlfcn.h>
 
 #if defined(imports)
 int use(void) { return cuMemcpyHtoD(0, 0, 0); }
+int copy(CUdeviceptr to, CUdeviceptr from, CUstream stream) {
+  return cuMemcpyDtoDAsync(to, from, sizeof(int), stream);
+}
 #elif defined(looks_up)
 void* use(void) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"); }
 #elif defined(harmless)

@@ -114,11 +114,30 @@ int main(int, char** argv) {
     int* const data = allocate(free / sizeof(int));
     touch_pages<<<1, 1>>>(data, free / sizeof(int));
     show(data, 4096);
+    // Split launches follow, and then each block needs every page.
+    const int all_blocks = free / sizeof(int) / threads;
+    number<<<all_blocks, threads>>>(data);
+    touch_pages<<<2, 1>>>(data, free / sizeof(int));
+    show(data, 4097);
+    show(data, 4098);
   }
   if (name == "plugin") {
     compute();
     if (!dlopen(argv[2], RTLD_NOW)) return puts(dlerror());
     compute();
+  }
+  if (name == "late") {
+    int* const data = allocate(count);
+    cudaStream_t stream;
+    cudaStreamCreate(&stream);
+    number<<<blocks, threads>>>(data);
+    void* const plugin = dlopen(argv[2], RTLD_NOW);
+    const auto copy = reinterpret_cast<int (*)(int*, const int*, cudaStream_t)>(dlsym(plugin, "copy"));
+    copy(data, data + count - 1, stream);
+    show(data, 0);
+    add_neighbour<<<blocks / 2, threads>>>(data, data + count / 2, 2);
+    copy(data + 1, data + count - 1, stream);
+    show(data, 1);
   }
   if (name == "print") {
     greet<<<blocks, threads>>>(blocks - 1);

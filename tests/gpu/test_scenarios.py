@@ -97,8 +97,14 @@ class Scenarios(unittest.TestCase):
     def test_late_outsider(self):
         self.expect(f"plugin {BUILT}/libharmless.so", COMPUTED * 2)
         self.expect(f"plugin {BUILT}/libimports.so", COMPUTED * 2, MEDEVICES="gpu:1")
+        copied = ["launch: cudaSuccess", "value: 16383", "launch: cudaSuccess", "value: 8191"]
+        for seed, split in enumerate(["always", "always", "auto"]):
+            self.expect(f"late {BUILT}/libimports.so", copied, "one GPU from here on.*libimports",
+                        STAND_IN_SEED=seed, MESPLIT=split)
+        self.expect(f"late {BUILT}/libimports.so", copied, MEDEVICES="gpu:1", MEMEMORY="64M")
+        # With the C library first, libmekong does not hear of the loading in time.
         self.expect(f"plugin {BUILT}/libimports.so", [*COMPUTED, "allocate: cudaErrorNotSupported"],
-                    "libimports.so calls .* set MEDEVICES=gpu:1")
+                    "libimports.so calls .* set MEDEVICES=gpu:1", LD_PRELOAD="libc.so.6")
 
     def test_driver_calls_are_ordered_with_the_runtime(self):
         program = f"{BUILT}/driver_user"
@@ -138,9 +144,12 @@ class Scenarios(unittest.TestCase):
             self.expect("", ["PASS"], program=f"{BUILT}/basics", STAND_IN_GPUS=gpus, MESPLIT=split,
                         STAND_IN_SEED=seed)
 
-    def test_a_launch_may_use_all_free_memory_of_one_gpu(self):
-        self.expect("greedy", ["launch: cudaSuccess", "value: 1"], STAND_IN_GPUS=1,
-                    STAND_IN_MEBIBYTES=8, STAND_IN_PAGE=65536)
+    def test_a_launch_may_use_all_free_memory(self):
+        output = [line for value in (1, 1, 4098)
+                  for line in ("launch: cudaSuccess", f"value: {value}")]
+        for gpus, split in (1, "always"), (3, "always"), (2, "auto"):
+            self.expect("greedy", output, STAND_IN_GPUS=gpus, MESPLIT=split, STAND_IN_SEED=gpus,
+                        STAND_IN_MEBIBYTES=4, STAND_IN_PAGE=65536)
 
     def test_no_image(self):
         self.expect("compute", ["launch: cudaErrorNoKernelImageForDevice", "value: 0"],

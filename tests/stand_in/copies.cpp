@@ -56,9 +56,9 @@ void copy(End from, End to, Extent extent, CUstream stream) {
   to.resolve(extent, gpu_of(stream));
   // Pageable memory may be read at once, whatever the stream still waits for, and the call may
   // block until the stream has done the copy.
-  const bool is_pageable = !from.block || (!to.block && !to.is_array);
+  const bool is_pageable = (!from.block && !from.is_array) || (!to.block && !to.is_array);
   auto staged = std::make_shared<std::vector<std::byte>>();
-  if (!from.block) {
+  if (!from.block && !from.is_array) {
     for_each_row(extent, [&](std::size_t y, std::size_t z) {
       const auto* const row = reinterpret_cast<const std::byte*>(from.row(y, z));
       staged->insert(staged->end(), row, row + extent.width);
@@ -90,20 +90,22 @@ void copy_box(const Description& box, const Gpu& sender, const Gpu& receiver, CU
   };
   const Extent extent{box.WidthInBytes, box.Height, box.Depth};
   expect(extent.width * extent.rows * extent.slices > 0, "the copy is empty");
-  End from =
-      end(box.srcMemoryType, box.srcHost, box.srcDevice, sender, box.srcPitch, box.srcHeight);
-  End to{};
-  if (box.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
-    Array& array = array_at(box.dstArray);
-    expect(box.dstXInBytes + extent.width <= array.extent.width &&
-               box.dstY + extent.rows <= array.extent.rows &&
-               box.dstZ + extent.slices <= array.extent.slices,
+  const auto array_end = [&](CUarray handle, std::size_t x, std::size_t y, std::size_t z) {
+    Array& array = array_at(handle);
+    expect(x + extent.width <= array.extent.width && y + extent.rows <= array.extent.rows &&
+               z + extent.slices <= array.extent.slices,
            "the copy leaves the array");
-    to = {reinterpret_cast<Address>(array.texels.data()), nullptr, array.extent.width,
-          array.extent.rows, true};
-  } else {
-    to = end(box.dstMemoryType, box.dstHost, box.dstDevice, receiver, box.dstPitch, box.dstHeight);
-  }
+    return End{reinterpret_cast<Address>(array.texels.data()), nullptr, array.extent.width,
+               array.extent.rows, true};
+  };
+  End from =
+      box.srcMemoryType == CU_MEMORYTYPE_ARRAY
+          ? array_end(box.srcArray, box.srcXInBytes, box.srcY, box.srcZ)
+          : end(box.srcMemoryType, box.srcHost, box.srcDevice, sender, box.srcPitch, box.srcHeight);
+  End to = box.dstMemoryType == CU_MEMORYTYPE_ARRAY
+               ? array_end(box.dstArray, box.dstXInBytes, box.dstY, box.dstZ)
+               : end(box.dstMemoryType, box.dstHost, box.dstDevice, receiver, box.dstPitch,
+                     box.dstHeight);
   from.address = from.row(box.srcY, box.srcZ) + box.srcXInBytes;
   to.address = to.row(box.dstY, box.dstZ) + box.dstXInBytes;
   copy(from, to, extent, stream);

@@ -19,6 +19,7 @@ constexpr std::size_t host_page = 4096;
 struct Physical {
   Gpu* gpu;
   std::size_t size;
+  bool is_on_host;
   Address mapped_at = 0;
 };
 
@@ -145,10 +146,12 @@ PROVIDE(cuMemCreate, 10020) << [](CUmemGenericAllocationHandle* handle, std::siz
   expect(properties->allocFlags.gpuDirectRDMACapable == setting("STAND_IN_RDMA", 0),
          "memory must be open to the network exactly where the GPU offers that");
   expect_granular(size);
-  Gpu& gpu = gpu_in(properties->location);
+  const bool is_on_host = properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+  expect(!is_on_host || properties->location.id == 0, "the host has one node");
+  Gpu& gpu = is_on_host ? current_gpu() : gpu_in(properties->location);
   gpu.check_health();
-  take_memory(gpu, size);
-  auto* const physical = new Physical{&gpu, size};
+  if (!is_on_host) take_memory(gpu, size);
+  auto* const physical = new Physical{&gpu, size, is_on_host};
   unreleased.insert(physical);
   *handle = physicals.add(physical);
 };
@@ -156,7 +159,7 @@ PROVIDE(cuMemCreate, 10020) << [](CUmemGenericAllocationHandle* handle, std::siz
 PROVIDE(cuMemRelease, 10020) << [](CUmemGenericAllocationHandle handle) {
   const Physical& physical = physicals.remove(handle);
   unreleased.erase(&physical);
-  if (!physical.mapped_at) physical.gpu->used_bytes -= physical.size;
+  if (!physical.mapped_at && !physical.is_on_host) physical.gpu->used_bytes -= physical.size;
 };
 
 PROVIDE(cuMemMap, 10020) << [](CUdeviceptr address, std::size_t size, std::size_t offset,
@@ -170,6 +173,7 @@ PROVIDE(cuMemMap, 10020) << [](CUdeviceptr address, std::size_t size, std::size_
          "the range is already mapped");
   physical.mapped_at = map_anonymous(address, size, PROT_READ | PROT_WRITE);
   add_block({Block::Kind::mapping, physical.gpu, address, address + size});
+  block_at(address)->is_on_host = physical.is_on_host;
 };
 
 PROVIDE(cuMemUnmap, 10020) << [](CUdeviceptr address, std::size_t size) {
@@ -177,7 +181,7 @@ PROVIDE(cuMemUnmap, 10020) << [](CUdeviceptr address, std::size_t size) {
   expect(block && block->end == address + size, "only a whole mapping can be unmapped");
   remove_block(address, Block::Kind::mapping);
   map_anonymous(address, size, PROT_NONE);
-  block->gpu->used_bytes -= size;
+  if (!block->is_on_host) block->gpu->used_bytes -= size;
 };
 
 PROVIDE(cuMemSetAccess, 10020) << [](CUdeviceptr address, std::size_t size,

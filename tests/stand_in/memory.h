@@ -16,6 +16,7 @@ struct Block {
   std::set<const Gpu*> grants; ///< Of a mapping.
   bool is_portable = false;    ///< Of pinned memory.
   bool is_live = true;
+  bool is_on_host = false; ///< Of a mapping.
 
   bool is_reachable_from(const Gpu& user) const;
 };

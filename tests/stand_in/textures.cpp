@@ -1,7 +1,8 @@
-// Arrays and texture objects. Kernels sample them as those of CPU devices do.
+// Arrays, textures and surfaces. Kernels use them as those of CPU devices do.
 #include "tests/stand_in/textures.h"
 
 #include "runtime/cpu_image/sampler.h"
+#include "runtime/cpu_image/surfaces.h"
 #include "tests/stand_in/memory.h"
 
 #include <algorithm>
@@ -18,6 +19,7 @@ struct Texture {
 
 auto& arrays = *new Handles<CUarray, Array>("array");
 auto& textures = *new std::map<CUtexObject, Texture>;
+auto& surfaces = *new std::map<CUsurfObject, std::pair<Gpu*, std::unique_ptr<mekong::Surface>>>;
 
 cudaChannelFormatDesc format_of(CUarray_format format, unsigned channels) {
   // The formats count 8, 16 and 32 bits from 1 if they are unsigned, and from 8 if signed.
@@ -99,6 +101,22 @@ PROVIDE(cuTexObjectDestroy, 5000) << [](CUtexObject handle) {
   const auto entry = textures.extract(handle);
   expect(!entry.empty(), "this is not a live texture");
   entry.mapped().gpu->release("texture");
+};
+
+PROVIDE(cuSurfObjectCreate, 5000) << [](CUsurfObject* handle, const CUDA_RESOURCE_DESC* resource) {
+  expect(resource->resType == CU_RESOURCE_TYPE_ARRAY &&
+             (arrays[resource->res.array.hArray].shape.Flags & CUDA_ARRAY3D_SURFACE_LDST),
+         "a surface needs an array that was made for one");
+  auto surface = mekong::cpu::make_surface(describe(*resource));
+  *handle = surface->handle();
+  surfaces[*handle] = {&current_gpu(), std::move(surface)};
+  current_gpu().acquire("surface");
+};
+
+PROVIDE(cuSurfObjectDestroy, 5000) << [](CUsurfObject handle) {
+  const auto entry = surfaces.extract(handle);
+  expect(!entry.empty(), "this is not a live surface");
+  entry.mapped().first->release("surface");
 };
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "runtime/devices/cpu/cpu_changes.h"
 
+#include "runtime/support/denormals.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -75,6 +77,10 @@ Bits combined(const MergeRule& rule, Bits own, Bits sent) {
   if (rule.number == NumberKind::floating) {
     using Real = std::conditional_t<sizeof(Bits) == 4, float, double>;
     const auto a = std::bit_cast<Real>(own), b = std::bit_cast<Real>(sent);
+    // Only a compare-and-swap loop sends a denormal, and that flushes nothing.
+    if constexpr (std::is_same_v<Real, float>)
+      if (rule.operation == AccessKind::atomic_add && std::fpclassify(b) != FP_SUBNORMAL)
+        return std::bit_cast<Bits>(flushed_sum(a, b));
     if (rule.operation == AccessKind::atomic_add) return std::bit_cast<Bits>(a + b);
     return std::bit_cast<Bits>(rule.operation == AccessKind::atomic_min ? std::fmin(a, b)
                                                                         : std::fmax(a, b));

@@ -1,6 +1,8 @@
 #include "runtime/devices/cpu/cpu_device.h"
 
+#include "runtime/cpu_image/allocation_map.h"
 #include "runtime/cpu_image/sampler.h"
+#include "runtime/cpu_image/surfaces.h"
 #include "runtime/devices/cpu/cpu_function.h"
 #include "runtime/devices/cpu/cpu_queue.h"
 #include "runtime/devices/library_modules.h"
@@ -93,7 +95,8 @@ public:
                 .compute_capability = 75,
                 .max_shared_bytes = 227 << 10,
                 .memory_is_host_memory = true},
-        speed_(speed_of(cores)), cores_(cores), faults_(faults), queue_(cores, faults) {}
+        speed_(speed_of(cores)), cores_(cores), faults_(faults),
+        queue_(cores, faults, &allocations_) {}
 
   ~CpuDevice() override {
     queue_.wait(queue_.mark().ticket);
@@ -133,6 +136,11 @@ public:
     madvise(begin, pages.size(), MADV_NOHUGEPAGE);
   }
 
+  void note_allocation(Address begin, Offset bytes) override {
+    allocations_.add(begin, begin + bytes);
+  }
+  void forget_allocation(Address begin) override { allocations_.remove(begin); }
+
   void* allocate_host(Offset bytes) override {
     void* const memory = std::aligned_alloc(host_alignment, round_up(bytes, host_alignment));
     require(memory, cudaErrorMemoryAllocation);
@@ -157,12 +165,15 @@ public:
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
     return make_sampler(description);
   }
+  std::unique_ptr<Surface> create_surface(const TextureDescription& array) override {
+    return make_surface(array);
+  }
 
   // Copies and kernels need the same cores, so a second queue would overlap nothing.
   Queue& compute_queue() override { return queue_; }
   Queue& copy_queue() override { return queue_; }
   std::unique_ptr<Queue> open_queue(int, bool) override {
-    return std::make_unique<CpuQueue>(cores_, faults_);
+    return std::make_unique<CpuQueue>(cores_, faults_, &allocations_);
   }
 
 private:
@@ -173,6 +184,7 @@ private:
   void* mapping_ = nullptr;
   Offset mapping_bytes_ = 0;
   Address arena_ = 0;
+  AllocationMap allocations_;
   CpuQueue queue_;
 };
 

@@ -20,8 +20,8 @@ constexpr std::uint64_t rows_to_share_evenly = 8;
 
 } // namespace
 
-CpuQueue::CpuQueue(const Cores& cores, FaultLatch& faults)
-    : faults_(faults), team_(cores), server_([this, cores] {
+CpuQueue::CpuQueue(const Cores& cores, FaultLatch& faults, const AllocationMap* allocations)
+    : faults_(faults), allocations_(allocations), team_(cores), server_([this, cores] {
         stay_on(cores);
         const DeviceFloatEnvironment environment;
         serve();
@@ -153,6 +153,12 @@ void CpuQueue::run_kernel(const Task& task) {
   Launch launch = task.launch;
   std::optional<LimitChecker> checker;
   if (task.limits) launch.checker = &checker.emplace(*task.limits, faults_);
+  launch.allocations = allocations_;
+  const bool needs_lockstep = task.kernel->needs_lockstep(launch);
+  launch.needs_lockstep = needs_lockstep;
+  if (needs_lockstep && logs(Topic::reasons) && explained_.insert(task.kernel).second)
+    log(Topic::reasons, "'{}' runs slowly, since threads of a warp may touch the same bytes",
+        task.kernel->name());
   const auto [x, y, z] = task.launch.grid;
   const std::uint64_t rows = std::uint64_t{y} * z;
   const auto raise = [&](const std::optional<Fault>& fault) {

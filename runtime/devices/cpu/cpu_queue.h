@@ -6,13 +6,15 @@
 #include "runtime/devices/cpu/team.h"
 #include "runtime/devices/device.h"
 
+#include <set>
+
 namespace mekong::cpu {
 
 /// Both ends of its copies must be in this process's memory. Only its destructor waits for its
 /// threads, so a process can exit while a queue that it has not destroyed is still at work.
 class CpuQueue final : public Queue {
 public:
-  CpuQueue(const Cores& cores, FaultLatch& faults);
+  CpuQueue(const Cores& cores, FaultLatch& faults, const AllocationMap* allocations = nullptr);
   ~CpuQueue() override;
 
   void launch(const GridLaunch& launch) override;
@@ -59,6 +61,8 @@ private:
   void run_move(const Task& task);
 
   FaultLatch& faults_;
+  const AllocationMap* allocations_;
+  std::set<const Kernel*> explained_; ///< Those whose lockstep has been logged.
   Team team_;
   TaskRing<Task> tasks_;
   std::thread server_;

@@ -70,6 +70,8 @@
   CALL(cuMemsetD2D8Async, 3020)                                                                    \
   CALL(cuArray3DCreate, 3020)                                                                      \
   CALL(cuArrayDestroy, 2000)                                                                       \
+  CALL(cuSurfObjectCreate, 5000)                                                                   \
+  CALL(cuSurfObjectDestroy, 5000)                                                                  \
   CALL(cuTexObjectCreate, 5000)                                                                    \
   CALL(cuTexObjectDestroy, 5000)                                                                   \
   CALL(cuStreamSynchronize, 2000)

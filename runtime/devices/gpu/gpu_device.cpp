@@ -72,7 +72,8 @@ bool GpuDevice::has_atomics_on(const Device& other) const {
 
 ArenaTerms GpuDevice::arena_terms() const {
   ArenaTerms terms{.unavailable_bytes = share_.total_bytes - share_.free_bytes,
-                   .margin_bytes = traits_.page_bytes / 2};
+                   .margin_bytes = traits_.page_bytes / 2,
+                   .maps_host_memory = memory_.maps_host_memory()};
   if (!share_.page_bytes)
     terms.max_bytes =
         round_down(share_.free_bytes - share_.free_bytes / headroom_share, traits_.page_bytes);
@@ -139,6 +140,10 @@ void GpuDevice::set_limit(cudaLimit limit, std::size_t value) {
 
 std::unique_ptr<Texture> GpuDevice::create_texture(const TextureDescription& description) {
   return make_texture(*this, description);
+}
+
+std::unique_ptr<Surface> GpuDevice::create_surface(const TextureDescription& array) {
+  return make_surface(*this, array);
 }
 
 void GpuDevice::call_library(const char*, const std::function<void()>& call) {

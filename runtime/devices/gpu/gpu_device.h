@@ -25,6 +25,7 @@ public:
   ArenaTerms arena_terms() const override;
   Address reserve(Offset bytes) override { return memory_.reserve(bytes); }
   void back(ByteRange pages) override { memory_.back(pages); }
+  void back_from_host(ByteRange pages) override { memory_.back(pages, true); }
   std::vector<ByteRange> releasable(ByteRange pages) const override {
     return memory_.releasable(pages);
   }
@@ -45,6 +46,7 @@ public:
 
   void set_limit(cudaLimit limit, std::size_t value) override;
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override;
+  std::unique_ptr<Surface> create_surface(const TextureDescription& array) override;
   void call_library(const char* name, const std::function<void()>& call) override;
 
   Machine& machine() const { return *machine_; }

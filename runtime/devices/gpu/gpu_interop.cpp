@@ -5,27 +5,32 @@
 
 namespace mekong::gpu {
 
-void GpuInterop::enter() {
-  if (const auto outsider = gpu_.is_shared() ? std::nullopt : find_outsider()) {
-    if (!machine_.is_alone())
+bool GpuInterop::enter() {
+  const auto outsider = gpu_.is_shared() ? std::nullopt : find_outsider();
+  if (!outsider && expects_outsider_) expects_outsider_ = false;
+  if (outsider && !machine_.is_alone()) {
+    if (!expects_outsider_)
       throw Error(
           cudaErrorNotSupported,
           text("{}, but was loaded after the program's memory had been spread over "
                "several devices: set MEDEVICES=gpu:1, or load it before the first CUDA call",
                *outsider));
-    gpu_.share();
+    log(Topic::always,
+        "using only one GPU from here on, because {}, and so can reach device memory by itself",
+        *outsider);
   }
 
   // Calls from static destructors find the driver shut down, and must still succeed.
   CUcontext current = nullptr;
-  if (driver().cuCtxGetCurrent.attempt(&current) != CUDA_SUCCESS) return;
+  if (driver().cuCtxGetCurrent.attempt(&current) != CUDA_SUCCESS) return false;
   if (!current)
     driver().cuCtxSetCurrent.attempt(gpu_.context());
-  else if (current != gpu_.context() && gpu_.is_shared())
+  else if (current != gpu_.context() && (outsider || gpu_.is_shared()))
     throw Error(cudaErrorIncompatibleDriverContext,
                 text("work in this thread's context would not be ordered with the runtime's: use "
                      "the primary context of GPU {}",
                      gpu_.ordinal()));
+  return outsider.has_value();
 }
 
 cudaStream_t GpuInterop::stream_of(Queue& queue) const {

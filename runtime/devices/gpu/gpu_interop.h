@@ -10,7 +10,9 @@ class GpuInterop final : public Interop {
 public:
   explicit GpuInterop(Machine& machine) : machine_(machine), gpu_(*machine.gpus().front()) {}
 
-  void enter() override;
+  bool enter() override;
+  void expect_outsider() override { expects_outsider_ = true; }
+  void share() override { gpu_.share(); }
   void note_other_ranks() override { machine_.note_other_ranks(); }
   bool is_active() const override { return gpu_.is_shared(); }
   cudaStream_t stream_of(Queue& queue) const override;
@@ -20,6 +22,7 @@ public:
 private:
   Machine& machine_;
   Gpu& gpu_;
+  std::atomic<bool> expects_outsider_ = false;
 };
 
 } // namespace mekong::gpu

@@ -66,7 +66,7 @@ void GpuQueue::issue(const Work& work, Refusal refusal) {
 
 bool GpuQueue::must_defer() {
   // Others may submit to a shared GPU's stream as soon as a call returns, and would overtake it.
-  if (stream_.gpu().is_shared()) lane_.wait_until_empty();
+  if (stream_.gpu().is_shared()) return lane_.wait_until_empty(), false;
   if (!lane_.is_empty()) return true;
   // A program that keeps to the home device gains nothing from a second thread, but a longer way.
   return !own_submitter_ && (!device_.is_home() || machine_.awake_submitters() > 0);

@@ -45,6 +45,74 @@ CUDA_TEXTURE_DESC sampling_of(const cudaTextureDesc& wanted) {
   return sampling;
 }
 
+Offset row_bytes(const TextureDescription& description) {
+  return description.extent.width * channel_count(description.format) * description.format.x / 8;
+}
+
+/// One of the driver's arrays, which mirrors texels in linear memory.
+class ArrayCopy {
+public:
+  ArrayCopy(GpuDevice& device, const TextureDescription& description, unsigned flags)
+      : device_(device), description_(description), array_(device.gpu(), [&](CUarray* array) {
+          const auto [width, height, depth] = description.extent;
+          const CUDA_ARRAY3D_DESCRIPTOR shape{
+              width,
+              height,
+              depth,
+              channel_format(description.format),
+              channel_count(description.format),
+              flags | (description.layered ? CUDA_ARRAY3D_LAYERED : 0U)};
+          driver().cuArray3DCreate(array, &shape);
+        }) {}
+
+  CUDA_RESOURCE_DESC resource() const {
+    CUDA_RESOURCE_DESC resource{};
+    resource.resType = CU_RESOURCE_TYPE_ARRAY;
+    resource.res.array.hArray = array_;
+    return resource;
+  }
+
+  /// Submits `copy_to_array` or `copy_from_array` for all of it.
+  void copy_with(decltype(&copy_to_array) copy) const {
+    const cudaExtent& extent = description_.extent;
+    const Shape shape{row_bytes(description_), std::max<Offset>(extent.height, 1),
+                      std::max<Offset>(extent.depth, 1)};
+    const Offset pitch = std::max<Offset>(description_.row_pitch, shape.width);
+    const Layout texels{static_cast<Offset>(description_.texels), pitch, pitch * shape.rows};
+    std::vector<BoxCopy> pieces;
+    cut({shape, texels, {0, shape.width, shape.width * shape.rows}},
+        {[&](Address address) { return device_.memory().room_at(address); }}, pieces);
+    device_.compute_queue().submit(
+        [copy, pieces, shape, array = CUarray{array_}](CUstream stream) {
+          for (const BoxCopy& piece : pieces) copy(piece, array, shape, stream);
+        },
+        pieces.size());
+  }
+
+private:
+  GpuDevice& device_;
+  TextureDescription description_;
+  Owned<CUarray, &Driver::cuArrayDestroy> array_;
+};
+
+class GpuSurface final : public Surface {
+public:
+  GpuSurface(GpuDevice& device, const TextureDescription& description)
+      : array_(device, description, CUDA_ARRAY3D_SURFACE_LDST),
+        object_(device.gpu(), [&](CUsurfObject* object) {
+          const CUDA_RESOURCE_DESC resource = array_.resource();
+          driver().cuSurfObjectCreate(object, &resource);
+        }) {}
+
+  cudaSurfaceObject_t handle() const override { return object_; }
+  void refresh() override { array_.copy_with(copy_to_array); }
+  void write_back() override { array_.copy_with(copy_from_array); }
+
+private:
+  ArrayCopy array_;
+  Owned<CUsurfObject, &Driver::cuSurfObjectDestroy> object_;
+};
+
 class GpuTexture final : public Texture {
 public:
   GpuTexture(GpuDevice& device, const TextureDescription& description)
@@ -59,28 +127,10 @@ public:
   cudaTextureObject_t handle() const override { return *object_; }
 
   void refresh() override {
-    if (!array_) return;
-    const cudaExtent& extent = description_.extent;
-    const Shape shape{row_bytes(), std::max<Offset>(extent.height, 1),
-                      std::max<Offset>(extent.depth, 1)};
-    const Offset pitch = std::max<Offset>(description_.row_pitch, shape.width);
-    const Layout texels{static_cast<Offset>(description_.texels), pitch, pitch * shape.rows};
-    std::vector<BoxCopy> pieces;
-    cut({shape, texels, {0, shape.width, shape.width * shape.rows}},
-        {[&](Address address) { return device_.memory().room_at(address); }}, pieces);
-    device_.compute_queue().submit(
-        [pieces, shape, array = CUarray{*array_}](CUstream stream) {
-          for (const BoxCopy& piece : pieces) copy_to_array(piece, array, shape, stream);
-        },
-        pieces.size());
+    if (array_) array_->copy_with(copy_to_array);
   }
 
 private:
-  Offset row_bytes() const {
-    return description_.extent.width * channel_count(description_.format) * description_.format.x /
-           8;
-  }
-
   CUDA_RESOURCE_DESC make_resource() {
     const CUarray_format format = channel_format(description_.format);
     const unsigned channels = channel_count(description_.format);
@@ -89,25 +139,20 @@ private:
     if (description_.type == cudaResourceTypeLinear) {
       resource.resType = CU_RESOURCE_TYPE_LINEAR;
       resource.res.linear = {description_.texels, format, channels,
-                             static_cast<std::size_t>(row_bytes())};
+                             static_cast<std::size_t>(row_bytes(description_))};
     } else if (description_.type == cudaResourceTypePitch2D) {
       resource.resType = CU_RESOURCE_TYPE_PITCH2D;
       resource.res.pitch2D = {description_.texels,   format, channels, width, height,
                               description_.row_pitch};
     } else {
-      const CUDA_ARRAY3D_DESCRIPTOR shape{
-          width, height, depth, format, channels, description_.layered ? CUDA_ARRAY3D_LAYERED : 0U};
-      array_.emplace(device_.gpu(),
-                     [&](CUarray* array) { driver().cuArray3DCreate(array, &shape); });
-      resource.resType = CU_RESOURCE_TYPE_ARRAY;
-      resource.res.array.hArray = *array_;
+      resource = array_.emplace(device_, description_, 0).resource();
     }
     return resource;
   }
 
   GpuDevice& device_;
   TextureDescription description_;
-  std::optional<Owned<CUarray, &Driver::cuArrayDestroy>> array_;
+  std::optional<ArrayCopy> array_;
   std::optional<Owned<CUtexObject, &Driver::cuTexObjectDestroy>> object_;
 };
 
@@ -115,6 +160,10 @@ private:
 
 std::unique_ptr<Texture> make_texture(GpuDevice& device, const TextureDescription& description) {
   return std::make_unique<GpuTexture>(device, description);
+}
+
+std::unique_ptr<Surface> make_surface(GpuDevice& device, const TextureDescription& array) {
+  return std::make_unique<GpuSurface>(device, array);
 }
 
 } // namespace mekong::gpu

@@ -1,5 +1,6 @@
 #include "runtime/devices/gpu/memory.h"
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 
@@ -26,6 +27,15 @@ CUmemAllocationProp memory_of(const Gpu& gpu) {
   return properties;
 }
 
+/// On the host's node that is nearest to the GPU.
+CUmemAllocationProp host_memory_for(const Gpu& gpu) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_HOST_NUMA;
+  properties.location.id = std::max(0, gpu.attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID));
+  return properties;
+}
+
 } // namespace
 
 std::optional<Offset> common_page_bytes(const Machine& machine) {
@@ -42,6 +52,12 @@ std::optional<Offset> common_page_bytes(const Machine& machine) {
   }
   return common;
 }
+
+Memory::Memory(const Gpu& gpu, Offset page_bytes, bool is_virtual)
+    : gpu_(gpu), page_bytes_(page_bytes), is_virtual_(is_virtual),
+      maps_host_memory_(
+          is_virtual &&
+          gpu.attribute(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) {}
 
 Memory::~Memory() {
   if (!base_) return;
@@ -64,8 +80,8 @@ Address Memory::reserve(Offset bytes) try {
                                  error.what()));
 }
 
-void Memory::map(ByteRange pages) {
-  const CUmemAllocationProp properties = memory_of(gpu_);
+void Memory::map(ByteRange pages, bool from_host) {
+  const CUmemAllocationProp properties = from_host ? host_memory_for(gpu_) : memory_of(gpu_);
   CUmemGenericAllocationHandle memory = 0;
   driver().cuMemCreate(&memory, pages.size(), &properties, 0);
   const CUresult mapped =
@@ -82,12 +98,12 @@ void Memory::map(ByteRange pages) {
   driver().cuMemSetAccess(base_ + pages.begin, pages.size(), grants.data(), grants.size());
 }
 
-void Memory::back(ByteRange pages) try {
+void Memory::back(ByteRange pages, bool from_host) try {
   if (!is_virtual_) return;
   const Current current(gpu_);
   const Offset step = pages_per_mapping * page_bytes_;
   for (Offset begin = pages.begin; begin < pages.end; begin += step)
-    map({begin, std::min(begin + step, pages.end)});
+    map({begin, std::min(begin + step, pages.end)}, from_host);
 } catch (const Error& error) {
   ignoring_errors([&] { release(pages); });
   throw Error(error.code(), text("GPU {} ({}) cannot hold {} KiB more: {}", gpu_.ordinal(),

@@ -14,13 +14,13 @@ std::optional<Offset> common_page_bytes(const Machine& machine);
 /// The operations are those of `Device`. Without `is_virtual`, all of the arena is always backed.
 class Memory {
 public:
-  Memory(const Gpu& gpu, Offset page_bytes, bool is_virtual)
-      : gpu_(gpu), page_bytes_(page_bytes), is_virtual_(is_virtual) {}
+  Memory(const Gpu& gpu, Offset page_bytes, bool is_virtual);
   Memory(const Memory&) = delete;
   ~Memory();
 
   Address reserve(Offset bytes);
-  void back(ByteRange pages);
+  void back(ByteRange pages, bool from_host = false);
+  bool maps_host_memory() const { return maps_host_memory_; }
   std::vector<ByteRange> releasable(ByteRange pages) const;
   void release(ByteRange pages);
 
@@ -28,11 +28,11 @@ public:
   Offset room_at(Address address) const;
 
 private:
-  void map(ByteRange pages);
+  void map(ByteRange pages, bool from_host);
 
   const Gpu& gpu_;
   Offset page_bytes_;
-  bool is_virtual_;
+  bool is_virtual_, maps_host_memory_;
   CUdeviceptr base_ = 0;
   Offset size_ = 0;
   std::map<Offset, Offset> mappings_; ///< From the beginning of each to its end.

@@ -65,7 +65,13 @@ __device__ Real combine_reals(AccessKind operation, Real own, Real sent) {
   return operation == AccessKind::atomic_min ? fmin(own, sent) : fmax(own, sent);
 }
 
+__device__ unsigned flushed(unsigned bits) { return bits & 0x7f800000 ? bits : bits & 0x80000000; }
+
 __device__ Word combine(const MergeStep& step, Word own, Word sent) {
+  // Like the atomic that it stands for. Only a compare-and-swap loop sends a denormal.
+  if (step.number == NumberKind::floating && step.width == 4 &&
+      step.operation == AccessKind::atomic_add && flushed(sent) == sent)
+    return flushed(__float_as_uint(__uint_as_float(flushed(own)) + __uint_as_float(sent)));
   if (step.number == NumberKind::floating && step.width == 4)
     return __float_as_uint(
         combine_reals(step.operation, __uint_as_float(own), __uint_as_float(sent)));

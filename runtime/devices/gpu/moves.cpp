@@ -50,6 +50,24 @@ void copy_run(const BoxCopy& run, const Route& route, CUstream stream) {
     driver().cuMemcpyPeerAsync(target, to->context(), source, from->context(), bytes, stream);
 }
 
+CUDA_MEMCPY3D describe_copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole) {
+  auto copy = describe_copy<CUDA_MEMCPY3D>(piece, false, false);
+  copy.srcPitch = std::max(copy.srcPitch, copy.WidthInBytes);
+  // `cut` has made rows of slices that have one row each.
+  if (whole.rows == 1) {
+    copy.Depth = std::exchange(copy.Height, 1);
+    copy.srcHeight = 1;
+  }
+  const Offset row = piece.to.offset / whole.width;
+  copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
+  copy.dstArray = array;
+  copy.dstDevice = copy.dstPitch = copy.dstHeight = 0;
+  copy.dstXInBytes = piece.to.offset % whole.width;
+  copy.dstY = row % whole.rows;
+  copy.dstZ = row / whole.rows;
+  return copy;
+}
+
 } // namespace
 
 void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream) {
@@ -66,20 +84,20 @@ void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream) {
 }
 
 void copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream) {
-  auto copy = describe_copy<CUDA_MEMCPY3D>(piece, false, false);
-  copy.srcPitch = std::max(copy.srcPitch, copy.WidthInBytes);
-  // `cut` has made rows of slices that have one row each.
-  if (whole.rows == 1) {
-    copy.Depth = std::exchange(copy.Height, 1);
-    copy.srcHeight = 1;
-  }
-  const Offset row = piece.to.offset / whole.width;
-  copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
-  copy.dstArray = array;
-  copy.dstDevice = copy.dstPitch = copy.dstHeight = 0;
-  copy.dstXInBytes = piece.to.offset % whole.width;
-  copy.dstY = row % whole.rows;
-  copy.dstZ = row / whole.rows;
+  const CUDA_MEMCPY3D copy = describe_copy_to_array(piece, array, whole);
+  driver().cuMemcpy3DAsync(&copy, stream);
+}
+
+void copy_from_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream) {
+  CUDA_MEMCPY3D copy = describe_copy_to_array(piece, array, whole);
+  std::swap(copy.srcMemoryType, copy.dstMemoryType);
+  std::swap(copy.srcArray, copy.dstArray);
+  std::swap(copy.srcDevice, copy.dstDevice);
+  std::swap(copy.srcPitch, copy.dstPitch);
+  std::swap(copy.srcHeight, copy.dstHeight);
+  std::swap(copy.srcXInBytes, copy.dstXInBytes);
+  std::swap(copy.srcY, copy.dstY);
+  std::swap(copy.srcZ, copy.dstZ);
   driver().cuMemcpy3DAsync(&copy, stream);
 }
 

@@ -17,6 +17,8 @@ void copy_piece(const BoxCopy& piece, const Route& route, CUstream stream);
 /// Copies from memory of the same GPU into a CUDA array, in which `piece.to` lies as if the array
 /// were packed with the shape `whole`.
 void copy_to_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream);
+/// Copies the other way, from `piece.to` in the array to `piece.from`.
+void copy_from_array(const BoxCopy& piece, CUarray array, const Shape& whole, CUstream stream);
 /// Fills `piece.to`, which has one slice.
 void fill_piece(const BoxCopy& piece, std::uint8_t value, CUstream stream);
 

@@ -186,6 +186,14 @@ std::optional<std::string> find_outsider() {
   return outsider;
 }
 
+bool is_programs_code(const void* address) {
+  Dl_info unused{};
+  void* found = nullptr;
+  if (!dladdr1(address, &unused, &found, RTLD_DL_LINKMAP)) return true;
+  const LoadedObject object{static_cast<link_map*>(found)->l_name};
+  return found != &own_object() && !cuda_library(object) && !is_harmless(object);
+}
+
 void excuse_new_libraries() {
   const std::string layers[] = {provider_of("MPI_Isend"), provider_of("MPIX_Query_cuda_support")};
   const std::set<Identity> all = all_objects();

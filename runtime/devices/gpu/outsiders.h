@@ -11,6 +11,9 @@ namespace mekong::gpu {
 /// stays. Only new libraries are examined, so it is cheap enough for every call. Needs the driver.
 std::optional<std::string> find_outsider();
 
+/// Whether this lies in neither libmekong, the driver, nor one of CUDA's libraries.
+bool is_programs_code(const void* address);
+
 /// Excuses MPI, and whatever has been loaded since the process started. For when libmekong has
 /// opened MPI for itself, and so knows all that it does.
 void excuse_new_libraries();

@@ -55,11 +55,31 @@ void use_through(int* array, int bias, float* where, int* out) {
   expect(array, 7);
 }
 
+/// Each chunk of one long array is indexed from the start of the first.
+void use_small_chunks(float* where, int* out) {
+  constexpr int length = 256;
+  int* chunks[6];
+  for (int*& chunk : chunks) CHECK_CUDA(cudaMalloc(&chunk, length * sizeof(int)));
+  int first = 0;
+  for (int* const chunk : chunks) {
+    std::vector<float> indices(length);
+    std::vector<int> values(length), got(length);
+    for (int i = 0; i < length; ++i) indices[i] = values[i] = first + i;
+    CHECK_CUDA(cudaMemcpy(where, indices.data(), length * sizeof(float), cudaMemcpyDefault));
+    CHECK_CUDA(cudaMemcpy(chunk, values.data(), length * sizeof(int), cudaMemcpyDefault));
+    gather<<<length / 32, 32>>>(chunk - first, where, out);
+    CHECK_CUDA(cudaMemcpy(got.data(), out, length * sizeof(int), cudaMemcpyDefault));
+    CHECK(got == values);
+    first += length;
+  }
+}
+
 int main() {
   int* const out = allocate<int>();
   float* const where = allocate<float>();
   int* const array = allocate<int>();
   allocate<int>();
+  use_small_chunks(where, out);
   for (const int bias : {1, n / 16, n / 2, n, 2 * n, -n, -2 * n}) use_through(array, bias, where, out);
 
   int* variables[3];

@@ -75,8 +75,23 @@ void work_behind(Hold start_holding, Release release, int additions) {
   CHECK(milliseconds >= 0);
 }
 
+/// The program has no stream yet when it launches the kernel.
+void release_from_new_stream() {
+  int* const flag = allocate(1);
+  CHECK_CUDA(cudaMemset(flag, 0, sizeof(int)));
+  CHECK_CUDA(cudaDeviceSynchronize());
+  hold<<<1, 1>>>(flag);
+  cudaStream_t late;
+  CHECK_CUDA(cudaStreamCreateWithFlags(&late, cudaStreamNonBlocking));
+  CHECK_CUDA(cudaMemsetAsync(flag, 1, sizeof(int), late));
+  CHECK_CUDA(cudaDeviceSynchronize());
+}
+
 int main() {
   alarm(120);
+  // The stand-in driver lets a kernel wait only for the host's memory.
+  const bool can_wait_for_device = !getenv("STAND_IN_GPUS");
+  if (can_wait_for_device) release_from_new_stream();
   static std::atomic<bool> go{false};
   const cudaHostFn_t wait_for_go = [](void*) {
     while (!go) std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -91,8 +106,7 @@ int main() {
   work_behind([&](cudaStream_t stream) { hold<<<1, 1, 0, stream>>>(flag); },
               [&] { *static_cast<volatile int*>(flag) = 1; }, 200);
 
-  // The stand-in driver lets a kernel wait only for the host's memory.
-  if (getenv("STAND_IN_GPUS")) return puts("PASS"), 0;
+  if (!can_wait_for_device) return puts("PASS"), 0;
   int* const on_device = allocate(1);
   CHECK_CUDA(cudaMemset(on_device, 0, sizeof(int)));
   CHECK_CUDA(cudaDeviceSynchronize());

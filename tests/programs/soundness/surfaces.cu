@@ -1,0 +1,101 @@
+// Surface objects: their shapes and boundary modes, and that copies and textures see their writes.
+// flags: -Wno-unsplit-kernel
+#include "../compatibility/check.h"
+
+#include <numeric>
+#include <vector>
+
+constexpr int width = 40, height = 6, depth = 3, cells = width * height;
+
+__global__ void shift(cudaSurfaceObject_t from, cudaSurfaceObject_t to) {
+  const int x = threadIdx.x, y = blockIdx.x;
+  const float left = surf2Dread<float>(from, 4 * (x - 1), y, cudaBoundaryModeClamp);
+  const float below = surf2Dread<float>(from, 4 * x, y + 1, cudaBoundaryModeZero);
+  surf2Dwrite(left + 1000 * below, to, 4 * x, y, cudaBoundaryModeZero);
+}
+
+__global__ void sample(cudaTextureObject_t texture, float* out) {
+  out[blockIdx.x * width + threadIdx.x] = tex2D<float>(texture, threadIdx.x, blockIdx.x);
+}
+
+__global__ void to_layers(cudaSurfaceObject_t volume, cudaSurfaceObject_t layers) {
+  const int x = threadIdx.x, y = threadIdx.y, z = blockIdx.x;
+  const uchar4 texel = surf3Dread<uchar4>(volume, 4 * x, y, z);
+  surf2DLayeredwrite(make_short2(texel.x, -texel.y), layers, 4 * x, y, z);
+}
+
+struct Image {
+  template <class Texel>
+  Image(Texel, int slices, unsigned flags = 0) : extent{width, height, size_t(slices ? slices : 1)} {
+    const cudaChannelFormatDesc format = cudaCreateChannelDesc<Texel>();
+    CHECK_CUDA(cudaMalloc3DArray(&resource.res.array.array, &format, make_cudaExtent(width, height, slices),
+                                 flags | cudaArraySurfaceLoadStore));
+    CHECK_CUDA(cudaCreateSurfaceObject(&surface, &resource));
+  }
+  ~Image() {
+    CHECK_CUDA(cudaFreeArray(resource.res.array.array));
+    CHECK_CUDA(cudaDestroySurfaceObject(surface));
+  }
+  void copy(void* host, cudaMemcpyKind kind) const {
+    cudaMemcpy3DParms copy{};
+    const bool uploads = kind == cudaMemcpyHostToDevice;
+    (uploads ? copy.srcPtr : copy.dstPtr) = {host, 4 * width, width, height};
+    (uploads ? copy.dstArray : copy.srcArray) = resource.res.array.array;
+    copy.extent = extent;
+    copy.kind = kind;
+    CHECK_CUDA(cudaMemcpy3D(&copy));
+  }
+
+  cudaExtent extent;
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  cudaSurfaceObject_t surface = 0;
+};
+
+void planes() {
+  const Image from(0.0F, 0), to(0.0F, 0);
+  cudaTextureObject_t texture = 0;
+  const cudaTextureDesc sampling{};
+  CHECK_CUDA(cudaCreateTextureObject(&texture, &to.resource, &sampling, nullptr));
+  cudaSurfaceObject_t again = 0;
+  CHECK_CUDA(cudaCreateSurfaceObject(&again, &from.resource));
+  Results<float, cells> sampled;
+  for (const float first : {1, 500}) {
+    std::vector<float> in(cells), out(cells);
+    std::iota(in.begin(), in.end(), first);
+    from.copy(in.data(), cudaMemcpyHostToDevice);
+    shift<<<height, 64>>>(again, to.surface);
+    sample<<<height, width>>>(texture, sampled.device);
+    to.copy(out.data(), cudaMemcpyDeviceToHost);
+    sampled.fetch();
+    for (int i = 0; i < cells; ++i) {
+      CHECK(out[i] == in[i - (i % width > 0)] + 1000 * (i + width < cells ? in[i + width] : 0));
+      CHECK(sampled.host[i] == out[i]);
+    }
+  }
+  cudaResourceDesc resource{};
+  CHECK_CUDA(cudaGetSurfaceObjectResourceDesc(&resource, again));
+  CHECK(resource.res.array.array == from.resource.res.array.array);
+  CHECK_CUDA(cudaDestroySurfaceObject(again));
+  CHECK_CUDA(cudaDestroyTextureObject(texture));
+}
+
+void volumes() {
+  const Image volume(uchar4{}, depth), layers(short2{}, depth, cudaArrayLayered);
+  std::vector<int> in(depth * cells);
+  std::vector<short2> out(in.size());
+  std::iota(in.begin(), in.end(), 0);
+  volume.copy(in.data(), cudaMemcpyHostToDevice);
+  to_layers<<<depth, dim3(width, height)>>>(volume.surface, layers.surface);
+  layers.copy(out.data(), cudaMemcpyDeviceToHost);
+  for (const int i : in) CHECK(out[i].x == i % 256 && out[i].y == -(i / 256));
+}
+
+int main() {
+  planes();
+  volumes();
+  cudaSurfaceObject_t surface = 0;
+  const cudaResourceDesc linear{cudaResourceTypeLinear};
+  CHECK(cudaCreateSurfaceObject(&surface, &linear) == cudaErrorInvalidValue);
+  CHECK(cudaDestroySurfaceObject(12345) == cudaErrorInvalidResourceHandle);
+  puts("PASS");
+}
