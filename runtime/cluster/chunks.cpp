@@ -38,4 +38,18 @@ std::vector<Chunk> chunks_of(std::span<const BoxCopy> boxes, Layout BoxCopy::* s
   return chunks;
 }
 
+std::vector<BoxCopy> cut_at_pages(std::span<const BoxCopy> rows, Paging source, Paging target) {
+  const auto room = [](Paging end, Offset offset) {
+    return end.page_bytes - (Offset(end.base) + offset) % end.page_bytes;
+  };
+  std::vector<BoxCopy> pieces;
+  for (const auto& [shape, from, to] : rows)
+    for (Offset at = 0; at < shape.width; at += pieces.back().shape.width)
+      pieces.push_back({{std::min({shape.width - at, room(source, from.offset + at),
+                                   room(target, to.offset + at)})},
+                        {from.offset + at},
+                        {to.offset + at}});
+  return pieces;
+}
+
 } // namespace mekong::cluster

@@ -3,7 +3,6 @@
 
 #include "runtime/cluster/porter.h"
 #include "runtime/cluster/remote_routine.h"
-#include "runtime/cluster/trees.h"
 #include "runtime/cluster/workload.h"
 
 #include <set>
@@ -14,14 +13,17 @@ class Dispatcher final : public Courier {
 public:
   /// With `is_direct`, MPI takes contiguous data straight from a GPU.
   Dispatcher(Hub& hub, Porter& porter, const Devices& local, bool is_direct)
-      : hub_(hub), porter_(porter), workload_(hub.link(), local), is_direct_(is_direct),
-        trees_([&hub](int from, int to) { return hub.network().speed(from, to); }) {}
+      : hub_(hub), porter_(porter), workload_(hub.link(), local), is_direct_(is_direct) {}
 
-  Parcel send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) override;
+  void send(Queue& queue, Endpoint from, std::span<Recipient> recipients, bool broadcasts) override;
   void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
   Parcel send_changes(Queue& queue, const Changes& changes, int rank) override;
   void receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                        std::atomic<Offset>& arrived) override;
+  Parcel begin_reduction(const Changes& changes, std::span<const int> senders, int owner) override;
+  void contribute(Queue& queue, const Changes& changes, Parcel reduction,
+                  std::atomic<Offset>& sent) override;
+  void end_reduction(Queue& queue, const Changes& changes, Parcel reduction) override;
   void end_sends() override;
   void end_receives() override;
   void end_plan() override;
@@ -30,21 +32,25 @@ public:
   }
 
 private:
-  /// Takes a step of rank 0's own now, and in each repetition of the routine that is being
-  /// recorded.
-  template <class Step>
-  void do_here(bool sends, const Step& step);
-  /// False if the holder has to send it.
-  bool relay(Endpoint from, std::span<const BoxCopy> boxes, int rank, Parcel parcel);
-  void start_direct(Queue& queue, bool sends, Endpoint end, std::span<const BoxCopy> boxes,
-                    int peer, Parcel parcel);
+  /// The messages of a direct transfer, and where they come from.
+  struct Direct {
+    int source;
+    std::vector<BoxCopy> messages;
+  };
+
+  /// Does rank 0's own part now, and in each repetition of the routine that is being recorded.
+  void do_here(RemoteRoutine::Action action, Endpoint source = {});
+  void note_delivery(Queue& queue, Offset bytes);
+  void broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                 const std::map<int, unsigned>& copies, Parcel parcel);
+  void start_direct(Queue& queue, bool sends, Endpoint end, std::vector<BoxCopy> messages, int peer,
+                    Parcel parcel);
 
   Hub& hub_;
   Porter& porter_;
   Workload workload_;
   bool is_direct_;
-  DataTrees trees_;
-  std::map<Parcel, int> direct_sources_; ///< Until the receive.
+  std::map<std::pair<Parcel, int>, Direct> direct_; ///< By parcel and receiver, until the receive.
   std::set<Queue*> direct_queues_;
   std::set<Queue*> senders_;
   /// The current round of data. No more than two rounds wait at their receivers.

@@ -1,10 +1,35 @@
 #include "runtime/cluster/hub.h"
 
+#include "runtime/cluster/command_tree.h"
 #include "runtime/cluster/remote_routine.h"
 
 #include <cstdio>
 
 namespace mekong::cluster {
+
+struct Hub::RollCall final : JointFence {
+  RollCall(Hub& hub, std::vector<RemoteFence> fences)
+      : hub(hub), fences(std::move(fences)),
+        silent_children(command_tree::children(0, hub.link_.size())) {}
+
+  bool has_heard_all() {
+    if (!has_finished) hub.read_notices();
+    return has_finished;
+  }
+  bool reached() override {
+    hub.link_.poll();
+    return has_heard_all();
+  }
+  void wait() override {
+    hub.link_.wait_until([this] { return has_heard_all(); }, is_program_thread);
+  }
+
+  Hub& hub;
+  std::vector<RemoteFence> fences;
+  int silent_children;
+  int missing_notices = 0; ///< It is negative while they come before their count.
+  std::atomic<bool> has_finished = false;
+};
 
 Hub::Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines)
     : link_(link), scripts_(scripts), faults_(faults),
@@ -29,9 +54,18 @@ Parcel Hub::request(Target device, DeviceCommand command, std::string_view argum
   return reply;
 }
 
-void Hub::watch(Target queue, std::uint64_t ticket, bool is_last_work) {
-  scripts_.send_with(queue.rank, header_of(QueueCommand::watch, queue.number),
-                     encoded(ticket, is_last_work));
+void Hub::watch(Target queue, std::uint64_t ticket) {
+  scripts_.send_with(queue.rank, header_of(QueueCommand::watch, queue.number), encoded(ticket));
+}
+
+std::shared_ptr<JointFence> Hub::call_roll(std::vector<RemoteFence> fences) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [number, unfinished] : roll_calls_)
+    if (unfinished->fences == fences) return unfinished;
+  const std::uint64_t number = ++last_roll_call_;
+  scripts_.send_with(command_tree::everyone, header_of(DeviceCommand::roll_call),
+                     encoded(number, last_finished_) + encode_fences(fences));
+  return roll_calls_[number] = std::make_shared<RollCall>(*this, std::move(fences));
 }
 
 Frame Hub::results(Parcel request) {
@@ -48,22 +82,52 @@ const std::atomic<std::uint64_t>& Hub::progress_of(Target queue) {
   return progress_[{queue.rank, queue.number}];
 }
 
+void Hub::note_fault(cudaError_t fault, int rank) {
+  if (fault != cudaSuccess) faults_.raise(fault, text("a device of rank {} has failed", rank));
+}
+
+void Hub::advance(RemoteFence fence) {
+  std::atomic<std::uint64_t>& progress = progress_[{fence.rank, fence.queue}];
+  if (fence.ticket > progress) progress = fence.ticket;
+}
+
+void Hub::add_to_roll_call(Answer answer, int children) {
+  if (answer.merged_bytes > 0) *merged_.load() += answer.merged_bytes;
+  RollCall& roll_call = *roll_calls_.at(answer.roll_call);
+  roll_call.silent_children -= children;
+  roll_call.missing_notices += answer.notices;
+  if (roll_call.silent_children > 0 || roll_call.missing_notices != 0) return;
+  for (const RemoteFence fence : roll_call.fences) advance(fence);
+  roll_call.has_finished = true;
+  last_finished_ = answer.roll_call;
+  roll_calls_.erase(answer.roll_call);
+}
+
 void Hub::read_notices() {
   const std::lock_guard lock(mutex_);
-  while (std::optional<Frame> frame = link_.try_take(channel::notices)) {
-    if (frame->read<Notice>() == Notice::output) {
+  while (std::optional<Frame> frame = link_.try_take(channel::notices))
+    switch (frame->read<Notice>()) {
+    case Notice::output: {
       const std::string output = frame->read_string();
       std::fwrite(output.data(), 1, output.size(), stdout);
-      continue;
+      break;
     }
-    const auto reached = frame->read<Reached>();
-    read_stamps();
-    if (reached.fault != cudaSuccess)
-      faults_.raise(reached.fault, text("a device of rank {} has failed", frame->source()));
-    if (reached.merged_bytes > 0) *merged_.load() += reached.merged_bytes;
-    std::atomic<std::uint64_t>& progress = progress_[{frame->source(), reached.queue}];
-    if (reached.ticket > progress) progress = reached.ticket;
-  }
+    case Notice::reached: {
+      const auto reached = frame->read<Reached>();
+      read_stamps();
+      note_fault(reached.fault, frame->source());
+      if (reached.merged_bytes > 0) *merged_.load() += reached.merged_bytes;
+      advance({frame->source(), unsigned(reached.queue), reached.ticket});
+      break;
+    }
+    case Notice::answer:
+      add_to_roll_call(frame->read<Answer>(), 1);
+      break;
+    case Notice::present:
+      read_stamps();
+      note_fault(frame->read<cudaError_t>(), frame->source());
+      add_to_roll_call({.roll_call = frame->read<std::uint64_t>(), .notices = -1}, 0);
+    }
 }
 
 void Hub::expect_stamp(Target queue, std::function<void(Instant)> note) {

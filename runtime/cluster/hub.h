@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/cluster/network.h"
+#include "runtime/cluster/roll_call.h"
 #include "runtime/cluster/scripts.h"
 
 namespace mekong::cluster {
@@ -44,7 +45,9 @@ public:
   }
 
   /// Asks for a notice when a ticket is reached.
-  void watch(Target queue, std::uint64_t ticket, bool is_last_work);
+  void watch(Target queue, std::uint64_t ticket);
+  /// Asks about sorted fences together. Once the result is reached, so are their queues' tickets.
+  std::shared_ptr<JointFence> call_roll(std::vector<RemoteFence> fences);
   /// The highest ticket that this queue is known to have reached. The reference stays valid.
   const std::atomic<std::uint64_t>& progress_of(Target queue);
   /// Where the bytes that other ranks merge are counted.
@@ -64,6 +67,12 @@ private:
     std::deque<std::function<void(Instant)>> waiting;
   };
 
+  struct RollCall;
+
+  void note_fault(cudaError_t fault, int rank);
+  /// These two need `mutex_`.
+  void advance(RemoteFence fence);
+  void add_to_roll_call(Answer answer, int children);
   std::function<void(Instant)> take_note(int rank, const Stamp& stamp);
 
   Link& link_;
@@ -73,6 +82,8 @@ private:
   std::atomic<std::atomic<Offset>*> merged_ = nullptr;
   std::mutex mutex_;
   std::map<QueueKey, std::atomic<std::uint64_t>> progress_;
+  std::map<std::uint64_t, std::shared_ptr<RollCall>> roll_calls_; ///< The unfinished ones.
+  std::uint64_t last_roll_call_ = 0, last_finished_ = 0;
   std::mutex stamp_mutex_; ///< Is held while notes are called, which keeps them in order.
   std::mutex notes_mutex_;
   std::map<QueueKey, Notes> notes_;

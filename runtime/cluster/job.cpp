@@ -1,5 +1,6 @@
 #include "runtime/cluster/job.h"
 
+#include "runtime/cluster/command_tree.h"
 #include "runtime/cluster/dispatcher.h"
 #include "runtime/cluster/placement.h"
 #include "runtime/cluster/remote_device.h"

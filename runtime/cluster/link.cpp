@@ -1,6 +1,6 @@
 #include "runtime/cluster/link.h"
 
-#include "runtime/cluster/trees.h"
+#include "runtime/cluster/command_tree.h"
 #include "runtime/support/log.h"
 
 #include <pthread.h>
@@ -40,23 +40,24 @@ void end_job(const std::string& message, int status) {
 Link::Link(std::unique_ptr<Transport> transport)
     : transport_(std::move(transport)), silent_pulses_(size()) {}
 
-bool Link::append(int rank, Parcel parcel, std::string_view frame) {
+bool Link::append(int rank, Parcel parcel, std::string_view frame, unsigned copies) {
   const std::lock_guard lock(outbox_mutex_);
   std::vector<std::string>& batches = outbox_[rank];
   if (batches.empty() || batches.back().size() >= batch_bytes) batches.emplace_back();
   encode(batches.back(), parcel);
+  encode(batches.back(), copies);
   encode(batches.back(), frame);
   return batches.back().size() >= batch_bytes;
 }
 
-void Link::post(int rank, Parcel parcel, std::string_view frame) {
-  if (append(rank, parcel, frame)) flush();
+void Link::post(int rank, Parcel parcel, std::string_view frame, unsigned copies) {
+  if (append(rank, parcel, frame, copies)) flush();
 }
 
 void Link::pass_down(int addressee, std::string_view addressed_frame) {
   using namespace command_tree;
   const int first = addressee == everyone ? first_child(rank()) : next_hop(rank(), addressee);
-  const int end = std::min(size(), first + (addressee == everyone ? fan_out : 1));
+  const int end = first + (addressee == everyone ? children(rank(), size()) : 1);
   for (int child = first; child < end; ++child) {
     append(child, channel::commands, addressed_frame);
     command_bytes_ += addressed_frame.size();
@@ -65,23 +66,6 @@ void Link::pass_down(int addressee, std::string_view addressed_frame) {
 
 void Link::post_command(int rank, std::string_view frame) {
   pass_down(rank, encoded(rank).append(frame));
-}
-
-void Link::pass_on(Relay& relay, const Frame& frame) {
-  if (relay.frames == 0) return;
-  --relay.frames;
-  if (relay.rank == rank())
-    inbox_[relay.as].push_back(frame);
-  else
-    append(relay.rank, relay.as, frame.rest());
-}
-
-void Link::relay(Parcel parcel, std::size_t frames, int rank, Parcel as) {
-  const std::lock_guard lock(inbox_mutex_);
-  Relay relay{frames, rank, as};
-  if (const auto arrived = inbox_.find(parcel); arrived != inbox_.end())
-    for (const Frame& frame : arrived->second) pass_on(relay, frame);
-  if (relay.frames > 0) relays_[parcel].push_back(relay);
 }
 
 void Link::start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished) {
@@ -115,13 +99,11 @@ void Link::await_room() {
   wait_until([&] { return bytes_under_way_ < max_bytes_under_way; });
 }
 
-void Link::accept(Parcel parcel, const Frame& frame) {
-  inbox_[parcel].push_back(frame);
-  const auto found = relays_.find(parcel);
-  if (found == relays_.end()) return;
-  for (Relay& relay : found->second) pass_on(relay, frame);
-  // All relays of a parcel end with its last frame.
-  if (found->second.front().frames == 0) relays_.erase(found);
+void Link::accept(Parcel parcel, Frame frame, unsigned copies) {
+  for (unsigned copy = 0; copy < copies; ++copy) {
+    frame.is_copy = copy > 0;
+    inbox_[advanced(parcel, copy)].push_back(frame);
+  }
 }
 
 void Link::deliver(int source, std::string message) {
@@ -131,12 +113,13 @@ void Link::deliver(int source, std::string message) {
   bool wakes = false;
   for (Frame rest(source, kept, *kept); rest.size() > 0;) {
     const auto parcel = rest.read<Parcel>();
+    const auto copies = rest.read<unsigned>();
     const std::string_view bytes = rest.take(rest.read<std::size_t>());
     Frame frame(source, kept, bytes);
     const int addressee = parcel == channel::commands ? frame.read<int>() : rank();
     if (addressee != rank()) pass_down(addressee, bytes);
     if (parcel != channel::pulse && (addressee == rank() || addressee == command_tree::everyone))
-      accept(parcel, frame);
+      accept(parcel, frame, copies);
     wakes |= parcel == channel::commands || parcel == channel::notices;
   }
   // Those who wait for these may be dozing.
@@ -147,6 +130,11 @@ void Link::progress() {
   send_posted();
   transport_->progress(
       [this](int source, std::string bytes) { deliver(source, std::move(bytes)); });
+  collectives_.progress(*transport_, [this](const Collective& collective, std::string bytes) {
+    const auto result = std::make_shared<const std::string>(std::move(bytes));
+    const std::lock_guard lock(inbox_mutex_);
+    accept(collective.parcel, {collective.root, result, *result}, collective.copies);
+  });
   // What has arrived may have to be passed on.
   send_posted();
 }
@@ -181,7 +169,7 @@ bool Link::yield_if_cheap(Clock::time_point now) {
 }
 
 Link::Clock::duration Link::longest_sleep(bool dozes) const {
-  if (bytes_under_way_ >= streaming_bytes) return busy_sleep;
+  if (bytes_under_way_ + collectives_.bytes_under_way() >= streaming_bytes) return busy_sleep;
   return dozes ? dozing_sleep : idle_sleep;
 }
 
@@ -235,7 +223,7 @@ void Link::check_pulses(bool watches) {
   if (closer_ != std::thread::id()) return;
   for (int peer = 0; peer < size(); ++peer) {
     if ((peer == 0) == (rank() == 0)) continue;
-    transport_->send(peer, encoded(channel::pulse, std::string_view()));
+    append(peer, channel::pulse, {});
     // Rank 0 speaks first, since it can tell which rank is missing.
     if (++silent_pulses_[peer] > max_silent_pulses + (peer == 0) && watches)
       end_job(text("rank {} has stopped answering rank {}, so the job ends", peer, rank()));
@@ -282,7 +270,9 @@ void Link::close() {
   for (;; std::this_thread::sleep_for(busy_sleep)) {
     progress();
     while (try_take(channel::farewells)) --awaited;
-    if ((awaited == 0 && bytes_under_way_ == 0) || Clock::now() > deadline) break;
+    if ((awaited == 0 && bytes_under_way_ + collectives_.bytes_under_way() == 0) ||
+        Clock::now() > deadline)
+      break;
   }
   transport_->close();
 }

@@ -1,9 +1,8 @@
 // One rank's connection to all others, for any number of threads.
 #pragma once
 
-#include "runtime/cluster/transport.h"
+#include "runtime/cluster/collectives.h"
 #include "runtime/cluster/wire.h"
-#include "runtime/devices/courier.h"
 
 #include <chrono>
 #include <condition_variable>
@@ -46,14 +45,14 @@ public:
   /// Returns the first of so many in a row.
   Parcel new_parcels(std::uint64_t count) { return Parcel{next_parcel_.fetch_add(count)}; }
 
-  /// The frame leaves at the next flush or poll, in one message with others for that rank.
-  void post(int rank, Parcel parcel, std::string_view frame);
+  /// The frame leaves at the next flush or poll, in one message with others for that rank. There it
+  /// arrives in `copies` parcels in a row.
+  void post(int rank, Parcel parcel, std::string_view frame, unsigned copies = 1);
   /// Likewise for `channel::commands`, down the tree, to one rank or to `everyone`.
   void post_command(int rank, std::string_view frame);
   std::size_t command_bytes() const { return command_bytes_; }
-  /// Passes the first frames of a parcel on as they arrive, whatever this rank's queues are doing.
-  /// None of them may have been taken. They also stay here, and `rank` may be this one.
-  void relay(Parcel parcel, std::size_t frames, int rank, Parcel as);
+  /// Those that have their inputs start at the next poll.
+  Collectives& collectives() { return collectives_; }
   /// The counter is raised now, and lowered once the memory has been sent or filled.
   void start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished);
   bool is_cuda_aware() const { return transport_->is_cuda_aware(); }
@@ -88,18 +87,11 @@ public:
 private:
   using Clock = std::chrono::steady_clock;
 
-  struct Relay {
-    std::size_t frames;
-    int rank;
-    Parcel as;
-  };
-
   /// Returns whether enough waits for that rank to leave at once.
-  bool append(int rank, Parcel parcel, std::string_view frame);
+  bool append(int rank, Parcel parcel, std::string_view frame, unsigned copies = 1);
   void pass_down(int addressee, std::string_view addressed_frame);
-  /// These need `inbox_mutex_`.
-  void accept(Parcel parcel, const Frame& frame);
-  void pass_on(Relay& relay, const Frame& frame);
+  /// Needs `inbox_mutex_`.
+  void accept(Parcel parcel, Frame frame, unsigned copies);
   Clock::duration longest_sleep(bool dozes) const;
   bool yield_if_cheap(Clock::time_point now);
   void send_posted();
@@ -113,13 +105,14 @@ private:
   std::atomic<std::thread::id> closer_{};
   std::atomic<std::size_t> bytes_under_way_ = 0;
 
+  Collectives collectives_; ///< Its lock is taken before those below.
+
   std::mutex outbox_mutex_;
   std::map<int, std::vector<std::string>> outbox_;
   std::atomic<std::size_t> command_bytes_ = 0;
 
   std::mutex inbox_mutex_; ///< Is taken before `outbox_mutex_`.
   std::unordered_map<Parcel, std::deque<Frame>> inbox_;
-  std::map<Parcel, std::vector<Relay>> relays_;
 
   std::mutex sleep_mutex_;
   std::condition_variable roused_, background_roused_;

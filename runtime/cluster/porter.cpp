@@ -1,6 +1,7 @@
 #include "runtime/cluster/porter.h"
 
 #include "runtime/cluster/chunks.h"
+#include "runtime/devices/cpu/cpu_changes.h"
 
 #include <algorithm>
 #include <bit>
@@ -11,9 +12,10 @@ namespace {
 
 /// One chunk is on the network while the next is packed, or leaves its GPU.
 constexpr Offset chunk_bytes = 1 << 20;
-constexpr Offset max_direct_bytes = 1 << 30;
 /// Of a patch's mask, for one frame.
 constexpr Offset chunk_words = 2048;
+/// Larger chunks of a broadcast wait for their turn before they are copied.
+constexpr std::size_t max_early_bytes = 64 << 10;
 
 bool is_in_host_memory(Endpoint end) {
   return !end.device || end.device->traits().memory_is_host_memory;
@@ -37,6 +39,8 @@ void for_each_changed(char* patch, const PatchLayout& layout, Offset first_word,
   for (Offset word = first_word; word < first_word + words; ++word) {
     std::uint32_t mask = 0;
     std::memcpy(&mask, patch + sizeof mask * word, sizeof mask);
+    // After a fault, a patch may not have been packed, and then has any mask.
+    if (const Offset left = layout.elements - 32 * word; left < 32) mask &= (1U << left) - 1;
     while (mask != 0) {
       const int first = std::countr_zero(mask), run = std::countr_one(mask >> first);
       visit(patch + layout.values_offset() + (32 * word + first) * layout.width,
@@ -44,6 +48,13 @@ void for_each_changed(char* patch, const PatchLayout& layout, Offset first_word,
       mask = first + run == 32 ? 0 : mask >> (first + run) << (first + run);
     }
   }
+}
+
+void combine_operands(const void* earlier, void* later) {
+  PatchShape shape;
+  std::memcpy(&shape, earlier, sizeof shape);
+  cpu::combine_patches(shape.rule, shape.layout, reinterpret_cast<Address>(earlier) + sizeof shape,
+                       reinterpret_cast<Address>(later) + sizeof shape);
 }
 
 } // namespace
@@ -58,9 +69,9 @@ char* Porter::staging(Queue& queue, Offset bytes) {
   return memory.data();
 }
 
-void Porter::post(int rank, Parcel parcel, std::string_view bytes) {
+void Porter::post(Destination to, Parcel parcel, std::string_view bytes) {
   link_.await_room();
-  link_.post(rank, parcel, bytes);
+  link_.post(to.rank, parcel, bytes, to.copies);
   payload_.sent += std::ssize(bytes);
 }
 
@@ -70,10 +81,10 @@ Frame Porter::take(Parcel parcel) {
   return frame;
 }
 
-void Porter::post_chunk(int rank, Parcel parcel, std::string_view bytes) {
+void Porter::post_chunk(Destination to, Parcel parcel, std::string_view bytes) {
   std::string room;
-  const std::string_view shortest = compressor_.compress(rank, bytes, room);
-  post(rank, parcel, shortest);
+  const std::string_view shortest = compressor_.compress(to.rank, bytes, room);
+  post(to, parcel, shortest);
   const Offset saved = bytes.size() - shortest.size();
   payload_.sent += saved;
   payload_.saved += saved;
@@ -81,41 +92,50 @@ void Porter::post_chunk(int rank, Parcel parcel, std::string_view bytes) {
 
 Frame Porter::take_chunk(Parcel parcel, std::size_t size) {
   Frame frame = link_.take(parcel);
-  payload_.received += size;
+  if (!frame.is_copy) payload_.received += size;
   if (frame.size() == size) return frame;
   const auto chunk = std::make_shared<const std::string>(Compressor::expand(frame.rest(), size));
   return {frame.source(), chunk, *chunk};
 }
 
-std::size_t Porter::frames_of(std::span<const BoxCopy> boxes) {
-  return chunks_of(boxes, &BoxCopy::from, chunk_bytes).size();
+std::vector<Offset> Porter::frames_of(std::span<const BoxCopy> boxes) {
+  std::vector<Offset> frames;
+  for (const Chunk& chunk : chunks_of(boxes, &BoxCopy::from, chunk_bytes))
+    frames.push_back(chunk.bytes);
+  return frames;
 }
 
-void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank,
-                  Parcel parcel) {
+void Porter::pack(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                  std::function<void(std::size_t, std::string_view)> use) {
   std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::from, chunk_bytes);
   if (is_in_host_memory(from))
-    return queue.call([=, this, chunks = std::move(chunks)] {
+    return queue.call([from, use = std::move(use), chunks = std::move(chunks)] {
       std::string packed;
-      for (const Chunk& chunk : chunks) {
+      for (std::size_t number = 0; const Chunk& chunk : chunks) {
         if (const BoxCopy& first = chunk.pieces.front(); first.shape.width == chunk.bytes) {
           const auto* const row = reinterpret_cast<const char*>(from.base + first.from.offset);
-          post_chunk(rank, parcel, std::string_view(row, chunk.bytes));
+          use(number++, std::string_view(row, chunk.bytes));
           continue;
         }
         packed.clear();
         packed.reserve(chunk.bytes);
         for_each_row(chunk, from.base, [&](char* row, Offset size) { packed.append(row, size); });
-        post_chunk(rank, parcel, packed);
+        use(number++, packed);
       }
     });
   char* const stage = staging(queue, chunk_bytes);
-  for (const Chunk& chunk : chunks) {
+  for (std::size_t number = 0; const Chunk& chunk : chunks) {
     queue.copy(from, on_host(stage), chunk.pieces);
-    queue.call([=, this, bytes = std::string_view(stage, chunk.bytes)] {
-      post_chunk(rank, parcel, bytes);
-    });
+    queue.call(std::bind_front(use, number++, std::string_view(stage, chunk.bytes)));
   }
+}
+
+void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                  std::vector<Destination> destinations, Parcel parcel) {
+  pack(queue, from, boxes,
+       [this, parcel, destinations = std::move(destinations)](std::size_t, std::string_view bytes) {
+         for (const Destination to : destinations) post_chunk(to, parcel, bytes);
+       });
 }
 
 void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) {
@@ -146,7 +166,7 @@ void Porter::send_changes(Queue& queue, const Changes& changes, int rank, Parcel
       packed.assign(patch + 4 * word, 4 * words);
       for_each_changed(patch, layout, word, words,
                        [&](char* elements, Offset size) { packed.append(elements, size); });
-      post(rank, parcel, packed);
+      post({rank, 1}, parcel, packed);
     }
   });
 }
@@ -176,27 +196,77 @@ void Porter::end_sends(Queue& queue) {
   });
 }
 
-void Porter::relay(Parcel parcel, std::size_t frames, Offset bytes, int rank, Parcel as) {
-  link_.relay(parcel, frames, rank, as);
-  // Bytes that stay within the rank are taken twice, but cross once.
-  if (rank == link_.rank())
-    payload_.received -= bytes;
-  else
-    payload_.sent += bytes;
+void Porter::supply(std::uint64_t place, std::size_t input, std::string bytes) {
+  payload_.sent += std::ssize(bytes);
+  link_.collectives().supply(place, input, std::move(bytes));
+  link_.poll();
+  // Other ranks' parts may pass through this one.
+  link_.rouse();
+}
+
+void Porter::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes) {
+  std::optional<std::uint64_t> first;
+  for (const Offset bytes : frames_of(boxes)) {
+    const std::uint64_t place = link_.collectives().add(
+        {.root = link_.rank(), .bytes = std::size_t(bytes), .inputs = std::vector<std::string>(1)});
+    first = first.value_or(place);
+  }
+  pack(queue, from, boxes, [this, first](std::size_t number, std::string_view bytes) {
+    const std::uint64_t place = *first + number;
+    if (bytes.size() > max_early_bytes)
+      link_.wait_until([&] { return link_.collectives().is_due(place); });
+    supply(place, 0, std::string(bytes));
+  });
+}
+
+void Porter::join_broadcast(int root, std::span<const Offset> frames, Parcel parcel,
+                            unsigned copies) {
+  for (const Offset bytes : frames)
+    link_.collectives().add(
+        {.root = root, .bytes = std::size_t(bytes), .parcel = parcel, .copies = copies});
+}
+
+void Porter::join_reduction(int root, PatchShape shape, Parcel parcel, unsigned contributions) {
+  const std::size_t bytes = sizeof shape + shape.layout.bytes();
+  std::vector<std::string> inputs(contributions);
+  // A patch without any element changes nothing.
+  if (contributions == 0) inputs.emplace_back(encoded(shape)).resize(bytes);
+  const std::uint64_t place = link_.collectives().add(
+      {root, bytes, combine_operands, std::move(inputs), parcel, root == link_.rank()});
+  if (contributions > 0) reductions_[parcel] = {place, contributions};
+}
+
+void Porter::contribute(Queue& queue, const Changes& changes, Parcel parcel,
+                        std::atomic<Offset>& sent) {
+  Reduction& reduction = reductions_.at(parcel);
+  queue.call([this, &sent, place = reduction.place, input = reduction.submitted++,
+              patch = changes.patch, shape = PatchShape{changes.rule, changes.layout()}] {
+    sent += cpu::changed_bytes(shape.layout, patch);
+    supply(place, input,
+           encoded(shape).append(reinterpret_cast<const char*>(patch), shape.layout.bytes()));
+  });
+  if (reduction.submitted == reduction.contributions) reductions_.erase(parcel);
+}
+
+void Porter::end_reduction(Queue& queue, Changes changes, Parcel parcel) {
+  const Offset bytes = changes.layout().bytes();
+  char* const patch = staging(queue, bytes);
+  queue.call([=, this] { take(parcel).rest().copy(patch, bytes, sizeof(PatchShape)); });
+  changes.sender = provider_;
+  changes.patch = reinterpret_cast<Address>(patch);
+  queue.apply_changes(changes, reduced_);
 }
 
 void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<const BoxCopy> boxes,
                           int peer, Parcel parcel) {
   const int tag = int(std::uint64_t(parcel) % link_.direct_tags());
   std::vector<DirectTransfer> transfers;
-  for (const auto& [shape, from, to] : boxes)
-    for (Offset at = 0; at < shape.width; at += max_direct_bytes) {
-      const Offset bytes = std::min(max_direct_bytes, shape.width - at);
-      transfers.push_back({sends, peer, tag,
-                           reinterpret_cast<void*>(base + (sends ? from : to).offset + at),
-                           std::size_t(bytes)});
-      (sends ? payload_.sent : payload_.received) += bytes;
-    }
+  for (const auto& [shape, from, to] : boxes) {
+    transfers.push_back({sends, peer, tag,
+                         reinterpret_cast<void*>(base + (sends ? from : to).offset),
+                         std::size_t(shape.width)});
+    (sends ? payload_.sent : payload_.received) += shape.width;
+  }
   // MPI may have few tags. Parcels that get the same one must start in the same order at both ends.
   const Turns::Line line{sends, peer, tag};
   turns_.join(line, parcel);

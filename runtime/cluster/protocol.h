@@ -12,7 +12,8 @@ enum class DeviceCommand : std::uint32_t {
   mapping_top,
   enclose, ///< Keeps the rank's further mappings below an address.
   list_gpus,
-  open,  ///< Opens all of the rank's devices, and describes them.
+  open, ///< Opens all of the rank's devices, and describes them.
+  roll_call,
   leave, ///< Ends the rank.
   // Those from here on are for one device.
   reserve,
@@ -44,18 +45,23 @@ enum class QueueCommand : std::uint32_t {
   pack_changes,
   apply_changes,
   send,
+  broadcast,
   receive,
   send_changes,
   receive_changes,
+  contribute,
+  end_reduction,
   start_direct,
   finish_direct,
-  relay, ///< Is for no queue in particular.
   end_sends,
   stamp,
   mark,
   await_fence,  ///< Of another queue of the same rank, counted back from its latest.
   await_signal, ///< An empty frame from rank 0.
   watch,        ///< Asks for a notice when a ticket is reached.
+  // These are for no queue in particular.
+  join_broadcast,
+  join_reduction,
 };
 
 struct CommandHeader {
@@ -84,7 +90,12 @@ constexpr unsigned queue_number(unsigned device, bool is_copy_queue) {
 }
 
 /// Starts each frame of `channel::notices`. Output comes before the ticket that follows it.
-enum class Notice : std::uint32_t { output, reached };
+enum class Notice : std::uint32_t {
+  output,
+  reached,
+  answer,  ///< To a roll call, from a child.
+  present, ///< A notice that an answer has counted: the rank's fault, and the roll call's number.
+};
 
 struct Reached {
   std::uint64_t queue = 0, ticket = 0;

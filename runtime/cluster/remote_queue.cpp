@@ -1,5 +1,6 @@
 #include "runtime/cluster/remote_queue.h"
 
+#include "runtime/cluster/command_tree.h"
 #include "runtime/cluster/remote_device.h"
 #include "runtime/cluster/remote_routine.h"
 #include "runtime/devices/discovery.h"
@@ -16,13 +17,11 @@ constexpr std::uint64_t lead = 1024;
 
 void RemoteQueue::submit(QueueCommand command, std::string_view arguments, Parcel parcel,
                          std::span<const Blank> blanks) {
-  const std::lock_guard lock(mutex_);
   has_unmarked_work_ = true;
   hub_.tell(target_, command, arguments, parcel, blanks);
 }
 
 void RemoteQueue::submit(Target device, DeviceCommand command, std::string_view arguments) {
-  const std::lock_guard lock(mutex_);
   has_unmarked_work_ = true;
   hub_.tell(device, command, arguments);
 }
@@ -72,36 +71,32 @@ void RemoteQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arr
 }
 
 Fence RemoteQueue::mark() {
-  // Only the submitting thread changes either, so it may read them without the lock.
   if (!has_unmarked_work_) return {this, marks_};
-  {
-    const std::lock_guard lock(mutex_);
-    has_unmarked_work_ = false;
-    hub_.tell(target_, QueueCommand::mark);
-    ++marks_;
-  }
+  has_unmarked_work_ = false;
+  hub_.tell(target_, QueueCommand::mark);
+  ++marks_;
   if (hub_.recording) hub_.recording->add_mark(*this);
   if (marks_ % lead == 0) hold_back();
   return {this, marks_};
 }
 
 bool RemoteQueue::count_marks(std::uint64_t count) {
-  const std::lock_guard lock(mutex_);
   marks_ += count;
   return marks_ % lead < count;
 }
 
 void RemoteQueue::hold_back() {
   const std::uint64_t ticket = marks_ - marks_ % lead;
-  watch(ticket);
+  // A program that keeps waiting for the queue needs no further news of it.
+  if (progress_ + lead / 2 < ticket) watch(ticket);
   wait(ticket - lead);
 }
 
 void RemoteQueue::watch(std::uint64_t ticket) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(watching_);
   watched_.erase(watched_.begin(), watched_.upper_bound(progress_));
   if (!watched_.insert(ticket).second) return;
-  hub_.watch(target_, ticket, ticket == marks_ && !has_unmarked_work_);
+  hub_.watch(target_, ticket);
 }
 
 bool RemoteQueue::has_heard_of(std::uint64_t ticket) {
@@ -118,6 +113,26 @@ bool RemoteQueue::reached(std::uint64_t ticket) {
 
 void RemoteQueue::wait(std::uint64_t ticket) {
   hub_.link().wait_until([&] { return has_heard_of(ticket); }, Hub::is_program_thread);
+}
+
+std::shared_ptr<JointFence> RemoteQueue::ask_about(const Frontier& frontier) {
+  const auto unknown = [](Fence fence) {
+    auto* const queue = fence.queue->is_remote() ? static_cast<RemoteQueue*>(fence.queue) : nullptr;
+    return queue && queue->progress_ < fence.ticket ? queue : nullptr;
+  };
+  std::vector<RemoteFence> fences;
+  for (const Fence fence : frontier)
+    if (const RemoteQueue* const queue = unknown(fence))
+      fences.push_back({queue->target_.rank, queue->target_.number, fence.ticket});
+  // A roll call takes a message to each child and back, and involves every rank.
+  const int ranks = hub_.link().size();
+  if (ranks > 2 && std::ssize(fences) >= command_tree::children(0, ranks)) {
+    std::ranges::sort(fences);
+    return hub_.call_roll(std::move(fences));
+  }
+  for (const Fence fence : frontier)
+    if (RemoteQueue* const queue = unknown(fence)) queue->watch(fence.ticket);
+  return nullptr;
 }
 
 Queue& RemoteQueue::relay() {

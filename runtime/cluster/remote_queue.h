@@ -35,6 +35,8 @@ public:
   Fence mark() override;
   bool reached(std::uint64_t ticket) override;
   void wait(std::uint64_t ticket) override;
+  bool is_remote() const override { return true; }
+  std::shared_ptr<JointFence> ask_about(const Frontier& frontier) override;
 
   /// Counts marks that a routine makes. Returns whether `hold_back` is due, once they are sent.
   bool count_marks(std::uint64_t count);
@@ -57,9 +59,11 @@ private:
   /// Waits on rank 0 for the fences of other ranks. Opened on first use.
   std::unique_ptr<Queue> relay_;
 
-  std::mutex mutex_; ///< Keeps a watch from slipping between work and what is known about it.
+  // Only the submitting thread uses these.
   std::uint64_t marks_ = 0;
   bool has_unmarked_work_ = false;
+
+  std::mutex watching_;
   std::set<std::uint64_t> watched_;
 };
 

@@ -29,7 +29,7 @@ bool RemoteRoutine::finish() {
 }
 
 void RemoteRoutine::start(const void* const* arguments) {
-  // Before the cue, so that no other thread takes an earlier ticket for the end of its queue.
+  next_step_ = next_action_ = 0;
   std::vector<RemoteQueue*> far_behind;
   for (const auto& [queue, count] : marks_)
     if (queue->count_marks(count)) far_behind.push_back(queue);
@@ -40,8 +40,9 @@ void RemoteRoutine::start(const void* const* arguments) {
   round_.bytes += deliveries_.bytes;
 }
 
-void RemoteRoutine::take(std::span<const Step> steps) const {
-  for (const Step& step : steps) step(distance(first_recorded_, batch_.first_parcel()));
+void RemoteRoutine::repeat_step(Endpoint source) {
+  for (const std::size_t end = step_ends_.at(next_step_++); next_action_ < end;)
+    actions_[next_action_++](distance(first_recorded_, batch_.first_parcel()), source);
 }
 
 } // namespace mekong::cluster

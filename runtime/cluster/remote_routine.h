@@ -18,8 +18,9 @@ struct Deliveries {
 
 class RemoteRoutine final : public Routine {
 public:
-  /// Rank 0's own work for a transfer. It is told how far the parcels have advanced.
-  using Step = std::function<void(std::uint64_t advance)>;
+  /// Rank 0's own work for a transfer. It is told how far the parcels have advanced, and where the
+  /// data of a send now lies.
+  using Action = std::function<void(std::uint64_t advance, Endpoint source)>;
 
   /// Starts to record. Each repetition adds its deliveries to `round`.
   RemoteRoutine(Hub& hub, Deliveries& round);
@@ -29,19 +30,18 @@ public:
   void add(int rank, const CommandHeader& header, std::string_view arguments,
            std::span<const Blank> blanks);
   void add_mark(RemoteQueue& queue) { ++recorded_marks_[&queue]; }
-  void add_step(bool sends, Step step) { (sends ? sends_ : receives_).push_back(std::move(step)); }
+  /// It becomes part of the next step.
+  void add_action(Action action) { actions_.push_back(std::move(action)); }
   void add_delivery(Queue& receiver, Offset bytes) { deliveries_.add(receiver, bytes); }
   /// Something has happened that needs rank 0 each time.
   void spoil() { is_spoilt_ = true; }
 
+  void end_step() override { step_ends_.push_back(actions_.size()); }
   bool finish() override;
   void start(const void* const* arguments) override;
-  void send() override { take(sends_); }
-  void receive() override { take(receives_); }
+  void repeat_step(Endpoint source) override;
 
 private:
-  void take(std::span<const Step> steps) const;
-
   Hub& hub_;
   Deliveries& round_;
   Parcel first_recorded_;
@@ -49,7 +49,9 @@ private:
   Batch batch_{first_recorded_};
   std::map<RemoteQueue*, std::uint64_t> recorded_marks_;
   std::vector<std::pair<RemoteQueue*, std::uint64_t>> marks_; ///< The same, once it is finished.
-  std::vector<Step> sends_, receives_;
+  std::vector<Action> actions_;
+  std::vector<std::size_t> step_ends_;
+  std::size_t next_step_ = 0, next_action_ = 0;
   Deliveries deliveries_;
   bool is_spoilt_ = false;
 };

@@ -1,6 +1,6 @@
 #include "runtime/cluster/scripts.h"
 
-#include "runtime/cluster/trees.h"
+#include "runtime/cluster/command_tree.h"
 
 namespace mekong::cluster {
 namespace {

@@ -19,7 +19,11 @@ public:
   std::uint64_t latest() const { return forgotten_ + tickets_.size(); }
   std::uint64_t next_stamp() { return stamps_++; }
 
+  void note_work() { has_unmarked_work_ = true; }
+  bool ends_at(std::uint64_t ticket) const { return ticket == latest() && !has_unmarked_work_; }
+
   void mark() {
+    has_unmarked_work_ = false;
     tickets_.push_back(queue_->mark().ticket);
     if (latest() % batch != 0) return;
     while (tickets_.size() > batch && queue_->reached(tickets_[batch])) {
@@ -41,6 +45,7 @@ private:
   std::deque<std::uint64_t> tickets_;
   std::uint64_t forgotten_ = 0; ///< These were reached.
   std::uint64_t stamps_ = 0;
+  bool has_unmarked_work_ = false;
 };
 
 /// Its code lies as it does in the program, as one bundle.
@@ -72,7 +77,8 @@ public:
 
 private:
   struct Watch {
-    std::uint64_t queue, ticket;
+    Frontier fence;
+    std::function<void()> then;
   };
 
   void obey(const CommandHeader& header, Frame& frame);
@@ -84,7 +90,11 @@ private:
   void merge_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame);
   Address map_shared(Device& device, Frame& frame);
   Endpoint read_endpoint(Frame& frame);
+  /// Calls `then` on some thread, once the ticket is reached.
+  void watch(std::uint64_t queue, std::uint64_t ticket, std::function<void()> then);
   void check_watches();
+  void attend_roll_call(Frame& frame);
+  void join_collective(QueueCommand command, Parcel parcel, Frame& frame);
 
   Link& link_;
   Payload& payload_;
@@ -131,6 +141,9 @@ std::string Server::command(DeviceCommand command, std::uint64_t device, Frame& 
     return encoded(wanted_gpus(settings_, false));
   case DeviceCommand::open:
     return open(frame);
+  case DeviceCommand::roll_call:
+    attend_roll_call(frame);
+    return {};
   case DeviceCommand::leave:
     has_left_ = true;
     return {};
@@ -247,17 +260,22 @@ void Server::merge_step(QueueCommand command, Queue& queue, Parcel parcel, Frame
     return queue.apply_changes(changes, reporter_.merged());
   if (command == QueueCommand::send_changes)
     return porter_->send_changes(queue, changes, frame.read<int>(), parcel);
+  if (command == QueueCommand::contribute)
+    return porter_->contribute(queue, changes, parcel, reporter_.merged());
+  if (command == QueueCommand::end_reduction) return porter_->end_reduction(queue, changes, parcel);
   porter_->receive_changes(queue, changes, parcel, reporter_.merged());
 }
 
 void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame) {
   switch (command) {
   case QueueCommand::send:
+  case QueueCommand::broadcast:
   case QueueCommand::receive: {
     const Endpoint end = read_endpoint(frame);
     const auto boxes = frame.read_vector<BoxCopy>();
     if (command == QueueCommand::receive) return porter_->receive(queue, end, boxes, parcel);
-    return porter_->send(queue, end, boxes, frame.read<int>(), parcel);
+    if (command == QueueCommand::broadcast) return porter_->broadcast(queue, end, boxes);
+    return porter_->send(queue, end, boxes, frame.read_vector<Destination>(), parcel);
   }
   case QueueCommand::start_direct: {
     const auto sends = frame.read<bool>();
@@ -267,13 +285,6 @@ void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Fr
   }
   case QueueCommand::finish_direct:
     return porter_->finish_direct(queue);
-  case QueueCommand::relay: {
-    const auto frames = frame.read<std::size_t>();
-    const auto bytes = frame.read<Offset>();
-    const auto rank = frame.read<int>();
-    return porter_->relay(parcel, frames, bytes, rank,
-                          advanced(parcel, frame.read<std::uint64_t>()));
-  }
   case QueueCommand::end_sends:
     return porter_->end_sends(queue);
   default:
@@ -281,9 +292,21 @@ void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Fr
   }
 }
 
+void Server::join_collective(QueueCommand command, Parcel parcel, Frame& frame) {
+  const auto root = frame.read<int>();
+  if (command == QueueCommand::join_reduction) {
+    const PatchShape shape{frame.read<MergeRule>(), frame.read<PatchLayout>()};
+    return porter_->join_reduction(root, shape, parcel, frame.read<unsigned>());
+  }
+  const auto frames = frame.read_vector<Offset>();
+  porter_->join_broadcast(root, frames, parcel, frame.read<unsigned>());
+}
+
 void Server::command(QueueCommand command, std::uint64_t number, Parcel parcel, Frame& frame) {
+  if (command >= QueueCommand::join_broadcast) return join_collective(command, parcel, frame);
   ServedQueue& served = queues_.at(number);
   Queue& queue = served.queue();
+  if (command != QueueCommand::watch) served.note_work();
   switch (command) {
   case QueueCommand::launch:
     try {
@@ -313,25 +336,39 @@ void Server::command(QueueCommand command, std::uint64_t number, Parcel parcel, 
   case QueueCommand::await_signal:
     return queue.call([this, parcel] { link_.take(parcel); });
   case QueueCommand::watch: {
-    const Watch watch{number, frame.read<std::uint64_t>()};
-    const bool is_last_work = frame.read<bool>();
-    if (!is_last_work) return watches_.push_back(watch);
-    return queue.call([this, watch] { reporter_.notify(watch.queue, watch.ticket); });
+    const auto ticket = frame.read<std::uint64_t>();
+    return watch(number, ticket, [=, this] { reporter_.notify(number, ticket); });
   }
   default:
     return transfer_step(command, queue, parcel, frame);
   }
 }
 
+void Server::watch(std::uint64_t queue, std::uint64_t ticket, std::function<void()> then) {
+  const ServedQueue& served = queues_.at(queue);
+  if (served.ends_at(ticket)) return served.queue().call(std::move(then));
+  watches_.push_back({served.at(ticket), std::move(then)});
+}
+
 void Server::check_watches() {
-  std::erase_if(watches_, [&](Watch watch) {
-    const Frontier watched = queues_[watch.queue].at(watch.ticket);
-    if (!watched.reached()) return false;
+  std::erase_if(watches_, [](const Watch& watch) {
+    if (!watch.fence.reached()) return false;
     // Only a wait ensures that earlier stamps have come.
-    watched.wait();
-    reporter_.notify(watch.queue, watch.ticket);
+    watch.fence.wait();
+    watch.then();
     return true;
   });
+}
+
+void Server::attend_roll_call(Frame& frame) {
+  const auto number = frame.read<std::uint64_t>(), finished = frame.read<std::uint64_t>();
+  const std::vector<RemoteFence> fences = read_fences(frame, link_.rank());
+  if (fences.empty()) return reporter_.answer(number, finished);
+  const auto unreached = std::make_shared<std::atomic<std::size_t>>(fences.size());
+  for (const RemoteFence& fence : fences)
+    watch(fence.queue, fence.ticket, [=, this] {
+      if (--*unreached == 0) reporter_.answer(number, finished);
+    });
 }
 
 void Server::obey(const CommandHeader& header, Frame& frame) {
@@ -358,6 +395,7 @@ void Server::run() {
     link_.wait_until(
         [&] {
           check_watches();
+          reporter_.read_answers();
           reporter_.post_old_stamps();
           return (frame = link_.try_take(channel::commands)).has_value();
         },

@@ -1,7 +1,6 @@
 // MPI is loaded at run time, so that programs without a launcher never depend on it.
 #include "runtime/cluster/transport.h"
 
-#include "runtime/cluster/adapter/mpi_adapter.h"
 #include "runtime/support/log.h"
 
 #include <dlfcn.h>
@@ -124,6 +123,17 @@ public:
                                                 : mpi_.receive(memory, bytes, peer, own_tag)});
   }
 
+  Request broadcast(void* memory, std::size_t bytes, int root) override {
+    return mpi_.broadcast(memory, bytes, root);
+  }
+
+  Request reduce(const void* operand, void* result, std::size_t bytes, Combine combine,
+                 int root) override {
+    return mpi_.reduce(operand, result, bytes, combine, root);
+  }
+
+  bool has_finished(Request& request) override { return mpi_.test(&request); }
+
   void progress(const Deliver& deliver) override {
     while (start_receiving()) {
     }
@@ -140,12 +150,12 @@ private:
   struct Message {
     int peer;
     std::string bytes;
-    MekongMpiHandle request{};
+    Request request{};
   };
 
   struct Direct {
     std::function<void()> finish;
-    MekongMpiHandle request{};
+    Request request{};
   };
 
   bool start_receiving() {

@@ -1,6 +1,7 @@
 // Messages between ranks: all that the runtime needs of MPI.
 #pragma once
 
+#include "runtime/cluster/adapter/mpi_adapter.h"
 #include "runtime/cluster/surroundings.h"
 
 #include <cstdint>
@@ -9,6 +10,9 @@
 #include <string>
 
 namespace mekong::cluster {
+
+using Request = MekongMpiHandle;
+using Combine = MekongMpiCombine;
 
 /// One half of a transfer that MPI does in place, even in a GPU's memory. It is under 2 GiB.
 struct DirectTransfer {
@@ -35,6 +39,11 @@ public:
   virtual int direct_tags() const = 0;
   /// Returns at once. A later `progress` calls `finish`.
   virtual void start(const DirectTransfer& transfer, std::function<void()> finish) = 0;
+  /// All ranks must start these two in the same order. Neither counts as under way.
+  virtual Request broadcast(void* memory, std::size_t bytes, int root) = 0;
+  virtual Request reduce(const void* operand, void* result, std::size_t bytes, Combine combine,
+                         int root) = 0;
+  virtual bool has_finished(Request& request) = 0;
   /// Moves messages along, and delivers those that have arrived. Never blocks.
   virtual void progress(const Deliver& deliver) = 0;
   /// The size of the messages that are still leaving or arriving. A direct transfer counts as one

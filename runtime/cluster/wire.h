@@ -65,6 +65,8 @@ public:
     return values;
   }
 
+  bool is_copy = false; ///< Of a frame that has arrived for another parcel.
+
 private:
   int source_;
   std::shared_ptr<const std::string> message_;

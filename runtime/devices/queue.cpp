@@ -43,12 +43,20 @@ void Frontier::renew() {
   for (Fence& fence : fences_) fence = fence.queue->mark();
 }
 
+std::shared_ptr<JointFence> Frontier::ask_other_ranks() const {
+  if (size() < 2) return nullptr;
+  const auto remote = std::ranges::find_if(fences_, &Queue::is_remote, &Fence::queue);
+  return remote == end() ? nullptr : remote->queue->ask_about(*this);
+}
+
 bool Frontier::reached() const {
+  if (const auto joint = ask_other_ranks(); joint && !joint->reached()) return false;
   return std::all_of(begin(), end(),
                      [](Fence fence) { return fence.queue->reached(fence.ticket); });
 }
 
 void Frontier::wait() const {
+  if (const auto joint = ask_other_ranks()) joint->wait();
   for (const Fence fence : fences_) fence.queue->wait(fence.ticket);
 }
 
@@ -78,7 +86,16 @@ void Queue::pack_changes(const Changes&) { refuse_merge(); }
 void Queue::apply_changes(const Changes&, std::atomic<Offset>&) { refuse_merge(); }
 
 void Queue::await(const Frontier& frontier) {
-  for (const Fence fence : frontier) await(fence);
+  Frontier elsewhere;
+  for (const Fence fence : frontier) {
+    if (fence.queue == this || !awaited_.add(fence)) continue;
+    if (fence.queue->is_remote() && !is_remote())
+      elsewhere.add(fence);
+    else
+      await_foreign(fence);
+  }
+  if (const auto joint = elsewhere.ask_other_ranks()) return call([joint] { joint->wait(); });
+  for (const Fence fence : elsewhere) await_foreign(fence);
 }
 
 } // namespace mekong

@@ -28,6 +28,15 @@ struct Fence {
   std::uint64_t ticket = 0; ///< Grows along the queue.
 };
 
+/// Stands for fences in the queues of many other ranks.
+class JointFence {
+public:
+  virtual ~JointFence() = default;
+  virtual bool reached() = 0;
+  /// Blocks the calling thread.
+  virtual void wait() = 0;
+};
+
 /// The latest of some fences in each queue.
 class Frontier {
 public:
@@ -47,6 +56,9 @@ public:
   auto begin() const { return fences_.begin(); }
   auto end() const { return fences_.end(); }
   std::size_t size() const { return fences_.size(); }
+
+  /// Asks about all of its fences on other ranks at once. Null if they answer one by one.
+  std::shared_ptr<JointFence> ask_other_ranks() const;
 
 private:
   std::vector<Fence> fences_; ///< Sorted by queue.
@@ -113,6 +125,11 @@ public:
   }
   /// Makes it await fences again that it has awaited before.
   void forget_awaited() { awaited_ = {}; }
+
+  /// Whether it is another rank's, so that each question about it costs a message.
+  virtual bool is_remote() const { return false; }
+  /// If so, this carries out `Frontier::ask_other_ranks`.
+  virtual std::shared_ptr<JointFence> ask_about(const Frontier&) { return nullptr; }
 
 protected:
   /// Called only for fences of other queues that are not yet known to come first.

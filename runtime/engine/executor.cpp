@@ -61,11 +61,11 @@ graph::Graph Executor::lower(const Plan& plan, const Hints& hints, std::optional
   return graph;
 }
 
-Repetition* Executor::repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) const {
+Repetition* Executor::repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) {
   if (!hints.recurrence || order.waits || skips_fetches_) return nullptr;
-  if (report_.times_steps() || logs(Topic::transfers)) return nullptr;
+  if (logs(Topic::transfers)) return nullptr;
   std::shared_ptr<Repetition>& repetition = hints.recurrence->repetition;
-  if (!repetition) repetition = std::make_shared<Repetition>(plan, devices_);
+  if (!repetition) repetition = std::make_shared<Repetition>(plan, devices_, scratch_);
   return repetition->is_possible() ? repetition.get() : nullptr;
 }
 
@@ -79,7 +79,8 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
     if (!repetition->is_ready(allocations, recurrence.terms)) {
       recorded = repetition->begin_recording(*courier_, allocations, recurrence.terms, report_);
       request.recording = repetition;
-    } else if (recurrence.arguments) {
+      request.recorded = recorded.get();
+    } else if (recurrence.arguments && !repetition->is_timed_by(report_)) {
       kept = &repetition->own_graph;
       if (!*kept) *kept = std::make_shared<const graph::Graph>(lower(plan, hints, 0));
       repetition->start(recurrence.arguments, order.frontier, report_);

@@ -70,7 +70,7 @@ private:
 
   graph::Graph lower(const Plan& plan, const Hints& hints, std::optional<int> rank = {}) const;
   /// Null unless the plan can have a routine.
-  Repetition* repetition_of(const Plan& plan, StreamOrder order, const Hints& hints) const;
+  Repetition* repetition_of(const Plan& plan, StreamOrder order, const Hints& hints);
   void change_state(const Plan& plan, std::span<const SharedAllocation> allocations);
 
   const Devices& devices_;

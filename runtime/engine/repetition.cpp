@@ -3,41 +3,44 @@
 #include <algorithm>
 
 namespace mekong {
-namespace {
 
-/// The host's memory and that for merges lie elsewhere from one run to the next.
-bool only_copies_and_launches(const Plan& plan) {
-  const auto involves_host = [](const Transfer& transfer) {
-    return transfer.from.place == Place::host || transfer.to.place == Place::host;
-  };
-  return plan.merges.empty() && plan.fills.empty() &&
-         std::ranges::none_of(plan.transfers, involves_host);
-}
-
-} // namespace
-
-Repetition::Repetition(const Plan& plan, const Devices& devices)
+Repetition::Repetition(const Plan& plan, const Devices& devices, Scratch& scratch)
     : devices_(devices), own_devices_(std::ranges::count(
-                             devices, 0, [](const auto& of) { return of->traits().rank; })) {
+                             devices, 0, [](const auto& of) { return of->traits().rank; })),
+      scratch_(plan.merges.empty() ? nullptr : &scratch) {
   const auto is_here = [&](const SubLaunch& launch) { return is_own(launch.device); };
-  is_possible_ = plan.launches.size() > 1 && only_copies_and_launches(plan) &&
+  // The host's memory lies elsewhere from one run to the next, and only sends are told where.
+  const auto downloads = [](const Transfer& transfer) { return transfer.to.place == Place::host; };
+  is_possible_ = plan.launches.size() > 1 && std::ranges::none_of(plan.transfers, downloads) &&
                  !std::ranges::all_of(plan.launches, is_here);
   if (!is_possible_) return;
   for (const Transfer& transfer : plan.transfers)
     if (!is_own(transfer.to.place) && transfer.from.place != transfer.to.place)
-      other_bytes_ += transfer.bytes();
+      (transfer.from.place == Place::host ? uploaded_bytes_ : other_bytes_) += transfer.bytes();
+}
+
+template <class Visit>
+void Repetition::for_each_replica(Allocations allocations, const Visit& visit) const {
+  for (const SharedAllocation& allocation : allocations)
+    for (Replica& replica : std::span(allocation->replicas).subspan(own_devices_)) visit(replica);
+  if (!scratch_) return;
+  for (std::size_t device = own_devices_; device < devices_.size(); ++device)
+    for (const graph::Store store : {graph::Store::baseline, graph::Store::host_patch})
+      visit(scratch_->at({store, 0, device_place(device)}));
 }
 
 std::size_t Repetition::count_users(Allocations allocations) const {
   std::size_t count = 0;
-  for (const SharedAllocation& allocation : allocations)
-    for (const Replica& replica : replicas_of(*allocation))
-      count += replica.reads.size() + replica.writes.size();
+  for_each_replica(allocations, [&](const Replica& replica) {
+    count += replica.reads.size() + replica.writes.size();
+  });
   return count;
 }
 
 bool Repetition::is_ready(Allocations allocations, Terms terms) const {
-  return routine_ && terms == terms_ && count_users(allocations) == users_;
+  return routine_ && terms == terms_ &&
+         (!scratch_ || scratch_->generation() == scratch_generation_) &&
+         count_users(allocations) == users_;
 }
 
 std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocations allocations,
@@ -45,6 +48,7 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
   routine_.reset();
   terms_ = terms;
   users_ = count_users(allocations);
+  if (scratch_) scratch_generation_ = scratch_->generation();
   uses_.clear();
   ends_ = {};
   tally_.clear();
@@ -54,12 +58,11 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
       queue->mark();
       queue->forget_awaited();
     }
-  for (const SharedAllocation& allocation : allocations)
-    for (Replica& replica : replicas_of(*allocation)) {
-      replica.details.reset();
-      replica.reads.renew();
-      replica.writes.renew();
-    }
+  for_each_replica(allocations, [](Replica& replica) {
+    replica.details.reset();
+    replica.reads.renew();
+    replica.writes.renew();
+  });
   return courier.record();
 }
 
@@ -85,6 +88,7 @@ void Repetition::end_recording(std::unique_ptr<Routine> routine) {
 void Repetition::start(const void* const* arguments, Frontier& stream, Report& report) {
   report.count_again(tally_);
   report.between_devices += other_bytes_;
+  report.host_to_device += uploaded_bytes_;
   routine_->start(arguments);
   ends_.renew();
   stream.add(ends_);

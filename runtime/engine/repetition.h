@@ -6,7 +6,7 @@
 #pragma once
 
 #include "runtime/engine/report.h"
-#include "runtime/graph/graph.h"
+#include "runtime/engine/scratch.h"
 
 namespace mekong {
 
@@ -20,12 +20,14 @@ public:
     bool operator==(const Terms&) const = default;
   };
 
-  Repetition(const Plan& plan, const Devices& devices);
+  Repetition(const Plan& plan, const Devices& devices, Scratch& scratch);
 
   /// Whether the plan can have a routine.
   bool is_possible() const { return is_possible_; }
   /// Whether it has one, which still holds.
   bool is_ready(Allocations allocations, Terms terms) const;
+  /// Whether the present launch must go through its steps all the same, so that they are timed.
+  bool is_timed_by(const Report& report) const { return report.times_any(tally_); }
 
   /// The whole plan is submitted between these two. The result records it.
   std::unique_ptr<Routine> begin_recording(Courier& courier, Allocations allocations, Terms terms,
@@ -48,22 +50,25 @@ private:
     std::size_t fence = 0; ///< That of the queue, among `ends_`.
   };
 
-  bool is_own(Place place) const { return device_index(place) < own_devices_; }
-  /// Those of other ranks.
-  std::span<Replica> replicas_of(Allocation& allocation) const {
-    return std::span(allocation.replicas).subspan(own_devices_);
+  bool is_own(Place place) const {
+    return place == Place::host || device_index(place) < own_devices_;
   }
+  /// Visits the memory on other ranks that the plan may use.
+  template <class Visit>
+  void for_each_replica(Allocations allocations, const Visit& visit) const;
   /// A replica never forgets a queue, so this grows with each new one.
   std::size_t count_users(Allocations allocations) const;
 
   const Devices& devices_;
   std::size_t own_devices_; ///< They come first.
+  Scratch* scratch_;        ///< Null if the plan has no merges.
   bool is_possible_ = false;
-  Offset other_bytes_ = 0; ///< That arrive at devices of other ranks.
+  Offset other_bytes_ = 0, uploaded_bytes_ = 0; ///< That arrive at devices of other ranks.
 
   std::unique_ptr<Routine> routine_;
   Terms terms_;
   std::size_t users_ = 0;
+  std::uint64_t scratch_generation_ = 0;
   std::vector<Use> uses_;
   Frontier ends_; ///< Of the other ranks' queues that take part.
   insight::Tally tally_;

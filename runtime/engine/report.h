@@ -80,8 +80,10 @@ public:
   void count_again(const insight::Tally& tally) {
     if (observer_) observer_->count_again(tally);
   }
-  /// If so, each step must be submitted by itself.
-  bool times_steps() const { return observer_ && observer_->times_steps(); }
+  /// Within `launching`: whether it would time one of these steps, which must then be submitted.
+  bool times_any(const insight::Tally& steps) const {
+    return observer_ && observer_->times_any(steps);
+  }
 
   // These count and time what the queue is given while their result lives, so the queue must have
   // awaited its operands before. They must not nest within one queue.

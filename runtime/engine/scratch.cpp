@@ -44,7 +44,9 @@ Scratch::Block Scratch::allocate(std::size_t device, bool on_host, Offset bytes)
 }
 
 void Scratch::retire(Block& block) {
-  if (block.bytes > 0) retired_.push_back(std::exchange(block, {}));
+  if (block.bytes == 0) return;
+  retired_.push_back(std::exchange(block, {}));
+  ++generation_;
 }
 
 void Scratch::free(const Block& block) {

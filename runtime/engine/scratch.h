@@ -22,6 +22,9 @@ public:
     return blocks[device_index(location.place)].memory;
   }
 
+  /// Grows whenever a block is taken out of use.
+  std::uint64_t generation() const { return generation_; }
+
   /// Takes the devices' own blocks out of use, and returns the work that may still use them.
   Frontier retire_device_memory();
   /// Frees the blocks that are out of use, and whose work has finished.
@@ -43,6 +46,7 @@ private:
   const Devices& devices_;
   Arena& arena_;
   std::vector<Block> on_device_, on_host_, retired_;
+  std::uint64_t generation_ = 0;
 };
 
 } // namespace mekong

@@ -85,19 +85,28 @@ void Executor::Submission::record(graph::Id count) const {
   }
 }
 
+template <class Call>
+void Executor::Submission::call_courier(const Instruction& instruction, const Call& call,
+                                        Endpoint source) {
+  if (request_.repeating) return request_.repeating->repeat_step(source);
+  call(*executor_.courier_);
+  if (request_.recorded && executor_.rank_of(instruction.lane.place) == 0)
+    request_.recorded->end_step();
+}
+
 void Executor::Submission::issue(const Instruction& instruction, Queue& queue) {
-  Routine* const routine = request_.repeating;
   switch (instruction.kind) {
   case Kind::kernel:
     return request_.submit(request_.plan.launches[instruction.step], queue);
-  case Kind::copy:
   case Kind::send:
+    return issue_send(instruction, queue);
+  case Kind::copy:
   case Kind::receive:
     return issue_transfer(instruction, queue);
   case Kind::end_sends:
-    return routine ? routine->send() : executor_.courier_->end_sends();
+    return call_courier(instruction, std::mem_fn(&Courier::end_sends));
   case Kind::end_receives:
-    return routine ? routine->receive() : executor_.courier_->end_receives();
+    return call_courier(instruction, std::mem_fn(&Courier::end_receives));
   case Kind::fill:
     return issue_fill(request_.plan.fills[instruction.step], queue);
   case Kind::save_baseline:
@@ -110,29 +119,40 @@ void Executor::Submission::issue(const Instruction& instruction, Queue& queue) {
   }
 }
 
-Parcel& Executor::Submission::parcel_of(const Instruction& instruction) {
+Parcel& Executor::Submission::parcel_of(std::uint32_t step) {
   std::vector<Parcel>& parcels = executor_.parcels_;
-  if (parcels.size() <= instruction.step) parcels.resize(instruction.step + 1);
-  return parcels[instruction.step];
+  if (parcels.size() <= step) parcels.resize(step + 1);
+  return parcels[step];
 }
 
-/// A routine makes all of rank 0's sends, and all of its receives, when their batch ends.
+void Executor::Submission::issue_send(const Instruction& instruction, Queue& queue) {
+  const std::vector<Transfer>& transfers = request_.plan.transfers;
+  const Endpoint source = endpoint_of(transfers[instruction.step].from);
+  const graph::Group& group = *instruction.group;
+  const auto send = [&](Courier& courier) {
+    std::vector<Recipient> recipients;
+    recipients.reserve(group.steps.size());
+    for (const std::uint32_t step : group.steps)
+      recipients.push_back({endpoint_of(transfers[step].to), transfers[step].boxes});
+    courier.send(queue, source, recipients, group.is_collective);
+    for (std::size_t i = 0; i < recipients.size(); ++i)
+      parcel_of(group.steps[i]) = recipients[i].parcel;
+  };
+  call_courier(instruction, send, source);
+}
+
 void Executor::Submission::issue_transfer(const Instruction& instruction, Queue& queue) {
   const Transfer& transfer = request_.plan.transfers[instruction.step];
   const Site from = transfer.from, to = transfer.to;
-  if (instruction.kind == Kind::send) {
-    if (!request_.repeating)
-      parcel_of(instruction) = executor_.courier_->send(queue, endpoint_of(from), transfer.boxes,
-                                                        executor_.rank_of(to.place));
-    return;
-  }
   const auto span = report_.moving(queue, transfer, request_.allocations);
   if (instruction.kind == Kind::copy) {
     const auto copy = [&] { queue.copy(endpoint_of(from), endpoint_of(to), transfer.boxes); };
     const auto& time_transfer = request_.hints.time_transfer;
     time_transfer ? time_transfer(queue, transfer, std::ref(copy)) : copy();
-  } else if (!request_.repeating) {
-    executor_.courier_->receive(queue, endpoint_of(to), transfer.boxes, parcel_of(instruction));
+  } else {
+    call_courier(instruction, [&](Courier& courier) {
+      courier.receive(queue, endpoint_of(to), transfer.boxes, parcel_of(instruction.step));
+    });
   }
   if (from.place == to.place) return;
   report_.count_bytes(from.place, to.place, transfer.bytes());
@@ -184,16 +204,33 @@ void Executor::Submission::save_baseline(const Changes& changes, Queue& queue) {
   queue.copy({changes.sender, changes.data}, {changes.sender, changes.baseline}, saved);
 }
 
+void Executor::Submission::send_patch(const Instruction& instruction, const Changes& changes,
+                                      Queue& queue) {
+  call_courier(instruction, [&](Courier& courier) {
+    const std::vector<Merge>& merges = request_.plan.merges;
+    const int owner = executor_.rank_of(merges[instruction.step].owner);
+    if (!instruction.group) {
+      parcel_of(instruction.step) = courier.send_changes(queue, changes, owner);
+      return;
+    }
+    const std::uint32_t first = instruction.group->steps.front();
+    if (instruction.step == first) {
+      std::vector<int> senders;
+      senders.reserve(instruction.group->steps.size());
+      for (const std::uint32_t step : instruction.group->steps)
+        senders.push_back(executor_.rank_of(merges[step].sender));
+      parcel_of(first) = courier.begin_reduction(changes, senders, owner);
+    }
+    courier.contribute(queue, changes, parcel_of(first), report_.merged);
+  });
+}
+
 void Executor::Submission::issue_merge_step(const Instruction& instruction, Queue& queue) {
   const Merge& merge = request_.plan.merges[instruction.step];
   Allocation& allocation = *request_.allocations[merge.allocation];
   const Changes changes = changes_of(instruction);
   const Kind kind = instruction.kind;
-  if (kind == Kind::send_patch) {
-    parcel_of(instruction) =
-        executor_.courier_->send_changes(queue, changes, executor_.rank_of(merge.owner));
-    return;
-  }
+  if (kind == Kind::send_patch) return send_patch(instruction, changes, queue);
   if (kind == Kind::pack && logs(Topic::transfers))
     log(Topic::transfers, "changes to {} elements of {:#x} are merged from {} into {}",
         changes.layout().elements, allocation.pointer(), to_string(merge.sender),
@@ -205,15 +242,23 @@ void Executor::Submission::issue_merge_step(const Instruction& instruction, Queu
                            allocation, sender, instruction.lane.place, merge.boxes);
   };
   // The report has a line for each sender of a reduction, and the first one gets its time.
-  if (report_.is_observed())
+  if (report_.is_observed()) {
     for (const Touch& patch : graph_.touches_of(instruction).last(changes.later_patches.size()))
       const auto counted = span_from(patch.location.place);
+    if (instruction.group)
+      for (const std::uint32_t step : std::span(instruction.group->steps).subspan(1))
+        const auto counted = span_from(request_.plan.merges[step].sender);
+  }
   const auto span = span_from(merge.sender);
   if (kind == Kind::save_baseline) return save_baseline(changes, queue);
   if (kind == Kind::fill_identity) return queue.fill_identity(changes);
   if (kind == Kind::pack) return queue.pack_changes(changes);
   if (kind == Kind::apply) return queue.apply_changes(changes, report_.merged);
-  executor_.courier_->receive_changes(queue, changes, parcel_of(instruction), report_.merged);
+  call_courier(instruction, [&](Courier& courier) {
+    const Parcel parcel = parcel_of(instruction.step);
+    if (instruction.group) return courier.end_reduction(queue, changes, parcel);
+    courier.receive_changes(queue, changes, parcel, report_.merged);
+  });
 }
 
 } // namespace mekong

@@ -15,6 +15,7 @@ public:
     const Submit& submit;
     const Hints& hints;
     Repetition* recording = nullptr; ///< Set if the plan becomes a routine.
+    Routine* recorded = nullptr;     ///< That routine.
     Routine* repeating = nullptr;    ///< Set if the graph is only rank 0's part of one.
   };
 
@@ -33,12 +34,17 @@ private:
 
   void await_predecessors(const Instruction& instruction, Queue& queue) const;
   void issue(const Instruction& instruction, Queue& queue);
+  /// Makes a call of the courier. In a repetition, the routine does rank 0's part of it instead.
+  template <class Call>
+  void call_courier(const Instruction& instruction, const Call& call, Endpoint source = {});
+  void issue_send(const Instruction& instruction, Queue& queue);
+  void send_patch(const Instruction& instruction, const Changes& changes, Queue& queue);
   void issue_transfer(const Instruction& instruction, Queue& queue);
   void issue_fill(const Fill& fill, Queue& queue);
   void issue_merge_step(const Instruction& instruction, Queue& queue);
   Changes changes_of(const Instruction& instruction);
   void save_baseline(const Changes& changes, Queue& queue);
-  Parcel& parcel_of(const Instruction& instruction);
+  Parcel& parcel_of(std::uint32_t step);
   /// Tells the replicas and the stream about the first `count` instructions.
   void record(graph::Id count) const;
 

@@ -78,6 +78,13 @@ struct Slice {
   std::uint32_t first = 0, count = 0;
 };
 
+/// Transfers between ranks of the same bytes from one place, or merges of the same elements into
+/// one.
+struct Group {
+  std::vector<std::uint32_t> steps; ///< Ascending.
+  bool is_collective = false;       ///< A broadcast or a reduction, in which all ranks take part.
+};
+
 struct Instruction {
   Kind kind = Kind::kernel;
   Phase phase = Phase::fetch;
@@ -85,6 +92,8 @@ struct Instruction {
   bool follows_stream = false;
   Lane lane;
   std::uint32_t step = 0; ///< Which of the plan's transfers, fills, sub-launches or merges it is.
+  /// A send serves all steps of its group. The patches of a group are received as one.
+  const Group* group = nullptr;
   Slice touches, predecessors;
   std::uint32_t signal = 0; ///< The first of the graph's signals that is known to follow it.
 };
@@ -114,6 +123,7 @@ struct Graph {
   std::vector<Id> predecessors;
   std::vector<Signal> signals; ///< By ascending position.
   std::forward_list<Region> regions;
+  std::vector<Group> send_groups, reductions;
 };
 
 /// One line, such as "3: kernel 1 in device 1/border after 0: reads a0@1 [0, 8)".

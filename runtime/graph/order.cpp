@@ -28,10 +28,14 @@ Order::Order(const Graph& graph) : graph_(graph), edges_(graph.instructions.size
     const auto [last, is_first] = last_in_lane.try_emplace(instruction.lane.index(), id);
     if (!is_first) edges_[id].push_back(std::exchange(last->second, id));
 
-    if (instruction.kind == Kind::send) sends[{Kind::receive, instruction.step}] = id;
+    const std::span<const std::uint32_t> steps =
+        instruction.group ? std::span(instruction.group->steps) : std::span(&instruction.step, 1);
+    if (instruction.kind == Kind::send)
+      for (const std::uint32_t step : steps) sends[{Kind::receive, step}] = id;
     if (instruction.kind == Kind::send_patch) sends[{Kind::receive_patch, instruction.step}] = id;
-    if (const auto send = sends.find({instruction.kind, instruction.step}); send != sends.end())
-      edges_[id].push_back(send->second);
+    for (const std::uint32_t step : steps)
+      if (const auto send = sends.find({instruction.kind, step}); send != sends.end())
+        edges_[id].push_back(send->second);
   }
 }
 

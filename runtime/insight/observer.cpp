@@ -133,6 +133,11 @@ void Observer::count_again(const Tally& tally) {
   call_.is_counted = true;
 }
 
+bool Observer::times_any(const Tally& tally) const {
+  const auto is_long = [](const auto& step) { return !is_brief(*step.first, step.second); };
+  return times_ && (call_.is_traced || call_.is_sampled || std::ranges::any_of(tally, is_long));
+}
+
 Observer::Span Observer::span(Queue& queue, Step step, ArrayRecord* array, Place from, Place to,
                               Offset amount) {
   if (call_.is_counted) return {};

@@ -77,7 +77,8 @@ public:
   void keep_tally(Tally& tally) { call_.tally = &tally; }
   /// The present call takes the same steps as an earlier one. Counts them all, and times none.
   void count_again(const Tally& tally);
-  bool times_steps() const { return times_; }
+  /// Whether the present call would time one of these steps.
+  bool times_any(const Tally& tally) const;
 
   Work& count(Step step, ArrayRecord* array, Place from, Place to, Offset amount);
   /// Also times what `queue` is given while the result lives. A kernel whose `amount` is zero is

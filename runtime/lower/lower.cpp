@@ -55,7 +55,7 @@ bool follows_stream(const Plan& plan, Kind kind, Place place) {
 
 } // namespace
 
-bool Builder::add(Kind kind, graph::Lane lane, std::size_t step) {
+bool Builder::add(Kind kind, graph::Lane lane, std::size_t step, const graph::Group* group) {
   if (options.rank && topology.rank_of(lane.place) != options.rank) return false;
   lane.kind = lane.place == Place::host
                   ? LaneKind::compute
@@ -65,6 +65,7 @@ bool Builder::add(Kind kind, graph::Lane lane, std::size_t step) {
                                 .follows_stream = follows_stream(plan, kind, lane.place),
                                 .lane = lane,
                                 .step = static_cast<std::uint32_t>(step),
+                                .group = group,
                                 .touches = {static_cast<std::uint32_t>(graph.touches.size())}});
   return true;
 }

@@ -21,6 +21,7 @@ struct Topology {
   const Device& operator[](Place place) const { return devices[device_index(place)]; }
   /// The host is rank 0.
   int rank_of(Place place) const { return place == Place::host ? 0 : (*this)[place].rank; }
+  int ranks() const { return devices.back().rank + 1; }
   bool is_gpu(Place place) const { return place != Place::host && (*this)[place].is_gpu; }
 
   std::vector<Device> devices;

@@ -12,7 +12,8 @@ public:
       : plan(plan), topology(topology), options(options) {}
 
   /// False if the instruction is left out, because its lane belongs to another rank.
-  bool add(graph::Kind kind, graph::Lane lane, std::size_t step = 0);
+  bool add(graph::Kind kind, graph::Lane lane, std::size_t step = 0,
+           const graph::Group* group = nullptr);
   /// Adds to the latest instruction.
   void touch(const graph::Touch& touch);
   /// The graph keeps these bytes.

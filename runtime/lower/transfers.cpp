@@ -1,4 +1,5 @@
 // Lowers a plan's transfers and fills, and chooses their lanes.
+#include "runtime/lower/groups.h"
 #include "runtime/lower/passes.h"
 
 #include <algorithm>
@@ -39,27 +40,61 @@ Region source_region(const Transfer& transfer) {
   return Region::union_of(std::move(regions));
 }
 
-/// Adds one half of each transfer between ranks.
-void add_halves(Builder& builder, Kind kind, Kind end) {
-  if (!builder.topology.spans_ranks || !builder.moves_data()) return;
-  for (std::size_t step = 0; step < builder.plan.transfers.size(); ++step) {
-    const Transfer& transfer = builder.plan.transfers[step];
-    const Site site = kind == Kind::send ? transfer.from : transfer.to;
-    if (!builder.crosses_ranks(transfer.from.place, transfer.to.place) ||
-        !builder.add(kind, {site.place, LaneKind::peer}, step))
-      continue;
-    if (kind == Kind::send)
-      builder.touch({replica_at(site), builder.keep(source_region(transfer))});
-    else
-      builder.touch({replica_at(site), nullptr, builder.keep(transfer.target())});
-  }
-  builder.add(end, {});
+bool have_same_source(const Transfer& one, const Transfer& other) {
+  return one.from == other.from &&
+         std::ranges::equal(one.boxes, other.boxes, [](const BoxCopy& box, const BoxCopy& twin) {
+           return box.shape == twin.shape && box.from == twin.from;
+         });
+}
+
+std::vector<graph::Group> group_sends(const Builder& builder) {
+  const std::vector<Transfer>& transfers = builder.plan.transfers;
+  std::vector<std::uint32_t> crossing;
+  for (std::size_t step = 0; step < transfers.size(); ++step)
+    if (builder.crosses_ranks(transfers[step].from.place, transfers[step].to.place))
+      crossing.push_back(step);
+  std::vector<graph::Group> groups = groups_of(
+      std::move(crossing),
+      [&](std::uint32_t step) {
+        const auto& [from, to, boxes] = transfers[step];
+        const BoxCopy first = boxes.empty() ? BoxCopy{} : boxes.front();
+        return std::tuple(from.place, from.allocation, first.from.offset, first.shape.bytes(),
+                          boxes.size());
+      },
+      [&](std::uint32_t one, std::uint32_t other) {
+        return have_same_source(transfers[one], transfers[other]);
+      });
+  const Topology& topology = builder.topology;
+  choose_collectives(
+      groups, topology.ranks(),
+      [&](std::uint32_t step) { return topology.rank_of(transfers[step].from.place); },
+      [&](std::uint32_t step) { return topology.rank_of(transfers[step].to.place); });
+  return groups;
 }
 
 } // namespace
 
-void add_sends(Builder& builder) { add_halves(builder, Kind::send, Kind::end_sends); }
-void add_receives(Builder& builder) { add_halves(builder, Kind::receive, Kind::end_receives); }
+void add_sends(Builder& builder) {
+  if (!builder.topology.spans_ranks || !builder.moves_data()) return;
+  builder.graph.send_groups = group_sends(builder);
+  for (const graph::Group& group : builder.graph.send_groups) {
+    const Transfer& transfer = builder.plan.transfers[group.steps.front()];
+    if (builder.add(Kind::send, {transfer.from.place, LaneKind::peer}, group.steps.front(), &group))
+      builder.touch({replica_at(transfer.from), builder.keep(source_region(transfer))});
+  }
+  builder.add(Kind::end_sends, {});
+}
+
+void add_receives(Builder& builder) {
+  if (!builder.topology.spans_ranks || !builder.moves_data()) return;
+  for (const graph::Group& group : builder.graph.send_groups)
+    for (const std::uint32_t step : group.steps) {
+      const Transfer& transfer = builder.plan.transfers[step];
+      if (builder.add(Kind::receive, {transfer.to.place, LaneKind::peer}, step))
+        builder.touch({replica_at(transfer.to), nullptr, builder.keep(transfer.target())});
+    }
+  builder.add(Kind::end_receives, {});
+}
 
 void add_copies(Builder& builder) {
   if (!builder.moves_data()) return;

@@ -3,6 +3,7 @@
 #include "runtime/prediction/described_routine.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace mekong::prediction {
@@ -55,6 +56,12 @@ void perform_copy(Recorder& recorder, Endpoint from, Endpoint to, std::span<cons
 
 } // namespace
 
+Recorder::Work launching(const GridLaunch& launch) {
+  return [kept = KeptLaunch(launch)](Queue& real) {
+    kept.lend(std::bind_front(&Queue::launch, &real));
+  };
+}
+
 void DescribedQueue::record(Operation operation) {
   operation.queue = number_;
   ++submitted_;
@@ -65,14 +72,7 @@ void DescribedQueue::record(Operation operation) {
 void DescribedQueue::launch(const GridLaunch& launch) {
   record(recorder_.describe(launch));
   if (recorder_.routine) recorder_.routine->add_launch(*this, launch);
-  perform(launch);
-}
-
-void DescribedQueue::perform(const GridLaunch& launch) {
-  if (!recorder_.job().runs_kernels) return;
-  recorder_.perform([kept = KeptLaunch(launch)](Queue& real) {
-    kept.lend(std::bind_front(&Queue::launch, &real));
-  });
+  if (recorder_.job().runs_kernels) recorder_.perform(launching(launch));
 }
 
 void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
@@ -91,9 +91,11 @@ void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> b
 void DescribedQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
   record({.kind = Kind::pass, .bytes = bytes_in(boxes)});
   if (target.device && !recorder_.job().runs_kernels) return;
-  recorder_.perform([=, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
+  const Recorder::Work work = [=, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
     real.fill({nullptr, target.base}, value, kept);
-  });
+  };
+  if (recorder_.routine) recorder_.routine->add_fill(*this, work);
+  recorder_.perform(work);
 }
 
 void DescribedQueue::call(std::function<void()> function) {
@@ -118,6 +120,8 @@ void DescribedQueue::apply_changes(const Changes& changes, std::atomic<Offset>& 
           .bytes = bytes});
   if (changes.patch_is_on_sender) record({.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
   arrived += static_cast<Offset>(bytes);
+  if (recorder_.routine && recorder_.job().node_of(place_) != 0)
+    recorder_.routine->add_merged(arrived, static_cast<Offset>(bytes));
 }
 
 Fence DescribedQueue::mark() {
@@ -137,74 +141,95 @@ void DescribedQueue::await_foreign(Fence fence) {
   record({.kind = Kind::await, .from = described(*fence.queue).number_, .number = fence.ticket});
 }
 
-Parcel DescribedCourier::new_parcel(Sent sent) {
-  sent_.push_back(sent);
+Parcel DescribedCourier::new_parcel(Endpoint from) {
+  sent_.push_back(from);
   return Parcel{first_parcel_ + sent_.size() - 1};
+}
+
+void DescribedCourier::record_half(DescribedQueue& queue, const Operation& operation) {
+  queue.record(operation);
+  if (recorder_.routine) recorder_.routine->add_half(queue, operation);
 }
 
 void DescribedCourier::record_send(Queue& queue, double bytes, int rank, Parcel parcel) {
   DescribedQueue& sender = described(queue);
-  sender.record({.kind = Kind::send,
-                 .from = sender.place(),
-                 .to = rank,
-                 .number = static_cast<std::uint64_t>(parcel),
-                 .bytes = bytes});
+  record_half(sender, {.kind = Kind::send,
+                       .from = sender.place(),
+                       .to = rank,
+                       .number = static_cast<std::uint64_t>(parcel),
+                       .bytes = bytes});
 }
 
-DescribedCourier::Sent DescribedCourier::record_receive(Queue& queue, double bytes, Parcel parcel) {
+Endpoint DescribedCourier::record_receive(Queue& queue, double bytes, Parcel parcel) {
   const auto number = static_cast<std::uint64_t>(parcel);
-  const Sent sent = sent_.at(number - first_parcel_);
+  const Endpoint from = sent_.at(number - first_parcel_);
   DescribedQueue& receiver = described(queue);
-  receiver.record({.kind = Kind::receive,
-                   .from = place_of(sent.from.device),
-                   .to = receiver.place(),
-                   .number = number,
-                   .bytes = bytes});
+  record_half(receiver, {.kind = Kind::receive,
+                         .from = place_of(from.device),
+                         .to = receiver.place(),
+                         .number = number,
+                         .bytes = bytes});
   if (++received_ == first_parcel_ + sent_.size()) {
     first_parcel_ = received_;
     sent_.clear();
   }
-  return sent;
+  return from;
 }
 
-Parcel DescribedCourier::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
-                              int rank) {
-  const Parcel parcel = new_parcel({from, from.device ? nullptr : recorder_.keep_place()});
-  const double bytes = bytes_in(boxes);
-  std::string data;
-  const auto append = [&](const auto& value) {
-    data.append(reinterpret_cast<const char*>(&value), sizeof value);
-  };
-  append(from);
-  for (const BoxCopy& box : boxes) append(Box{box.shape, box.from});
-  const int source = recorder_.job().node_of(place_of(from.device));
-  const auto stop = trees_.add(data, static_cast<Offset>(bytes), source, rank, parcel);
-  if (!stop) {
-    record_send(queue, bytes, rank, parcel);
-    return parcel;
-  }
+void DescribedCourier::record_relay(int from, Parcel source, int to, Parcel parcel, double bytes) {
   const Operation relay{.kind = Kind::relay,
-                        .from = stop->rank,
-                        .to = rank,
+                        .from = from,
+                        .to = to,
                         .number = static_cast<std::uint64_t>(parcel),
-                        .source = static_cast<std::uint64_t>(stop->parcel),
+                        .source = static_cast<std::uint64_t>(source),
                         .bytes = bytes};
   recorder_.record(relay);
   if (recorder_.routine) recorder_.routine->add_relay(relay);
-  return parcel;
+}
+
+void DescribedCourier::count_merged(std::atomic<Offset>& total, double bytes) {
+  total += static_cast<Offset>(bytes);
+  if (recorder_.routine) recorder_.routine->add_merged(total, static_cast<Offset>(bytes));
+}
+
+/// MPI's broadcast is taken to be a binomial tree over the nodes that receive.
+void DescribedCourier::send(Queue& queue, Endpoint from, std::span<Recipient> recipients,
+                            bool broadcasts) {
+  const double bytes = bytes_in(recipients.front().boxes);
+  std::vector<std::pair<int, Parcel>> nodes(1); // The sender comes first.
+  std::map<int, Parcel> first_parcels;
+  for (Recipient& to : recipients) {
+    to.parcel = new_parcel(from);
+    const int node = recorder_.job().node_of(place_of(to.end.device));
+    if (const auto [first, is_new] = first_parcels.try_emplace(node, to.parcel); is_new)
+      nodes.emplace_back(node, to.parcel);
+    else
+      record_relay(node, first->second, node, to.parcel, bytes);
+    if (from.device) continue;
+    // An upload really happens, and must do so before kernels that are submitted after its send.
+    const auto upload = [this, end = to.end, boxes = to.boxes](Endpoint source) {
+      perform_copy(recorder_, source, end, boxes);
+    };
+    upload(from);
+    if (recorder_.routine) recorder_.routine->add_action(upload);
+  }
+  for (std::size_t i = 1; i < nodes.size(); ++i) {
+    const auto [node, parcel] = nodes[i];
+    if (const std::size_t parent = broadcasts ? i - std::bit_floor(i) : 0; parent == 0)
+      record_send(queue, bytes, node, parcel);
+    else
+      record_relay(nodes[parent].first, nodes[parent].second, node, parcel, bytes);
+  }
 }
 
 void DescribedCourier::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
                                Parcel parcel) {
-  const Sent sent = record_receive(queue, bytes_in(boxes), parcel);
-  if (sent.upload)
-    recorder_.fill_place(sent.upload, copying(sent.from, to, boxes));
-  else
-    perform_copy(recorder_, sent.from, to, boxes);
+  const Endpoint from = record_receive(queue, bytes_in(boxes), parcel);
+  if (from.device) perform_copy(recorder_, from, to, boxes);
 }
 
 Parcel DescribedCourier::send_changes(Queue& queue, const Changes& changes, int rank) {
-  const Parcel parcel = new_parcel({{changes.sender}});
+  const Parcel parcel = new_parcel({changes.sender});
   record_send(queue, patch_bytes(changes), rank, parcel);
   return parcel;
 }
@@ -212,11 +237,63 @@ Parcel DescribedCourier::send_changes(Queue& queue, const Changes& changes, int 
 void DescribedCourier::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                                        std::atomic<Offset>& arrived) {
   record_receive(queue, patch_bytes(changes), parcel);
-  described(queue).record({.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
-  arrived += static_cast<Offset>(patch_bytes(changes));
+  record_half(described(queue), {.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
+  count_merged(arrived, patch_bytes(changes));
 }
 
-void DescribedCourier::end_plan() { recorder_.record({Kind::end_plan}); }
+Parcel DescribedCourier::begin_reduction(const Changes& changes, std::span<const int>, int owner) {
+  reductions_.push_back({owner, patch_bytes(changes), {changes.sender}});
+  return Parcel{reductions_.size() - 1};
+}
+
+void DescribedCourier::contribute(Queue& queue, const Changes& changes, Parcel reduction,
+                                  std::atomic<Offset>& sent) {
+  reductions_.at(std::size_t(reduction)).contributors.push_back(&described(queue));
+  count_merged(sent, patch_bytes(changes));
+}
+
+/// MPI's reduction is taken to be a binomial tree too. Each hop passes through a device's queue,
+/// which is slower than between real ranks.
+void DescribedCourier::send_up_tree(Reduction& reduction) {
+  const auto node_of = [&](const DescribedQueue* queue) {
+    return recorder_.job().node_of(queue->place());
+  };
+  const auto send = [&](DescribedQueue& queue, int node) {
+    const Parcel parcel = new_parcel(reduction.origin);
+    record_send(queue, reduction.bytes, node, parcel);
+    return parcel;
+  };
+  // One queue speaks for each node. A routine keeps no awaits of the first, so there each does.
+  std::vector<DescribedQueue*> tree(1); // The owner comes first.
+  for (DescribedQueue* const queue : reduction.contributors)
+    if (node_of(queue) == 0)
+      reduction.for_owner.push_back(send(*queue, reduction.owner));
+    else if (tree.back() && node_of(tree.back()) == node_of(queue))
+      tree.back()->await(queue->mark());
+    else
+      tree.push_back(queue);
+  for (std::size_t i = tree.size() - 1; i > 0; --i)
+    if (DescribedQueue* const parent = tree[i - std::bit_floor(i)])
+      record_receive(*parent, reduction.bytes, send(*tree[i], node_of(parent)));
+    else
+      reduction.for_owner.push_back(send(*tree[i], reduction.owner));
+}
+
+void DescribedCourier::end_sends() {
+  for (Reduction& reduction : reductions_) send_up_tree(reduction);
+}
+
+void DescribedCourier::end_reduction(Queue& queue, const Changes& changes, Parcel reduction) {
+  for (const Parcel parcel : reductions_.at(std::size_t(reduction)).for_owner)
+    record_receive(queue, patch_bytes(changes), parcel);
+  record_half(described(queue), {.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
+}
+
+void DescribedCourier::end_plan() {
+  recorder_.record({Kind::end_plan});
+  reductions_.clear();
+  for (Recorder::Work& work : std::exchange(last_work_, {})) recorder_.perform(std::move(work));
+}
 
 std::unique_ptr<Routine> DescribedCourier::record() {
   return std::make_unique<DescribedRoutine>(recorder_, *this);

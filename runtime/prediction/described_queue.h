@@ -1,13 +1,14 @@
 // The queues of described devices and of their host, and the courier between described nodes.
 #pragma once
 
-#include "runtime/cluster/trees.h"
 #include "runtime/prediction/recorder.h"
 
 namespace mekong::prediction {
 
 /// The index of a described device, or `host_place` for null.
 int place_of(const Device* device);
+/// Has the real device run it.
+Recorder::Work launching(const GridLaunch& launch);
 
 class DescribedQueue final : public Queue {
 public:
@@ -21,8 +22,6 @@ public:
   void record(Operation operation);
   /// Counts operations that a routine records, of which the last is a mark.
   void count_marked(std::uint64_t operations) { marked_ = submitted_ += operations; }
-  /// Has the real device run it.
-  void perform(const GridLaunch& launch);
 
   void launch(const GridLaunch& launch) override;
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
@@ -52,34 +51,48 @@ class DescribedCourier final : public Courier {
 public:
   explicit DescribedCourier(Recorder& recorder) : recorder_(recorder) {}
 
-  Parcel send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes, int rank) override;
+  void send(Queue& queue, Endpoint from, std::span<Recipient> recipients, bool broadcasts) override;
   void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
   Parcel send_changes(Queue& queue, const Changes& changes, int rank) override;
   void receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
                        std::atomic<Offset>& arrived) override;
-  void end_sends() override { trees_.end_batch(); }
+  Parcel begin_reduction(const Changes& changes, std::span<const int> senders, int owner) override;
+  void contribute(Queue& queue, const Changes& changes, Parcel reduction,
+                  std::atomic<Offset>& sent) override;
+  void end_reduction(Queue& queue, const Changes& changes, Parcel reduction) override;
+  void end_sends() override;
   void end_plan() override;
   std::unique_ptr<Routine> record() override;
 
   /// Sets so many parcels aside, and returns the first. None may be under way.
   std::uint64_t take_parcels(std::uint64_t count);
+  /// Real work that must follow all fills and uploads of the present plan.
+  void perform_last(Recorder::Work work) { last_work_.push_back(std::move(work)); }
 
 private:
-  /// A parcel between its two halves.
-  struct Sent {
-    Endpoint from;
-    /// An upload really happens, and must do so before kernels that were submitted after its send.
-    Recorder::Work* upload = nullptr;
+  struct Reduction {
+    int owner = 0;
+    double bytes = 0;
+    Endpoint origin;
+    std::vector<DescribedQueue*> contributors{};
+    std::vector<Parcel> for_owner{};
   };
 
-  Parcel new_parcel(Sent sent);
+  Parcel new_parcel(Endpoint from);
+  /// Records work of the courier's own, which a routine must repeat even on the first node.
+  void record_half(DescribedQueue& queue, const Operation& operation);
   void record_send(Queue& queue, double bytes, int rank, Parcel parcel);
-  Sent record_receive(Queue& queue, double bytes, Parcel parcel);
+  /// Returns where the parcel came from.
+  Endpoint record_receive(Queue& queue, double bytes, Parcel parcel);
+  void record_relay(int from, Parcel source, int to, Parcel parcel, double bytes);
+  void count_merged(std::atomic<Offset>& total, double bytes);
+  void send_up_tree(Reduction& reduction);
 
   Recorder& recorder_;
-  cluster::DataTrees trees_{[this](int, int) { return recorder_.job().speed.to_other_rank; }};
-  std::vector<Sent> sent_; ///< Since the last moment at which all had been received.
+  std::vector<Endpoint> sent_; ///< Since the last moment at which all had been received.
   std::uint64_t first_parcel_ = 0, received_ = 0;
+  std::vector<Reduction> reductions_; ///< Of the present plan.
+  std::vector<Recorder::Work> last_work_;
 };
 
 } // namespace mekong::prediction

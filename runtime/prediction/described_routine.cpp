@@ -24,12 +24,18 @@ DescribedRoutine::Member& DescribedRoutine::join(DescribedQueue& queue,
 }
 
 void DescribedRoutine::add(DescribedQueue& queue, const Operation& operation) {
-  if (node_of(queue) != 0) {
-    ++join(queue, queue.submitted() - 1).operations;
-    others_.push_back({&queue, operation});
-  } else if (operation.kind == Kind::send || operation.kind == Kind::receive) {
-    (operation.kind == Kind::send ? sends_ : receives_).push_back({&queue, operation});
-  }
+  if (node_of(queue) == 0) return;
+  ++join(queue, queue.submitted() - 1).operations;
+  others_.push_back({&queue, operation});
+}
+
+void DescribedRoutine::add_half(DescribedQueue& queue, const Operation& operation) {
+  if (node_of(queue) == 0)
+    add_action([this, &queue, operation](Endpoint) { queue.record(advanced(operation)); });
+}
+
+void DescribedRoutine::add_fill(const DescribedQueue& queue, const Recorder::Work& work) {
+  if (node_of(queue) != 0) fills_.push_back(work);
 }
 
 void DescribedRoutine::add_launch(const DescribedQueue& queue, const GridLaunch& launch) {
@@ -73,7 +79,11 @@ void DescribedRoutine::start(const void* const* arguments) {
     if (member.operations > 0) member.queue->count_marked(member.operations);
   }
 
+  next_step_ = next_action_ = 0;
+
   const Pause pause;
+  if (merged_) *merged_ += merged_bytes_;
+  for (const Recorder::Work& fill : fills_) recorder_.perform(fill);
   recorder_.record({Kind::end_plan});
   for (const Step& step : others_) {
     Operation operation = advanced(step.operation);
@@ -83,7 +93,7 @@ void DescribedRoutine::start(const void* const* arguments) {
             // Other arguments may mean other work.
             operation = recorder_.describe(launch);
             operation.queue = step.queue->number();
-            step.queue->perform(launch);
+            if (recorder_.job().runs_kernels) courier_.perform_last(launching(launch));
           },
           arguments);
     operation.is_routine = true;
@@ -92,8 +102,9 @@ void DescribedRoutine::start(const void* const* arguments) {
   recorder_.record({Kind::cue});
 }
 
-void DescribedRoutine::repeat(std::span<const Step> own) const {
-  for (const Step& step : own) step.queue->record(advanced(step.operation));
+void DescribedRoutine::repeat_step(Endpoint source) {
+  for (const std::size_t end = step_ends_.at(next_step_++); next_action_ < end;)
+    actions_[next_action_++](source);
 }
 
 } // namespace mekong::prediction

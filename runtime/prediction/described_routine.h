@@ -18,14 +18,25 @@ public:
   void add(DescribedQueue& queue, const Operation& operation);
   /// After its operation.
   void add_launch(const DescribedQueue& queue, const GridLaunch& launch);
+  void add_fill(const DescribedQueue& queue, const Recorder::Work& work);
+  /// Likewise, for an operation of the courier's.
+  void add_half(DescribedQueue& queue, const Operation& operation);
+  /// It becomes part of the next step, and is told where the data of a send lies.
+  void add_action(std::function<void(Endpoint source)> action) {
+    actions_.push_back(std::move(action));
+  }
+  void add_merged(std::atomic<Offset>& total, Offset bytes) {
+    merged_ = &total;
+    merged_bytes_ += bytes;
+  }
   void add_relay(const Operation& relay) { others_.push_back({nullptr, relay}); }
   /// Before its operation.
   void note_await(const DescribedQueue& queue, DescribedQueue& awaited);
 
+  void end_step() override { step_ends_.push_back(actions_.size()); }
   bool finish() override;
   void start(const void* const* arguments) override;
-  void send() override { repeat(sends_); }
-  void receive() override { repeat(receives_); }
+  void repeat_step(Endpoint source) override;
 
 private:
   struct Step {
@@ -44,13 +55,18 @@ private:
   Member& join(DescribedQueue& queue, std::uint64_t submitted_before);
   /// With the parcels and tickets of the latest repetition.
   Operation advanced(Operation operation) const;
-  void repeat(std::span<const Step> own) const;
 
   Recorder& recorder_;
   DescribedCourier& courier_;
   std::uint64_t first_parcel_, parcels_ = 0, parcel_advance_ = 0;
   std::vector<Member> members_; ///< By the number of the queue.
-  std::vector<Step> others_, sends_, receives_;
+  std::vector<Step> others_;
+  std::vector<Recorder::Work> fills_; ///< Those of other nodes.
+  std::vector<std::function<void(Endpoint)>> actions_;
+  std::vector<std::size_t> step_ends_;
+  std::size_t next_step_ = 0, next_action_ = 0;
+  std::atomic<Offset>* merged_ = nullptr;
+  Offset merged_bytes_ = 0;
   bool is_spoilt_ = false;
 };
 

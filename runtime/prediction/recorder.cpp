@@ -241,16 +241,6 @@ void Recorder::perform(Work work) {
   unstarted_.push_back(std::move(work));
 }
 
-Recorder::Work* Recorder::keep_place() {
-  const std::lock_guard lock(mutex_);
-  return &unstarted_.emplace_back();
-}
-
-void Recorder::fill_place(Work* place, Work work) {
-  const std::lock_guard lock(mutex_);
-  *place = std::move(work);
-}
-
 void Recorder::write(const Operation& operation) {
   file_.write(reinterpret_cast<const char*>(&operation), sizeof operation);
 }
@@ -269,8 +259,7 @@ void Recorder::flush() {
       std::abort();
     }
   }
-  for (; !unstarted_.empty() && unstarted_.front(); unstarted_.pop_front())
-    unstarted_.front()(real_->compute_queue());
+  for (; !unstarted_.empty(); unstarted_.pop_front()) unstarted_.front()(real_->compute_queue());
   started_ = real_->compute_queue().mark();
 }
 

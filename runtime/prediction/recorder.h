@@ -33,9 +33,6 @@ public:
   Operation describe(const GridLaunch& launch);
   /// Work is done after the current call, or when something is waited for.
   void perform(Work work);
-  /// Holds a place in the order of work, and holds up later work, until `fill_place`.
-  Work* keep_place();
-  void fill_place(Work* place, Work work);
   /// Finishes all work, and records the wait if it is the program's. With `is_query`, only
   /// the program's own question counts as a wait.
   void wait(int queue, std::uint64_t ticket, bool is_query);

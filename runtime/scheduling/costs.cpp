@@ -1,6 +1,7 @@
 #include "runtime/scheduling/costs.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace mekong {
@@ -100,7 +101,7 @@ double Costs::seconds_to_move_unplaced(std::span<const Place> devices) const {
   return bytes / devices.size() / machine.link(devices.front(), devices.back()).bytes_per_second;
 }
 
-double Costs::coordination(std::span<const Place> devices, bool is_new, bool merges) const {
+double Costs::coordination(std::span<const Place> devices, bool is_new) const {
   const bool is_measured = profile.kernel().planning.values().size() == Samples::capacity;
   const double planning = !is_new       ? cached_part_seconds
                           : is_measured ? profile.kernel().planning.median()
@@ -113,7 +114,7 @@ double Costs::coordination(std::span<const Place> devices, bool is_new, bool mer
   }
   // Later launches inherit the layout of the first, if changing it costs more than that one's
   // parts.
-  if (machine[devices.back()].rank != 0 && !merges && !situation.launch.model->prints &&
+  if (machine[devices.back()].rank != 0 && !situation.launch.model->prints &&
       (!is_new || seconds_to_move_unplaced(devices) > seconds))
     return repetition(devices);
   // With a core to spare, the first part's planning would be hidden.
@@ -143,7 +144,16 @@ double Costs::halo_seconds(const Division& division, std::span<const Place> devi
 double Costs::merge_seconds(const Division& division, std::span<const Place> devices) const {
   if (division.contributions.empty()) return 0;
   std::vector<double> seconds(devices.size());
+  // Other ranks' patches for a single owner are reduced, which takes a logarithm of the steps.
+  const unsigned owner = division.contributions.front().owner;
+  const bool has_one_owner =
+      std::ranges::count(division.contributions, owner, &Contribution::owner) ==
+      std::ssize(division.contributions);
+  unsigned reduced = 0;
   for (const Contribution& sent : division.contributions) {
+    if (has_one_owner && machine[devices[sent.sender]].rank != machine[devices[owner]].rank &&
+        !std::has_single_bit(++reduced))
+      continue;
     const double bytes = sent.bytes.size();
     const double in_transit =
         machine.link(devices[sent.sender], devices[sent.owner]).time_for(bytes);
@@ -250,7 +260,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
         estimate.once = crowding * mapping_seconds(division.parts.front(), devices.front());
     }
     // The host works ahead while the devices compute, unless it has to share their cores.
-    const double host = coordination(devices, is_new, !division.contributions.empty());
+    const double host = coordination(devices, is_new);
     const bool shares_cores = machine[devices.back()].uses_host_cores;
     estimate.overhead +=
         crowding * merge_seconds(division, devices) +

@@ -38,7 +38,7 @@ public:
   double pace(Place device) const;
   double compute(Place device, const Partition& blocks) const;
   /// What the host spends on having so many parts. `is_new`: their footprints are not cached.
-  double coordination(std::span<const Place> devices, bool is_new, bool merges = false) const;
+  double coordination(std::span<const Place> devices, bool is_new) const;
   /// Whether the program's data exceeds what `device` holds.
   bool is_tight(Place device) const { return live_bytes_ > machine[device].capacity; }
   Estimate estimate(const Division& division, std::span<const Place> devices, bool is_new) const;

@@ -1,6 +1,7 @@
 #include "runtime/cluster/chunks.h"
+#include "runtime/cluster/command_tree.h"
 #include "runtime/cluster/placement.h"
-#include "runtime/cluster/trees.h"
+#include "runtime/cluster/roll_call.h"
 
 #include <catch2/catch.hpp>
 
@@ -58,39 +59,33 @@ TEST_CASE("commands reach every rank from its parent") {
   }
 }
 
-TEST_CASE("data takes a tree only where that is faster") {
-  cluster::DataTrees trees([](int, int) { return LinkSpeed{2e-6, 1e9}; });
-  std::map<int, int> sends;
-  const auto spread = [&](Offset bytes, int source, int receiver) {
-    const auto stop = trees.add(std::to_string(source), bytes, source, receiver, {});
-    ++sends[stop ? stop->rank : source];
-  };
-
-  SECTION("a large broadcast doubles its senders in each round, and spares rank 0") {
-    for (int rank = 0; rank < 64; ++rank)
-      if (rank != 9) spread(64 << 20, 9, rank);
-    CHECK(sends[9] <= 8);
-    CHECK(sends[0] == 0);
-  }
-  SECTION("a small one goes straight") {
-    for (int rank = 1; rank < 16; ++rank) spread(64, 0, rank);
-    CHECK(sends[0] == 15);
-  }
-  SECTION("when all gather, all send about as much") {
-    for (int rank = 0; rank < 32; ++rank)
-      for (int source = 0; source < 32; ++source)
-        if (source != rank) spread(64 << 20, source, rank);
-    for (const auto& [rank, count] : sends) CHECK(count <= 33);
-  }
-  SECTION("a rank's second device gets its data from the first") {
-    spread(64, 1, 2);
-    spread(64, 1, 2);
-    CHECK(sends[1] == 1);
-    trees.end_batch();
-    spread(64, 1, 2);
-    CHECK(sends[1] == 2);
-  }
+TEST_CASE("a message from a GPU lies within one page at both ends") {
+  const BoxCopy row[] = {{{250}, {10}, {40}}};
+  CHECK(cluster::cut_at_pages(row, {1000, 100}, {2000, 200}) ==
+        std::vector<BoxCopy>{
+            {{90}, {10}, {40}}, {{70}, {100}, {130}}, {{30}, {170}, {200}}, {{60}, {200}, {230}}});
 }
+
+TEST_CASE("a roll call names each rank's own fences, and equal ones only once") {
+  std::vector<cluster::RemoteFence> fences;
+  for (int rank = 1; rank < 1000; ++rank) {
+    if (rank == 500) continue;
+    fences.push_back({rank, 0, rank == 999 ? 6U : 7U});
+    fences.push_back({rank, 1, 3});
+  }
+  const std::string bytes = cluster::encode_fences(fences);
+  CHECK(bytes.size() < 200);
+  const auto tickets_of = [&](int rank) {
+    cluster::Frame frame(0, nullptr, bytes);
+    std::vector<int> tickets;
+    for (const auto& fence : cluster::read_fences(frame, rank)) tickets.push_back(fence.ticket);
+    return tickets;
+  };
+  for (const int rank : {1, 499, 501, 998}) CHECK(tickets_of(rank) == std::vector{7, 3});
+  CHECK(tickets_of(999) == std::vector{6, 3});
+  CHECK(tickets_of(500).empty());
+}
+
 TEST_CASE("a limit on memory is divided only among the ranks that are under it") {
   const GroupLimit job{1, 90};
   const cluster::Resources ranks[] = {{"a", "left", 400, {{2, 20}, job}},

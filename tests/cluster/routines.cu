@@ -1,5 +1,6 @@
 // Loops whose plans other ranks repeat from memory, with all that may come between two launches.
-// The host does the same steps, and the results must agree. Usage: routines SEED STEPS DISTURBANCES
+// The host does the same steps, and the results must agree. Usage:
+// routines SEED STEPS DISTURBANCES [merges]
 // Of every hundred steps, DISTURBANCES are something else than the loop's own.
 #include <algorithm>
 #include <cstdio>
@@ -46,6 +47,32 @@ __global__ void reverse_blocks(unsigned* values, int copies) {
   values[blockIdx.x * threads + threadIdx.x] = last[threads - 1 - threadIdx.x];
 }
 
+constexpr int bins = 40;
+
+/// What all blocks merge into, and then read.
+struct Summary {
+  unsigned* sums;
+  unsigned long long* largest;
+  unsigned char* seen;
+  unsigned* salt; ///< The host uploads it in each step.
+};
+
+/// Only the first `active` blocks take part, which leaves some ranks without a patch.
+__global__ void summarise(const unsigned* in, Summary summary, int active) {
+  if (blockIdx.x >= active) return;
+  const unsigned value = in[blockIdx.x * threads + threadIdx.x];
+  atomicAdd(&summary.sums[value % bins], value);
+  atomicMax(summary.largest, 0x100000001ULL * value);
+  if (value % 128 == 0) summary.seen[value / 128 % bins] = 1;
+}
+
+__global__ void respond(unsigned* values, Summary summary) {
+  const int i = blockIdx.x * threads + threadIdx.x;
+  unsigned change = *summary.salt * i + unsigned(*summary.largest >> 7);
+  for (int bin = 0; bin < bins; ++bin) change = 3 * change + summary.sums[bin] + summary.seen[bin];
+  values[i] += change;
+}
+
 __global__ void poke(unsigned* values, int at) { values[at] += 7; }
 
 __global__ void idle() {}
@@ -56,6 +83,7 @@ struct Model {
   unsigned* device[arrays];
   cudaStream_t stream = nullptr, streams[2];
   cudaEvent_t event;
+  Summary summary;
 
   explicit Model(unsigned seed) : random(seed) {
     for (int a = 0; a < arrays; ++a) {
@@ -64,6 +92,10 @@ struct Model {
       cudaMemcpy(device[a], host[a].data(), bytes, cudaMemcpyHostToDevice);
     }
     for (cudaStream_t& made : streams) cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking);
+    cudaMalloc(&summary.sums, bins * sizeof(unsigned));
+    cudaMalloc(&summary.largest, sizeof *summary.largest);
+    cudaMalloc(&summary.seen, bins);
+    cudaMalloc(&summary.salt, sizeof(unsigned));
     cudaEventCreate(&event);
     cudaDeviceSynchronize();
   }
@@ -100,6 +132,30 @@ struct Model {
         for (int j = 0; j < blocks; ++j) sum = sum * factor + in[j * threads + lane];
         for (int block = 0; block < blocks; ++block) out[block * threads + lane] += sum + block;
       }
+    }
+  }
+
+  void merge_and_respond(int a, int active) {
+    const unsigned salt = draw();
+    cudaMemsetAsync(summary.sums, 0, bins * sizeof(unsigned), stream);
+    cudaMemsetAsync(summary.largest, 0, sizeof *summary.largest, stream);
+    cudaMemsetAsync(summary.seen, 0, bins, stream);
+    cudaMemcpyAsync(summary.salt, &salt, sizeof salt, cudaMemcpyHostToDevice, stream);
+    summarise<<<blocks, threads, 0, stream>>>(device[a], summary, active);
+    respond<<<blocks, threads, 0, stream>>>(device[a], summary);
+
+    unsigned sums[bins] = {}, seen[bins] = {};
+    unsigned long long largest = 0;
+    for (int i = 0; i < active * threads; ++i) {
+      const unsigned value = host[a][i];
+      sums[value % bins] += value;
+      largest = std::max(largest, 0x100000001ULL * value);
+      if (value % 128 == 0) seen[value / 128 % bins] = 1;
+    }
+    for (int i = 0; i < count; ++i) {
+      unsigned change = salt * i + unsigned(largest >> 7);
+      for (int bin = 0; bin < bins; ++bin) change = 3 * change + sums[bin] + seen[bin];
+      host[a][i] += change;
     }
   }
 
@@ -144,13 +200,18 @@ struct Model {
   }
 };
 
-int main(int, char** argv) {
+int main(int argc, char** argv) {
   Model model(std::atoi(argv[1]));
   const int steps = std::atoi(argv[2]), disturbances = std::atoi(argv[3]);
   for (int step = 0; step < steps; ++step) {
     // First only halos travel, and then data from ever more devices.
     const int kernel = step % 6 < 4 ? 0 : 3 * step / steps;
-    model.launch(kernel, step % 2, 1 - step % 2);
+    if (argc > 4 && step % 2 == 0)
+      model.merge_and_respond(0, 2 * step < steps ? blocks : blocks * 3 / 4);
+    else if (argc > 4)
+      model.launch(0, step / 2 % 2, 1 - step / 2 % 2);
+    else
+      model.launch(kernel, step % 2, 1 - step % 2);
     if (int(model.draw() % 100) < disturbances) model.disturb();
   }
   for (int a = 0; a < arrays; ++a) model.check(a, 0, count);

@@ -99,6 +99,11 @@ class Behaviour(Job):
             self.assertCountEqual(said[:-1], [f"round {turn} block {i}" for i in range(12)])
             self.assertEqual(said[-1], f"round {turn} is over")
 
+    def test_output_and_faults_come_before_the_answer_of_a_distant_rank(self):
+        lines = self.on_ranks(12, "print", MEREPORT="")
+        self.assertEqual([lines[12], lines[25]], ["round 0 is over", "round 1 is over"])
+        self.assertEqual(self.on_ranks(12, "fault", MEREPORT=""), ["fault", COMPUTED])
+
     def test_other_ranks_use_host_memory(self):
         self.assertEqual(self.on_ranks(2, "managed", MEDEVICES="cpu:2"), [COMPUTED])
         self.assertEqual(self.report()["kernels"][0]["blocks_per_device"], [3, 3, 3, 3])
@@ -173,10 +178,10 @@ class Traffic(Job):
     def test_ranks_forget_old_plans(self):
         self.assertEqual(self.on_ranks(2, "vary"), ["same"])
 
-    def test_what_all_need_goes_by_a_tree(self):
+    def test_what_all_need_is_broadcast_once(self):
         self.assertEqual(self.on_ranks(6, "noise", MEDEVICES="cpu:2", MELOGLEVEL="1"), ["same"])
         table = 4 << 20
-        self.assertLess(self.traffic(0)[0], 4.1 * table)
+        self.assertLess(self.traffic(0)[0], 1.1 * table)
         self.assertEqual([self.traffic(rank)[1] // table for rank in range(1, 6)], [1] * 5)
 
     def test_compression_is_used_only_where_it_pays(self):
@@ -256,8 +261,29 @@ class Routines(Job):
     def test_other_shared_memory_needs_another_routine(self):
         self.assertEqual(self.repeats("resize", [])[-3:], [True, False, True])
 
-    def test_a_report_sees_every_step(self):
+    def test_a_report_times_the_first_steps(self):
         self.assertEqual(self.repeated(2, 1, 30, 0, MEREPORT="report"), 0)
+
+    def merging(self, ranks, seed, steps, disturbances, *before, **settings):
+        """Likewise, for launches that merge, fill and upload."""
+        settings = {"MEREPORT": "", "MELOGLEVEL": "3", **settings}
+        self.assertEqual(self.lines("mpirun", "-np", ranks, *before, f"{BUILT}/routines", seed,
+                                    steps, disturbances, "merges", **settings), ["PASS"])
+        return self.errors.count("repeat it from memory") / self.errors.count(": launch '")
+
+    def test_merges_fills_and_uploads(self):
+        self.assertGreater(self.merging(2, 1, 200, 0), 0.8)
+        self.assertGreater(self.merging(5, 2, 120, 20, MEDEVICES="cpu:2"), 0.3)
+        self.assertGreater(self.merging(5, 3, 60, 5, MECLUSTER="isolate"), 0.3)
+        self.assertGreater(self.merging(4, 4, 100, 10, **{**GPUS, "STAND_IN_GPUS": "8"}), 0.3)
+
+    def test_merges_bring_the_first_rank_no_more_from_more_ranks(self):
+        def carried(ranks):
+            self.merging(ranks, 1, 60, 0)
+            return self.traffic(0)[1]
+
+        # The final download is the same, and the rest is one patch for each reduction.
+        self.assertLess(carried(12), 1.1 * carried(6))
 
 
 class Isolation(Job):
@@ -313,8 +339,8 @@ class Mpich(Job):
     def test_routines_through_an_adapter_that_the_site_has_built(self):
         source = Path(LIBRARY).parents[1] / "share/mekc/mpi_adapter.c"
         self.lines("mpicc.mpich", "-shared", "-fPIC", source, "-o", "adapter.so")
-        self.assertEqual(self.lines(self.launcher, "-np", 3, f"{BUILT}/routines", 2, 100, 10,
-                                    MEMPI="adapter.so", MEREPORT=""), ["PASS"])
+        self.assertEqual(self.lines(self.launcher, "-np", 4, f"{BUILT}/routines", 2, 100, 10,
+                                    "merges", MEMPI="adapter.so", MEREPORT=""), ["PASS"])
 
     def test_a_rank_with_the_other_family_ends_the_job(self):
         for launcher, other in ("mpirun", "mpich"), (self.launcher, "openmpi"):

@@ -16,6 +16,14 @@ typedef union {
 } Handle;
 _Static_assert(sizeof(Handle) == sizeof(struct MekongMpiHandle), "MPI's handles are too large");
 
+static MPI_Op reduction;
+static MekongMpiCombine combine_operands;
+
+static void apply_reduction(void* earlier, void* later, int* count, MPI_Datatype* type) {
+  (void)type;
+  if (*count > 0) combine_operands(earlier, later);
+}
+
 static const char* version(void) {
   static char words[MPI_MAX_LIBRARY_VERSION_STRING];
   int length = 0;
@@ -31,10 +39,14 @@ static bool start(struct MekongMpiWorld* world) {
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &bound, &has_bound);
   // The standard promises this many.
   world->largest_tag = has_bound ? *bound : 32767;
+  MPI_Op_create(apply_reduction, false, &reduction);
   return provided >= MPI_THREAD_SERIALIZED;
 }
 
-static void finish(void) { MPI_Finalize(); }
+static void finish(void) {
+  MPI_Op_free(&reduction);
+  MPI_Finalize();
+}
 
 static struct MekongMpiHandle start_send(const void* memory, int bytes, int rank, int tag) {
   Handle started = {{NULL}};
@@ -52,6 +64,25 @@ static struct MekongMpiHandle receive_probed(void* memory, int bytes,
                                              struct MekongMpiHandle message) {
   Handle probed = {message}, started = {{NULL}};
   MPI_Imrecv(memory, bytes, MPI_BYTE, &probed.message, &started.request);
+  return started.opaque;
+}
+
+static struct MekongMpiHandle broadcast(void* memory, int bytes, int root) {
+  Handle started = {{NULL}};
+  MPI_Ibcast(memory, bytes, MPI_BYTE, root, MPI_COMM_WORLD, &started.request);
+  return started.opaque;
+}
+
+static struct MekongMpiHandle reduce(const void* operand, void* result, int bytes,
+                                     MekongMpiCombine combine, int root) {
+  Handle started = {{NULL}};
+  combine_operands = combine;
+  // As one element, an operand cannot be cut.
+  MPI_Datatype whole;
+  MPI_Type_contiguous(bytes, MPI_BYTE, &whole);
+  MPI_Type_commit(&whole);
+  MPI_Ireduce(operand, result, 1, whole, reduction, root, MPI_COMM_WORLD, &started.request);
+  MPI_Type_free(&whole);
   return started.opaque;
 }
 
@@ -81,5 +112,7 @@ const struct MekongMpi MEKONG_MPI_TABLE = {.version = version,
                                            .send = start_send,
                                            .receive = start_receive,
                                            .receive_probed = receive_probed,
+                                           .broadcast = broadcast,
+                                           .reduce = reduce,
                                            .probe = probe,
                                            .test = test};

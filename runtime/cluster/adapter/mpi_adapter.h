@@ -14,6 +14,9 @@ struct MekongMpiWorld {
   int rank, size, largest_tag;
 };
 
+/// Folds one operand of a reduction into the next. It is associative, but need not commute.
+typedef void (*MekongMpiCombine)(const void* earlier, void* later);
+
 /// One thread calls at a time. A call that fails ends the job, by MPI's default error handler.
 struct MekongMpi {
   /// The library's own words. MPI need not have been started.
@@ -26,6 +29,10 @@ struct MekongMpi {
   struct MekongMpiHandle (*send)(const void* memory, int bytes, int rank, int tag);
   struct MekongMpiHandle (*receive)(void* memory, int bytes, int rank, int tag);
   struct MekongMpiHandle (*receive_probed)(void* memory, int bytes, struct MekongMpiHandle message);
+  struct MekongMpiHandle (*broadcast)(void* memory, int bytes, int root);
+  /// All calls must pass the same `combine`.
+  struct MekongMpiHandle (*reduce)(const void* operand, void* result, int bytes,
+                                   MekongMpiCombine combine, int root);
 
   /// Claims a message with this tag from any rank, if one has come.
   bool (*probe)(int tag, int* rank, int* bytes, struct MekongMpiHandle* message);

@@ -152,9 +152,33 @@ Offset apply_changes(const Changes& changes, Team& team) {
       }
     });
   });
+  return changed_bytes(layout, changes.patch);
+}
+
+void combine_patches(const MergeRule& rule, PatchLayout layout, Address earlier, Address later) {
+  const Offset values = layout.values_offset();
+  with_bits(rule, [&]<class Bits>(Bits) {
+    for (Offset word = 0; word < layout.mask_words(); ++word) {
+      const auto first = load<std::uint32_t>(earlier, word),
+                 second = load<std::uint32_t>(later, word);
+      store(later, word, first | second);
+      for (auto mask = rule.combines() ? first : first & ~second; mask != 0; mask &= mask - 1) {
+        const Offset i = 32 * word + std::countr_zero(mask);
+        // After a fault, a patch may not have been packed, and then has any mask.
+        if (i >= layout.elements) break;
+        auto value = load<Bits>(earlier + values, i);
+        if constexpr (sizeof(Bits) == 4 || sizeof(Bits) == 8)
+          if (second >> i % 32 & 1) value = combined(rule, value, load<Bits>(later + values, i));
+        store(later + values, i, value);
+      }
+    }
+  });
+}
+
+Offset changed_bytes(PatchLayout layout, Address patch) {
   Offset changed = 0;
   for (Offset word = 0; word < layout.mask_words(); ++word)
-    changed += std::popcount(load<std::uint32_t>(changes.patch, word));
+    changed += std::popcount(load<std::uint32_t>(patch, word));
   return changed * layout.width;
 }
 

@@ -1,6 +1,6 @@
 #include "tools/predict/simulator/simulation.h"
 
-#include "runtime/cluster/trees.h"
+#include "runtime/cluster/command_tree.h"
 #include "tools/predict/simulator/network.h"
 
 #include <algorithm>
@@ -181,10 +181,22 @@ private:
 
   void submit(const Task& task) {
     const int node = node_of_queue(task.operation->queue);
-    if (node == 0) return call_driver(host_, task);
+    if (node == 0) return submit_on_first_node(task);
     write_command(task);
     nodes_[node].unsent.push_back(task);
     nodes_with_commands_.insert(node);
+  }
+
+  /// A queue's awaits of other nodes in a row are one roll call, and one call of the driver.
+  void submit_on_first_node(const Task& task) {
+    const Operation& operation = *task.operation;
+    const bool asks = operation.kind == Kind::await && node_of_queue(operation.from) != 0;
+    if (std::exchange(asking_queue_, asks ? operation.queue : -1) == operation.queue && asks)
+      return give(queues_[operation.queue], task, &Simulation::run_in_queue);
+    if (asks)
+      history_.spend(host_, cluster::command_tree::children(0, job_.nodes()) * job_.message_seconds,
+                     task.cause(Activity::submission));
+    call_driver(host_, task);
   }
 
   void send_commands() {
@@ -272,10 +284,12 @@ private:
     Worker& worker = queues_[queue];
     worker.has_finished.wait_until([&] { return worker.finished.size() >= ticket; });
     Moment moment = worker.finished[ticket - 1];
-    // Such news goes by way of the first node.
-    if (const int origin = node_of_queue(queue); origin != node)
-      history_.spend(moment, ((origin != 0) + (node != 0)) * job_.speed.to_other_rank.seconds,
-                     cause);
+    // Such news goes up the tree of commands, and by way of the first node.
+    if (const int origin = node_of_queue(queue); origin != node) {
+      int hops = node != 0;
+      for (int at = origin; at != 0; at = cluster::command_tree::parent(at)) ++hops;
+      history_.spend(moment, hops * job_.speed.to_other_rank.seconds, cause);
+    }
     return moment;
   }
 
@@ -459,6 +473,7 @@ private:
   std::vector<Node> nodes_;
   std::map<int, Moment> submitters_; ///< By device.
   std::set<int> nodes_with_commands_;
+  int asking_queue_ = -1; ///< Whose latest operation awaits another node.
   std::map<int, Worker> queues_;
   std::unordered_map<std::uint64_t, Arrivals> parcels_;
 };
