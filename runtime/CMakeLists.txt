@@ -22,6 +22,7 @@ add_library(mekong_core STATIC
   planner/launch_planner.cpp
   planner/merge_planner.cpp
   planner/overlap.cpp
+  planner/page_placement.cpp
   planner/policy.cpp
   planner/sharing.cpp
   planner/texels.cpp
@@ -73,6 +74,7 @@ add_library(mekong_core STATIC
   engine/engine.cpp
   engine/executor.cpp
   engine/held_work.cpp
+  engine/host_views.cpp
   engine/known_values.cpp
   engine/launch_case.cpp
   engine/launch_limits.cpp
@@ -83,6 +85,7 @@ add_library(mekong_core STATIC
   engine/pager.cpp
   engine/pointer_cache.cpp
   engine/pointer_walk.cpp
+  engine/prefetcher.cpp
   engine/program.cpp
   engine/registry.cpp
   engine/repetition.cpp

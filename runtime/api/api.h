@@ -64,4 +64,12 @@ inline void require_device(int device) {
   require(device == 0, cudaErrorInvalidDevice);
 }
 
+/// Whether it names the host, rather than the device.
+inline bool is_host(cudaMemLocation location) {
+  require(location.type >= cudaMemLocationTypeDevice &&
+          location.type <= cudaMemLocationTypeHostNumaCurrent);
+  if (location.type == cudaMemLocationTypeDevice) require_device(location.id);
+  return location.type != cudaMemLocationTypeDevice;
+}
+
 } // namespace mekong::api

@@ -88,14 +88,13 @@ cudaError_t cudaHostGetFlags(unsigned* flags, void* memory) {
   });
 }
 
-/// Advice changes no result, and managed memory has one place.
-cudaError_t cudaMemAdvise(const void* pointer, std::size_t bytes, cudaMemoryAdvise,
-                          cudaMemLocation) {
+cudaError_t cudaMemAdvise(const void* pointer, std::size_t bytes, cudaMemoryAdvise advice,
+                          cudaMemLocation location) {
   return guarded([&] {
-    const auto found = engine().find(pointer);
-    require(found && found->kind == MemoryKind::managed);
-    const auto offset = static_cast<const char*>(pointer) - static_cast<char*>(found->pointer);
-    require(bytes <= found->size - offset);
+    require(advice >= cudaMemAdviseSetReadMostly && advice <= cudaMemAdviseUnsetAccessedBy);
+    const bool has_location =
+        advice == cudaMemAdviseSetPreferredLocation || advice >= cudaMemAdviseSetAccessedBy;
+    engine().advise(pointer, bytes, advice, !has_location || is_host(location));
   });
 }
 

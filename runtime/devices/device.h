@@ -18,6 +18,7 @@
 namespace mekong {
 
 class Interop;
+class ManagedMemory;
 
 /// The first fault of any device. It is sticky: it poisons the one device that the program sees.
 class FaultLatch {
@@ -138,6 +139,8 @@ public:
     if (!traits().memory_is_host_memory) refuse("cudaHostRegister");
   }
   virtual void unregister_host(void* /*memory*/) {}
+  /// Null unless it is a GPU of this process that can share the driver's with a running host.
+  virtual ManagedMemory* managed_memory() { return nullptr; }
 
   /// Throws cudaErrorNoKernelImageForDevice if the image has no code for it.
   virtual std::unique_ptr<Module> load(const CodeImage& image) = 0;

@@ -1,5 +1,6 @@
 #include "runtime/engine/address_space.h"
 
+#include "runtime/devices/managed_memory.h"
 #include "runtime/support/error.h"
 
 #include <algorithm>
@@ -33,6 +34,9 @@ AddressSpace::AddressSpace(const Devices& devices, std::optional<Offset> cap, Of
 SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
   const Offset available = arena_.allocatable() - (kind == MemoryKind::device ? device_bytes_ : 0);
   require(bytes <= static_cast<std::size_t>(available), cudaErrorMemoryAllocation);
+  const auto migrates = [](const auto& device) { return device->managed_memory() != nullptr; };
+  if (kind == MemoryKind::managed && std::ranges::all_of(devices_, migrates))
+    return allocate_migrating(bytes);
   const Offset end = alignment + bytes;
   Allocation allocation{.kind = kind,
                         .bounds = {{0, round_up(end, alignment) + alignment}, {alignment, end}}};
@@ -54,6 +58,21 @@ SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
     allocation.replicas.push_back({arena_.base(device) + offset});
   device_bytes_ += bytes;
   return add(std::move(allocation));
+}
+
+SharedAllocation AddressSpace::allocate_migrating(Offset bytes) {
+  // Where the data starts with a page, round shares of it have no page in common.
+  constexpr Offset page = PagePlacement::page_bytes;
+  const Offset begin = bytes < page ? alignment : page, end = begin + bytes;
+  const Offset padded = round_up(end + alignment, page);
+  const bool maps_peers = std::ranges::all_of(
+      devices_, [](const auto& device) { return device->managed_memory()->maps_peers(); });
+  void* const memory = devices_.front()->managed_memory()->allocate(padded);
+  return add({.kind = MemoryKind::managed,
+              .base = reinterpret_cast<Address>(memory),
+              .bounds = {.padded = {0, padded}, .payload = {begin, end}, .migrates = true},
+              .pages = std::make_shared<ManagedPages>(PagePlacement({begin, end}, maps_peers),
+                                                      managed_totals_)});
 }
 
 SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Offset bytes) {
@@ -142,11 +161,16 @@ void AddressSpace::free(Allocation& allocation) {
   } else if (borrowed_.erase(allocation.base)) {
     if (allocation.kind == MemoryKind::pinned)
       devices_.front()->unregister_host(reinterpret_cast<void*>(allocation.base));
+  } else if (allocation.pages) {
+    allocation.pages->placement.note_host_access(allocation.bounds.padded);
+    allocation.pages->count();
+    devices_.front()->managed_memory()->free(reinterpret_cast<void*>(allocation.base));
   } else if (allocation.kind != MemoryKind::symbol) {
     devices_.front()->free_host(reinterpret_cast<void*>(allocation.base));
   }
   for (std::size_t device = 0; device < devices_.size(); ++device)
     devices_[device]->forget_allocation(base_on(device, allocation));
+  host_views_.drop(allocation);
   allocation.freed = true;
   host_allocations_ -= !allocation.tracker;
   scattered_.erase(allocation.base);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "runtime/engine/arena.h"
+#include "runtime/engine/host_views.h"
+#include "runtime/engine/managed_pages.h"
 #include "runtime/engine/snapshot_pool.h"
 
 #include <set>
@@ -58,14 +60,20 @@ public:
 
   Arena& arena() { return arena_; }
   SnapshotPool& snapshots() { return snapshots_; }
+  /// Views are made when a launch first needs them, which changes no allocation's meaning.
+  HostViews& host_views() const { return host_views_; }
+  ManagedTotals& managed_totals() { return managed_totals_; }
 
 private:
   SharedAllocation add(Allocation allocation);
+  SharedAllocation allocate_migrating(Offset bytes);
   void list_as_scattered(const SharedAllocation& allocation);
 
   const Devices& devices_;
   Arena arena_;
   SnapshotPool snapshots_;
+  mutable HostViews host_views_{devices_, arena_};
+  ManagedTotals managed_totals_{devices_.size()};
   std::map<Address, SharedAllocation> allocations_, scattered_; ///< By `base`.
   std::size_t host_allocations_ = 0, device_allocations_ = 0;
   std::set<Address> borrowed_;

@@ -14,11 +14,13 @@ namespace insight {
 struct ArrayRecord;
 }
 
+class ManagedPages;
+
 enum class MemoryKind {
   device,   ///< In the arena.
   symbol,   ///< A `__device__` or `__constant__` variable, wherever each device's module put it.
   pageable, ///< The program's own memory, for the length of one copy.
-  // Host memory that every device uses in place. Nothing about it is tracked.
+  // Host memory, at one address for the host and all devices. It has no tracker.
   pinned,
   managed,
 };
@@ -39,6 +41,11 @@ struct Allocation {
   KnownValues values{};
   Usage usage{};
   insight::ArrayRecord* record = nullptr; ///< Set by `Report`, if the run is observed.
+
+  std::shared_ptr<ManagedPages> pages{}; ///< Set for the driver's managed memory.
+  /// Of host memory; see host_views.h.
+  std::shared_ptr<Allocation> in_place_view{}, lent_view{};
+  Allocation* original = nullptr; ///< Set for a view, and valid until that is `freed`.
 
   Address pointer() const { return base + bounds.payload.begin; }
   Replica& replica(Place place) {

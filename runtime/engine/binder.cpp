@@ -13,26 +13,40 @@ bool is_aligned_alike(const Allocation& allocation) {
 
 class Binder {
 public:
-  Binder(const KernelModel& model, const LaunchRequest& request, const AddressSpace& memory)
-      : model_(model), memory_(memory), bound_{{&model, request.grid, request.block}} {}
+  Binder(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
+      : model_(*kernel.model), memory_(memory),
+        borrowed_(memory_to_borrow(kernel, request, memory)),
+        bound_{{&model_, request.grid, request.block}} {}
+
+  /// What the planner sees of it.
+  SharedAllocation view_of(const SharedAllocation& allocation) const {
+    if (allocation->tracker) return allocation;
+    const SharedAllocation view =
+        memory_.host_views().view_of(*allocation, std::ranges::count(borrowed_, allocation) > 0);
+    return view ? view : allocation;
+  }
 
   Binding bind(const SharedAllocation& allocation, Offset offset) {
     std::vector<SharedAllocation>& list =
         allocation->tracker ? bound_.allocations : bound_.host_allocations;
     const auto [index, is_new] = indices_.try_emplace(allocation.get(), list.size());
     if (is_new) list.push_back(allocation);
-    if (!allocation->tracker) return {.on_host = true};
+    if (!allocation->tracker) {
+      const SharedAllocation view = view_of(allocation);
+      return view->tracker ? bind(view, offset) : Binding{.on_host = true};
+    }
     if (is_new) bound_.launch.allocations.push_back(allocation->bounds);
-    return {index->second, offset};
+    return {index->second, offset, allocation->original && !allocation->bounds.is_lent};
   }
 
   Binding bind(const Buffer& buffer, Address pointer) {
     if (!pointer) return {};
     const SharedAllocation allocation = memory_.find(pointer);
     if (!allocation) return refuse(buffer, "points into no known allocation");
-    if (allocation->kind == MemoryKind::symbol && model_.keeps_home_addresses)
+    const SharedAllocation view = view_of(allocation);
+    if (view->kind == MemoryKind::symbol && model_.keeps_home_addresses)
       return refuse(buffer, "points into a variable, and the kernel needs its own address");
-    if (!is_aligned_alike(*allocation))
+    if (!is_aligned_alike(*view))
       return refuse(buffer, "points into a variable that devices align differently");
     Binding binding = bind(allocation, Offset(pointer - allocation->base));
     binding.leeway = memory_.leeway(pointer, *allocation);
@@ -92,6 +106,7 @@ private:
 
   const KernelModel& model_;
   const AddressSpace& memory_;
+  std::vector<SharedAllocation> borrowed_;
   BoundMemory bound_;
   std::map<const Allocation*, unsigned> indices_;
   std::vector<std::vector<StoredPointer>> alternatives_;
@@ -99,12 +114,30 @@ private:
 
 } // namespace
 
+std::vector<SharedAllocation> memory_to_borrow(const LoadedKernel& kernel,
+                                               const LaunchRequest& request,
+                                               const AddressSpace& memory) {
+  std::vector<SharedAllocation> borrowed;
+  if (!memory.has_host_memory() || kernel.devices.front() != Place::home) return borrowed;
+  const auto add = [&](const SharedAllocation& allocation) {
+    if (allocation && !allocation->tracker) borrowed.push_back(allocation);
+  };
+  std::ranges::for_each(kernel.symbols, add);
+  const KernelModel& model = *kernel.model;
+  if (kernel.placement != Placement::split || model.keeps_home_addresses) return borrowed;
+  for (const Access& access : std::span(model.accesses, model.access_count))
+    if (const Buffer& buffer = model.buffers[access.buffer];
+        access.kind >= AccessKind::atomic_add && buffer.is_argument())
+      add(memory.find(request.pointer(buffer)));
+  return borrowed;
+}
+
 BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request,
                         const AddressSpace& memory, const Textures& textures,
                         const LoadedPointers* loaded) {
   const KernelModel& model = *kernel.model;
   if (loaded && !loaded->obstacle.empty()) return {.obstacle = loaded->obstacle};
-  Binder binder(model, request, memory);
+  Binder binder(kernel, request, memory);
   std::vector<Binding> bindings;
   bindings.reserve(model.buffer_count);
   for (unsigned index = 0; index < model.buffer_count; ++index) {

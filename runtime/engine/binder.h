@@ -19,6 +19,12 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
                         const AddressSpace& memory, const Textures& textures,
                         const LoadedPointers* loaded);
 
+/// The host memory that a launch wants lent views of: the `__managed__` variables that it names,
+/// and what it accumulates in, if its arguments can be made to point to copies.
+std::vector<SharedAllocation> memory_to_borrow(const LoadedKernel& kernel,
+                                               const LaunchRequest& request,
+                                               const AddressSpace& memory);
+
 /// For a launch without a model, which may read and write all of these.
 BoundMemory bind_all(const std::map<Address, SharedAllocation>& allocations);
 

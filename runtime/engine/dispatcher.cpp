@@ -78,8 +78,23 @@ void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
   });
 }
 
+Prefetcher::Order Dispatcher::order_in(Stream& stream) {
+  if (parts_.direct.is_on()) return {stream.frontier, &parts_.streams.enter(stream)};
+  return {parts_.streams.frontier(stream), nullptr};
+}
+
+void Dispatcher::prefetch(const SharedAllocation& managed, ByteRange bytes, bool to_host,
+                          Stream& stream) {
+  const auto submit = [=, this](Stream& of) {
+    parts_.prefetcher.prefetch(*managed, bytes, to_host, order_in(of));
+  };
+  if (managed->pages) is_held(stream) ? defer(stream, submit) : submit(stream);
+}
+
 void Dispatcher::copy_now(const Located& target, const Located& source, const Shape& shape,
                           Stream& stream) {
+  if (Prefetcher::takes_copy(*target.allocation, *source.allocation))
+    return parts_.prefetcher.copy(target, source, shape, order_in(stream));
   if (!parts_.direct.try_copy(target, source, shape, stream)) {
     parts_.copier.copy(target, source, shape, parts_.streams.frontier(stream));
     parts_.streams.await(stream, {});
@@ -121,6 +136,8 @@ HostInvolvement Dispatcher::copy(const MemoryOperand& to, const MemoryOperand& f
 
 void Dispatcher::fill_now(const Located& target, std::uint8_t value, const Shape& shape,
                           Stream& stream) {
+  if (target.allocation->pages)
+    return parts_.prefetcher.fill(target, value, shape, order_in(stream));
   if (parts_.direct.try_fill(target, value, shape, stream)) return;
   parts_.copier.fill(target, value, shape, parts_.streams.frontier(stream));
   parts_.streams.await(stream, {});

@@ -29,6 +29,7 @@ public:
     Launcher& launcher;
     Lender& lender;
     Copier& copier;
+    Prefetcher& prefetcher;
   };
 
   explicit Dispatcher(const Parts& parts) : parts_(parts), stage_(parts.home) {}
@@ -40,6 +41,7 @@ public:
                        Stream& stream, bool may_stage);
   HostInvolvement fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
                        Stream& stream);
+  void prefetch(const SharedAllocation& managed, ByteRange bytes, bool to_host, Stream& stream);
   void record(Event& event, Stream& stream);
   void call_host(std::function<void()> function, Stream& stream);
 
@@ -64,6 +66,7 @@ public:
 
 private:
   bool is_held(Stream& stream);
+  Prefetcher::Order order_in(Stream& stream);
   void defer(Stream& stream, std::function<void(Stream&)> submit);
   void defer_free(const SharedAllocation& allocation, Stream& stream);
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);

@@ -36,7 +36,9 @@ struct Engine::Parts {
   Pager pager{devices, memory, executor};
   CycleFinder cycles{scheduler, memory};
   Textures textures{devices, memory};
-  Launcher launcher{settings, program, memory, textures, executor, scheduler, pager, cycles};
+  Prefetcher prefetcher{devices, memory, executor, scheduler};
+  Launcher launcher{settings,  program, memory, textures,  executor,
+                    scheduler, pager,   cycles, prefetcher};
   Copier copier{memory, executor, scheduler, pager, cycles};
   OrderedPool pool{memory};
   Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
@@ -44,7 +46,8 @@ struct Engine::Parts {
   Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
   DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
   Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
-                         program, textures, surfaces, streams, direct, launcher, lender, copier}};
+                         program, textures, surfaces, streams, direct, launcher, lender, copier,
+                         prefetcher}};
   std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
 
   /// Lets the direct path map a new allocation, and runs `undo` if that fails.
@@ -56,6 +59,17 @@ struct Engine::Parts {
       undo();
       throw;
     }
+  }
+
+  /// The managed allocation that holds these bytes, and their offsets in it.
+  std::pair<SharedAllocation, ByteRange> managed(const void* pointer, std::size_t bytes) const {
+    SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
+    require(allocation && allocation->kind == MemoryKind::managed);
+    const auto offset = static_cast<Offset>(reinterpret_cast<Address>(pointer) - allocation->base);
+    const ByteRange payload = allocation->bounds.payload;
+    require(offset >= payload.begin && offset < payload.end &&
+            bytes <= static_cast<std::size_t>(payload.end - offset));
+    return {std::move(allocation), {offset, offset + static_cast<Offset>(bytes)}};
   }
 
   /// The live allocation that starts at `pointer`, which the program may free.
@@ -255,7 +269,8 @@ std::string Engine::finish() {
   const std::lock_guard guard(mutex_);
   parts_->scheduler.save();
   parts_->report.host_peak_bytes = parts_->memory.snapshots().peak_bytes();
-  return parts_->report.to_json(parts_->devices, parts_->memory.arena());
+  return parts_->report.to_json(parts_->devices, parts_->memory.arena(),
+                                parts_->memory.managed_totals());
 }
 
 void Engine::write_trace(std::ostream& out) {
@@ -312,6 +327,19 @@ void Engine::unregister_host(void* memory) {
               allocation->kind == MemoryKind::pinned && parts_->memory.is_borrowed(*allocation),
           cudaErrorHostMemoryNotRegistered);
   parts_->memory.free(*allocation);
+}
+
+void Engine::advise(const void* pointer, std::size_t bytes, cudaMemoryAdvise advice,
+                    bool names_host) {
+  const auto guard = lock();
+  const auto [allocation, range] = parts_->managed(pointer, bytes);
+  parts_->prefetcher.advise(*allocation, range, advice, names_host);
+}
+
+void Engine::prefetch(const void* pointer, std::size_t bytes, bool to_host, cudaStream_t handle) {
+  const auto guard = lock();
+  const auto [allocation, range] = parts_->managed(pointer, bytes);
+  parts_->dispatcher.prefetch(allocation, range, to_host, streams().follow(handle));
 }
 
 std::optional<MemoryExtent> Engine::find(const void* pointer) {

@@ -75,6 +75,9 @@ public:
   void free_ordered(void* pointer, std::optional<cudaStream_t> stream = {});
   void register_host(void* memory, std::size_t bytes);
   void unregister_host(void* memory);
+  /// These concern managed memory, and the host or else the one device that the program sees.
+  void advise(const void* pointer, std::size_t bytes, cudaMemoryAdvise advice, bool names_host);
+  void prefetch(const void* pointer, std::size_t bytes, bool to_host, cudaStream_t stream);
   /// The allocation that contains `pointer`, if any.
   std::optional<MemoryExtent> find(const void* pointer);
   MemoryExtent symbol(const void* host_address);

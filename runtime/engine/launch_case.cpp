@@ -117,6 +117,7 @@ const Division& LaunchCase::division(const Cut& cut, bool blindly) {
   if (cut.margin > 0) all_writes = divisions_.at({cut.borders}).writes;
   Division division = blindly ? divide_blindly(launch_, partitions, launch_.model == nullptr)
                               : divide(launch_, partitions, all_writes);
+  if (launch_.fills_gaps && uses_host_memory()) refuse_if_wasteful(division, launch_, allocations_);
   versions_.clear();
   weight_ += division.complexity();
   return divisions_[cut] = std::move(division);
@@ -260,15 +261,19 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
                                   const PlanningContext& context) {
   std::vector<Place> devices = kernel.devices;
   const auto is_remote = [&](Place place) { return context.executor.rank_of(place) != 0; };
-  const bool is_confined = uses_host_memory() && std::erase_if(devices, is_remote) > 0;
+  const bool is_confined = std::ranges::any_of(launch_.bindings, &Binding::on_host) &&
+                           std::erase_if(devices, is_remote) > 0;
   if (devices.empty()) {
     home_reason_ = confinement;
     return nullptr;
   }
   std::string obstacle = obstacle_to_twin(kernel, request);
+  // Blocks cannot talk through copies.
+  if (obstacle.empty() && kernel.placement == Placement::peers && borrows(launch_))
+    obstacle = kernel.reason;
   // The kernel itself finds memory at its home addresses.
-  if (!obstacle.empty() &&
-      (kernel.model->keeps_home_addresses || kernel.model->placement == Placement::home)) {
+  if (!obstacle.empty() && (borrows(launch_) || kernel.model->keeps_home_addresses ||
+                            kernel.model->placement == Placement::home)) {
     devices.resize(1);
     if (devices.front() != Place::home) {
       home_reason_ = std::move(obstacle);
@@ -316,6 +321,9 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   can_split_ = task.obstacle.empty() && can_merge;
   Decision decision;
   Choice choice = context.scheduler.choose(situation, task, decision);
+  // The first part uses lent memory in place.
+  if (borrows(launch_) && choice.devices.front() != Place::home)
+    choice = {&division_of({}), {Place::home}, std::move(choice.reason)};
   if (const auto stray = choice.division->stray_access) {
     // Its indices cost less to read than gathering every allocation does.
     if (!launch_.values && context.scheduler.may_split()) {
@@ -339,6 +347,7 @@ CachedPlan* LaunchCase::plan_anew(const LoadedKernel& kernel, const LaunchReques
   }
   if (due) plans_.pop_front();
   Plan plan = plan_launch(*choice.division, choice.devices, before);
+  leave_in_place(plan, allocations_);
   if (decision.is_task && !context.settings.memory_cap) back_generously(plan, allocations_);
   if (!overlapping.empty()) overlap_transfers(plan, choice, situation);
   return &add_plan({std::move(before), std::move(plan), std::move(choice), std::move(decision)},
@@ -387,6 +396,9 @@ std::vector<Wave> LaunchCase::waves(const Choice& choice, const std::string& nam
   const Pager& pager = context.pager;
   if (pager.fits(*choice.division, choice.devices, allocations_))
     return {{*choice.division, choice.devices}};
+  // A wave has no part on the home device to merge into.
+  if (borrows(launch_) && choice.devices.size() > 1)
+    return waves({&division({}, false), {Place::home}}, name, obstacle, context);
   const MemoryLimits limits{
       [&](const Part& part, Place device) { return pager.bytes_for(part, device, allocations_); },
       [&](Place device) { return pager.limit(device); }};
@@ -418,6 +430,7 @@ Plan LaunchCase::admit(const Wave& wave, Pager& pager, Executor& executor,
   pager.make_room(wave.division, wave.devices, allocations_, follows_wave);
   pager.note_use(wave.division, wave.devices, allocations_);
   Plan plan = plan_launch(wave.division, wave.devices, trackers());
+  leave_in_place(plan, allocations_);
   executor.prepare(plan, allocations_);
   return plan;
 }

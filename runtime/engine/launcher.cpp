@@ -127,6 +127,7 @@ void Launcher::run_at_home(const char* name, Frontier& stream, const std::functi
     evicting = everything.admit(everything.waves(cached.choice, name, reason, context()).front(),
                                 pager_, executor_);
   scheduler_.note_launch(cached.decision, cached.choice, everything.usage());
+  prefetcher_.gather(stream, only);
   executor_.run(evicting ? *evicting : cached.plan, everything.allocations(), {stream, true},
                 [&](const SubLaunch&, Queue&) { submit(); });
   if (!only) note_gathered();
@@ -148,6 +149,9 @@ void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& r
                              {request.block[0], request.block[1], request.block[2]},
                              request.arguments},
                             division);
+  // A GPU fetches the pages by faults, which a prediction has to price too.
+  if (Frontier unordered; prediction::is_requested)
+    prefetcher_.before_launch(plan, division, described->allocations(), unordered);
 }
 
 void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -200,6 +204,10 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
     scheduler_.time_part(queue, planned.cached.decision, planned.cached.choice,
                          planned.launch_case.bound(), part, std::ref(submit_now));
   };
+  if (planned.at_home)
+    prefetcher_.gather(stream);
+  else if (planned.launch_case.uses_host_memory())
+    prefetcher_.before_launch(plan, division, planned.launch_case.allocations(), stream);
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
                 std::ref(submit_part), hints);
 }

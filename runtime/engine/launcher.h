@@ -6,16 +6,18 @@
 #include "runtime/engine/device_arguments.h"
 #include "runtime/engine/executor.h"
 #include "runtime/engine/pointer_cache.h"
+#include "runtime/engine/prefetcher.h"
 
 namespace mekong {
 
 class Launcher {
 public:
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Textures& textures,
-           Executor& executor, Scheduler& scheduler, Pager& pager, CycleFinder& cycles)
+           Executor& executor, Scheduler& scheduler, Pager& pager, CycleFinder& cycles,
+           Prefetcher& prefetcher)
       : settings_(settings), program_(program), memory_(memory), textures_(textures),
         executor_(executor), scheduler_(scheduler), pager_(pager), cycles_(cycles),
-        report_(executor.report()), values_(executor, report_),
+        prefetcher_(prefetcher), report_(executor.report()), values_(executor, report_),
         cases_(cycles.is_on() ? CycleFinder::max_steps : 0) {}
 
   /// The request is valid. A launch that does not fit throws, and changes nothing.
@@ -64,6 +66,7 @@ private:
   Scheduler& scheduler_;
   Pager& pager_;
   CycleFinder& cycles_;
+  Prefetcher& prefetcher_;
   Report& report_;
   ValueReader values_;
   PointerCache pointers_{memory_, values_};

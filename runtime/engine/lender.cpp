@@ -46,9 +46,12 @@ void write_changes(char* live, const char* before, const char* after, Offset byt
   }
 }
 
-/// Binds only the buffers that lie in host memory, and lists their allocations in `originals`.
-BoundLaunch bind_host_memory(const KernelModel& model, const LaunchRequest& request,
+/// Binds only the buffers that lie in host memory, and lists their allocations in `originals`. It
+/// leaves out those that the launch's plan copies and merges by itself.
+BoundLaunch bind_host_memory(const LoadedKernel& kernel, const LaunchRequest& request,
                              const AddressSpace& memory, std::vector<SharedAllocation>& originals) {
+  const KernelModel& model = *kernel.model;
+  const std::vector<SharedAllocation> borrowed = memory_to_borrow(kernel, request, memory);
   BoundLaunch launch{&model, request.grid, request.block, request.arguments};
   for (const Buffer& buffer : std::span(model.buffers, model.buffer_count)) {
     Binding& binding = launch.bindings.emplace_back();
@@ -59,7 +62,7 @@ BoundLaunch bind_host_memory(const KernelModel& model, const LaunchRequest& requ
       originals.clear();
       break;
     }
-    if (!allocation || allocation->tracker) continue;
+    if (!allocation || allocation->tracker || std::ranges::count(borrowed, allocation)) continue;
     const std::size_t index = std::ranges::find(originals, allocation) - originals.begin();
     if (index == originals.size()) {
       originals.push_back(allocation);
@@ -70,16 +73,6 @@ BoundLaunch bind_host_memory(const KernelModel& model, const LaunchRequest& requ
                .leeway = memory.leeway(pointer, *allocation)};
   }
   return launch;
-}
-
-/// The host may be counting along with those.
-bool has_atomics_on_host_memory(const BoundLaunch& launch) {
-  const KernelModel& model = *launch.model;
-  return std::any_of(model.accesses, model.accesses + model.access_count,
-                     [&](const Access& access) {
-                       return access.kind != AccessKind::read && access.kind != AccessKind::write &&
-                              launch.bindings[access.buffer].allocation;
-                     });
 }
 
 } // namespace
@@ -189,8 +182,8 @@ bool Lender::lend(const LoadedKernel& kernel, const LaunchRequest& request, Fron
   if (gain <= seconds_to_lend({})) return false;
   const KernelModel& model = *kernel.model;
   std::vector<SharedAllocation> originals;
-  const BoundLaunch launch = bind_host_memory(model, request, means_.memory, originals);
-  if (originals.empty() || has_atomics_on_host_memory(launch)) return false;
+  const BoundLaunch launch = bind_host_memory(kernel, request, means_.memory, originals);
+  if (originals.empty()) return false;
 
   const Partition all = whole_grid(request.grid);
   const Division division = divide(launch, {&all, 1});

@@ -49,7 +49,7 @@ std::string obstacle_to_splitting(const LoadedKernel& kernel) {
 }
 
 void decide_placement(LoadedKernel& kernel, const KernelModel* model,
-                      const std::map<const void*, SharedAllocation>& symbols) {
+                      const std::function<SharedAllocation(const void*)>& variable_at) {
   if (!model) {
     kernel.reason = "it has no access model";
     kernel.prints = true;
@@ -64,13 +64,13 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     return;
   }
   for (const Buffer& buffer : std::span(model->buffers, model->buffer_count)) {
-    const auto found = symbols.find(buffer.symbol);
-    if (buffer.symbol && found == symbols.end()) {
+    const SharedAllocation variable = buffer.symbol ? variable_at(buffer.symbol) : nullptr;
+    if (buffer.symbol && !variable) {
       kernel.reason =
           text("the variable '{}' is __managed__, or is not registered with it", buffer.name);
       return;
     }
-    kernel.symbols.push_back(buffer.symbol ? found->second : nullptr);
+    kernel.symbols.push_back(variable);
   }
   kernel.model = model;
   kernel.loads_pointers = std::any_of(model->buffers, model->buffers + model->buffer_count,
@@ -125,8 +125,10 @@ void Program::bind(LoadedImage& image, const RegisteredVariable& variable) {
     image.symbols[host_pointer] = memory_.add_symbol(addresses, variable.size);
     return;
   }
-  // Only the home device's instance counts. It is not a symbol, so kernels that name it run there.
-  image.managed[host_pointer] = memory_.borrow(MemoryKind::managed, addresses[0], variable.size);
+  // Only the home device's instance counts. The others serve as its copies, where they can.
+  const SharedAllocation managed = image.managed[host_pointer] =
+      memory_.borrow(MemoryKind::managed, addresses[0], variable.size);
+  memory_.host_views().add_instances(*managed, addresses);
   *host_pointer = reinterpret_cast<void*>(addresses[0]);
 }
 
@@ -200,7 +202,14 @@ LoadedKernel Program::resolve(const void* host_address) {
   if (kernel.traits.ptx_version == 0)
     kernel.traits.ptx_version = description->kernel.image->code.cpu_architecture;
   kernel.apply_attributes();
-  decide_placement(kernel, description->model, image.symbols);
+  decide_placement(kernel, description->model, [&](const void* symbol) -> SharedAllocation {
+    if (const auto found = image.symbols.find(symbol); found != image.symbols.end())
+      return found->second;
+    const auto found = image.managed.find(static_cast<void**>(const_cast<void*>(symbol)));
+    const bool is_lent = found != image.managed.end() && found->second->lent_view &&
+                         kernel.devices.front() == Place::home;
+    return is_lent ? found->second : nullptr;
+  });
   return kernel;
 }
 

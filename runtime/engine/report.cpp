@@ -72,13 +72,15 @@ void Report::write_trace(std::ostream& out, const Devices& devices) const {
   if (observer_) insight::write_trace(out, *observer_, devices);
 }
 
-std::string Report::to_json(const Devices& devices, const Arena& arena) const {
+std::string Report::to_json(const Devices& devices, const Arena& arena,
+                            const ManagedTotals& managed) const {
   Json json = {{"version", report_version}, {"devices", Json::array()}, {"kernels", Json::array()}};
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const DeviceTraits& traits = devices[i]->traits();
     json["devices"].push_back({{"kind", traits.kind == DeviceKind::cpu ? "cpu" : "gpu"},
                                {"rank", traits.rank},
-                               {"peak_bytes", arena.peak_bytes(i)},
+                               {"peak_bytes", arena.peak_bytes(i) + managed.peak[i]},
+                               {"managed_bytes", managed.peak[i]},
                                {"evicted_bytes", evicted[i]},
                                {"name", traits.label()}});
   }
@@ -98,6 +100,8 @@ std::string Report::to_json(const Devices& devices, const Arena& arena) const {
   json["planning_seconds"] = std::chrono::duration<double>(planning_time).count();
   json["host_peak_bytes"] = host_peak_bytes;
   json["merged_bytes"] = merged.load();
+  json["prefetched_bytes"] = managed.prefetched;
+  json["remote_bytes"] = managed.remote;
   if (observer_) insight::add_findings(json, *observer_, causes);
   return insight::to_text(json, 1) + "\n";
 }

@@ -5,6 +5,7 @@
 #include "runtime/engine/allocation.h"
 #include "runtime/engine/arena.h"
 #include "runtime/engine/launch_request.h"
+#include "runtime/engine/managed_pages.h"
 #include "runtime/insight/observer.h"
 
 #include <chrono>
@@ -120,7 +121,8 @@ public:
   /// For a transfer that the calling thread has made by itself.
   void moved(const Transfer& transfer, Allocation& allocation);
 
-  std::string to_json(const Devices& devices, const Arena& arena) const;
+  std::string to_json(const Devices& devices, const Arena& arena,
+                      const ManagedTotals& managed) const;
   void write_trace(std::ostream& out, const Devices& devices) const;
 
   std::deque<KernelRecord> kernels; ///< Records stay in place, and outlive their kernels.

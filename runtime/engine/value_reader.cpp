@@ -60,6 +60,8 @@ void ValueReader::download(const SharedAllocation& allocation, ByteRange bytes, 
 
 std::optional<ValueRange> ValueReader::range_of(const SharedAllocation& allocation,
                                                 const Integers& integers, bool insists) {
+  // The host may change its memory unseen.
+  if (allocation->original) return std::nullopt;
   return allocation->values.range_of(
       integers, allocation->bounds.padded, launch_,
       [&](ByteRange bytes, std::byte* target) { download(allocation, bytes, target); }, insists);

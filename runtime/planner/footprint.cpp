@@ -267,6 +267,17 @@ bool distrust_written(Survey& survey, std::span<const Region> writes) {
   return found;
 }
 
+/// Whatever a later part writes to lent memory is merged, even if no other part writes it.
+void add_lent(std::vector<unsigned>& contested, const Division& division,
+              const BoundLaunch& launch) {
+  for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation) {
+    const auto writes = [&](const Part& part) { return !part.uses[allocation].writes.empty(); };
+    if (launch.allocations[allocation].is_lent && !std::ranges::count(contested, allocation) &&
+        std::any_of(division.parts.begin() + 1, division.parts.end(), writes))
+      contested.push_back(allocation);
+  }
+}
+
 void settle_contests(Division& division, const BoundLaunch& launch, std::vector<unsigned> contested,
                      const Survey& survey) {
   if (launch.model->placement == Placement::peers)
@@ -327,7 +338,8 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
       launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
       division.parts.push_back({partition, collector.finish()});
     }
-    const std::vector<unsigned> contested = summarise(division, launch.allocations.size());
+    std::vector<unsigned> contested = summarise(division, launch.allocations.size());
+    add_lent(contested, division, launch);
     // Outlines may overlap where the triangles within them do not.
     if (!is_detailed && !contested.empty()) {
       is_detailed = true;

@@ -23,13 +23,16 @@ struct AllocationBounds {
   /// Divides the address of offset 0 on every device. Elements are found by their offsets, so wider
   /// ones cannot be merged or scanned.
   Offset alignment = 512;
+  /// The first part uses the memory itself, and owns all that the others write to their copies.
+  bool is_lent = false;
+  bool migrates = false; ///< It is the driver's managed memory.
 };
 
 /// Where one of a model's buffers points.
 struct Binding {
-  std::optional<unsigned> allocation; ///< Nothing for a null pointer, or one to host memory.
+  std::optional<unsigned> allocation; ///< Nothing for a null pointer, or memory with no view.
   Offset offset = 0;
-  bool on_host = false;
+  bool on_host = false; ///< Every device uses it in place.
   /// Set unless the pointer surely belongs to the allocation that it points into: programs bias
   /// pointers, and index them back into another array. No other allocation lies within these
   /// offsets from the pointer, so an access that stays within them can only mean this one.

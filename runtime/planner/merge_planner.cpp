@@ -58,7 +58,8 @@ public:
     }
 
     // The narrowest stores come first, and decide the element wherever they reach.
-    Region unsettled = overlap_of(writes);
+    Region unsettled = is_lent() ? Region::union_of(std::vector(writes.begin() + 1, writes.end()))
+                                 : overlap_of(writes);
     for (const auto& [rule, writers] : writers_) {
       const Region bytes = unsettled & Region::union_of(writers.by_part);
       if (bytes.empty()) continue;
@@ -76,6 +77,7 @@ private:
   };
 
   unsigned part_count() const { return division_.parts.size(); }
+  bool is_lent() const { return launch_.allocations[allocation_].is_lent; }
   const Access& access_at(unsigned access) const { return launch_.model->accesses[access]; }
   bool concerns(unsigned access) const {
     return std::ranges::any_of(touched_, [&](const auto& part) { return !part[access].empty(); });
@@ -120,6 +122,10 @@ private:
   /// Gives each of `bytes` to one of the parts that may write it.
   std::vector<Region> owners_of(const Region& bytes, std::span<const Region> shares) const {
     std::vector<Region> owned(part_count());
+    if (is_lent()) {
+      owned.front() = bytes;
+      return owned;
+    }
     Region unowned = bytes;
     const Offset slices = std::clamp<Offset>(bytes.size() / min_slice_bytes, 1, part_count());
     const Offset begin = round_down(bytes.hull().begin, widest_element);
@@ -136,7 +142,8 @@ private:
     return owned;
   }
 
-  void deal(const MergeRule& rule, const Region& bytes, std::span<const Region> writes) {
+  void deal(MergeRule rule, const Region& bytes, std::span<const Region> writes) {
+    rule.is_atomic = is_lent() && rule.combines();
     std::vector<Region> shares;
     shares.reserve(writes.size());
     for (const Region& region : writes) shares.push_back(region & bytes);
@@ -148,7 +155,7 @@ private:
     for (unsigned sender = 0; sender < part_count(); ++sender) {
       const Region sent = shares[sender] - owned[sender];
       Use& use = division_.parts[sender].uses[allocation_];
-      use.writes |= shares[sender];
+      use.writes |= shares[sender] | owned[sender];
       use.sent |= sent;
       // Stores are told from the old contents, while atomics start from their identity.
       use.needs |= shares[sender];

@@ -1,6 +1,8 @@
 // Devices that exist only as figures. See recorder.h for where their work is really done.
+#include "runtime/devices/managed_memory.h"
 #include "runtime/prediction/described_queue.h"
 
+#include <cstdlib>
 #include <deque>
 
 namespace mekong::prediction {
@@ -44,6 +46,44 @@ DeviceTraits traits_of(const Job& job, int index, DeviceTraits traits) {
   return traits;
 }
 
+/// Pages move, and remote accesses travel, at the price of a copy.
+class DescribedManagedMemory final : public ManagedMemory {
+public:
+  DescribedManagedMemory(Device& device, Recorder& recorder)
+      : device_(device), recorder_(recorder) {}
+
+  void* allocate(Offset bytes) override {
+    // Unlike a fill, this leaves the pages of a large array untouched.
+    void* const memory = std::calloc(bytes + alignment, 1);
+    require(memory, cudaErrorMemoryAllocation);
+    void* const aligned =
+        static_cast<char*>(memory) + (-reinterpret_cast<Address>(memory) % alignment);
+    allocations_[aligned] = memory;
+    recorder_.pinned.add(aligned, bytes);
+    return aligned;
+  }
+  void free(void* memory) override {
+    recorder_.pinned.remove(memory);
+    std::free(allocations_.extract(memory).mapped());
+  }
+  bool maps_peers() const override { return true; }
+  void advise(ByteRange, cudaMemoryAdvise, bool) override {}
+  void prefetch(Queue& queue, ByteRange range, Device* from, Device* to) override {
+    const BoxCopy in_place{{range.size()}, {range.begin}, {range.begin}};
+    if (from != to) queue.copy({from}, {to}, {&in_place, 1});
+  }
+  void note_remote_access(Queue& queue, ByteRange range, Device* holder) override {
+    prefetch(queue, range, holder, &device_);
+  }
+
+private:
+  static constexpr Address alignment = 4096;
+
+  Device& device_;
+  Recorder& recorder_;
+  std::map<void*, void*> allocations_; ///< By their aligned addresses.
+};
+
 class DescribedDevice final : public Device {
 public:
   DescribedDevice(const std::shared_ptr<DescribedMachine>& machine, int index)
@@ -78,6 +118,9 @@ public:
     machine_->recorder.pinned.add(memory, bytes);
   }
   void unregister_host(void* memory) override { machine_->recorder.pinned.remove(memory); }
+  ManagedMemory* managed_memory() override {
+    return job_.has_gpus && traits_.rank == 0 ? &managed_ : nullptr;
+  }
 
   std::unique_ptr<Module> load(const CodeImage& image) override {
     const Pause pause;
@@ -119,6 +162,7 @@ private:
   Device& real_;
   DeviceTraits traits_;
   std::deque<DescribedQueue> queues_;
+  DescribedManagedMemory managed_{*this, machine_->recorder};
 };
 
 } // namespace

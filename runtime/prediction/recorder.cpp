@@ -80,15 +80,19 @@ bool contains(const Partition& outer, const Partition& inner) {
   return true;
 }
 
-/// What each part touches in host memory, which the planner leaves out of its footprints.
+/// What each part touches in memory that stays on the host.
 std::vector<double> host_bytes_of(BoundLaunch launch, const Division& division) {
   std::vector<double> bytes(division.parts.size());
-  if (!launch.model || std::ranges::none_of(launch.bindings, &Binding::on_host)) return bytes;
+  const auto stays_on_host = [&](const Binding& of) {
+    return of.on_host &&
+           (of.allocation ? !launch.allocations[*of.allocation].migrates : !launch.alternatives);
+  };
+  if (!launch.model || std::ranges::none_of(launch.bindings, stays_on_host)) return bytes;
   // Each pointer gets an array of its own. An index without bounds counts as a page.
   constexpr Offset middle = Offset{1} << 48, page = 4096;
   const std::size_t first = launch.allocations.size();
   for (Binding& binding : launch.bindings) {
-    if (!binding.on_host) continue;
+    if (!stays_on_host(binding)) continue;
     binding = {launch.allocations.size(), middle};
     launch.allocations.push_back({{0, 2 * middle}, {middle, middle + page}});
   }
@@ -180,6 +184,8 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
   const Pause pause;
   const KernelModel* const model = bound.model;
   has_model_ = model != nullptr;
+  is_visible_ = std::ranges::any_of(bound.bindings, &Binding::on_host) ||
+                std::ranges::any_of(bound.allocations, &AllocationBounds::is_lent);
   BoundLaunch current = bound;
   current.arguments = launch.arguments;
   const std::vector<double> host_bytes = host_bytes_of(std::move(current), division);
@@ -221,6 +227,7 @@ Operation Recorder::describe(const GridLaunch& launch) {
   const double share = count / static_cast<double>(block_count(load.blocks));
   return {.kind = Kind::launch,
           .whole = whole,
+          .is_visible = is_visible_,
           // One that may reach any memory hardly reaches all of it.
           .bytes = has_model_ ? share * load.bytes : static_cast<double>(launch.largest_allocation),
           .operations = share * load.operations,

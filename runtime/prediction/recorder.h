@@ -72,7 +72,7 @@ private:
   std::map<std::string, int> kernel_numbers_;
   std::vector<Load> loads_;
   std::size_t last_load_ = 0;
-  bool has_model_ = false;
+  bool has_model_ = false, is_visible_ = false;
   std::atomic<std::uint64_t> launches_ = 0;
   std::atomic<bool> is_ending_ = false;
 };

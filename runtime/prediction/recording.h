@@ -49,11 +49,12 @@ struct Operation {
   bool whole = false;
   bool is_routine = false;  ///< Another node knows it, so the first one writes no command.
   bool is_pageable = false; ///< The driver stages this copy through pinned memory.
+  bool is_visible = false;  ///< The host can read this launch's results without a copy.
   std::int32_t queue = 0, from = 0, to = 0;
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
   std::uint64_t number = 0, source = 0;
   double bytes = 0, operations = 0, threads = 0, seconds = 0;
-  double host_bytes = 0; ///< That a launch reads and writes in pinned or managed memory.
+  double host_bytes = 0; ///< That a launch reads and writes in memory that stays on the host.
 
   bool is_queued() const { return kind <= Kind::mark; }
 };

@@ -109,3 +109,9 @@ add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000"
 add_environment(stand-in-cycles ONLY "^samples/(heat|conj|nbody)|stencil3d"
   OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
           --env STAND_IN_GPUS={n} --env STAND_IN_ALIKE=1 --env STAND_IN_SEED=3 --counts 2 --auto-counts 4)
+
+add_test(NAME managed/placement:pages
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/managed/test_pages.py
+          ${CMAKE_CURRENT_BINARY_DIR}/managed/placement $<TARGET_FILE_DIR:stand_in_driver>)
+set_tests_properties(managed/placement:pages PROPERTIES
+  FIXTURES_REQUIRED managed/placement ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")

@@ -8,7 +8,7 @@ add_custom_command(OUTPUT merge_kernels.code
 
 add_library(stand_in_driver SHARED
   copies.cpp entry_points.cpp gpus.cpp hazards.cpp images.cpp kernels.cpp memory.cpp streams.cpp
-  textures.cpp merge_kernels.code)
+  managed.cpp textures.cpp merge_kernels.code)
 target_link_libraries(stand_in_driver PRIVATE mekong_cpu_image cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(stand_in_driver PRIVATE LINKER:--wrap=fwrite LINKER:-z,defs LINKER:-Bsymbolic)
 # Not beside libmekong, where programs would find it unasked.

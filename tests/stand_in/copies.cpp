@@ -27,10 +27,13 @@ struct End {
     if (!gpu) {
       expect(!is_reserved(address) && !(block && block->kind == Block::Kind::plain),
              "foreign address: device memory was passed as the host's");
+      // Images do not say which of their variables are `__managed__`.
+      if (block && block->kind == Block::Kind::variable && !block->is_reachable_from(user)) return;
       if (!block) return;
     } else {
       expect(block && block->kind != Block::Kind::pinned, "unmapped address");
-      expect(block->gpu == gpu, "foreign address: it belongs to another GPU");
+      expect(block->gpu == gpu || block->kind == Block::Kind::managed,
+             "foreign address: it belongs to another GPU");
     }
     expect(row(extent.rows - 1, extent.slices - 1) + extent.width <= block->end,
            "unmapped address: it leaves its mapping or allocation");

@@ -105,6 +105,8 @@ void* add_entry_point(const char* name, int version, void* address) {
   return process().entry_points.try_emplace(name, version, address).first->second.address;
 }
 
+void count(const char* name) { ++process().calls[name]; }
+
 void let_others_in() {
   const char* const call = process().present_call;
   process().mutex.unlock();

@@ -1,5 +1,7 @@
 #include "tests/stand_in/hazards.h"
 
+#include "tests/stand_in/memory.h"
+
 #include <algorithm>
 #include <map>
 
@@ -81,6 +83,7 @@ void Accesses::add(Address begin, std::size_t size, bool writes, bool is_atomic)
 void Accesses::commit(const std::string& name, const Gpu& gpu, std::size_t stream,
                       const Clock& clock) const {
   const std::string* const kept_name = &*names.insert(name).first;
+  for (const auto& [key, bytes] : pages_) resolve_page_fault(key / 4 * page_bytes, gpu, key & 1);
   for (const auto& [key, bytes] : pages_)
     add_record(history[key / 4],
                {kept_name, stream, clock[stream], (key & 1) != 0, key & 2 ? &gpu : nullptr,

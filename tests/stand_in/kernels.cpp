@@ -67,7 +67,7 @@ public:
       if (!block || at < block->begin || at >= block->end) block = usable_block_at(at);
       if (!block) return false;
       at = block->end;
-      if (run_ && block->kind == Block::Kind::pinned) pause_if_spinning(begin);
+      if (run_ && block->is_shared_with_host()) pause_if_spinning(begin);
     }
     accesses_.add(begin, event.size, event.writes, event.is_atomic);
     return true;
@@ -86,7 +86,7 @@ private:
     if (!block) return nullptr;
     // CUDA would allow more between peers, but a device is meant to work on its own copy. Only
     // blocks that talk to each other do not, and the kernel that applies others' patches.
-    if (block->kind != Block::Kind::pinned && block->gpu != function_.gpu &&
+    if (!block->is_shared_with_host() && block->gpu != function_.gpu &&
         !(function_.may_reach_peers() && setting("STAND_IN_NVLINK", 1)) &&
         function_.name != "mekong_apply_changes")
       violation("foreign address: " + function_.name + " touches the memory of another GPU");
@@ -120,7 +120,7 @@ bool points_to_the_host(std::span<const ParameterLine> parameters) {
   for (std::size_t at = 0; at < bytes.size(); at += sizeof(Address)) {
     Address word = 0;
     std::memcpy(&word, &bytes[at], sizeof word);
-    if (const auto block = block_at(word); block && block->kind == Block::Kind::pinned) return true;
+    if (const auto block = block_at(word); block && block->is_shared_with_host()) return true;
   }
   return false;
 }

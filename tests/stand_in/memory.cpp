@@ -79,7 +79,9 @@ PROVIDE(cuMemAlloc, 3020) << [](CUdeviceptr* address, std::size_t size) {
   add_block({Block::Kind::plain, &current_gpu(), begin, begin + size});
 };
 
-PROVIDE(cuMemFree, 3020) << [](CUdeviceptr address) { free_block(address, Block::Kind::plain); };
+PROVIDE(cuMemFree, 3020) << [](CUdeviceptr address) {
+  if (!free_managed(address)) free_block(address, Block::Kind::plain);
+};
 
 PROVIDE(cuMemHostAlloc, 2020) << [](void** memory, std::size_t size, unsigned flags) {
   Gpu& gpu = current_gpu();
@@ -202,6 +204,7 @@ PROVIDE(cuMemSetAccess, 10020) << [](CUdeviceptr address, std::size_t size,
 } // namespace
 
 bool Block::is_reachable_from(const Gpu& user) const {
+  if (kind == Kind::managed) return true;
   if (kind == Kind::mapping) return grants.contains(&user);
   return &user == gpu || (kind == Kind::pinned ? is_portable : user.enabled_peers.contains(gpu));
 }

@@ -8,7 +8,7 @@
 namespace stand_in {
 
 struct Block {
-  enum class Kind { mapping, plain, variable, pinned };
+  enum class Kind { mapping, plain, variable, pinned, managed };
 
   Kind kind;
   Gpu* gpu;
@@ -18,6 +18,7 @@ struct Block {
   bool is_live = true;
   bool is_on_host = false; ///< Of a mapping.
 
+  bool is_shared_with_host() const { return kind == Kind::pinned || kind == Kind::managed; }
   bool is_reachable_from(const Gpu& user) const;
 };
 
@@ -27,6 +28,10 @@ std::shared_ptr<Block> block_at(Address address);
 bool is_reserved(Address address);
 void add_block(Block block);
 void remove_block(Address begin, Block::Kind kind);
+/// Makes the managed pages, if any, that an access to `address` faults on come to `gpu`.
+void resolve_page_fault(Address address, const Gpu& gpu, bool writes);
+/// Returns false unless managed memory begins there.
+bool free_managed(Address begin);
 void check_no_memory_is_lost();
 
 } // namespace stand_in

@@ -60,6 +60,8 @@ void start_gpus();
 
 /// What every call goes through: the lock, injected faults, and some progress of queued work.
 CUresult enter(const char* name, const std::function<void()>& body);
+/// Counts an event as if it were a call, for tests.
+void count(const char* name);
 /// Gives up the lock for a moment, for a call that blocks.
 void let_others_in();
 /// Returns the address.

@@ -36,14 +36,21 @@ cudaError_t cudaMallocFromPoolAsync(void** pointer, std::size_t bytes, cudaMemPo
 }
 
 cudaError_t cudaMemPrefetchAsync(const void* pointer, std::size_t bytes, cudaMemLocation location,
-                                 unsigned, cudaStream_t stream) {
-  const cudaError_t error = guarded([&] { require_stream(or_default(stream)); });
-  if (error != cudaSuccess) return error;
-  return cudaMemAdvise(pointer, bytes, cudaMemAdviseSetPreferredLocation, location);
+                                 unsigned flags, cudaStream_t stream) {
+  return guarded([&] {
+    require(flags == 0);
+    engine().prefetch(pointer, bytes, is_host(location), or_default(stream));
+  });
 }
 
 /// Every stream, and the host, may use managed memory at any time.
 cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, std::size_t bytes,
                                      unsigned) {
-  return cudaMemPrefetchAsync(pointer, bytes, {}, 0, stream);
+  return guarded([&] {
+    require_stream(or_default(stream));
+    const auto found = engine().find(pointer);
+    require(found && found->kind == MemoryKind::managed);
+    const auto offset = static_cast<char*>(pointer) - static_cast<char*>(found->pointer);
+    require(bytes <= found->size - offset);
+  });
 }

@@ -3,6 +3,7 @@
 #include "runtime/support/denormals.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -105,6 +106,13 @@ Bits combined(const MergeRule& rule, Bits own, Bits sent) {
   }
 }
 
+template <class Bits>
+void combine_atomically(const MergeRule& rule, Address address, Bits sent) {
+  const std::atomic_ref own(*reinterpret_cast<Bits*>(address));
+  for (Bits seen = own; !own.compare_exchange_weak(seen, combined(rule, seen, sent));) {
+  }
+}
+
 } // namespace
 
 void fill_identity(const Changes& changes, Team& team) {
@@ -145,9 +153,14 @@ Offset apply_changes(const Changes& changes, Team& team) {
         const Offset i = std::countr_zero(mask);
         if (i >= stretch.end - stretch.first) break;
         auto value = load<Bits>(values, stretch.first + i);
-        if constexpr (sizeof(Bits) == 4 || sizeof(Bits) == 8)
+        if constexpr (sizeof(Bits) == 4 || sizeof(Bits) == 8) {
+          if (changes.rule.is_atomic) {
+            combine_atomically(changes.rule, stretch.address + i * sizeof value, value);
+            continue;
+          }
           if (changes.rule.combines())
             value = combined(changes.rule, load<Bits>(stretch.address, i), value);
+        }
         store(stretch.address, i, value);
       }
     });

@@ -48,6 +48,9 @@
   CALL(cuMemGetInfo, 3020)                                                                         \
   CALL(cuMemAlloc, 3020)                                                                           \
   CALL(cuMemFree, 3020)                                                                            \
+  CALL(cuMemAllocManaged, 6000)                                                                    \
+  CALL(cuMemPrefetchAsync, 12020)                                                                  \
+  CALL(cuMemAdvise, 12020)                                                                         \
   CALL(cuMemHostAlloc, 2020)                                                                       \
   CALL(cuMemFreeHost, 2000)                                                                        \
   CALL(cuMemHostRegister, 6050)                                                                    \

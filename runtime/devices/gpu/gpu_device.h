@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/devices/gpu/gpu_interop.h"
+#include "runtime/devices/gpu/gpu_managed_memory.h"
 #include "runtime/devices/gpu/gpu_queue.h"
 #include "runtime/devices/gpu/memory.h"
 
@@ -35,6 +36,9 @@ public:
   void free_host(void* memory) override;
   void register_host(void* memory, Offset bytes) override;
   void unregister_host(void* memory) override;
+  ManagedMemory* managed_memory() override {
+    return managed_.is_concurrent() ? &managed_ : nullptr;
+  }
 
   std::unique_ptr<Module> load(const CodeImage& image) override;
   GpuQueue& compute_queue() override { return compute_; }
@@ -66,6 +70,7 @@ private:
   std::unique_ptr<Submitter> submitter_; ///< Only where several devices work together.
   GpuQueue compute_, copies_, borders_, uploads_, downloads_;
   GpuInterop interop_{*machine_};
+  GpuManagedMemory managed_{*machine_, gpu_};
 };
 
 } // namespace mekong::gpu

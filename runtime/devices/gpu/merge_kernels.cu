@@ -88,6 +88,17 @@ __device__ Word combine(const MergeStep& step, Word own, Word sent) {
   return step.operation == AccessKind::atomic_xor ? own ^ sent : own + sent;
 }
 
+template <class Element>
+__device__ void combine_atomically(const MergeStep& step, Offset address, Word sent) {
+  Element* const own = reinterpret_cast<Element*>(address);
+  for (Element expected = *own;;) {
+    const Element wanted = combine(step, expected, sent);
+    const Element found = atomicCAS_system(own, expected, wanted);
+    if (found == expected) return;
+    expected = found;
+  }
+}
+
 } // namespace
 
 extern "C" __global__ void mekong_fill_identity(const MergeStep step) {
@@ -133,12 +144,19 @@ extern "C" __global__ void mekong_apply_changes(const MergeStep step) {
   if (senders != 0) {
     const Offset target = address_of(step, element);
     const bool combines = step.operation != AccessKind::write;
-    Bits value = combines ? load(target, step.width) : Bits{};
+    Bits value = step.is_atomic ? Bits{step.identity, 0}
+                 : combines     ? load(target, step.width)
+                                : Bits{};
 #pragma unroll
     for (int patch = 0; patch < MergeStep::max_patches; ++patch)
       if (senders >> patch & 1)
         value = combines ? Bits{combine(step, value.low, sent[patch].low), 0} : sent[patch];
-    store(target, step.width, value);
+    if (!step.is_atomic)
+      store(target, step.width, value);
+    else if (step.width == 4)
+      combine_atomically<unsigned>(step, target, value.low);
+    else
+      combine_atomically<Word>(step, target, value.low);
   }
 
   unsigned arrivals = 0;

@@ -22,6 +22,7 @@ struct MergeStep {
   AccessKind operation;
   NumberKind number;
   unsigned width;
+  bool is_atomic;
   int box_count;
   std::uint64_t identity;
   Offset first, end;

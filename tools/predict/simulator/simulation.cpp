@@ -59,7 +59,7 @@ bool reads_results(const Recording& recording) {
   bool has_launched = false, has_downloaded = false;
   for (const Operation& operation : recording.operations) {
     if (operation.kind == Kind::launch) {
-      if (has_downloaded || operation.host_bytes > 0) return true;
+      if (has_downloaded || operation.is_visible) return true;
       has_launched = true;
     } else if (has_launched && operation.kind == Kind::copy &&
                activity_of_move(operation.from, operation.to) == Activity::download) {
