@@ -64,7 +64,7 @@ bool translate_surface_access(const InlineAsm& code, Function& function) {
                              .element_count = static_cast<std::uint8_t>(count),
                              .element = 0};
   SmallVector<Value*> results;
-  for (; form.element < count; ++form.element) {
+  for (; form.element < form.element_count; ++form.element) {
     SmallVector<Value*> all = arguments;
     all.push_back(b.getInt32(std::bit_cast<std::uint32_t>(form)));
     if (reads) {

@@ -46,8 +46,9 @@ private:
   Constant* compute(const Instruction& instruction, unsigned turn) {
     if (const auto* phi = dyn_cast<PHINode>(&instruction)) {
       const Loop* loop = loops_.getLoopFor(phi->getParent());
-      if (!loop || loop->getHeader() != phi->getParent() || phi->getNumIncomingValues() != 2 ||
-          loop != (loop_ = loop_ ? loop_ : loop))
+      if (!loop_) loop_ = loop;
+      if (!loop || loop != loop_ || loop->getHeader() != phi->getParent() ||
+          phi->getNumIncomingValues() != 2)
         return nullptr;
       const unsigned latch = loop->contains(phi->getIncomingBlock(0)) ? 0 : 1;
       return turn == 0 ? of(phi->getIncomingValue(1 - latch), 0)
