@@ -122,6 +122,7 @@ void refuse_if_wasteful(Division& division, const BoundLaunch& launch,
     const Allocation& view = *allocations[index];
     if (!view.original) continue;
     std::vector<DeviceUse> uses;
+    uses.reserve(division.parts.size());
     for (const Part& part : division.parts)
       uses.push_back({device_place(uses.size()), part.uses[index].needs, part.uses[index].writes});
     const auto fetches_much = [](const DeviceUse& use) {
