@@ -46,6 +46,7 @@ add_library(mekong_core STATIC
   scheduling/machine_model.cpp
   scheduling/meter.cpp
   scheduling/model_file.cpp
+  scheduling/payoff.cpp
   scheduling/performance_model.cpp
   scheduling/rehearsal.cpp
   scheduling/scheduler.cpp

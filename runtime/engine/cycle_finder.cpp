@@ -2,25 +2,18 @@
 
 #include "runtime/scheduling/cycle_policy.h"
 #include "runtime/scheduling/task_placement.h"
+#include "runtime/scheduling/tuning.h"
 
 #include <algorithm>
 
 namespace mekong {
-namespace {
-
-/// A search takes about this long for each step and device.
-constexpr double search_seconds_per_part = 15e-6;
-/// A search waits until the launches since the last have taken longer than it will. That factor
-/// doubles with each one, so a program whose cycle keeps changing spends a small share on them.
-constexpr unsigned max_doublings = 6;
-/// Laps to come, for a cycle that has only just closed. Few programs repeat a step only twice.
-constexpr double min_expected_laps = 4;
-
-} // namespace
 
 void CycleFinder::add(Step step) {
   if (steps_.size() == max_steps) steps_.pop_front();
   step.waits = scheduler_.waits();
+  step.earlier_search_seconds = search_seconds_;
+  if (step.launch)
+    search_seconds_ += seconds_to_evaluate(*step.launch->model(), scheduler_.machine().size());
   steps_.push_back(std::move(step));
   ++count_;
 }
@@ -33,9 +26,11 @@ void CycleFinder::note_launch(const std::shared_ptr<LaunchCase>& launch, const D
   ++history.runs;
   if (!launch->is_pinned() || history.pinned_version != decision.profile->version())
     last_unsettled_ = count_;
-  // No layout makes a launch much shorter than the few driver calls that it needs.
+  const bool is_split = decision.parts > 1;
+  // Another layout may spread a long launch, or save what spreading a short one costs.
   const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
-  seconds_at_stake_ += std::max(0.0, seconds - unmeasured_slowdown * min_task_seconds);
+  seconds_at_stake_ +=
+      std::max(seconds - tuning.split_launch_seconds, is_split ? tuning.split_launch_seconds : 0.0);
 }
 
 void CycleFinder::note_gather() {
@@ -64,9 +59,9 @@ void CycleFinder::before_launch(LaunchCase& launch) {
   const bool is_due =
       last_unsettled_ >= last_step || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
-  const double cost = search_seconds_per_part * length * scheduler_.machine().size();
-  if (is_due && seconds_at_stake_ >= cost * (1U << std::min(searches_, max_doublings)))
-    search(length);
+  if (!is_due) return;
+  const double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+  if (seconds_at_stake_ >= cost * (1U << std::min(searches_, tuning.max_doublings))) search(length);
 }
 
 std::optional<Cycle> CycleFinder::describe(std::size_t length, std::vector<LaunchCase*>& launches) {
@@ -131,14 +126,15 @@ void CycleFinder::search(std::size_t length) {
   }
 
   const std::uint64_t laps = launches.front()->history.runs;
-  const CycleChoice choice =
-      choose_for_cycle(machine, *cycle, std::max<double>(min_expected_laps, laps), live_bytes);
+  const CycleChoice choice = choose_for_cycle(
+      machine, *cycle, std::max<double>(tuning.min_expected_laps, laps), live_bytes);
   log(Topic::partitions, "a cycle of {} steps is expected to take {:.3g} s a lap{}", length,
       choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
   for (std::size_t i = 0; i < launches.size(); ++i) {
     launches[i]->pin(choice.assignments[i]);
     launches[i]->history.pinned_version = cycle->launches[i].profile->version();
   }
+  scheduler_.note_postponement(choice.is_postponed);
   if (choice.is_postponed) postponed_until_ = count_ + laps * length;
 }
 

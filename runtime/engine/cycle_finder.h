@@ -35,6 +35,7 @@ private:
     SharedAllocation target{}, source{};
     BoxCopy box{};
     std::uint64_t waits = 0; ///< How often the program had waited before it.
+    double earlier_search_seconds = 0;
   };
 
   void add(Step step);
@@ -46,7 +47,8 @@ private:
   AddressSpace& memory_;
   bool is_on_;
   std::deque<Step> steps_;
-  std::uint64_t count_ = 0; ///< Of all steps so far.
+  std::uint64_t count_ = 0;   ///< Of all steps so far.
+  double search_seconds_ = 0; ///< What searching all of them would take.
 
   // What has happened since the last search.
   /// The latest step whose launch was not pinned, or whose kernel's measured speed had changed.

@@ -61,6 +61,7 @@ bool DirectPath::stays_on() {
       memory_.scatter(allocation);
       allocation->tracker = std::make_shared<const Tracker>();
     }
+  scheduler_.note_planning_starts();
   return is_on_ = false;
 }
 
@@ -116,7 +117,7 @@ void DirectPath::adopt_allocations(Stream* stream) {
     } catch (const Error& error) {
       if (error.code() != cudaErrorMemoryAllocation || is_needed()) throw;
       // Plans can evict, and can use the other devices.
-      is_preferred_ = false;
+      is_preferred_ = may_return_ = false;
       continue;
     }
     Tracker at_home;
@@ -198,6 +199,7 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
     submit(kernel, request, queue);
     return true;
   }
+  const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
   const unsigned found = is_alike ? brief.found + 1 : 0;
   brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
   if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
@@ -205,13 +207,13 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
       work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
   const auto submit_now = [&] { submit(kernel, request, queue); };
   return scheduler_.submit_if_brief(scheduler_.profile_for(*kernel.state->profiles, work), work,
-                                    queue, std::ref(submit_now));
+                                    count, queue, std::ref(submit_now));
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,
                             Stream& stream) {
   if (kernel.devices.front() != Place::home || home_.courier()) {
-    is_preferred_ = false;
+    is_preferred_ = may_return_ = false;
     if (!stays_on()) return false;
     throw Error(cudaErrorNoKernelImageForDevice,
                 text("'{}' must run on the first device, which has no code for it",
@@ -233,6 +235,11 @@ bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& req
     return true;
   }
 
+  if (!is_on_ && may_return_ && scheduler_.gives_up_planning(memory_.device_bytes_in_use())) {
+    const auto cause = report_.because("return to one device");
+    turn_on(kernel.state->record->name, stream);
+    is_preferred_ = may_return_ = is_on_;
+  }
   if (is_on_ && is_preferred_ && scheduler_.weighs_costs() && kernel.model) {
     if (submit_if_brief(kernel, request, streams_.enter(stream))) return true;
     is_preferred_ = false;

@@ -2,7 +2,7 @@
 // allocated, each call goes straight into its stream's queue, and nothing is tracked or planned.
 // While it is on, every allocation is gathered (see address_space.h). It serves
 //  - a single device, on which other code may also use the memory through the driver;
-//  - a program that is still too small to gain from more devices;
+//  - a program that is too small to gain from more devices, or has turned out not to;
 //  - the time during which a kernel may be waiting for the host or for another stream, since only
 //    streams, and no data, may then order work behind it.
 #pragma once
@@ -62,6 +62,7 @@ private:
   Report& report_;
 
   bool is_preferred_, is_on_;
+  bool may_return_ = is_preferred_; ///< If plans turn out to gain nothing.
   bool has_run_kernel_ = false;
   Frontier waiting_kernels_;
   bool has_awaited_them_ = false, has_run_waiting_kernel_ = false;

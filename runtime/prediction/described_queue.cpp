@@ -62,9 +62,15 @@ Recorder::Work launching(const GridLaunch& launch) {
   };
 }
 
+double busy_seconds(const Queue& queue) {
+  return static_cast<const DescribedQueue&>(queue).busy_seconds();
+}
+
 void DescribedQueue::record(Operation operation) {
   operation.queue = number_;
   ++submitted_;
+  if (const Job& job = recorder_.job(); operation.kind == Kind::launch)
+    busy_seconds_ += job.speed.launch_seconds + job.work_seconds(operation);
   recorder_.record(operation);
   if (recorder_.routine) recorder_.routine->add(*this, operation);
 }

@@ -19,6 +19,7 @@ public:
   int place() const { return place_; }
   int number() const { return number_; }
   std::uint64_t submitted() const { return submitted_; }
+  double busy_seconds() const { return busy_seconds_; }
   void record(Operation operation);
   /// Counts operations that a routine records, of which the last is a mark.
   void count_marked(std::uint64_t operations) { marked_ = submitted_ += operations; }
@@ -27,7 +28,7 @@ public:
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
-  /// Times here mean nothing, so scheduling stays with the described speeds.
+  /// This machine's clock means nothing here. The scheduler asks for `busy_seconds` instead.
   void stamp(std::function<void(Instant)>) override {}
 
   bool can_merge() const override { return true; }
@@ -45,6 +46,7 @@ private:
   Recorder& recorder_;
   int place_, number_;
   std::uint64_t submitted_ = 0, marked_ = 0;
+  double busy_seconds_ = 0;
 };
 
 class DescribedCourier final : public Courier {

@@ -1,9 +1,8 @@
 #include "runtime/prediction/job.h"
 
-#include "runtime/prediction/recording.h"
-
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <fstream>
 
 namespace mekong::prediction {
@@ -40,6 +39,13 @@ Job job_from(const nlohmann::json& json) {
 }
 
 } // namespace
+
+double Job::work_seconds(const Operation& launch, bool is_beside_others) const {
+  const double occupancy = is_beside_others ? 1 : std::min(1.0, launch.threads / lanes);
+  return std::max({launch.operations / (speed.operations_per_second * occupancy),
+                   launch.bytes / speed.bytes_per_second,
+                   launch.host_bytes / speed.to_host.bytes_per_second});
+}
 
 Job read_job(const std::string& path) {
   try {

@@ -1,6 +1,7 @@
 // One machine at one device count, as mekc-predict passes it to the program and to the simulator.
 #pragma once
 
+#include "runtime/prediction/recording.h"
 #include "runtime/support/speed.h"
 
 #include <cstdint>
@@ -27,6 +28,8 @@ struct Job {
   std::uint64_t max_launches = 0; ///< The program is ended after so many, unless this is 0.
   std::map<std::string, double> kernel_factors; ///< By which their estimated times are multiplied.
 
+  /// A roofline: the longest of a launch's arithmetic, its memory, and the link to the host's.
+  double work_seconds(const Operation& launch, bool is_beside_others = false) const;
   /// The host, whose place is negative, is on node 0.
   int node_of(int place) const { return place < 0 ? 0 : place / devices_per_node; }
   int nodes() const { return node_of(devices - 1) + 1; }

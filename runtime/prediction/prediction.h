@@ -24,6 +24,8 @@ void note_launch(const std::string& name, const BoundLaunch& bound, const Footpr
                  const Division& division);
 /// The current call is a copy that the program has asked for.
 void note_copy();
+/// How long a described queue takes for all the kernels that it has been given.
+double busy_seconds(const Queue& queue);
 /// For cudaProfilerStart and cudaProfilerStop.
 void note_profiling(bool starts);
 /// The current call asks whether work has finished. The answer is yes, so it counts as waiting.

@@ -1,15 +1,11 @@
 #include "runtime/scheduling/balance.h"
 
+#include "runtime/scheduling/tuning.h"
+
 #include <algorithm>
 #include <cmath>
 
 namespace mekong {
-namespace {
-
-/// Less than this is not worth a layout that other kernels do not share.
-constexpr double notable_imbalance = 1.04;
-
-} // namespace
 
 std::optional<Cut> cut_for(const Decomposition& decomposition, const Dimensions& grid) {
   for (unsigned axis = 0; axis < 3; ++axis)
@@ -37,7 +33,7 @@ std::optional<Decomposition> balanced(const Costs& costs, unsigned axis,
     total_work += work;
     longest = std::max(longest, work * pace);
   }
-  if (longest < notable_imbalance * total_work / total_speed) return std::nullopt;
+  if (longest < tuning.notable_imbalance * total_work / total_speed) return std::nullopt;
 
   const auto work_before = [&](unsigned border) {
     Partition blocks = whole_grid(grid);

@@ -1,23 +1,14 @@
 #include "runtime/scheduling/cost_policy.h"
 
 #include "runtime/scheduling/balance.h"
+#include "runtime/scheduling/payoff.h"
 #include "runtime/scheduling/task_placement.h"
+#include "runtime/scheduling/tuning.h"
 
 #include <set>
 
 namespace mekong {
 namespace {
-
-/// In a near tie the present layout stays, and otherwise more devices win: their memory adds up.
-constexpr double change_penalty = 1.03, idle_device_penalty = 0.02;
-/// Whole launches side by side do not wait for each other at every step, as the parts of one do.
-constexpr double task_advantage = 0.85;
-/// Of a task's time, with all of its data taken to arrive in new memory.
-constexpr double max_task_traffic = 2;
-/// Eviction stalls the program and all devices, so no uncertain gain in speed is worth it.
-constexpr double overflow_penalty = 100;
-/// Tiles are tried once transfers take this share of a launch.
-constexpr double traffic_worth_tiles = 0.02;
 
 /// All devices, each kind's and its predecessors', and halves of that.
 std::set<unsigned, std::greater<>> device_counts(const Costs& costs) {
@@ -67,13 +58,13 @@ public:
     const double side_by_side = devices.size() / costs.machine.crowding(devices);
     if (forecast.width() >= 2 * side_by_side && side_by_side > 1) {
       // At the end, each device idles for half a launch.
-      whole.compute *= task_advantage / side_by_side + 0.5 / forecast.width();
+      whole.compute *= tuning.task_advantage / side_by_side + 0.5 / forecast.width();
       whole.recurring /= side_by_side;
       whole.once /= side_by_side;
       are_tasks_ = true;
       // Where the data of one task happens to lie says nothing about the next.
       stays_task_ = costs.profile.favourite == Decomposition{} && whole.overflow == 0 &&
-                    whole.recurring + whole.once < max_task_traffic * whole.compute;
+                    whole.recurring + whole.once < tuning.max_task_traffic * whole.compute;
     }
     least_ = score(best_, whole);
   }
@@ -94,17 +85,24 @@ private:
     return (estimate.over(profile.horizon(decomposition.counts)) +
             std::max(profile.seconds_for_readers(decomposition.counts),
                      costs_.seconds_for_straying(*candidate.choice.division, whole_seconds_))) *
-           (1 + overflow_penalty * estimate.overflow) * (1 + idle_device_penalty * idle) *
-           (decomposition == profile.favourite ? 1 : change_penalty);
+           (1 + tuning.overflow_penalty * estimate.overflow) *
+           (1 + tuning.idle_device_penalty * idle) *
+           (decomposition == profile.favourite ? 1 : tuning.change_penalty);
   }
 
-  /// Whether so many devices could win with perfect balance and no traffic.
+  /// Whether so many devices could win with perfect balance and no traffic. A GPU's launches are so
+  /// short that they must also make up for the time that looking takes.
   bool is_promising(std::span<const Place> devices) const {
     double speed = 0;
     for (const Place device : devices) speed += 1 / costs_.pace(device);
-    const double work = costs_.work(whole_grid(costs_.situation.launch.grid));
-    const double compute = work / speed * costs_.machine.crowding(devices);
-    return std::max(compute, costs_.coordination(devices, is_new_)) < least_;
+    const BoundLaunch& launch = costs_.situation.launch;
+    const double compute =
+        costs_.work(whole_grid(launch.grid)) / speed * costs_.machine.crowding(devices);
+    const double ideal = std::max(compute, costs_.coordination(devices, is_new_));
+    if (!costs_.machine.has_equal_gpus()) return ideal < least_;
+    const double launches = std::max(tuning.min_expected_laps, costs_.profile.horizon({1, 1, 1}));
+    return launches * (least_ - tuning.resolution * ideal - tuning.split_launch_seconds) >
+           seconds_to_evaluate(*launch.model, devices.size());
   }
 
   void try_count(unsigned count) {
@@ -119,10 +117,11 @@ private:
     bool wants_tiles = true;
     for (unsigned axis = 3; axis-- > 0;) {
       if (launch.grid[axis] < count) continue;
+      if (costs_.machine.has_equal_gpus() && !is_promising(devices)) return;
       const Dimensions counts = along(axis, count);
       const std::optional<Estimate> even = consider({counts});
       if (!even) continue;
-      wants_tiles &= even->recurring + even->once > traffic_worth_tiles * even->compute;
+      wants_tiles &= even->recurring + even->once > tuning.traffic_worth_tiles * even->compute;
       if (const std::optional<Decomposition> decomposition = balanced(costs_, axis, devices))
         consider(*decomposition);
       // Where the data already lies, which another kernel may have decided.
@@ -131,7 +130,7 @@ private:
       for (const Usage* usage : costs_.usage)
         if (usage->borders.size() + 1 == count) consider({counts, usage->borders});
     }
-    if (wants_tiles)
+    if (wants_tiles && is_promising(devices))
       for (const Dimensions& counts : tilings(launch, count)) consider({counts});
   }
 
@@ -210,10 +209,10 @@ std::optional<CostedChoice> cost_of(const Costs& costs, const Decomposition& dec
   Choice choice{&division, {devices.begin(), devices.end()}, {}, std::move(*cut)};
   // The ends of a part are further launches. A GPU of this rank runs them beside the interior,
   // which costs it nothing as long as its submitter keeps up with the calls of each step.
-  constexpr double launches_of_submitting = 12;
   const auto& last = costs.machine[devices.back()];
-  const bool are_beside = last.is_gpu && last.rank == 0 &&
-                          estimate.compute > launches_of_submitting * last.speed.launch_seconds;
+  const bool are_beside =
+      last.is_gpu && last.rank == 0 &&
+      estimate.compute > tuning.launches_of_submitting * last.speed.launch_seconds;
   const double further = are_beside ? 0 : 2 * last.speed.launch_seconds;
   choice.hides_halos =
       estimate.recurring > further && estimate.compute > 3 * costs.coordination(devices, is_new);

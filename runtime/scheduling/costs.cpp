@@ -1,37 +1,13 @@
 #include "runtime/scheduling/costs.h"
 
+#include "runtime/scheduling/tuning.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 namespace mekong {
 namespace {
-
-/// For a kernel whose model has no count of its work.
-constexpr double operations_per_thread = 16, operations_per_access = 4;
-constexpr double max_work = 1e30;
-/// The host's time for one more part, beyond the launch itself.
-constexpr double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
-/// Rank 0's time for a part that another rank repeats from memory.
-constexpr double repeated_part_seconds = 0.25e-6;
-/// A device's first launch finds neither its code nor its stack in memory.
-constexpr double first_use_seconds = 300e-6;
-/// A contested byte is saved, compared and applied.
-constexpr double merge_passes = 3, merge_steps = 4;
-/// Cores pick out scattered changes far below the speed of their memory.
-constexpr double merge_slowdown_on_cpus = 8;
-/// An evicted byte goes out and comes back, each time to memory that has to be mapped first.
-constexpr double eviction_passes = 4;
-/// A launch on this share of the program's data decides where most of it lies.
-constexpr Offset major_share = 8;
-/// Data that moves for the first time arrives in memory that has to be mapped.
-constexpr double first_move_slowdown = 2, first_move_slowdown_in_host_memory = 5;
-/// Where the host takes a core from one part, the others soon wait for that one, and each wait
-/// costs switches between threads.
-constexpr double interruption_factor = 4;
-/// Rows that are shared between parts stream less well, and their halos are scattered.
-constexpr double strided_slowdown_on_gpus = 1.03, strided_slowdown_on_cpus = 1.25;
-constexpr double small_page_bytes_per_second = 1e9;
 
 bool is_strided(const Part& part) {
   Offset bytes = 0, spanned = 0;
@@ -46,11 +22,13 @@ bool is_strided(const Part& part) {
 
 double work_of(const KernelModel& model, const Partition& blocks, const Dimensions& block,
                const void* const* arguments) {
+  constexpr double max_work = 1e30; // Sums of counts must stay finite.
   const auto [x, y, z] = block;
   const double work =
-      model.work ? model.work({blocks, {x, y, z}, arguments})
-                 : static_cast<double>(block_count(blocks)) * x * y * z *
-                       (operations_per_thread + operations_per_access * model.access_count);
+      model.work
+          ? model.work({blocks, {x, y, z}, arguments})
+          : static_cast<double>(block_count(blocks)) * x * y * z *
+                (tuning.operations_per_thread + tuning.operations_per_access * model.access_count);
   return work >= 1 ? std::min(work, max_work) : 1;
 }
 
@@ -78,7 +56,7 @@ double Costs::pace(Place device) const {
   };
   const Place first = situation.devices.front();
   const std::optional<double> known = profile.pace(first);
-  return nominal(device) * (known ? *known / nominal(first) : unmeasured_slowdown);
+  return nominal(device) * (known ? *known / nominal(first) : tuning.unmeasured_slowdown);
 }
 
 double Costs::compute(Place device, const Partition& blocks) const {
@@ -89,8 +67,9 @@ double Costs::compute(Place device, const Partition& blocks) const {
 double Costs::repetition(std::span<const Place> devices) const {
   std::vector<double> by_rank(machine[devices.back()].rank + 1);
   for (const Place device : devices.subspan(1)) {
-    by_rank[machine[device].rank] += machine[device].speed.launch_seconds + cached_part_seconds;
-    if (machine[device].rank != 0) by_rank[0] += repeated_part_seconds;
+    by_rank[machine[device].rank] +=
+        machine[device].speed.launch_seconds + tuning.cached_part_seconds;
+    if (machine[device].rank != 0) by_rank[0] += tuning.repeated_part_seconds;
   }
   return std::ranges::max(by_rank);
 }
@@ -103,9 +82,9 @@ double Costs::seconds_to_move_unplaced(std::span<const Place> devices) const {
 
 double Costs::coordination(std::span<const Place> devices, bool is_new) const {
   const bool is_measured = profile.kernel().planning.values().size() == Samples::capacity;
-  const double planning = !is_new       ? cached_part_seconds
+  const double planning = !is_new       ? tuning.cached_part_seconds
                           : is_measured ? profile.kernel().planning.median()
-                                        : new_part_seconds;
+                                        : tuning.new_part_seconds;
   double seconds = 0;
   for (const Place device : devices.subspan(1)) {
     // A GPU of this rank has a thread of its own that calls the driver.
@@ -118,7 +97,8 @@ double Costs::coordination(std::span<const Place> devices, bool is_new) const {
       (!is_new || seconds_to_move_unplaced(devices) > seconds))
     return repetition(devices);
   // With a core to spare, the first part's planning would be hidden.
-  if (is_new && machine.takes_all_cores(devices)) return interruption_factor * (seconds + planning);
+  if (is_new && machine.takes_all_cores(devices))
+    return tuning.interruption_factor * (seconds + planning);
   return seconds;
 }
 
@@ -159,9 +139,9 @@ double Costs::merge_seconds(const Division& division, std::span<const Place> dev
         machine.link(devices[sent.sender], devices[sent.owner]).time_for(bytes);
     for (const unsigned part : {sent.sender, sent.owner}) {
       const DeviceSpeed& speed = machine[devices[part]].speed;
-      const double slowdown = machine[devices[part]].is_gpu ? 1 : merge_slowdown_on_cpus;
-      seconds[part] += in_transit + merge_steps * speed.launch_seconds +
-                       slowdown * merge_passes * bytes / speed.bytes_per_second;
+      const double slowdown = machine[devices[part]].is_gpu ? 1 : tuning.merge_slowdown_on_cpus;
+      seconds[part] += in_transit + tuning.merge_steps * speed.launch_seconds +
+                       slowdown * tuning.merge_passes * bytes / speed.bytes_per_second;
     }
   }
   // Owners start when senders end.
@@ -198,7 +178,7 @@ double Costs::mapping_seconds(const Part& part, Place device) const {
     if (usage[allocation]->devices == 0)
       bytes +=
           (part.uses[allocation].writes - situation.trackers[allocation]->held_by(device)).size();
-  return bytes / small_page_bytes_per_second;
+  return bytes / tuning.small_page_bytes_per_second;
 }
 
 void Costs::add_eviction(const Division& division, std::span<const Place> devices,
@@ -217,9 +197,9 @@ void Costs::add_eviction(const Division& division, std::span<const Place> device
     const double wanted = std::max(backed, share * live_bytes_);
     if (wanted <= device.capacity) continue;
     const double overflow = 1 - device.capacity / wanted;
-    if (major_share * division.distinct_bytes > live_bytes_)
+    if (tuning.major_share * division.distinct_bytes > live_bytes_)
       estimate.overflow = std::max(estimate.overflow, overflow);
-    longest = std::max(longest, eviction_passes * backed * overflow /
+    longest = std::max(longest, tuning.eviction_passes * backed * overflow /
                                     machine.link(Place::host, devices[part]).bytes_per_second);
   }
   estimate.overhead += longest;
@@ -255,7 +235,8 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   if (devices.size() > 1) {
     if (is_strided(division.parts.front())) {
       const bool on_gpus = machine[devices.front()].is_gpu;
-      estimate.compute *= on_gpus ? strided_slowdown_on_gpus : strided_slowdown_on_cpus;
+      estimate.compute *=
+          on_gpus ? tuning.strided_slowdown_on_gpus : tuning.strided_slowdown_on_cpus;
       if (!on_gpus)
         estimate.once = crowding * mapping_seconds(division.parts.front(), devices.front());
     }
@@ -275,10 +256,12 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   // What is shared but need not move now may not have to next time either.
   estimate.recurring *= crowding;
   if (estimate.recurring > now) estimate.recurring = std::lerp(now, estimate.recurring, 0.1);
-  estimate.once += (machine[devices.back()].uses_host_cores ? first_move_slowdown_in_host_memory
-                                                            : first_move_slowdown) *
-                   std::max(0.0, now - estimate.recurring);
-  if (device_index(devices.back()) >= warm_devices) estimate.once += first_use_seconds;
+  estimate.once +=
+      (machine[devices.back()].uses_host_cores ? tuning.first_move_slowdown_in_host_memory
+                                               : tuning.first_move_slowdown) *
+      std::max(0.0, now - estimate.recurring);
+  if (device_index(devices.back()) >= warm_devices && !machine[devices.back()].is_gpu)
+    estimate.once += tuning.first_use_seconds;
   return estimate;
 }
 

@@ -7,10 +7,6 @@
 
 namespace mekong {
 
-/// Kernels rarely reach a device's nominal speed. Erring this way is also cheaper: a needless split
-/// costs microseconds, and a missed one costs a share of the kernel.
-constexpr double unmeasured_slowdown = 3;
-
 /// The operations of some blocks of a launch. At least 1.
 double work_of(const KernelModel& model, const Partition& blocks, const Dimensions& block,
                const void* const* arguments);

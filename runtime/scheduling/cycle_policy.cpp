@@ -2,6 +2,7 @@
 
 #include "runtime/scheduling/balance.h"
 #include "runtime/scheduling/rehearsal.h"
+#include "runtime/scheduling/tuning.h"
 
 #include <algorithm>
 #include <limits>
@@ -9,12 +10,6 @@
 
 namespace mekong {
 namespace {
-
-/// The model cannot tell smaller differences apart. Within them the present layout stays, an outer
-/// axis beats an inner one, and a search ends that has come so close to perfect scaling.
-constexpr double resolution = 1.05;
-/// Bytes that several parts need may have to move in every lap, even if they need not move now.
-constexpr double weight_of_replicas = 0.1;
 
 class Search {
 public:
@@ -48,17 +43,15 @@ public:
     // The longest launch leads the others, and its own favourite may lead them astray.
     const Assignment favourite = best.assignments[first->launch];
     for (const Assignment& lead : cuts_of(cycle_.launches[first->launch], parts)) {
-      if (lead == favourite || best.lap_seconds < worth_other_leads * ideal_seconds(parts))
+      if (lead == favourite || best.lap_seconds < tuning.worth_other_leads * ideal_seconds(parts))
         continue;
       CycleChoice other = settle(parts, lead);
-      if (resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
+      if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
     }
     return best;
   }
 
 private:
-  static constexpr double worth_other_leads = 1.5;
-
   /// The outermost axis comes first, since its parts of an array are contiguous.
   static std::vector<Assignment> cuts_of(const Cycle::Launch& launch, unsigned parts) {
     std::vector<Assignment> cuts;
@@ -82,12 +75,14 @@ private:
       const std::optional<Rehearsal::Price> price = rehearsal.price(launch, cut);
       if (!price) continue;
       const Division& division = launch.division(*cut_for(cut.decomposition, launch.bound->grid));
-      const double seconds = price->computing + price->moving +
-                             weight_of_replicas * division.replicated_bytes / parts / peer_speed;
-      if (resolution * seconds >= least) continue;
+      const double seconds =
+          price->computing + price->moving +
+          tuning.weight_of_replicas * division.replicated_bytes / parts / peer_speed;
+      if (tuning.resolution * seconds >= least) continue;
       least = seconds;
       best = cut;
-      if (seconds < resolution * price->computing && launch.present.decomposition.borders.empty())
+      if (seconds < tuning.resolution * price->computing &&
+          launch.present.decomposition.borders.empty())
         break;
     }
     const Part& everything = launch.division({}).parts.front();
@@ -146,20 +141,28 @@ CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, do
   present.lap_seconds = staying.run_lap(present.assignments);
 
   const Search search(machine, cycle);
+  const auto fits = [&](unsigned parts) {
+    return 2 * live_bytes / parts <= machine[Place::home].capacity;
+  };
   CycleChoice best = present;
-  for (unsigned parts = machine.size();; parts = (parts + 1) / 2) {
-    if (resolution * search.ideal_seconds(parts) >= best.lap_seconds) break;
-    if (2 * live_bytes / parts > machine[Place::home].capacity) break;
+  for (unsigned parts = machine.size(); parts > 1 && fits(parts); parts = (parts + 1) / 2) {
+    if (tuning.resolution * search.ideal_seconds(parts) >= best.lap_seconds) break;
     CycleChoice other = search.best_with(parts);
-    if (resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
-    if (parts == 1) break;
+    if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
   }
+  double margin = 1;
+  if (fits(1) && search.ideal_seconds(1) < tuning.min_gain_of_spreading * best.lap_seconds)
+    if (CycleChoice alone = search.best_with(1);
+        alone.lap_seconds < tuning.min_gain_of_spreading * best.lap_seconds) {
+      best = std::move(alone);
+      margin = tuning.min_gain_of_spreading;
+    }
   if (best.assignments == present.assignments) return present;
 
   Rehearsal moving(machine, cycle, Rehearsal::Start::as_it_is);
   const double investment = moving.run_lap(best.assignments) - next_lap;
   present.is_postponed =
-      investment > (expected_laps - 1) * (present.lap_seconds - best.lap_seconds);
+      investment > (expected_laps - 1) * (margin * present.lap_seconds - best.lap_seconds);
   return present.is_postponed ? present : best;
 }
 

@@ -1,10 +1,9 @@
 #include "runtime/scheduling/forecast.h"
 
+#include "runtime/scheduling/tuning.h"
+
 namespace mekong {
 namespace {
-
-/// How much of the past still counts after each launch.
-constexpr double fading = 1 - 1.0 / 128;
 
 /// Otherwise it counts as using all of the allocation, which keeps repeated split launches cheap.
 bool is_told_by_bytes(const Division& division, const Usage& usage) {
@@ -41,8 +40,9 @@ void Forecast::add(const Division& division, std::span<const Place> devices,
     free_at_[device_index(device)] = std::max(ready.time, free_at(device)) + seconds;
     done.time = std::max(done.time, free_at(device));
   }
-  work_ = fading * work_ + work;
-  critical_path_ = fading * critical_path_ + std::max(0.0, done.critical_path - end_.critical_path);
+  work_ = tuning.forecast_fading * work_ + work;
+  critical_path_ = tuning.forecast_fading * critical_path_ +
+                   std::max(0.0, done.critical_path - end_.critical_path);
   end_.add(done);
 
   for (std::size_t allocation = 0; allocation < usage.size(); ++allocation) {

@@ -1,25 +1,12 @@
 #include "runtime/scheduling/kernel_profile.h"
 
+#include "runtime/scheduling/tuning.h"
+
 #include <algorithm>
 #include <limits>
 
 namespace mekong {
 namespace {
-
-/// A layout that serves so many launches was worth moving to.
-constexpr std::uint64_t lasting_stint = 4;
-/// Shorter parts are too easily disturbed to tell devices of one kind apart.
-constexpr double min_seconds_to_compare = 500e-6;
-/// Mapping more than these takes an erratic share of the time, and perhaps all of it.
-constexpr double negligible_fresh_bytes_per_second = 20e6, dominant_fresh_bytes_per_second = 250e6;
-constexpr double time_slice_seconds = 3e-3;
-/// Closer paces count as equal. A striking difference is believed sooner, and in a long part at
-/// once.
-constexpr double distinct_ratio = 1.4, striking_ratio = 2, long_part_seconds = 50e-3;
-/// Cores that others share are often somewhat slower for a while, and no data should move for that.
-constexpr double lasting_lag_seconds = 0.5;
-/// Where parts follow the paces, a smaller change already leaves a device idle.
-constexpr double unbalancing_ratio = 1.04;
 
 /// The pace at the nearest size that has been measured, or zero.
 double nearest_pace(const KernelMeasurements& kernel, int size, const std::string& kind) {
@@ -39,7 +26,7 @@ double nearest_pace(const KernelMeasurements& kernel, int size, const std::strin
 
 void LayoutHistory::note_launch(std::uint64_t number, bool moved_data) {
   if (moved_data) {
-    const bool lasted = launches == 0 || stint >= lasting_stint;
+    const bool lasted = launches == 0 || stint >= tuning.lasting_stint;
     distrust = std::clamp(lasted ? distrust / 2 : distrust * 4, 1.0, 4.0 * number);
     stint = 0;
   }
@@ -72,36 +59,37 @@ std::optional<double> KernelProfile::pace(Place device) const {
 void KernelProfile::measure(const Timing& timing) {
   auto [device, operations, seconds, crowding, fresh_bytes, expected_seconds] = timing;
   // A time that went mostly on mapping is only an upper bound.
-  if (fresh_bytes > seconds * dominant_fresh_bytes_per_second && seconds >= expected_seconds)
+  if (fresh_bytes > seconds * tuning.dominant_fresh_bytes_per_second && seconds >= expected_seconds)
     return;
   // Devices that share cores take turns within a long part, but run a short one through.
-  if (seconds > time_slice_seconds) seconds = std::max(time_slice_seconds, seconds / crowding);
+  if (seconds > tuning.time_slice_seconds)
+    seconds = std::max(tuning.time_slice_seconds, seconds / crowding);
   const double measured = std::max(seconds, 1e-9) / operations;
   const unsigned kind = machine_.kind_of(device);
   Samples &stored = kernel_.paces[size][machine_[device].kind], &warm = warm_paces_[kind];
-  const bool is_cold = fresh_bytes > seconds * negligible_fresh_bytes_per_second;
+  const bool is_cold = fresh_bytes > seconds * tuning.negligible_fresh_bytes_per_second;
   stored.add(measured);
   if (!is_cold) warm.add(measured);
   kind_paces_[kind] = (warm.empty() ? stored : warm).median();
-  if (crowding == 1 && !is_cold && seconds >= min_seconds_to_compare) {
+  if (crowding == 1 && !is_cold && seconds >= tuning.min_seconds_to_compare) {
     Samples& own = own_paces_[device];
     own.add(measured);
     double fastest = own.median();
     for (const auto& [other, paces] : own_paces_)
       if (machine_.kind_of(other) == kind) fastest = std::min(fastest, paces.median());
     const std::size_t count = own.values().size();
-    if (own.median() > distinct_ratio * fastest) {
+    if (own.median() > tuning.distinct_ratio * fastest) {
       Lag& lag = unlike_their_kind_[device];
       lag.seconds += seconds;
-      lag.is_sure |= own.median() > striking_ratio * fastest
-                         ? count >= 3 || seconds >= long_part_seconds
-                         : count == Samples::capacity && lag.seconds >= lasting_lag_seconds;
+      lag.is_sure |= own.median() > tuning.striking_ratio * fastest
+                         ? count >= 3 || seconds >= tuning.long_part_seconds
+                         : count == Samples::capacity && lag.seconds >= tuning.lasting_lag_seconds;
     } else {
       unlike_their_kind_.erase(device);
     }
   }
 
-  const double notable_ratio = devices_differ() ? unbalancing_ratio : distinct_ratio;
+  const double notable_ratio = devices_differ() ? tuning.unbalancing_ratio : tuning.distinct_ratio;
   if (double& announced = announced_[device]; differ(announced, *pace(device), notable_ratio)) {
     announced = *pace(device);
     ++version_;

@@ -1,15 +1,11 @@
 #include "runtime/scheduling/machine_model.h"
 
+#include "runtime/scheduling/tuning.h"
+
 #include <algorithm>
 #include <limits>
 
 namespace mekong {
-namespace {
-
-/// With fewer threads for each multiprocessor, a GPU waits for its memory.
-constexpr double threads_to_fill_multiprocessor = 512;
-
-} // namespace
 
 MachineModel::MachineModel(std::vector<DeviceProfile> devices, unsigned host_cores,
                            std::map<std::string, Samples>& links)
@@ -66,7 +62,7 @@ double MachineModel::occupancy(Place device, double blocks, const Dimensions& bl
   const DeviceProfile& profile = (*this)[device];
   const double threads = static_cast<double>(block[0]) * block[1] * block[2];
   const double filled =
-      profile.is_gpu ? std::min(1.0, threads / threads_to_fill_multiprocessor) : 1;
+      profile.is_gpu ? std::min(1.0, threads / tuning.threads_to_fill_multiprocessor) : 1;
   return std::min(1.0, blocks * filled / profile.multiprocessors);
 }
 

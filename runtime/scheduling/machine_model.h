@@ -29,6 +29,10 @@ public:
   /// Kinds are numbered from 0, in the order of their first devices.
   unsigned kind_of(Place device) const { return kinds_[device_index(device)]; }
   unsigned kind_count() const { return kind_count_; }
+  /// Whether all are GPUs of one kind, in this process.
+  bool has_equal_gpus() const {
+    return kind_count_ == 1 && devices_.back().is_gpu && devices_.back().rank == 0;
+  }
 
   LinkSpeed link(Place from, Place to) const;
   /// Null for a link between ranks, which the ranks measure themselves.

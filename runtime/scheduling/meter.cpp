@@ -1,16 +1,16 @@
 #include "runtime/scheduling/meter.h"
 
+#include "runtime/prediction/prediction.h"
+#include "runtime/scheduling/tuning.h"
+
 namespace mekong {
-namespace {
-
-/// An idle queue takes the first stamp at once, and then waits for the rest to be submitted. A time
-/// counts only if that can have been a small part of it, or was as quick as it ever is.
-constexpr int max_waiting_share = 4;
-constexpr std::chrono::microseconds undisturbed_submission{10};
-
-} // namespace
 
 void Meter::time(Queue& queue, const std::function<void()>& submit, Use use) {
+  if (prediction::is_requested) {
+    const double before = prediction::busy_seconds(queue);
+    submit();
+    return use(prediction::busy_seconds(queue) - before);
+  }
   const auto reading = std::make_shared<Reading>(Reading{std::move(use)});
   queue.stamp([reading](Instant now) { reading->start = now; });
   submit();
@@ -33,10 +33,12 @@ void Meter::deliver() {
     inbox_->has_readings = false;
   }
   for (const std::shared_ptr<Reading>& reading : readings) {
-    const Instant::duration time = reading->end - *reading->start;
-    const Instant::duration waited = reading->submitted - *reading->start;
-    if (waited <= undisturbed_submission || max_waiting_share * waited <= time)
-      reading->use(std::chrono::duration<double>(time).count());
+    const double seconds = std::chrono::duration<double>(reading->end - *reading->start).count();
+    const double waited =
+        std::chrono::duration<double>(reading->submitted - *reading->start).count();
+    if (waited <= tuning.undisturbed_submission_seconds ||
+        tuning.min_time_per_wait * waited <= seconds)
+      reading->use(seconds);
   }
 }
 

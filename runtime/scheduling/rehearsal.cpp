@@ -5,16 +5,13 @@
 #include "runtime/planner/launch_planner.h"
 #include "runtime/scheduling/balance.h"
 #include "runtime/scheduling/costs.h"
+#include "runtime/scheduling/tuning.h"
 
 #include <algorithm>
+#include <set>
 
 namespace mekong {
 namespace {
-
-/// The host's time to find a cached plan, and to hand one of its steps to a submitter.
-constexpr double lookup_seconds = 2e-6, hand_off_seconds = 0.5e-6;
-/// In launches: a kernel comes with an event, and a copy with an event and two waits for events.
-constexpr double calls_for_kernel = 4.0 / 3, calls_for_copy = 2;
 
 struct Placed {
   const Division& division;
@@ -30,9 +27,9 @@ std::optional<Placed> place(const Cycle::Launch& launch, const Assignment& assig
   return Placed{division, launch.devices.first(cut->parts())};
 }
 
-/// A patch goes to the host's memory, and from there to the owner.
+/// The owner reads all patches with one kernel, so only their bytes add up.
 double patch_seconds(const MachineModel& machine, Place owner, Offset bytes) {
-  return 2 * machine.link(Place::host, owner).time_for(bytes);
+  return bytes / machine[owner].speed.to_peer.bytes_per_second;
 }
 
 } // namespace
@@ -72,7 +69,7 @@ std::vector<SharedTracker> Rehearsal::state_of(const Cycle::Launch& launch) cons
 }
 
 double Rehearsal::submit(Place device, double calls) {
-  host_ += hand_off_seconds * calls;
+  host_ += tuning.hand_off_seconds * calls;
   double& submitter = devices_[device_index(device)].submitter;
   return submitter = std::max(submitter, host_) + calls * machine_[device].speed.launch_seconds;
 }
@@ -85,7 +82,7 @@ void Rehearsal::move(std::span<const Transfer> transfers) {
     Clocks& sender = from == Place::host ? host = {} : devices_[device_index(from)];
     Clocks& receiver = to == Place::host ? host = {} : devices_[device_index(to)];
     const double submitted =
-        submit(to == Place::host ? from : to, calls_for_copy + transfer.boxes.size() - 1);
+        submit(to == Place::host ? from : to, tuning.calls_for_copy + transfer.boxes.size() - 1);
     const double start =
         std::max({submitted, sender.cores, sender.outbound, receiver.cores, receiver.inbound});
     if (from == to) {
@@ -99,16 +96,23 @@ void Rehearsal::move(std::span<const Transfer> transfers) {
 }
 
 void Rehearsal::merge(std::span<const Merge> merges) {
+  std::set<Place> owners;
   for (const Merge& merge : merges) {
     const Offset bytes = Changes{merge.rule, merge.boxes}.layout().bytes();
     const DeviceSpeed& speed = machine_[merge.sender].speed;
     // The sender passes over the bytes once before the kernel, and twice after it.
     double& packed = devices_[device_index(merge.sender)].cores;
-    packed = std::max(packed, submit(merge.sender, 2 * calls_for_kernel)) +
+    packed = std::max(packed, submit(merge.sender, 2 * tuning.calls_for_kernel)) +
              2 * speed.launch_seconds + 3.0 * bytes / speed.bytes_per_second;
     double& applied = devices_[device_index(merge.owner)].cores;
-    applied = std::max({applied, packed, submit(merge.owner, calls_for_copy)}) +
-              patch_seconds(machine_, merge.owner, bytes);
+    applied = std::max(applied, packed) + patch_seconds(machine_, merge.owner, bytes);
+    owners.insert(merge.owner);
+  }
+  for (const Place owner : owners) {
+    const DeviceSpeed& speed = machine_[owner].speed;
+    double& applied = devices_[device_index(owner)].cores;
+    applied = std::max(applied, submit(owner, tuning.calls_for_copy)) + speed.launch_seconds +
+              speed.to_peer.seconds;
   }
 }
 
@@ -119,9 +123,10 @@ void Rehearsal::run(const Cycle::Launch& launch, const Assignment& assignment) {
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
     Clocks& clocks = devices_[device_index(device)];
-    clocks.cores = std::max({clocks.cores, clocks.inbound, submit(device, calls_for_kernel)}) +
-                   machine_[device].speed.launch_seconds +
-                   part_seconds(machine_, launch, division.parts[part], device);
+    clocks.cores =
+        std::max({clocks.cores, clocks.inbound, submit(device, tuning.calls_for_kernel)}) +
+        machine_[device].speed.launch_seconds +
+        part_seconds(machine_, launch, division.parts[part], device);
   }
   merge(plan.merges);
   for (std::size_t i = 0; i < launch.arrays.size(); ++i) state_[launch.arrays[i]] = plan.after[i];
@@ -151,13 +156,13 @@ void Rehearsal::gather() {
   Plan plan = plan_launch(everything, {&home, 1}, state_);
   move(plan.transfers);
   Clocks& clocks = devices_[device_index(home)];
-  clocks.cores = std::max({clocks.cores, clocks.inbound, submit(home, calls_for_kernel)});
+  clocks.cores = std::max({clocks.cores, clocks.inbound, submit(home, tuning.calls_for_kernel)});
   state_ = std::move(plan.after);
 }
 
 void Rehearsal::run(const Cycle::Step& step, std::span<const Assignment> assignments) {
   if (step.follows_wait) host_ = seconds();
-  host_ += lookup_seconds;
+  host_ += tuning.lookup_seconds;
   if (const auto* const launch = std::get_if<Cycle::Run>(&step.operation))
     run(cycle_.launches[launch->launch], assignments[launch->launch]);
   else if (const auto* const copy = std::get_if<Cycle::Copy>(&step.operation))
@@ -209,14 +214,14 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
   }
   price.moving =
       fetched.seconds() + returned.seconds() +
-      std::ranges::max(copies) * calls_for_copy * machine_[devices[0]].speed.launch_seconds;
+      std::ranges::max(copies) * tuning.calls_for_copy * machine_[devices[0]].speed.launch_seconds;
   std::vector<double> merging(devices.size());
   for (const Contribution& sent : division.contributions)
     merging[sent.owner] += patch_seconds(machine_, devices[sent.owner], sent.bytes.size());
   price.moving += std::ranges::max(merging);
   if (division.remote_bytes > 0)
     price.moving += machine_.link(devices.back(), devices.front()).time_for(division.remote_bytes);
-  price.computing += devices.size() * calls_for_kernel * hand_off_seconds;
+  price.computing += devices.size() * tuning.calls_for_kernel * tuning.hand_off_seconds;
   return price;
 }
 

@@ -3,36 +3,11 @@
 #include "runtime/prediction/prediction.h"
 #include "runtime/scheduling/describe_machine.h"
 #include "runtime/scheduling/task_placement.h"
+#include "runtime/scheduling/tuning.h"
 
 #include <bit>
 
 namespace mekong {
-namespace {
-
-/// A search takes about this long for each device, and may take a fiftieth of a program's time.
-constexpr double search_seconds_per_device = 20e-6, search_share = 0.02;
-/// A repeated launch is reviewed whenever its count has doubled, unless a search takes longer.
-constexpr double short_search_seconds = 1e-3;
-/// All of a profile's first launches are timed, and then one in this much time for each device.
-constexpr std::uint64_t first_timed_launches = 6;
-constexpr double seconds_between_timings = 1e-3;
-/// A shorter transfer says little about bandwidth.
-constexpr Offset min_timed_bytes = 256 << 10;
-/// What a first launch maps beside its data, and the least that one new byte maps.
-constexpr Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
-/// After so much work, what a device's first launch costs no longer matters.
-constexpr double warm_up_seconds = 10e-3;
-/// The host is that slow between any two calls now and then.
-constexpr double min_hidden_seconds = 100e-6;
-/// Looking at a kernel's indices takes a good part of this.
-constexpr double min_seconds_to_inspect = 1e-3;
-/// A pass over less data than this takes is over before several devices have been told of it.
-constexpr double max_little_seconds = 50e-6;
-constexpr Offset max_tiny_upload_bytes = 256, tiny_upload_share = 1 << 16;
-/// A better model would gain less than writing it costs.
-constexpr double min_seconds_to_store = 2e-3;
-
-} // namespace
 
 Scheduler::Scheduler(const Settings& settings, const Devices& devices)
     : mode_(settings.split), weighs_costs_(mode_ == SplitMode::by_cost && devices.size() > 1),
@@ -42,15 +17,13 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
       forecast_(devices.size()) {}
 
-bool Scheduler::decides_cycles() const {
-  return weighs_costs_ && machine_.kind_count() == 1 && machine_[Place::home].is_gpu &&
-         machine_[device_place(machine_.size() - 1)].rank == 0;
-}
+bool Scheduler::decides_cycles() const { return weighs_costs_ && machine_.has_equal_gpus(); }
 
 KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
   const std::string name = text("{} in {}", model.name, path.substr(path.rfind('/') + 1));
   if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
+  payoff_.note_kernel(model);
   KernelMeasurements& measurements = model_.kernels[name];
   return kernels_
       .emplace(name, KernelProfiles{measurements, std::exchange(measurements.launches, 0)})
@@ -71,20 +44,25 @@ KernelProfile& Scheduler::profile_for(KernelProfiles& kernel, double work) {
 
 bool Scheduler::is_trifle(const KernelProfile& profile, double work, Place device) const {
   const std::optional<double> pace = profile.pace(device);
-  if (pace && work * *pace * profile.horizon({1, 1, 1}) < min_seconds_to_inspect) return true;
-  const double guess = unmeasured_slowdown / machine_[device].speed.operations_per_second;
-  return work * pace.value_or(guess) < min_task_seconds;
+  if (pace && work * *pace * profile.horizon({1, 1, 1}) < tuning.min_seconds_to_inspect)
+    return true;
+  const double guess = tuning.unmeasured_slowdown / machine_[device].speed.operations_per_second;
+  return work * pace.value_or(guess) < tuning.min_task_seconds;
 }
 
 bool Scheduler::is_little(Offset bytes) const {
-  return bytes < max_little_seconds * machine_[Place::home].speed.bytes_per_second;
+  if (decides_cycles()) return payoff_.is_little(bytes);
+  return bytes < tuning.max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 
-bool Scheduler::submit_if_brief(KernelProfile& profile, double work, Queue& queue,
+bool Scheduler::submit_if_brief(KernelProfile& profile, double work, unsigned count, Queue& queue,
                                 const std::function<void()>& submit) {
-  const double guess = unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
+  const double guess =
+      tuning.unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
   const double seconds = work * profile.pace(Place::home).value_or(guess);
-  if (seconds >= min_task_seconds) return false;
+  payoff_.note_launches(seconds, count);
+  if (decides_cycles() ? payoff_.should_start_planning() : seconds >= tuning.min_task_seconds)
+    return false;
   waited_ = {};
   profile.note_launch(++tick_, seconds);
   seconds_of_launches_ += seconds;
@@ -102,6 +80,12 @@ bool Scheduler::submit_if_brief(KernelProfile& profile, double work, Queue& queu
   return true;
 }
 
+bool Scheduler::gives_up_planning(Offset live_bytes) {
+  if (!payoff_.should_stop_planning(live_bytes) || !decides_cycles()) return false;
+  payoff_.stop_planning(live_bytes);
+  return true;
+}
+
 bool Scheduler::stands(const Decision& decision, const KernelProfile* profile) const {
   if (decision.profile != profile) return false;
   if (!profile) return true;
@@ -111,8 +95,8 @@ bool Scheduler::stands(const Decision& decision, const KernelProfile* profile) c
 }
 
 bool Scheduler::can_afford_review(const KernelProfile& profile) const {
-  return search_seconds_per_device * machine_.size() <
-         std::max(short_search_seconds, search_share * profile.seconds_since_review);
+  return tuning.search_seconds_per_device * machine_.size() <
+         std::max(tuning.short_search_seconds, tuning.search_share * profile.seconds_since_review);
 }
 
 CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
@@ -125,10 +109,10 @@ CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
     if (auto followed = cost_of(costs, task.pinned->decomposition, false))
       return std::move(*followed);
   const bool is_new = task.is_new;
-  const double search_seconds = search_seconds_per_device * machine_.size();
+  const double search_seconds = tuning.search_seconds_per_device * machine_.size();
   if (profile.favourite && profile.launches < profile.review_at &&
       profile.version() == profile.reviewed_version &&
-      search_share * profile.seconds_since_review < search_seconds) {
+      tuning.search_share * profile.seconds_since_review < search_seconds) {
     if (profile.favourite == Decomposition{}) return choose_task(costs, forecast_, profile.reason);
     if (auto followed = cost_of(costs, *profile.favourite, is_new)) {
       if (is_new) planning_anew_ = &profile;
@@ -153,7 +137,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
   }
   KernelProfile& profile = *task.profile;
   Costs costs(machine_, situation, profile, task.usage, task.live_bytes);
-  if (seconds_of_launches_ < warm_up_seconds) costs.warm_devices = warm_devices_;
+  if (seconds_of_launches_ < tuning.warm_up_seconds) costs.warm_devices = warm_devices_;
   const std::optional<Decomposition> previous = profile.favourite;
   auto [choice, decomposition, estimate] = decide(costs, task);
   decision = {.profile = &profile,
@@ -165,8 +149,10 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
                   choice.devices.size() == 1
                       ? estimate.compute
                       : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
+              .parts = choice.devices.size(),
               .borders = decomposition.borders,
-              .is_task = choice.devices.size() == 1 && estimate.compute >= min_task_seconds,
+              .is_task = choice.devices.size() == 1 && estimate.compute >= tuning.min_task_seconds,
+              .is_pinned = task.pinned.has_value(),
               .was_new = task.is_new,
               .is_investment = previous && previous != profile.favourite};
   log(Topic::partitions,
@@ -181,8 +167,8 @@ std::vector<UploadPiece> Scheduler::place_upload(const BoxCopy& upload, ByteRang
                                                  const Usage& usage) const {
   if (weighs_costs_) return mekong::place_upload(machine_, upload, payload, usage);
   // A snapshot takes as much pinned memory as the whole array, which a few bytes are not worth.
-  const bool is_tiny = upload.shape.bytes() <= max_tiny_upload_bytes &&
-                       upload.shape.bytes() * tiny_upload_share < payload.size();
+  const bool is_tiny = upload.shape.bytes() <= tuning.max_tiny_upload_bytes &&
+                       upload.shape.bytes() * tuning.tiny_upload_share < payload.size();
   return {{upload, may_split() && !is_tiny ? Place::host : Place::home}};
 }
 
@@ -191,13 +177,16 @@ void Scheduler::appraise(const Plan& plan, Decision& decision) const {
   if (!weighs_costs_) return;
   // What a transfer maps, the kernel does not.
   Offset fresh = 0;
-  const bool is_early = decision.profile && decision.profile->launches < first_timed_launches;
+  const bool is_early =
+      decision.profile && decision.profile->launches < tuning.first_timed_launches;
   for (const auto& [site, bytes] : plan.residencies)
-    fresh += is_early && !machine_[site.place].is_gpu ? bytes.rounded_to(small_page_bytes).size()
-                                                      : bytes.size();
+    fresh += is_early && !machine_[site.place].is_gpu
+                 ? bytes.rounded_to(tuning.small_page_bytes).size()
+                 : bytes.size();
   for (const Transfer& transfer : plan.transfers) fresh -= transfer.bytes();
   decision.fresh_bytes = static_cast<double>(fresh) / plan.launches.size();
-  if (is_early && decision.profile->launches == 0) decision.fresh_bytes += code_and_stack_bytes;
+  if (is_early && decision.profile->launches == 0)
+    decision.fresh_bytes += tuning.code_and_stack_bytes;
   if (plan.transfers.empty()) return;
   decision.fetch_seconds.resize(plan.after.size());
   // The parts fetch side by side.
@@ -248,13 +237,19 @@ bool Scheduler::note_launch(Decision& decision, const Choice& choice,
   const double seconds = estimate.over(1);
   profile->note_launch(tick_, seconds);
   seconds_of_launches_ += seconds;
+  const bool is_at_home = choice.devices.back() == Place::home;
+  if (!is_at_home) payoff_.note_spread_data();
+  if (is_at_home && decision.is_pinned && !is_move_postponed_)
+    payoff_.note_useless_plan();
+  else
+    payoff_.note_launches(decision.whole_seconds);
   decision.layout->note_launch(profile->launches, 10 * estimate.once > seconds);
-  if (seconds >= min_task_seconds)
+  if (seconds >= tuning.min_task_seconds)
     forecast_.add(*choice.division, choice.devices, usage, seconds, decision.whole_seconds);
   const bool precedes_review =
       std::has_single_bit(profile->launches) && can_afford_review(*profile);
-  if (profile->launches > first_timed_launches && !precedes_review &&
-      profile->seconds_since_measured < seconds_between_timings * choice.devices.size())
+  if (profile->launches > tuning.first_timed_launches && !precedes_review &&
+      profile->seconds_since_measured < tuning.seconds_between_timings * choice.devices.size())
     return false;
   profile->seconds_since_measured = 0;
   return true;
@@ -264,7 +259,7 @@ void Scheduler::note_submitted(Decision& decision, const Frontier& stream) {
   decision.fresh_bytes = 0;
   const KernelProfile* const profile = decision.profile;
   if (!profile) return;
-  if (decision.whole_seconds >= min_hidden_seconds)
+  if (decision.whole_seconds >= tuning.min_hidden_seconds)
     host_work_.note_launch(profile->kernel(), decision.whole_seconds, Instant::clock::now());
   early_launches_.add(*profile, stream, decision.estimate.over(1));
 }
@@ -303,7 +298,8 @@ void Scheduler::time_part(Queue& queue, const Decision& decision, const Choice& 
 void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
                               const std::function<void()>& submit) {
   const Offset bytes = transfer.bytes();
-  if (bytes < min_timed_bytes) return submit();
+  // Described links are known exactly.
+  if (bytes < tuning.min_timed_bytes || prediction::is_requested) return submit();
   Samples* const link = machine_.measurements(transfer.from.place, transfer.to.place);
   meter_.time(queue, submit,
               [link, bytes](double seconds) { link->add(std::max(seconds, 1e-9) / bytes); });
@@ -312,7 +308,7 @@ void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
 void Scheduler::save() {
   meter_.deliver();
   host_work_.conclude();
-  if (!file_.has_model() || seconds_of_launches_ >= min_seconds_to_store) file_.save(model_);
+  if (!file_.has_model() || seconds_of_launches_ >= tuning.min_seconds_to_store) file_.save(model_);
 }
 
 } // namespace mekong

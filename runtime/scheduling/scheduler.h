@@ -8,6 +8,7 @@
 #include "runtime/scheduling/host_work.h"
 #include "runtime/scheduling/meter.h"
 #include "runtime/scheduling/model_file.h"
+#include "runtime/scheduling/payoff.h"
 #include "runtime/scheduling/upload_placement.h"
 
 namespace mekong {
@@ -21,9 +22,11 @@ struct Decision {
   std::uint64_t review_at = 0, version = 0; ///< Of the profile, when the choice is to be made anew.
   Estimate estimate;
   double whole_seconds = 0;
+  std::size_t parts = 1;
   std::vector<double> borders;
-  bool is_task = false; ///< It runs whole, and for long enough that others could run beside it.
-  bool was_new = false; ///< Its launch had not been planned before.
+  bool is_task = false;   ///< It runs whole, and for long enough that others could run beside it.
+  bool is_pinned = false; ///< Its cycle has chosen it.
+  bool was_new = false;   ///< Its launch had not been planned before.
   bool is_investment = false;        ///< It moves data by choice, for the launches to come.
   double fresh_bytes = 0;            ///< That each part maps, when the plan first runs.
   std::vector<double> fetch_seconds; ///< For each allocation, from other devices.
@@ -67,9 +70,16 @@ public:
   /// Whether the home device gets through so much data too soon for others to help.
   bool is_little(Offset bytes) const;
   /// Submits a launch that runs whole on the home device without a plan, and learns how long such
-  /// launches take. Returns false, and submits nothing, if it is long enough to be worth a plan.
-  bool submit_if_brief(KernelProfile& profile, double work, Queue& queue,
+  /// launches take. It stands for `count` like it. Returns false, and submits nothing, if it is
+  /// time to plan.
+  bool submit_if_brief(KernelProfile& profile, double work, unsigned count, Queue& queue,
                        const std::function<void()>& submit);
+  /// Launches are planned from here on.
+  void note_planning_starts() { payoff_.start_planning(); }
+  /// Whether the program would be faster on the home device, without plans. True is said once.
+  bool gives_up_planning(Offset live_bytes);
+  /// Whether the latest cycle stays as it is only until moving its data pays.
+  void note_postponement(bool is_postponed) { is_move_postponed_ = is_postponed; }
   bool stands(const Decision& decision, const KernelProfile* profile) const;
   Choice choose(const Situation& situation, const Task& task, Decision& decision);
   std::vector<UploadPiece> place_upload(const BoxCopy& upload, ByteRange payload,
@@ -108,6 +118,8 @@ private:
   PerformanceModel model_;
   MachineModel machine_;
   Forecast forecast_;
+  Payoff payoff_{machine_};
+  bool is_move_postponed_ = false;
   Meter meter_;
   EarlyLaunches early_launches_{machine_, meter_};
   mutable HostWork host_work_;

@@ -1,14 +1,8 @@
 #include "runtime/scheduling/task_placement.h"
 
+#include "runtime/scheduling/tuning.h"
+
 namespace mekong {
-namespace {
-
-/// Moved data keeps two devices' memories busy, and often has to come back.
-constexpr double transfer_weight = 2;
-/// Of the launch's own time. Predictions are not so exact that less is a reason to move.
-constexpr double min_gain = 0.1;
-
-} // namespace
 
 Placed place_task(const Costs& costs, const Forecast& forecast) {
   const std::span<const Place> devices = costs.situation.devices;
@@ -18,7 +12,7 @@ Placed place_task(const Costs& costs, const Forecast& forecast) {
     return Placed{device, costs.estimate(whole, {&device, 1}, false)};
   };
   const Placed staying = on(nearest.devices.front());
-  if (staying.estimate.compute < min_task_seconds) return staying;
+  if (staying.estimate.compute < tuning.min_task_seconds) return staying;
 
   const double ready = forecast.inputs(whole, costs.usage).time;
   const auto start_on = [&](Place device) { return std::max(ready, forecast.free_at(device)); };
@@ -34,11 +28,13 @@ Placed place_task(const Costs& costs, const Forecast& forecast) {
   const auto end_of =
       [&, horizon = std::max(1.0, costs.profile.horizon({1, 1, 1}))](const Placed& placed) {
         Estimate weighed = placed.estimate;
-        weighed.once *= transfer_weight;
+        weighed.once *= tuning.task_transfer_weight;
         return start_on(placed.device) + weighed.over(horizon);
       };
   const Placed moving = on(earliest);
-  return end_of(moving) + min_gain * staying.estimate.compute < end_of(staying) ? moving : staying;
+  return end_of(moving) + tuning.min_task_gain * staying.estimate.compute < end_of(staying)
+             ? moving
+             : staying;
 }
 
 } // namespace mekong

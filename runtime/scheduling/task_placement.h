@@ -6,9 +6,6 @@
 
 namespace mekong {
 
-/// Shorter launches are not worth handing to another device, nor keeping in the forecast.
-constexpr double min_task_seconds = 10e-6;
-
 struct Placed {
   Place device;
   Estimate estimate;

@@ -1,10 +1,9 @@
 #include "runtime/scheduling/upload_placement.h"
 
+#include "runtime/scheduling/tuning.h"
+
 namespace mekong {
 namespace {
-
-/// A smaller array is copied faster than a second device is woken.
-constexpr Offset min_spread_bytes = 1 << 20;
 
 /// Along the outermost dimension that it has: how many steps, and the target's bytes for each.
 std::pair<Offset, Offset> outermost(const BoxCopy& box) {
@@ -50,7 +49,7 @@ std::vector<UploadPiece> in_bands(const BoxCopy& upload, ByteRange payload, unsi
 std::vector<UploadPiece> place_upload(const MachineModel& machine, const BoxCopy& upload,
                                       ByteRange payload, const Usage& usage) {
   unsigned devices = usage.devices;
-  if (devices == 0) devices = payload.size() < min_spread_bytes ? 1 : machine.size();
+  if (devices == 0) devices = payload.size() < tuning.min_spread_bytes ? 1 : machine.size();
   if (devices == 1) return {{upload, usage.first_device}};
   // Waiting on the host takes a second copy, which costs more than mending a wrong guess does among
   // devices that share the host's memory, or among equal GPUs of one machine that have room.

@@ -111,7 +111,8 @@ public:
         if (operation.queue == compute_lane)
           interiors[compute_lane] = &operation;
         else
-          displaced_seconds_[interiors[compute_lane]] += work_seconds(operation, 1);
+          displaced_seconds_[interiors[compute_lane]] +=
+              factors_[operation.kernel] * job_.work_seconds(operation, true);
       }
       if (operation.kind == Kind::start_profile) counts_ = false;
       if (operation.kind == Kind::receive)
@@ -327,18 +328,10 @@ private:
     }
   }
 
-  /// A roofline: whichever of arithmetic, memory and the link to the host's memory takes longest.
-  double work_seconds(const Operation& launch, double occupancy) const {
-    return factors_[launch.kernel] *
-           std::max({launch.operations / (job_.speed.operations_per_second * occupancy),
-                     launch.bytes / job_.speed.bytes_per_second,
-                     launch.host_bytes / job_.speed.to_host.bytes_per_second});
-  }
-
   void run_kernel(const Task& task, Moment& now) {
     const Operation& launch = *task.operation;
     const DeviceSpeed& speed = job_.speed;
-    const double work = work_seconds(launch, std::min(1.0, launch.threads / job_.lanes));
+    const double work = factors_[launch.kernel] * job_.work_seconds(launch);
     const auto displaced = displaced_seconds_.find(&launch);
     const double delay = displaced == displaced_seconds_.end() ? 0 : displaced->second;
     history_.spend(now, speed.launch_seconds + work + delay,
