@@ -130,7 +130,8 @@ bool KnownValues::is_worth_scanning(const Integers& integers, ByteRange allocati
 }
 
 std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange allocation,
-                                            const Download& download) {
+                                            const Download& download,
+                                            const ScanInPlace& scan_in_place) {
   const auto fetch = [&](ByteRange bytes, std::vector<std::byte>& target) {
     // It is left empty if the download fails.
     std::vector<std::byte> fetched = std::exchange(target, {});
@@ -146,7 +147,10 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
   bool fits = true;
   const Offset width = integers.width;
   std::vector<std::byte> chunk;
-  for (Region rest = integers.bytes; fits && !rest.empty();) {
+  Region rest = scan_in_place && !mirrors ? scan_in_place(integers, runs) : integers.bytes;
+  if (!runs.empty()) scan_cost_ += stall_cost;
+  join(runs);
+  while (fits && !rest.empty()) {
     const Offset begin = round_down(rest.hull().begin, width);
     const Region part = rest & Region(begin, begin + chunk_bytes);
     rest -= part;
@@ -172,7 +176,7 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
 
 std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRange allocation,
                                                 std::uint64_t launch, const Download& download,
-                                                bool insists) {
+                                                bool insists, const ScanInPlace& scan_in_place) {
   if (std::exchange(last_launch_, launch) != launch) ++launches_;
   const ByteRange hull = integers.bytes.hull();
   for (auto [known, end] = answers_.equal_range(hull.begin); known != end; ++known)
@@ -180,7 +184,7 @@ std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRa
 
   watched_ |= Region(hull);
   if (!insists && !is_worth_scanning(integers, allocation)) return std::nullopt;
-  const std::optional<ValueRange> range = scan(integers, allocation, download);
+  const std::optional<ValueRange> range = scan(integers, allocation, download, scan_in_place);
   if (answers_.size() < max_answers) answers_.emplace(hull.begin, Answer{integers, range});
   return range;
 }

@@ -17,6 +17,10 @@ public:
   /// Brings the current contents of some bytes to the host, and waits for them.
   using Download = std::function<void(ByteRange, std::byte*)>;
 
+  /// Has devices scan what they can of the integers. Adds their values, and returns the other
+  /// bytes.
+  using ScanInPlace = std::function<Region(const Integers&, std::vector<ValueRun>&)>;
+
   /// Changes whenever bytes that were asked about may have.
   std::uint64_t version() const { return version_; }
   void note_write(const Region& bytes, Writer writer);
@@ -27,7 +31,7 @@ public:
   /// `launch` is the same for all questions of one launch.
   std::optional<ValueRange> range_of(const Integers& integers, ByteRange allocation,
                                      std::uint64_t launch, const Download& download,
-                                     bool insists = false);
+                                     bool insists = false, const ScanInPlace& scan_in_place = {});
 
 private:
   struct Answer {
@@ -37,7 +41,7 @@ private:
 
   bool is_worth_scanning(const Integers& integers, ByteRange allocation) const;
   std::optional<ValueRange> scan(const Integers& integers, ByteRange allocation,
-                                 const Download& download);
+                                 const Download& download, const ScanInPlace& scan_in_place);
 
   std::uint64_t version_ = 0;
   Region watched_;                        ///< Covers all that was ever asked about.

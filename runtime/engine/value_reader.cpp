@@ -1,7 +1,9 @@
 #include "runtime/engine/value_reader.h"
 
+#include "runtime/devices/value_scan.h"
 #include "runtime/planner/copy_planner.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace mekong {
@@ -14,7 +16,46 @@ void for_each_row(const Shape& shape, const Visit& visit) {
     for (Offset row = 0; row < shape.rows; ++row) visit(row, slice);
 }
 
+/// A GPU takes a launch for each box, and cannot read an element that is cut or misaligned.
+bool suits_a_scan(std::span<const Box> boxes, Offset width) {
+  constexpr std::size_t max_boxes = 32;
+  return boxes.size() <= max_boxes && std::ranges::all_of(boxes, [&](const Box& box) {
+           const auto& [shape, layout] = box;
+           return (shape.width | layout.offset | layout.row_pitch | layout.slice_pitch) % width ==
+                  0;
+         });
+}
+
 } // namespace
+
+Region ValueReader::scan_in_place(Allocation& allocation, const Integers& integers,
+                                  std::vector<ValueRun>& runs) {
+  // Fewer bytes come to the host in the time that a scan's launches take.
+  constexpr Offset min_bytes = 64 << 10;
+  Region rest = integers.bytes;
+  for (const auto& [holder, bytes] :
+       allocation.tracker->sources(integers.bytes, Place::host).copies) {
+    if (holder == Place::host || bytes.size() < min_bytes) continue;
+    Device& device = *executor_.device_at(holder);
+    auto* const scanner = dynamic_cast<ScanningQueue*>(&device.copy_queue());
+    if (!scanner || device.traits().kind != DeviceKind::gpu || device.traits().rank != 0) continue;
+    const std::vector<Box> boxes = bytes.boxes();
+    if (!suits_a_scan(boxes, integers.width)) continue;
+    const Replica& replica = allocation.replica(holder);
+    device.copy_queue().await(replica.writes);
+    const auto buckets =
+        scanner->scan_values({replica.base, boxes, integers.width, integers.is_signed});
+    // The host's own scan finds out what to say of a value that does not fit.
+    if (!buckets || buckets->empty() ||
+        (!integers.is_signed && buckets->back().last >= ValueScan::sign))
+      continue;
+    const ValueScan::Key flip = integers.is_signed ? ValueScan::sign : 0;
+    for (const auto& [first, last] : *buckets)
+      runs.push_back({static_cast<long long>(first ^ flip), static_cast<long long>(last ^ flip)});
+    rest -= bytes;
+  }
+  return rest;
+}
 
 /// A queue may be held up by unrelated work, so memory of this process is read without one.
 bool ValueReader::copy_directly(const Transfer& transfer, Allocation& allocation,
@@ -64,7 +105,8 @@ std::optional<ValueRange> ValueReader::range_of(const SharedAllocation& allocati
   if (allocation->original) return std::nullopt;
   return allocation->values.range_of(
       integers, allocation->bounds.padded, launch_,
-      [&](ByteRange bytes, std::byte* target) { download(allocation, bytes, target); }, insists);
+      [&](ByteRange bytes, std::byte* target) { download(allocation, bytes, target); }, insists,
+      std::bind_front(&ValueReader::scan_in_place, this, std::ref(*allocation)));
 }
 
 } // namespace mekong

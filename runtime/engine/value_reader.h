@@ -16,6 +16,8 @@ public:
   void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);
 
 private:
+  Region scan_in_place(Allocation& allocation, const Integers& integers,
+                       std::vector<ValueRun>& runs);
   bool copy_directly(const Transfer& transfer, Allocation& allocation, std::byte* target);
 
   Executor& executor_;

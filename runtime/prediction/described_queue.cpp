@@ -54,6 +54,34 @@ void perform_copy(Recorder& recorder, Endpoint from, Endpoint to, std::span<cons
     });
 }
 
+template <class Integer>
+std::vector<ValueScan::Bucket> buckets_of(const ValueScan& scan) {
+  using Key = ValueScan::Key;
+  const auto for_each_key = [&](auto visit) {
+    for (const auto& [shape, layout] : scan.boxes)
+      for (Offset row = 0; row < shape.rows * shape.slices; ++row) {
+        const Address start = scan.base + layout.row_start(row % shape.rows, row / shape.rows);
+        for (const Integer value :
+             std::span(reinterpret_cast<const Integer*>(start), shape.width / scan.width))
+          visit(std::is_signed_v<Integer>
+                    ? static_cast<Key>(std::int64_t{0} + value) ^ ValueScan::sign
+                    : static_cast<Key>(value));
+      }
+  };
+  constexpr ValueScan::Bucket empty{~Key{0}, 0};
+  const auto widen = [](ValueScan::Bucket& bucket, Key key) {
+    bucket = {std::min(bucket.first, key), std::max(bucket.last, key)};
+  };
+  ValueScan::Bucket range = empty;
+  for_each_key([&](Key key) { widen(range, key); });
+  const int shift = std::bit_width((range.last - range.first) / ValueScan::max_buckets);
+  std::vector buckets(ValueScan::max_buckets, empty);
+  for_each_key([&](Key key) { widen(buckets[(key - range.first) >> shift], key); });
+  std::erase_if(buckets,
+                [](const ValueScan::Bucket& bucket) { return bucket.first > bucket.last; });
+  return buckets;
+}
+
 } // namespace
 
 Recorder::Work launching(const GridLaunch& launch) {
@@ -128,6 +156,25 @@ void DescribedQueue::apply_changes(const Changes& changes, std::atomic<Offset>& 
   arrived += static_cast<Offset>(bytes);
   if (recorder_.routine && recorder_.job().node_of(place_) != 0)
     recorder_.routine->add_merged(arrived, static_cast<Offset>(bytes));
+}
+
+std::optional<std::vector<ValueScan::Bucket>> DescribedQueue::scan_values(const ValueScan& scan) {
+  // As on a GPU: the table is cleared, each box is read twice, and the table comes to the host.
+  constexpr double table_bytes = sizeof(ValueScan::Bucket) * ValueScan::max_buckets;
+  record({.kind = Kind::pass, .bytes = table_bytes});
+  for (std::size_t pass = 0; pass < 2 * scan.boxes.size(); ++pass)
+    record({.kind = Kind::pass, .bytes = static_cast<double>(scan.boxes[pass / 2].shape.bytes())});
+  record({.kind = Kind::copy, .from = place_, .to = host_place, .bytes = table_bytes});
+  wait(mark().ticket);
+
+  const Pause pause;
+  const auto as = [&]<class Signed>(Signed) {
+    return scan.is_signed ? buckets_of<Signed>(scan)
+                          : buckets_of<std::make_unsigned_t<Signed>>(scan);
+  };
+  if (scan.width == 1) return as(std::int8_t{});
+  if (scan.width == 2) return as(std::int16_t{});
+  return scan.width == 4 ? as(std::int32_t{}) : as(std::int64_t{});
 }
 
 Fence DescribedQueue::mark() {

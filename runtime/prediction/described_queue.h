@@ -1,6 +1,7 @@
 // The queues of described devices and of their host, and the courier between described nodes.
 #pragma once
 
+#include "runtime/devices/value_scan.h"
 #include "runtime/prediction/recorder.h"
 
 namespace mekong::prediction {
@@ -10,7 +11,7 @@ int place_of(const Device* device);
 /// Has the real device run it.
 Recorder::Work launching(const GridLaunch& launch);
 
-class DescribedQueue final : public Queue {
+class DescribedQueue final : public Queue, public ScanningQueue {
 public:
   /// `place` is a device's index, or `host_place`.
   DescribedQueue(Recorder& recorder, int place, int number)
@@ -35,6 +36,7 @@ public:
   void fill_identity(const Changes& changes) override;
   void pack_changes(const Changes& changes) override;
   void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
+  std::optional<std::vector<ValueScan::Bucket>> scan_values(const ValueScan& scan) override;
 
   Fence mark() override;
   bool reached(std::uint64_t ticket) override;

@@ -236,6 +236,19 @@ void GpuQueue::apply_changes(const Changes& changes, std::atomic<Offset>& arrive
                     [&](Merger& merger) { return merger.apply_changes(changes, arrived); });
 }
 
+std::optional<std::vector<ValueScan::Bucket>> GpuQueue::scan_values(const ValueScan& scan) {
+  issue([&](CUstream) {
+    if (!scanner_) scanner_.emplace(stream_.gpu(), built_in_kernels());
+  });
+  if (!scanner_) return std::nullopt;
+  submit([&](CUstream stream) { scanner_->submit(scan, stream); }, Scanner::calls_for(scan));
+  wait(mark().ticket);
+  // After a fault, a wait may return before the submitter has let go of `scan`.
+  lane_.wait_until_empty();
+  if (!machine_.accepts_work()) return std::nullopt;
+  return scanner_->buckets();
+}
+
 bool GpuQueue::reached(std::uint64_t ticket) {
   if (!timeline_.reached(ticket)) return false;
   if (has_merger_) merger_->count_arrivals();

@@ -7,6 +7,7 @@
 #include "runtime/devices/gpu/merger.h"
 #include "runtime/devices/gpu/moves.h"
 #include "runtime/devices/gpu/pieces.h"
+#include "runtime/devices/gpu/scanner.h"
 #include "runtime/devices/gpu/staging.h"
 #include "runtime/devices/gpu/stopwatch.h"
 #include "runtime/devices/gpu/submitter.h"
@@ -18,7 +19,7 @@ namespace mekong::gpu {
 
 class GpuDevice;
 
-class GpuQueue final : public Queue {
+class GpuQueue final : public Queue, public ScanningQueue {
 public:
   /// Without a `submitter` it has one of its own, for the work that cannot go straight on.
   GpuQueue(GpuDevice& device, StreamKind kind, Submitter* submitter = nullptr);
@@ -37,6 +38,7 @@ public:
   void fill_identity(const Changes& changes) override;
   void pack_changes(const Changes& changes) override;
   void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
+  std::optional<std::vector<ValueScan::Bucket>> scan_values(const ValueScan& scan) override;
 
   CUstream stream() const { return stream_; }
   /// Whether all work has finished, that of others in the same stream included.
@@ -69,6 +71,7 @@ private:
   Stopwatch stopwatch_{machine_, stream_};
   std::map<const Gpu*, Staging> staging_; ///< By sender.
   std::optional<Merger> merger_;          ///< Loaded on first use.
+  std::optional<Scanner> scanner_;        ///< Likewise.
   std::atomic<bool> has_merger_ = false;
   std::atomic<std::uint64_t> marks_ = 0;
   bool has_unmarked_work_ = false;

@@ -1,5 +1,6 @@
 // The steps of a merge on a GPU: see `Queue`. The toolkit compiles this into libmekong.
 #include "runtime/devices/gpu/merge_step.h"
+#include "runtime/devices/gpu/scan_kernel.cuh"
 
 using mekong::AccessKind;
 using mekong::NumberKind;

@@ -55,6 +55,8 @@ std::atomic_ref<Offset> total_in(const PinnedMemory& memory) {
 
 } // namespace
 
+const void* built_in_kernels() { return merge_kernels; }
+
 Merger::Merger(const Gpu& gpu)
     : module_(gpu, merge_kernels), device_total_(module_.variable("mekong_arrived_bytes")),
       host_total_(gpu, sizeof(Offset)) {

@@ -6,6 +6,9 @@
 
 namespace mekong::gpu {
 
+/// The fatbin of all of libmekong's own kernels.
+const void* built_in_kernels();
+
 /// Serves one stream.
 class Merger {
 public:
