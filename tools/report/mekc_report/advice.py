@@ -157,6 +157,15 @@ def exchanges(report: Report) -> Iterator[Finding]:
             first.source)
 
 
+def source_for(report: Report, traffic: list[Traffic], is_download: bool) -> Source | None:
+    """A copy has no line of its own, so the line that writes or reads its array stands for it."""
+    arrays = {item.array for item in traffic}
+    return next((layout.source for layout in report.layouts
+                 if layout.array in arrays and layout.source
+                 and any((share.writes if is_download else share.reads).bytes
+                         for share in layout.shares)), None)
+
+
 def round_trips(report: Report) -> Iterator[Finding]:
     through_host = [item for item in report.traffic
                     if not item.is_between_devices and item.cause != "eviction"]
@@ -179,7 +188,8 @@ def round_trips(report: Report) -> Iterator[Finding]:
             [f"{holder} {size(held)}, but {size(volume(down))} were downloaded and "
              f"{size(volume(traffic) - volume(down))} uploaded."],
             "Each synchronous copy also stops all devices. Keep the data on them, and copy only "
-            "the elements that the host needs, as rarely as it needs them.")
+            "the elements that the host needs, as rarely as it needs them.",
+            source_for(report, traffic, volume(down) >= 3 * held))
 
 
 def evictions(report: Report) -> Iterator[Finding]:
