@@ -1,5 +1,5 @@
 // Programs whose simulated time can be worked out by hand. Usage: cases NAME COUNT
-// Each has arrays of COUNT floats, and all but the solvers profile ten steps.
+// Each has arrays of COUNT floats, and most profile ten steps.
 #include <cuda_profiler_api.h>
 
 #include <cstdlib>
@@ -53,6 +53,12 @@ int main(int, char** argv) {
   cudaMalloc(&counter, sizeof(int));
   if (name == "solve" || name == "solve_long") {
     solve(in, out, count, name == "solve" ? 20 : 5000);
+    return 0;
+  }
+  if (name == "phases") {
+    for (int step = 0; step < 20; ++step) twice<<<count / 256, 256>>>(in, out);
+    for (int step = 0; step < 6000; ++step) twice<<<16, 256>>>(in, out);
+    for (int step = 0; step < 200; ++step) twice<<<count / 256, 256>>>(in, out);
     return 0;
   }
   void* host = std::malloc(name == "pageable" ? count * sizeof(float) : 0);

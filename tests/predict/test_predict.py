@@ -1,6 +1,7 @@
 """Usage: test_predict.py BUILD PROGRAM..."""
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -219,6 +220,18 @@ class Predict(unittest.TestCase):
         moved = json.loads(output)["points"][-1]["bytes"]["between_devices"] / steps
         all_to_all, halos = 8 * side ** 3 * (devices - 1) / devices, 16 * side ** 2 * (devices - 1)
         self.assertAlmostEqual(moved / (2 * all_to_all + halos), 1, delta=0.02)
+
+    def test_a_program_is_planned_only_while_that_pays(self):
+        def run(name, count):
+            return subprocess.run(
+                [BUILD / "bin/mekc-predict", "-d", "8", "--skip-kernels", "--never-converge",
+                 CASES, name, str(count)], text=True, capture_output=True, check=True,
+                env={**os.environ, "MESPLIT": "auto", "MELOGLEVEL": "3"}).stderr
+
+        changes = "work (is planned|goes straight)"
+        self.assertEqual(re.findall(changes, run("solve", 1 << 23)), [])
+        self.assertEqual(re.findall(changes, run("phases", 1 << 28)),
+                         ["is planned", "goes straight", "is planned"])
 
     def test_a_malformed_description_gets_its_file_and_line(self):
         for old, new, expected in [
