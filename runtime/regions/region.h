@@ -23,6 +23,18 @@ public:
   Region(Offset begin, Offset end) : Region(ByteRange{begin, end}) {}
   explicit Region(const Box& box);
 
+  // Planning copies and moves many regions of one span or none, for which Boost's ways are long.
+  Region(const Region& other) { assign(other); }
+  Region(Region&& other) noexcept { assign(std::move(other)); }
+  Region& operator=(const Region& other) {
+    if (this != &other) assign(other);
+    return *this;
+  }
+  Region& operator=(Region&& other) noexcept {
+    if (this != &other) assign(std::move(other));
+    return *this;
+  }
+
   /// The ranges may overlap and come in any order.
   static Region union_of(std::vector<ByteRange> ranges);
   static Region union_of(std::vector<Region> regions);
@@ -64,6 +76,7 @@ public:
   std::string to_string() const;
 
 private:
+  static constexpr std::size_t inline_spans = 2;
   /// A span with this period never repeats: it is a bundle, whose pattern is some other spans.
   static constexpr Offset bundle_period = Offset{1} << 61;
 
@@ -95,6 +108,19 @@ private:
     bool left_only, right_only, both;
   };
 
+  template <class Other>
+  void assign(Other&& other) {
+    size_ = other.size_;
+    height_ = other.height_;
+    if (other.spans_.size() > inline_spans) {
+      spans_ = std::forward<Other>(other).spans_;
+      return;
+    }
+    spans_.clear();
+    for (auto& span : other.spans_) spans_.emplace_back(std::move(span));
+    if constexpr (!std::is_reference_v<Other>) other.spans_.clear();
+  }
+
   static Region combine(const Region& left, const Region& right, Keep keep);
   static Region combine_ranges(ByteRange left, ByteRange right, Keep keep);
   static Region of(const Span& span);
@@ -125,7 +151,7 @@ private:
   }
 
   /// Ascending and never interleaved. Each begins and ends with a byte of the set.
-  boost::container::small_vector<Span, 2> spans_;
+  boost::container::small_vector<Span, inline_spans> spans_;
   Offset size_ = 0;     ///< Unless it is empty.
   unsigned height_ = 0; ///< In a bundle: one more than the highest of its spans.
 };
