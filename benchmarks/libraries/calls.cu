@@ -39,7 +39,8 @@ void measure(int repeats, const std::function<int()>& call) {
   const auto start = std::chrono::steady_clock::now();
   run(repeats);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  std::printf("%f %f\n", static_cast<double>(std::clock() - busy) / CLOCKS_PER_SEC, elapsed.count());
+  std::printf("%f %f\n", static_cast<double>(std::clock() - busy) / CLOCKS_PER_SEC,
+              elapsed.count());
   cudaProfilerStop();
 }
 
@@ -50,16 +51,24 @@ int main(int argc, char** argv) {
   const long square = static_cast<long>(n) * n;
   const float one = 1, zero = 0;
   if (what == "openblas") {
-    using Gemm = void(int, int, int, int, int, int, float, const float*, int, const float*, int, float, float*, int);
-    auto* const gemm = reinterpret_cast<Gemm*>(dlsym(dlopen("libopenblas.so.0", RTLD_NOW), "cblas_sgemm"));
+    using Gemm = void(int, int, int, int, int, int, float, const float*, int, const float*, int,
+                      float, float*, int);
+    auto* const gemm =
+        reinterpret_cast<Gemm*>(dlsym(dlopen("libopenblas.so.0", RTLD_NOW), "cblas_sgemm"));
     std::vector<float> a(square, 1), b(square, 2), c(square);
     constexpr int column_major = 102, plain = 111;
-    measure(repeats, [&] { return gemm(column_major, plain, plain, n, n, n, one, a.data(), n, b.data(), n, zero, c.data(), n), 0; });
+    measure(repeats, [&] {
+      return gemm(column_major, plain, plain, n, n, n, one, a.data(), n, b.data(), n, zero,
+                  c.data(), n),
+             0;
+    });
   } else if (what == "gemm") {
     cublasHandle_t handle;
     cublasCreate(&handle);
     float *a = filled(square), *b = filled(square), *c = filled(square);
-    measure(repeats, [&] { return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n, &zero, c, n); });
+    measure(repeats, [&] {
+      return cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a, n, b, n, &zero, c, n);
+    });
   } else {
     constexpr int points = 4096;
     cufftHandle plan;

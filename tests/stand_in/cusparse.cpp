@@ -28,7 +28,7 @@ struct Dense {
     cusparseConstDnVecGet(vector, &rows, &values, &type);
   }
   Dense(cusparseConstDnMatDescr_t matrix, bool transposes) {
-    cusparseOrder_t order{};
+    cusparseOrder_t order = CUSPARSE_ORDER_COL;
     cusparseConstDnMatGet(matrix, &rows, &columns, &pitch, &values, &type, &order);
     lies_across = transposes != (order == CUSPARSE_ORDER_ROW);
     if (transposes) std::swap(rows, columns);
@@ -40,7 +40,7 @@ cusparseStatus_t multiply(cusparseHandle_t handle, bool transposes, const void* 
                           const Dense& c) {
   std::int64_t rows = 0, columns = 0, entries = 0;
   const void* arrays[3];
-  cusparseIndexType_t width{};
+  cusparseIndexType_t width = CUSPARSE_INDEX_32I;
   cusparseIndexBase_t base{};
   cudaDataType type{};
   cusparseConstCsrGet(a, &rows, &columns, &entries, &arrays[0], &arrays[1], &arrays[2], &width,
@@ -71,8 +71,7 @@ cusparseStatus_t multiply(cusparseHandle_t handle, bool transposes, const void* 
     for (end = start; is_used[end];) ++end;
     if (end > start)
       runs.try_emplace(start, *handle,
-                       Pointer(b.values, type) +
-                           static_cast<long long>(start * (b.lies_across ? b.pitch : 1)),
+                       Pointer(b.values, type) + start * (b.lies_across ? b.pitch : 1LL),
                        end - start, b.columns, b.pitch, b.lies_across);
   }
   for (long i = 0; i < rows; ++i)

@@ -45,7 +45,7 @@ struct DenseOperand {
   }
   DenseOperand(cusparseConstDnMatDescr_t matrix, cusparseOperation_t operation) {
     std::int64_t pitch = 0, stride = 0;
-    cusparseOrder_t order{};
+    cusparseOrder_t order = CUSPARSE_ORDER_COL;
     cusparseConstDnMatGet(matrix, &rows, &columns, &pitch, &values, &type, &order);
     cusparseDnMatGetStridedBatch(matrix, &batch, &stride);
     layout = {pitch, order == CUSPARSE_ORDER_ROW, operation != CUSPARSE_OPERATION_NON_TRANSPOSE};
@@ -59,14 +59,14 @@ std::optional<cusparseStatus_t> multiply(const SparseState& state, cusparseOpera
                                          const DenseOperand& b, const void* beta,
                                          const DenseOperand& c, cudaDataType arithmetic,
                                          int algorithm) {
-  cusparseFormat_t format{};
+  cusparseFormat_t format = CUSPARSE_FORMAT_CSR;
   int batch = 1;
   cusparseSpMatGetFormat(a, &format);
   cusparseSpMatGetStridedBatch(a, &batch);
   if (format != CUSPARSE_FORMAT_CSR || std::max({batch, b.batch, c.batch}) > 1) return std::nullopt;
   std::int64_t rows = 0, columns = 0, entries = 0;
   const void *offsets = nullptr, *indices = nullptr, *values = nullptr;
-  cusparseIndexType_t offset_type{}, index_type{};
+  cusparseIndexType_t offset_type = CUSPARSE_INDEX_32I, index_type = offset_type;
   cusparseIndexBase_t base{};
   cudaDataType type{};
   cusparseConstCsrGet(a, &rows, &columns, &entries, &offsets, &indices, &values, &offset_type,
