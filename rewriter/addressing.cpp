@@ -20,6 +20,7 @@ using mekong::Addressing;
 
 /// Ten times what the analysis takes on, since it simplifies each helper before inlining it.
 constexpr unsigned max_instructions = 1'000'000, max_call_depth = 200;
+constexpr unsigned rounds_between_simplifications = 8;
 
 void simplify(llvm::Function& function) {
   llvm::PassBuilder builder;
@@ -31,7 +32,7 @@ void simplify(llvm::Function& function) {
   builder.registerFunctionAnalyses(analyses);
   builder.crossRegisterProxies(loops, analyses, components, modules);
   llvm::FunctionPassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, "sroa,early-cse,instsimplify,sroa,dce"));
+  llvm::cantFail(builder.parsePassPipeline(passes, "sroa,early-cse,instsimplify,simplifycfg,sroa,dce"));
   passes.run(function, analyses);
   analyses.clear();
 }
@@ -54,8 +55,9 @@ llvm::SmallVector<Kind*> all_of_kind(llvm::Function& function) {
 bool flatten(llvm::Function& function) {
   for (unsigned depth = 0; depth < max_call_depth; ++depth) {
     auto calls = all_of_kind<llvm::CallBase>(function);
-    if (llvm::none_of(llvm::make_pointee_range(calls), needs_inlining)) {
-      // That may show where a call through a pointer goes.
+    if (depth % rounds_between_simplifications == rounds_between_simplifications - 1 ||
+        llvm::none_of(llvm::make_pointee_range(calls), needs_inlining)) {
+      // That may show where a call through a pointer goes, or that a recursion is never entered.
       simplify(function);
       calls = all_of_kind<llvm::CallBase>(function);
       if (llvm::none_of(llvm::make_pointee_range(calls), needs_inlining))
@@ -195,7 +197,15 @@ private:
   bool is_sure_ = true;
 };
 
-/// False if one of them is missing.
+bool lies_in_a_table(const llvm::Constant& address) {
+  return llvm::any_of(address.users(), [](const llvm::User* user) {
+    if (const auto* table = llvm::dyn_cast<llvm::GlobalVariable>(user))
+      return !table->getName().starts_with("llvm.");
+    return llvm::isa<llvm::Constant>(user) && lies_in_a_table(*llvm::cast<llvm::Constant>(user));
+  });
+}
+
+/// False if one of them is missing, or can also be reached in a way that is not displaced.
 bool displace_variables(llvm::Function& function, llvm::StringRef symbols) {
   std::size_t field = offsetof(Addressing, variable_offsets);
   for (const llvm::StringRef symbol : llvm::split(symbols, ' ')) {
@@ -204,7 +214,7 @@ bool displace_variables(llvm::Function& function, llvm::StringRef symbols) {
     const auto found = llvm::find_if(variables, [&](const llvm::GlobalVariable& variable) {
       return without_file_hash(variable.getName()) == without_file_hash(symbol);
     });
-    if (found == variables.end()) return false;
+    if (found == variables.end() || lies_in_a_table(*found)) return false;
     llvm::convertUsersOfConstantsToInstructions({&*found}, &function);
     llvm::IRBuilder<> code(&function.front(), function.front().begin());
     // By way of an integer, since the result does not lie in this variable.

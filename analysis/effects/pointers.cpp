@@ -2,7 +2,6 @@
 
 #include "analysis/effects/texture_fetches.h"
 
-#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/InstIterator.h>
@@ -189,21 +188,6 @@ llvm::ArrayRef<unsigned> Pointers::choices_at(const llvm::Value& value) const {
   const auto found = choices_.find(&value);
   if (found == choices_.end()) return {};
   return found->second;
-}
-
-bool Pointers::is_start(const llvm::Value& value) const {
-  llvm::SmallSetVector<const llvm::Value*, 8> sources;
-  sources.insert(&value);
-  for (std::size_t next = 0; next < sources.size(); ++next) {
-    const llvm::Value* source = sources[next];
-    if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(source))
-      sources.insert(phi->value_op_begin(), phi->value_op_end());
-    else if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(source))
-      sources.insert(select->value_op_begin() + 1, select->value_op_end());
-    else if (!buffer_at(*source) && !llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(source))
-      return false;
-  }
-  return true;
 }
 
 Origins Pointers::origins(const llvm::Value& pointer) const {

@@ -53,8 +53,6 @@ public:
   std::optional<unsigned> buffer_at(const llvm::Value& value) const;
   /// The buffers among which `value` chooses, if it is loaded from an array in an argument.
   llvm::ArrayRef<unsigned> choices_at(const llvm::Value& value) const;
-  /// Whether `value` is always the very start of some buffer or null, like a link of a list.
-  bool is_start(const llvm::Value& value) const;
   Origins origins(const llvm::Value& pointer) const;
   /// Whether `origins` knows what this load may give, and it reads no part of another address.
   bool follows(const llvm::LoadInst& load) const;

@@ -4,6 +4,7 @@
 #include "analysis/effects/effects.h"
 #include "analysis/effects/inline_ptx.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
@@ -38,27 +39,41 @@ std::optional<Interval> table_range(const llvm::LoadInst& load, bool is_signed) 
   return range;
 }
 
-/// Whether a variable of a loop walks a list or a tree.
-bool follows_links(const llvm::PHINode& phi, const Pointers& pointers) {
-  return phi.getType()->isPointerTy() && pointers.is_start(phi) &&
-         llvm::any_of(pointers.origins(phi).buffers,
-                      [&](unsigned buffer) { return pointers.buffers()[buffer].is_loaded; });
-}
-
 } // namespace
 
-Value Evaluator::start_of_any_buffer() {
-  const unsigned any = kernel_.pointers.buffers().size() + table_offsets_.size();
-  table_offsets_[any] = std::nullopt;
-  moving_buffers_.insert(any);
-  return {{{sets_.everything(), {}, any}}, {}};
+/// A variable that walks a list or a tree is what it starts as, or one of the links that it loads.
+std::optional<Value> Evaluator::linked_induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
+  if (!phi.getType()->isPointerTy()) return std::nullopt;
+  llvm::SmallSetVector<const llvm::Value*, 8> sources;
+  sources.insert(&phi);
+  std::vector<const llvm::Value*> ends;
+  bool loads = false;
+  for (std::size_t next = 0; next < sources.size(); ++next) {
+    const llvm::Value* source = sources[next];
+    const bool is_link = !loop.isLoopInvariant(source) && kernel_.pointers.buffer_at(*source);
+    loads |= is_link;
+    if (is_link || loop.isLoopInvariant(source))
+      ends.push_back(source);
+    else if (const auto* choice = llvm::dyn_cast<llvm::PHINode>(source))
+      sources.insert(choice->value_op_begin(), choice->value_op_end());
+    else if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(source))
+      sources.insert(select->value_op_begin() + 1, select->value_op_end());
+    else
+      return std::nullopt;
+  }
+  if (!loads) return std::nullopt;
+  std::vector<std::pair<Region, Value>> choices;
+  choices.reserve(ends.size());
+  for (const llvm::Value* end : ends) choices.emplace_back(unconstrained(), value(*end));
+  return choose(choices, phi);
 }
 
 Value Evaluator::compute(const llvm::Value& subject) {
   if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&subject); phi && bits_of(subject) <= 64) {
     const llvm::Loop* loop = loop_of(subject);
     if (!loop || loop->getHeader() != phi->getParent()) return join(*phi);
-    return follows_links(*phi, kernel_.pointers) ? start_of_any_buffer() : induction(*phi, *loop);
+    const std::optional<Value> linked = linked_induction(*phi, *loop);
+    return linked ? *linked : induction(*phi, *loop);
   }
   if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&subject))
     return choose({{condition(*select->getCondition(), true), value(*select->getTrueValue())},

@@ -108,7 +108,7 @@ private:
   Value compute(const llvm::Value& subject);
   Value compute_pointer(const llvm::Value& subject);
   Value chosen_pointer(const llvm::LoadInst& load);
-  Value start_of_any_buffer();
+  std::optional<Value> linked_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   Value compute_operation(const llvm::Instruction& instruction);
   Value compute_call(const llvm::CallBase& call);
   Value compute_load(const llvm::LoadInst& load);

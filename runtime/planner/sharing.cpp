@@ -1,6 +1,7 @@
 #include "runtime/planner/sharing.h"
 
 #include "runtime/planner/plan.h"
+#include "runtime/support/log.h"
 
 #include <utility>
 
@@ -26,6 +27,14 @@ bool is_written(const KernelModel& model, unsigned buffer) {
                      [&](const Access& access) {
                        return access.buffer == buffer && access.kind != AccessKind::read;
                      });
+}
+
+/// Whether a twin can be sent to another device's copy of what a buffer points into. One that
+/// keeps home addresses finds all allocated memory on its own device, and so does a texture.
+bool can_redirect(const KernelModel& model, unsigned index) {
+  const Buffer& buffer = model.buffers[index];
+  return buffer.symbol ? is_written(model, index)
+                       : !model.keeps_home_addresses && buffer.texture == TextureShape::none;
 }
 
 } // namespace
@@ -59,15 +68,17 @@ void plan_sharing(Division& division, const BoundLaunch& launch, unsigned alloca
                   const AccessRegions& touched) {
   const KernelModel& model = *launch.model;
   const auto [x, y, z] = launch.block;
+  constexpr const char* cannot_share =
+      "carries messages between blocks, and cannot be reached on another device";
+  // Its address may be compared with that of another buffer, even if nothing accesses it.
+  for (unsigned buffer = 0; buffer < model.buffer_count; ++buffer)
+    if (launch.bindings[buffer].allocation == allocation && !can_redirect(model, buffer))
+      division.obstacle = text("'{}' {}", model.buffers[buffer].name, cannot_share);
   for (unsigned part = 0; part < touched.size(); ++part)
     for (unsigned index = 0; index < model.access_count; ++index) {
       const Access& access = model.accesses[index];
-      if (touched[part][index].empty()) continue;
-      // A twin that keeps home addresses finds all allocated memory on its own device.
-      if (model.buffers[access.buffer].symbol ? !variable_slot(model, access.buffer)
-                                              : model.keeps_home_addresses)
-        division.obstacle = launch.describe(
-            index, "carries messages between blocks, and cannot be reached on another device");
+      if (!touched[part][index].empty() && !can_redirect(model, access.buffer))
+        division.obstacle = launch.describe(index, cannot_share);
       if (part > 0)
         division.remote_bytes +=
             remote_bytes(access, touched[part][index],

@@ -58,6 +58,10 @@ __global__ void searches(const Node* root, int* keys) {
   keys[rank_in_grid()] = depth;
 }
 
+__global__ void descends(const Node* nodes, int* keys) {
+  for (const Node* node = nodes + blockIdx.x; node; node = node->children[0]) ++keys[rank_in_grid()];
+}
+
 template <class T>
 T* uploaded(const std::vector<T>& values) {
   T* const device = zeroed<T>(values.size());
@@ -121,6 +125,8 @@ int main() {
   cudaMemcpy(tree, nodes.data(), keys * sizeof(Node), cudaMemcpyHostToDevice);
   searches<<<rows, width>>>(root, a);
   for (int& key : want) key = key < keys ? 8 - __builtin_ctz(key + 1) : 9;
+  descends<<<rows, width>>>(tree, a);
+  for (int i = 0; i < cells; ++i) want[i] += 1 + __builtin_ctz(i / width + 1);
   check("tree", download("tree", a, cells) == want);
   return verdict();
 }
