@@ -32,7 +32,8 @@ void simplify(llvm::Function& function) {
   builder.registerFunctionAnalyses(analyses);
   builder.crossRegisterProxies(loops, analyses, components, modules);
   llvm::FunctionPassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, "sroa,early-cse,instsimplify,simplifycfg,sroa,dce"));
+  llvm::cantFail(
+      builder.parsePassPipeline(passes, "sroa,early-cse,instsimplify,simplifycfg,sroa,dce"));
   passes.run(function, analyses);
   analyses.clear();
 }
