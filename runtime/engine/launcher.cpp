@@ -151,7 +151,8 @@ void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& r
                             division);
   // A GPU fetches the pages by faults, which a prediction has to price too.
   if (Frontier unordered; prediction::is_requested)
-    prefetcher_.before_launch(plan, division, described->allocations(), unordered);
+    prefetcher_.before_launch(described->bound(), plan, division, described->allocations(),
+                              unordered);
 }
 
 void Launcher::submit(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -207,7 +208,8 @@ void Launcher::run(const LoadedKernel& kernel, const LaunchRequest& request, con
   if (planned.at_home)
     prefetcher_.gather(stream);
   else if (planned.launch_case.uses_host_memory())
-    prefetcher_.before_launch(plan, division, planned.launch_case.allocations(), stream);
+    prefetcher_.before_launch(planned.launch_case.bound(), plan, division,
+                              planned.launch_case.allocations(), stream);
   executor_.run(plan, planned.launch_case.allocations(), {stream, visible_to_host},
                 std::ref(submit_part), hints);
 }

@@ -18,6 +18,16 @@ void for_each_range(const Allocation& allocation, const Region& bytes,
   bytes.shifted(static_cast<Offset>(allocation.base)).for_each_run(visit);
 }
 
+bool only_stores_to(const BoundLaunch& launch, std::size_t allocation) {
+  const KernelModel& model = *launch.model;
+  return !launch.alternatives &&
+         std::none_of(model.accesses, model.accesses + model.access_count,
+                      [&](const Access& access) {
+                        return access.kind != AccessKind::write &&
+                               launch.bindings[access.buffer].allocation == allocation;
+                      });
+}
+
 } // namespace
 
 ManagedMemory& Prefetcher::memory_of(Place place) const {
@@ -123,15 +133,19 @@ void Prefetcher::place(Allocation& allocation, Frontier& stream) {
     submit(placement_of(allocation).place(uses_), allocation, stream);
 }
 
-void Prefetcher::before_launch(const Plan& plan, const Division& division, Allocations allocations,
+void Prefetcher::before_launch(const BoundLaunch& launch, const Plan& plan,
+                               const Division& division, Allocations allocations,
                                Frontier& stream) {
   for (std::size_t index = 0; index < allocations.size(); ++index) {
     const SharedAllocation& view = allocations[index];
     if (!view->original || !(view->bounds.is_lent || view->original->pages)) continue;
     uses_.clear();
+    // In place, a store that may not happen needs nothing of the old contents.
+    const bool needs_nothing = !view->bounds.is_lent && only_stores_to(launch, index);
     for (std::size_t part = 0; part < division.parts.size(); ++part) {
       const Use& use = division.parts[part].uses[index];
-      uses_.push_back({plan.launches[part].device, use.needs, use.writes});
+      uses_.push_back(
+          {plan.launches[part].device, needs_nothing ? Region() : use.needs, use.writes});
     }
     if (view->bounds.is_lent) {
       fetch_copies(view, stream);

@@ -22,8 +22,8 @@ public:
         report_(executor.report()) {}
 
   /// Comes before the plan of a launch, whose parts must await `stream`.
-  void before_launch(const Plan& plan, const Division& division, Allocations allocations,
-                     Frontier& stream);
+  void before_launch(const BoundLaunch& launch, const Plan& plan, const Division& division,
+                     Allocations allocations, Frontier& stream);
 
   /// Comes before work on the home device that may reach any memory, or `only` these allocations.
   void gather(Frontier& stream, const std::map<Address, SharedAllocation>* only = nullptr);
