@@ -68,6 +68,8 @@ void KernelProfile::measure(const Timing& timing) {
   const unsigned kind = machine_.kind_of(device);
   Samples &stored = kernel_.paces[size][machine_[device].kind], &warm = warm_paces_[kind];
   const bool is_cold = fresh_bytes > seconds * tuning.negligible_fresh_bytes_per_second;
+  // A device that is measured for the first time has been taken to be like its kind.
+  announced_.try_emplace(device, kind_paces_[kind]);
   stored.add(measured);
   if (!is_cold) warm.add(measured);
   kind_paces_[kind] = (warm.empty() ? stored : warm).median();
