@@ -23,13 +23,14 @@ bool is_negligible(Offset bytes, const Division& division) {
   return negligible_share * bytes <= division.distinct_bytes;
 }
 
-/// What is replicated is what would move again and again, so it settles a near tie. Thin halos do
-/// not, since an inner axis leaves a part of every page on every device.
+/// What is replicated is what would move again and again, so it settles a near tie. An inner axis
+/// leaves a part of every page on every device, so it must do away with thin halos altogether.
 bool beats(const Candidate& inner, const Candidate& outer) {
   const Offset by_inner = inner.moved + inner.merged, by_outer = outer.moved + outer.merged;
   if (clearly_less(by_inner, by_outer)) return true;
   return !clearly_less(by_outer, by_inner) &&
-         !is_negligible(outer.division->replicated_bytes, *outer.division) &&
+         (inner.division->replicated_bytes == 0 ||
+          !is_negligible(outer.division->replicated_bytes, *outer.division)) &&
          clearly_less(inner.division->replicated_bytes, outer.division->replicated_bytes);
 }
 

@@ -80,6 +80,19 @@ ArenaTerms GpuDevice::arena_terms() const {
   return terms;
 }
 
+void GpuDevice::map(ByteRange pages, bool from_host) try {
+  memory_.back(pages, from_host);
+} catch (const Error&) {
+  // This call may only be the first to meet the fault of an earlier kernel.
+  try {
+    gpu_.check_health();
+  } catch (const Error& fault) {
+    machine_->fail(gpu_, fault);
+    throw Error(fault.code());
+  }
+  throw;
+}
+
 void GpuDevice::release(ByteRange pages) {
   try {
     memory_.release(pages);

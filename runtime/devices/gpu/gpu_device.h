@@ -25,8 +25,8 @@ public:
   bool has_atomics_on(const Device& other) const override;
   ArenaTerms arena_terms() const override;
   Address reserve(Offset bytes) override { return memory_.reserve(bytes); }
-  void back(ByteRange pages) override { memory_.back(pages); }
-  void back_from_host(ByteRange pages) override { memory_.back(pages, true); }
+  void back(ByteRange pages) override { map(pages, false); }
+  void back_from_host(ByteRange pages) override { map(pages, true); }
   std::vector<ByteRange> releasable(ByteRange pages) const override {
     return memory_.releasable(pages);
   }
@@ -60,6 +60,8 @@ public:
   Offset max_pitch() const { return max_pitch_; }
 
 private:
+  void map(ByteRange pages, bool from_host);
+
   std::shared_ptr<Machine> machine_;
   const Gpu& gpu_;
   Share share_;

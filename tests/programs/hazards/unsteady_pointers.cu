@@ -6,7 +6,7 @@ constexpr int blocks = 32, threads = 64, count = blocks * threads;
 __device__ int variable[count];
 __device__ const int squares[] = {0, 1, 4, 9};
 
-__global__ void adds(int* const* holder, int first) { (*holder)[first + rank_in_grid()] += 1; }
+__global__ void adds(int* const* holder, long first) { (*holder)[first + rank_in_grid()] += 1; }
 __global__ void reads(const int* const* holder, int* out) {
   out[rank_in_grid()] = (*holder)[threadIdx.x % 4];
 }
