@@ -24,7 +24,7 @@ __global__ void count_thick(const float* smoke, Tally* tally) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   int thick = __syncthreads_count(smoke[y * side + x] > 3.5f);
   if (threadIdx.x > 0 || threadIdx.y > 0) return;
-  if (atomicAdd(&tally->thick, thick) + thick > cells) tally->alarm = 1;
+  if (atomicAdd_system(&tally->thick, thick) + thick > cells) tally->alarm = 1;
 }
 
 int main() {

@@ -52,11 +52,23 @@ std::pair<const char*, const char*> words_for(const Work& work) {
   return {};
 }
 
+/// What a track shows: a place, the link between two, or the program's own thread.
+struct Subject {
+  Place from, to;
+  bool is_program = false;
+  auto operator<=>(const Subject&) const = default;
+};
+
+Subject subject_of(const Work& work) {
+  // Merges run among their owner's kernels, and may overlap with the transfers of their link.
+  return {work.step == Step::copy ? work.from : work.to, work.to, work.step == Step::plan};
+}
+
 class TraceWriter {
 public:
   TraceWriter(std::ostream& out, const Devices& devices) : out_(out), devices_(devices) {
     out_ << "{\"traceEvents\":[\n";
-    for (std::size_t i = 0; i < devices.size(); ++i) track(device_place(i), device_place(i));
+    for (std::size_t i = 0; i < devices.size(); ++i) track({device_place(i), device_place(i)}, 0);
   }
 
   void add_counters(const Observer::Times& times) {
@@ -72,9 +84,17 @@ public:
     }
   }
 
+  /// They come in the order of their beginnings.
   void add(const Slice& slice) {
-    auto [opening, is_new] = openings_.try_emplace(slice.work);
-    if (is_new) opening->second = opening_of(*slice.work);
+    // Slices of one thread must not overlap, but a device's queues run side by side.
+    std::vector<std::int64_t>& ends = row_ends_[subject_of(*slice.work)];
+    const std::size_t row =
+        std::ranges::find_if(ends, [&](std::int64_t end) { return end <= slice.begin; }) -
+        ends.begin();
+    ends.resize(std::max(ends.size(), row + 1));
+    ends[row] = slice.end;
+    auto [opening, is_new] = openings_.try_emplace({slice.work, row});
+    if (is_new) opening->second = opening_of(*slice.work, row);
     emit(text(R"({}{}}},"ts":{},"dur":{}}})", opening->second, slice.amount,
               microseconds(slice.begin), microseconds(slice.end - slice.begin)));
   }
@@ -107,16 +127,17 @@ private:
         {{"ph", "M"}, {"name", what}, {"pid", process}, {"tid", thread}, {"args", arguments}}));
   }
 
-  /// The thread that stands for a place, or for the link between two. It belongs to the rank of
-  /// `to`.
-  std::size_t track(Place from, Place to, bool is_program = false) {
+  /// The thread that stands for one row of a subject. It belongs to the rank of `to`.
+  std::size_t track(Subject subject, std::size_t row) {
+    const auto [from, to, is_program] = subject;
     // Thread numbers are global, and one that equals its process's is shown as the main thread.
     const std::size_t next = process_of(device_place(devices_.size() - 1)) + 1 + tracks_.size();
-    const auto [entry, is_new] = tracks_.try_emplace({from, to, is_program}, next);
+    const auto [entry, is_new] = tracks_.try_emplace({subject, row}, next);
     if (!is_new) return entry->second;
 
     // Perfetto puts a number after each name, so none ends with one.
     std::string name = is_program ? "program" : to_string(to);
+    if (row > 0) name += text(", row {} of it", row + 1);
     if (from != to)
       name = text("{} → {} (link)", to_string(from), name);
     else if (to != Place::host)
@@ -129,7 +150,7 @@ private:
   }
 
   /// The text of a slice of this work, up to its amount.
-  std::string opening_of(const Work& work) {
+  std::string opening_of(const Work& work, std::size_t row) {
     const auto [category, verb] = words_for(work);
     const std::string cause = head_of(work.cause->name);
     const bool counts_blocks = work.step == Step::plan || work.step == Step::kernel;
@@ -142,12 +163,10 @@ private:
     if (work.step == Step::merge) arguments["from"] = to_string(work.from);
     arguments[counts_blocks ? "blocks" : "bytes"] = 0;
 
-    // Merges run among their owner's kernels, and may overlap with the transfers of their link.
-    const Place from = work.step == Step::copy ? work.from : work.to;
     const std::string event =
         to_text({{"ph", "X"},
                  {"pid", process_of(work.to)},
-                 {"tid", track(from, work.to, work.step == Step::plan)},
+                 {"tid", track(subject_of(work), row)},
                  {"cat", category},
                  {"name", verb + (work.operand ? name_of(*work.operand) : cause)},
                  {"args", arguments}});
@@ -159,8 +178,9 @@ private:
   std::size_t written_ = 0;
   bool is_full_ = false;
   std::set<int> processes_;
-  std::map<std::tuple<Place, Place, bool>, std::size_t> tracks_;
-  std::unordered_map<const Work*, std::string> openings_;
+  std::map<Subject, std::vector<std::int64_t>> row_ends_;
+  std::map<std::pair<Subject, std::size_t>, std::size_t> tracks_;
+  std::map<std::pair<const Work*, std::size_t>, std::string> openings_;
 };
 
 } // namespace

@@ -40,7 +40,7 @@ struct Quoted {};
 #line 500 "</script><img src=x>\"&amp;\xff\n.cu"
 template <class Tag>
 __global__ void ticket(const int* données, int* next) {
-  next[1 + (atomicAdd(next, données[blockIdx.x * blockDim.x + threadIdx.x]) & 1)] = 0;
+  next[1 + (atomicAdd_system(next, données[blockIdx.x * blockDim.x + threadIdx.x]) & 1)] = 0;
 }
 #line 600 "plain.cu"
 

@@ -13,9 +13,10 @@ BOTH = {"MEREPORT": "report.json", "METRACE": "trace.json"}
 
 
 def tracks_in(trace):
-    """The slices of each track, by its name and that of its process."""
+    """The slices in all rows of each track, by its name and that of its process."""
     events = trace["traceEvents"]
-    names = {(event["name"], event["pid"], event["tid"]): event["args"]["name"].split(" (")[0]
+    names = {(event["name"], event["pid"], event["tid"]):
+             event["args"]["name"].split(" (")[0].split(", row")[0]
              for event in events if event["ph"] == "M"}
     tracks = defaultdict(list)
     for event in events:
@@ -95,8 +96,10 @@ class OnCpuDevices(InScratch):
                 kernel["seconds_per_device"][index] for kernel in report["kernels"]), places=7)
 
         for slices in tracks.values():
-            for first, second in zip(slices, slices[1:]):
-                self.assertLessEqual(first["ts"] + first["dur"], second["ts"] + 1e-4)
+            for thread in {event["tid"] for event in slices}:
+                row = [event for event in slices if event["tid"] == thread]
+                for first, second in zip(row, row[1:]):
+                    self.assertLessEqual(first["ts"] + first["dur"], second["ts"] + 1e-4)
         # One clock: no device starts a kernel before the program has launched it.
         launch = next(event for event in tracks["program", "rank 0"]
                       if event["name"] == "plan gather")
