@@ -8,6 +8,7 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/InstVisitor.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -104,11 +105,17 @@ bool is_for_one_thread(const llvm::BasicBlock& block, const llvm::DominatorTree&
   return false;
 }
 
+bool is_block_index(const llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+  return call && special_register(*call).value_or("").starts_with("ctaid");
+}
+
 class EffectFinder : public llvm::InstVisitor<EffectFinder> {
 public:
   EffectFinder(llvm::Function& function, const Pointers& pointers, Kernel& kernel)
       : layout_(function.getDataLayout()), pointers_(pointers), kernel_(kernel),
-        dominators_(function), retried_(find_retried_reductions(function)) {}
+        dominators_(function), retried_(find_retried_reductions(function)),
+        reads_block_index_(llvm::any_of(llvm::instructions(function), is_block_index)) {}
 
   std::vector<MemoryOperation> take() { return std::move(operations_); }
 
@@ -202,6 +209,9 @@ private:
 
   /// For a way to talk to other blocks that a twin can extend to other devices.
   void communicate(const llvm::Instruction& means, Reason reason) {
+    // Blocks that cannot tell themselves apart all write the same memory, so on other devices
+    // every such access would be remote.
+    if (!reads_block_index_) return reject(means, reason);
     kernel_.require_peers({reason, position_of(means, kernel_.where), {}});
   }
 
@@ -302,6 +312,7 @@ private:
   Kernel& kernel_;
   llvm::DominatorTree dominators_;
   std::vector<RetriedReduction> retried_;
+  bool reads_block_index_;
   std::vector<MemoryOperation> operations_;
 };
 

@@ -58,7 +58,7 @@ Value& own_of(cudaStream_t stream) {
   static std::mutex mutex;
   static auto* const all = new std::map<cudaStream_t, Value>;
   const std::lock_guard lock(mutex);
-  return (*all)[stream];
+  return all->try_emplace(stream).first->second;
 }
 
 } // namespace mekong::libraries

@@ -105,10 +105,17 @@ endforeach()
 # Batch systems often limit a job's addresses.
 add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000" --counts 1 4 --auto-counts 2)
 
-# Only on equal GPUs are the launches of a cycle decided together.
+# Only on equal GPUs are the launches of a cycle decided together. With a cap on memory, even small
+# programs are planned.
+set(equal_gpus LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> MEDEVICES=gpu STAND_IN_ALIKE=1
+  STAND_IN_SEED=3 MEMEMORY=1G)
+list(TRANSFORM equal_gpus PREPEND "--env=" OUTPUT_VARIABLE options)
 add_environment(stand-in-cycles ONLY "^samples/(heat|conj|nbody)|stencil3d"
-  OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
-          --env STAND_IN_GPUS={n} --env STAND_IN_ALIKE=1 --env STAND_IN_SEED=3 --counts 2 --auto-counts 4)
+  OPTIONS ${options} --env STAND_IN_GPUS={n} --counts 2 --auto-counts 4)
+add_program_test(samples/conjugate_gradient finds-its-cycle ${options} --env STAND_IN_GPUS={n}
+  --env MELOGLEVEL=7 --counts 1 --auto-counts 4)
+set_tests_properties(samples/conjugate_gradient:finds-its-cycle PROPERTIES
+  PASS_REGULAR_EXPRESSION "a cycle of [0-9]+ steps" FAIL_REGULAR_EXPRESSION "FAIL")
 
 add_test(NAME managed/placement:pages
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/managed/test_pages.py
