@@ -35,7 +35,8 @@ bool can_clone(const UserFiles& files, const clang::FunctionDecl& helper) {
   };
   if (helper.hasAttr<clang::CUDAHostAttr>() || helper.isFunctionTemplateSpecialization() ||
       (pattern && llvm::any_of(pattern->specializations(), is_specialised)) ||
-      has_own_entities(helper) || has_chosen_symbol(helper) || !helper.isFirstDecl() || !global_name(helper) ||
+      has_own_entities(helper) || has_chosen_symbol(helper) || !helper.isFirstDecl() ||
+      !global_name(helper) ||
       !helper.getDeclContext()->getRedeclContext()->lookup(helper.getDeclName()).isSingleResult())
     return false;
   return write_twin(files, clone_request(helper)).has_value();

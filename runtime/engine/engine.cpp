@@ -69,7 +69,7 @@ struct Engine::Parts {
     const ByteRange payload = allocation->bounds.payload;
     require(offset >= payload.begin && offset < payload.end &&
             bytes <= static_cast<std::size_t>(payload.end - offset));
-    return {std::move(allocation), {offset, offset + static_cast<Offset>(bytes)}};
+    return {allocation, {offset, offset + static_cast<Offset>(bytes)}};
   }
 
   /// The live allocation that starts at `pointer`, which the program may free.

@@ -9,7 +9,7 @@ namespace mekong {
 namespace {
 
 template <class Iterator>
-Iterator first_ending_after(Iterator first, Iterator last, Offset at) {
+Iterator first_ending_after(Iterator first, const Iterator& last, Offset at) {
   // A sweep usually stays on its span or moves to the next.
   for (int step = 0; step < 2; ++step, ++first)
     if (first == last || first->end > at) return first;

@@ -83,7 +83,8 @@ class Advice(WithReport):
              "Every device fetches all of 'table' for 'gather'",
              "Several devices write 'bins' in 'tally'"}, set(self.titles(self.report, "--all")))
         self.assertRegex(self.advice_on(self.report, "--all"),
-                         r"copied to the host again and again.*\n.*\.cu:\d+\n +It holds 262 kB, but 1.57 MB")
+                         r"copied to the host again and again.*\n.*\.cu:\d+\n"
+                         r" +It holds 262 kB, but 1.57 MB")
 
     def test_the_size_of_an_array_says_how_many_allocations_it_sums(self):
         for array in self.report["arrays"]:
