@@ -73,6 +73,7 @@ add_library(mekong_core STATIC
   engine/direct_path.cpp
   engine/dispatcher.cpp
   engine/engine.cpp
+  engine/engine_memory.cpp
   engine/executor.cpp
   engine/held_work.cpp
   engine/host_views.cpp

@@ -3,8 +3,7 @@
 #include "runtime/cluster/job.h"
 #include "runtime/devices/discovery.h"
 #include "runtime/devices/interop.h"
-#include "runtime/engine/dispatcher.h"
-#include "runtime/engine/virtual_device.h"
+#include "runtime/engine/engine_parts.h"
 #include "runtime/prediction/prediction.h"
 
 #include <algorithm>
@@ -20,68 +19,6 @@ std::unique_ptr<Queue> new_host_queue(FaultLatch& faults) {
 }
 
 } // namespace
-
-struct Engine::Parts {
-  std::mutex& mutex;
-  FaultLatch& faults;
-  Settings settings;
-  Devices devices;
-  std::unique_ptr<Queue> host_queue;
-  VirtualDevice virtual_device{devices, settings.memory_cap};
-  Report report{settings, devices};
-  AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
-  Executor executor{devices, *host_queue, memory, report, settings};
-  Program program{devices, memory, report};
-  Scheduler scheduler{settings, devices};
-  Pager pager{devices, memory, executor};
-  CycleFinder cycles{scheduler, memory};
-  Textures textures{devices, memory};
-  Prefetcher prefetcher{devices, memory, executor, scheduler};
-  Launcher launcher{settings,  program, memory, textures,  executor,
-                    scheduler, pager,   cycles, prefetcher};
-  Copier copier{memory, executor, scheduler, pager, cycles};
-  OrderedPool pool{memory};
-  Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
-  Surfaces surfaces{*devices.front(), memory, textures};
-  Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
-  DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
-  Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
-                         program, textures, surfaces, streams, direct, launcher, lender, copier,
-                         prefetcher}};
-  std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
-
-  /// Lets the direct path map a new allocation, and runs `undo` if that fails.
-  template <class Undo>
-  void adopt_or(Undo undo) {
-    try {
-      direct.adopt_allocations();
-    } catch (const Error&) {
-      undo();
-      throw;
-    }
-  }
-
-  /// The managed allocation that holds these bytes, and their offsets in it.
-  std::pair<SharedAllocation, ByteRange> managed(const void* pointer, std::size_t bytes) const {
-    SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
-    require(allocation && allocation->kind == MemoryKind::managed);
-    const auto offset = static_cast<Offset>(reinterpret_cast<Address>(pointer) - allocation->base);
-    const ByteRange payload = allocation->bounds.payload;
-    require(offset >= payload.begin && offset < payload.end &&
-            bytes <= static_cast<std::size_t>(payload.end - offset));
-    return {allocation, {offset, offset + static_cast<Offset>(bytes)}};
-  }
-
-  /// The live allocation that starts at `pointer`, which the program may free.
-  SharedAllocation owned(const void* pointer) const {
-    SharedAllocation allocation = memory.find(reinterpret_cast<Address>(pointer));
-    require(allocation && allocation->pointer() == reinterpret_cast<Address>(pointer) &&
-            allocation->kind != MemoryKind::symbol && !memory.is_borrowed(*allocation) &&
-            !allocation->is_retired);
-    log(Topic::operations, "free {}", pointer);
-    return allocation;
-  }
-};
 
 Engine::Engine(const Settings& settings)
     : Engine(settings, [&](FaultLatch& faults) {
@@ -278,80 +215,6 @@ void Engine::write_trace(std::ostream& out) {
   parts_->report.write_trace(out, parts_->devices);
 }
 
-void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
-  const auto guard = lock();
-  if (bytes == 0) return nullptr;
-  parts_->pool.make_room(bytes);
-  const SharedAllocation allocation = parts_->memory.allocate(kind, bytes);
-  parts_->adopt_or([&] { parts_->memory.free(*allocation); });
-  const Address pointer = allocation->pointer();
-  log(Topic::operations, "allocate {} bytes at {:#x}", bytes, pointer);
-  return reinterpret_cast<void*>(pointer);
-}
-
-void Engine::free(void* pointer, bool pinned) {
-  if (!pointer) return throw_fault();
-  drain();
-  const auto guard = lock();
-  const SharedAllocation allocation = parts_->owned(pointer);
-  require((allocation->kind == MemoryKind::pinned) == pinned);
-  parts_->memory.free(*allocation);
-}
-
-void* Engine::allocate_ordered(std::size_t bytes, std::optional<cudaStream_t> handle) {
-  const auto guard = lock();
-  Stream* const stream = handle ? &streams().follow(*handle) : nullptr;
-  if (bytes == 0) return nullptr;
-  return reinterpret_cast<void*>(parts_->dispatcher.allocate(bytes, stream)->pointer());
-}
-
-void Engine::free_ordered(void* pointer, std::optional<cudaStream_t> handle) {
-  const auto guard = lock();
-  Stream* const stream = handle ? &streams().follow(*handle) : nullptr;
-  if (!pointer) return;
-  const SharedAllocation allocation = parts_->owned(pointer);
-  require(allocation->kind == MemoryKind::device);
-  parts_->dispatcher.free(allocation, stream);
-}
-
-void Engine::register_host(void* memory, std::size_t bytes) {
-  const auto guard = lock();
-  parts_->memory.register_host(reinterpret_cast<Address>(memory), bytes);
-}
-
-void Engine::unregister_host(void* memory) {
-  drain();
-  const auto guard = lock();
-  const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(memory));
-  require(allocation && allocation->base == reinterpret_cast<Address>(memory) &&
-              allocation->kind == MemoryKind::pinned && parts_->memory.is_borrowed(*allocation),
-          cudaErrorHostMemoryNotRegistered);
-  parts_->memory.free(*allocation);
-}
-
-void Engine::advise(const void* pointer, std::size_t bytes, cudaMemoryAdvise advice,
-                    bool names_host) {
-  const auto guard = lock();
-  const auto [allocation, range] = parts_->managed(pointer, bytes);
-  parts_->prefetcher.advise(*allocation, range, advice, names_host);
-}
-
-void Engine::prefetch(const void* pointer, std::size_t bytes, bool to_host, cudaStream_t handle) {
-  const auto guard = lock();
-  const auto [allocation, range] = parts_->managed(pointer, bytes);
-  parts_->dispatcher.prefetch(allocation, range, to_host, streams().follow(handle));
-}
-
-std::optional<MemoryExtent> Engine::find(const void* pointer) {
-  const auto guard = lock();
-  const auto address = reinterpret_cast<Address>(pointer);
-  const SharedAllocation allocation = parts_->memory.find(address);
-  if (!allocation) return std::nullopt;
-  const std::size_t size = allocation->bounds.payload.size();
-  if (address - allocation->pointer() >= size) return std::nullopt;
-  return MemoryExtent{allocation->kind, reinterpret_cast<void*>(allocation->pointer()), size};
-}
-
 MemoryExtent Engine::symbol(const void* host_address) {
   const SharedAllocation symbol =
       with_program([&](Program& program) { return program.symbol(host_address); });
@@ -487,77 +350,6 @@ unsigned Engine::spread_of(const void* pointer) {
     return 1;
   return parts_->scheduler.weighs_costs() ? std::max(1U, allocation->usage.devices)
                                           : device_count();
-}
-
-cudaArray_t Engine::create_array(const cudaChannelFormatDesc& format, cudaExtent extent,
-                                 unsigned flags) {
-  const auto guard = lock();
-  const cudaArray_t array = parts_->textures.create_array(format, extent, flags);
-  parts_->adopt_or([&] { parts_->textures.destroy(array); });
-  return array;
-}
-
-void Engine::destroy(cudaArray_const_t array) {
-  drain();
-  const auto guard = lock();
-  parts_->textures.destroy(array);
-}
-
-Array Engine::array(cudaArray_const_t handle) {
-  const auto guard = lock();
-  return parts_->textures.array(handle);
-}
-
-cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
-  const auto guard = lock();
-  Textures& textures = parts_->textures;
-  const void* const texels = textures.texels_of(object.resource);
-  // The driver may look at the memory as it makes the object.
-  const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(texels));
-  const Plan mapping{.residencies = {{{0, Place::home}, allocation->bounds.padded}}};
-  if (textures.is_gpu(0) && !parts_->pager.try_prepare(mapping, {&allocation, 1}))
-    parts_->dispatcher.run_at_home("texture creation", [] {});
-  const cudaTextureObject_t handle = textures.create_texture(object);
-  if (!textures.sampling_array_at(texels).empty())
-    parts_->dispatcher.run_at_home("texture update", [&] {
-      for (Texture* texture : textures.sampling_array_at(texels)) texture->refresh();
-    });
-  return handle;
-}
-
-void Engine::destroy(cudaTextureObject_t texture) {
-  drain();
-  const auto guard = lock();
-  parts_->textures.destroy(texture);
-}
-
-TextureObject Engine::texture(cudaTextureObject_t handle) {
-  const auto guard = lock();
-  return parts_->textures.texture(handle);
-}
-
-cudaSurfaceObject_t Engine::create_surface(const cudaResourceDesc& resource) {
-  const auto guard = lock();
-  Surface& surface = parts_->surfaces.create(resource);
-  try {
-    if (parts_->surfaces.are_copies())
-      parts_->dispatcher.run_at_home("surface update", [&] { surface.refresh(); });
-  } catch (const Error&) {
-    parts_->surfaces.destroy(surface.handle());
-    throw;
-  }
-  return surface.handle();
-}
-
-void Engine::destroy_surface(cudaSurfaceObject_t handle) {
-  drain();
-  const auto guard = lock();
-  parts_->surfaces.destroy(handle);
-}
-
-cudaResourceDesc Engine::surface_resource(cudaSurfaceObject_t handle) {
-  const auto guard = lock();
-  return parts_->surfaces.entry(handle).resource;
 }
 
 } // namespace mekong
