@@ -58,7 +58,8 @@ bool is_described(cublasLtMatmulDesc_t operation,
        {CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE})
     if (const int given = get<int>(operation, attribute); given != -1 && given != type(3))
       return false;
-  const auto arithmetic = get<cublasComputeType_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+  const auto arithmetic = static_cast<cublasComputeType_t>(
+      get<std::int32_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
   return std::ranges::count(epilogues, epilogue) && type(0) == type(1) && type(2) == type(3) &&
          can_mix(type(0), type(3), arithmetic) &&
          (epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
@@ -101,7 +102,8 @@ bool describe(cublasLtMatmulDesc_t operation, std::span<const cublasLtMatrixLayo
     return false;
 
   const unsigned epilogue = call.epilogue = get<unsigned>(operation, CUBLASLT_MATMUL_DESC_EPILOGUE);
-  call.arithmetic = get<cublasComputeType_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE);
+  call.arithmetic = static_cast<cublasComputeType_t>(
+      get<std::int32_t>(operation, CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
   call.pointer_mode = get<cublasPointerMode_t>(operation, CUBLASLT_MATMUL_DESC_POINTER_MODE);
   // The gradient of a bias is a sum along one axis, which must then stay in one piece.
   const bool sums_rows =
