@@ -50,10 +50,10 @@ std::vector<std::string> access_rows(const Kernel& kernel) {
   std::vector<std::string> rows;
   for (const auto& [buffer, access] : accesses_in_order(kernel))
     rows.push_back(llvm::formatv(
-        "{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}}", buffer,
+        "{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}}", buffer,
         enumerator("AccessKind", kinds, access->kind), access->width, access->alignment,
         enumerator("NumberKind", numbers, access->number), quoted(access->where.file),
-        access->where.line, access->loaded_buffer, access->is_per_block));
+        access->where.line, access->loaded_buffer, access->is_per_block, access->keeps_denormals));
   return rows;
 }
 
@@ -67,6 +67,24 @@ std::uint64_t inert_parameters(const Kernel& kernel) {
   for (std::size_t index = 0; index < kernel.parameter_sizes.size() && index < 64; ++index)
     if (!relevant.contains(std::to_string(index))) mask |= std::uint64_t{1} << index;
   return kernel.placement() == mekong::Placement::home ? 0 : mask;
+}
+
+/// Sizes in memory and constant tables do not count, since they are the same for all blocks.
+bool is_irregular(const Kernel& kernel) {
+  std::set<std::string> indices;
+  for (const LaunchValue& value : kernel.launch_values)
+    if (value.operation == "lowest_read" || value.operation == "first_of_run")
+      indices.insert(value.operands.at(0));
+  const auto has_many_places = [](const Bound& bound) {
+    return llvm::any_of(bound.images, [](const Image& image) { return !image.strides.empty(); });
+  };
+  return kernel.has_footprints() &&
+         llvm::any_of(accesses_in_order(kernel), [&](const BufferAccess& of) {
+           const Access& access = *of.access;
+           return kernel.buffers[of.buffer].symbol.empty() &&
+                  (access.bounds.empty() || (indices.contains(std::to_string(access.id)) &&
+                                             llvm::any_of(access.bounds, has_many_places)));
+         });
 }
 
 /// Defines what a `mekong::KernelModel` points to, and returns its initialiser.
@@ -100,14 +118,14 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     out << work_function(kernel.work, work);
   }
   return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
-                       "{10}, {11}, {12}, {13}, {14}}",
+                       "{10}, {11}, {12}, {13}, {14}, {15}}",
                        mekong::abi_version, quoted(kernel.name), kernel_address(entry),
                        quoted(kernel.symbol),
                        enumerator("Placement", placements, kernel.placement()),
                        kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
                        llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
                        kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line,
-                       kernel.never_waits, kernel.keeps_home_addresses);
+                       kernel.never_waits, kernel.keeps_home_addresses, is_irregular(kernel));
 }
 
 /// Kernels whose models apply under the same condition.

@@ -15,91 +15,95 @@ add_library(mekong_core STATIC
   regions/region.cpp
   regions/region_bundles.cpp
   regions/region_forms.cpp
-  planner/alternatives.cpp
-  planner/copy_planner.cpp
-  planner/cut.cpp
-  planner/footprint.cpp
-  planner/launch_planner.cpp
-  planner/merge_planner.cpp
-  planner/overlap.cpp
-  planner/page_placement.cpp
-  planner/policy.cpp
-  planner/sharing.cpp
-  planner/texels.cpp
-  planner/tracker.cpp
-  planner/waves.cpp
+  operations/alternatives.cpp
+  operations/cut.cpp
+  operations/footprint.cpp
+  operations/launch_request.cpp
+  operations/merge_planner.cpp
+  operations/sharing.cpp
+  operations/texels.cpp
+  coherence/page_placement.cpp
+  coherence/tracker.cpp
   graph/graph.cpp
   graph/order.cpp
+  lower/copy_planner.cpp
   lower/edges.cpp
+  lower/launch_planner.cpp
   lower/lower.cpp
   lower/merges.cpp
+  lower/overlap.cpp
   lower/transfers.cpp
-  scheduling/balance.cpp
-  scheduling/cost_policy.cpp
-  scheduling/costs.cpp
-  scheduling/cycle_policy.cpp
-  scheduling/describe_machine.cpp
-  scheduling/early_launches.cpp
-  scheduling/forecast.cpp
-  scheduling/host_work.cpp
-  scheduling/kernel_profile.cpp
-  scheduling/machine_model.cpp
-  scheduling/meter.cpp
-  scheduling/model_file.cpp
-  scheduling/payoff.cpp
-  scheduling/performance_model.cpp
-  scheduling/rehearsal.cpp
-  scheduling/scheduler.cpp
-  scheduling/task_placement.cpp
-  scheduling/upload_placement.cpp
+  lower/waves.cpp
   devices/discovery.cpp
   devices/library_kernel.cpp
   devices/library_modules.cpp
   devices/queue.cpp
+  policy/alignment.cpp
+  policy/balance.cpp
+  policy/cost_policy.cpp
+  policy/costs.cpp
+  policy/cycle_policy.cpp
+  policy/describe_machine.cpp
+  policy/early_launches.cpp
+  policy/even_policy.cpp
+  policy/forecast.cpp
+  policy/host_work.cpp
+  policy/kernel_profile.cpp
+  policy/machine_model.cpp
+  policy/meter.cpp
+  policy/model_file.cpp
+  policy/payoff.cpp
+  policy/performance_model.cpp
+  policy/rehearsal.cpp
+  policy/scheduler.cpp
+  policy/task_placement.cpp
+  policy/upload_placement.cpp
+  memory/address_space.cpp
+  memory/arena.cpp
+  memory/host_views.cpp
+  memory/known_values.cpp
+  memory/ordered_pool.cpp
+  memory/snapshot_pool.cpp
+  memory/textures.cpp
   insight/distribution.cpp
   insight/findings.cpp
   insight/lane.cpp
   insight/ledger.cpp
   insight/observer.cpp
   insight/output_file.cpp
+  insight/report.cpp
   insight/trace.cpp
-  engine/address_space.cpp
-  engine/arena.cpp
-  engine/binder.cpp
-  engine/case_cache.cpp
-  engine/copier.cpp
-  engine/cycle_finder.cpp
-  engine/device_arguments.cpp
+  program/program.cpp
+  program/registry.cpp
+  program/virtual_device.cpp
+  execute/copier.cpp
+  execute/executor.cpp
+  execute/pager.cpp
+  execute/prefetcher.cpp
+  execute/repetition.cpp
+  execute/scratch.cpp
+  execute/submission.cpp
+  execute/value_reader.cpp
+  launch/binder.cpp
+  launch/cycle_finder.cpp
+  launch/device_arguments.cpp
+  launch/eligibility.cpp
+  launch/fitter.cpp
+  launch/footprints.cpp
+  launch/graph_cache.cpp
+  launch/launch_limits.cpp
+  launch/launcher.cpp
+  launch/look_ahead.cpp
+  launch/planner.cpp
+  launch/pointer_cache.cpp
+  launch/pointer_walk.cpp
   engine/direct_path.cpp
   engine/dispatcher.cpp
   engine/engine.cpp
   engine/engine_memory.cpp
-  engine/executor.cpp
   engine/held_work.cpp
-  engine/host_views.cpp
-  engine/known_values.cpp
-  engine/launch_case.cpp
-  engine/launch_limits.cpp
-  engine/launch_request.cpp
-  engine/launcher.cpp
-  engine/lender.cpp
-  engine/ordered_pool.cpp
-  engine/pager.cpp
-  engine/pointer_cache.cpp
-  engine/pointer_walk.cpp
-  engine/prefetcher.cpp
-  engine/program.cpp
-  engine/registry.cpp
-  engine/repetition.cpp
-  engine/report.cpp
-  engine/scratch.cpp
-  engine/snapshot_pool.cpp
   engine/streams.cpp
-  engine/submission.cpp
-  engine/textures.cpp
-  engine/upload_stage.cpp
-  engine/value_reader.cpp
-  engine/virtual_device.cpp)
+  engine/upload_stage.cpp)
 target_link_libraries(mekong_core
   PUBLIC cuda_headers Threads::Threads
   PRIVATE mekong_cpu_image nlohmann_json::nlohmann_json ${MEKC_HWLOC_LIBRARY} ${CMAKE_DL_LIBS})

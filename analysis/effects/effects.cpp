@@ -161,10 +161,23 @@ public:
     llvm::Value& pointer = *atomic.getPointerOperand();
     const auto reduction = std::ranges::find(retried_, &atomic, &RetriedReduction::swap);
     if (reduction != retried_.end())
-      record(atomic, pointer, reduction->kind, width, atomic.getAlign(), reduction->number);
+      record_retried(atomic, *reduction, width);
     else if (record(atomic, pointer, AccessKind::update, width, atomic.getAlign()))
       width == 4 || width == 8 ? communicate(atomic, Reason::ordered_atomic)
                                : reject(atomic, Reason::ordered_atomic);
+  }
+
+  void record_retried(llvm::AtomicCmpXchgInst& swap, const RetriedReduction& reduction,
+                      unsigned width) {
+    const std::size_t earlier = operations_.size();
+    record(swap, *swap.getPointerOperand(), reduction.kind, width, swap.getAlign(),
+           reduction.number);
+    const bool adds_floats = reduction.kind == AccessKind::atomic_add &&
+                             reduction.number == NumberKind::floating && width == 4;
+    const bool flushes =
+        swap.getFunction()->getDenormalMode(llvm::APFloat::IEEEsingle()).outputsAreZero();
+    for (MemoryOperation& operation : llvm::drop_begin(operations_, earlier))
+      operation.access.keeps_denormals = adds_floats && !flushes;
   }
 
   void visitFenceInst(llvm::FenceInst& fence) { communicate(fence, Reason::memory_fence); }

@@ -66,8 +66,9 @@ struct Access {
   SourcePosition where;
   /// The first one that holds is used. If none does, the access may touch its whole allocation.
   std::vector<Bound> bounds;
-  unsigned loaded_buffer = 0; ///< For a read of a pointer, the buffer that it finds.
-  bool is_per_block = false;  ///< An update that probably only one thread of a block makes.
+  unsigned loaded_buffer = 0;   ///< For a read of a pointer, the buffer that it finds.
+  bool is_per_block = false;    ///< An update that probably only one thread of a block makes.
+  bool keeps_denormals = false; ///< An addition of `float`s that flushes nothing.
 };
 
 /// A pointer in an argument or in global memory, or a variable in device memory.

@@ -171,6 +171,7 @@ struct MappingTraits<mekc::Access> {
     if (access.number == mekong::NumberKind::pointer)
       io.mapRequired("loaded_argument", access.loaded_buffer);
     io.mapOptional("is_per_block", access.is_per_block, false);
+    io.mapOptional("keeps_denormals", access.keeps_denormals, false);
     io.mapRequired("bounds", access.bounds);
   }
 };
@@ -336,6 +337,7 @@ private:
   void add(const Access& a) {
     add_all(a.id, a.kind, a.width, a.alignment, a.number, a.bounds);
     if (a.number == mekong::NumberKind::pointer) add(a.loaded_buffer);
+    if (a.keeps_denormals) add(std::string("keeps denormals"));
   }
   void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
   void add(const Chamber& c) { add_all(c.where, c.points); }

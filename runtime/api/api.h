@@ -45,7 +45,7 @@ template <class Body>
 cudaError_t guarded_query(Body is_ready) noexcept {
   bool ready = false;
   const cudaError_t error = guarded([&] {
-    if (prediction::is_requested) prediction::note_query();
+    prediction::Call::note_query();
     ready = is_ready();
   });
   return error == cudaSuccess && !ready ? cudaErrorNotReady : error;

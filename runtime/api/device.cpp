@@ -143,7 +143,7 @@ cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* configuration) {
 static cudaError_t set_profiling(bool starts) {
   return guarded([&] {
     require_device(0);
-    if (prediction::is_requested) prediction::note_profiling(starts);
+    engine().note_profiling(starts);
   });
 }
 

@@ -1,6 +1,6 @@
 // Allocation, and questions about memory.
 #include "runtime/api/api.h"
-#include "runtime/engine/limits.h"
+#include "runtime/operations/limits.h"
 
 using namespace mekong;
 using namespace mekong::api;

@@ -33,6 +33,12 @@ const Settings& settings() {
   return *read;
 }
 
+Devices open_devices(FaultLatch& faults) {
+  const std::string& job = settings().prediction_job;
+  return job.empty() ? cluster::open_devices(settings(), faults)
+                     : prediction::open_devices(job, faults);
+}
+
 struct Outputs {
   insight::OutputFile report{"MEREPORT", settings().report_path};
   insight::OutputFile trace{"METRACE", settings().trace_path};
@@ -41,6 +47,7 @@ Outputs* outputs = nullptr;
 
 [[gnu::constructor]] void on_load() {
   loading_process = getpid();
+  prediction::Call::are_timed = !settings().prediction_job.empty();
   cluster::join(settings());
   outputs = new Outputs;
   outputs->trace.yield_to(outputs->report);
@@ -75,7 +82,7 @@ InCallback::~InCallback() { in_callback = false; }
 Engine& engine() {
   if (in_callback) throw Error(cudaErrorNotPermitted, "a stream callback must not call CUDA");
   static const cudaError_t failure = guarded([] {
-    started = new Engine(settings());
+    started = new Engine(settings(), open_devices);
     std::atexit(before_exit);
     // Exit handlers run in reverse, and this one limits the wait in the one above.
     cluster::watch_exit();

@@ -1,7 +1,7 @@
 #include "runtime/api/properties.h"
 
-#include "runtime/engine/limits.h"
-#include "runtime/engine/registry.h"
+#include "runtime/operations/limits.h"
+#include "runtime/program/registry.h"
 
 #include <algorithm>
 #include <climits>

@@ -1,6 +1,6 @@
 // The calls that compilers put into static initialisers and around `<<<...>>>`.
 #include "runtime/api/api.h"
-#include "runtime/engine/registry.h"
+#include "runtime/program/registry.h"
 
 #include <fatbinary_section.h>
 

@@ -31,31 +31,31 @@ struct Hub::RollCall final : JointFence {
   std::atomic<bool> has_finished = false;
 };
 
-Hub::Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines)
-    : link_(link), scripts_(scripts), faults_(faults),
+Hub::Hub(Link& link, CommandWriter& commands, FaultLatch& faults, std::vector<int> machines)
+    : link_(link), commands_(commands), faults_(faults),
       network_(link, std::move(machines), [&](int rank, Parcel parcel) {
-        scripts.send_with(rank, header_of(DeviceCommand::answer_probes), encoded(parcel));
+        commands.send_with(rank, header_of(DeviceCommand::answer_probes), encoded(parcel));
       }) {}
 
 void Hub::tell(Target queue, QueueCommand command, std::string_view arguments, Parcel parcel,
                std::span<const Blank> blanks) {
   const CommandHeader header = header_of(command, queue.number, parcel);
-  scripts_.add(queue.rank, header, arguments, blanks);
+  commands_.add(queue.rank, header, arguments);
   if (recording) recording->add(queue.rank, header, arguments, blanks);
 }
 
 void Hub::tell(Target device, DeviceCommand command, std::string_view arguments) {
-  scripts_.add(device.rank, header_of(command, device.number), arguments);
+  commands_.add(device.rank, header_of(command, device.number), arguments);
 }
 
 Parcel Hub::request(Target device, DeviceCommand command, std::string_view arguments) {
   const Parcel reply = link_.new_parcel();
-  scripts_.send_with(device.rank, header_of(command, device.number, reply), arguments);
+  commands_.send_with(device.rank, header_of(command, device.number, reply), arguments);
   return reply;
 }
 
 void Hub::watch(Target queue, std::uint64_t ticket) {
-  scripts_.send_with(queue.rank, header_of(QueueCommand::watch, queue.number), encoded(ticket));
+  commands_.send_with(queue.rank, header_of(QueueCommand::watch, queue.number), encoded(ticket));
 }
 
 std::shared_ptr<JointFence> Hub::call_roll(std::vector<RemoteFence> fences) {
@@ -63,8 +63,8 @@ std::shared_ptr<JointFence> Hub::call_roll(std::vector<RemoteFence> fences) {
   for (const auto& [number, unfinished] : roll_calls_)
     if (unfinished->fences == fences) return unfinished;
   const std::uint64_t number = ++last_roll_call_;
-  scripts_.send_with(command_tree::everyone, header_of(DeviceCommand::roll_call),
-                     encoded(number, last_finished_) + encode_fences(fences));
+  commands_.send_with(command_tree::everyone, header_of(DeviceCommand::roll_call),
+                      encoded(number, last_finished_) + encode_fences(fences));
   return roll_calls_[number] = std::make_shared<RollCall>(*this, std::move(fences));
 }
 

@@ -1,9 +1,9 @@
 // Rank 0's end of the protocol: it gives commands, and keeps what the other ranks report.
 #pragma once
 
+#include "runtime/cluster/commands.h"
 #include "runtime/cluster/network.h"
 #include "runtime/cluster/roll_call.h"
-#include "runtime/cluster/scripts.h"
 
 namespace mekong::cluster {
 
@@ -19,10 +19,10 @@ struct Target {
 class Hub {
 public:
   /// See `Network` for `machines`.
-  Hub(Link& link, ScriptWriter& scripts, FaultLatch& faults, std::vector<int> machines);
+  Hub(Link& link, CommandWriter& commands, FaultLatch& faults, std::vector<int> machines);
 
   Link& link() const { return link_; }
-  ScriptWriter& scripts() const { return scripts_; }
+  CommandWriter& commands() const { return commands_; }
   FaultLatch& faults() const { return faults_; }
   const Network& network() const { return network_; }
 
@@ -31,7 +31,7 @@ public:
             std::span<const Blank> blanks = {});
   /// If this fails there, the job ends.
   void tell(Target device, DeviceCommand command, std::string_view arguments = {});
-  void flush() { scripts_.send(); }
+  void flush() { commands_.send(); }
   /// Whether the calling thread has submitted a plan, and so is the program's and not a queue's.
   static inline thread_local bool is_program_thread = false;
   /// Gets a copy of what queues are told. Only for the thread that submits.
@@ -76,7 +76,7 @@ private:
   std::function<void(Instant)> take_note(int rank, const Stamp& stamp);
 
   Link& link_;
-  ScriptWriter& scripts_;
+  CommandWriter& commands_;
   FaultLatch& faults_;
   Network network_;
   std::atomic<std::atomic<Offset>*> merged_ = nullptr;

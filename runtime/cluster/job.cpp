@@ -33,7 +33,7 @@ struct Job {
   explicit Job(const Launch& launch) : link(open_transport(launch)) {}
 
   Link link;
-  ScriptWriter scripts{link};
+  CommandWriter commands{link};
   pid_t process = getpid();
   Tenancy tenancy{};
   Payload payload{};
@@ -171,7 +171,7 @@ bool has_own_core() {
 }
 
 void do_chores() {
-  job->scripts.send_if_overdue();
+  job->commands.send_if_overdue();
   if (Hub* const hub = job->hub) hub->read_stamps();
 }
 
@@ -279,7 +279,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
   if (!job) return mekong::open_devices(settings, faults);
   if (getpid() != job->process)
     throw Error(cudaErrorInitializationError, "CUDA cannot be used in a fork of a rank");
-  Hub& hub = *(job->hub = new Hub(job->link, job->scripts, faults, job->machines));
+  Hub& hub = *(job->hub = new Hub(job->link, job->commands, faults, job->machines));
   Isolation* home = settings.cluster.isolate ? &job->isolation.emplace(hub) : nullptr;
   const std::vector<std::vector<GpuClaim>> gpus = place_on_gpus(hub, settings);
   job->tenancy.gpus = gpus.front();
@@ -316,7 +316,7 @@ void watch_exit() {
 
 void leave() {
   if (!job || getpid() != job->process) return;
-  job->scripts.send_with(command_tree::everyone, header_of(DeviceCommand::leave), {});
+  job->commands.send_with(command_tree::everyone, header_of(DeviceCommand::leave), {});
   close_link();
 }
 

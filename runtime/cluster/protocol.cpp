@@ -2,8 +2,6 @@
 
 #include "runtime/devices/access_limits.h"
 
-#include <cstring>
-
 namespace mekong::cluster {
 namespace {
 
@@ -29,24 +27,15 @@ AccessLimits read_limits(Frame& frame) {
   return limits;
 }
 
-bool is_scalar(const void* argument, std::size_t size, ByteRange arena) {
-  Offset value = 0;
-  if (size > sizeof value) return false;
-  std::memcpy(&value, argument, size);
-  return value < arena.begin || value >= arena.end;
-}
-
 } // namespace
 
-std::string encode_launch(const GridLaunch& launch, Address function, ByteRange arena,
-                          std::vector<Blank>& blanks) {
+std::string encode_launch(const GridLaunch& launch, Address function, std::vector<Blank>& blanks) {
   std::string bytes = encoded(function, launch.grid, launch.block, launch.dynamic_shared_bytes,
                               launch.cooperative, launch.largest_allocation);
   const std::vector<unsigned>& sizes = launch.function->traits().parameter_sizes;
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const bool varies = i < 64 && (launch.varying >> i & 1);
-    if (varies || is_scalar(launch.arguments[i], sizes[i], arena))
-      blanks.push_back({std::uint32_t(bytes.size()), sizes[i], std::uint32_t(i), varies});
+    if (i < 64 && (launch.varying >> i & 1))
+      blanks.push_back({std::uint32_t(bytes.size()), sizes[i], std::uint32_t(i)});
     bytes.append(static_cast<const char*>(launch.arguments[i]), sizes[i]);
   }
   if (launch.limits) bytes += encode_limits(*launch.limits);

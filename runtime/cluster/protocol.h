@@ -82,7 +82,6 @@ constexpr CommandHeader header_of(QueueCommand command, unsigned queue, Parcel p
 /// Bytes among a launch command's arguments that may differ when it is repeated.
 struct Blank {
   std::uint32_t at = 0, size = 0, parameter = 0;
-  bool varies = false; ///< Even from one run of a plan to the next.
 };
 
 constexpr unsigned queue_number(unsigned device, bool is_copy_queue) {
@@ -136,8 +135,7 @@ struct ReceivedChanges {
 
 /// `function` is the address of the launch's function on the rank that runs it. Varying arguments
 /// become blanks, and so do small ones that do not point into `arena`.
-std::string encode_launch(const GridLaunch& launch, Address function, ByteRange arena,
-                          std::vector<Blank>& blanks);
+std::string encode_launch(const GridLaunch& launch, Address function, std::vector<Blank>& blanks);
 std::string encode_changes(const Changes& changes);
 std::string encode_description(Device& device);
 DeviceDescription read_description(Frame& frame);

@@ -85,9 +85,9 @@ public:
   RemoteDevice(Hub& hub, Courier& courier, Target target, DeviceDescription description,
                Isolation* isolation)
       : hub_(hub), courier_(courier), target_(target), description_(std::move(description)),
-        isolation_(isolation), compute_(hub, {target.rank, queue_number(target.number, false)},
-                                        arena_, description_.can_merge),
-        copies_(hub, {target.rank, queue_number(target.number, true)}, arena_, false) {
+        isolation_(isolation),
+        compute_(hub, {target.rank, queue_number(target.number, false)}, description_.can_merge),
+        copies_(hub, {target.rank, queue_number(target.number, true)}, false) {
     if (description_.speed) description_.speed->to_other_rank = hub.network().speed(0, target.rank);
   }
 
@@ -100,7 +100,6 @@ public:
   Address reserve(Offset bytes) override {
     const auto base = hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
     if (isolation_) isolation_->exclude(base, bytes);
-    arena_ = {Offset(base), Offset(base) + bytes};
     return base;
   }
 
@@ -161,7 +160,6 @@ private:
   Target target_;
   DeviceDescription description_;
   Isolation* isolation_;
-  ByteRange arena_;
   RemoteQueue compute_, copies_;
 };
 

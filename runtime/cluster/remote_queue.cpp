@@ -28,8 +28,7 @@ void RemoteQueue::submit(Target device, DeviceCommand command, std::string_view 
 
 void RemoteQueue::launch(const GridLaunch& launch) {
   std::vector<Blank> blanks;
-  const std::string arguments =
-      encode_launch(launch, remote_address(*launch.function), arena_, blanks);
+  const std::string arguments = encode_launch(launch, remote_address(*launch.function), blanks);
   submit(QueueCommand::launch, arguments, {}, blanks);
 }
 
@@ -53,7 +52,7 @@ void RemoteQueue::call(std::function<void()> function) {
 }
 
 void RemoteQueue::stamp(std::function<void(Instant)> note) {
-  hub_.expect_stamp(target_, std::move(note));
+  expect_stamp(std::move(note));
   submit(QueueCommand::stamp);
 }
 

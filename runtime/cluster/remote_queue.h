@@ -11,10 +11,8 @@ namespace mekong::cluster {
 /// asks about. Both ends of its copies must be devices of its rank.
 class RemoteQueue final : public Queue {
 public:
-  /// `arena` is where that of its device lies, once it is reserved.
-  RemoteQueue(Hub& hub, Target target, const ByteRange& arena, bool can_merge)
-      : hub_(hub), target_(target), arena_(arena), can_merge_(can_merge),
-        progress_(hub.progress_of(target)) {}
+  RemoteQueue(Hub& hub, Target target, bool can_merge)
+      : hub_(hub), target_(target), can_merge_(can_merge), progress_(hub.progress_of(target)) {}
 
   void submit(QueueCommand command, std::string_view arguments = {}, Parcel parcel = {},
               std::span<const Blank> blanks = {});
@@ -26,6 +24,9 @@ public:
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
   void stamp(std::function<void(Instant)> note) override;
+  void expect_stamp(std::function<void(Instant)>&& note) override {
+    hub_.expect_stamp(target_, std::move(note));
+  }
 
   bool can_merge() const override { return can_merge_; }
   void fill_identity(const Changes& changes) override;
@@ -53,7 +54,6 @@ private:
 
   Hub& hub_;
   Target target_;
-  const ByteRange& arena_;
   bool can_merge_;
   const std::atomic<std::uint64_t>& progress_;
   /// Waits on rank 0 for the fences of other ranks. Opened on first use.

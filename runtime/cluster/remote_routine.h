@@ -1,4 +1,4 @@
-// A routine between real ranks: one batch of scripts, which a small broadcast sets off.
+// A routine between real ranks: commands that they remember, and a small broadcast sets off.
 #pragma once
 
 #include "runtime/cluster/remote_queue.h"
@@ -27,7 +27,7 @@ public:
   ~RemoteRoutine() override;
   RemoteRoutine(const RemoteRoutine&) = delete;
 
-  void add(int rank, const CommandHeader& header, std::string_view arguments,
+  void add(int rank, CommandHeader header, std::string_view arguments,
            std::span<const Blank> blanks);
   void add_mark(RemoteQueue& queue) { ++recorded_marks_[&queue]; }
   /// It becomes part of the next step.
@@ -38,15 +38,19 @@ public:
 
   void end_step() override { step_ends_.push_back(actions_.size()); }
   bool finish() override;
-  void start(const void* const* arguments) override;
+  void start(const void* const* arguments, bool stamps) override;
   void repeat_step(Endpoint source) override;
 
 private:
   Hub& hub_;
   Deliveries& round_;
-  Parcel first_recorded_;
+  Parcel first_recorded_, first_repeated_{};
   std::uint64_t parcels_ = 0;
-  Batch batch_{first_recorded_};
+  Shares shares_; ///< Until the ranks have been taught them.
+  std::optional<std::uint64_t> number_;
+  std::vector<int> ranks_;
+  std::map<std::uint32_t, Blank> varying_; ///< Within `values_`, by parameter.
+  std::string values_;
   std::map<RemoteQueue*, std::uint64_t> recorded_marks_;
   std::vector<std::pair<RemoteQueue*, std::uint64_t>> marks_; ///< The same, once it is finished.
   std::vector<Action> actions_;

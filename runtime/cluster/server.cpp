@@ -389,7 +389,7 @@ void Server::obey(const CommandHeader& header, Frame& frame) {
 }
 
 void Server::run() {
-  ScriptReader scripts;
+  CommandReader commands;
   while (!has_left_) {
     std::optional<Frame> frame;
     link_.wait_until(
@@ -400,7 +400,7 @@ void Server::run() {
           return (frame = link_.try_take(channel::commands)).has_value();
         },
         watches_.empty());
-    scripts.read(*frame, [&](const CommandHeader& header, Frame& rest) { obey(header, rest); });
+    commands.read(*frame, [&](const CommandHeader& header, Frame& rest) { obey(header, rest); });
     if (workload_ && !has_left_) workload_->end_batch();
   }
 }

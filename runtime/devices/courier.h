@@ -11,7 +11,7 @@ enum class Parcel : std::uint64_t {};
 
 /// All that one plan has put into the queues of other ranks, and rank 0's halves of its transfers
 /// between ranks. It can be submitted again without going through it. Awaits are kept as so many
-/// fences before the latest of the other queue. Stamps are left out.
+/// fences before the latest of the other queue. Stamps are made only when asked for.
 ///
 /// A *step* is a call of the courier with a queue of rank 0, or one that ends a batch.
 class Routine {
@@ -26,7 +26,7 @@ public:
   // A repetition is `start`, all of the steps, and then the end of a plan.
 
   /// Submits the work of the other ranks. Launches take their varying arguments from these.
-  virtual void start(const void* const* arguments) = 0;
+  virtual void start(const void* const* arguments, bool stamps) = 0;
   /// A send takes its data from `source`, since the host's may lie elsewhere each time.
   virtual void repeat_step(Endpoint source) = 0;
 };

@@ -19,6 +19,7 @@ namespace mekong {
 
 class Interop;
 class ManagedMemory;
+class Simulator;
 
 /// The first fault of any device. It is sticky: it poisons the one device that the program sees.
 class FaultLatch {
@@ -163,6 +164,8 @@ public:
   virtual Interop* interop() { return nullptr; }
   /// For a device of another rank: what moves data between ranks, which no queue can.
   virtual Courier* courier() { return nullptr; }
+  /// Null unless it is only described, as all others then are.
+  virtual Simulator* simulator() { return nullptr; }
   /// Goes with `FaultLatch::clear`, for a device whose rank has a latch of its own.
   virtual void forget_fault() {}
 

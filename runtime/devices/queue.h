@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -64,10 +65,24 @@ private:
   std::vector<Fence> fences_; ///< Sorted by queue.
 };
 
+/// Thrown by a launch that cannot be planned until some work has finished, before it has changed
+/// anything. The engine waits without its lock, and then makes the call again.
+struct WorkNeeded {
+  Frontier work;
+  /// If set, the work may be waiting for the program, and the launch can do without it.
+  std::optional<std::chrono::duration<double>> patience{};
+};
+
 /// One end of a copy. The offsets of its boxes count from `base`.
 struct Endpoint {
   Device* device = nullptr; ///< Null for the host.
   Address base = 0;
+};
+
+/// One of the copies of `Queue::collect`.
+struct PeerCopy {
+  Endpoint from, to;
+  std::span<const BoxCopy> boxes;
 };
 
 struct GridLaunch {
@@ -92,6 +107,11 @@ public:
 
   virtual void launch(const GridLaunch& launch) = 0;
   virtual void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) = 0;
+  /// This device's share of a broadcast, an all-gather, an all-to-all or an exchange of halos:
+  /// small copies, in any order, from peers that it `Device::loads_from`.
+  virtual void collect(std::span<const PeerCopy> copies) {
+    for (const auto& [from, to, boxes] : copies) copy(from, to, boxes);
+  }
   virtual void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) = 0;
   /// Calls `function` on some host thread. It must not call into the runtime.
   virtual void call(std::function<void()> function) = 0;
@@ -99,6 +119,11 @@ public:
   /// called in order, on some host thread, and must not call into the runtime. They may come late:
   /// only a wait for a later fence ensures that they have come. After a fault they may be dropped.
   virtual void stamp(std::function<void(Instant)> note);
+
+  /// Likewise for the next stamp of a routine, which the queue's own rank makes.
+  virtual void expect_stamp(std::function<void(Instant)>&&) {}
+  /// For a queue whose time is simulated: how long all kernels so far take. It has no stamps.
+  virtual std::optional<double> simulated_seconds() const { return std::nullopt; }
 
   /// Whether a compute queue has the three steps of a merge. Without them, a launch that would need
   /// one runs whole.

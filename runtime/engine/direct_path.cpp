@@ -1,9 +1,8 @@
 #include "runtime/engine/direct_path.h"
 
 #include "runtime/devices/gpu/loaded_objects.h"
-#include "runtime/engine/launch_limits.h"
-#include "runtime/planner/copy_planner.h"
-#include "runtime/prediction/prediction.h"
+#include "runtime/launch/launch_limits.h"
+#include "runtime/lower/copy_planner.h"
 
 #include <algorithm>
 #include <cstring>
@@ -35,10 +34,12 @@ Place place_of(const Located& operand) {
 } // namespace
 
 DirectPath::DirectPath(const Settings& settings, const Devices& devices, AddressSpace& memory,
-                       Streams& streams, Launcher& launcher, Scheduler& scheduler, Report& report)
+                       Streams& streams, Launcher& launcher, Scheduler& scheduler, Report& report,
+                       VirtualDevice& virtual_device)
     : settings_(settings), home_(*devices.front()), is_only_device_(devices.size() == 1),
       memory_(memory), streams_(streams), launcher_(launcher), scheduler_(scheduler),
-      report_(report), is_preferred_(starts_directly(settings, devices)),
+      report_(report), virtual_device_(virtual_device),
+      is_preferred_(starts_directly(settings, devices)),
       is_on_(is_preferred_ || streams.are_shared()) {}
 
 bool DirectPath::is_needed() {
@@ -108,7 +109,8 @@ void DirectPath::map(Allocation& allocation, Stream* stream) {
 
 void DirectPath::adopt_allocations(Stream* stream) {
   if (!is_on_ || memory_.scattered().empty()) return;
-  if (scheduler_.may_split() && !scheduler_.is_little(memory_.device_bytes_in_use()))
+  if (scheduler_.may_split() &&
+      !scheduler_.may_stay_at_home(memory_.device_bytes_in_use(), virtual_device_.needs().caution))
     is_preferred_ = false;
   while (!memory_.scattered().empty() && stays_on()) {
     const SharedAllocation allocation = memory_.scattered().begin()->second;
@@ -128,7 +130,8 @@ void DirectPath::adopt_allocations(Stream* stream) {
   }
 }
 
-/// Only work in such a stream can pass a kernel in the legacy stream.
+/// Only work in such a stream can pass a kernel in the legacy stream. A program that loads plugins
+/// may get one from those.
 bool DirectPath::may_create_non_blocking_stream() {
   const std::uint64_t loads = gpu::count_of_loads();
   if (imports_stream_creation_ || std::exchange(examined_loads_, loads) == loads)
@@ -136,10 +139,14 @@ bool DirectPath::may_create_non_blocking_stream() {
   const auto is_the_programs = [](const gpu::LoadedObject& object) {
     return !object.file_name().starts_with("libmekong");
   };
-  for (const gpu::LoadedObject& object : gpu::read_objects(is_the_programs))
-    imports_stream_creation_ |= std::ranges::any_of(object.imports, [](const std::string& name) {
-      return name.starts_with("cudaStreamCreateWith");
-    });
+  for (const gpu::LoadedObject& object : gpu::read_objects(is_the_programs)) {
+    const auto imports = [&](std::string_view prefix) {
+      return std::ranges::any_of(object.imports,
+                                 [&](const std::string& name) { return name.starts_with(prefix); });
+    };
+    imports_stream_creation_ |= imports("cudaStreamCreateWith") ||
+                                (imports("dlopen") && (object.path.empty() || imports("cuda")));
+  }
   return imports_stream_creation_;
 }
 
@@ -173,12 +180,12 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
   note_kernel();
   KernelRecord& record = *kernel.state->record;
   const auto cause = report_.launching(record, kernel.model);
-  if (report_.is_observed() || prediction::is_requested) launcher_.describe_whole(kernel, request);
+  if (report_.is_observed() || home_.simulator()) launcher_.describe_whole(kernel, request);
   GridLaunch launch{kernel.original.front(),      request.grid,      request.block,
                     request.dynamic_shared_bytes, request.arguments, request.cooperative,
                     memory_.largest_allocation()};
   if (settings_.check) {
-    AccessLimits limits = limits_of(LaunchCase(bind_all(memory_.all()), memory_), {}, {}, false);
+    AccessLimits limits = limits_of(Footprints(bind_all(memory_.all()), memory_), {}, {}, false);
     limits.kernel = record.name;
     launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
   }
@@ -199,15 +206,17 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
     submit(kernel, request, queue);
     return true;
   }
-  const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
-  const unsigned found = is_alike ? brief.found + 1 : 0;
-  brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
   if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
   const double work =
       work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
+  KernelProfile& profile = scheduler_.profile_for(*kernel.state->profiles, work, request.may_retry);
+  const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
+  const unsigned found = is_alike ? brief.found + 1 : 0;
+  brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
   const auto submit_now = [&] { submit(kernel, request, queue); };
-  return scheduler_.submit_if_brief(scheduler_.profile_for(*kernel.state->profiles, work), work,
-                                    count, queue, std::ref(submit_now));
+  return scheduler_.submit_if_brief(*kernel.state->profiles, profile,
+                                    {work, count, memory_.device_bytes_in_use()}, queue,
+                                    std::ref(submit_now));
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,

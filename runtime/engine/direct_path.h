@@ -7,16 +7,18 @@
 //    streams, and no data, may then order work behind it.
 #pragma once
 
-#include "runtime/engine/copier.h"
-#include "runtime/engine/launcher.h"
 #include "runtime/engine/streams.h"
+#include "runtime/execute/copier.h"
+#include "runtime/launch/launcher.h"
+#include "runtime/program/virtual_device.h"
 
 namespace mekong {
 
 class DirectPath {
 public:
   DirectPath(const Settings& settings, const Devices& devices, AddressSpace& memory,
-             Streams& streams, Launcher& launcher, Scheduler& scheduler, Report& report);
+             Streams& streams, Launcher& launcher, Scheduler& scheduler, Report& report,
+             VirtualDevice& virtual_device);
 
   bool is_on() const { return is_on_; }
   /// Whether a kernel has been launched that may never end unless the program lets it.
@@ -60,6 +62,7 @@ private:
   Launcher& launcher_;
   Scheduler& scheduler_;
   Report& report_;
+  VirtualDevice& virtual_device_;
 
   bool is_preferred_, is_on_;
   bool may_return_ = is_preferred_; ///< If plans turn out to gain nothing.

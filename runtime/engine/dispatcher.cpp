@@ -1,7 +1,5 @@
 #include "runtime/engine/dispatcher.h"
 
-#include "runtime/prediction/prediction.h"
-
 #include <algorithm>
 
 namespace mekong {
@@ -11,6 +9,17 @@ bool Dispatcher::is_held(Stream& stream) {
   return held_.holds(stream) && !parts_.streams.are_shared();
 }
 
+/// The call has long returned, and all that follows would miss its results, so an error is sticky.
+void Dispatcher::submit_late(const std::function<void()>& submit) {
+  try {
+    submit();
+  } catch (const Error& error) {
+    parts_.faults.raise(error.code(), error.what());
+  } catch (const std::bad_alloc&) {
+    parts_.faults.raise(cudaErrorMemoryAllocation, "the host has run out of memory");
+  }
+}
+
 void Dispatcher::defer(Stream& stream, std::function<void(Stream&)> submit) {
   // The stream may be destroyed meanwhile, so the step works on a copy, which shares its queue.
   const auto step = [this, options = stream.options, queue = stream.queue,
@@ -18,14 +27,7 @@ void Dispatcher::defer(Stream& stream, std::function<void(Stream&)> submit) {
     const std::lock_guard lock(parts_.mutex);
     Stream late{options, std::move(work), queue};
     late.frontier.add(parts_.streams.common_work());
-    try {
-      if (parts_.faults.code() == cudaSuccess) submit(late);
-    } catch (const Error& error) {
-      // The call has long returned, and all that follows would miss its results.
-      parts_.faults.raise(error.code(), error.what());
-    } catch (const std::bad_alloc&) {
-      parts_.faults.raise(cudaErrorMemoryAllocation, "the host has run out of memory");
-    }
+    if (parts_.faults.code() == cudaSuccess) submit_late([&] { submit(late); });
     work = parts_.streams.frontier(late);
     if (late.queue != queue) parts_.streams.release_queue(late);
   };
@@ -49,8 +51,7 @@ void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& req
                             Stream& stream) {
   if (!parts_.direct.try_launch(kernel, request, stream)) {
     Frontier& work = parts_.streams.frontier(stream);
-    if (!parts_.lender.try_launch(parts_.program, request, work))
-      with_room([&] { parts_.launcher.launch(request, work); });
+    with_room([&] { parts_.launcher.launch(request, work); });
   }
   // A kernel that uses a surface counts as reaching any memory.
   if (!kernel.model && parts_.surfaces.are_copies()) write_back_surfaces(stream);
@@ -71,7 +72,12 @@ void Dispatcher::write_back_surfaces(Stream& stream) {
 void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
   const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
   validate(kernel, request);
-  if (!is_held(stream)) return launch_now(kernel, request, stream);
+  const bool waits = is_held(stream);
+  if (!waits && !parts_.direct.is_on() &&
+      parts_.look_ahead.try_hold(kernel, request, parts_.streams.frontier(stream)))
+    return;
+  release_launches();
+  if (!waits) return launch_now(kernel, request, stream);
   const auto call = std::make_shared<const KernelCall>(request, kernel.traits.parameter_sizes);
   defer(stream, [this, call](Stream& late) {
     launch_now(parts_.program.kernel(call->request.kernel), call->request, late);
@@ -96,6 +102,8 @@ void Dispatcher::copy_now(const Located& target, const Located& source, const Sh
   if (Prefetcher::takes_copy(*target.allocation, *source.allocation))
     return parts_.prefetcher.copy(target, source, shape, order_in(stream));
   if (!parts_.direct.try_copy(target, source, shape, stream)) {
+    parts_.cycles.note_copy(target.allocation, source.allocation,
+                            {shape, source.layout, target.layout});
     parts_.copier.copy(target, source, shape, parts_.streams.frontier(stream));
     parts_.streams.await(stream, {});
   }
@@ -139,6 +147,7 @@ void Dispatcher::fill_now(const Located& target, std::uint8_t value, const Shape
   if (target.allocation->pages)
     return parts_.prefetcher.fill(target, value, shape, order_in(stream));
   if (parts_.direct.try_fill(target, value, shape, stream)) return;
+  parts_.cycles.note_copy(target.allocation, nullptr, {shape, target.layout, target.layout});
   parts_.copier.fill(target, value, shape, parts_.streams.frontier(stream));
   parts_.streams.await(stream, {});
 }
@@ -169,7 +178,7 @@ void Dispatcher::record(Event& event, Stream& stream) {
 
 void Dispatcher::call_host(std::function<void()> function, Stream& stream) {
   Frontier& work = parts_.streams.frontier(stream);
-  if (prediction::is_requested) {
+  if (parts_.home.simulator()) {
     // A recording has one order, which is that of the program's calls.
     parts_.host_queue.await(work);
     parts_.host_queue.call(std::move(function));

@@ -4,9 +4,10 @@
 
 #include "runtime/engine/direct_path.h"
 #include "runtime/engine/held_work.h"
-#include "runtime/engine/lender.h"
-#include "runtime/engine/surfaces.h"
 #include "runtime/engine/upload_stage.h"
+#include "runtime/launch/look_ahead.h"
+#include "runtime/memory/ordered_pool.h"
+#include "runtime/memory/surfaces.h"
 
 namespace mekong {
 
@@ -27,12 +28,20 @@ public:
     Streams& streams;
     DirectPath& direct;
     Launcher& launcher;
-    Lender& lender;
+    LookAhead& look_ahead;
+    CycleFinder& cycles;
     Copier& copier;
     Prefetcher& prefetcher;
   };
 
   explicit Dispatcher(const Parts& parts) : parts_(parts), stage_(parts.home) {}
+
+  /// Must come before anything else looks at memory or streams, apart from a launch in `stream`.
+  void release_launches(const Stream* stream = nullptr) {
+    if (stream ? parts_.look_ahead.holds_others_than(stream->frontier)
+               : parts_.look_ahead.holds_any())
+      submit_late([this] { parts_.look_ahead.release(); });
+  }
 
   void launch(const LaunchRequest& request, Stream& stream);
   /// These return which of the host's memory the work still uses. With `may_stage`, that is not
@@ -67,6 +76,7 @@ public:
 private:
   bool is_held(Stream& stream);
   Prefetcher::Order order_in(Stream& stream);
+  void submit_late(const std::function<void()>& submit);
   void defer(Stream& stream, std::function<void(Stream&)> submit);
   void defer_free(const SharedAllocation& allocation, Stream& stream);
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);

@@ -1,12 +1,10 @@
 #include "runtime/engine/engine.h"
 
-#include "runtime/cluster/job.h"
-#include "runtime/devices/discovery.h"
 #include "runtime/devices/interop.h"
 #include "runtime/engine/engine_parts.h"
-#include "runtime/prediction/prediction.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -14,20 +12,13 @@ namespace {
 /// CUDA does not wait at exit at all. Work that may be waiting for the program gets this long.
 constexpr std::chrono::seconds patience_at_exit{2};
 
-std::unique_ptr<Queue> new_host_queue(FaultLatch& faults) {
-  return prediction::is_requested ? prediction::open_host_queue() : open_host_queue(faults);
-}
+/// Other threads could keep writing what a launch waits for. After so many tries it keeps the lock.
+constexpr unsigned max_retries = 8;
 
 } // namespace
 
-Engine::Engine(const Settings& settings)
-    : Engine(settings, [&](FaultLatch& faults) {
-        return prediction::is_requested ? prediction::open_devices(faults)
-                                        : cluster::open_devices(settings, faults);
-      }) {}
-
 Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open)
-    : parts_(new Parts{mutex_, faults_, settings, open(faults_), new_host_queue(faults_)}) {
+    : parts_(new Parts{mutex_, faults_, settings, open(faults_)}) {
   for (std::size_t i = 0; i < parts_->devices.size(); ++i) {
     const DeviceTraits& traits = parts_->devices[i]->traits();
     log(Topic::devices, "device {}: {}, {} MiB", i, traits.label(), traits.memory_bytes >> 20);
@@ -37,25 +28,34 @@ Engine::Engine(const Settings& settings, const std::function<Devices(FaultLatch&
 Engine::~Engine() { reset(); }
 
 template <class Action>
-auto Engine::with_program(Action action) {
+auto Engine::with_program(Action action, std::optional<cudaStream_t> launching_in) {
   for (std::optional<ImageNeeded> needed;;) {
     std::optional<Modules> modules;
     if (needed) modules.emplace(parts_->devices, *needed->image);
-    const auto guard = lock();
-    if (needed) parts_->program.install(needed->image, *modules);
+    auto guard = lock(launching_in);
+    if (needed) parts_->program.install(std::exchange(needed, {})->image, *modules);
     try {
       return action(parts_->program);
     } catch (const ImageNeeded& missing) {
       needed = missing;
+    } catch (const WorkNeeded& awaited) {
+      guard.unlock();
+      if (awaited.patience)
+        awaited.work.reached_within(*awaited.patience);
+      else
+        awaited.work.wait();
     }
   }
 }
 
 void Engine::throw_fault() const { require(faults_.code() == cudaSuccess, faults_.code()); }
 
-std::unique_lock<std::mutex> Engine::lock() {
+std::unique_lock<std::mutex> Engine::lock(std::optional<cudaStream_t> launching_in) {
   throw_fault();
-  return std::unique_lock(mutex_);
+  std::unique_lock guard(mutex_);
+  if (parts_->look_ahead.holds_any())
+    parts_->dispatcher.release_launches(launching_in ? &streams().stream(*launching_in) : nullptr);
+  return guard;
 }
 
 void Engine::wait(const Frontier& frontier) const {
@@ -89,6 +89,7 @@ Interop* Engine::interop() const { return parts_->devices.front()->interop(); }
 
 Frontier Engine::all_work() {
   const std::lock_guard guard(mutex_);
+  parts_->dispatcher.release_launches();
   Frontier everything = parts_->dispatcher.held_work();
   everything.add(streams().direct_work());
   everything.add(parts_->host_queue->mark());
@@ -129,6 +130,7 @@ void Engine::expect_plugin() try {
       std::this_thread::yield();
     }
     throw_fault();
+    parts_->dispatcher.release_launches();
     if (parts_->memory.device_bytes_in_use() > parts_->memory.arena().limit(0)) return;
     if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
   }
@@ -195,6 +197,12 @@ void Engine::bind_managed_variables(const RegisteredImage* image) {
   with_program([&](Program& program) { program.bind_managed_variables(image); });
 }
 
+void Engine::note_profiling(bool starts) {
+  if (!parts_->simulator) return;
+  const auto guard = lock();
+  parts_->simulator->note_profiling(starts);
+}
+
 void Engine::set_limit(cudaLimit limit, std::size_t value) {
   drain();
   const auto guard = lock();
@@ -227,7 +235,7 @@ void Engine::copy(const MemoryOperand& to, const MemoryOperand& from, const Shap
   auto guard = lock();
   Stream& stream = streams().follow(handle);
   if (shape.bytes() == 0) return;
-  if (prediction::is_requested) prediction::note_copy();
+  if (parts_->simulator) parts_->simulator->note_copy();
   const HostInvolvement host =
       parts_->dispatcher.copy(to, from, shape, stream, completion == Completion::asynchronous);
   // The program may reuse pageable memory as soon as even an asynchronous call returns.
@@ -251,8 +259,10 @@ void Engine::fill(const MemoryOperand& target, std::uint8_t value, const Shape& 
   wait(filled);
 }
 
-void Engine::launch(const LaunchRequest& request, cudaStream_t handle) {
-  with_program([&](Program& program) {
+void Engine::launch(LaunchRequest request, cudaStream_t handle) {
+  unsigned tries = 0;
+  const auto submit = [&](Program& program) {
+    request.may_retry = tries++ < max_retries;
     Stream& stream = streams().follow(handle);
     if (!request.cooperative) return parts_->dispatcher.launch(request, stream);
     const LoadedKernel& kernel = program.kernel(request.kernel);
@@ -267,7 +277,8 @@ void Engine::launch(const LaunchRequest& request, cudaStream_t handle) {
     LaunchRequest needed = request;
     needed.cooperative = kernel.may_wait;
     parts_->dispatcher.launch(needed, stream);
-  });
+  };
+  with_program(submit, handle);
 }
 
 void Engine::record(cudaEvent_t event, cudaStream_t handle) {

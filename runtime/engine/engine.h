@@ -1,12 +1,12 @@
 // The one virtual device that the program sees: all that the CUDA API needs, behind one lock.
 // Any thread may call it. Failures are thrown as `Error`, and no call waits for devices while it
-// holds the lock, short of evictions and of a launch that is planned from values or from times.
+// holds the lock, short of evictions and of copies of values whose writers have finished.
 #pragma once
 
-#include "runtime/engine/copier.h"
-#include "runtime/engine/launch_request.h"
 #include "runtime/engine/streams.h"
-#include "runtime/engine/textures.h"
+#include "runtime/execute/copier.h"
+#include "runtime/memory/textures.h"
+#include "runtime/operations/launch_request.h"
 
 #include <iosfwd>
 #include <mutex>
@@ -34,9 +34,7 @@ struct KernelAttributes {
 
 class Engine {
 public:
-  /// Opens the devices. Throws cudaErrorNoDevice.
-  explicit Engine(const Settings& settings);
-  /// For devices that the caller makes, which report their faults to the latch that it is given.
+  /// The devices report their faults to the latch that `open` is given.
   Engine(const Settings& settings, const std::function<Devices(FaultLatch&)>& open);
   ~Engine();
 
@@ -60,6 +58,8 @@ public:
   void reset();
   void unload(const RegisteredImage* image);
   void bind_managed_variables(const RegisteredImage* image);
+  /// For cudaProfilerStart and cudaProfilerStop.
+  void note_profiling(bool starts);
   void set_limit(cudaLimit limit, std::size_t value);
   /// Waits as for an exit, whether or not work fails, and returns the report as JSON.
   std::string finish();
@@ -86,7 +86,7 @@ public:
   void fill(const MemoryOperand& target, std::uint8_t value, const Shape& shape,
             cudaStream_t stream, Completion completion);
 
-  void launch(const LaunchRequest& request, cudaStream_t stream);
+  void launch(LaunchRequest request, cudaStream_t stream);
   KernelAttributes kernel_attributes(const void* kernel);
   void set_kernel_attribute(const void* kernel, cudaFuncAttribute attribute, int value);
   /// How many blocks to launch for each multiprocessor that `traits` counts.
@@ -132,14 +132,16 @@ private:
   bool drain_unless_held();
   struct Parts;
 
-  /// Throws the sticky error.
-  std::unique_lock<std::mutex> lock();
+  /// Throws the sticky error. Launches that wait for later ones are released, unless they are in
+  /// the stream that the caller is `launching_in`.
+  std::unique_lock<std::mutex> lock(std::optional<cudaStream_t> launching_in = {});
   void throw_fault() const;
   Streams& streams();
   Frontier all_work();
-  /// Runs `action` under the lock, again after loading each image that it turns out to need.
+  /// Runs `action` under the lock, again after loading each image or waiting for any work that it
+  /// turns out to need.
   template <class Action>
-  auto with_program(Action action);
+  auto with_program(Action action, std::optional<cudaStream_t> launching_in = {});
 
   std::mutex mutex_;
   FaultLatch faults_;

@@ -100,10 +100,8 @@ cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
   const auto guard = lock();
   Textures& textures = parts_->textures;
   const void* const texels = textures.texels_of(object.resource);
-  // The driver may look at the memory as it makes the object.
   const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(texels));
-  const Plan mapping{.residencies = {{{0, Place::home}, allocation->bounds.padded}}};
-  if (textures.is_gpu(0) && !parts_->pager.try_prepare(mapping, {&allocation, 1}))
+  if (textures.is_gpu(0) && !parts_->pager.try_map(allocation, Place::home))
     parts_->dispatcher.run_at_home("texture creation", [] {});
   const cudaTextureObject_t handle = textures.create_texture(object);
   if (!textures.sampling_array_at(texels).empty())

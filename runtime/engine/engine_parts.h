@@ -2,9 +2,10 @@
 #pragma once
 
 #include "runtime/devices/discovery.h"
+#include "runtime/devices/simulator.h"
 #include "runtime/engine/dispatcher.h"
 #include "runtime/engine/engine.h"
-#include "runtime/engine/virtual_device.h"
+#include "runtime/program/virtual_device.h"
 
 namespace mekong {
 
@@ -13,7 +14,9 @@ struct Engine::Parts {
   FaultLatch& faults;
   Settings settings;
   Devices devices;
-  std::unique_ptr<Queue> host_queue;
+  Simulator* simulator = devices.front()->simulator();
+  std::unique_ptr<Queue> host_queue =
+      simulator ? simulator->open_host_queue() : open_host_queue(faults);
   VirtualDevice virtual_device{devices, settings.memory_cap};
   Report report{settings, devices};
   AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
@@ -26,15 +29,16 @@ struct Engine::Parts {
   Prefetcher prefetcher{devices, memory, executor, scheduler};
   Launcher launcher{settings,  program, memory, textures,  executor,
                     scheduler, pager,   cycles, prefetcher};
-  Copier copier{memory, executor, scheduler, pager, cycles};
+  Copier copier{memory, executor, scheduler, pager};
   OrderedPool pool{memory};
-  Lender lender{settings.split, {devices, *host_queue, memory, pool, copier, launcher}};
+  LookAhead look_ahead{settings, memory, textures, executor, pager, launcher};
   Surfaces surfaces{*devices.front(), memory, textures};
   Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
-  DirectPath direct{settings, devices, memory, streams, launcher, scheduler, report};
+  DirectPath direct{settings, devices,   memory, streams,
+                    launcher, scheduler, report, virtual_device};
   Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
-                         program, textures, surfaces, streams, direct, launcher, lender, copier,
-                         prefetcher}};
+                         program, textures, surfaces, streams, direct, launcher, look_ahead, cycles,
+                         copier, prefetcher}};
   std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
 
   /// Lets the direct path map a new allocation, and runs `undo` if that fails.

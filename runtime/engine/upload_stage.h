@@ -2,7 +2,7 @@
 // program may then reuse that memory. So the bytes wait here, in pinned memory.
 #pragma once
 
-#include "runtime/engine/copier.h"
+#include "runtime/execute/copier.h"
 
 #include <deque>
 

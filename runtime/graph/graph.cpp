@@ -6,8 +6,8 @@ namespace mekong::graph {
 namespace {
 
 constexpr const char* kind_names[] = {
-    "copy",          "send",          "receive", "end sends",  "end receives",  "fill", "kernel",
-    "save baseline", "fill identity", "pack",    "send patch", "receive patch", "apply"};
+    "copy",   "send",          "receive",       "collect", "end sends",  "end receives",  "fill",
+    "kernel", "save baseline", "fill identity", "pack",    "send patch", "receive patch", "apply"};
 constexpr const char* lane_names[] = {"compute", "border", "peer", "upload", "download"};
 constexpr const char* store_names[] = {"a", "baseline", "peer patch", "host patch"};
 

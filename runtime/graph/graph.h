@@ -2,9 +2,9 @@
 // or queues, so it can be kept, printed, verified and submitted again.
 #pragma once
 
-#include "runtime/planner/place.h"
 #include "runtime/regions/region.h"
 #include "runtime/support/lane_kind.h"
+#include "runtime/support/place.h"
 
 #include <forward_list>
 #include <span>
@@ -53,6 +53,7 @@ enum class Kind : std::uint8_t {
   copy,
   send,
   receive,
+  collect, ///< A device's share of a collective among peers: all the transfers of its group.
   // These close a batch of transfers between ranks.
   end_sends,
   end_receives,
@@ -78,8 +79,8 @@ struct Slice {
   std::uint32_t first = 0, count = 0;
 };
 
-/// Transfers between ranks of the same bytes from one place, or merges of the same elements into
-/// one.
+/// Transfers between ranks of the same bytes from one place, transfers from peers to one device, or
+/// merges of the same elements into one place.
 struct Group {
   std::vector<std::uint32_t> steps; ///< Ascending.
   bool is_collective = false;       ///< A broadcast or a reduction, in which all ranks take part.
@@ -123,7 +124,7 @@ struct Graph {
   std::vector<Id> predecessors;
   std::vector<Signal> signals; ///< By ascending position.
   std::forward_list<Region> regions;
-  std::vector<Group> send_groups, reductions;
+  std::vector<Group> send_groups, collections, reductions;
 };
 
 /// One line, such as "3: kernel 1 in device 1/border after 0: reads a0@1 [0, 8)".

@@ -1,8 +1,8 @@
 // How one launch lays an array out over the devices, and the line of the kernel that makes it so.
 #pragma once
 
-#include "runtime/planner/footprint.h"
-#include "runtime/planner/plan.h"
+#include "runtime/lower/plan.h"
+#include "runtime/operations/footprint.h"
 
 namespace mekong::insight {
 

@@ -121,32 +121,41 @@ Work& Observer::count(Step step, ArrayRecord* array, Place from, Place to, Offse
   Work& work = ledger_.work(step, cause, operand, from, to);
   ++work.count;
   work.amount += amount;
-  if (call_.tally) call_.tally->emplace_back(&work, amount);
   return work;
 }
 
-void Observer::count_again(const Tally& tally) {
-  for (const auto& [work, amount] : tally) {
-    ++work->count;
-    work->amount += amount;
-  }
-  call_.is_counted = true;
+Sample Observer::sample_of(const Work& work, Offset amount) {
+  const bool is_exact = call_.is_traced || !is_brief(work, amount);
+  const unsigned weight = is_exact ? 1 : call_.is_sampled ? sampling_weight : 0;
+  return {amount, weight, call_.is_traced && ++slices_ <= max_slices};
 }
 
-bool Observer::times_any(const Tally& tally) const {
-  const auto is_long = [](const auto& step) { return !is_brief(*step.first, step.second); };
-  return times_ && (call_.is_traced || call_.is_sampled || std::ranges::any_of(tally, is_long));
+bool Observer::repeat(const Tally& tally) {
+  bool is_timed = call_.is_traced || call_.is_sampled;
+  for (const auto& [queue, work, amount] : tally) {
+    ++work->count;
+    work->amount += amount;
+    is_timed |= !is_brief(*work, amount);
+  }
+  if (!times_ || !is_timed) return false;
+  for (const auto& [queue, work, amount] : tally) {
+    Lane& lane = lane_of(*queue);
+    queue->expect_stamp(
+        [&lane, sample = sample_of(*work, amount)](Instant time) { lane.begin(time, sample); });
+    queue->expect_stamp([&lane, work](Instant time) { lane.end(time, *work); });
+  }
+  return true;
 }
 
 Observer::Span Observer::span(Queue& queue, Step step, ArrayRecord* array, Place from, Place to,
                               Offset amount) {
-  if (call_.is_counted) return {};
   if (step == Step::kernel && amount == 0) amount = static_cast<Offset>(call_.blocks);
   Work& work = count(step, array, from, to, amount);
-  const bool is_exact = call_.is_traced || !is_brief(work, amount);
-  if (!times_ || !call_.cause || !(is_exact || call_.is_sampled)) return {};
-  const bool is_traced = call_.is_traced && ++slices_ <= max_slices;
-  return {queue, lane_of(queue), work, {amount, is_exact ? 1 : sampling_weight, is_traced}};
+  if (call_.tally) call_.tally->push_back({&queue, &work, amount});
+  if (!times_ || !call_.cause) return {};
+  const Sample sample = sample_of(work, amount);
+  if (sample.weight == 0 && !call_.tally) return {};
+  return {queue, lane_of(queue), work, sample};
 }
 
 Observer::Times Observer::times() const {

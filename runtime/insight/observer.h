@@ -16,8 +16,13 @@ struct ObservedArray {
   ByteRange payload;
 };
 
-/// What one call has counted: each step's kind and amount.
-using Tally = std::vector<std::pair<Work*, Offset>>;
+/// A step that has been counted, and that a routine may take again.
+struct TakenStep {
+  Queue* queue;
+  Work* work;
+  Offset amount;
+};
+using Tally = std::vector<TakenStep>;
 
 class Observer {
 public:
@@ -29,7 +34,6 @@ public:
     Instant start{};
     std::uint64_t blocks = 0; ///< Of a launch's grid.
     Tally* tally = nullptr;   ///< Gets its steps.
-    bool is_counted = false;  ///< All of its steps, in advance.
   };
 
   /// Stamps the queue again when it goes.
@@ -74,11 +78,11 @@ public:
   /// The present call is this launch. `arrays` are those of its plan, if it has a model.
   void planned(const PlannedLaunch& launch, std::span<const ObservedArray> arrays);
   void predicted(double seconds);
+  /// The steps that follow are added to it. All are stamped, so that their routine can do so too.
   void keep_tally(Tally& tally) { call_.tally = &tally; }
-  /// The present call takes the same steps as an earlier one. Counts them all, and times none.
-  void count_again(const Tally& tally);
-  /// Whether the present call would time one of these steps.
-  bool times_any(const Tally& tally) const;
+  /// Counts the steps of a routine that is about to be repeated. Returns whether that must make its
+  /// stamps, whose notes the queues then expect.
+  bool repeat(const Tally& tally);
 
   Work& count(Step step, ArrayRecord* array, Place from, Place to, Offset amount);
   /// Also times what `queue` is given while the result lives. A kernel whose `amount` is zero is
@@ -87,6 +91,8 @@ public:
 
 private:
   bool traces_next_call();
+  /// Its weight is zero if the present call need not time it.
+  Sample sample_of(const Work& work, Offset amount);
   void note_operand(const PlannedLaunch& launch, unsigned buffer, const ObservedArray& array);
   Lane& lane_of(const Queue& queue);
 

@@ -50,7 +50,7 @@ void add_waiting_kernels(Builder& builder) {
 bool follows_stream(const Plan& plan, Kind kind, Place place) {
   if (!plan.launches.empty()) return kind == Kind::kernel;
   if (kind == Kind::send || kind == Kind::receive) return place == Place::host;
-  return kind == Kind::copy || kind == Kind::fill;
+  return kind == Kind::copy || kind == Kind::collect || kind == Kind::fill;
 }
 
 } // namespace

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/graph/graph.h"
-#include "runtime/planner/footprint.h"
-#include "runtime/planner/plan.h"
+#include "runtime/lower/plan.h"
+#include "runtime/operations/footprint.h"
 
 namespace mekong::lower {
 

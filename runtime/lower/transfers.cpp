@@ -72,6 +72,36 @@ std::vector<graph::Group> group_sends(const Builder& builder) {
   return groups;
 }
 
+/// A copy costs a call of the driver and the link's latency for each box. So where a device gets
+/// several small boxes from its peers, one kernel loads them all.
+std::vector<graph::Group> group_collections(const Builder& builder) {
+  const std::vector<Transfer>& transfers = builder.plan.transfers;
+  std::vector<std::uint32_t> small;
+  for (std::size_t step = 0; step < transfers.size(); ++step) {
+    const Place from = transfers[step].from.place, to = transfers[step].to.place;
+    if (from != to && builder.topology.is_gpu(from) && builder.topology.is_gpu(to) &&
+        transfers[step].bytes() < min_queued_apart_bytes && builder.topology.loads_from(to, from))
+      small.push_back(step);
+  }
+  const auto receiver = [&](std::uint32_t step) { return transfers[step].to.place; };
+  std::vector<graph::Group> groups =
+      groups_of(std::move(small), receiver, [&](std::uint32_t one, std::uint32_t other) {
+        return receiver(one) == receiver(other);
+      });
+  std::erase_if(groups, [&](const graph::Group& group) {
+    return group.steps.size() == 1 && transfers[group.steps.front()].boxes.size() == 1;
+  });
+  return groups;
+}
+
+void touch_ends(Builder& builder, const Transfer& transfer) {
+  const auto& [from, to, boxes] = transfer;
+  const Region* const target = builder.keep(transfer.target());
+  const bool stays = std::ranges::all_of(boxes, [](auto& box) { return box.from == box.to; });
+  builder.touch({replica_at(from), stays ? target : builder.keep(source_region(transfer))});
+  builder.touch({replica_at(to), nullptr, target});
+}
+
 } // namespace
 
 void add_sends(Builder& builder) {
@@ -100,20 +130,29 @@ void add_copies(Builder& builder) {
   if (!builder.moves_data()) return;
   const Topology& topology = builder.topology;
   const bool waits = waits_for_transfers(builder.plan);
-  for (std::size_t step = 0; step < builder.plan.transfers.size(); ++step) {
-    const Transfer& transfer = builder.plan.transfers[step];
+  const std::vector<Transfer>& transfers = builder.plan.transfers;
+  builder.graph.collections = group_collections(builder);
+  std::vector<bool> is_collected(transfers.size());
+  for (const graph::Group& group : builder.graph.collections) {
+    const Lane lane{transfers[group.steps.front()].to.place,
+                    waits ? LaneKind::compute : LaneKind::peer};
+    const bool is_added = builder.add(Kind::collect, lane, group.steps.front(), &group);
+    for (const std::uint32_t step : group.steps) {
+      is_collected[step] = true;
+      if (is_added) touch_ends(builder, transfers[step]);
+    }
+  }
+
+  for (std::size_t step = 0; step < transfers.size(); ++step) {
+    const Transfer& transfer = transfers[step];
     const auto& [from, to, boxes] = transfer;
-    if (builder.crosses_ranks(from.place, to.place)) continue;
+    if (is_collected[step] || builder.crosses_ranks(from.place, to.place)) continue;
     const bool goes_with_kernel = waits && topology.is_gpu(from.place) &&
                                   topology.is_gpu(to.place) &&
                                   transfer.bytes() < min_queued_apart_bytes;
     const Lane lane = goes_with_kernel ? Lane{to.place, LaneKind::compute}
                                        : lane_between(from.place, to.place, topology);
-    if (!builder.add(Kind::copy, lane, step)) continue;
-    const Region* const target = builder.keep(transfer.target());
-    const bool stays = std::ranges::all_of(boxes, [](auto& box) { return box.from == box.to; });
-    builder.touch({replica_at(from), stays ? target : builder.keep(source_region(transfer))});
-    builder.touch({replica_at(to), nullptr, target});
+    if (builder.add(Kind::copy, lane, step)) touch_ends(builder, transfer);
   }
 }
 

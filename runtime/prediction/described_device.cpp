@@ -147,6 +147,7 @@ public:
   bool loads_from(const Device& other) const override {
     return is_local_gpu() && other.traits().rank == 0;
   }
+  Simulator* simulator() override { return &machine_->recorder; }
   Courier* courier() override { return traits_.rank == 0 ? nullptr : &machine_->courier; }
 
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
@@ -171,20 +172,13 @@ int place_of(const Device* device) {
   return device ? static_cast<const DescribedDevice*>(device)->index() : host_place;
 }
 
-Devices open_devices(FaultLatch& faults) {
+Devices open_devices(const std::string& job_path, FaultLatch& faults) {
   const Pause pause;
-  const auto machine = std::make_shared<DescribedMachine>(Recorder::start(faults));
+  const auto machine = std::make_shared<DescribedMachine>(Recorder::start(job_path, faults));
   Devices devices;
   for (int index = 0; index < machine->recorder.job().devices; ++index)
     devices.push_back(std::make_unique<DescribedDevice>(machine, index));
   return devices;
-}
-
-std::unique_ptr<Queue> open_host_queue() {
-  static int opened = 0;
-  Recorder& recorder = Recorder::instance();
-  return std::make_unique<DescribedQueue>(recorder, host_place,
-                                          queue_number(recorder.job().devices) + opened++);
 }
 
 } // namespace mekong::prediction

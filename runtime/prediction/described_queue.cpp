@@ -90,10 +90,6 @@ Recorder::Work launching(const GridLaunch& launch) {
   };
 }
 
-double busy_seconds(const Queue& queue) {
-  return static_cast<const DescribedQueue&>(queue).busy_seconds();
-}
-
 void DescribedQueue::record(Operation operation) {
   operation.queue = number_;
   ++submitted_;

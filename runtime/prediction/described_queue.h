@@ -20,7 +20,6 @@ public:
   int place() const { return place_; }
   int number() const { return number_; }
   std::uint64_t submitted() const { return submitted_; }
-  double busy_seconds() const { return busy_seconds_; }
   void record(Operation operation);
   /// Counts operations that a routine records, of which the last is a mark.
   void count_marked(std::uint64_t operations) { marked_ = submitted_ += operations; }
@@ -29,8 +28,9 @@ public:
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
-  /// This machine's clock means nothing here. The scheduler asks for `busy_seconds` instead.
+  /// This machine's clock means nothing here.
   void stamp(std::function<void(Instant)>) override {}
+  std::optional<double> simulated_seconds() const override { return busy_seconds_; }
 
   bool can_merge() const override { return true; }
   void fill_identity(const Changes& changes) override;

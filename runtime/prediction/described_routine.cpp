@@ -71,7 +71,7 @@ Operation DescribedRoutine::advanced(Operation operation) const {
   return operation;
 }
 
-void DescribedRoutine::start(const void* const* arguments) {
+void DescribedRoutine::start(const void* const* arguments, bool) {
   parcel_advance_ = courier_.take_parcels(parcels_) - first_parcel_;
   for (Member& member : members_) {
     if (!member.queue) continue;

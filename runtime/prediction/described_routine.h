@@ -35,7 +35,7 @@ public:
 
   void end_step() override { step_ends_.push_back(actions_.size()); }
   bool finish() override;
-  void start(const void* const* arguments) override;
+  void start(const void* const* arguments, bool stamps) override;
   void repeat_step(Endpoint source) override;
 
 private:

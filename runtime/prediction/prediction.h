@@ -1,56 +1,31 @@
-// Runs a program on devices that are only described, and records what their queues are given.
-// mekc-predict asks for this by naming a job in MEPREDICT. These are the runtime's hooks for it.
+// The back end that runs a program on devices that are only described, and records what their
+// queues are given. mekc-predict asks for it by naming a job in MEPREDICT.
 #pragma once
 
 #include "runtime/devices/device.h"
 
-namespace mekong {
-struct BoundLaunch;
-struct Division;
-} // namespace mekong
-
 namespace mekong::prediction {
 
-/// Whether MEPREDICT is set. If it is not, nothing else here may be called, apart from the classes.
-extern const bool is_requested;
-
-Devices open_devices(FaultLatch& faults);
-/// After `open_devices`.
-std::unique_ptr<Queue> open_host_queue();
-
-/// The work that follows belongs to this launch. The query is for the whole grid, and `bound` has
-/// no model if it may reach any memory.
-void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
-                 const Division& division);
-/// The current call is a copy that the program has asked for.
-void note_copy();
-/// How long a described queue takes for all the kernels that it has been given.
-double busy_seconds(const Queue& queue);
-/// For cudaProfilerStart and cudaProfilerStop.
-void note_profiling(bool starts);
-/// The current call asks whether work has finished. The answer is yes, so it counts as waiting.
-void note_query();
-
-/// While one exists, the thread's time is not the runtime's: it serves only the prediction.
-class Pause {
-public:
-  Pause();
-  ~Pause();
-  Pause(const Pause&) = delete;
-};
+Devices open_devices(const std::string& job_path, FaultLatch& faults);
 
 /// Spans one of the program's calls, so that the runtime's time can be told from the program's.
 class Call {
 public:
   Call() {
-    if (is_requested) [[unlikely]]
+    if (are_timed) [[unlikely]]
       begin();
   }
   ~Call() {
-    if (is_requested) [[unlikely]]
+    if (are_timed) [[unlikely]]
       end();
   }
   Call(const Call&) = delete;
+
+  /// The current call asks whether work has finished. The answer is yes, so it counts as waiting.
+  static void note_query();
+
+  /// Set before the program's first call, which starts before any device is open.
+  static inline bool are_timed = false;
 
 private:
   static void begin();

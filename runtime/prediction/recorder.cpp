@@ -1,8 +1,9 @@
 #include "runtime/prediction/recorder.h"
 
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/planner/footprint.h"
-#include "runtime/planner/plan.h"
+#include "runtime/lower/plan.h"
+#include "runtime/operations/footprint.h"
+#include "runtime/prediction/described_queue.h"
 
 #include <unistd.h>
 
@@ -16,11 +17,6 @@ namespace mekong::prediction {
 namespace {
 
 using Kind = Operation::Kind;
-
-const char* job_path() {
-  const char* const path = std::getenv("MEPREDICT");
-  return path && *path ? path : nullptr;
-}
 
 std::atomic<Recorder*> recorder = nullptr;
 
@@ -71,6 +67,14 @@ struct Thread {
     const double spent = timer.lap();
     if (pauses == 0) (calls > 0 ? runtime_seconds : program_seconds) += spent;
   }
+  void pause() {
+    if (pauses == 0) lap();
+    ++pauses;
+  }
+  void resume() {
+    if (pauses == 1) lap();
+    --pauses;
+  }
 };
 thread_local Thread thread;
 
@@ -107,19 +111,10 @@ std::vector<double> host_bytes_of(BoundLaunch launch, const Division& division) 
 
 } // namespace
 
-const bool is_requested = job_path() != nullptr;
-
-Pause::Pause() {
-  if (!is_requested) return;
-  if (thread.pauses == 0) thread.lap();
-  ++thread.pauses;
-}
-
-Pause::~Pause() {
-  if (!is_requested) return;
-  if (thread.pauses == 1) thread.lap();
-  --thread.pauses;
-}
+Pause::Pause() { thread.pause(); }
+Pause::~Pause() { thread.resume(); }
+void Recorder::pause() { thread.pause(); }
+void Recorder::resume() { thread.resume(); }
 
 void Call::begin() {
   if (thread.calls == 0) thread.lap();
@@ -137,31 +132,31 @@ void Call::end() {
     std::exit(0);
 }
 
-void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
-                 const Division& division) {
-  Recorder::instance().note_launch(name, bound, launch, division);
+void Call::note_query() {
+  if (are_timed) thread.is_query = true;
 }
 
-void note_copy() { thread.is_copy = true; }
+void Recorder::note_copy() { thread.is_copy = true; }
 
-void note_profiling(bool starts) {
-  const Pause pause;
-  Recorder::instance().flush();
-  Recorder::instance().record({starts ? Kind::start_profile : Kind::stop_profile});
+void Recorder::note_profiling(bool starts) {
+  const Pause pause(this);
+  flush();
+  record({starts ? Kind::start_profile : Kind::stop_profile});
 }
 
-void note_query() { thread.is_query = true; }
+std::unique_ptr<Queue> Recorder::open_host_queue() {
+  return std::make_unique<DescribedQueue>(*this, host_place,
+                                          queue_number(job_.devices) + host_queues_++);
+}
 
-Recorder& Recorder::start(FaultLatch& faults) {
+Recorder& Recorder::start(const std::string& job_path, FaultLatch& faults) {
   try {
-    recorder = new Recorder(job_path() ? job_path() : "", faults);
+    recorder = new Recorder(job_path, faults);
   } catch (const std::runtime_error& failure) {
     throw Error(cudaErrorInitializationError, text("MEPREDICT: {}", failure.what()));
   }
   return *recorder;
 }
-
-Recorder& Recorder::instance() { return *recorder; }
 
 Recorder::Recorder(const std::string& job_path, FaultLatch& faults)
     : job_(read_job(job_path)),
@@ -181,7 +176,7 @@ void Recorder::record(Operation operation) {
 
 void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
                            const FootprintQuery& launch, const Division& division) {
-  const Pause pause;
+  const Pause pause(this);
   const KernelModel* const model = bound.model;
   has_model_ = model != nullptr;
   is_visible_ = std::ranges::any_of(bound.bindings, &Binding::on_host) ||
@@ -277,7 +272,7 @@ void Recorder::wait(int queue, std::uint64_t ticket, bool is_query) {
   std::unique_lock lock(mutex_);
   if (unstarted_.empty() && started_.queue->reached(started_.ticket)) return;
   lock.unlock();
-  const Pause pause;
+  const Pause pause(this);
   flush();
   lock.lock();
   const Fence started = started_;

@@ -4,6 +4,7 @@
 // submission. A copy between them has nothing to do there, and neither has a merge.
 #pragma once
 
+#include "runtime/devices/simulator.h"
 #include "runtime/prediction/job.h"
 #include "runtime/prediction/pinned_ranges.h"
 #include "runtime/prediction/prediction.h"
@@ -17,13 +18,20 @@ namespace mekong::prediction {
 
 class DescribedRoutine;
 
+/// Like `Simulator::Pause`, but it also serves before there is a recorder.
+class Pause {
+public:
+  Pause();
+  ~Pause();
+  Pause(const Pause&) = delete;
+};
+
 /// Any thread may call it. It is never destroyed.
-class Recorder {
+class Recorder final : public Simulator {
 public:
   using Work = std::function<void(Queue& real)>;
 
-  static Recorder& start(FaultLatch& faults);
-  static Recorder& instance();
+  static Recorder& start(const std::string& job_path, FaultLatch& faults);
 
   const Job& job() const { return job_; }
   Device& real_device() { return *real_; }
@@ -38,7 +46,10 @@ public:
   void wait(int queue, std::uint64_t ticket, bool is_query);
 
   void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
-                   const Division& division);
+                   const Division& division) override;
+  void note_copy() override;
+  void note_profiling(bool starts) override;
+  std::unique_ptr<Queue> open_host_queue() override;
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
 
@@ -58,6 +69,8 @@ private:
   };
 
   Recorder(const std::string& job_path, FaultLatch& faults);
+  void pause() override;
+  void resume() override;
   void write(const Operation& operation);
   const Load& load_containing(const Partition& blocks);
 
@@ -72,6 +85,7 @@ private:
   std::map<std::string, int> kernel_numbers_;
   std::vector<Load> loads_;
   std::size_t last_load_ = 0;
+  int host_queues_ = 0;
   bool has_model_ = false, is_visible_ = false;
   std::atomic<std::uint64_t> launches_ = 0;
   std::atomic<bool> is_ending_ = false;

@@ -14,7 +14,8 @@ struct MergeRule {
   NumberKind number = NumberKind::unsigned_integer;
   /// Bytes in an element, which is aligned to it: 1, 2, 4, 8 or 16 for writes, 4 or 8 for atomics.
   unsigned width = 1;
-  bool is_atomic = false; ///< The host may update the owner's elements meanwhile.
+  bool is_atomic = false;       ///< The host may update the owner's elements meanwhile.
+  bool keeps_denormals = false; ///< Otherwise a sum of `float`s is flushed, as by `atomicAdd`.
 
   bool combines() const { return operation != AccessKind::write; }
 

@@ -1,7 +1,7 @@
 // Uses rank 1's device directly, for what a CUDA program cannot see, and prints what it finds.
 // Rank 1 must have written its process id to the file `rank1`.
 #include "runtime/cluster/job.h"
-#include "runtime/scheduling/describe_machine.h"
+#include "runtime/policy/describe_machine.h"
 
 #include <mekong/kernel_model.h>
 #include <unistd.h>

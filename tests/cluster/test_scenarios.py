@@ -261,8 +261,8 @@ class Routines(Job):
     def test_other_shared_memory_needs_another_routine(self):
         self.assertEqual(self.repeats("resize", [])[-3:], [True, False, True])
 
-    def test_a_report_times_the_first_steps(self):
-        self.assertEqual(self.repeated(2, 1, 30, 0, MEREPORT="report"), 0)
+    def test_a_report_observes_the_same_routines(self):
+        self.assertEqual(self.repeated(2, 1, 30, 0, MEREPORT="report"), self.repeated(2, 1, 30, 0))
 
     def merging(self, ranks, seed, steps, disturbances, *before, **settings):
         """Likewise, for launches that merge, fill and upload."""

@@ -2,7 +2,7 @@
 // are peers, as are 2 and 3, and devices 0 and 1 share GPU 0.
 #include "runtime/devices/discovery.h"
 #include "runtime/devices/gpu/gpu_queue.h"
-#include "runtime/engine/arena.h"
+#include "runtime/memory/arena.h"
 #include "tests/runtime/random.h"
 
 #include <catch2/catch.hpp>

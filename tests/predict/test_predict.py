@@ -233,6 +233,17 @@ class Predict(unittest.TestCase):
         self.assertEqual(re.findall(changes, run("phases", 1 << 28)),
                          ["is planned", "goes straight", "is planned"])
 
+    def test_data_behind_index_lists_moves_only_once_that_is_known_to_pay(self):
+        def split_launches(*arguments):
+            run = subprocess.run(
+                [BUILD / "bin/mekc-predict", "--json", "--skip-kernels", "-d", "8",
+                 CASES.with_name("lists"), *arguments], text=True, capture_output=True, check=True)
+            report = json.loads(run.stdout)["points"][-1]["report"]
+            return report["kernels"][0]["split_launches"], report["bytes"]["between_devices"]
+
+        self.assertEqual(split_launches("far", "1000"), (0, 0))
+        self.assertGreater(split_launches("near", "1000")[0], 500)
+
     def test_a_malformed_description_gets_its_file_and_line(self):
         for old, new, expected in [
                 ("version = 1", "version = 2\nnew = 1", "1: error: 'version' is 2"),

@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 
 #include <algorithm>
+#include <future>
 
 using namespace mekong;
 using namespace mekong::test;
@@ -318,4 +319,24 @@ TEST_CASE("an invalid launch changes nothing, and a fault is sticky") {
   CHECK(error_of([&] { machine.download(1); }) == cudaErrorAssert);
   machine.engine.reset();
   CHECK(error_of([&] { machine.engine.synchronize(); }) == cudaSuccess);
+}
+
+TEST_CASE("a launch that waits for the values of its indices lets other threads call") {
+  Queue* first_queue = nullptr;
+  const auto open = [&](FaultLatch& faults) {
+    Devices devices = open_native_devices(2, 1, faults);
+    first_queue = &devices.front()->compute_queue();
+    return devices;
+  };
+  Mirror machine(open, {.split = SplitMode::always}, 1000);
+  std::promise<void> may_go_on;
+  first_queue->call([gate = may_go_on.get_future().share()] { gate.wait(); });
+  machine.reverse(1, 0);
+  std::thread launcher([&] { machine.reverse(2, 1, &inspecting_mix); });
+  while (!has_inspected) std::this_thread::yield();
+
+  CHECK(machine.allocate(MemoryKind::device, 16) != nullptr);
+  may_go_on.set_value();
+  launcher.join();
+  CHECK(machine.download(2) == machine.plain[2]);
 }

@@ -1,8 +1,8 @@
 // What lowering makes of plans, and what may run at the same time.
 #include "runtime/graph/order.h"
+#include "runtime/lower/launch_planner.h"
 #include "runtime/lower/lower.h"
-#include "runtime/planner/launch_planner.h"
-#include "runtime/planner/overlap.h"
+#include "runtime/lower/overlap.h"
 #include "tests/runtime/mirror.h"
 #include "tests/runtime/stencil_launch.h"
 #include "tests/runtime/traced_device.h"
@@ -89,6 +89,29 @@ TEST_CASE_METHOD(Halos, "halos and borders run beside the interior") {
   CHECK(!find_race(graph));
   CHECK_THAT(to_string(graph, only(graph, Kind::kernel, left, LaneKind::border)),
              Catch::Matches(R"(4: kernel 2 in device 0/border after .: reads a0@0 .*)"));
+}
+
+TEST_CASE_METHOD(StencilLaunch, "each device collects its share of an all-gather at once") {
+  devices = {device_place(0), device_place(1), device_place(2), device_place(3)};
+  Tracker::Holdings bands;
+  for (Offset band = 0; band < 4; ++band)
+    bands[device_place(band)] = {2500 * band, 2500 * (band + 1)};
+  trackers.assign(2, tracker_with(bands));
+  stencil.reach_y = 100;
+  choice = choose_evenly(situation());
+  const Plan plan = plan_launch(*choice.division, choice.devices, trackers);
+
+  const Graph graph = lower::lower(plan, gpus(4), {choice.division->parts});
+  const Order order(graph);
+  CHECK(all_of(graph, Kind::copy).empty());
+  for (const Place device : devices) {
+    const Id collect = only(graph, Kind::collect, device);
+    CHECK(graph.instructions[collect].group->steps.size() == 3);
+    CHECK(order.is_before(collect, only(graph, Kind::kernel, device)));
+  }
+  CHECK(order.is_concurrent(only(graph, Kind::collect, left), only(graph, Kind::collect, right)));
+  CHECK(!find_race(graph));
+  CHECK(all_of(lower::lower(plan, gpus(4, false)), Kind::copy).size() == 12);
 }
 
 TEST_CASE_METHOD(Halos, "a halo from another rank travels while the interior computes") {

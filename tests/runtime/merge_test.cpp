@@ -1,7 +1,8 @@
 // Merges, value ranges and overlapped transfers, as plain data: no device runs here.
-#include "runtime/engine/known_values.h"
-#include "runtime/planner/launch_planner.h"
-#include "runtime/planner/overlap.h"
+#include "runtime/lower/launch_planner.h"
+#include "runtime/lower/overlap.h"
+#include "runtime/memory/known_values.h"
+#include "runtime/policy/even_policy.h"
 
 #include <catch2/catch.hpp>
 

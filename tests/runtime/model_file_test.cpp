@@ -1,5 +1,5 @@
 // The file that keeps the scheduler's measurements.
-#include "runtime/scheduling/model_file.h"
+#include "runtime/policy/model_file.h"
 
 #include <catch2/catch.hpp>
 #include <unistd.h>

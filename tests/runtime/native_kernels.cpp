@@ -3,13 +3,15 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/cpu_function.h"
 #include "runtime/devices/cpu/cpu_queue.h"
-#include "runtime/engine/registry.h"
+#include "runtime/program/registry.h"
 
 #include <cstring>
 
 namespace mekong::test {
 
 const char splittable_mix = 0, twinless_mix = 0, modelless_mix = 0, bias_variable = 0;
+const char inspecting_mix = 0;
+std::atomic<bool> has_inspected = false;
 
 void run_mix_block(const Mix& mix, Offset x, Offset y, unsigned char bias) {
   const unsigned char value = mix.in[x * mix.in_x + y * mix.in_y];
@@ -107,6 +109,13 @@ void mix_footprint(const FootprintQuery& query, FootprintSink& sink) {
   sink.touch_anywhere(2);
 }
 
+void inspecting_footprint(const FootprintQuery& query, FootprintSink& sink) {
+  mix_footprint(query, sink);
+  has_inspected = true;
+  long long lowest = 0, highest = 0;
+  sink.value_range(1, lowest, highest);
+}
+
 constexpr unsigned parameter_sizes[] = {sizeof(Mix)};
 constexpr Buffer buffers[] = {{"out", nullptr, 0, offsetof(Mix, out)},
                               {"in", nullptr, 0, offsetof(Mix, in)},
@@ -115,13 +124,15 @@ constexpr Access accesses[] = {{0, AccessKind::write, 1, 1, {}, "mix.cu", 1},
                                {1, AccessKind::read, 1, 1, {}, "mix.cu", 2},
                                {2, AccessKind::read, 1, 1, {}, "mix.cu", 3}};
 
-constexpr KernelModel model_of(const char* name, const void* kernel) {
+constexpr KernelModel model_of(const char* name, const void* kernel,
+                               decltype(KernelModel::footprint) footprint = mix_footprint) {
   return {abi_version, name, kernel,   name, Placement::split, nullptr, parameter_sizes, 1,
-          buffers,     3,    accesses, 3,    mix_footprint};
+          buffers,     3,    accesses, 3,    footprint};
 }
 
 /// The second is identified by its device name.
-constexpr KernelModel models[] = {model_of("mix", &splittable_mix), model_of("twinless", nullptr)};
+constexpr KernelModel models[] = {model_of("mix", &splittable_mix), model_of("twinless", nullptr),
+                                  model_of("inspecting", &inspecting_mix, inspecting_footprint)};
 constexpr std::uint64_t empty_fatbin[2] = {};
 const char twin = 0;
 
@@ -135,6 +146,7 @@ void register_native_kernels() {
   registry.add_kernel(image, &twin, "twin");
   registry.add_models(models);
   registry.add_kernel(image, &splittable_mix, "mix");
+  registry.add_kernel(image, &inspecting_mix, "inspecting");
   registry.add_kernel(image, &twinless_mix, "twinless");
   registry.add_kernel(image, &modelless_mix, "_Z9modellessIiEv3Mix");
   registry.add_variable(image, {&bias_variable, "bias", 1});

@@ -25,6 +25,9 @@ void run_mix_block(const Mix& mix, Offset x, Offset y, unsigned char bias);
 
 /// Host addresses. All these kernels are `mix`, but with less and less registered for them.
 extern const char splittable_mix, twinless_mix, modelless_mix;
+/// Its footprint asks for the values in `in`, and sets the flag just before.
+extern const char inspecting_mix;
+extern std::atomic<bool> has_inspected;
 /// A `__device__` variable of one byte, initially 1.
 extern const char bias_variable;
 

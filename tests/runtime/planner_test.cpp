@@ -1,6 +1,6 @@
 // Plans as data: no device runs here.
-#include "runtime/planner/copy_planner.h"
-#include "runtime/planner/launch_planner.h"
+#include "runtime/lower/copy_planner.h"
+#include "runtime/lower/launch_planner.h"
 #include "tests/runtime/stencil_launch.h"
 
 #include <catch2/catch.hpp>

@@ -1,5 +1,5 @@
 // Regions, lattices and the tracker, against plain arrays of bytes.
-#include "runtime/planner/tracker.h"
+#include "runtime/coherence/tracker.h"
 #include "runtime/regions/lattice.h"
 #include "tests/runtime/random.h"
 

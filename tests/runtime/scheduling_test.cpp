@@ -1,8 +1,8 @@
 // The choices of MESPLIT=auto on described machines.
-#include "runtime/planner/launch_planner.h"
-#include "runtime/scheduling/cost_policy.h"
-#include "runtime/scheduling/host_work.h"
-#include "runtime/scheduling/upload_placement.h"
+#include "runtime/lower/launch_planner.h"
+#include "runtime/policy/cost_policy.h"
+#include "runtime/policy/host_work.h"
+#include "runtime/policy/upload_placement.h"
 #include "tests/runtime/stencil_launch.h"
 
 #include <catch2/catch.hpp>

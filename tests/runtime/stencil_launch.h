@@ -1,7 +1,7 @@
 // A launch to plan, with no device behind it.
 #pragma once
 
-#include "runtime/planner/policy.h"
+#include "runtime/policy/even_policy.h"
 
 namespace mekong::test {
 

@@ -3,6 +3,7 @@ set(merge_kernels ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/merge_kernels.cu)
 add_custom_command(OUTPUT merge_kernels.code
   DEPENDS mekc ${merge_kernels} ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/merge_step.h
           ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/scan_kernel.cuh
+          ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/collect_kernel.cuh
           ${PROJECT_SOURCE_DIR}/runtime/devices/gpu/scan_step.h
   COMMAND ${CMAKE_COMMAND} -E env ${MEKC_TEST_ENVIRONMENT} $<TARGET_FILE:mekc> -std=c++20 -Wno-unsplit-kernel
           -I${PROJECT_SOURCE_DIR} -c ${merge_kernels} -o merge_kernels.code

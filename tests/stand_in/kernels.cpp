@@ -85,10 +85,10 @@ private:
     const Block* const block = block_at(address).get();
     if (!block) return nullptr;
     // CUDA would allow more between peers, but a device is meant to work on its own copy. Only
-    // blocks that talk to each other do not, and the kernel that applies others' patches.
+    // blocks that talk to each other do not, and the kernels that fetch others' patches and boxes.
     if (!block->is_shared_with_host() && block->gpu != function_.gpu &&
         !(function_.may_reach_peers() && setting("STAND_IN_NVLINK", 1)) &&
-        function_.name != "mekong_apply_changes")
+        function_.name != "mekong_apply_changes" && function_.name != "mekong_collect")
       violation("foreign address: " + function_.name + " touches the memory of another GPU");
     return block->is_reachable_from(*function_.gpu) ? block : nullptr;
   }

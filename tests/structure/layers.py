@@ -17,17 +17,22 @@ BASICS = {"include", "regions", "support"}
 # What each folder of the runtime may use, beside the basics.
 RUNTIME = {
     "include": "", "regions": "", "support": "", "models": "", "cpu_image": "",
-    "planner": "models",
-    "graph": "planner",
-    "lower": "graph planner",
+    "operations": "models",
+    "coherence": "",
+    "graph": "",
+    "lower": "coherence graph operations",
     "devices": "cpu_image",
     "libraries": "devices",
     "cluster": "devices",
-    "insight": "devices planner",
-    "prediction": "cluster devices planner",
-    "scheduling": "devices planner prediction",
-    "engine": "cluster devices graph insight lower planner prediction scheduling",
-    "api": "cluster devices engine insight libraries prediction",
+    "prediction": "devices lower operations",
+    "policy": "devices lower operations",
+    "memory": "coherence devices lower operations policy",
+    "insight": "devices lower memory operations",
+    "program": "devices insight memory operations",
+    "execute": "devices graph insight lower memory policy",
+    "launch": "devices execute lower memory operations policy program",
+    "engine": "devices execute launch lower memory operations program",
+    "api": "cluster devices engine insight libraries memory operations prediction program",
 }
 
 
@@ -72,7 +77,7 @@ def main():
                 for included in re.findall(r'^# *include [<"](.*?)[>"]', file.read_text(), re.M)]
     if found := list(problems(includes)):
         sys.exit("\n".join(found))
-    for mistake in [("runtime/planner/plan.h", "runtime/devices/device.h"),
+    for mistake in [("runtime/lower/plan.h", "runtime/devices/device.h"),
                     ("runtime/regions/box.h", "runtime/engine/engine.h"),
                     ("runtime/engine/engine.h", "llvm/ADT/StringRef.h"),
                     ("analysis/model/model.h", "rewriter/rewrite.h")]:

@@ -78,9 +78,8 @@ Bits combined(const MergeRule& rule, Bits own, Bits sent) {
   if (rule.number == NumberKind::floating) {
     using Real = std::conditional_t<sizeof(Bits) == 4, float, double>;
     const auto a = std::bit_cast<Real>(own), b = std::bit_cast<Real>(sent);
-    // Only a compare-and-swap loop sends a denormal, and that flushes nothing.
     if constexpr (std::is_same_v<Real, float>)
-      if (rule.operation == AccessKind::atomic_add && std::fpclassify(b) != FP_SUBNORMAL)
+      if (rule.operation == AccessKind::atomic_add && !rule.keeps_denormals)
         return std::bit_cast<Bits>(flushed_sum(a, b));
     if (rule.operation == AccessKind::atomic_add) return std::bit_cast<Bits>(a + b);
     return std::bit_cast<Bits>(rule.operation == AccessKind::atomic_min ? std::fmin(a, b)

@@ -2,7 +2,8 @@
 find_program(MEKC_NVCC nvcc HINTS ${MEKC_CUDA_ROOT}/bin REQUIRED)
 add_custom_command(OUTPUT merge_kernels.inc
   BYPRODUCTS merge_kernels.fatbin
-  DEPENDS merge_kernels.cu merge_step.h scan_kernel.cuh scan_step.h ../value_scan.h embed.cmake
+  DEPENDS merge_kernels.cu merge_step.h collect_kernel.cuh collect_step.h scan_kernel.cuh scan_step.h
+          ../value_scan.h embed.cmake
           ${PROJECT_SOURCE_DIR}/runtime/include/mekong/kernel_model.h
   COMMAND ${MEKC_NVCC} -fatbin -std=c++20 -arch=all-major -allow-unsupported-compiler
           -Wno-deprecated-gpu-targets -I${MEKC_CUDA_ROOT}/include -I${PROJECT_SOURCE_DIR}

@@ -47,8 +47,9 @@ GpuDevice::GpuDevice(std::shared_ptr<Machine> machine, const Gpu& gpu, const Sha
       submitter_(submitter_for(*machine_, gpu, share)),
       compute_(*this, {.is_blocking = share.is_home, .acts_as_legacy = share.is_home},
                submitter_.get()),
-      copies_(*this, {}, submitter_.get()), borders_(*this, {.priority = -1}, submitter_.get()),
-      uploads_(*this, {}, submitter_.get()), downloads_(*this, {}, submitter_.get()) {}
+      copies_(*this, {.priority = -1}, submitter_.get()),
+      borders_(*this, {.priority = -1}, submitter_.get()), uploads_(*this, {}, submitter_.get()),
+      downloads_(*this, {}, submitter_.get()) {}
 
 Queue& GpuDevice::queue(LaneKind kind) {
   return *std::array{&compute_, &borders_, &copies_, &uploads_,

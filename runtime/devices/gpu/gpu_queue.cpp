@@ -173,6 +173,25 @@ void GpuQueue::copy_pieces(std::span<const BoxCopy> pieces, const Route& route) 
   });
 }
 
+void GpuQueue::collect(std::span<const PeerCopy> copies) {
+  if (!collector_) issue([&](CUstream) { collector_.emplace(stream_.gpu(), built_in_kernels()); });
+  if (!collector_) return;
+  pieces_.clear();
+  for (const auto& [from, to, boxes] : copies)
+    for (const BoxCopy& box : boxes)
+      pieces_.push_back({box.shape, placed(box.from, from), placed(box.to, to)});
+  const auto collect_all = [this](std::span<const BoxCopy> boxes) {
+    issue([&](CUstream stream) { collector_->submit(boxes, stream); });
+  };
+
+  make_room_for(Collector::calls_for(pieces_.size()));
+  if (!must_defer()) return collect_all(pieces_);
+  Command& command = lane_.next();
+  command.pieces = pieces_;
+  command.run = [collect_all](const Command& own) { collect_all(own.pieces); };
+  lane_.push();
+}
+
 void GpuQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
   const PieceLimits limits{
       .to = room_in(&device_), .pitch = device_.max_pitch(), .has_slices = false};

@@ -3,6 +3,7 @@
 // the work must follow something that happens on the host.
 #pragma once
 
+#include "runtime/devices/gpu/collector.h"
 #include "runtime/devices/gpu/gate.h"
 #include "runtime/devices/gpu/merger.h"
 #include "runtime/devices/gpu/moves.h"
@@ -27,6 +28,7 @@ public:
 
   void launch(const GridLaunch& launch) override;
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
+  void collect(std::span<const PeerCopy> copies) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
   void stamp(std::function<void(Instant)> note) override;
@@ -72,6 +74,7 @@ private:
   std::map<const Gpu*, Staging> staging_; ///< By sender.
   std::optional<Merger> merger_;          ///< Loaded on first use.
   std::optional<Scanner> scanner_;        ///< Likewise.
+  std::optional<Collector> collector_;    ///< Likewise.
   std::atomic<bool> has_merger_ = false;
   std::atomic<std::uint64_t> marks_ = 0;
   bool has_unmarked_work_ = false;

@@ -1,4 +1,5 @@
 // The steps of a merge on a GPU: see `Queue`. The toolkit compiles this into libmekong.
+#include "runtime/devices/gpu/collect_kernel.cuh"
 #include "runtime/devices/gpu/merge_step.h"
 #include "runtime/devices/gpu/scan_kernel.cuh"
 
@@ -69,9 +70,9 @@ __device__ Real combine_reals(AccessKind operation, Real own, Real sent) {
 __device__ unsigned flushed(unsigned bits) { return bits & 0x7f800000 ? bits : bits & 0x80000000; }
 
 __device__ Word combine(const MergeStep& step, Word own, Word sent) {
-  // Like the atomic that it stands for. Only a compare-and-swap loop sends a denormal.
+  // Like the atomic that it stands for.
   if (step.number == NumberKind::floating && step.width == 4 &&
-      step.operation == AccessKind::atomic_add && flushed(sent) == sent)
+      step.operation == AccessKind::atomic_add && !step.keeps_denormals)
     return flushed(__float_as_uint(__uint_as_float(flushed(own)) + __uint_as_float(sent)));
   if (step.number == NumberKind::floating && step.width == 4)
     return __float_as_uint(

@@ -22,7 +22,7 @@ struct MergeStep {
   AccessKind operation;
   NumberKind number;
   unsigned width;
-  bool is_atomic;
+  bool is_atomic, keeps_denormals;
   int box_count;
   std::uint64_t identity;
   Offset first, end;

@@ -14,7 +14,7 @@ alignas(16) constexpr char merge_kernels[] =
 void add_steps(const Changes& changes, std::span<const Address> patches,
                std::vector<MergeStep>& steps) {
   const MergeRule& rule = changes.rule;
-  MergeStep empty{rule.operation, rule.number, rule.width, rule.is_atomic};
+  MergeStep empty{rule.operation, rule.number, rule.width, rule.is_atomic, rule.keeps_denormals};
   empty.identity = rule.combines() ? rule.identity() : 0;
   empty.baseline = changes.baseline;
   empty.patch_count = patches.size();

@@ -84,6 +84,7 @@ struct Access {
   unsigned line;
   unsigned loaded_buffer; ///< For a read of a `NumberKind::pointer`, the buffer that it finds.
   bool is_per_block;      ///< An `update` that probably only one thread of a block makes.
+  bool keeps_denormals;   ///< An addition of `float`s that, unlike `atomicAdd`, flushes nothing.
 };
 
 /// `count` (at least 1) copies of something, `stride` bytes apart. Strides may be negative, zero,
@@ -153,6 +154,8 @@ struct KernelModel {
   /// It loads pointers, or uses them as data. So it must see the addresses of the home device
   /// wherever it runs, and only a twin with an `Addressing` can run elsewhere.
   bool keeps_home_addresses;
+  /// It indexes through lists, or without bounds. Only its data can tell what splitting it costs.
+  bool is_irregular;
 };
 
 } // namespace mekong

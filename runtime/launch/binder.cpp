@@ -1,0 +1,171 @@
+#include "runtime/launch/binder.h"
+
+namespace mekong {
+namespace {
+
+/// A pointer that the program has aligned within a variable must be aligned on every device.
+bool is_aligned_alike(const Allocation& allocation) {
+  constexpr Address widest_access = 16;
+  return std::ranges::all_of(allocation.replicas, [&](const Replica& replica) {
+    return !replica.base || (replica.base - allocation.base) % widest_access == 0;
+  });
+}
+
+/// The host memory that a launch wants lent views of: the `__managed__` variables that it names
+/// and, if its arguments can be made to point to copies, what it accumulates in. In a cluster that
+/// goes for all that it uses.
+std::vector<SharedAllocation> memory_to_borrow(const LoadedKernel& kernel,
+                                               const LaunchRequest& request,
+                                               const AddressSpace& memory) {
+  std::vector<SharedAllocation> borrowed;
+  if (!memory.has_host_memory() || kernel.devices.front() != Place::home) return borrowed;
+  const auto add = [&](const SharedAllocation& allocation) {
+    if (allocation && !allocation->tracker) borrowed.push_back(allocation);
+  };
+  std::ranges::for_each(kernel.symbols, add);
+  const KernelModel& model = *kernel.model;
+  if (kernel.placement != Placement::split || model.keeps_home_addresses) return borrowed;
+  const bool may_leave_rank = memory.host_views().is_remote(kernel.devices.back());
+  for (const Access& access : std::span(model.accesses, model.access_count))
+    if (const Buffer& buffer = model.buffers[access.buffer];
+        (may_leave_rank || access.kind >= AccessKind::atomic_add) && buffer.is_argument() &&
+        buffer.texture == TextureShape::none)
+      add(memory.find(request.pointer(buffer)));
+  return borrowed;
+}
+
+class Binder {
+public:
+  Binder(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
+      : model_(*kernel.model), memory_(memory),
+        borrowed_(memory_to_borrow(kernel, request, memory)),
+        bound_{{&model_, request.grid, request.block}} {}
+
+  /// What the planner sees of it.
+  SharedAllocation view_of(const SharedAllocation& allocation) const {
+    if (allocation->tracker) return allocation;
+    const SharedAllocation view =
+        memory_.host_views().view_of(*allocation, std::ranges::count(borrowed_, allocation) > 0);
+    return view ? view : allocation;
+  }
+
+  Binding bind(const SharedAllocation& allocation, Offset offset) {
+    std::vector<SharedAllocation>& list =
+        allocation->tracker ? bound_.allocations : bound_.host_allocations;
+    const auto [index, is_new] = indices_.try_emplace(allocation.get(), list.size());
+    if (is_new) list.push_back(allocation);
+    if (!allocation->tracker) {
+      const SharedAllocation view = view_of(allocation);
+      return view->tracker ? bind(view, offset) : Binding{.on_host = true};
+    }
+    if (is_new) bound_.launch.allocations.push_back(allocation->bounds);
+    return {index->second, offset, allocation->original && !allocation->bounds.is_lent};
+  }
+
+  Binding bind(const Buffer& buffer, Address pointer) {
+    if (!pointer) return {};
+    const SharedAllocation allocation = memory_.find(pointer);
+    if (!allocation) return refuse(buffer, "points into no known allocation");
+    const SharedAllocation view = view_of(allocation);
+    if (view->kind == MemoryKind::symbol && model_.keeps_home_addresses)
+      return refuse(buffer, "points into a variable, and the kernel needs its own address");
+    if (!is_aligned_alike(*view))
+      return refuse(buffer, "points into a variable that devices align differently");
+    Binding binding = bind(allocation, Offset(pointer - allocation->base));
+    binding.leeway = memory_.leeway(pointer, *allocation);
+    return binding;
+  }
+
+  /// One pointer binds as an argument would.
+  Binding bind_loaded(unsigned index, std::span<const LoadedPointers::Pointer> pointers) {
+    const Buffer& buffer = model_.buffers[index];
+    if (pointers.empty()) return {};
+    const Address first = pointers.front().value;
+    if (std::ranges::count(pointers, first, &LoadedPointers::Pointer::value) ==
+        std::ssize(pointers))
+      return bind(buffer, first);
+
+    alternatives_.resize(model_.buffer_count);
+    std::vector<StoredPointer>& stored = alternatives_[index];
+    stored.reserve(pointers.size());
+    bool on_host = false;
+    for (const auto [slot, value] : pointers) {
+      const Binding holder = bind(buffer, slot);
+      stored.push_back({holder.allocation, holder.offset, bind(buffer, value)});
+      on_host |= stored.back().target.on_host;
+    }
+    std::ranges::sort(stored, {},
+                      [](const StoredPointer& of) { return std::pair(of.holder, of.slot); });
+    return {.on_host = on_host};
+  }
+
+  Binding bind_texture(unsigned index, cudaTextureObject_t handle, const Textures& textures) {
+    const Buffer& buffer = model_.buffers[index];
+    if (!handle) return {};
+    const std::shared_ptr<LiveTexture> texture = textures.find_texture(handle);
+    if (!texture || texture->memory->freed || texture->memory->kind != MemoryKind::device)
+      return refuse(buffer, "is no texture over allocated device memory");
+    bound_.textures.resize(model_.buffer_count);
+    bound_.textures[index] = texture;
+    bound_.launch.textures.resize(model_.buffer_count);
+    TexelRows& rows = bound_.launch.textures[index].emplace(texture->rows_for(buffer.texture));
+    rows.is_indivisible |= texture->is_array() && textures.has_gpus();
+    return bind(texture->memory, Offset(texture->description.texels - texture->memory->base));
+  }
+
+  BoundMemory finish(std::vector<Binding> bindings) {
+    bound_.launch.bindings = std::move(bindings);
+    if (!alternatives_.empty())
+      bound_.launch.alternatives =
+          std::make_shared<const decltype(alternatives_)>(std::move(alternatives_));
+    return std::move(bound_);
+  }
+
+private:
+  Binding refuse(const Buffer& buffer, std::string_view why) {
+    if (bound_.obstacle.empty()) bound_.obstacle = text("'{}' {}", buffer.name, why);
+    return {};
+  }
+
+  const KernelModel& model_;
+  const AddressSpace& memory_;
+  std::vector<SharedAllocation> borrowed_;
+  BoundMemory bound_;
+  std::map<const Allocation*, unsigned> indices_;
+  std::vector<std::vector<StoredPointer>> alternatives_;
+};
+
+} // namespace
+
+BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request,
+                        const AddressSpace& memory, const Textures& textures,
+                        const LoadedPointers* loaded) {
+  const KernelModel& model = *kernel.model;
+  if (loaded && !loaded->obstacle.empty()) return {.obstacle = loaded->obstacle};
+  Binder binder(kernel, request, memory);
+  std::vector<Binding> bindings;
+  bindings.reserve(model.buffer_count);
+  for (unsigned index = 0; index < model.buffer_count; ++index) {
+    const Buffer& buffer = model.buffers[index];
+    if (buffer.texture != TextureShape::none) {
+      bindings.push_back(binder.bind_texture(index, request.pointer(buffer), textures));
+      continue;
+    }
+    bindings.push_back(buffer.symbol      ? binder.bind(kernel.symbols[index], 0)
+                       : buffer.is_loaded ? binder.bind_loaded(index, loaded->by_buffer[index])
+                                          : binder.bind(buffer, request.pointer(buffer)));
+  }
+  return binder.finish(std::move(bindings));
+}
+
+BoundMemory bind_all(const std::map<Address, SharedAllocation>& allocations) {
+  BoundMemory bound{{nullptr, {1, 1, 1}}};
+  for (const auto& [base, allocation] : allocations) {
+    if (allocation->is_retired) continue;
+    (allocation->tracker ? bound.allocations : bound.host_allocations).push_back(allocation);
+    if (allocation->tracker) bound.launch.allocations.push_back(allocation->bounds);
+  }
+  return bound;
+}
+
+} // namespace mekong

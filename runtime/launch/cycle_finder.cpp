@@ -1,0 +1,174 @@
+#include "runtime/launch/cycle_finder.h"
+
+#include "runtime/policy/cycle_policy.h"
+#include "runtime/policy/task_placement.h"
+#include "runtime/policy/tuning.h"
+
+#include <algorithm>
+
+namespace mekong {
+namespace {
+
+/// With the latest choice, and no arrays. Nothing if its footprints no longer hold.
+std::optional<Cycle::Launch> as_part_of_cycle(CachedLaunch& launch) {
+  const LoweredLaunch* const latest = launch.latest();
+  if (!latest || !launch.home_reason.empty()) return std::nullopt;
+  Footprints& footprints = launch.footprints;
+  footprints.set_arguments(launch.history.call->request.arguments);
+  const Assignment present =
+      latest->choice.devices.size() == 1
+          ? Assignment{.device = latest->choice.devices.front()}
+          : Assignment{{latest->choice.cut.counts(), latest->decision.borders}};
+  return Cycle::Launch{
+      &footprints.bound(),
+      [&footprints](const Cut& cut) -> const Division& { return footprints.division(cut); },
+      launch.eligibility.devices,
+      launch.eligibility.can_split(),
+      latest->decision.profile,
+      present};
+}
+
+} // namespace
+
+void CycleFinder::add(Step step) {
+  if (steps_.size() == max_steps) steps_.pop_front();
+  step.waits = scheduler_.waits();
+  step.earlier_search_seconds = search_seconds_;
+  if (step.launch)
+    search_seconds_ +=
+        seconds_to_evaluate(*step.launch->footprints.bound().model, scheduler_.machine().size());
+  steps_.push_back(std::move(step));
+  ++count_;
+}
+
+void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
+                              const Decision& decision) {
+  if (!is_on_) return;
+  add({launch});
+  CachedLaunch::History& history = launch->history;
+  history.last_step = count_;
+  ++history.runs;
+  if (!launch->pinned() || history.pinned_version != decision.profile->version())
+    last_unsettled_ = count_;
+  const bool is_split = decision.parts > 1;
+  // Another layout may spread a long launch, or save what spreading a short one costs.
+  const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
+  seconds_at_stake_ +=
+      std::max(seconds - tuning.split_launch_seconds, is_split ? tuning.split_launch_seconds : 0.0);
+}
+
+void CycleFinder::note_gather() {
+  if (is_on_) add({});
+}
+
+void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocation& source,
+                            const BoxCopy& box) {
+  if (!is_on_) return;
+  const auto tracked = [](const SharedAllocation& end) {
+    return end && end->tracker ? end : nullptr;
+  };
+  if (tracked(target) || tracked(source))
+    add({.is_copy = true,
+         .is_fill = !source,
+         .target = tracked(target),
+         .source = tracked(source),
+         .box = box});
+}
+
+void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
+                                const LaunchRequest& request) {
+  if (!is_on_) return;
+  if (!launch.history.call)
+    launch.history.call =
+        std::make_unique<const KernelCall>(request, kernel.traits.parameter_sizes);
+  const std::uint64_t last_step = launch.history.last_step;
+  if (last_step == 0) return;
+  const std::size_t length = count_ - last_step + 1;
+  if (length > steps_.size()) return;
+  const bool is_due =
+      last_unsettled_ >= last_step || length > searched_length_ ||
+      (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
+  if (!is_due) return;
+  const double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+  if (seconds_at_stake_ >= cost * (1U << std::min(searches_, tuning.max_doublings))) {
+    // Only afterwards, since a search that has to wait for values starts again.
+    search(length);
+    ++searches_;
+    seconds_at_stake_ = 0;
+    last_unsettled_ = 0;
+    searched_length_ = length;
+  }
+}
+
+std::optional<Cycle> CycleFinder::describe(std::size_t length,
+                                           std::vector<CachedLaunch*>& launches) {
+  Cycle cycle;
+  std::map<const Allocation*, unsigned> arrays;
+  bool is_current = true;
+  const auto array_of = [&](const SharedAllocation& allocation) -> std::optional<unsigned> {
+    if (!allocation) return std::nullopt;
+    is_current &= !allocation->freed;
+    const auto [entry, is_new] = arrays.try_emplace(allocation.get(), arrays.size());
+    if (is_new && is_current) memory_.scatter(allocation);
+    if (is_new) cycle.arrays.push_back({allocation->tracker, allocation->bounds.padded});
+    return entry->second;
+  };
+
+  for (std::size_t index = steps_.size() - length; index < steps_.size(); ++index) {
+    const Step& step = steps_[index];
+    // The first step is about to run again, after whatever has happened since the last.
+    const bool follows_wait = cycle.steps.empty() ? scheduler_.waits() != steps_.back().waits
+                                                  : step.waits != steps_[index - 1].waits;
+    if (step.is_copy) {
+      cycle.steps.push_back(
+          {Cycle::Copy{array_of(step.source), array_of(step.target), step.box, step.is_fill},
+           follows_wait});
+    } else if (!step.launch) {
+      cycle.steps.push_back({Cycle::Gather{}, follows_wait});
+    } else {
+      const unsigned number = std::ranges::find(launches, step.launch.get()) - launches.begin();
+      cycle.steps.push_back({Cycle::Run{number}, follows_wait});
+      if (number < launches.size()) continue;
+      launches.push_back(step.launch.get());
+      std::optional<Cycle::Launch> launch = as_part_of_cycle(*step.launch);
+      if (!launch) return std::nullopt;
+      for (const SharedAllocation& allocation : step.launch->footprints.allocations())
+        launch->arrays.push_back(*array_of(allocation));
+      cycle.launches.push_back(std::move(*launch));
+    }
+  }
+  return is_current ? std::optional(std::move(cycle)) : std::nullopt;
+}
+
+void CycleFinder::search(std::size_t length) {
+  std::vector<CachedLaunch*> launches;
+  const std::optional<Cycle> cycle = describe(length, launches);
+  postponed_until_.reset();
+  if (!cycle) return;
+
+  // Launches that are decided one by one adapt to unequal devices, and to data that does not fit.
+  const MachineModel& machine = scheduler_.machine();
+  const Offset live_bytes = memory_.device_bytes_in_use();
+  const auto sees_unequal_devices = [](const Cycle::Launch& of) {
+    return of.profile->devices_differ();
+  };
+  if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
+      std::ranges::any_of(cycle->launches, sees_unequal_devices)) {
+    for (CachedLaunch* launch : launches) launch->pin(std::nullopt);
+    return;
+  }
+
+  const std::uint64_t laps = launches.front()->history.runs;
+  const CycleChoice choice = choose_for_cycle(
+      machine, *cycle, {static_cast<double>(laps), scheduler_.seconds_so_far()}, live_bytes);
+  log(Topic::partitions, "a cycle of {} steps is expected to take {:.3g} s a lap{}", length,
+      choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    launches[i]->pin(choice.assignments[i]);
+    launches[i]->history.pinned_version = cycle->launches[i].profile->version();
+  }
+  scheduler_.note_postponement(choice.is_postponed);
+  if (choice.is_postponed) postponed_until_ = count_ + laps * length;
+}
+
+} // namespace mekong

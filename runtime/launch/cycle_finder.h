@@ -1,0 +1,63 @@
+// Watches the program's operations for a cycle, has the layouts of its launches chosen together,
+// and pins each launch to its own. A cycle is all that lies between two runs of the same launch.
+#pragma once
+
+#include "runtime/launch/graph_cache.h"
+
+#include <deque>
+
+namespace mekong {
+
+class CycleFinder {
+public:
+  /// The longest cycle that it finds.
+  static constexpr std::size_t max_steps = 2048;
+
+  CycleFinder(Scheduler& scheduler, AddressSpace& memory)
+      : scheduler_(scheduler), memory_(memory), is_on_(scheduler.decides_cycles()) {}
+
+  bool is_on() const { return is_on_; }
+  /// Forgets all steps, whose kernels may be gone.
+  void clear() { steps_.clear(); }
+
+  /// Before a launch is planned. If it closes a cycle that is worth a search, pins all of that.
+  void before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
+                     const LaunchRequest& request);
+  void note_launch(const std::shared_ptr<CachedLaunch>& launch, const Decision& decision);
+  void note_gather();
+  /// An end that is not tracked is the host. A fill has no source.
+  void note_copy(const SharedAllocation& target, const SharedAllocation& source,
+                 const BoxCopy& box);
+
+private:
+  struct Step {
+    std::shared_ptr<CachedLaunch> launch{};
+    bool is_copy = false, is_fill = false;
+    SharedAllocation target{}, source{};
+    BoxCopy box{};
+    std::uint64_t waits = 0; ///< How often the program had waited before it.
+    double earlier_search_seconds = 0;
+  };
+
+  void add(Step step);
+  /// Of the last `length` steps. Nothing if some of their memory has been freed.
+  std::optional<Cycle> describe(std::size_t length, std::vector<CachedLaunch*>& launches);
+  void search(std::size_t length);
+
+  Scheduler& scheduler_;
+  AddressSpace& memory_;
+  bool is_on_;
+  std::deque<Step> steps_;
+  std::uint64_t count_ = 0;   ///< Of all steps so far.
+  double search_seconds_ = 0; ///< What searching all of them would take.
+
+  // What has happened since the last search.
+  /// The latest step whose launch was not pinned, or whose kernel's measured speed had changed.
+  std::uint64_t last_unsettled_ = 0;
+  double seconds_at_stake_ = 0;
+  std::size_t searched_length_ = 0;
+  std::optional<std::uint64_t> postponed_until_;
+  unsigned searches_ = 0;
+};
+
+} // namespace mekong

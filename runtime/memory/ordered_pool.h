@@ -1,0 +1,40 @@
+// Stream-ordered allocation. Freed memory keeps the fences of its last users, so it can be handed
+// out again at once, and a loop that allocates and frees repeats the same addresses and plans.
+#pragma once
+
+#include "runtime/memory/address_space.h"
+
+#include <list>
+
+namespace mekong {
+
+class OrderedPool {
+public:
+  /// Whether new work may be made to follow this.
+  using MayFollow = std::function<bool(const Frontier&)>;
+
+  explicit OrderedPool(AddressSpace& memory) : memory_(memory) {}
+
+  SharedAllocation allocate(std::size_t bytes, const MayFollow& may_follow = {});
+  /// The program has freed it, but queued work may still use it.
+  void retire(const SharedAllocation& allocation);
+  /// Frees what it can without waiting, and waits only if `bytes` more would not fit.
+  void make_room(std::size_t bytes);
+  /// Frees the oldest while no work uses them, and waits to free more until at most `bytes` are
+  /// left.
+  void trim(Offset bytes);
+
+private:
+  using Retired = std::list<SharedAllocation>;
+  using BySize = std::multimap<Offset, Retired::iterator>;
+
+  SharedAllocation take(BySize::iterator entry);
+
+  AddressSpace& memory_;
+  // In both, the older ones come first.
+  Retired retired_;
+  BySize by_size_;
+  Offset retired_bytes_ = 0;
+};
+
+} // namespace mekong

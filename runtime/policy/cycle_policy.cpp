@@ -1,0 +1,176 @@
+#include "runtime/policy/cycle_policy.h"
+
+#include "runtime/policy/balance.h"
+#include "runtime/policy/rehearsal.h"
+#include "runtime/policy/tuning.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace mekong {
+namespace {
+
+class Search {
+public:
+  Search(const MachineModel& machine, const Cycle& cycle) : machine_(machine), cycle_(cycle) {
+    double longest = -1;
+    for (std::size_t index = 0; index < cycle.steps.size(); ++index) {
+      const auto* const run = std::get_if<Cycle::Run>(&cycle.steps[index].operation);
+      if (!run) continue;
+      const Cycle::Launch& launch = cycle.launches[run->launch];
+      const double seconds =
+          part_seconds(machine, launch, launch.division({}).parts.front(), Place::home);
+      (launch.can_split ? divisible_seconds_ : fixed_seconds_) += seconds;
+      fixed_seconds_ += machine[Place::home].speed.launch_seconds;
+      if (launch.can_split && seconds > longest) {
+        longest = seconds;
+        first_step_ = index;
+      }
+    }
+  }
+
+  /// With perfect scaling, and nothing to move.
+  double ideal_seconds(unsigned devices) const {
+    return fixed_seconds_ + divisible_seconds_ / devices;
+  }
+
+  /// The best layouts that cut launches into `parts`, if they are cut at all.
+  CycleChoice best_with(unsigned parts) const {
+    CycleChoice best = settle(parts, std::nullopt);
+    const auto* const first = std::get_if<Cycle::Run>(&cycle_.steps[first_step_].operation);
+    if (parts == 1 || !first) return best;
+    // The longest launch leads the others, and its own favourite may lead them astray.
+    const Assignment favourite = best.assignments[first->launch];
+    for (const Assignment& lead : cuts_of(cycle_.launches[first->launch], parts)) {
+      if (lead == favourite || best.lap_seconds < tuning.worth_other_leads * ideal_seconds(parts))
+        continue;
+      CycleChoice other = settle(parts, lead);
+      if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
+    }
+    return best;
+  }
+
+private:
+  /// The outermost axis comes first, since its parts of an array are contiguous.
+  static std::vector<Assignment> cuts_of(const Cycle::Launch& launch, unsigned parts) {
+    std::vector<Assignment> cuts;
+    if (!launch.can_split || parts == 1) return cuts;
+    for (unsigned axis = 3; axis-- > 0;)
+      if (launch.bound->grid[axis] >= parts) cuts.push_back({{along(axis, parts)}});
+    // Tiles and unequal parts, where the launch has found them better by itself.
+    const auto [x, y, z] = launch.present.decomposition.counts;
+    if (x * y * z == parts && !std::ranges::count(cuts, launch.present))
+      cuts.push_back(launch.present);
+    return cuts;
+  }
+
+  /// The cheapest from the rehearsal's present state.
+  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts) const {
+    if (parts == 1) return {.device = launch.devices.front()};
+    std::optional<Assignment> best;
+    double least = std::numeric_limits<double>::infinity();
+    const double peer_speed = machine_[Place::home].speed.to_peer.bytes_per_second;
+    // Returns whether the cut is the best so far, and moves next to nothing.
+    const auto is_ideal = [&](const Assignment& cut) {
+      const std::optional<Rehearsal::Price> price = rehearsal.price(launch, cut);
+      if (!price) return false;
+      const Division& division = launch.division(*cut_for(cut.decomposition, launch.bound->grid));
+      const double seconds =
+          price->computing + price->moving +
+          tuning.weight_of_replicas * division.replicated_bytes / parts / peer_speed;
+      if (tuning.resolution * seconds >= least) return false;
+      least = seconds;
+      best = cut;
+      return seconds < tuning.resolution * price->computing;
+    };
+    for (const Assignment& cut : cuts_of(launch, parts)) {
+      if (is_ideal(cut) && launch.present.decomposition.borders.empty()) break;
+      if (best == cut)
+        if (const std::optional<Assignment> aligned = rehearsal.aligned(launch, cut))
+          is_ideal(*aligned);
+    }
+    const Part& everything = launch.division({}).parts.front();
+    if (part_seconds(machine_, launch, everything, Place::home) > least) return *best;
+    const Assignment whole{.device = rehearsal.nearest(launch)};
+    const Rehearsal::Price price = *rehearsal.price(launch, whole);
+    return price.computing + price.moving <= least ? whole : *best;
+  }
+
+  /// Lets each launch follow the data, from the longest one on. The first lap lays the data out,
+  /// and in the second each launch sees where the cycle really leaves it.
+  CycleChoice settle(unsigned parts, const std::optional<Assignment>& lead) const {
+    CycleChoice choice{std::vector<Assignment>(cycle_.launches.size())};
+    Rehearsal rehearsal(machine_, cycle_, Rehearsal::Start::with_data_anywhere);
+    bool has_changed = false;
+    for (int lap = 0; lap < 2; ++lap) {
+      const double start = rehearsal.seconds();
+      std::vector<bool> is_assigned(cycle_.launches.size());
+      has_changed = false;
+      for (std::size_t i = 0; i < cycle_.steps.size(); ++i) {
+        const Cycle::Step& step = cycle_.steps[(first_step_ + i) % cycle_.steps.size()];
+        const auto* const run = std::get_if<Cycle::Run>(&step.operation);
+        if (run && !is_assigned[run->launch]) {
+          const Cycle::Launch& launch = cycle_.launches[run->launch];
+          const bool leads = i == 0 && lead && rehearsal.price(launch, *lead);
+          const Assignment assignment = leads ? *lead : assign(rehearsal, launch, parts);
+          has_changed |= std::exchange(choice.assignments[run->launch], assignment) != assignment;
+          is_assigned[run->launch] = true;
+        }
+        rehearsal.run(step, choice.assignments);
+      }
+      choice.lap_seconds = rehearsal.seconds() - start;
+    }
+    if (!has_changed) return choice;
+    const double start = rehearsal.seconds();
+    for (std::size_t i = 0; i < cycle_.steps.size(); ++i)
+      rehearsal.run(cycle_.steps[(first_step_ + i) % cycle_.steps.size()], choice.assignments);
+    choice.lap_seconds = rehearsal.seconds() - start;
+    return choice;
+  }
+
+  const MachineModel& machine_;
+  const Cycle& cycle_;
+  std::size_t first_step_ = 0;
+  double divisible_seconds_ = 0, fixed_seconds_ = 0;
+};
+
+} // namespace
+
+CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, Outlook outlook,
+                             Offset live_bytes) {
+  CycleChoice present;
+  for (const Cycle::Launch& launch : cycle.launches) present.assignments.push_back(launch.present);
+  Rehearsal staying(machine, cycle, Rehearsal::Start::as_it_is);
+  const double next_lap = staying.run_lap(present.assignments);
+  present.lap_seconds = staying.run_lap(present.assignments);
+
+  const Search search(machine, cycle);
+  const auto fits = [&](unsigned parts) {
+    return 2 * live_bytes / parts <= machine[Place::home].capacity;
+  };
+  CycleChoice best = present;
+  for (unsigned parts = machine.size(); parts > 1 && fits(parts); parts = (parts + 1) / 2) {
+    if (tuning.resolution * search.ideal_seconds(parts) >= best.lap_seconds) break;
+    CycleChoice other = search.best_with(parts);
+    if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
+  }
+  double margin = 1;
+  if (fits(1) && search.ideal_seconds(1) < tuning.min_gain_of_spreading * best.lap_seconds)
+    if (CycleChoice alone = search.best_with(1);
+        alone.lap_seconds < tuning.min_gain_of_spreading * best.lap_seconds) {
+      best = std::move(alone);
+      margin = tuning.min_gain_of_spreading;
+    }
+  if (best.assignments == present.assignments) return present;
+
+  const double expected_laps =
+      std::max({tuning.min_expected_laps, outlook.laps, outlook.seconds / search.ideal_seconds(1)});
+  Rehearsal moving(machine, cycle, Rehearsal::Start::as_it_is);
+  const double investment = moving.run_lap(best.assignments) - next_lap;
+  present.is_postponed =
+      investment > (expected_laps - 1) * (margin * present.lap_seconds - best.lap_seconds);
+  return present.is_postponed ? present : best;
+}
+
+} // namespace mekong

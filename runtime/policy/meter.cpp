@@ -1,0 +1,43 @@
+#include "runtime/policy/meter.h"
+
+#include "runtime/policy/tuning.h"
+
+namespace mekong {
+
+void Meter::time(Queue& queue, const std::function<void()>& submit, Use use) {
+  if (const std::optional<double> before = queue.simulated_seconds()) {
+    submit();
+    return use(*queue.simulated_seconds() - *before);
+  }
+  const auto reading = std::make_shared<Reading>(Reading{std::move(use)});
+  queue.stamp([reading](Instant now) { reading->start = now; });
+  submit();
+  queue.stamp([reading, inbox = inbox_](Instant now) {
+    if (!reading->start) return;
+    reading->end = now;
+    const std::lock_guard lock(inbox->mutex);
+    inbox->readings.push_back(reading);
+    inbox->has_readings = true;
+  });
+  reading->submitted = Instant::clock::now();
+}
+
+void Meter::deliver() {
+  if (!inbox_->has_readings) return;
+  std::vector<std::shared_ptr<Reading>> readings;
+  {
+    const std::lock_guard lock(inbox_->mutex);
+    readings.swap(inbox_->readings);
+    inbox_->has_readings = false;
+  }
+  for (const std::shared_ptr<Reading>& reading : readings) {
+    const double seconds = std::chrono::duration<double>(reading->end - *reading->start).count();
+    const double waited =
+        std::chrono::duration<double>(reading->submitted - *reading->start).count();
+    if (waited <= tuning.undisturbed_submission_seconds ||
+        tuning.min_time_per_wait * waited <= seconds)
+      reading->use(seconds);
+  }
+}
+
+} // namespace mekong

@@ -1,0 +1,85 @@
+#include "runtime/policy/payoff.h"
+
+#include "runtime/policy/tuning.h"
+
+#include <algorithm>
+
+namespace mekong {
+
+double seconds_to_evaluate(const KernelModel& model, std::size_t parts) {
+  return static_cast<double>(parts) * (model.is_irregular ? tuning.irregular_search_slowdown : 1) *
+         (tuning.search_seconds_per_part + tuning.search_seconds_per_access * model.access_count);
+}
+
+double Payoff::gain_of(double seconds) const {
+  return seconds - seconds / static_cast<double>(machine_.size()) - tuning.split_launch_seconds;
+}
+
+double Payoff::seconds_to_gather(Offset live_bytes) const {
+  return live_bytes / machine_[Place::home].speed.to_peer.bytes_per_second;
+}
+
+double Payoff::price() const {
+  return distrust_ * tuning.cuts_for_a_cycle * search_seconds_ / tuning.max_share_at_risk;
+}
+
+/// Neither gains nor losses pile up, so that a new phase of the program is soon noticed.
+void Payoff::add(double seconds) {
+  balance_ = is_planning_
+                 ? std::min(balance_ + seconds,
+                            tuning.min_loss_to_stop + tuning.cuts_for_a_launch * search_seconds_)
+                 : std::max(balance_ + seconds, 0.0);
+}
+
+void Payoff::note_launches(double seconds, std::uint64_t count) {
+  seconds_so_far_ += static_cast<double>(count) * seconds;
+  expect_launches(seconds, count);
+}
+
+void Payoff::note_useless_plan(double seconds) {
+  seconds_so_far_ += seconds;
+  add(-tuning.planned_launch_seconds);
+}
+
+bool Payoff::may_stay_at_home(Offset live_bytes, bool needs_caution) const {
+  const DeviceProfile& home = machine_[Place::home];
+  return 2 * live_bytes <= home.capacity &&
+         (needs_caution || live_bytes < 2 * gathered_bytes_ ||
+          live_bytes < tuning.max_little_seconds_on_gpus * home.speed.bytes_per_second);
+}
+
+bool Payoff::pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const {
+  return gain_of(seconds) > distrust_ * (tuning.cuts_for_a_launch * search_seconds +
+                                         2 * seconds_to_gather(live_bytes));
+}
+
+bool Payoff::should_look(double seconds, double search_seconds, Offset live_bytes) {
+  return is_looking_ = balance_ > price() || pays_by_itself(seconds, search_seconds, live_bytes);
+}
+
+bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes) const {
+  const double stake =
+      tuning.cuts_for_a_launch * search_seconds_ + 2 * seconds_to_gather(live_bytes);
+  return pays_by_itself(seconds, search_seconds, live_bytes) ||
+         2 * live_bytes > machine_[Place::home].capacity ||
+         distrust_ * stake < tuning.max_share_at_risk * seconds_so_far_;
+}
+
+bool Payoff::should_stop_planning(Offset live_bytes) const {
+  return -balance_ > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
+         2 * live_bytes <= machine_[Place::home].capacity;
+}
+
+void Payoff::start_planning() {
+  is_planning_ = true;
+  balance_ = 0;
+}
+
+void Payoff::stop_planning(Offset live_bytes) {
+  is_planning_ = is_looking_ = is_spread_ = false;
+  balance_ = 0;
+  distrust_ *= tuning.distrust_after_failure;
+  gathered_bytes_ = live_bytes;
+}
+
+} // namespace mekong

@@ -1,0 +1,58 @@
+// Decides whether a program's launches are worth planning at all. Large, regular data is spread
+// from the start. Any other program stays on one GPU until it has run for so long that searching in
+// vain would cost it next to nothing. Its data then moves only once its cycle is known to gain by
+// that, and it goes back to running without plans if that stops gaining.
+#pragma once
+
+#include "runtime/policy/machine_model.h"
+
+namespace mekong {
+
+/// Roughly what the host takes to evaluate and plan one cut of a kernel into so many parts.
+double seconds_to_evaluate(const KernelModel& model, std::size_t parts);
+
+/// A `search_seconds` is that of one cut of a kernel over all devices.
+class Payoff {
+public:
+  explicit Payoff(const MachineModel& machine) : machine_(machine) {}
+
+  /// Once for each kernel.
+  void note_kernel(double search_seconds) { search_seconds_ += search_seconds; }
+  /// For so many launches that each take `seconds` on one device, whether they are planned or not.
+  void note_launches(double seconds, std::uint64_t count = 1);
+  /// For launches that are still to come.
+  void expect_launches(double seconds, std::uint64_t count) {
+    add(double(count) * gain_of(seconds));
+  }
+  /// For a planned launch, instead of `note_launches`, if its cycle is to stay on one device.
+  void note_useless_plan(double seconds);
+  void note_spread_data() { is_spread_ = true; }
+  double seconds_so_far() const { return seconds_so_far_; }
+
+  bool may_stay_at_home(Offset live_bytes, bool needs_caution) const;
+  /// Whether it is time to plan, in view of a launch that takes `seconds` on one device.
+  bool should_look(double seconds, double search_seconds, Offset live_bytes);
+  /// Whether all data is at home, and waits there for the choice of a cycle.
+  bool is_cautious() const { return is_looking_ && !is_spread_; }
+  /// Whether a launch may then be spread by itself, although all data may have to come back.
+  bool may_risk(double seconds, double search_seconds, Offset live_bytes) const;
+  bool should_stop_planning(Offset live_bytes) const;
+  void start_planning();
+  void stop_planning(Offset live_bytes);
+
+private:
+  double gain_of(double seconds) const;
+  double seconds_to_gather(Offset live_bytes) const;
+  bool pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const;
+  double price() const;
+  void add(double seconds);
+
+  const MachineModel& machine_;
+  double search_seconds_ = 0, seconds_so_far_ = 0;
+  double distrust_ = 1; ///< Grows with each attempt that has failed.
+  double balance_ = 0;  ///< The seconds that spreading has gained, or would have.
+  Offset gathered_bytes_ = 0;
+  bool is_planning_ = false, is_looking_ = false, is_spread_ = false;
+};
+
+} // namespace mekong

@@ -1,0 +1,238 @@
+#include "runtime/policy/rehearsal.h"
+
+#include "runtime/devices/changes.h"
+#include "runtime/lower/copy_planner.h"
+#include "runtime/lower/launch_planner.h"
+#include "runtime/policy/alignment.h"
+#include "runtime/policy/balance.h"
+#include "runtime/policy/costs.h"
+#include "runtime/policy/tuning.h"
+
+#include <algorithm>
+#include <set>
+
+namespace mekong {
+namespace {
+
+struct Placed {
+  const Division& division;
+  std::span<const Place> devices;
+};
+
+std::optional<Placed> place(const Cycle::Launch& launch, const Assignment& assignment) {
+  if (assignment.is_whole()) return Placed{launch.division({}), {&assignment.device, 1}};
+  const std::optional<Cut> cut = cut_for(assignment.decomposition, launch.bound->grid);
+  if (!cut || cut->parts() > launch.devices.size()) return std::nullopt;
+  const Division& division = launch.division(*cut);
+  if (!division.obstacle.empty() || division.stray_access) return std::nullopt;
+  return Placed{division, launch.devices.first(cut->parts())};
+}
+
+/// The owner reads all patches with one kernel, so only their bytes add up.
+double patch_seconds(const MachineModel& machine, Place owner, Offset bytes) {
+  return bytes / machine[owner].speed.to_peer.bytes_per_second;
+}
+
+} // namespace
+
+double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
+                    Place device) {
+  const BoundLaunch& bound = *launch.bound;
+  const double work = work_of(*bound.model, part.blocks, bound.block, bound.arguments) /
+                      machine.occupancy(device, block_count(part.blocks), bound.block);
+  if (const std::optional<double> pace = launch.profile->pace(device)) return work * *pace;
+  Offset bytes = 0;
+  for (const Use& use : part.uses) bytes += use.needs.size() + use.writes.size();
+  const DeviceSpeed& speed = machine[device].speed;
+  return std::max(work / speed.operations_per_second, bytes / speed.bytes_per_second);
+}
+
+Rehearsal::Rehearsal(const MachineModel& machine, const Cycle& cycle, Start start)
+    : machine_(machine), cycle_(cycle), devices_(machine.size()) {
+  // Undefined bytes never travel.
+  const auto undefined = std::make_shared<const Tracker>();
+  for (const Cycle::Array& array : cycle.arrays)
+    state_.push_back(start == Start::as_it_is ? array.state : undefined);
+}
+
+double Rehearsal::seconds() const {
+  double latest = host_;
+  for (const Clocks& clocks : devices_)
+    latest = std::max({latest, clocks.cores, clocks.inbound, clocks.outbound});
+  return latest;
+}
+
+std::vector<SharedTracker> Rehearsal::state_of(const Cycle::Launch& launch) const {
+  std::vector<SharedTracker> state;
+  state.reserve(launch.arrays.size());
+  for (const unsigned array : launch.arrays) state.push_back(state_[array]);
+  return state;
+}
+
+double Rehearsal::submit(Place device, double calls) {
+  host_ += tuning.hand_off_seconds * calls;
+  double& submitter = devices_[device_index(device)].submitter;
+  return submitter = std::max(submitter, host_) + calls * machine_[device].speed.launch_seconds;
+}
+
+void Rehearsal::move(std::span<const Transfer> transfers) {
+  Clocks host;
+  for (const Transfer& transfer : transfers) {
+    const Place from = transfer.from.place, to = transfer.to.place;
+    if (from == Place::host && to == Place::host) continue;
+    Clocks& sender = from == Place::host ? host = {} : devices_[device_index(from)];
+    Clocks& receiver = to == Place::host ? host = {} : devices_[device_index(to)];
+    const double submitted =
+        submit(to == Place::host ? from : to, tuning.calls_for_copy + transfer.boxes.size() - 1);
+    const double start =
+        std::max({submitted, sender.cores, sender.outbound, receiver.cores, receiver.inbound});
+    if (from == to) {
+      receiver.cores = start + 2.0 * transfer.bytes() / machine_[to].speed.bytes_per_second;
+      continue;
+    }
+    const LinkSpeed link = machine_.link(from, to);
+    sender.outbound = start + transfer.bytes() / link.bytes_per_second;
+    receiver.inbound = start + link.time_for(transfer.bytes());
+  }
+}
+
+void Rehearsal::merge(std::span<const Merge> merges) {
+  std::set<Place> owners;
+  for (const Merge& merge : merges) {
+    const Offset bytes = Changes{merge.rule, merge.boxes}.layout().bytes();
+    const DeviceSpeed& speed = machine_[merge.sender].speed;
+    // The sender passes over the bytes once before the kernel, and twice after it.
+    double& packed = devices_[device_index(merge.sender)].cores;
+    packed = std::max(packed, submit(merge.sender, 2 * tuning.calls_for_kernel)) +
+             2 * speed.launch_seconds + 3.0 * bytes / speed.bytes_per_second;
+    double& applied = devices_[device_index(merge.owner)].cores;
+    applied = std::max(applied, packed) + patch_seconds(machine_, merge.owner, bytes);
+    owners.insert(merge.owner);
+  }
+  for (const Place owner : owners) {
+    const DeviceSpeed& speed = machine_[owner].speed;
+    double& applied = devices_[device_index(owner)].cores;
+    applied = std::max(applied, submit(owner, tuning.calls_for_copy)) + speed.launch_seconds +
+              speed.to_peer.seconds;
+  }
+}
+
+void Rehearsal::run(const Cycle::Launch& launch, const Assignment& assignment) {
+  const auto [division, devices] = place(launch, assignment).value();
+  const Plan plan = plan_launch(division, devices, state_of(launch));
+  move(plan.transfers);
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    const Place device = devices[part];
+    Clocks& clocks = devices_[device_index(device)];
+    clocks.cores =
+        std::max({clocks.cores, clocks.inbound, submit(device, tuning.calls_for_kernel)}) +
+        machine_[device].speed.launch_seconds +
+        part_seconds(machine_, launch, division.parts[part], device);
+  }
+  merge(plan.merges);
+  for (std::size_t i = 0; i < launch.arrays.size(); ++i) state_[launch.arrays[i]] = plan.after[i];
+}
+
+void Rehearsal::run(const Cycle::Copy& copy) {
+  const SharedTracker source = copy.source ? state_[*copy.source] : nullptr;
+  const SharedTracker target = copy.target ? state_[*copy.target] : nullptr;
+  if (copy.is_fill) {
+    Tracker filled = *target;
+    filled.record_fill(0, Region(Box{copy.box.shape, copy.box.to}));
+    state_[*copy.target] = std::make_shared<const Tracker>(std::move(filled));
+    return;
+  }
+  const Plan plan = plan_copy(copy.box, source, target, Place::host);
+  move(plan.transfers);
+  if (copy.target) state_[*copy.target] = plan.after[copy_destination];
+}
+
+void Rehearsal::gather() {
+  Division everything{.parts = {{}}};
+  for (const Cycle::Array& array : cycle_.arrays) {
+    everything.parts.front().uses.push_back({array.bytes, array.bytes});
+    everything.writes.emplace_back(array.bytes);
+  }
+  constexpr Place home = Place::home;
+  Plan plan = plan_launch(everything, {&home, 1}, state_);
+  move(plan.transfers);
+  Clocks& clocks = devices_[device_index(home)];
+  clocks.cores = std::max({clocks.cores, clocks.inbound, submit(home, tuning.calls_for_kernel)});
+  state_ = std::move(plan.after);
+}
+
+void Rehearsal::run(const Cycle::Step& step, std::span<const Assignment> assignments) {
+  if (step.follows_wait) host_ = seconds();
+  host_ += tuning.lookup_seconds;
+  if (const auto* const launch = std::get_if<Cycle::Run>(&step.operation))
+    run(cycle_.launches[launch->launch], assignments[launch->launch]);
+  else if (const auto* const copy = std::get_if<Cycle::Copy>(&step.operation))
+    run(*copy);
+  else
+    gather();
+}
+
+double Rehearsal::run_lap(std::span<const Assignment> assignments) {
+  const double start = seconds();
+  for (const Cycle::Step& step : cycle_.steps) run(step, assignments);
+  return seconds() - start;
+}
+
+std::optional<Assignment> Rehearsal::aligned(const Cycle::Launch& launch,
+                                             const Assignment& even) const {
+  const Dimensions& grid = launch.bound->grid;
+  const std::vector<SharedTracker> state = state_of(launch);
+  const std::optional<Cut> cut = aligned_cut(
+      *cut_for(even.decomposition, grid), {*launch.bound, launch.devices, state, launch.division});
+  return cut ? std::optional(Assignment{decomposition_of(*cut, grid)}) : std::nullopt;
+}
+
+Place Rehearsal::nearest(const Cycle::Launch& launch) const {
+  // In a tie, it stays where it is.
+  std::vector<Place> devices(launch.devices.begin(), launch.devices.end());
+  if (const auto present = std::ranges::find(devices, launch.present.device);
+      present != devices.end())
+    std::iter_swap(devices.begin(), present);
+  return nearest_device(launch.division({}).parts.front(), devices, state_of(launch));
+}
+
+std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
+                                                 const Assignment& assignment) const {
+  const std::optional<Placed> placed = place(launch, assignment);
+  if (!placed) return std::nullopt;
+  const auto& [division, devices] = *placed;
+  Price price{};
+  Traffic fetched(machine_), returned(machine_);
+  std::vector<unsigned> copies(machine_.size());
+  for (std::size_t part = 0; part < devices.size(); ++part) {
+    const Place device = devices[part];
+    price.computing =
+        std::max(price.computing, part_seconds(machine_, launch, division.parts[part], device));
+    for (std::size_t i = 0; i < launch.arrays.size(); ++i) {
+      const Tracker& tracker = *state_[launch.arrays[i]];
+      const Use& use = division.parts[part].uses[i];
+      const Region& held = tracker.held_by(device);
+      if (Region missing = use.needs - held; !missing.empty())
+        for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
+          fetched.add(holder, device, bytes.size());
+          ++copies[device_index(device)];
+        }
+      if (Region taken = use.writes - use.sent - held; !taken.empty())
+        for (const auto& [holder, bytes] : tracker.sources(std::move(taken), device).copies)
+          if (holder != Place::host) returned.add(device, holder, bytes.size());
+    }
+  }
+  price.moving =
+      fetched.seconds() + returned.seconds() +
+      std::ranges::max(copies) * tuning.calls_for_copy * machine_[devices[0]].speed.launch_seconds;
+  std::vector<double> merging(devices.size());
+  for (const Contribution& sent : division.contributions)
+    merging[sent.owner] += patch_seconds(machine_, devices[sent.owner], sent.bytes.size());
+  price.moving += std::ranges::max(merging);
+  if (division.remote_bytes > 0)
+    price.moving += machine_.link(devices.back(), devices.front()).time_for(division.remote_bytes);
+  price.computing += devices.size() * tuning.calls_for_kernel * tuning.hand_off_seconds;
+  return price;
+}
+
+} // namespace mekong
