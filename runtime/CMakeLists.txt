@@ -101,6 +101,7 @@ add_library(mekong_core STATIC
   engine/dispatcher.cpp
   engine/engine.cpp
   engine/engine_memory.cpp
+  engine/graph_bundler.cpp
   engine/held_work.cpp
   engine/streams.cpp
   engine/upload_stage.cpp)

@@ -60,7 +60,8 @@ Operation launch_operation(const LaunchRequest& request) {
   auto call = std::make_shared<KernelCall>(
       request, engine().kernel_attributes(request.kernel).traits.parameter_sizes);
   return {cudaGraphNodeTypeKernel,
-          [call](cudaStream_t stream) { engine().launch(call->request, stream); }, call};
+          [call](cudaStream_t stream) { engine().launch(call->request, stream); }, call,
+          [call] { return call->request; }};
 }
 
 cudaPitchedPtr rows_at(const void* pointer, std::size_t pitch) {
@@ -86,7 +87,7 @@ cudaMemcpy3DParms symbol_copy(const void* symbol, std::size_t offset, const void
              : copy_1d(const_cast<void*>(other), inside, bytes, kind);
 }
 
-void run_copy(cudaMemcpy3DParms copy, cudaStream_t stream, Completion completion) {
+static GraphNode::Copy resolved(cudaMemcpy3DParms copy) {
   require(copy.kind >= cudaMemcpyHostToHost && copy.kind <= cudaMemcpyDefault,
           cudaErrorInvalidMemcpyDirection);
   // With an array at either end, the width counts texels.
@@ -99,16 +100,25 @@ void run_copy(cudaMemcpy3DParms copy, cudaStream_t stream, Completion completion
   if (to_texel) require_within(copy.dstPtr, copy.dstPos, copy.extent);
 
   const bool within_device = copy.kind == cudaMemcpyDeviceToDevice;
-  engine().copy(operand(copy.dstPtr, copy.dstPos, copy.extent,
-                        within_device || copy.kind == cudaMemcpyHostToDevice),
-                operand(copy.srcPtr, copy.srcPos, copy.extent,
-                        within_device || copy.kind == cudaMemcpyDeviceToHost),
-                shape_of(copy.extent), stream, completion);
+  return {operand(copy.dstPtr, copy.dstPos, copy.extent,
+                  within_device || copy.kind == cudaMemcpyHostToDevice),
+          operand(copy.srcPtr, copy.srcPos, copy.extent,
+                  within_device || copy.kind == cudaMemcpyDeviceToHost),
+          shape_of(copy.extent)};
+}
+
+void run_copy(cudaMemcpy3DParms copy, cudaStream_t stream, Completion completion) {
+  const auto [to, from, shape] = resolved(copy);
+  engine().copy(to, from, shape, stream, completion);
 }
 
 Operation copy_operation(const cudaMemcpy3DParms& copy) {
-  return {cudaGraphNodeTypeMemcpy,
-          [copy](cudaStream_t stream) { run_copy(copy, stream, Completion::in_graph); }};
+  Operation operation{cudaGraphNodeTypeMemcpy, [copy](cudaStream_t stream) {
+                        run_copy(copy, stream, Completion::in_graph);
+                      }};
+  // The textures over an array have to hear of each change.
+  if (!copy.dstArray) operation.describe = [copy] { return resolved(copy); };
+  return operation;
 }
 
 void run_fill(cudaPitchedPtr target, int value, cudaExtent extent, cudaStream_t stream,
@@ -117,8 +127,14 @@ void run_fill(cudaPitchedPtr target, int value, cudaExtent extent, cudaStream_t 
 }
 
 Operation fill_operation(cudaPitchedPtr target, int value, cudaExtent extent) {
-  return {cudaGraphNodeTypeMemset, [=](cudaStream_t stream) {
+  return {cudaGraphNodeTypeMemset,
+          [=](cudaStream_t stream) {
             run_fill(target, value, extent, stream, Completion::asynchronous);
+          },
+          nullptr,
+          [=] {
+            return GraphNode::Fill{operand(target, {}, extent, true), std::uint8_t(value),
+                                   shape_of(extent)};
           }};
 }
 

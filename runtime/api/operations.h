@@ -9,6 +9,9 @@ struct Operation {
   cudaGraphNodeType type = cudaGraphNodeTypeEmpty;
   std::function<void(cudaStream_t)> run; ///< Null if there is nothing to do.
   std::shared_ptr<KernelCall> kernel;    ///< Only for a launch.
+  /// What `run` does, if the driver's own graphs can do that too. It holds once `run` has
+  /// succeeded.
+  std::function<GraphNode::Work()> describe{};
 };
 
 LaunchRequest launch_request(const void* kernel, dim3 grid, dim3 block, void** arguments,

@@ -258,6 +258,23 @@ bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& req
   return true;
 }
 
+bool DirectPath::takes_bundles() const {
+  return is_on_ && is_preferred_ && !report_.is_observed() && !streams_.are_shared();
+}
+
+bool DirectPath::try_launch(const BundledGraph& graph, Stream& stream) {
+  adopt_allocations();
+  if (!takes_bundles()) return false;
+  note_kernel();
+  Queue& queue = streams_.enter(stream);
+  graph.bundle->submit_to(queue);
+  if (!graph.may_wait) return true;
+  has_run_waiting_kernel_ = true;
+  if (!is_only_device_) waiting_kernels_.add(queue.mark());
+  has_awaited_them_ = false;
+  return true;
+}
+
 bool DirectPath::try_copy(const Located& target, const Located& source, const Shape& shape,
                           Stream& stream) {
   adopt_allocations();

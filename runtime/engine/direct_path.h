@@ -7,6 +7,7 @@
 //    streams, and no data, may then order work behind it.
 #pragma once
 
+#include "runtime/engine/graph_bundler.h"
 #include "runtime/engine/streams.h"
 #include "runtime/execute/copier.h"
 #include "runtime/launch/launcher.h"
@@ -24,6 +25,9 @@ public:
   /// Whether a kernel has been launched that may never end unless the program lets it.
   bool has_run_waiting_kernel() const { return has_run_waiting_kernel_; }
 
+  /// Whether nobody needs to see the launches one by one.
+  bool takes_bundles() const;
+
   /// Maps and clears the allocations that are new, in the order of `stream` if there is one. If
   /// they do not fit, it turns itself off, or else throws cudaErrorMemoryAllocation.
   void adopt_allocations(Stream* stream = nullptr);
@@ -37,6 +41,7 @@ public:
   // These return false, and submit nothing, if the work has to be planned.
 
   bool try_launch(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
+  bool try_launch(const BundledGraph& graph, Stream& stream);
   bool try_copy(const Located& target, const Located& source, const Shape& shape, Stream& stream);
   bool try_fill(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
 

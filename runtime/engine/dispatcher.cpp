@@ -84,6 +84,11 @@ void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
   });
 }
 
+bool Dispatcher::try_launch(const BundledGraph& graph, Stream& stream) {
+  return graph.program_generation == parts_.program.generation() && !is_held(stream) &&
+         !parts_.surfaces.are_copies() && parts_.direct.try_launch(graph, stream);
+}
+
 Prefetcher::Order Dispatcher::order_in(Stream& stream) {
   if (parts_.direct.is_on()) return {stream.frontier, &parts_.streams.enter(stream)};
   return {parts_.streams.frontier(stream), nullptr};

@@ -44,6 +44,8 @@ public:
   }
 
   void launch(const LaunchRequest& request, Stream& stream);
+  /// False, with nothing submitted, if its nodes must be submitted one by one.
+  bool try_launch(const BundledGraph& graph, Stream& stream);
   /// These return which of the host's memory the work still uses. With `may_stage`, that is not
   /// the pageable source of a small upload, nor of most in a stream that is held.
   HostInvolvement copy(const MemoryOperand& to, const MemoryOperand& from, const Shape& shape,

@@ -281,6 +281,19 @@ void Engine::launch(LaunchRequest request, cudaStream_t handle) {
   with_program(submit, handle);
 }
 
+std::optional<BundledGraph> Engine::bundle(std::span<const GraphNode> nodes) {
+  return with_program([&](Program& program) -> std::optional<BundledGraph> {
+    if (!parts_->direct.takes_bundles()) return std::nullopt;
+    return bundle_graph(nodes, *parts_->devices.front(), program, parts_->copier,
+                        parts_->scheduler);
+  });
+}
+
+bool Engine::try_launch(const BundledGraph& graph, cudaStream_t handle) {
+  const auto guard = lock();
+  return parts_->dispatcher.try_launch(graph, streams().follow(handle));
+}
+
 void Engine::record(cudaEvent_t event, cudaStream_t handle) {
   const auto guard = lock();
   Stream& stream = streams().follow(handle);

@@ -3,6 +3,7 @@
 // holds the lock, short of evictions and of copies of values whose writers have finished.
 #pragma once
 
+#include "runtime/engine/graph_bundler.h"
 #include "runtime/engine/streams.h"
 #include "runtime/execute/copier.h"
 #include "runtime/memory/textures.h"
@@ -87,6 +88,10 @@ public:
             cudaStream_t stream, Completion completion);
 
   void launch(LaunchRequest request, cudaStream_t stream);
+  /// See graph_bundler.h. The nodes have been submitted one by one before, without an error.
+  std::optional<BundledGraph> bundle(std::span<const GraphNode> nodes);
+  /// False, with nothing submitted, if its nodes must be submitted one by one this time.
+  bool try_launch(const BundledGraph& graph, cudaStream_t stream);
   KernelAttributes kernel_attributes(const void* kernel);
   void set_kernel_attribute(const void* kernel, cudaFuncAttribute attribute, int value);
   /// How many blocks to launch for each multiprocessor that `traits` counts.

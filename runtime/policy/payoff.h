@@ -29,6 +29,8 @@ public:
   void note_spread_data() { is_spread_ = true; }
   double seconds_so_far() const { return seconds_so_far_; }
 
+  /// What a launch would gain on all devices, at best. It is negative for a brief one.
+  double gain_of(double seconds) const;
   bool may_stay_at_home(Offset live_bytes, bool needs_caution) const;
   /// Whether it is time to plan, in view of a launch that takes `seconds` on one device.
   bool should_look(double seconds, double search_seconds, Offset live_bytes);
@@ -41,7 +43,6 @@ public:
   void stop_planning(Offset live_bytes);
 
 private:
-  double gain_of(double seconds) const;
   double seconds_to_gather(Offset live_bytes) const;
   bool pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const;
   double price() const;

@@ -56,17 +56,24 @@ bool Scheduler::may_stay_at_home(Offset bytes, bool needs_caution) const {
   return bytes < tuning.max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 
+double Scheduler::seconds_at_home(const KernelProfile& profile, double work) const {
+  const double guess =
+      tuning.unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
+  return work * profile.pace(Place::home).value_or(guess);
+}
+
+double Scheduler::gain_of_splitting(const KernelModel& model, double work) {
+  return payoff_.gain_of(seconds_at_home(profile_for(profiles_of(model), work, false), work));
+}
+
 bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& profile,
                                 UnplannedLaunch launch, Queue& queue,
                                 const std::function<void()>& submit) {
   const double work = launch.work;
-  const std::optional<double> pace = profile.pace(Place::home);
-  const double guess =
-      tuning.unmeasured_slowdown / machine_[Place::home].speed.operations_per_second;
-  const double seconds = work * pace.value_or(guess);
+  const double seconds = seconds_at_home(profile, work);
   payoff_.note_launches(seconds, launch.count);
   // The last run says how many more there will be.
-  if (pace && kernel.measurements.launches == 0)
+  if (profile.pace(Place::home) && kernel.measurements.launches == 0)
     payoff_.expect_launches(seconds, kernel.past_launches);
   if (decides_cycles() ? payoff_.should_look(seconds, kernel.search_seconds, launch.live_bytes)
                        : seconds >= tuning.min_task_seconds)

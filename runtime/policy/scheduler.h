@@ -79,6 +79,8 @@ public:
   /// launches take. Returns false, and submits nothing, if it is time to plan.
   bool submit_if_brief(const KernelProfiles& kernel, KernelProfile& profile, UnplannedLaunch launch,
                        Queue& queue, const std::function<void()>& submit);
+  /// At best, for a launch of so many operations. It is negative for a brief one.
+  double gain_of_splitting(const KernelModel& model, double work);
   /// What all launches so far would have taken on one device.
   double seconds_so_far() const { return payoff_.seconds_so_far(); }
   /// Launches are planned from here on.
@@ -117,6 +119,7 @@ public:
 
 private:
   CostedChoice decide(const Costs& costs, const Task& task);
+  double seconds_at_home(const KernelProfile& profile, double work) const;
   bool can_afford_review(const KernelProfile& profile) const;
 
   SplitMode mode_;

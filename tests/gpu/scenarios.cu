@@ -76,6 +76,45 @@ struct Survivor {
   }
 } survivor;
 
+__global__ void add_to(int* sum, const int* term, int factor) { *sum += factor * *term; }
+
+/// Two branches, a join and a download. A parameter changes half-way, and the stream at the end.
+void launch_graph(int steps) {
+  int *values = allocate(4), *result = nullptr, factor = 1;
+  cudaMallocHost(&result, sizeof(int));
+  cudaStream_t first, second;
+  cudaEvent_t forked, joined;
+  cudaStreamCreateWithFlags(&first, cudaStreamNonBlocking);
+  cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
+  cudaEventCreate(&forked);
+  cudaEventCreate(&joined);
+  const auto capture = [&] {
+    cudaGraph_t graph = nullptr;
+    cudaStreamBeginCapture(first, cudaStreamCaptureModeGlobal);
+    cudaMemsetAsync(values, 1, 1, first);
+    cudaEventRecord(forked, first);
+    cudaStreamWaitEvent(second, forked);
+    add_to<<<1, 1, 0, first>>>(values + 1, values, factor);
+    cudaMemcpyAsync(values + 2, values, sizeof(int), cudaMemcpyDeviceToDevice, second);
+    cudaEventRecord(joined, second);
+    cudaStreamWaitEvent(first, joined);
+    add_to<<<1, 1, 0, first>>>(values + 1, values + 2, 10);
+    cudaMemcpyAsync(result, values + 1, sizeof(int), cudaMemcpyDeviceToHost, first);
+    cudaStreamEndCapture(first, &graph);
+    return graph;
+  };
+  cudaGraphExec_t executable = nullptr;
+  cudaGraphInstantiate(&executable, capture());
+  for (int step = 0; step < steps; ++step) cudaGraphLaunch(executable, first);
+  factor = 2;
+  cudaGraphExecUpdateResultInfo update;
+  cudaGraphExecUpdate(executable, capture(), &update);
+  for (int step = 0; step < 6; ++step) cudaGraphLaunch(executable, step % 2 ? first : second);
+  cudaGraphExecDestroy(executable);
+  say("synchronise", cudaDeviceSynchronize());
+  printf("sum: %d\n", *result);
+}
+
 int main(int, char** argv) {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   const std::string name = argv[1];
@@ -108,6 +147,7 @@ int main(int, char** argv) {
     }
     say("synchronise", cudaStreamSynchronize(stream));
   }
+  if (name == "graph") launch_graph(std::stoi(argv[2]));
   if (name == "greedy") {
     size_t free = 0, total = 0;
     cudaMemGetInfo(&free, &total);

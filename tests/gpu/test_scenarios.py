@@ -121,10 +121,10 @@ class Scenarios(unittest.TestCase):
         self.expect("details", ["0000:1A:00.0, uuid 1, 2048 threads, 50 MiB cache, clusters 0",
                                 "sm_90, 32 registers, 16 local bytes"])
 
-    def calls_for(self, steps):
+    def calls_for(self, steps, scenario="steady", results=(), **variables):
         with tempfile.NamedTemporaryFile("r") as counts:
-            self.expect(f"steady {steps}", ["synchronise: cudaSuccess"], MEREPORT="",
-                        STAND_IN_GPUS=1, STAND_IN_COUNTS=counts.name)
+            self.expect(f"{scenario} {steps}", ["synchronise: cudaSuccess", *results], MEREPORT="",
+                        STAND_IN_COUNTS=counts.name, **{"STAND_IN_GPUS": 1, **variables})
             return collections.Counter({name: int(count) for name, count in map(str.split, counts)})
 
     def test_one_gpu_costs_one_call_each(self):
@@ -137,6 +137,19 @@ class Scenarios(unittest.TestCase):
         self.assertEqual(many["cuMemMap"], none["cuMemMap"])
         # Events tell how full the driver's queue is.
         self.assertLess(many["cuEventRecord"], 2 * 5000 / 100)
+
+    def test_a_graph_launch_is_one_call(self):
+        def calls(steps, **variables):
+            return self.calls_for(steps, "graph", [f"sum: {11 * steps + 12 * 6}"], **variables)
+
+        for seed in range(4):
+            added = calls(100, STAND_IN_SEED=seed) - calls(10, STAND_IN_SEED=seed)
+            for polled in "cuCtxGetCurrent", "cuEventQuery":
+                del added[polled]
+            self.assertEqual(added, {"cuGraphLaunch": 90})
+        self.assertEqual(calls(10, STAND_IN_FAIL="cuGraphInstantiateWithFlags:1:2")["cuGraphLaunch"], 0)
+        self.assertEqual(calls(10, STAND_IN_GPUS=4, MESPLIT="always")["cuGraphLaunch"], 0)
+        self.assertGreater(calls(10, STAND_IN_GPUS=4, MESPLIT="never")["cuGraphLaunch"], 0)
 
     def test_cooperative_launches_textures_held_streams_and_exit(self):
         for seed, (gpus, split) in enumerate([(8, "always"), (4, "auto"), (1, "auto"),

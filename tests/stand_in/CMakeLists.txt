@@ -10,7 +10,7 @@ add_custom_command(OUTPUT merge_kernels.code
   VERBATIM)
 
 add_library(stand_in_driver SHARED
-  copies.cpp entry_points.cpp gpus.cpp hazards.cpp images.cpp kernels.cpp memory.cpp streams.cpp
+  copies.cpp entry_points.cpp gpus.cpp graphs.cpp hazards.cpp images.cpp kernels.cpp memory.cpp streams.cpp
   managed.cpp textures.cpp merge_kernels.code)
 target_link_libraries(stand_in_driver PRIVATE mekong_cpu_image cuda_headers ${CMAKE_DL_LIBS})
 target_link_options(stand_in_driver PRIVATE LINKER:--wrap=fwrite LINKER:-z,defs LINKER:-Bsymbolic)

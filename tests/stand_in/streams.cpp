@@ -1,6 +1,7 @@
 // Streams, events, and the order in which operations run.
 #include "tests/stand_in/streams.h"
 
+#include "tests/stand_in/graphs.h"
 #include "tests/stand_in/memory.h"
 
 #include <atomic>
@@ -181,6 +182,7 @@ PROVIDE(cuCtxSynchronize, 2000) << [] {
 PROVIDE(cuStreamDestroy, 4000) << [](CUstream handle) { streams.remove(handle); };
 
 PROVIDE(cuStreamQuery, 2000) << [](CUstream handle) {
+  expect(!is_captured(handle), "a stream that is being captured cannot be queried");
   const Stream& stream = stream_at(handle);
   step(&stream.clock);
   report_progress(*stream.gpu, stream.clock);
@@ -188,9 +190,7 @@ PROVIDE(cuStreamQuery, 2000) << [](CUstream handle) {
 
 PROVIDE(cuStreamWaitEvent, 3020) << [](CUstream stream, CUevent event, unsigned flags) {
   expect(flags == 0, "the flags must be 0");
-  Stream& waiting = own_stream(stream);
-  waiting.clock.join(events[event].clock);
-  note_work_in(waiting);
+  follow(stream, events[event].clock);
 };
 
 PROVIDE(cuEventCreate, 2000) << [](CUevent* handle, unsigned flags) {
@@ -202,6 +202,7 @@ PROVIDE(cuEventCreate, 2000) << [](CUevent* handle, unsigned flags) {
 PROVIDE(cuEventDestroy, 4000) << [](CUevent handle) { events.remove(handle); };
 
 PROVIDE(cuEventRecord, 2000) << [](CUevent handle, CUstream stream) {
+  expect(!is_captured(stream), "events in a capture are not modelled");
   Event& event = events[handle];
   const Stream& recording = own_stream(stream);
   expect(event.gpu == recording.gpu, "wrong context: the event belongs to another");
@@ -243,6 +244,20 @@ PROVIDE(cuStreamSynchronize, 2000) << [](CUstream handle) { stand_in::synchronis
 
 Gpu& gpu_of(CUstream stream) { return *own_stream(stream).gpu; }
 
+CUstream new_hidden_stream() {
+  CUstream handle = streams.add(new_stream(Stream::Kind::non_blocking));
+  current_gpu().release("stream");
+  return handle;
+}
+
+Clock end_of(CUstream stream) { return own_stream(stream).clock; }
+
+void follow(CUstream handle, const Clock& work) {
+  Stream& stream = own_stream(handle);
+  stream.clock.join(work);
+  note_work_in(stream);
+}
+
 void submit(CUstream handle, std::string name, std::function<void(Accesses&)> run) {
   submit_waiting(handle, std::move(name), [run = std::move(run)](Accesses& accesses) {
     run(accesses);
@@ -251,6 +266,7 @@ void submit(CUstream handle, std::string name, std::function<void(Accesses&)> ru
 }
 
 void submit_waiting(CUstream handle, std::string name, std::function<bool(Accesses&)> advance) {
+  if (is_captured(handle)) return add_to_capture(handle, std::move(name), std::move(advance));
   for (const Stream& full = own_stream(handle);
        full.pending.size() >= max_pending && work_towards(full.clock);) {
   }

@@ -3,7 +3,9 @@
 #include "runtime/api/graphs/capture.h"
 
 #include <algorithm>
+#include <bit>
 #include <queue>
+#include <utility>
 
 namespace mekong::api {
 namespace {
@@ -46,18 +48,50 @@ Executable::Executable(const Graph& graph) {
     ready.pop();
     step_of[next.node] = steps.size();
     steps.push_back({next.node->operation});
+    for (const Node* before : next.node->dependencies)
+      steps.back().after.push_back(step_of.at(before));
     for (const std::size_t after : next.dependents)
       if (--pending[after].unmet == 0) ready.push(after);
   }
   if (steps.size() < pending.size()) throw Error(cudaErrorInvalidValue, "the graph has a cycle");
 }
 
-Executable::Step& Executable::step(cudaGraphNode_t origin) { return steps[find(step_of, origin)]; }
+Executable::Step& Executable::step(cudaGraphNode_t origin) {
+  note_change();
+  return steps[find(step_of, origin)];
+}
+
+void Executable::note_change() {
+  bundled_.reset();
+  unbundled_launches_ = 0;
+}
+
+void Executable::try_to_bundle() {
+  std::vector<GraphNode> nodes;
+  nodes.reserve(steps.size());
+  for (const auto& [operation, enabled, after] : steps) {
+    const bool works = enabled && operation.run;
+    if (works && !operation.describe) return;
+    nodes.push_back({works ? operation.describe() : std::monostate(), after});
+  }
+  bundled_ = engine().bundle(nodes);
+}
 
 void Executable::launch(cudaStream_t stream) {
-  engine().with_streams([&](Streams& all) { all.await(all.follow(stream), last_launch); });
+  const bool stays_in_stream = last_bundled_in_ == stream && stream != cudaStreamPerThread;
+  if (bundled_ && stays_in_stream && engine().try_launch(*bundled_, stream)) return;
+  engine().with_streams([&](Streams& all) { all.await(all.follow(stream), last_launch_); });
+  // The driver orders the runs of one bundle, in whatever streams they are.
+  if (bundled_ && engine().try_launch(*bundled_, stream)) {
+    last_bundled_in_ = stream;
+    return;
+  }
+  if (std::exchange(last_bundled_in_, {}) && !stays_in_stream)
+    engine().with_streams([&](Streams& all) { all.await(all.follow(stream), all.direct_work()); });
   run(steps, stream);
-  engine().with_streams([&](Streams& all) { last_launch = all.frontier(stream); });
+  engine().with_streams([&](Streams& all) { last_launch_ = all.frontier(stream); });
+  // Bundling costs as much as several launches, which a graph that keeps changing would not repay.
+  if (++unbundled_launches_ > 1 && std::has_single_bit(unbundled_launches_)) try_to_bundle();
 }
 
 Operation child_operation(const Executable& executable) {

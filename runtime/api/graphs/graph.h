@@ -1,5 +1,6 @@
 // CUDA graphs. Launching one submits its operations to the stream in an order that respects its
-// edges, so each is planned, split and ordered by its data like any other.
+// edges, so each is planned, split and ordered by its data like any other. Where nothing is
+// planned, a graph that stays unchanged is bundled into one call of the driver.
 #pragma once
 
 #include "runtime/api/operations.h"
@@ -26,18 +27,30 @@ struct Executable {
   struct Step {
     Operation operation;
     bool enabled = true;
+    std::vector<std::size_t> after{}; ///< Earlier steps.
   };
 
   /// Throws cudaErrorInvalidValue if the graph has a cycle.
   explicit Executable(const Graph& graph);
+  /// For changing it.
   Step& step(cudaGraphNode_t origin);
+  /// Must come with each change of `steps`.
+  void note_change();
   /// Each launch follows the one before, in whatever stream that was.
   void launch(cudaStream_t stream);
 
   std::vector<Step> steps;
   /// By the nodes that they were made from, which are only keys: they may be gone.
   std::unordered_map<const void*, std::size_t> step_of;
-  Frontier last_launch;
+
+private:
+  void try_to_bundle();
+
+  Frontier last_launch_; ///< Of those that went node by node.
+  std::optional<BundledGraph> bundled_;
+  std::uint64_t unbundled_launches_ = 0; ///< Since the last change.
+  /// If the last launch was a bundle: it has no fence, since that would cost a call.
+  std::optional<cudaStream_t> last_bundled_in_;
 };
 
 /// Every graph of the program. Unknown handles throw cudaErrorInvalidValue.

@@ -266,7 +266,8 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
                                 cudaGraphExecUpdateResultInfo* result) {
   return with_graphs([&](Graphs& all) {
-    std::vector<Executable::Step>& steps = all.executable(executable)->steps;
+    Executable& target = *all.executable(executable);
+    std::vector<Executable::Step>& steps = target.steps;
     Executable updated(all.graph(graph));
     const auto same_type = [](const Executable::Step& a, const Executable::Step& b) {
       return a.operation.type == b.operation.type;
@@ -275,8 +276,11 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
                                  updated.steps.end(), same_type);
     out(result) = {fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged};
     require(fits, cudaErrorGraphExecUpdateFailure);
-    for (std::size_t i = 0; i < steps.size(); ++i)
+    target.note_change();
+    for (std::size_t i = 0; i < steps.size(); ++i) {
       steps[i].operation = std::move(updated.steps[i].operation);
+      steps[i].after = std::move(updated.steps[i].after);
+    }
   });
 }
 

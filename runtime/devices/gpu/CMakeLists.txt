@@ -17,7 +17,7 @@ add_library(mekong_gpu OBJECT
   backlog.cpp driver.cpp gpu_device.cpp gpu_interop.cpp gpu_module.cpp gpu_queue.cpp gpu_texture.cpp
   lane.cpp loaded_objects.cpp machine.cpp memory.cpp merger.cpp moves.cpp nominal_speed.cpp open.cpp
   outsiders.cpp pieces.cpp selection.cpp staging.cpp stopwatch.cpp submitter.cpp timeline.cpp
-  gpu_managed_memory.cpp merge_kernels.inc)
+  gpu_bundle.cpp gpu_managed_memory.cpp merge_kernels.inc)
 target_include_directories(mekong_gpu SYSTEM PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR} ${MEKC_SPDLOG_INCLUDE_DIR})
 target_link_libraries(mekong_gpu PRIVATE cuda_headers)

@@ -39,6 +39,14 @@
   CALL(cuStreamQuery, 2000)                                                                        \
   CALL(cuStreamWaitEvent, 3020)                                                                    \
   CALL(cuStreamWaitValue32, 11070)                                                                 \
+  CALL(cuStreamBeginCapture, 10010)                                                                \
+  CALL(cuStreamEndCapture, 10000)                                                                  \
+  CALL(cuStreamGetCaptureInfo, 12030)                                                              \
+  CALL(cuStreamUpdateCaptureDependencies, 12030)                                                   \
+  CALL(cuGraphInstantiateWithFlags, 11040)                                                         \
+  CALL(cuGraphLaunch, 10000)                                                                       \
+  CALL(cuGraphExecDestroy, 10000)                                                                  \
+  CALL(cuGraphDestroy, 10000)                                                                      \
   CALL(cuEventCreate, 2000)                                                                        \
   CALL(cuEventDestroy, 4000)                                                                       \
   CALL(cuEventRecord, 2000)                                                                        \

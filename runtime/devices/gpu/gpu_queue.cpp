@@ -58,7 +58,7 @@ void GpuQueue::issue(const Work& work, Refusal refusal) {
     const Current current(stream_.gpu());
     work(stream_);
   } catch (const Error& error) {
-    if (refusal == Refusal::is_thrown && !is_sticky(error.code())) throw;
+    if ((refusal == Refusal::is_thrown || is_capturing_) && !is_sticky(error.code())) throw;
     machine_.fail(stream_.gpu(), error);
     machine_.accepts_work();
   }
@@ -82,6 +82,7 @@ void GpuQueue::defer_until_reached(std::uint64_t ticket) {
 
 /// Comes before all work.
 void GpuQueue::make_room_for(std::size_t calls) {
+  if (is_capturing_) return;
   if (calls_in_batch_ + calls > calls_per_batch && !stream_.gpu().is_shared()) {
     batch_ends_.push_back(mark().ticket);
     calls_in_batch_ = 0;

@@ -3,6 +3,7 @@
 // the work must follow something that happens on the host.
 #pragma once
 
+#include "runtime/devices/bundle.h"
 #include "runtime/devices/gpu/collector.h"
 #include "runtime/devices/gpu/gate.h"
 #include "runtime/devices/gpu/merger.h"
@@ -20,7 +21,7 @@ namespace mekong::gpu {
 
 class GpuDevice;
 
-class GpuQueue final : public Queue, public ScanningQueue {
+class GpuQueue final : public Queue, public ScanningQueue, public BundlingQueue {
 public:
   /// Without a `submitter` it has one of its own, for the work that cannot go straight on.
   GpuQueue(GpuDevice& device, StreamKind kind, Submitter* submitter = nullptr);
@@ -41,6 +42,7 @@ public:
   void pack_changes(const Changes& changes) override;
   void apply_changes(const Changes& changes, std::atomic<Offset>& arrived) override;
   std::optional<std::vector<ValueScan::Bucket>> scan_values(const ValueScan& scan) override;
+  std::unique_ptr<Bundle> bundle(std::span<const BundledStep> steps) override;
 
   CUstream stream() const { return stream_; }
   /// Whether all work has finished, that of others in the same stream included.
@@ -78,6 +80,7 @@ private:
   std::atomic<bool> has_merger_ = false;
   std::atomic<std::uint64_t> marks_ = 0;
   bool has_unmarked_work_ = false;
+  bool is_capturing_ = false; ///< Calls then only add to a graph, so none waits or is a fault.
   std::size_t calls_in_batch_ = 0;
   std::vector<std::uint64_t> batch_ends_; ///< Tickets of the batches that may be in the driver.
   std::optional<Gate> gate_;
