@@ -8,6 +8,7 @@ add_library(mekc_analysis STATIC
   effects/inline_ptx.cpp
   effects/pointers.cpp
   effects/probing.cpp
+  effects/ptx_accesses.cpp
   effects/retry_loops.cpp
   effects/texture_fetches.cpp
   effects/waiting.cpp
@@ -23,6 +24,7 @@ add_library(mekc_analysis STATIC
   indices/footprints.cpp
   indices/images.cpp
   indices/isl_repair.cpp
+  indices/own_writes.cpp
   indices/polynomial.cpp
   indices/subscripts.cpp
   indices/symbols.cpp

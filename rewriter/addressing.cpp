@@ -1,10 +1,12 @@
 #include "rewriter/addressing.h"
 
+#include "analysis/effects/ptx_accesses.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
 #include <mekong/kernel_model.h>
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
@@ -238,6 +240,12 @@ void widen_to_system(llvm::Function& function) {
         call && call->getIntrinsicID() == llvm::Intrinsic::nvvm_membar_gl)
       call->setCalledFunction(llvm::Intrinsic::getOrInsertDeclaration(
           function.getParent(), llvm::Intrinsic::nvvm_membar_sys));
+    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction); call && call->isInlineAsm()) {
+      const auto& ptx = *llvm::cast<llvm::InlineAsm>(call->getCalledOperand());
+      call->setCalledOperand(llvm::InlineAsm::get(ptx.getFunctionType(),
+                                                  analysis::with_system_scope(ptx.getAsmString()),
+                                                  ptx.getConstraintString(), ptx.hasSideEffects()));
+    }
     // Updates get their scope after the optimiser has run.
     if (llvm::isa<llvm::FenceInst, llvm::LoadInst, llvm::StoreInst>(instruction) &&
         llvm::getAtomicSyncScopeID(&instruction) == device)

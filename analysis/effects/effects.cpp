@@ -264,12 +264,17 @@ private:
   void visit_ptx(llvm::CallBase& call) {
     const PtxEffect effect = effect_of_ptx(call);
     if (effect.rejection) reject(call, *effect.rejection, effect.instruction);
-    if (effect.pointer)
-      record(call, *effect.pointer, effect.writes ? AccessKind::write : AccessKind::read,
-             effect.width, llvm::Align(effect.width));
-    // Loads that bypass the cache are how some programs poll a flag.
-    if (effect.pointer && effect.polls && decides_branch(call))
-      reject(call, Reason::volatile_access);
+    for (const auto& [pointer, access] : effect.accesses) {
+      if (!record(call, *pointer, access.kind, access.width, llvm::Align(access.alignment),
+                  access.number))
+        continue;
+      if (access.talk)
+        access.works_on_peers ? communicate(call, *access.talk) : reject(call, *access.talk);
+      // Loads that bypass the cache are how some programs poll a flag. They have no scope to widen.
+      else if (access.polls && decides_branch(call))
+        reject(call, Reason::volatile_access);
+    }
+    if (effect.fences) communicate(call, Reason::memory_fence);
   }
 
   void visit_maths(llvm::CallBase& call, llvm::StringRef name) {

@@ -93,13 +93,14 @@ private:
   bool ptx_exposes(const llvm::CallBase& call) const {
     const PtxEffect effect = effect_of_ptx(call);
     if (effect.takes_address) return true;
-    if (effect.pointer && !effect.writes && reads_address(*effect.pointer, effect.width))
-      return true;
+    for (const auto& [pointer, access] : effect.accesses)
+      if (access.kind != mekong::AccessKind::write && reads_address(*pointer, access.width))
+        return true;
     // Every twin gives it the device's addresses.
     const EscapeFinder rebased(pointers_, layout_, true);
-    const bool only_as_address = llvm::count(call.args(), effect.pointer) == 1;
-    return llvm::any_of(call.args(), [&](const llvm::Value* argument) {
-      return (argument != effect.pointer || !only_as_address) && rebased.varies(*argument);
+    return llvm::any_of(call.args(), [&](const llvm::Use& argument) {
+      return !llvm::is_contained(effect.addresses, argument.getOperandNo()) &&
+             rebased.varies(*argument);
     });
   }
 

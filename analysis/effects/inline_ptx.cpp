@@ -15,15 +15,16 @@ namespace {
 /// Instructions that touch only registers, or that synchronise within a block.
 bool stays_in_block(llvm::StringRef opcode) {
   static const llvm::StringSet<> known{
-      "abs",       "activemask", "add",       "addc",  "and",  "bar",  "bfe",      "bfi",
-      "bfind",     "bmsk",       "brev",      "clz",   "cnot", "cos",  "copysign", "cvt",
-      "div",       "dp2a",       "dp4a",      "ex2",   "fma",  "fns",  "lg2",      "lop3",
-      "mad",       "mad24",      "madc",      "match", "max",  "min",  "mma",      "mov",
-      "mul",       "mul24",      "nanosleep", "neg",   "not",  "or",   "popc",     "prmt",
-      "rcp",       "redux",      "rem",       "rsqrt", "sad",  "selp", "set",      "setp",
-      "shf",       "shfl",       "shl",       "shr",   "sin",  "slct", "sqrt",     "sub",
-      "subc",      "szext",      "tanh",      "testp", "trap", "vote", "xor",      "vabsdiff",
-      "vabsdiff2", "vabsdiff4",  "vadd",      "vmad",  "vmax", "vmin", "vsub",     "barrier"};
+      "abs",      "activemask", "add",       "addc",  "and",   "bar",  "bfe",      "bfi",
+      "bfind",    "bmsk",       "brev",      "clz",   "cnot",  "cos",  "copysign", "cvt",
+      "div",      "dp2a",       "dp4a",      "ex2",   "fma",   "fns",  "lg2",      "lop3",
+      "mad",      "mad24",      "madc",      "match", "max",   "min",  "mma",      "mov",
+      "mul",      "mul24",      "nanosleep", "neg",   "not",   "or",   "popc",     "prmt",
+      "rcp",      "redux",      "rem",       "rsqrt", "sad",   "selp", "set",      "setp",
+      "shf",      "shfl",       "shl",       "shr",   "sin",   "slct", "sqrt",     "sub",
+      "subc",     "isspacep",   "szext",     "tanh",  "testp", "trap", "vote",     "xor",
+      "vabsdiff", "vabsdiff2",  "vabsdiff4", "vadd",  "vmad",  "vmax", "vmin",     "vsub",
+      "barrier"};
   return known.contains(opcode);
 }
 
@@ -44,28 +45,39 @@ std::vector<std::string> statements(llvm::StringRef text) {
   return found;
 }
 
-/// Recognises `ld.global.nc.v2.f32 {$0, $1}, [$2]` and its kin, which `__ldcg` and `__stwt` use.
-std::optional<PtxEffect> plain_transfer(const llvm::CallBase& call, llvm::StringRef statement) {
-  static const llvm::Regex pattern(
-      "^(ld|st)(\\.global)?(\\.(nc|ca|cg|cs|lu|wb|wt))*(\\.v([24]))?\\.[bsuf](8|16|32|64)"
-      "[ \t][^[]*\\[\\$([0-9]+)\\][^[]*$");
-  llvm::SmallVector<llvm::StringRef> groups;
-  if (!pattern.match(statement, &groups) || ptx_text(call).contains('@')) return std::nullopt;
+/// How often the statements name an operand, such as `$1`.
+std::size_t uses_of(unsigned operand, llvm::StringRef statement) {
+  std::size_t uses = 0;
+  for (llvm::StringRef rest : llvm::drop_begin(llvm::split(statement, '$')))
+    uses += rest.ltrim('{').take_while(llvm::isDigit) == std::to_string(operand);
+  return uses;
+}
 
+unsigned output_count(const llvm::CallBase& call) {
   const llvm::Type* result = call.getType();
-  const unsigned outputs = result->isStructTy() ? result->getStructNumElements()
-                                                : static_cast<unsigned>(!result->isVoidTy());
-  unsigned lanes = 1, bits = 0, operand = 0;
-  groups[6].getAsInteger(10, lanes);
-  groups[7].getAsInteger(10, bits);
-  groups[8].getAsInteger(10, operand);
-  if (operand < outputs || operand - outputs >= call.arg_size()) return std::nullopt;
-  llvm::Value* pointer = call.getArgOperand(operand - outputs);
-  if (!pointer->getType()->isPointerTy()) return std::nullopt;
-  return PtxEffect{.pointer = pointer,
-                   .writes = groups[1] == "st",
-                   .width = lanes * bits / 8,
-                   .polls = groups[1] == "ld" && !statement.contains(".nc")};
+  return result->isStructTy() ? result->getStructNumElements()
+                              : static_cast<unsigned>(!result->isVoidTy());
+}
+
+/// The pointers that the code follows or asks the state space of, and neither changes nor copies.
+std::vector<unsigned> addresses_of(const llvm::CallBase& call,
+                                   llvm::ArrayRef<std::string> statements) {
+  std::vector<unsigned> addresses;
+  // An output in memory would be an argument too, and shift their numbers.
+  if (llvm::cast<llvm::InlineAsm>(call.getCalledOperand())->getConstraintString().contains('*'))
+    return addresses;
+  for (unsigned argument = 0; argument < call.arg_size(); ++argument) {
+    const unsigned operand = output_count(call) + argument;
+    const auto only_follows = [&](llvm::StringRef statement) {
+      const std::optional<PtxAccess> access = parse_ptx_access(statement, true);
+      return statement.starts_with("isspacep.") ||
+             uses_of(operand, statement) == (access && access->operand == operand ? 1 : 0);
+    };
+    if (call.getArgOperand(argument)->getType()->isPointerTy() &&
+        llvm::all_of(statements, only_follows))
+      addresses.push_back(argument);
+  }
+  return addresses;
 }
 
 bool reads_hardware_identity(llvm::StringRef statement) {
@@ -125,18 +137,32 @@ bool identifies_hardware(llvm::StringRef register_name) {
 
 PtxEffect effect_of_ptx(const llvm::CallBase& call) {
   const std::vector<std::string> all = statements(ptx_text(call));
-  if (all.size() == 1)
-    if (std::optional<PtxEffect> transfer = plain_transfer(call, all.front())) return *transfer;
-
-  PtxEffect effect;
+  // Another statement may use the result of an atomic.
+  const bool uses_results = all.size() > 1 || !call.use_empty();
+  PtxEffect effect{.addresses = addresses_of(call, all)};
   for (const llvm::StringRef statement : all) {
     const auto [instruction, operands] = llvm::getToken(statement);
+    const std::optional<PtxAccess> access = parse_ptx_access(statement, uses_results);
+    if (access && llvm::is_contained(effect.addresses, access->operand - output_count(call))) {
+      effect.accesses.emplace_back(call.getArgOperand(access->operand - output_count(call)),
+                                   *access);
+      effect.polls |= access->polls;
+      effect.fences |= access->orders;
+      effect.always_stores = all.size() == 1 && access->kind == mekong::AccessKind::write &&
+                             !access->has_offset && !ptx_text(call).contains('@');
+      continue;
+    }
+    if (is_plain_ptx_fence(instruction)) {
+      effect.fences = true;
+      continue;
+    }
     const std::optional<Reason> reason = rejection_of(statement);
     if (reason &&
         (!effect.rejection || info(*reason).placement > info(*effect.rejection).placement)) {
       effect.rejection = reason;
       effect.instruction = instruction.str();
     }
+    effect.fences |= reason == Reason::memory_fence;
     effect.takes_address |= instruction.starts_with("mov") &&
                             names_global(operands.split(',').second, *call.getModule());
     if (reason != Reason::unknown_ptx) continue;

@@ -1,12 +1,13 @@
 // What a piece of inline PTX may do. Only instructions on a list of known ones are understood.
 #pragma once
 
-#include "analysis/model/reasons.h"
+#include "analysis/effects/ptx_accesses.h"
 
 #include <llvm/IR/InstrTypes.h>
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace mekc::analysis {
 
@@ -21,10 +22,12 @@ bool identifies_hardware(llvm::StringRef register_name);
 struct PtxEffect {
   std::optional<Reason> rejection;
   std::string instruction; ///< The one that caused the rejection.
-  /// Set if all it does is one plain load or store.
-  llvm::Value* pointer = nullptr;
-  bool writes = false;
-  unsigned width = 0;
+  /// What it may do to memory, each with the call's argument that is its address.
+  std::vector<std::pair<llvm::Value*, PtxAccess>> accesses;
+  /// The call's arguments that serve as addresses, and as nothing else.
+  std::vector<unsigned> addresses;
+  bool always_stores = false; ///< All it does is one store of all the bytes of its access.
+  bool fences = false;        ///< It orders memory between blocks.
   bool polls = false;         ///< Its result may be what another block has written meanwhile.
   bool may_wait = false;      ///< It has jumps or calls of its own, or waits for other blocks.
   bool takes_address = false; ///< It names a function or a variable in global memory.

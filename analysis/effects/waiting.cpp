@@ -34,7 +34,7 @@ bool may_wait_inside(const Instruction& instruction) {
 
 bool is_fence(const Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-  if (call && call->isInlineAsm()) return effect_of_ptx(*call).rejection == Reason::memory_fence;
+  if (call && call->isInlineAsm()) return effect_of_ptx(*call).fences;
   const llvm::StringRef name = callee_name(instruction);
   return llvm::isa<llvm::FenceInst>(instruction) || name.starts_with("llvm.nvvm.fence") ||
          name == "llvm.nvvm.membar.gl" || name == "llvm.nvvm.membar.sys";

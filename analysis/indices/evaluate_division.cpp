@@ -36,6 +36,27 @@ std::optional<Symbol> as_quotient(const Polynomial& value, const Symbols& symbol
                                                              : std::nullopt;
 }
 
+/// A launch value that is 0 if a signed number is negative for no thread of the partition, or
+/// else 1.
+std::optional<Polynomial> may_be_negative(const Polynomial& number, unsigned bits,
+                                          Symbols& symbols) {
+  Polynomial of_grid, rest;
+  for (const auto& [monomial, coefficient] : number.terms()) {
+    const bool follows_grid = llvm::all_of(monomial, [&](Symbol symbol) {
+      return !symbols.is_variable(symbol) || symbols[symbol].is_grid_index();
+    });
+    (follows_grid ? of_grid : rest).add(monomial, coefficient);
+  }
+  const Interval type = Interval::of_type(bits, true), others = symbols.range_of(rest);
+  if (!Interval::of_type(32, true).contains(others)) return std::nullopt;
+  const auto [lowest, highest] = *symbols.partition_bounds(of_grid);
+  const Polynomial excess = symbols.launch_value(
+      "maximum", {Polynomial(-others.lowest) - lowest, highest + (others.highest - type.highest)},
+      {});
+  const Polynomial at_most_one = symbols.launch_value("minimum", {excess, Integer(1)}, {});
+  return symbols.launch_value("maximum", {at_most_one, {}}, {0, 1}, "may_be_negative");
+}
+
 } // namespace
 
 Value Evaluator::bounded_by(const llvm::Value& origin, const Polynomial& lowest,
@@ -220,8 +241,16 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
                           (is_product && !has_quotient(instruction)))) {
     facts.reads_setting |= raw.facts.reads_setting;
     const Polynomial last = *d - Integer(1);
-    return {bounded_by(instruction, is_signed ? Polynomial() - last : Polynomial(), last).pieces,
-            facts};
+    Polynomial lowest = is_signed ? Polynomial() - last : Polynomial();
+    // A remainder has the sign of its dividend.
+    if (is_signed && is_product && raw.pieces.size() == 1 && is_followable(raw) &&
+        !raw.facts.reads_data && !distrusted_.contains(&instruction))
+      if (const auto sign =
+              may_be_negative(raw.pieces.front().value, bits_of(instruction), symbols_)) {
+        lowest = lowest * *sign;
+        facts.merge(raw.facts);
+      }
+    return {bounded_by(instruction, lowest, last).pieces, facts};
   }
   if (looks_like_hash(raw)) return give_up();
 
@@ -234,10 +263,10 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
   Value result{{}, dividend.facts};
   for (const Piece& piece : dividend.pieces)
     for (const Integer sign : {1, -1}) {
-      const bool may_be_negative = is_signed && symbols_.range_of(piece.value).lowest < 0;
-      if (sign < 0 && !may_be_negative) continue;
+      const bool has_two_signs = is_signed && symbols_.range_of(piece.value).lowest < 0;
+      if (sign < 0 && !has_two_signs) continue;
       Piece side{piece.where, piece.value * sign};
-      if (may_be_negative)
+      if (has_two_signs)
         side.where = side.where.intersect(sets_.at_most(Integer(sign < 0), side.value))
                          .intersect(sets_.less({}, *d));
       Piece quotient = floor_quotient(side, *d);

@@ -1,8 +1,10 @@
 #include "analysis/indices/footprints.h"
 
+#include "analysis/effects/inline_ptx.h"
 #include "analysis/indices/evaluator.h"
 #include "analysis/indices/images.h"
 #include "analysis/indices/isl_context.h"
+#include "analysis/indices/own_writes.h"
 #include "analysis/model/words.h"
 #include "analysis/remarks/culprits.h"
 #include "analysis/work/work.h"
@@ -16,7 +18,7 @@ namespace {
 
 /// In isl's operations. Spending all of it takes a few seconds.
 constexpr unsigned long budget = 2'500'000, head_start = 400'000, coarse_budget = 1'000'000,
-                        work_budget = 100'000;
+                        work_budget = 100'000, own_writes_budget = 600'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);
@@ -24,6 +26,8 @@ constexpr Integer widest_check = two_to(62);
 /// Whether every byte of the access is overwritten whenever it executes.
 bool always_lands(const MemoryOperation& operation) {
   if (!operation.only_buffer || operation.access.kind != mekong::AccessKind::write) return false;
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(operation.instruction);
+  if (call && call->isInlineAsm()) return effect_of_ptx(*call).always_stores;
   const auto* store = llvm::dyn_cast<llvm::StoreInst>(operation.instruction);
   if (!store) return llvm::isa<llvm::MemSetInst>(operation.instruction);
   // Padding and undefined values need not be stored at all.
@@ -211,7 +215,10 @@ struct Attempt {
       for (MemoryOperation* operation : operations) {
         std::vector<Bound>& bounds = operation->access.bounds;
         if (bounds.empty())
-          if (const std::optional<Bound> bound = blind.bound(*operation)) bounds.push_back(*bound);
+          if (const std::optional<Bound> bound = blind.bound(*operation)) {
+            bounds.push_back(*bound);
+            bounded_blindly.push_back(operation);
+          }
         if (blind.wants_data(*operation, !bounds.empty()))
           indirect.push_back(operation);
         else
@@ -236,7 +243,52 @@ struct Attempt {
 
   Pass blind, informed;
   std::map<const MemoryOperation*, Pass*> read_by;
+  std::vector<MemoryOperation*> bounded_blindly; ///< Their last bound is that of the blind pass.
 };
+
+/// Whether footprints rest on what a read finds, which the runtime looks up in the read's own.
+bool is_consulted(const Access& read, const Kernel& kernel) {
+  return read.number == mekong::NumberKind::pointer ||
+         llvm::any_of(kernel.launch_values, [&](const LaunchValue& value) {
+           return value.operation.ends_with("_read") &&
+                  value.operands.front() == std::to_string(read.id);
+         });
+}
+
+/// Gives a first bound without any image to each read that finds only its thread's own writes.
+void excuse_own_reads(KernelContext& context, Attempt& attempt, const Kernel& kernel) {
+  std::vector<MemoryOperation*> reads;
+  std::vector<const MemoryOperation*> writes;
+  for (MemoryOperation* operation : attempt.bounded_blindly) {
+    const Access& access = operation->access;
+    // A loaded pointer may be another one each time.
+    if (operation->length || context.pointers.buffers()[operation->buffer].is_loaded) continue;
+    // Where a write is not certain, its bytes are fetched anyway.
+    if (llvm::any_of(access.bounds.back().images,
+                     [](const Image& image) { return !image.must_write_if.empty(); }))
+      writes.push_back(operation);
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(operation->instruction);
+    if (load && load->isSimple() && operation->only_buffer && !is_consulted(access, kernel))
+      reads.push_back(operation);
+  }
+
+  OwnWrites own(context, attempt.blind.evaluator(), std::move(writes));
+  try {
+    for (MemoryOperation* read : reads) {
+      std::optional<std::vector<const MemoryOperation*>> grounds = own.covering(*read);
+      if (!grounds) continue;
+      grounds->push_back(read);
+      std::set<unsigned> assumes;
+      for (const MemoryOperation* ground : *grounds) {
+        const std::vector<unsigned>& more = ground->access.bounds.back().assumes;
+        assumes.insert(more.begin(), more.end());
+      }
+      read->access.bounds.insert(read->access.bounds.begin(),
+                                 {.assumes = {assumes.begin(), assumes.end()}});
+    }
+  } catch (const isl::exception&) { // NOLINT(bugprone-empty-catch): the rest keep their bounds.
+  }
+}
 
 /// The launch values that some texts use, directly or not.
 std::vector<LaunchValue> used_values(const Symbols& symbols, const std::vector<Formula>& texts) {
@@ -309,6 +361,8 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
   isl.renew(coarse_budget);
   coarse.bound(unfinished, nullptr);
   kernel.launch_values = used_values(context.symbols, texts_of(kernel, operations));
+  isl.renew(own_writes_budget);
+  if (unfinished.empty()) excuse_own_reads(context, full, kernel);
   isl.renew(work_budget);
   add_work(context, &(full.read_by.size() == all.size() ? full : coarse).blind.evaluator(), kernel);
   if (!finds_culprits) return;

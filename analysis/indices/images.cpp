@@ -135,6 +135,9 @@ private:
     }
     for (const Symbol symbol : used) {
       const SymbolInfo& info = symbols_[symbol];
+      // Its definition says so only for integers, which a shadow forgets.
+      if (info.kind == SymbolKind::quotient && info.range.lowest >= 0)
+        bounds = bounds.intersect(sets_.at_most({}, symbol));
       if (info.kind != SymbolKind::scaled) continue;
       if (const auto range = symbols_.partition_bounds(info.factor * info.base))
         limit(range->first, symbol, range->second);

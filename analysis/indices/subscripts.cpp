@@ -23,10 +23,21 @@ public:
     take_small_remainders();
     take_scanned_variables();
     take_groups();
-    return result_;
+    std::vector<Subscript> all;
+    all.reserve(remainders_.size() + result_.size());
+    for (const Remainder& remainder : remainders_) all.push_back(remainder.subscript);
+    llvm::append_range(all, result_);
+    return all;
   }
 
 private:
+  using Rows = std::vector<std::map<Symbol, Integer>>;
+
+  struct Remainder {
+    Subscript subscript;
+    Symbol variable; ///< One of its dividend's, by which it is recognised in a guard.
+  };
+
   bool is_made_of(const Polynomial& value, Symbol Axis::* member) const {
     return llvm::any_of(symbols_.axes(),
                         [&](const Axis& axis) { return value.symbols().contains(axis.*member); });
@@ -75,7 +86,7 @@ private:
       const Polynomial remainder = info.dividend - dividend.constant - info.divisor * symbol;
       const Affine value = constraints_.affine(remainder);
       if (value.has_scaled_variables) continue;
-      result_.push_back({value, *share});
+      remainders_.push_back({{value, *share}, dividend.coefficients.begin()->first});
       for (const auto& entry : dividend.coefficients) strides_.erase(entry.first);
       strides_[symbol] = strides_[symbol] + *share * info.divisor;
       if (strides_[symbol].is_zero()) strides_.erase(symbol);
@@ -114,21 +125,23 @@ private:
   }
 
   /// The coefficients of the index's variables in each of the region's constraints.
-  std::vector<std::map<Symbol, Integer>> constraint_rows() const {
-    std::vector<std::map<Symbol, Integer>> rows;
+  Rows constraint_rows() const {
+    auto variables = llvm::to_vector(llvm::make_first_range(strides_));
+    for (const Remainder& remainder : remainders_) variables.push_back(remainder.variable);
+    Rows rows;
     region_.foreach_basic_set([&](const isl::basic_set& part) {
       const isl::basic_set plain = isl::manage(isl_basic_set_remove_divs(part.copy()));
       isl_constraint_list* list = isl_basic_set_get_constraint_list(plain.get());
       for (int index = 0; index < isl_constraint_list_size(list); ++index) {
         isl_constraint* constraint = isl_constraint_list_get_at(list, index);
         rows.emplace_back();
-        for (const auto& entry : strides_) {
+        for (const Symbol variable : variables) {
           const int at = isl_set_find_dim_by_name(region_.get(), isl_dim_param,
-                                                  symbols_[entry.first].name.c_str());
+                                                  symbols_[variable].name.c_str());
           if (at < 0) continue;
           isl_val* number = isl_constraint_get_coefficient_val(constraint, isl_dim_param, at);
           if (isl_val_is_zero(number) == isl_bool_false)
-            rows.back()[entry.first] = static_cast<Integer>(isl_val_get_d(number));
+            rows.back()[variable] = static_cast<Integer>(isl_val_get_d(number));
           isl_val_free(number);
         }
         isl_constraint_free(constraint);
@@ -139,16 +152,38 @@ private:
   }
 
   /// Variables share a subscript if a guard bounds the very sum in which the index has them.
-  bool belong_together(Symbol a, Symbol b,
-                       const std::vector<std::map<Symbol, Integer>>& rows) const {
-    const Polynomial &first = strides_.at(a), &second = strides_.at(b);
+  bool belong_together(Symbol a, const Polynomial& first, Symbol b, const Rows& rows) const {
+    const Polynomial& second = strides_.at(b);
     if (first.primitive() != second.primitive()) return false;
-    if (purpose_ == Purpose::range) return true;
+    if (purpose_ == Purpose::range || first == second) return true;
     const Axis& axis = symbols_.axes()[symbols_[a].axis];
     if (a == axis.thread && b == axis.global_thread) return true;
     return llvm::any_of(rows, [&](const auto& row) {
       return row.contains(a) && row.contains(b) &&
              row.at(a) * second.content() == row.at(b) * first.content();
+    });
+  }
+
+  /// A lane that walks a row in steps of its warp's size makes one subscript with those steps.
+  void absorb_remainders(Subscript& subscript, llvm::ArrayRef<Symbol> group, const Rows& rows) {
+    std::erase_if(remainders_, [&](const Remainder& remainder) {
+      const auto& [value, stride, step] = remainder.subscript;
+      const auto own = value.coefficients.find(remainder.variable);
+      if (own == value.coefficients.end() ||
+          llvm::none_of(group,
+                        [&](Symbol member) {
+                          return belong_together(remainder.variable, stride * own->second, member,
+                                                 rows);
+                        }) ||
+          stride.primitive() != subscript.stride.primitive())
+        return false;
+      const Integer unit = common_divisor(stride.content(), subscript.stride.content());
+      for (auto& entry : subscript.value.coefficients)
+        entry.second *= subscript.stride.content() / unit;
+      for (const auto& [variable, coefficient] : value.coefficients)
+        subscript.value.coefficients[variable] += coefficient * (stride.content() / unit);
+      subscript.stride = stride.primitive() * unit;
+      return true;
     });
   }
 
@@ -158,8 +193,9 @@ private:
     for (const auto& entry : strides_) {
       std::vector<Symbol> merged{entry.first};
       std::erase_if(groups, [&](const std::vector<Symbol>& group) {
-        const bool joins = llvm::any_of(
-            group, [&](Symbol member) { return belong_together(member, entry.first, rows); });
+        const bool joins = llvm::any_of(group, [&](Symbol member) {
+          return belong_together(member, strides_.at(member), entry.first, rows);
+        });
         if (joins) llvm::append_range(merged, group);
         return joins;
       });
@@ -174,10 +210,11 @@ private:
       Subscript subscript{.stride = strides_[group.front()].primitive() * unit};
       for (const Symbol member : group)
         subscript.value.coefficients[member] = strides_[member].content() / unit;
+      absorb_remainders(subscript, group, rows);
       const bool goes_last = innermost_.contains(group.front());
-      by_size.emplace(
-          std::pair(goes_last ? 0 : subscript.stride.terms().rbegin()->first.size() + 1, unit),
-          subscript);
+      by_size.emplace(std::pair(goes_last ? 0 : subscript.stride.terms().rbegin()->first.size() + 1,
+                                subscript.stride.content()),
+                      subscript);
     }
     llvm::append_range(result_, llvm::make_second_range(by_size));
   }
@@ -189,6 +226,7 @@ private:
   Constraints& constraints_;
   std::map<Symbol, Polynomial> strides_; ///< Of the variables that are in no subscript yet.
   std::set<Symbol> innermost_;
+  std::vector<Remainder> remainders_; ///< Those that are subscripts of their own.
   std::vector<Subscript> result_;
 };
 

@@ -69,10 +69,11 @@ public:
   }
 
   /// Nothing if the parameter may be touched anywhere.
-  std::optional<Elements> possible(unsigned parameter) {
+  std::optional<Elements> possible(unsigned parameter, bool only_reads = false) {
     Elements all;
     for (unsigned access = 0; access < model_.access_count; ++access) {
       if (model_.buffers[model_.accesses[access].buffer].parameter != parameter) continue;
+      if (only_reads && model_.accesses[access].kind != mekong::AccessKind::read) continue;
       if (anywhere_.contains(access)) return std::nullopt;
       all.insert(possible_[access].begin(), possible_[access].end());
     }
@@ -123,6 +124,7 @@ void run_threads(const IndexCase& subject, const Launch& launch, Recorder in, Re
   const auto triple = [](const unsigned* v) { return Triple{v[0], v[1], v[2]}; };
   for_each_in(launch.part.first, launch.part.end, [&](Triple block) {
     for_each_in(zero.data(), launch.block.data(), [&](Triple thread) {
+      if (out.history) out.history->stored.clear();
       subject.run_thread({block, thread, triple(launch.block.data()), triple(launch.part.grid)}, in,
                          out, launch.n, launch.m, launch.k);
     });
@@ -179,7 +181,7 @@ extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned 
 }
 
 TEST_CASE("footprints match enumerated threads") {
-  REQUIRE(models().size() == index_cases().size() + work_cases().size());
+  REQUIRE(models().size() == index_cases().size() + scratch_cases().size() + work_cases().size());
   for (const IndexCase& subject : index_cases()) {
     DYNAMIC_SECTION(subject.name) {
       const mekong::KernelModel& model = *models().at(subject.kernel);
@@ -187,6 +189,30 @@ TEST_CASE("footprints match enumerated threads") {
       std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): failures must repeat.
       for (int round = 0; round < 150; ++round)
         check_launch(subject, model, random_launch(subject.grid_rank, random));
+    }
+  }
+}
+
+TEST_CASE("a read needs nothing only if its own thread has always written there before") {
+  for (const IndexCase& subject : scratch_cases()) {
+    DYNAMIC_SECTION(subject.name) {
+      const mekong::KernelModel& model = *models().at(subject.kernel);
+      std::mt19937 random(3); // NOLINT(bugprone-random-generator-seed): failures must repeat.
+      bool finds_any = false;
+      for (int round = 0; round < 100; ++round) {
+        const Launch launch = random_launch(subject.grid_rank, random);
+        CAPTURE(round, launch.n, launch.m, launch.k);
+        ListingSink sink(model);
+        with_query(launch, [&](const auto& query) { model.footprint(query, sink); });
+        History history;
+        run_threads(subject, launch, {}, {.history = &history});
+        finds_any |= !history.found.empty();
+        const std::optional<Elements> needed = sink.possible(1, true);
+        REQUIRE(needed);
+        require_subset(history.found, *needed);
+        if (subject.precision == Precision::exact) REQUIRE(needed->empty());
+      }
+      CHECK(finds_any == (subject.precision != Precision::exact));
     }
   }
 }

@@ -442,3 +442,21 @@ CASE(list_that_ends_its_loop, 1, bounded) {
     out[entry + 100 * slot] = 1;
   }
 }
+
+CASE(triangle_of_rows_backwards, 1, bounded) {
+  const unsigned warps = (t.block_size.x + 3) / 4, lane = t.thread_index.x % 4;
+  const int row = (t.grid_size.x - 1 - t.block_index.x) * warps + t.thread_index.x / 4;
+  const int own = row % m, pairs = own / 2;
+  for (int i = lane; i <= own; i += 4) out[row * m + i] = 1;
+  if (2 * pairs + lane <= own) out[row * m] = in[row * m + (2 * pairs + lane)];
+}
+
+CASE(remainder_of_either_sign, 1, bounded) {
+  const int number = t.block_index.x * k + t.thread_index.x / 4 - 2;
+  out[number % m] = in[static_cast<int>(t.block_index.x * (n << 25) + t.thread_index.x) % m];
+}
+
+CASE(lanes_along_a_row, 1, bounded) {
+  const int row = t.block_index.x * m + t.thread_index.x / 4;
+  for (int i = t.thread_index.x % 4; i < n; i += 4) out[row * n + i] = in[3 * i - row];
+}

@@ -18,12 +18,18 @@ struct Thread {
 /// What the host's run finds in `in`, whatever the index.
 constexpr int input_at(long long index) { return static_cast<int>((index * 37 % 23 + 23) % 23); }
 
+/// The elements that one thread has stored to, and those that it has loaded before that.
+struct History {
+  std::set<long long> stored, found;
+};
+
 /// Stands in for a pointer to `int`, and notes which elements are used, or how often.
 struct Recorder {
   std::set<long long>* elements = nullptr;
   long long* uses = nullptr;
   long long offset = 0;
   int scratch = 0;
+  History* history = nullptr; ///< Only `load` and `store` keep it.
 
   template <class Index>
   int& operator[](Index index) {
@@ -59,6 +65,11 @@ inline std::vector<IndexCase>& index_cases() {
 }
 
 inline std::vector<IndexCase>& work_cases() {
+  static std::vector<IndexCase> all;
+  return all;
+}
+
+inline std::vector<IndexCase>& scratch_cases() {
   static std::vector<IndexCase> all;
   return all;
 }

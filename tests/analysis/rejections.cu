@@ -71,6 +71,12 @@ __global__ void calls_pointer(int* out, int (*function)()) {
 __global__ void reduces_in_ptx(unsigned long long address) {
   asm volatile("red.global.add.s32 [%0], 1;" ::"l"(address)); // unknown-ptx
 }
+__global__ void moves_its_address_in_ptx(int* out) {
+  asm volatile("{ add.u64 %0, %0, 64; st.b32 [%0], 1; }" ::"l"(out + INDEX)); // unknown-ptx
+}
+__global__ void reduces_halves_in_ptx(short* out) {
+  asm volatile("red.add.noftz.f16 [%0], %1;" ::"l"(out + INDEX), "h"(out[0])); // ordered-atomic
+}
 __global__ void fetches(float* out, cudaTextureObject_t texture) {
   out[INDEX] = tex1Dfetch<float>(texture, INDEX);
 }

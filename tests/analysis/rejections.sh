@@ -23,6 +23,17 @@ grep -E '^\s*(atom|red|membar|fence)\.' twins.ptx | grep -v '\.shared' >ordering
 lacks '^\s*(atom|red|membar|fence)' <(grep -v '\.sys' ordering)
 lacks '\.sys' <(sed '/\.entry .*_mekong_twin.*/,/^}/d' talking.ptx)
 
+# So do those in inline PTX. A kernel whose atomics only combine numbers needs no peers.
+quietly mekc -ptx "$root/tests/programs/merging/ptx_atomics.cu" -o inline.ptx
+sed -n '/\.entry .*\(tickets\|last_block\).*_mekong_twin/,/^}/p' inline.ptx >twins.ptx
+for operation in 'atom.sys.global.add' '!p atom.sys.add' 'st.relaxed.sys' 'fence.acq_rel.sys' \
+  'atom.add.relaxed.sys' 'membar.sys' 'ld.acquire.sys'; do
+  grep -qF "$operation" twins.ptx || fail "no twin has $operation"
+done
+lacks '\.(gpu|gl)\b' twins.ptx
+quietly mekc -A "$root/tests/programs/merging/ptx_atomics.cu" -o inline.yaml
+[[ $(grep -c 'splittable: *true' inline.yaml) == 2 ]]
+
 # A kernel whose indices cost too much gets coarse footprints, and is still split.
 {
   echo '#include <stdio.h>'

@@ -39,6 +39,14 @@ __global__ void waits_in_ptx(int* flag) {
                "setp.eq.b32 p, v, 0; @p bra again; }" ::"l"(flag));
 }
 
+__global__ void waits_for_release(int* flag) {
+  for (int seen = 0; !seen;) asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(seen) : "l"(flag));
+}
+__global__ void waits_for_ticket(unsigned* turn) {
+  for (unsigned now = ~0U; now != blockIdx.x;)
+    asm volatile("atom.add.relaxed.gpu.u32 %0, [%1], 0;" : "=r"(now) : "l"(turn));
+}
+
 __global__ void waits_for_free_slot(int* slots, int count) {
   int slot = 0;
   while (atomicCAS(&slots[slot], 0, 1) != 0) slot = (slot + 1) % count;
