@@ -34,6 +34,47 @@ std::vector<SharedAllocation> memory_to_borrow(const LoadedKernel& kernel,
   return borrowed;
 }
 
+/// Notes whether any access goes through one buffer.
+class UseSink final : public FootprintSink {
+public:
+  UseSink(const KernelModel& model, unsigned buffer) : model_(model), buffer_(buffer) {}
+
+  bool is_used() const { return is_used_; }
+
+  bool touch(unsigned access, bool, long long, const Repeat*, unsigned) override {
+    touch_anywhere(access);
+    return false;
+  }
+  void touch_anywhere(unsigned access) override {
+    is_used_ |= model_.accesses[access].buffer == buffer_;
+  }
+  bool value_range(unsigned, long long&, long long&) override { return false; }
+
+private:
+  const KernelModel& model_;
+  unsigned buffer_;
+  bool is_used_ = false;
+};
+
+/// Whether an argument points to memory that only the host has, and that this launch leaves alone,
+/// such as a result that the kernel stores directly only if a flag says that it can.
+bool is_idle_host_pointer(const KernelModel& model, unsigned buffer, const LaunchRequest& request,
+                          const AddressSpace& memory) {
+  const Address pointer = request.pointer(model.buffers[buffer]);
+  if (!pointer || memory.find(pointer)) return false;
+  // A pointer that the kernel only compares with others may be a biased one, which must move with
+  // its array. So may any that lies among the devices' addresses.
+  const auto follows_it = [&](const Access& access) { return access.buffer == buffer; };
+  const Arena& arena = memory.arena();
+  if (std::none_of(model.accesses, model.accesses + model.access_count, follows_it) ||
+      pointer - arena.base(0) < Address(arena.size()))
+    return false;
+  UseSink sink(model, buffer);
+  const auto [x, y, z] = request.block;
+  model.footprint({whole_grid(request.grid), {x, y, z}, request.arguments}, sink);
+  return !sink.is_used();
+}
+
 class Binder {
 public:
   Binder(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
@@ -149,6 +190,10 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
     const Buffer& buffer = model.buffers[index];
     if (buffer.texture != TextureShape::none) {
       bindings.push_back(binder.bind_texture(index, request.pointer(buffer), textures));
+      continue;
+    }
+    if (buffer.is_argument() && is_idle_host_pointer(model, index, request, memory)) {
+      bindings.emplace_back();
       continue;
     }
     bindings.push_back(buffer.symbol      ? binder.bind(kernel.symbols[index], 0)

@@ -59,6 +59,7 @@ public:
   void revive(const SharedAllocation& allocation);
 
   Arena& arena() { return arena_; }
+  const Arena& arena() const { return arena_; }
   SnapshotPool& snapshots() { return snapshots_; }
   /// Views are made when a launch first needs them, which changes no allocation's meaning.
   HostViews& host_views() const { return host_views_; }

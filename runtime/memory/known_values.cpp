@@ -23,23 +23,27 @@ constexpr Offset stall_cost = 64 << 10, scan_allowance = 1024 * stall_cost, max_
 constexpr std::size_t max_answers = 1 << 14;
 /// Answers that served so many launches have paid for their scan.
 constexpr std::uint64_t launches_to_pay = 8;
+/// Vital answers that change in so many versions in a row cost more in plans than they save.
+constexpr unsigned max_surprises = 8;
 
 constexpr long long highest_value = std::numeric_limits<long long>::max();
 
 /// A gap between values counts if it is at least this share of their range, and this wide. That
 /// limits the number of runs, and leaves out gaps that cost less to copy than to keep track of.
 constexpr std::uint64_t max_runs = 256, narrowest_gap = 64;
+/// Where the runs are few even so, gaps count that are this many times narrower. Parts whose values
+/// interleave then share little.
+constexpr std::uint64_t refinement = 8;
 
 std::uint64_t distance(long long from, long long to) {
   return static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from);
 }
 
-/// Sorts runs, and joins those between which no gap counts.
-void join(std::vector<ValueRun>& runs) {
-  if (runs.empty()) return;
-  std::ranges::sort(runs, {}, &ValueRun::first);
-  const long long highest = std::ranges::max(runs, {}, &ValueRun::last).last;
-  const std::uint64_t gap = std::max(narrowest_gap, distance(runs[0].first, highest) / max_runs);
+std::uint64_t widest_ignored_gap(std::uint64_t span) {
+  return std::max(narrowest_gap, span / max_runs);
+}
+
+void close_gaps(std::vector<ValueRun>& runs, std::uint64_t gap) {
   std::size_t kept = 0;
   for (const ValueRun& run : runs) {
     ValueRun& before = runs[kept];
@@ -49,6 +53,54 @@ void join(std::vector<ValueRun>& runs) {
       runs[++kept] = run;
   }
   runs.resize(kept + 1);
+}
+
+/// Sorts runs, and joins those between which no gap counts.
+void join(std::vector<ValueRun>& runs) {
+  if (runs.empty()) return;
+  std::ranges::sort(runs, {}, &ValueRun::first);
+  const long long highest = std::ranges::max(runs, {}, &ValueRun::last).last;
+  const std::uint64_t gap = widest_ignored_gap(distance(runs[0].first, highest));
+  close_gaps(runs, gap / refinement);
+  if (runs.size() > max_runs) close_gaps(runs, gap);
+}
+
+std::vector<ValueRun> runs_of(const ValueRange& range) {
+  return range.runs.empty() ? std::vector<ValueRun>{{range.lowest, range.highest}} : range.runs;
+}
+
+ValueRange range_of_runs(std::vector<ValueRun> runs) {
+  ValueRange range{runs.front().first, runs.back().last};
+  if (runs.size() > 1) range.runs = std::move(runs);
+  return range;
+}
+
+/// Bounds that hold what was `found`, and that are the `earlier` ones if those nearly fit.
+ValueRange extended(const ValueRange& earlier, const ValueRange& found, const Integers& integers) {
+  const std::uint64_t span = distance(found.lowest, found.highest), margin = span / 8;
+  if (distance(std::min(earlier.lowest, found.lowest), std::max(earlier.highest, found.highest)) /
+          2 >
+      span)
+    return found;
+  const unsigned value_bits = std::min(8 * integers.width - integers.is_signed, 63U);
+  const long long limit = highest_value >> (63 - value_bits);
+  const std::vector<ValueRun> known = runs_of(earlier);
+  std::vector<ValueRun> runs = known;
+  for (ValueRun run : runs_of(found)) {
+    if (std::ranges::any_of(known, [&](ValueRun around) {
+          return around.first <= run.first && run.last <= around.last;
+        }))
+      continue;
+    // The next values are likely to lie near these, and on the same side of zero.
+    if (run.first > 0)
+      run.first -= static_cast<long long>(std::min(margin, distance(0, run.first)));
+    if (run.last >= 0)
+      run.last += static_cast<long long>(std::min(margin, distance(run.last, limit)));
+    runs.push_back(run);
+  }
+  if (runs.size() == known.size()) return earlier;
+  join(runs);
+  return range_of_runs(std::move(runs));
 }
 
 using Stretches = std::vector<std::span<const std::byte>>;
@@ -77,7 +129,7 @@ bool include_as(std::vector<ValueRun>& runs, const Stretches& stretches) {
 
   // No gap that counts fits within a bucket.
   const std::uint64_t span = distance(lowest, highest);
-  const int shift = std::bit_width(std::max(narrowest_gap, span / max_runs)) - 1;
+  const int shift = std::bit_width(widest_ignored_gap(span) / refinement) - 1;
   std::vector<std::array<Integer, 2>> buckets((span >> shift) + 1, {highest, lowest});
   for_each_value<Integer>(stretches, [&](Integer value) {
     auto& [first, last] = buckets[distance(lowest, value) >> shift];
@@ -114,9 +166,11 @@ void KnownValues::note_write(const Region& bytes, Writer writer) {
     return !(answer.second.integers.bytes & changed).empty();
   };
   // Data that changes soon after a scan must stay put for longer before the next one.
-  if (std::erase_if(answers_, is_stale) > 0)
+  if (std::erase_if(answers_, is_stale) > 0) {
     patience_ =
         launches_ >= patience_ + launches_to_pay ? 0 : 2 * std::min(patience_, launches_) + 1;
+    surprises_ = std::exchange(is_surprising_, false) ? std::min(surprises_ + 1, max_surprises) : 0;
+  }
   ++version_;
   scan_cost_ = 0;
   launches_ = 0;
@@ -125,7 +179,8 @@ void KnownValues::note_write(const Region& bytes, Writer writer) {
 bool KnownValues::is_worth_scanning(const Integers& integers, ByteRange allocation) const {
   if (integers.bytes.size() <= max_setting_bytes && (integers.bytes & computed_).empty())
     return true;
-  return launches_ > patience_ && answers_.size() < max_answers &&
+  const bool is_due = launches_ > patience_ || (integers.are_vital && surprises_ < max_surprises);
+  return is_due && answers_.size() < max_answers &&
          scan_cost_ < scan_allowance + max_passes * allocation.size();
 }
 
@@ -169,9 +224,30 @@ std::optional<ValueRange> KnownValues::scan(const Integers& integers, ByteRange 
     fits = include(runs, stretches, integers);
   }
   if (!fits || runs.empty()) return std::nullopt;
-  ValueRange range{runs.front().first, runs.back().last};
-  if (runs.size() > 1) range.runs = std::move(runs);
-  return range;
+  return range_of_runs(std::move(runs));
+}
+
+KnownValues::Answers::iterator KnownValues::find(Answers& answers, const Integers& integers) {
+  const auto [first, end] = answers.equal_range(integers.bytes.hull().begin);
+  const auto known = std::find_if(
+      first, end, [&](const auto& answer) { return answer.second.integers == integers; });
+  return known == end ? answers.end() : known;
+}
+
+/// Plans hold for as long as their answers do, so a list that is drawn anew for each step, such as
+/// a batch of labels, soon gets one answer that fits every draw.
+ValueRange KnownValues::steadied(const Integers& integers, ValueRange found) {
+  const auto latest = find(vital_answers_, integers);
+  if (latest == vital_answers_.end()) {
+    if (vital_answers_.size() == max_answers) vital_answers_.clear();
+    vital_answers_.emplace(integers.bytes.hull().begin, Answer{integers, found});
+    return found;
+  }
+  std::optional<ValueRange>& range = latest->second.range;
+  // A setting is of use only if it is exact.
+  if (integers.bytes.size() > max_setting_bytes) found = extended(*range, found, integers);
+  is_surprising_ |= std::exchange(range, found) != found;
+  return found;
 }
 
 std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRange allocation,
@@ -179,12 +255,13 @@ std::optional<ValueRange> KnownValues::range_of(const Integers& integers, ByteRa
                                                 bool insists, const ScanInPlace& scan_in_place) {
   if (std::exchange(last_launch_, launch) != launch) ++launches_;
   const ByteRange hull = integers.bytes.hull();
-  for (auto [known, end] = answers_.equal_range(hull.begin); known != end; ++known)
-    if (known->second.integers == integers) return known->second.range;
+  if (const auto known = find(answers_, integers); known != answers_.end())
+    return known->second.range;
 
   watched_ |= Region(hull);
   if (!insists && !is_worth_scanning(integers, allocation)) return std::nullopt;
-  const std::optional<ValueRange> range = scan(integers, allocation, download, scan_in_place);
+  std::optional<ValueRange> range = scan(integers, allocation, download, scan_in_place);
+  if (range && integers.are_vital) range = steadied(integers, std::move(*range));
   if (answers_.size() < max_answers) answers_.emplace(hull.begin, Answer{integers, range});
   return range;
 }

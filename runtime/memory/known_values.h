@@ -39,16 +39,24 @@ private:
     std::optional<ValueRange> range;
   };
 
+  using Answers = std::multimap<Offset, Answer>; ///< By their first byte.
+
+  static Answers::iterator find(Answers& answers, const Integers& integers);
+  ValueRange steadied(const Integers& integers, ValueRange found);
   bool is_worth_scanning(const Integers& integers, ByteRange allocation) const;
   std::optional<ValueRange> scan(const Integers& integers, ByteRange allocation,
                                  const Download& download, const ScanInPlace& scan_in_place);
 
   std::uint64_t version_ = 0;
-  Region watched_;                        ///< Covers all that was ever asked about.
-  std::multimap<Offset, Answer> answers_; ///< By their first byte.
-  std::vector<std::byte> mirror_;         ///< All of a small allocation, until it is written.
-  Offset scan_cost_ = 0;                  ///< Spent on this version.
-  Region computed_;                       ///< The watched bytes that a kernel wrote last.
+  Region watched_; ///< Covers all that was ever asked about.
+  Answers answers_;
+  Answers vital_answers_; ///< The latest for each such question, even if it no longer holds.
+  /// How many versions in a row have changed one of those, and whether this one has.
+  unsigned surprises_ = 0;
+  bool is_surprising_ = false;
+  std::vector<std::byte> mirror_; ///< All of a small allocation, until it is written.
+  Offset scan_cost_ = 0;          ///< Spent on this version.
+  Region computed_;               ///< The watched bytes that a kernel wrote last.
   std::uint64_t last_launch_ = 0;
   /// How many launches have asked in this version, and how many must before a scan.
   std::uint64_t launches_ = 0, patience_ = 0;

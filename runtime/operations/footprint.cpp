@@ -39,6 +39,7 @@ struct Survey {
   std::vector<bool> distrusted; ///< Reads of bytes that the launch may write.
   std::vector<Reach> reach;     ///< For each access.
   bool is_detailed;             ///< As merging needs it: without outlines, and with `touched`.
+  bool are_values_vital;
   std::vector<std::pair<unsigned, Reading>> readings{}; ///< With the access that asked.
   std::map<unsigned, AccessRegions> touched{};          ///< By allocation.
 };
@@ -100,7 +101,8 @@ public:
         read.width > launch_.allocations[*allocation].alignment)
       return false;
     Reading reading{*allocation,
-                    {so_far(collected), read.width, read.number == NumberKind::signed_integer}};
+                    {so_far(collected), read.width, read.number == NumberKind::signed_integer,
+                     survey_.are_values_vital}};
     if (collected.anywhere) reading.integers.bytes |= launch_.allocations[*allocation].payload;
     // Any bounds hold for a read that never happens.
     std::optional<ValueRange> range = ValueRange{};
@@ -267,6 +269,11 @@ bool distrust_written(Survey& survey, std::span<const Region> writes) {
   return found;
 }
 
+bool strays_for_lack_of_values(const Survey& survey) {
+  return std::ranges::any_of(survey.reach, &Reach::exceeds_leeway) &&
+         std::ranges::any_of(survey.readings, [](const auto& of) { return !of.second.range; });
+}
+
 /// Whatever a later part writes to lent memory is merged, even if no other part writes it.
 void add_lent(std::vector<unsigned>& contested, const Division& division,
               const BoundLaunch& launch) {
@@ -328,15 +335,20 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
       (launch.model->placement == Placement::peers && partitions.size() > 1) ||
       std::any_of(launch.model->accesses, launch.model->accesses + accesses,
                   [](const Access& access) { return access.kind >= AccessKind::atomic_add; });
+  bool are_values_vital = false;
   for (std::vector<bool> distrusted(accesses);;) {
     Division division;
-    Survey survey{distrusted, std::vector<Reach>(accesses), is_detailed};
+    Survey survey{distrusted, std::vector<Reach>(accesses), is_detailed, are_values_vital};
     Collector collector(launch, survey, partitions.size());
     division.parts.reserve(partitions.size());
     for (const Partition& partition : partitions) {
       const auto [x, y, z] = launch.block;
       launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
       division.parts.push_back({partition, collector.finish()});
+    }
+    if (!are_values_vital && strays_for_lack_of_values(survey)) {
+      are_values_vital = true;
+      continue;
     }
     std::vector<unsigned> contested = summarise(division, launch.allocations.size());
     add_lent(contested, division, launch);

@@ -24,6 +24,9 @@ struct Integers {
   Region bytes;
   unsigned width = 4; ///< 1, 2, 4 or 8. Each is aligned to it.
   bool is_signed = true;
+  /// Without their range, the launch would gather all allocations. Any bounds on them are worth a
+  /// scan then, and bounds that stay the same from launch to launch are worth more than tight ones.
+  bool are_vital = false;
   bool operator==(const Integers&) const = default;
 };
 

@@ -235,6 +235,35 @@ TEST_CASE_METHOD(Memory, "indices that keep changing are seldom scanned, until t
   CHECK(launch({0, 8000}) == ValueRange{5, 5});
 }
 
+TEST_CASE_METHOD(Memory, "vital indices are scanned for as long as their answer stays alike") {
+  const auto ask = [&] {
+    known.note_write({0, size}, Writer::program);
+    return known.range_of({{0, 8000}, 8, true, true}, {0, size}, ++launches,
+                          [&](ByteRange wanted, std::byte* target) {
+                            std::memcpy(target, &contents[wanted.begin / 8], wanted.size());
+                          });
+  };
+  std::optional<ValueRange> latest;
+  int changes = 0;
+  for (int draw = 0; draw < 50; ++draw) {
+    for (int i = 0; i < 1000; ++i) contents[i] = draw % 5 + i + draw % 7;
+    const std::optional<ValueRange> range = ask();
+    REQUIRE((range && range->lowest <= contents[0] && contents[999] <= range->highest));
+    CHECK((range->lowest >= 0 && range->highest < 1200));
+    changes += std::exchange(latest, range) != range;
+  }
+  CHECK(changes == 2);
+
+  int answers = 0;
+  for (int window = 1; window < 50; ++window) {
+    for (int i = 0; i < 1000; ++i) contents[i] = 10'000 * window + i;
+    const std::optional<ValueRange> range = ask();
+    answers += range.has_value();
+    if (range) CHECK(range == ValueRange{contents[0], contents[999]});
+  }
+  CHECK(answers < 10);
+}
+
 TEST_CASE_METHOD(Memory, "a setting that the program uploads is always answered") {
   for (int i = 0; i < 20; ++i) {
     contents[0] = i;
