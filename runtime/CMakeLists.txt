@@ -138,6 +138,7 @@ target_link_libraries(mekong_per_thread_api PRIVATE mekong_core)
 set_target_properties(mekong_per_thread_api PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(mekong SHARED
+  api/algorithms.cpp
   api/contexts.cpp
   api/device.cpp
   api/errors.cpp

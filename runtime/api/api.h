@@ -9,6 +9,9 @@
 
 namespace mekong::api {
 
+/// From the environment. A bad value ends the process.
+const Settings& settings();
+
 /// Starts it on first use, and throws the same error every time if it cannot start.
 Engine& engine();
 /// Null if it has not started, or if this process is a fork of the one that started it.

@@ -19,20 +19,6 @@ bool is_fork = false;
 std::atomic<bool> has_begun_exit = false;
 pid_t loading_process = 0;
 
-const Settings& settings() {
-  static const Settings* const read = [] {
-    try {
-      auto* const settings = new Settings(read_settings(std::getenv));
-      set_log_level(settings->log_level);
-      return settings;
-    } catch (const std::invalid_argument& bad_value) {
-      log_line(bad_value.what());
-      std::_Exit(EXIT_FAILURE);
-    }
-  }();
-  return *read;
-}
-
 Devices open_devices(FaultLatch& faults) {
   const std::string& job = settings().prediction_job;
   return job.empty() ? cluster::open_devices(settings(), faults)
@@ -75,6 +61,20 @@ void before_exit() {
 }
 
 } // namespace
+
+const Settings& settings() {
+  static const Settings* const read = [] {
+    try {
+      auto* const settings = new Settings(read_settings(std::getenv));
+      set_log_level(settings->log_level);
+      return settings;
+    } catch (const std::invalid_argument& bad_value) {
+      log_line(bad_value.what());
+      std::_Exit(EXIT_FAILURE);
+    }
+  }();
+  return *read;
+}
 
 InCallback::InCallback() { in_callback = true; }
 InCallback::~InCallback() { in_callback = false; }

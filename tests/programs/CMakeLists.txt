@@ -4,7 +4,7 @@
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 file(GLOB sources CONFIGURE_DEPENDS */*.cu ${PROJECT_SOURCE_DIR}/samples/*.cu)
 
-# Programs in libraries/ are named after the library whose descriptors they test.
+# Programs in libraries/ are named after the library that they test.
 foreach(library cublas cufft curand cusparse)
   if(NOT library IN_LIST MEKC_DESCRIBED_LIBRARIES)
     list(FILTER sources EXCLUDE REGEX "/libraries/${library}")
@@ -52,7 +52,7 @@ function(add_environment name)
 endfunction()
 
 add_environment(cpu OPTIONS --counts 1 2 4 7 --auto-counts 4)
-add_environment(check ONLY "^(regular|irregular|hazards|merging)/"
+add_environment(check ONLY "^(regular|irregular|hazards|merging)/|^libraries/(thrust|cub)_"
   OPTIONS --env MEDEBUG=check --counts 4)
 
 # Less memory than most of these need, and for some less than one launch needs.

@@ -1,0 +1,28 @@
+// The runtime's side of the algorithms in patches/mekc/spread/.
+#include "runtime/api/graphs/capture.h"
+
+#include <mekong/algorithms.h>
+
+using namespace mekong;
+using namespace mekong::api;
+
+unsigned mekongAlgorithmDevices() try {
+  Engine& running = engine();
+  const unsigned devices = settings().split == SplitMode::never ? 1 : running.device_count();
+  // The library's own kernels are tuned for one GPU. CPU devices never take them, so that sums are
+  // rounded alike on any number.
+  return devices == 1 && running.traits().kind == DeviceKind::gpu ? 0 : devices;
+} catch (const std::exception&) {
+  // The library meets the same failure, and reports it in its own way.
+  return 0;
+}
+
+void* mekongAllocateScratch(std::size_t bytes, bool holds_offsets, cudaStream_t stream) try {
+  const prediction::Call call;
+  if (void* pointer = nullptr; capture_allocation(pointer, bytes, stream)) return pointer;
+  // A block from the pool remembers that its values keep changing, and would not be read again.
+  return holds_offsets ? engine().allocate(MemoryKind::device, bytes)
+                       : engine().allocate_ordered(bytes, stream);
+} catch (const std::exception&) {
+  return nullptr;
+}
