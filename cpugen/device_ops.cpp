@@ -7,6 +7,7 @@ constexpr StringLiteral context_prefix = "mekc.context.";
 constexpr StringLiteral service_prefix = "mekc.service.";
 constexpr StringLiteral unsupported_prefix = "mekc.unsupported.";
 constexpr StringLiteral lane_name = "mekc.lane";
+constexpr StringLiteral private_attribute = "mekc.private";
 
 Function* declare(Builder& b, const Twine& name, Type* result, ArrayRef<Value*> arguments = {}) {
   const auto types = map_to_vector(arguments, [](Value* value) { return value->getType(); });
@@ -109,11 +110,19 @@ std::optional<StringRef> unsupported_feature(const Value* value) {
   return name.consume_front(unsupported_prefix) ? std::optional(name) : std::nullopt;
 }
 
+void set_private(Argument& pointer, bool is_private) {
+  if (is_private)
+    pointer.addAttr(Attribute::get(pointer.getContext(), private_attribute));
+  else
+    pointer.getParent()->removeParamAttr(pointer.getArgNo(), private_attribute);
+}
+
 bool may_be_global(const Value* pointer) {
   const Value* object = getUnderlyingObject(pointer, 0);
   const auto* argument = dyn_cast<Argument>(object);
   return !isa<AllocaInst>(object) && !points_to_shared(pointer) &&
-         !(argument && (argument->hasNoAliasAttr() || argument->hasByValAttr()));
+         !(argument && (argument->hasNoAliasAttr() || argument->hasByValAttr() ||
+                        argument->hasAttribute(private_attribute)));
 }
 
 bool reads_parameter(const Instruction& instruction) {

@@ -66,6 +66,9 @@ std::optional<StringRef> unsupported_feature(const Value* value);
 /// Whether `pointer` is known to point into shared memory.
 bool points_to_shared(const Value* pointer);
 
+/// Says whether a function's parameter always points to a local variable or the parameters.
+void set_private(Argument& pointer, bool is_private);
+
 /// False if `pointer` is known to point to shared memory, a local variable or the parameters.
 bool may_be_global(const Value* pointer);
 

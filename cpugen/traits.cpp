@@ -29,16 +29,6 @@ bool reads_strongly(const Function& function) {
   });
 }
 
-SmallVector<Function*> targets_of(const CallInst& call) {
-  if (Function* callee = call.getCalledFunction()) return {callee};
-  SmallVector<Function*> targets;
-  for (Function& function : *const_cast<Module*>(call.getModule()))
-    if (!function.isDeclaration() && function.hasAddressTaken() &&
-        function.getFunctionType() == call.getFunctionType())
-      targets.push_back(&function);
-  return targets;
-}
-
 /// Whether it rereads one place in each turn, and so is there to notice a change. After a fence,
 /// even a plain load does that.
 bool watches(const Instruction& instruction, const Loop& loop, bool has_fence) {
@@ -199,6 +189,16 @@ bool calls_function(const Instruction& instruction) {
   if (!call) return false;
   const Function* callee = call->getCalledFunction();
   return !callee || (!callee->isDeclaration() && !is_maths_routine(*callee));
+}
+
+SmallVector<Function*> targets_of(const CallInst& call) {
+  if (Function* callee = call.getCalledFunction()) return {callee};
+  SmallVector<Function*> targets;
+  for (Function& function : *const_cast<Module*>(call.getModule()))
+    if (!function.isDeclaration() && function.hasAddressTaken() &&
+        function.getFunctionType() == call.getFunctionType())
+      targets.push_back(&function);
+  return targets;
 }
 
 bool is_maths_routine(const Function& function) {

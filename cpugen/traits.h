@@ -28,6 +28,9 @@ bool may_spin(const Loop& loop, const DominatorTree& dominators);
 /// Whether this calls a function that was not inlined, other than a maths routine.
 bool calls_function(const Instruction& instruction);
 
+/// The functions that it may lead to.
+SmallVector<Function*> targets_of(const CallInst& call);
+
 /// Whether `function` is one of libdevice's, which depend on nothing but their arguments.
 bool is_maths_routine(const Function& function);
 

@@ -8,7 +8,7 @@
 namespace mekc::cpugen::warps {
 namespace {
 
-using Kind = Access::Kind;
+using Kind = AccessKind;
 
 /// All `extern __shared__` arrays are this one object.
 constexpr SymbolId dynamic_shared_memory = ~0U;
@@ -73,7 +73,11 @@ bool may_share_object(const Access& x, const Access& y) {
   return any_of(x.objects, [&](SymbolId object) { return is_contained(y.objects, object); });
 }
 
-bool are_different_fields(const Access& x, const Access& y) {
+bool Conflicts::are_different_fields(const Access& x, const Access& y) const {
+  // Each thread's own pointer may lead to any byte of a record.
+  for (const Polynomial* own : {&x.own, &y.own})
+    for (const Product& product : make_first_range(*own))
+      if (any_of(product, [&](SymbolId id) { return polynomials_[id].is_pointer(); })) return false;
   std::int64_t record = 0;
   for (const Polynomial* part : {&x.own, &x.common, &y.own, &y.common})
     for (const auto& [product, coefficient] : *part)
@@ -85,7 +89,8 @@ bool are_different_fields(const Access& x, const Access& y) {
 
 Conflicts::Conflicts(Function& function, const DominatorTree& dominators, const LoopInfo& loops,
                      bool is_kernel)
-    : dominators_(dominators), loops_(loops), polynomials_(function, loops, is_kernel) {
+    : dominators_(dominators), loops_(loops), polynomials_(function, dominators, loops),
+      is_kernel_(is_kernel) {
   for (const Instruction& instruction : instructions(function))
     for (const unsigned axis : {1, 2})
       if (context_field(&instruction) == along(Field::thread, axis)) axes_ |= 1U << axis;
@@ -93,16 +98,13 @@ Conflicts::Conflicts(Function& function, const DominatorTree& dominators, const 
 
 std::optional<Access> Conflicts::describe(Instruction& instruction, Kind kind, const Value* pointer,
                                           std::int64_t bytes) {
-  // Barriers count their votes at the start of shared memory.
-  if (context_field(pointer) == Field::shared) return std::nullopt;
-  Access access{&instruction, kind, bytes};
-  SmallVector<const Value*> roots;
-  getUnderlyingObjects(pointer, roots, nullptr, 0);
+  const SmallVector<const Value*> roots = common_objects(pointer);
+  if (roots.empty()) return std::nullopt;
+  Access access{
+      .instruction = &instruction, .kind = kind, .bytes = bytes, .is_anywhere = !is_kernel_};
+  if (access.is_anywhere) return access;
   for (const Value* root : roots) {
     const bool is_shared = points_to_shared(root);
-    if ((!is_shared && !may_be_global(root)) || isa<ConstantData>(root) ||
-        root->getType()->getPointerAddressSpace() == constant_address_space)
-      continue;
     const auto* variable = dyn_cast<GlobalVariable>(root);
     const auto* load = dyn_cast<LoadInst>(root);
     // A pointer that the thread has made up, or has put aside for itself, may lead anywhere.
@@ -115,17 +117,15 @@ std::optional<Access> Conflicts::describe(Instruction& instruction, Kind kind, c
                                  ? dynamic_shared_memory
                                  : polynomials_.of(root).begin()->first.front());
   }
-  if (access.objects.empty()) return std::nullopt;
   for (const auto& term : polynomials_.of(pointer))
     (polynomials_.varies(term.first) ? access.own : access.common).insert(term);
   return access;
 }
 
 bool Conflicts::between(const Access& earlier, const Access& later, bool across_turns) const {
-  if (earlier.kind == Kind::call || later.kind == Kind::call) return true;
-  if (earlier.kind == later.kind &&
-      (earlier.kind != Kind::write || !order_of_writes_matters(earlier, later)))
-    return false;
+  if (earlier.kind == later.kind && earlier.kind != Kind::write) return false;
+  if (earlier.is_anywhere || later.is_anywhere) return true;
+  if (earlier.kind == later.kind && !order_of_writes_matters(earlier, later)) return false;
   return may_share_object(earlier, later) && may_overlap(earlier, later, across_turns);
 }
 
@@ -154,8 +154,7 @@ bool Conflicts::tells_threads_apart(const Access& access) const {
   for (const auto& [product, coefficient] : access.own) {
     // Any other term might cancel a thread's index, as in `t - t % 32`. So might an equal step.
     const auto is_unknown = [&](SymbolId id) {
-      const Symbol& symbol = polynomials_[id];
-      return symbol.varies && (symbol.distinct_axes == 0 || (access.is_shared && symbol.is_loaded));
+      return polynomials_[id].varies && polynomials_[id].distinct_axes == 0;
     };
     if (any_of(product, is_unknown) ||
         !steps.emplace(without(product, &Symbol::varies), std::abs(coefficient)).second)
@@ -201,9 +200,7 @@ bool Conflicts::may_alias(SymbolId one, SymbolId other) const {
   if (one == dynamic_shared_memory || other == dynamic_shared_memory) return false;
   const std::array values{polynomials_[one].value, polynomials_[other].value};
   return !all_of(values, IsaPred<GlobalVariable>) && none_of(values, [](const Value* value) {
-    const auto* variable = dyn_cast<GlobalVariable>(value);
-    return points_to_shared(value) || service_name(value) == "malloc" ||
-           (variable && variable->isConstant());
+    return points_to_shared(value) || service_name(value) == "malloc";
   });
 }
 

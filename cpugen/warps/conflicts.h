@@ -3,27 +3,26 @@
 // In shared memory they can unless their addresses show otherwise. In global memory, where nearly
 // every kernel would then be suspect, the usual layouts are expected: different parameters point
 // to different arrays, and rows and planes do not overlap. Each launch checks that (launch_test.h).
+// No launch can check a function that was not inlined, so there any two accesses can.
 #pragma once
 
+#include "cpugen/warps/accesses.h"
 #include "cpugen/warps/polynomials.h"
 
 namespace mekc::cpugen::warps {
 
 struct Access {
-  enum class Kind { read, write, atomic, call };
-
   Instruction* instruction;
-  Kind kind;
+  AccessKind kind;
   std::int64_t bytes = 0;     ///< Zero if it is not a constant.
   Polynomial own{}, common{}; ///< The parts of the address that vary among threads, and the rest.
   SmallVector<SymbolId, 1> objects{};
   bool is_shared = false;
   bool is_anywhere_in_shared = false;
+  bool is_anywhere = false; ///< Nothing is known about its address.
 };
 
 bool may_share_object(const Access& x, const Access& y);
-/// Whether they are different fields of records, whichever records those are.
-bool are_different_fields(const Access& x, const Access& y);
 
 class Conflicts {
 public:
@@ -31,13 +30,15 @@ public:
             bool is_kernel);
 
   /// Nothing if no other thread can write there.
-  std::optional<Access> describe(Instruction& instruction, Access::Kind kind, const Value* pointer,
+  std::optional<Access> describe(Instruction& instruction, AccessKind kind, const Value* pointer,
                                  std::int64_t bytes);
 
   /// With `across_turns`, loops may have gone round between the two.
   bool between(const Access& earlier, const Access& later, bool across_turns) const;
   /// For two accesses to one object, in different threads.
   bool may_overlap(const Access& x, const Access& y, bool across_turns) const;
+  /// Whether they are different fields of records, whichever records those are.
+  bool are_different_fields(const Access& x, const Access& y) const;
   /// Whether two different objects may be the same array in global memory.
   bool may_alias(SymbolId one, SymbolId other) const;
 
@@ -55,6 +56,7 @@ private:
   const DominatorTree& dominators_;
   const LoopInfo& loops_;
   Polynomials polynomials_;
+  bool is_kernel_;
   unsigned axes_ = 1; ///< A bit for each axis along which threads can tell themselves apart.
   mutable std::map<std::pair<Polynomial, std::int64_t>, bool> different_buffers_;
 };

@@ -3,10 +3,12 @@
 #include "cpugen/traits.h"
 #include "cpugen/warps/launch_test.h"
 
+#include <llvm/Transforms/Utils/LoopUtils.h>
+
 namespace mekc::cpugen::warps {
 namespace {
 
-using Kind = Access::Kind;
+using Kind = AccessKind;
 
 constexpr StringLiteral exchange_mark = "mekc.exchange", meeting_mark = "mekc.meeting";
 
@@ -30,13 +32,19 @@ bool synchronises_warp(const Instruction& instruction) {
   return members && members->isMinusOne();
 }
 
+/// Gives each value that leaves a loop a phi, since threads may leave in different turns.
+LoopInfo closed_loops(const DominatorTree& dominators) {
+  LoopInfo loops(dominators);
+  for (Loop* loop : loops) formLCSSARecursively(*loop, dominators, &loops, nullptr);
+  return loops;
+}
+
 class Finder {
 public:
-  /// With `calls_exchange`, any function that is called may take part in an exchange.
   /// With `tests_launches`, whatever a launch could not rule out is an exchange too.
-  Finder(Function& function, bool is_kernel, bool calls_exchange, bool tests_launches = false)
-      : dominators_(function), loops_(dominators_),
-        conflicts_(function, dominators_, loops_, is_kernel), calls_exchange_(calls_exchange) {
+  Finder(Function& function, bool is_kernel, const CallEffects& calls, bool tests_launches)
+      : dominators_(function), loops_(closed_loops(dominators_)),
+        conflicts_(function, dominators_, loops_, is_kernel), calls_(calls) {
     if (tests_launches) launch_test_.emplace(function, dominators_, loops_, conflicts_);
     for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&function)) {
       first_stretches_[block] = stretches_.size();
@@ -97,31 +105,13 @@ private:
 
   void list_accesses(Instruction& instruction) {
     std::vector<Access>& accesses = stretches_.back().accesses;
-    const auto list = [&](Kind kind, const Value* pointer, std::int64_t bytes) {
+    for_each_access(instruction, [&](Kind kind, const Value* pointer, std::int64_t bytes) {
       if (std::optional<Access> access = conflicts_.describe(instruction, kind, pointer, bytes))
         accesses.push_back(std::move(*access));
-    };
-    const DataLayout& layout = instruction.getDataLayout();
-    if (const Value* pointer = getLoadStorePointerOperand(&instruction)) {
-      list(instruction.isAtomic()       ? Kind::atomic
-           : isa<LoadInst>(instruction) ? Kind::read
-                                        : Kind::write,
-           pointer, layout.getTypeStoreSize(getLoadStoreType(&instruction)));
-    } else if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
-      list(Kind::atomic, instruction.getOperand(0),
-           layout.getTypeStoreSize(instruction.getOperand(1)->getType()));
-    } else if (const auto* bulk = dyn_cast<MemIntrinsic>(&instruction)) {
-      const auto* length = dyn_cast<ConstantInt>(bulk->getLength());
-      const std::int64_t bytes = length ? length->getSExtValue() : 0;
-      if (const auto* copy = dyn_cast<MemTransferInst>(bulk))
-        list(Kind::read, copy->getRawSource(), bytes);
-      list(Kind::write, bulk->getRawDest(), bytes);
-    } else if (calls_function(instruction)) {
-      if (calls_exchange_ || any_of(instruction.operand_values(), [](const Value* operand) {
-            return operand->getType()->isPointerTy() && points_to_shared(operand);
-          }))
-        accesses.push_back({&instruction, Kind::call});
-    }
+    });
+    if (calls_function(instruction))
+      for (const Kind kind : calls_.of(cast<CallInst>(instruction)))
+        accesses.push_back({.instruction = &instruction, .kind = kind, .is_anywhere = true});
   }
 
   void compare(const Access& earlier, ArrayRef<Access> later_ones, bool across_turns) {
@@ -164,25 +154,18 @@ private:
   const LoopInfo loops_;
   Conflicts conflicts_;
   std::optional<LaunchTest> launch_test_;
-  bool calls_exchange_;
+  const CallEffects& calls_;
   std::vector<Stretch> stretches_;
   DenseMap<const BasicBlock*, unsigned> first_stretches_;
   DenseSet<const Access*> involved_, followers_; ///< Followers conflict with an earlier access.
   DenseSet<const Access*> undecided_; ///< Followers that no launch can show to be harmless.
 };
 
-bool names_shared_memory(Function& function) {
-  return any_of(instructions(function), [](const Instruction& instruction) {
-    return any_of(instruction.operand_values(), [](const Value* operand) {
-      return operand->getType()->isPointerTy() && points_to_shared(operand);
-    });
-  });
-}
-
 } // namespace
 
 Exchanges::Exchanges(Module& module, ArrayRef<Function*> kernels)
     : module_(module), kernels_(from_range, kernels) {
+  mark_private_parameters(module, kernels_);
   mark(false);
 }
 
@@ -205,13 +188,10 @@ void Exchanges::mark(bool with_meetings) {
     if (!function.isDeclaration() && !is_maths_routine(function) && !innocent_.contains(&function))
       functions.push_back(&function);
   // Nearly everything has been inlined. What is left is recursive, or called through pointers.
-  const bool calls_exchange = any_of(functions, [&](Function* function) {
-    return !kernels_.contains(function) &&
-           (names_shared_memory(*function) || Finder(*function, false, false).has_exchanges());
-  });
+  const CallEffects calls(module_, kernels_);
   for (Function* function : functions) {
     const bool is_kernel = kernels_.contains(function);
-    Finder finder(*function, is_kernel, calls_exchange, is_kernel && with_meetings);
+    Finder finder(*function, is_kernel, calls, is_kernel && with_meetings);
     if (is_kernel && !finder.has_exchanges()) innocent_.insert(function);
     finder.mark_accesses();
     if (!with_meetings) continue;

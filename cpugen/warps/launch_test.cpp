@@ -9,7 +9,7 @@ namespace mekc::cpugen::warps {
 namespace {
 
 using namespace PatternMatch;
-using Kind = Access::Kind;
+using Kind = AccessKind;
 
 /// For two pointers. More would take a launch longer to go through than most kernels run.
 constexpr std::size_t max_pairs = 2048;
@@ -25,29 +25,6 @@ std::optional<unsigned> axis_of(const Value* value, Field field) {
 const Value* stored_value(const Access& access) {
   const auto* store = dyn_cast<StoreInst>(access.instruction);
   return store ? store->getValueOperand() : nullptr;
-}
-
-/// The array in global memory of which `value` is an element, unless it is a constant instead.
-const Value* array_copied_by(const Value* value, unsigned depth = 3) {
-  if (const auto* load = dyn_cast_or_null<LoadInst>(value))
-    return may_be_global(load->getPointerOperand())
-               ? getUnderlyingObject(load->getPointerOperand(), 0)
-               : nullptr;
-  if (!isa_and_nonnull<PHINode, SelectInst, CastInst>(value) || depth == 0) return nullptr;
-  const Value* array = nullptr;
-  for (const Value* operand : cast<User>(value)->operand_values()) {
-    if (isa<Constant>(operand) || operand->getType()->isIntegerTy(1)) continue;
-    const Value* copied = array_copied_by(operand, depth - 1);
-    if (!copied || (array && copied != array)) return nullptr;
-    array = copied;
-  }
-  return array;
-}
-
-/// Whether both copy the same array into a tile, in which each element has one place.
-bool fill_one_tile(const Access& x, const Access& y) {
-  const Value* array = array_copied_by(stored_value(x));
-  return x.is_shared && array && array == array_copied_by(stored_value(y));
 }
 
 Polynomial address_of(const Access& access) {
@@ -126,17 +103,27 @@ bool LaunchTest::add(const Access& earlier, const Access& later, bool across_tur
 
 bool LaunchTest::add_within_array(const Access& earlier, const Access& later, bool across_turns) {
   has_updates_ = true;
-  if (are_different_fields(earlier, later)) return true;
-  // For shared memory, `Conflicts` takes nothing on trust but the order of stores.
+  if (conflicts_.are_different_fields(earlier, later)) return true;
+  // For shared memory, `Conflicts` leaves nothing open but the order of stores.
   if (earlier.is_shared && later.is_shared &&
       (earlier.kind != later.kind || !conflicts_.may_overlap(earlier, later, across_turns)))
     return true;
-  if (earlier.bytes == 0 || later.bytes == 0 || depends_on_data(earlier, later, across_turns))
-    return earlier.kind == later.kind && fill_one_tile(earlier, later);
+  if (earlier.bytes == 0 || later.bytes == 0) return false;
   const SymbolId array = earlier.objects.front();
   const std::uint32_t pointer =
       !earlier.is_shared && is_constant(array) ? constant_for(array) : shared_array;
-  return list({pointer, pointer}, earlier, later, across_turns);
+  if (!depends_on_data(earlier, later, across_turns))
+    return list({pointer, pointer}, earlier, later, across_turns);
+  const std::optional<FlatAccess>&one = flat_form(earlier), &other = flat_form(later);
+  return one && other && one->layout == other->layout &&
+         !depends_on_data(one->access, other->access, across_turns) &&
+         list({pointer, pointer}, one->access, other->access, across_turns);
+}
+
+const std::optional<FlatAccess>& LaunchTest::flat_form(const Access& access) {
+  const auto [entry, is_new] = flat_forms_.try_emplace(&access);
+  if (is_new) entry->second = flatten(access, polynomials_);
+  return entry->second;
 }
 
 bool LaunchTest::list(Pointers pointers, const Access& earlier, const Access& later,
@@ -251,8 +238,7 @@ format::Slice LaunchTest::terms_for(const Polynomial& polynomial) {
     const Product unknown = variable_part(product);
     format::Term term{coefficient, variable_for(unknown)};
     for (const SymbolId id : product) {
-      const Value* value = polynomials_[id].value;
-      if (value && value->getType()->isPointerTy()) term.factor /= object_spacing;
+      if (polynomials_[id].is_pointer()) term.factor /= object_spacing;
       if (!is_contained(unknown, id)) term.constants[term.constant_count++] = constant_for(id);
     }
     terms_.push_back(term);
@@ -326,9 +312,8 @@ void LaunchTest::add_guard(Polynomial sum, format::Guard guard, const Loop* repe
   for (const auto& [product, coefficient] : sum) {
     const Product unknown = variable_part(product);
     const std::uint32_t variable = variable_for(unknown);
-    if (!is_index(variable) || any_of(product, [&](SymbolId id) {
-          return polynomials_[id].value && polynomials_[id].value->getType()->isPointerTy();
-        }))
+    if (!is_index(variable) ||
+        any_of(product, [&](SymbolId id) { return polynomials_[id].is_pointer(); }))
       return;
     has_variable |= !unknown.empty();
     if (!repeated || unknown.empty() || polynomials_[unknown[0]].loop != repeated) continue;

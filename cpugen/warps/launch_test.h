@@ -2,7 +2,7 @@
 // runtime/cpu_image/exchange_format.h describes the result.
 #pragma once
 
-#include "cpugen/warps/conflicts.h"
+#include "cpugen/warps/flat_tiles.h"
 #include "runtime/cpu_image/exchange_format.h"
 
 #include <set>
@@ -29,6 +29,7 @@ private:
   };
 
   bool add_within_array(const Access& earlier, const Access& later, bool across_turns);
+  const std::optional<FlatAccess>& flat_form(const Access& access);
   bool list(Pointers pointers, const Access& earlier, const Access& later, bool across_turns);
   bool depends_on_data(const Access& x, const Access& y, bool across_turns);
 
@@ -55,6 +56,7 @@ private:
   DenseMap<const Value*, bool> launch_values_;
   SetVector<const Value*> constants_;
   std::map<Product, std::uint32_t> variable_numbers_;
+  std::map<const Access*, std::optional<FlatAccess>> flat_forms_;
   DenseMap<const Access*, std::uint32_t> access_numbers_;
   DenseMap<const BasicBlock*, format::Slice> block_guards_;
   std::vector<format::Variable> variables_;

@@ -1,5 +1,6 @@
 #include "cpugen/warps/polynomials.h"
 
+#include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/PatternMatch.h>
 
 namespace mekc::cpugen::warps {
@@ -41,6 +42,29 @@ std::optional<unsigned> thread_axis(const Value* value) {
   return std::nullopt;
 }
 
+/// Whether each thread draws another number from one counter.
+bool is_ticket(const Value* value, const DenseSet<const Value*>& varying) {
+  const auto* update = dyn_cast<AtomicRMWInst>(value);
+  return update && is_contained({AtomicRMWInst::Add, AtomicRMWInst::Sub}, update->getOperation()) &&
+         isa<ConstantInt>(update->getValOperand()) && !match(update->getValOperand(), m_Zero()) &&
+         !varying.contains(update->getPointerOperand());
+}
+
+/// The blocks in which threads may meet again after they have parted at the end of `fork`.
+SmallVector<const BasicBlock*> joins_after(const BasicBlock* fork, const DominatorTree& dominators,
+                                           const PostDominatorTree& post_dominators) {
+  const DomTreeNode* node = post_dominators.getNode(fork);
+  if (!node || !dominators.isReachableFromEntry(fork)) return {};
+  SmallSetVector<const BasicBlock*, 16> reached;
+  reached.insert_range(successors(fork));
+  for (std::size_t index = 0; index < reached.size(); ++index)
+    if (reached[index] != node->getIDom()->getBlock())
+      reached.insert_range(successors(reached[index]));
+  return filter_to_vector(reached, [&](const BasicBlock* block) {
+    return dominators.dominates(dominators.getNode(block)->getIDom()->getBlock(), fork);
+  });
+}
+
 } // namespace
 
 bool keeps_its_value(const LoadInst& load) {
@@ -56,18 +80,25 @@ void add(Polynomial& sum, const Polynomial& term, std::int64_t factor) {
   }
 }
 
-Polynomials::Polynomials(Function& function, const LoopInfo& loops, bool is_kernel)
+Polynomials::Polynomials(Function& function, const DominatorTree& dominators, const LoopInfo& loops)
     : layout_(function.getDataLayout()), loops_(loops) {
   SmallVector<const Value*> pending;
-  if (!is_kernel) append_range(pending, make_pointer_range(function.args()));
   for (const Instruction& instruction : instructions(function))
     if (thread_axis(&instruction) || instruction.isAtomic() || isa<AllocaInst>(instruction) ||
         (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction) &&
          !context_field(&instruction)))
       pending.push_back(&instruction);
-  while (!pending.empty())
-    if (const Value* value = pending.pop_back_val(); varying_.insert(value).second)
-      append_range(pending, value->users());
+  const PostDominatorTree post_dominators(function);
+  while (!pending.empty()) {
+    const Value* value = pending.pop_back_val();
+    if (!varying_.insert(value).second) continue;
+    append_range(pending, value->users());
+    if (!isa<BranchInst, SwitchInst>(value)) continue;
+    for (const BasicBlock* join :
+         joins_after(cast<Instruction>(value)->getParent(), dominators, post_dominators))
+      if (!loops.isLoopHeader(join) || pred_size(join) > 2)
+        append_range(pending, make_pointer_range(join->phis()));
+  }
 }
 
 Polynomial Polynomials::of(const Value* value) {
@@ -156,17 +187,15 @@ Polynomial Polynomials::opaque(const Value* value) {
   const bool reads_context = context_field(value) || is_lane(value);
   const void* name = reads_context ? cast<CallInst>(value)->getCalledOperand() : value;
   if (!named_.contains(name)) {
-    Symbol symbol{.value = value, .varies = varying_.contains(value), .is_loaded = load != nullptr};
+    Symbol symbol{.value = value, .varies = varying_.contains(value)};
     const auto* instruction = dyn_cast<Instruction>(value);
     if (instruction && !reads_context) symbol.loop = loops_.getLoopFor(instruction->getParent());
     for (const unsigned axis : {0, 1, 2})
       symbol.is_block_size |= context_field(value) == along(Field::block_size, axis);
     if (const std::optional<unsigned> axis = thread_axis(value))
       symbol.distinct_axes = 1U << *axis;
-    else if (is_lane(value) || isa<Argument, AtomicRMWInst>(value))
-      symbol.distinct_axes = symbol.varies ? all_axes : 0;
-    else if (load) // A list of indices that named an element twice would race among warps too.
-      symbol.distinct_axes = distinct_axes(of(load->getPointerOperand()));
+    else if (is_lane(value) || is_ticket(value, varying_))
+      symbol.distinct_axes = all_axes;
     named_[name] = define(symbol);
   }
   return {{{named_[name]}, value->getType()->isPointerTy() ? object_spacing : 1}};
@@ -175,10 +204,7 @@ Polynomial Polynomials::opaque(const Value* value) {
 Polynomial Polynomials::loaded(const LoadInst& load) {
   const Polynomial address = of(load.getPointerOperand());
   if (!loaded_.contains(address)) {
-    Symbol symbol{.value = &load,
-                  .varies = varying_.contains(&load),
-                  .distinct_axes = distinct_axes(address),
-                  .is_loaded = true};
+    Symbol symbol{.value = &load, .varies = varying_.contains(&load)};
     if (any_of(make_first_range(address), [&](const Product& x) { return changes_in_loop(x); }))
       symbol.loop = loops_.getLoopFor(load.getParent());
     loaded_[address] = define(symbol);

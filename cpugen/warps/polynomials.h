@@ -11,12 +11,13 @@ namespace mekc::cpugen::warps {
 struct Symbol {
   const Value* value = nullptr; ///< Null if it counts turns.
   bool varies = false;          ///< From thread to thread.
-  /// A bit for each axis of the block along which all threads are taken to have different values.
+  /// A bit for each axis of the block along which all threads have different values.
   unsigned distinct_axes = 0;
   const Loop* loop = nullptr; ///< The innermost one in whose turns it may change.
   bool counts_turns = false;
   bool is_block_size = false;
-  bool is_loaded = false;
+
+  bool is_pointer() const { return value && value->getType()->isPointerTy(); }
 };
 
 using SymbolId = unsigned;
@@ -24,7 +25,7 @@ using Product = std::vector<SymbolId>; ///< Sorted.
 /// With a coefficient for each product. Widths and wrapping are ignored.
 using Polynomial = std::map<Product, std::int64_t>;
 
-/// The coefficient of a pointer, which says that threads' own objects lie far apart.
+/// The coefficient of a pointer, which keeps it apart from those of indices.
 constexpr std::int64_t object_spacing = 1 << 24;
 
 /// Parameters and constants do not change, and nor as a rule does the pointer to an array.
@@ -35,7 +36,7 @@ void add(Polynomial& sum, const Polynomial& term, std::int64_t factor = 1);
 
 class Polynomials {
 public:
-  Polynomials(Function& function, const LoopInfo& loops, bool is_kernel);
+  Polynomials(Function& function, const DominatorTree& dominators, const LoopInfo& loops);
 
   Polynomial of(const Value* value);
   const Symbol& operator[](SymbolId id) const { return symbols_[id]; }

@@ -19,6 +19,14 @@ constexpr const char* source = R"(
     __device__ void put(int* s, int at, int value) { s[at] = value; }
     __device__ void put_more(int* s, int at, int value) { s[at] += value; }
     __device__ Put* puts[] = {put, put_more};
+    template <bool told>
+    __device__ void pass_on(const int* __restrict__ from, int* __restrict__ to, int times) {
+      const int value = *from;
+      if (told) __nvvm_bar_warp_sync(~0u);
+      *to = value + times;
+      if (told) __nvvm_bar_warp_sync(~0u);
+      if (times > 0) pass_on<told>(from, to, times - 1);
+    }
 
     #define STEP if (told) __nvvm_bar_warp_sync(~0u);
     #define FORM(name, synchronises, cells, rank, ...)                                       \
@@ -58,9 +66,13 @@ constexpr const char* source = R"(
     CASE(count, __nvvm_atom_add_gen_i(&s[l % 2], l); STEP v = s[1 - l % 2];)
     CASE(records, Record* r = (Record*)s;
       if (told) { Record own = r[l]; STEP r[l + 1] = own; } else r[l + 1] = r[l];)
-
-    FORM(call_told, true, shared, RANK, if (l > 3) puts[one](s, l, t); STEP v = s[n - 1 - l];)
-    FORM(call_shared, false, shared, RANK, if (l > 3) puts[one](s, l, t); v = s[n - 1 - l];)
+    CASE(call, if (l > 3) puts[one](s, l, t); STEP v = s[n - 1 - l];)
+    CASE(recursion, pass_on<told>(s + l, s + l + 1, 2 * one);)
+    CASE(list, const int at = s[l + 64] % 3 * 16; STEP v = s[at]; STEP s[at] = v + 1;)
+    CASE(pointers, int** own = (int**)(s + 128); own[l] = s + l; __syncthreads();
+      int* p = own[l]; v = p[0]; STEP p[1] = v + 1;)
+    CASE(counted, int k = 0; while (s[k] < 40 * (31 - l)) ++k; __syncthreads();
+      v = s[l + k]; STEP s[l + k] = v + 1;)
 )";
 
 /// Whether these exchange values depends on the launch. `t` is the thread's rank, and `x` and `y`
@@ -99,6 +111,15 @@ constexpr const char* conditional_source = R"(
         v = s[k & 1][y ^ 1][x]; STEP s[k / 2 & 1][y][x] = 3 * v + k; __syncthreads();
       }
       b[t] = v;)
+    CASE(listed, v = b[a[t] % 5]; STEP b[a[t] % 5] = v + 1;)
+    CASE(swizzled, __shared__ int s[32]; s[t ^ m] = a[t]; STEP s[t ^ n] = a[t + 32];
+      __syncthreads(); b[t] = s[t];)
+    CASE(flat, __shared__ int s[16][7];
+      for (int k = 0; k < 2; ++k) { const unsigned i = t + k * n; s[i / 6][i % 6] = a[t + 32 * k]; STEP }
+      __syncthreads(); b[t] = s[t / 6u][t % 6u];)
+    CASE(strided, __shared__ int s[16][7];
+      for (int k = 0, i = t; k < m; ++k, i += n) { s[i / 6][i % 6] = a[t + 32 * k]; STEP }
+      __syncthreads(); b[t] = s[t / 6u][t % 6u];)
     CASE(repeats, __syncthreads(); v = a[x]; STEP a[x] = v + 1;)
 )";
 
@@ -114,18 +135,21 @@ TEST_CASE("a launch keeps a warp's lockstep just if its arguments call for that"
   };
   constexpr int apart = 2048;
   const Case launched =
-      GENERATE(values<Case>({{"moves", apart, 16, 0, fast},   {"moves", 0, 16, 0, fast},
-                             {"moves", 64, 16, 0, fast},      {"moves", 3, 16, 0, slow},
-                             {"moves", 40, 40, 0, slow},      {"gathers", apart, 0, 0, fast},
-                             {"gathers", 0, 0, 0, slow},      {"loaded", 0, 0, 0, fast},
-                             {"loaded", 1, 0, 0, slow},       {"chosen", 1, 0, 0, either},
-                             {"records", 0, 0, 0, fast},      {"records", 3, 0, 0, slow},
-                             {"planes", 0, 32, 5, fast},      {"planes", 0, 7, 5, slow},
-                             {"windows", 0, 5, 5, fast},      {"windows", 0, 2, 5, slow},
-                             {"guarded", 0, 5, 0, fast},      {"overwrites", 0, 20, 17, fast},
-                             {"overwrites", 0, 20, 23, slow}, {"halo", apart, 0, 0, fast},
-                             {"halo", apart, 0, 20, slow},    {"buffers", apart, 0, 6, either},
-                             {"repeats", 0, 0, 0, either}}));
+      GENERATE(values<Case>({{"moves", apart, 16, 0, fast},      {"moves", 0, 16, 0, fast},
+                             {"moves", 64, 16, 0, fast},         {"moves", 3, 16, 0, slow},
+                             {"moves", 40, 40, 0, slow},         {"gathers", apart, 0, 0, fast},
+                             {"gathers", 0, 0, 0, slow},         {"loaded", 0, 0, 0, fast},
+                             {"loaded", 1, 0, 0, slow},          {"chosen", 1, 0, 0, either},
+                             {"records", 0, 0, 0, fast},         {"records", 3, 0, 0, slow},
+                             {"planes", 0, 32, 5, fast},         {"planes", 0, 7, 5, slow},
+                             {"windows", 0, 5, 5, fast},         {"windows", 0, 2, 5, slow},
+                             {"guarded", 0, 5, 0, fast},         {"overwrites", 0, 20, 17, fast},
+                             {"overwrites", 0, 20, 23, slow},    {"halo", apart, 0, 0, fast},
+                             {"halo", apart, 0, 20, slow},       {"buffers", apart, 0, 6, either},
+                             {"repeats", 0, 0, 0, either},       {"listed", apart, 0, 0, either},
+                             {"swizzled", apart, 16, 1, either}, {"flat", apart, 32, 0, fast},
+                             {"flat", apart, 9, 0, slow},        {"strided", apart, 32, 3, fast},
+                             {"strided", apart, 9, 3, slow}}));
   CAPTURE(launched.name, launched.b, launched.n, launched.m);
   const auto run = [&](const std::string& name, Checker* checker, Form form) {
     std::vector<int> memory(2 * apart);
@@ -150,8 +174,9 @@ TEST_CASE("a launch keeps a warp's lockstep just if its arguments call for that"
 
 TEST_CASE("a warp keeps its lockstep without being told") {
   static const auto image = Image::load(compile_image(source));
-  const std::string name = GENERATE("fold", "scan", "shift", "broadcast", "branches", "ragged",
-                                    "clear", "count", "base", "pitched", "records", "call");
+  const std::string name =
+      GENERATE("fold", "scan", "shift", "broadcast", "branches", "ragged", "clear", "count", "base",
+               "pitched", "records", "call", "recursion", "list", "pointers", "counted");
   using Shape = std::array<unsigned, 3>;
   for (const Shape block :
        {Shape{32, 1, 1}, {24, 1, 1}, {80, 1, 1}, {32, 2, 1}, {16, 4, 1}, {8, 4, 1}, {5, 9, 1}}) {
@@ -165,7 +190,7 @@ TEST_CASE("a warp keeps its lockstep without being told") {
     Checker checker;
     const std::vector<int> wanted = run("_told", &checker);
     for (const char* form : {"_shared", "_global"}) {
-      if (form == std::string("_global") && (block[1] > 1 || name == "call")) continue;
+      if (form == std::string("_global") && block[1] > 1) continue;
       CAPTURE(name, form, block);
       CHECK(run(form, nullptr) == wanted);
       CHECK(run(form, &checker) == wanted);
