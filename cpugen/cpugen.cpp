@@ -160,6 +160,13 @@ void trap_on_unsupported_features(Function& function) {
   }
 }
 
+/// Its machine code is then made as quickly as LLVM can; see target.cpp.
+void mark_as_spare(Function& function) {
+  function.removeFnAttr(Attribute::AlwaysInline);
+  for (const auto kind : {Attribute::NoInline, Attribute::OptimizeNone, Attribute::Cold})
+    function.addFnAttr(kind);
+}
+
 void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Target& target,
                    bool quickly) {
   const std::vector<Traits> traits = classify(codes);
@@ -172,19 +179,25 @@ void generate_code(Module& module, MutableArrayRef<KernelCode> codes, const Targ
         code.thread->size() <= max_blocks_for_gangs)
       gang::add_gang_code(code, used, target);
 
-  for (Function* function : scalar) {
-    trap_on_unsupported_features(*function);
-    finish_thread_code(*function);
-  }
-  // Beside gang code, thread code serves only checked launches and odd shapes. Compile it quickly.
-  for (const KernelCode& code : codes) {
-    if (!code.thread ||
-        (!quickly && code.gangs.empty() && code.thread->size() <= max_blocks_to_optimise))
+  SmallPtrSet<const Function*, 16> finished;
+  for (Function* function : scalar) trap_on_unsupported_features(*function);
+  for (KernelCode& code : codes) {
+    if (!code.thread) continue;
+    finished.insert(code.thread);
+    if (quickly || !code.gangs.empty()) {
+      // Beside gang code, thread code serves only checked launches and odd shapes.
+      finish_thread_code(*code.thread);
+      mark_as_spare(*code.thread);
       continue;
-    code.thread->removeFnAttr(Attribute::AlwaysInline);
-    code.thread->addFnAttr(Attribute::NoInline);
-    code.thread->addFnAttr(Attribute::OptimizeNone);
+    }
+    const ThreadCodes forms = finish_as_two_forms(*code.thread);
+    mark_as_spare(*forms.checked);
+    if (forms.plain->size() > max_blocks_to_optimise)
+      forms.plain->addFnAttr(Attribute::OptimizeNone);
+    code.thread = forms.entry;
   }
+  for (Function* function : scalar)
+    if (!finished.contains(function)) finish_thread_code(*function);
 }
 
 } // namespace

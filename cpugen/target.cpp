@@ -16,11 +16,12 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
-#include <llvm/Transforms/Utils/SplitModule.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include <dlfcn.h>
 #include <link.h>
 
+#include <map>
 #include <mutex>
 
 namespace mekc::cpugen {
@@ -89,38 +90,76 @@ void emit_object(TargetMachine& machine, Module& module, raw_pwrite_stream& stre
 
 using Object = SmallString<0>;
 
+struct Part {
+  DenseSet<const GlobalValue*> functions;
+  std::size_t instructions = 0;
+
+  void add(const Function& function) {
+    functions.insert(&function);
+    instructions += function.getInstructionCount();
+  }
+};
+
+/// The last part holds the spare functions, and the others about equal shares of the rest. A small
+/// module has no parts.
+std::vector<Part> divide(const Module& module) {
+  constexpr std::size_t instructions_in_part = 10'000, most_parts = 16, fewest_spare = 2'000;
+  Part spare;
+  std::multimap<std::size_t, const Function*, std::greater<>> others; // By size.
+  std::size_t total = 0;
+  for (const Function& function : module) {
+    if (function.isDeclaration()) continue;
+    if (function.hasOptNone() && function.hasFnAttribute(Attribute::Cold))
+      spare.add(function);
+    else
+      total += others.emplace(function.getInstructionCount(), &function)->first;
+  }
+  if (total < instructions_in_part && spare.instructions < fewest_spare) return {};
+  std::vector<Part> parts(std::min(1 + total / instructions_in_part, most_parts));
+  for (const Function* function : make_second_range(others))
+    std::ranges::min_element(parts, {}, &Part::instructions)->add(*function);
+  parts.push_back(std::move(spare));
+  return parts;
+}
+
 /// Large modules are compiled in parts, side by side. The result does not depend on `threads`.
 std::vector<Object> emit_objects(TargetMachine& machine, Module& module, unsigned threads) {
-  constexpr unsigned instructions_in_part = 20'000, most_parts = 8;
-  unsigned optimised = 0;
-  for (const Function& function : module)
-    if (!function.hasOptNone()) optimised += function.getInstructionCount();
-  std::vector<Object> objects(std::min(1 + optimised / instructions_in_part, most_parts));
-  if (objects.size() == 1) {
+  const std::vector<Part> parts = divide(module);
+  std::vector<Object> objects(std::max<std::size_t>(parts.size(), 1));
+  if (parts.empty()) {
     raw_svector_ostream stream(objects.front());
     emit_object(machine, module, stream);
     return objects;
   }
 
+  for (GlobalValue& value : module.global_values()) {
+    if (!value.hasLocalLinkage()) continue;
+    value.setLinkage(GlobalValue::ExternalLinkage);
+    value.setVisibility(GlobalValue::HiddenVisibility);
+    if (!value.hasName()) value.setName("mekc.unnamed");
+  }
   // Threads cannot share a context or a target machine, so each part travels as bitcode.
-  const auto compile = [&machine](const Object& bitcode, Object& object) {
+  const auto compile = [&machine](const Object& bitcode, bool is_spare, Object& object) {
     LLVMContext context;
     const std::unique_ptr<TargetMachine> own(machine.getTarget().createTargetMachine(
-        machine.getTargetTriple(), machine.getTargetCPU(), "", machine.Options, Reloc::PIC_));
+        machine.getTargetTriple(), machine.getTargetCPU(), "", machine.Options, Reloc::PIC_,
+        std::nullopt, is_spare ? CodeGenOptLevel::None : machine.getOptLevel()));
     raw_svector_ostream stream(object);
     emit_object(*own, *cantFail(parseBitcodeFile({bitcode, ""}, context)), stream);
   };
   DefaultThreadPool pool(hardware_concurrency(threads));
-  auto next = objects.begin();
-  SplitModule(
-      module, objects.size(),
-      [&](const std::unique_ptr<Module>& part) {
-        Object bitcode;
-        raw_svector_ostream stream(bitcode);
-        WriteBitcodeToFile(*part, stream);
-        pool.async([=, object = next++] { compile(bitcode, *object); });
-      },
-      /*PreserveLocals=*/false, /*RoundRobin=*/true);
+  for (const std::size_t index : seq(parts.size())) {
+    const bool is_spare = index + 1 == parts.size();
+    ValueToValueMapTy copies;
+    const std::unique_ptr<Module> part = CloneModule(module, copies, [&](const GlobalValue* value) {
+      const GlobalObject* object = value->getAliaseeObject();
+      return isa_and_nonnull<Function>(object) ? parts[index].functions.contains(object) : is_spare;
+    });
+    Object bitcode;
+    raw_svector_ostream stream(bitcode);
+    WriteBitcodeToFile(*part, stream);
+    pool.async([=, &objects] { compile(bitcode, is_spare, objects[index]); });
+  }
   pool.wait();
   return objects;
 }

@@ -6,6 +6,7 @@
 
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 
 namespace mekc::cpugen {
@@ -201,10 +202,7 @@ void resolve_context(Function& function) {
   });
 }
 
-} // namespace
-
-void finish_thread_code(Function& function) {
-  if (is_maths_routine(function)) return;
+void prepare(Function& function) {
   // Static allocations must stay in the entry block when it is split.
   BasicBlock& entry = function.getEntryBlock();
   for (Instruction& instruction : make_early_inc_range(drop_begin(entry)))
@@ -213,10 +211,49 @@ void finish_thread_code(Function& function) {
 
   part_reads_from_writes(function);
   add_scheduling_points(function);
+}
+
+void report_all_accesses(Function& function) {
   for (Instruction* instruction : to_vector(make_pointer_range(instructions(function))))
     report_accesses(*instruction);
+}
+
+/// A function that runs one of the two forms, as the launch asks.
+Function* write_choice(Function& plain, Function& checked) {
+  Function* entry = Function::Create(plain.getFunctionType(), plain.getLinkage(),
+                                     plain.getName() + ".entry", plain.getParent());
+  entry->copyAttributesFrom(&plain);
+  Builder b(BasicBlock::Create(plain.getContext(), "", entry));
+  Value* is_checked = b.CreateIsNotNull(read_context(b, Field::checked));
+  b.CreateCall(plain.getFunctionType(), b.CreateSelect(is_checked, &checked, &plain),
+               entry->getArg(0))
+      ->setTailCall();
+  b.CreateRetVoid();
+  return entry;
+}
+
+} // namespace
+
+void finish_thread_code(Function& function) {
+  if (is_maths_routine(function)) return;
+  prepare(function);
+  report_all_accesses(function);
   guard_reports(function);
   resolve_context(function);
+}
+
+ThreadCodes finish_as_two_forms(Function& kernel) {
+  kernel.removeFnAttr(Attribute::AlwaysInline);
+  kernel.addFnAttr(Attribute::NoInline);
+  prepare(kernel);
+  ValueToValueMapTy copies;
+  Function* checked = CloneFunction(&kernel, copies);
+  report_all_accesses(*checked);
+  for (Instruction& instruction : make_early_inc_range(instructions(kernel)))
+    if (instruction.hasMetadata(report_mark)) instruction.eraseFromParent();
+  const ThreadCodes forms{write_choice(kernel, *checked), &kernel, checked};
+  for (Function* function : {forms.entry, forms.plain, forms.checked}) resolve_context(*function);
+  return forms;
 }
 
 } // namespace mekc::cpugen

@@ -11,7 +11,8 @@ namespace {
 constexpr std::uint64_t service_stack_bytes = 64 << 10;
 /// The depth of recursion is not known.
 constexpr std::uint64_t recursion_stack_bytes = 512 << 10;
-constexpr std::uint64_t spill_bytes_per_instruction = 16;
+/// Unoptimised machine code gives each value a place of its own.
+constexpr std::uint64_t spill_bytes_per_instruction = 32;
 
 /// Whether each turn of `loop` may find here what another thread has written meanwhile.
 bool polls(const Instruction& instruction, const Loop& loop) {
