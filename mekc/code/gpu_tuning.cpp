@@ -9,7 +9,9 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/OptBisect.h>
+#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/BuryPointer.h>
+#include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 
 namespace mekc {
 namespace {
@@ -151,6 +153,14 @@ void tune_unoptimised(llvm::Module& module) {
       if (auto* copy = llvm::dyn_cast<llvm::MemCpyInst>(&instruction);
           copy && llvm::isa<llvm::PHINode>(copy->getRawSource()))
         widen(*copy);
+}
+
+void tune_pipeline(llvm::PassBuilder& builder) {
+  // LLVM would tell shared memory from global memory only after optimising. Until then each store
+  // to one would force the loads from the other to be repeated, and could not leave its loop.
+  builder.registerCGSCCOptimizerLateEPCallback([](llvm::CGSCCPassManager& passes, auto) {
+    passes.addPass(llvm::createCGSCCToFunctionPassAdaptor(llvm::InferAddressSpacesPass()));
+  });
 }
 
 void tune_optimised(llvm::Module& module) {

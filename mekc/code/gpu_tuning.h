@@ -3,11 +3,13 @@
 
 namespace llvm {
 class Module;
-}
+class PassBuilder;
+} // namespace llvm
 
 namespace mekc {
 
 void tune_unoptimised(llvm::Module& module);
+void tune_pipeline(llvm::PassBuilder& builder);
 void tune_optimised(llvm::Module& module);
 
 } // namespace mekc

@@ -79,7 +79,7 @@ llvm::Value* system_wide_update(llvm::Instruction& instruction) {
   if (!update) return nullptr;
   const bool asks_for_it = update->getOrdering() == llvm::AtomicOrdering::Monotonic &&
                            update->getSyncScopeID() == llvm::SyncScope::System &&
-                           update->getPointerAddressSpace() == 0;
+                           update->getPointerAddressSpace() != llvm::NVPTXAS::ADDRESS_SPACE_SHARED;
   if (!asks_for_it && !reaches_peers(*update)) return nullptr;
   const unsigned bits = update->getType()->getPrimitiveSizeInBits();
   const char* operation = ptx_operation(update->getOperation());

@@ -61,6 +61,7 @@ void run_clang(const Words& command, const ClangHooks& hooks) {
     };
     builder.registerPipelineStartEPCallback(adding(hooks.edit_module));
     builder.registerOptimizerLastEPCallback(adding(hooks.check_module));
+    if (hooks.add_passes) hooks.add_passes(builder);
   });
   if (invocation->getCodeGenOpts().DisableLLVMPasses)
     return emit_unoptimised_bitcode(*invocation, hooks);

@@ -9,7 +9,8 @@
 
 namespace llvm {
 class Module;
-}
+class PassBuilder;
+} // namespace llvm
 
 namespace mekc {
 
@@ -20,6 +21,7 @@ struct ClangHooks {
   std::function<void(llvm::Module&)> check_module;
   /// What an earlier pass over the same source printed. Its warnings are not repeated.
   std::string earlier_messages;
+  std::function<void(llvm::PassBuilder&)> add_passes;
 };
 
 /// `command` is a driver command that amounts to one compilation.

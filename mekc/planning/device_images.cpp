@@ -57,17 +57,20 @@ std::string plan_ptx(Plan& plan, const std::string& stem, const DeviceModule& mo
   const Words command =
       plan.toolchain.ptx_generator(architecture) + Words{"-S", module.bitcode, "-o", ptx};
   const ClangHooks hooks{
-      [line_info = plan.toolchain.options().device.line_info](llvm::Module& unoptimised) {
-        if (!line_info) strip_line_tables(unoptimised);
-        define_as_on_gpus(unoptimised);
-        tune_unoptimised(unoptimised);
-      },
-      [](llvm::Module& optimised) {
-        settle_atomics(optimised);
-        tune_optimised(optimised);
-        report_undefined_symbols(optimised);
-        require_ascii_names(optimised);
-      }};
+      .edit_module =
+          [line_info = plan.toolchain.options().device.line_info](llvm::Module& unoptimised) {
+            if (!line_info) strip_line_tables(unoptimised);
+            define_as_on_gpus(unoptimised);
+            tune_unoptimised(unoptimised);
+          },
+      .check_module =
+          [](llvm::Module& optimised) {
+            settle_atomics(optimised);
+            tune_optimised(optimised);
+            report_undefined_symbols(optimised);
+            require_ascii_names(optimised);
+          },
+      .add_passes = tune_pipeline};
   return plan.add({"ptx", {module.bitcode}, {ptx}, command, [=] {
                      run_clang(command, hooks);
                      write_file(ptx, with_conditional_back_edges(read_file(ptx)));

@@ -301,6 +301,9 @@ Words Toolchain::ptx_generator(const Architecture& architecture) const {
                 "-enable-memcpyopt-without-libcalls"};
   // This pass would split a vector's `__ldg` into plain loads.
   command += {"-mllvm", "-disable-vector-combine"};
+  // nvcc unrolls loops of up to some sixty instructions four times. LLVM stops at a third of that.
+  // Searches gain from it too, though they may leave their loop early.
+  command += {"-mllvm", "-unroll-partial-threshold=250", "-mllvm", "-unroll-runtime-multi-exit"};
   if (device.precise_sqrt)
     command += {"-mllvm", "-nvvm-reflect-add=__CUDA_PREC_SQRT=1"};
   else

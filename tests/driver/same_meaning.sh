@@ -29,6 +29,11 @@ KERNEL pair(float2* x) { atomicAdd(x, make_float2(1, 2)); }
 KERNEL wide(int4* x) { x[1] = atomicCAS(x, x[2], x[3]); }
 KERNEL poll(int* x) { x[1] = __ldcg(x) - __ldcg(x); }
 KERNEL fault(int x) { if (x) *(int*)0 = 1; }
+KERNEL apart(int* x, int at) { __shared__ int s[9]; s[at] = *x, s[at + 1] = *x, __syncthreads(), x[1] = *s; }
+KERNEL unrolled(double* x, int n) {
+  for (int i = 0; i < n; i++)
+    for (int k = 0; k < 9; k++) x[9 * i + k] = x[9 * i + k] * x[k] + 1;
+}
 KERNEL fast(float* x) { x[0] = tanhf(x[0]), x[1] = tanf(x[1]); }
 END
 mekc -w -ptx -arch=sm_90 --use_fast_math code.cu
@@ -47,6 +52,9 @@ says 'atom\.cas\.b128' ptx_of wide
 says 'st\.' ptx_of fault
 says 'tanh\.approx' ptx_of fast
 says 'sin\.approx' ptx_of fast
+# A store to shared memory does not make it load global memory again.
+[[ $(ptx_of apart | grep -c 'ld\.global') == 1 ]]
+(($(ptx_of unrolled | grep -c 'st\.global') > 9))
 
 # It accesses memory as nvcc's code does.
 mekc -w -ptx "$root/benchmarks/gpu_code/accesses.cu" -o code.ptx
