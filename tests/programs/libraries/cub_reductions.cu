@@ -7,6 +7,7 @@
 #include <cub/device/device_histogram.cuh>
 #include <cub/device/device_reduce.cuh>
 #include <thrust/extrema.h>
+#include <thrust/reduce.h>
 
 #include <array>
 
@@ -31,6 +32,11 @@ int main() {
     return cub::DeviceReduce::ArgMin(storage, bytes, raw(in), raw(out), raw(out) + 1, count);
   });
   CHECK(begins_with(raw(out), {numbers[least], least}));
+
+  // From within an array, also with fewer items than a block has threads.
+  for (const auto [first, end] : {std::array{3, count}, {100, 170}})
+    CHECK(thrust::reduce(in.begin() + first, in.begin() + end, 5LL) ==
+          std::accumulate(numbers.begin() + first, numbers.begin() + end, 5LL));
 
   // The second has more bins than a block keeps in shared memory, and its rows have gaps.
   for (const auto [bins, row, stride] : {std::array{200, count, count}, {below, 997, 1000}}) {

@@ -1,5 +1,5 @@
-// Thrust's blocks draw their tiles from a queue when they look for the least or greatest element,
-// so any may read any. CUB's reduction gives each block one stretch.
+// Spreads Thrust's search for the least or greatest element, which does not use CUB's reduction;
+// see mekc/spread/call.cuh.
 #pragma once
 
 #include <thrust/detail/config.h>
@@ -7,7 +7,7 @@
 #include <mekc/spread/enabled.h>
 
 #ifdef MEKC_SPREADS_ALGORITHMS
-#include <cub/device/dispatch/dispatch_reduce.cuh>
+#include <mekc/spread/reduce.cuh>
 
 THRUST_NAMESPACE_BEGIN
 namespace cuda_cub::__extrema {
@@ -24,13 +24,9 @@ cudaError_t THRUST_RUNTIME_FUNCTION doit_step(void* storage, size_t& bytes, In i
     return doit_step<Found, In, Found*, Size, Op>(memory, size, in, count, op, out, stream);
   };
   return cub::detail::spread::dispatch(storage, bytes, count, stream, library, [&](auto& call) {
-    using Unused = cub::detail::reduce::empty_problem_init_t<Found>;
-    using Reduce = cub::DispatchReduce<In, Found*, unsigned long long, Op, Unused, Found>;
-    size_t size = 0;
-    call.status = Reduce::Dispatch(nullptr, size, in, out, count, op, Unused{}, stream);
-    if (call.status != cudaSuccess) return;
-    if (char* const memory = call.template scratch<char>(size))
-      call.status = Reduce::Dispatch(memory, size, in, out, count, op, Unused{}, stream);
+    namespace spread = cub::detail::spread;
+    spread::reduce<Found>(call, count, spread::Read<Found, In>{in}, op,
+                          spread::WriteTotal<Found>{out});
   });
 }
 
