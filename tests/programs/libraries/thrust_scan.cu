@@ -1,8 +1,8 @@
 // Scans leave their data where it is, and selections move no more than their results.
 // expect: split
-// traffic on 4 devices: uploaded=4102476 extra=240000
-// Extra: 3/4 of the 20000 indices that are found and of 12000 keyed sums of 8 bytes, and 108 kB by which
-// removals shift their results. One array of the input has 800 kB.
+// traffic on 4 devices: uploaded=4102476 extra=228000
+// Extra: 3/4 of the 20000 indices that are found, and of 12000 keyed sums of 8 bytes. Each of two
+// removals drops 2% of 800 kB, which shifts 24 kB over the borders, and as much in the next launch.
 #include "sequences.h"
 
 #include <thrust/iterator/counting_iterator.h>

@@ -1,6 +1,6 @@
 // Sorts are stable, and move each item at most once, however the keys are distributed.
 // expect: split
-// traffic on 4 devices: uploaded=6465664 extra=5114224 slack=1
+// traffic on 4 devices: uploaded=6465664 extra=5114204 slack=1
 // Extra: of 200003 pairs of 8 bytes, 3/4 move if the keys are random or few, all if they descend, and
 // none if they ascend. In each of these sorts, each device may fetch 8 tiles of 1024 pairs beyond its
 // share. The small sorts have 8196 pairs in all.
