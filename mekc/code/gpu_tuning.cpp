@@ -3,6 +3,7 @@
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -12,6 +13,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/BuryPointer.h>
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
 
 namespace mekc {
 namespace {
@@ -119,6 +121,31 @@ void leave_unrolling_open(llvm::Module& module) {
     }
 }
 
+/// Has a short loop unrolled if that makes the length of a loop within it a constant, as in the
+/// elimination of a small matrix. LLVM does not foresee that the inner loops will vanish too.
+struct UnrollTrianglesPass : llvm::PassInfoMixin<UnrollTrianglesPass> {
+  static llvm::PreservedAnalyses run(llvm::Loop& loop, llvm::LoopAnalysisManager& /*analyses*/,
+                                     llvm::LoopStandardAnalysisResults& results,
+                                     llvm::LPMUpdater& /*updater*/) {
+    constexpr std::size_t most_turns = 8, most_instructions = 2000;
+    const auto follows_turn = [&](const llvm::Loop* inner) {
+      const auto* length =
+          llvm::dyn_cast<llvm::SCEVAddRecExpr>(results.SE.getBackedgeTakenCount(inner));
+      return length && length->getLoop() == &loop &&
+             llvm::all_of(length->operands(), llvm::IsaPred<llvm::SCEVConstant>);
+    };
+    if (llvm::hasUnrollTransformation(&loop) != llvm::TM_Unspecified ||
+        llvm::none_of(loop, follows_turn))
+      return llvm::PreservedAnalyses::all();
+    const std::size_t turns = results.SE.getSmallConstantTripCount(&loop);
+    std::size_t instructions = 0;
+    for (const llvm::BasicBlock* block : loop.blocks()) instructions += turns * block->size();
+    if (turns != 0 && turns <= most_turns && instructions <= most_instructions)
+      llvm::addStringMetadataToLoop(&loop, "llvm.loop.unroll.full", 1);
+    return llvm::PreservedAnalyses::all();
+  }
+};
+
 /// Two passes for straight-line code compare each address with all before it. One of them then
 /// chains the addresses, which slows later passes too. Functions with very many go without both.
 class QuadraticPassGate : public llvm::OptPassGate {
@@ -161,6 +188,8 @@ void tune_pipeline(llvm::PassBuilder& builder) {
   builder.registerCGSCCOptimizerLateEPCallback([](llvm::CGSCCPassManager& passes, auto) {
     passes.addPass(llvm::createCGSCCToFunctionPassAdaptor(llvm::InferAddressSpacesPass()));
   });
+  builder.registerLateLoopOptimizationsEPCallback(
+      [](llvm::LoopPassManager& passes, auto) { passes.addPass(UnrollTrianglesPass()); });
 }
 
 void tune_optimised(llvm::Module& module) {

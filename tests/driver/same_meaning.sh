@@ -34,6 +34,11 @@ KERNEL unrolled(double* x, int n) {
   for (int i = 0; i < n; i++)
     for (int k = 0; k < 9; k++) x[9 * i + k] = x[9 * i + k] * x[k] + 1;
 }
+KERNEL triangle(double* x) {
+  for (int p = 0; p < 6; p++, __syncthreads())
+    for (int c = p; c < 6; c++)
+      for (int k = 0; k < 8; k++) x[48 * threadIdx.x + 8 * c + k] *= x[8 * p + k];
+}
 KERNEL fast(float* x) { x[0] = tanhf(x[0]), x[1] = tanf(x[1]); }
 END
 mekc -w -ptx -arch=sm_90 --use_fast_math code.cu
@@ -55,6 +60,7 @@ says 'sin\.approx' ptx_of fast
 # A store to shared memory does not make it load global memory again.
 [[ $(ptx_of apart | grep -c 'ld\.global') == 1 ]]
 (($(ptx_of unrolled | grep -c 'st\.global') > 9))
+[[ $(ptx_of triangle | grep -c 'bra') == 0 ]]
 
 # It accesses memory as nvcc's code does.
 mekc -w -ptx "$root/benchmarks/gpu_code/accesses.cu" -o code.ptx
