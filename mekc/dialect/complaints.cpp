@@ -46,6 +46,16 @@ public:
     return 0;
   }
 
+  /// The bracket that closes the one at `at`, or zero.
+  std::ptrdiff_t closing(std::ptrdiff_t at) const {
+    for (int depth = 0; (*this)[at].getLocation().isValid(); ++at) {
+      depth += (*this)[at].isOneOf(tok::l_paren, tok::l_square, tok::l_brace) -
+               (*this)[at].isOneOf(tok::r_paren, tok::r_square, tok::r_brace);
+      if (depth == 0) return at;
+    }
+    return 0;
+  }
+
   bool follows(tok::TokenKind kind) const {
     return find(-1, [&](std::ptrdiff_t at) { return (*this)[at].is(kind); }) != 0;
   }
@@ -78,6 +88,12 @@ public:
       return skip_shared_constructor(complaint.at, near);
     case clang::diag::err_cuda_extern_shared:
       return allow_sized_extern(around(sources_.getExpansionLoc(complaint.at)));
+    case clang::diag::err_pragma_loop_precedes_nonloop:
+    case clang::diag::err_requires_positive_value:
+    case clang::diag::err_pragma_loop_compatibility:
+      return drop_unroll_pragma(around(sources_.getExpansionLoc(complaint.at)));
+    case clang::diag::err_variable_object_no_init:
+      return clear_variable_length_array(sources_.getExpansionLoc(complaint.at));
     case clang::diag::err_init_conversion_failed:
       return cast_to_variable_length(complaint, near.word(0));
     case clang::diag::err_typecheck_convert_incompatible:
@@ -207,8 +223,12 @@ private:
                        [&](auto at) { return near.word(at) == word || near[at].is(tok::l_brace); });
     };
     if (near.word(back_to("static")) != "static" && function_around(place)) {
-      if (near.word(back_to("__shared__")) == "__shared__")
-        insert_before(near[back_to("__shared__")], "static ");
+      const std::ptrdiff_t shared = back_to("__shared__");
+      // `alignas` must come before it.
+      if (near.word(shared) == "__shared__")
+        insert_before(
+            near[near.word(shared + 1) == "alignas" ? near.closing(shared + 2) + 1 : shared],
+            "static ");
       else if (near[-1].isNot(tok::comma))
         insert_before(near[0], "static ");
     }
@@ -232,6 +252,55 @@ private:
     if (!is_written_out || near[end].isNot(tok::semi)) return;
     insert_before(near[0], sized_extern_begins.str());
     repairs.push_back({near[end].getEndLoc(), sized_extern_ends.str()});
+  }
+
+  /// Removes the tokens from `first` to `last`, if they are on one line, and returns their text.
+  std::string take_out(const Token& first, const Token& last) {
+    const llvm::StringRef text = clang::Lexer::getSourceText(
+        clang::CharSourceRange::getCharRange(first.getLocation(), last.getEndLoc()), sources_,
+        parse_.context.getLangOpts());
+    if (text.contains('\n')) return "";
+    repairs.push_back({first.getLocation(), "", static_cast<unsigned>(text.size())});
+    return text.str();
+  }
+
+  /// nvcc ignores a `#pragma unroll` that has no loop, is repeated, or has a count below zero.
+  void drop_unroll_pragma(const Vicinity& near) {
+    const std::ptrdiff_t hash = near.find(-1, [&](auto at) { return near[at].is(tok::hash); });
+    if (hash && near.word(hash + 1) == "pragma" && near.word(hash + 2) == "unroll")
+      insert_before(near[hash], "//");
+  }
+
+  /// `int counts[n] = {0};`, for an array of plain numbers.
+  void clear_variable_length_array(SourceLocation length) {
+    const Vicinity inside = around(length);
+    const std::ptrdiff_t to_name = inside.find(
+        -1, [&](auto at) { return !inside.word(at).empty() && inside[at + 1].is(tok::l_square); });
+    if (!to_name) return;
+    const Vicinity near = around(inside[to_name].getLocation());
+    const llvm::StringRef type = near.word(-1);
+    if (!llvm::is_contained({"bool", "char", "short", "int", "long", "unsigned", "float", "double",
+                             "size_t", "int32_t", "int64_t", "uint8_t", "uint32_t", "uint64_t"},
+                            type) ||
+        near[1].isNot(tok::l_square))
+      return;
+    std::ptrdiff_t first = 1;
+    while (near[first].is(tok::l_square) && near.closing(first)) first = near.closing(first) + 1;
+    const auto is_part_of_zero = [&](std::ptrdiff_t at) {
+      if (near[at].isNot(tok::numeric_constant))
+        return near[at].isOneOf(tok::equal, tok::l_brace, tok::r_brace) || near.word(at) == "false";
+      return llvm::StringRef(near[at].getLiteralData(), near[at].getLength())
+          .trim("0.fFuUlL")
+          .empty();
+    };
+    std::ptrdiff_t end = first;
+    while (is_part_of_zero(end)) ++end;
+    if (near[end].isNot(tok::semi) || near[end - 1].isNot(tok::r_brace) ||
+        take_out(near[first], near[end - 1]).empty())
+      return;
+    const std::string name = near.word(0).str();
+    repairs.push_back(
+        {near[end].getEndLoc(), " __builtin_memset(" + name + ", 0, sizeof " + name + ");"});
   }
 
   /// To Clang, no two variable-length array types are the same.

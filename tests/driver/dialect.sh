@@ -18,6 +18,32 @@ refused 'incomplete type' 'struct Never;' 'template <int> __device__ int f(Never
 __global__ void k() { f<1>(0); }'
 refused 'take 40000 bytes' "__global__ void k($(printf 'double*,%.0s' {1..4999}) double*) {}"
 
+refused 'may not be initialized' 'int first(int n) { int cells[n] = {7}; return *cells; }'
+
+cat >lenient.cu <<'END'
+#include <stdio.h>
+struct Cell { int value = 1; };
+template <int turns> __global__ void k(int* out) {
+  __shared__ alignas(16) Cell cell;
+#pragma unroll
+  cell.value = 2;
+#pragma unroll
+#pragma unroll
+  for (int i = 0; i < *out; i++) out[1] += cell.value;
+#pragma unroll turns
+  for (int i = 0; i < *out; i++) out[2] += cell.value;
+}
+template __global__ void k<-1>(int*);
+int last_and_spoil(int n) {
+  int counts[n][n] = {{0}};
+  long totals[2 * n]{};
+  return counts[n - 1][n - 1]++ + totals[2 * n - 1]++;
+}
+int main() { printf("%d\n", last_and_spoil(5) + last_and_spoil(5)); }
+END
+mekc -w -Werror=nvcc-fallback lenient.cu -o app
+says '^0$' ./app
+
 # In relocatable code, only the functions that call the host are left out.
 printf '%s\n' 'int host() { return 1; }' '__host__ __device__ int both() { return host(); }' \
   '__host__ __device__ int twice(int value) { return 2 * value; }' >library.cu
