@@ -1,7 +1,10 @@
 #include "analysis/indices/subscripts.h"
 
+#include "analysis/model/words.h"
+
 #include <isl/constraint.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 namespace mekc::analysis {
 namespace {
@@ -41,6 +44,33 @@ private:
   bool is_made_of(const Polynomial& value, Symbol Axis::* member) const {
     return llvm::any_of(symbols_.axes(),
                         [&](const Axis& axis) { return value.symbols().contains(axis.*member); });
+  }
+
+  /// Whether a launch value is computed from the size of the block, as its number of warps is.
+  bool rests_on_block_size(Symbol symbol) const {
+    return is_made_of(symbol, &Axis::block_size) ||
+           llvm::any_of(symbols_[symbol].definition.operands, [&](const Formula& operand) {
+             return llvm::any_of(words_of(operand), [&](llvm::StringRef word) {
+               return !llvm::isDigit(word.front()) && word != "Index" &&
+                      rests_on_block_size(symbols_.named(word.str()));
+             });
+           });
+  }
+
+  /// Whether a loop takes steps as long as the block has warps, from each warp's own number.
+  bool strides_by_warps(const Polynomial& step, const Polynomial& per_unit) const {
+    const auto is_within_block = [&](Symbol source) {
+      const SymbolInfo& info = symbols_[source];
+      return info.kind == SymbolKind::quotient || info.kind == SymbolKind::thread ||
+             (info.kind == SymbolKind::opaque && info.is_tight);
+    };
+    const std::set<Symbol> factors = step.symbols();
+    return factors.size() == 1 && step == *factors.begin() &&
+           rests_on_block_size(*factors.begin()) && llvm::any_of(strides_, [&](const auto& entry) {
+             return symbols_[entry.first].kind == SymbolKind::quotient &&
+                    entry.second == per_unit &&
+                    llvm::all_of(symbols_.sources_of(entry.first), is_within_block);
+           });
   }
 
   /// An index that is not in terms of the global thread alone is exact in terms of the block, which
@@ -115,7 +145,8 @@ private:
                               return symbols_[entry.first].kind == SymbolKind::thread;
                             });
       const std::optional<Polynomial> per_unit = strides_[symbol].divided_by(info.step);
-      if (per_unit && (is_dense || purpose_ == Purpose::range)) {
+      if (per_unit && (is_dense || purpose_ == Purpose::range ||
+                       (!is_quotient && strides_by_warps(info.step, *per_unit)))) {
         strides_[symbol] = *per_unit;
         continue;
       }
@@ -155,7 +186,8 @@ private:
   bool belong_together(Symbol a, const Polynomial& first, Symbol b, const Rows& rows) const {
     const Polynomial& second = strides_.at(b);
     if (first.primitive() != second.primitive()) return false;
-    if (purpose_ == Purpose::range || first == second) return true;
+    if (purpose_ == Purpose::range || magnitude(first.content()) == magnitude(second.content()))
+      return true;
     const Axis& axis = symbols_.axes()[symbols_[a].axis];
     if (a == axis.thread && b == axis.global_thread) return true;
     return llvm::any_of(rows, [&](const auto& row) {

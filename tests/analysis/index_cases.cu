@@ -460,3 +460,8 @@ CASE(lanes_along_a_row, 1, bounded) {
   const int row = t.block_index.x * m + t.thread_index.x / 4;
   for (int i = t.thread_index.x % 4; i < n; i += 4) out[row * n + i] = in[3 * i - row];
 }
+
+CASE(warps_down_a_column, 1, bounded) {
+  const int column = t.block_index.x * 4 + t.thread_index.x % 4, warps = (t.block_size.x + 3) / 4;
+  for (int row = t.thread_index.x / 4; row < m; row += warps) out[row * n + column] = 1;
+}
