@@ -1,5 +1,7 @@
 #include "runtime/memory/known_values.h"
 
+#include "runtime/operations/value_runs.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -28,41 +30,18 @@ constexpr unsigned max_surprises = 8;
 
 constexpr long long highest_value = std::numeric_limits<long long>::max();
 
-/// A gap between values counts if it is at least this share of their range, and this wide. That
-/// limits the number of runs, and leaves out gaps that cost less to copy than to keep track of.
-constexpr std::uint64_t max_runs = 256, narrowest_gap = 64;
-/// Where the runs are few even so, gaps count that are this many times narrower. Parts whose values
-/// interleave then share little.
+/// Where the runs are few even so, gaps are kept that are this many times narrower than cheap ones.
+/// Parts whose values interleave then share little.
 constexpr std::uint64_t refinement = 8;
-
-std::uint64_t distance(long long from, long long to) {
-  return static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from);
-}
-
-std::uint64_t widest_ignored_gap(std::uint64_t span) {
-  return std::max(narrowest_gap, span / max_runs);
-}
-
-void close_gaps(std::vector<ValueRun>& runs, std::uint64_t gap) {
-  std::size_t kept = 0;
-  for (const ValueRun& run : runs) {
-    ValueRun& before = runs[kept];
-    if (run.first <= before.last || distance(before.last, run.first) <= gap)
-      before.last = std::max(before.last, run.last);
-    else
-      runs[++kept] = run;
-  }
-  runs.resize(kept + 1);
-}
 
 /// Sorts runs, and joins those between which no gap counts.
 void join(std::vector<ValueRun>& runs) {
   if (runs.empty()) return;
   std::ranges::sort(runs, {}, &ValueRun::first);
   const long long highest = std::ranges::max(runs, {}, &ValueRun::last).last;
-  const std::uint64_t gap = widest_ignored_gap(distance(runs[0].first, highest));
+  const std::uint64_t gap = widest_cheap_gap(distance(runs[0].first, highest));
   close_gaps(runs, gap / refinement);
-  if (runs.size() > max_runs) close_gaps(runs, gap);
+  if (runs.size() > max_value_runs) close_gaps(runs, gap);
 }
 
 std::vector<ValueRun> runs_of(const ValueRange& range) {
@@ -129,7 +108,7 @@ bool include_as(std::vector<ValueRun>& runs, const Stretches& stretches) {
 
   // No gap that counts fits within a bucket.
   const std::uint64_t span = distance(lowest, highest);
-  const int shift = std::bit_width(widest_ignored_gap(span) / refinement) - 1;
+  const int shift = std::bit_width(widest_cheap_gap(span) / refinement) - 1;
   std::vector<std::array<Integer, 2>> buckets((span >> shift) + 1, {highest, lowest});
   for_each_value<Integer>(stretches, [&](Integer value) {
     auto& [first, last] = buckets[distance(lowest, value) >> shift];

@@ -4,6 +4,7 @@
 #include "runtime/models/run_sink.h"
 #include "runtime/operations/alternatives.h"
 #include "runtime/operations/sharing.h"
+#include "runtime/operations/value_runs.h"
 #include "runtime/regions/lattice.h"
 #include "runtime/support/log.h"
 
@@ -114,6 +115,9 @@ public:
     lowest = range->lowest;
     highest = range->highest;
     collected.runs = std::move(range->runs);
+    // Where time counts and not only traffic, narrow gaps are not worth their planning.
+    if (launch_.fills_gaps && !collected.runs.empty())
+      close_gaps(collected.runs, widest_cheap_gap(distance(lowest, highest)));
     return true;
   }
 
