@@ -32,6 +32,7 @@ add_library(mekc_analysis STATIC
   model/model_yaml.cpp
   model/words.cpp
   prepare/bit_fields.cpp
+  prepare/known_callees.cpp
   prepare/pinned_loads.cpp
   prepare/prepare.cpp
   prepare/saturating_loops.cpp

@@ -1,5 +1,6 @@
 #include "analysis/effects/effects.h"
 
+#include "analysis/effects/device_heap.h"
 #include "analysis/effects/escapes.h"
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/effects/positions.h"
@@ -198,6 +199,7 @@ public:
     const llvm::StringRef name = callee->getName();
     if (callee->isIntrinsic()) return visit_intrinsic(call, name);
     if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
+    if (is_heap_call(call)) return use_heap(call, name);
     kernel_.prints |= name == "vprintf";
     if (name == "__assertfail")
       for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
@@ -218,6 +220,13 @@ private:
 
   void reject(const llvm::Instruction& culprit, Reason reason, llvm::StringRef detail = {}) {
     kernel_.reject({reason, position_of(culprit, kernel_.where), detail.str()});
+  }
+
+  /// The kernel must run where the heap is, but reaches no further allocation for that.
+  void use_heap(const llvm::CallBase& call, llvm::StringRef name) {
+    const bool had_footprints = kernel_.has_footprints();
+    reject(call, Reason::unknown_call, name);
+    kernel_.has_footprints_at_home = had_footprints;
   }
 
   /// For a way to talk to other blocks that a twin can extend to other devices.

@@ -1,5 +1,6 @@
 #include "analysis/effects/pointers.h"
 
+#include "analysis/effects/device_heap.h"
 #include "analysis/effects/texture_fetches.h"
 
 #include <llvm/Analysis/ValueTracking.h>
@@ -216,7 +217,7 @@ Origins Pointers::origins(const llvm::Value& pointer) const {
     } else if (llvm::isa<llvm::ConstantPointerNull, llvm::UndefValue>(value)) {
       result.null = true;
     } else if (llvm::isa<llvm::AllocaInst, llvm::Argument, llvm::Function>(value) ||
-               (variable && !is_buffer(*variable)) ||
+               (variable && !is_buffer(*variable)) || is_heap_call(*value) ||
                is_block_private(value->getType()->getPointerAddressSpace())) {
       result.other = true;
     } else {

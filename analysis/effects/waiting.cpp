@@ -1,5 +1,6 @@
 #include "analysis/effects/waiting.h"
 
+#include "analysis/effects/device_heap.h"
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/effects/probing.h"
 #include "analysis/effects/retry_loops.h"
@@ -8,6 +9,7 @@
 #include <llvm/ADT/SetOperations.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 
 namespace mekc::analysis {
@@ -50,7 +52,11 @@ bool polls(const Instruction& instruction, bool is_fenced, const Pointers& point
            : !instruction.isAtomic() && !callee_name(instruction).starts_with("llvm.nvvm.atomic."))
     return false;
   const Origins origins = pointers.origins(*instruction.getOperand(0));
-  return origins.unknown || !origins.buffers.empty();
+  if (origins.unknown || !origins.buffers.empty()) return true;
+  // A block may hand the others an address in the heap, and wait there.
+  llvm::SmallVector<const llvm::Value*> objects;
+  llvm::getUnderlyingObjects(instruction.getOperand(0), objects, nullptr, /*MaxLookup=*/0);
+  return llvm::any_of(llvm::make_pointee_range(objects), is_heap_call);
 }
 
 /// The instructions of a loop on which its number of iterations may depend.

@@ -2,6 +2,7 @@
 
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/prepare/bit_fields.h"
+#include "analysis/prepare/known_callees.h"
 #include "analysis/prepare/pinned_loads.h"
 #include "analysis/prepare/saturating_loops.h"
 #include "analysis/prepare/unrolling.h"
@@ -241,8 +242,12 @@ bool Preparer::inline_calls(llvm::Function& function, llvm::ArrayRef<llvm::CallB
 }
 
 bool Preparer::prepare(llvm::Function& kernel) {
-  if (flatten(kernel) != State::ready) return false;
-  while (forward_one_copy(kernel)) {
+  for (unsigned depth = 0;; ++depth) {
+    if (flatten(kernel) != State::ready) return false;
+    while (forward_one_copy(kernel)) {
+    }
+    if (depth == max_pointer_depth || !call_known_callees(kernel)) break;
+    states_.erase(&kernel);
   }
   // Once for each level of a small nest.
   for (int level = 0;

@@ -68,6 +68,14 @@ __global__ void allocates(int* out) {
 __global__ void calls_pointer(int* out, int (*function)()) {
   out[INDEX] = function(); // unknown-call
 }
+__device__ int one() { return 1; }
+__global__ void may_call_pointer(int* out, int (*function)()) {
+  out[INDEX] = (out[0] ? one : function)(); // unknown-call
+}
+__device__ int (*replaceable[2])() = {one, one};
+__global__ void calls_from_variable(int* out) {
+  out[INDEX] = replaceable[INDEX % 2](); // unknown-call
+}
 __global__ void reduces_in_ptx(unsigned long long address) {
   asm volatile("red.global.add.s32 [%0], 1;" ::"l"(address)); // unknown-ptx
 }

@@ -47,6 +47,12 @@ __global__ void waits_for_ticket(unsigned* turn) {
     asm volatile("atom.add.relaxed.gpu.u32 %0, [%1], 0;" : "=r"(now) : "l"(turn));
 }
 
+__global__ void waits_in_the_heap(int** published) {
+  volatile int* flag = new int(0);
+  *published = const_cast<int*>(flag);
+  while (!*flag) {}
+}
+
 __global__ void waits_for_free_slot(int* slots, int count) {
   int slot = 0;
   while (atomicCAS(&slots[slot], 0, 1) != 0) slot = (slot + 1) % count;
