@@ -62,7 +62,8 @@ inline constexpr std::array<ReasonInfo, 14> reasons{{
      "store an index instead, or choose between pointers with '?:'; an object with virtual "
      "functions holds an address too"},
     {"unknown-call", mekong::Placement::home, "the effects of this call are not known",
-     "define the function in this file or in a header"},
+     "call functions of this file or a header, directly or through a constant table; instead of "
+     "calling malloc or new, pass scratch memory as an argument"},
     {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known",
      "write its memory accesses in C++"},
     {"texture-access", mekong::Placement::home, "this texture or surface lives on one device",

@@ -72,7 +72,7 @@ __device__ int one() { return 1; }
 __global__ void may_call_pointer(int* out, int (*function)()) {
   out[INDEX] = (out[0] ? one : function)(); // unknown-call
 }
-__device__ int (*replaceable[2])() = {one, one};
+__device__ int (*replaceable[2])();
 __global__ void calls_from_variable(int* out) {
   out[INDEX] = replaceable[INDEX % 2](); // unknown-call
 }
