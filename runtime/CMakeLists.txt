@@ -43,6 +43,7 @@ add_library(mekong_core STATIC
   policy/cost_policy.cpp
   policy/costs.cpp
   policy/cycle_policy.cpp
+  policy/dealing.cpp
   policy/describe_machine.cpp
   policy/early_launches.cpp
   policy/even_policy.cpp
@@ -63,6 +64,7 @@ add_library(mekong_core STATIC
   memory/host_views.cpp
   memory/known_values.cpp
   memory/ordered_pool.cpp
+  memory/replica.cpp
   memory/snapshot_pool.cpp
   memory/textures.cpp
   insight/distribution.cpp

@@ -87,7 +87,7 @@ std::optional<Place> Copier::consolidate_around(const SharedAllocation& allocati
       owner = holder;
       most = size;
     }
-  const Division rewriting{.parts = {{.uses = {{bytes, bytes}}}}, .writes = {bytes}};
+  const Division rewriting{.parts = {{{Partition{}}, {{bytes, bytes}}}}, .writes = {bytes}};
   return rearrange(allocation, rewriting, {&owner, 1}) ? std::optional(owner) : std::nullopt;
 }
 
@@ -101,7 +101,7 @@ void Copier::spread_upload(const SharedAllocation& allocation, const Box& box) {
   for (Offset band = 0; band < count; ++band) {
     const auto border = [&](Offset at) { return payload.begin + payload.size() / count * at; };
     const ByteRange bytes{border(band), band + 1 == count ? payload.end : border(band + 1)};
-    bands.parts.push_back({.uses = {{waiting & bytes}}});
+    bands.parts.push_back({{Partition{}}, {{waiting & bytes}}});
     devices.push_back(device_place(band));
   }
   rearrange(allocation, bands, devices);

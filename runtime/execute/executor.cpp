@@ -78,7 +78,7 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   std::unique_ptr<Routine> recorded;
   if (Repetition* const repetition = repetition_of(plan, order, hints)) {
     const Recurrence& recurrence = *hints.recurrence;
-    if (!repetition->is_ready(allocations, recurrence.terms)) {
+    if (!repetition->is_ready(allocations, recurrence.terms, remote_uses_)) {
       recorded = repetition->begin_recording(*courier_, allocations, recurrence.terms, report_);
       request.recording = repetition;
       request.recorded = recorded.get();

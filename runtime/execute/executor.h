@@ -89,6 +89,7 @@ private:
   lower::Topology topology_;
   std::vector<Queue*> queues_; ///< By `Lane::index`.
   Scratch scratch_;
+  std::uint64_t remote_uses_ = 0; ///< Of replicas on other ranks, by submitted instructions.
 
   // These belong to the current submission, and are kept so that it allocates nothing.
   std::vector<Fence> fences_;   ///< One for each signal.

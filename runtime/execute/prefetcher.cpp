@@ -121,9 +121,9 @@ void Prefetcher::fetch_copies(const SharedAllocation& view, Frontier& stream) {
   const SharedAllocation ends[] = {view, std::make_shared<Allocation>(Allocation{
                                              .kind = view->original->kind,
                                              .base = in_place.base,
-                                             .host = Replica{in_place.base, {}, in_place.writes}})};
+                                             .host = Replica{in_place.base, in_place.writes()}})};
   executor_.run(plan, ends, {stream, true});
-  for (const Fence fence : ends[1]->host->reads) in_place.record(fence, false);
+  for (const Fence fence : ends[1]->host->reads()) in_place.record(fence, false);
 }
 
 void Prefetcher::place(Allocation& allocation, Frontier& stream) {

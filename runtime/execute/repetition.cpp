@@ -1,6 +1,7 @@
 #include "runtime/execute/repetition.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 
@@ -31,16 +32,16 @@ void Repetition::for_each_replica(Allocations allocations, const Visit& visit) c
 
 std::size_t Repetition::count_users(Allocations allocations) const {
   std::size_t count = 0;
-  for_each_replica(allocations, [&](const Replica& replica) {
-    count += replica.reads.size() + replica.writes.size();
-  });
+  for_each_replica(allocations, [&](const Replica& replica) { count += replica.user_count(); });
   return count;
 }
 
-bool Repetition::is_ready(Allocations allocations, Terms terms) const {
-  return routine_ && terms == terms_ &&
-         (!scratch_ || scratch_->generation() == scratch_generation_) &&
-         count_users(allocations) == users_;
+bool Repetition::is_ready(Allocations allocations, Terms terms, std::uint64_t remote_uses) {
+  if (!routine_ || terms != terms_ || (scratch_ && scratch_->generation() != scratch_generation_))
+    return false;
+  if (remote_uses_ != remote_uses && count_users(allocations) != users_) return false;
+  remote_uses_ = remote_uses;
+  return true;
 }
 
 std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocations allocations,
@@ -50,7 +51,8 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
   users_ = count_users(allocations);
   if (scratch_) scratch_generation_ = scratch_->generation();
   uses_.clear();
-  ends_ = {};
+  remote_uses_.reset();
+  ends_ = std::make_shared<RoutineEnds>();
   tally_.clear();
   report.keep_tally(tally_);
   for (const auto& device : std::span(devices_).subspan(own_devices_))
@@ -58,17 +60,13 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
       queue->mark();
       queue->forget_awaited();
     }
-  for_each_replica(allocations, [](Replica& replica) {
-    replica.details.reset();
-    replica.reads.renew();
-    replica.writes.renew();
-  });
+  for_each_replica(allocations, std::mem_fn(&Replica::renew));
   return courier.record();
 }
 
 void Repetition::note_use(Place place, Queue& queue, Replica* replica, bool writes) {
   if (is_own(place)) return;
-  ends_.add(Fence{&queue});
+  ends_->fences.add(Fence{&queue});
   if (replica) uses_.push_back({replica, &queue, writes});
 }
 
@@ -78,7 +76,7 @@ void Repetition::end_recording(std::unique_ptr<Routine> routine) {
   routine_ = std::move(routine);
   // Rank 0's own steps are counted as it takes them.
   std::erase_if(tally_, [&](const insight::TakenStep& step) {
-    return !std::ranges::binary_search(ends_, step.queue, {}, &Fence::queue);
+    return !std::ranges::binary_search(ends_->fences, step.queue, {}, &Fence::queue);
   });
   const auto key = [](const Use& use) {
     return std::tuple(Address(use.replica), Address(use.queue), use.writes);
@@ -86,17 +84,18 @@ void Repetition::end_recording(std::unique_ptr<Routine> routine) {
   std::ranges::sort(uses_, {}, key);
   uses_.erase(std::ranges::unique(uses_, {}, key).begin(), uses_.end());
   for (Use& use : uses_)
-    use.fence = std::ranges::lower_bound(ends_, use.queue, {}, &Fence::queue) - ends_.begin();
+    use.fence = std::ranges::lower_bound(ends_->fences, use.queue, {}, &Fence::queue) -
+                ends_->fences.begin();
 }
 
 void Repetition::start(const void* const* arguments, Frontier& stream, Report& report) {
   report.between_devices += other_bytes_;
   report.host_to_device += uploaded_bytes_;
   routine_->start(arguments, report.repeat(tally_));
-  ends_.renew();
-  stream.add(ends_);
-  for (const Use& use : uses_)
-    use.replica->record(ends_.begin()[std::ptrdiff_t(use.fence)], use.writes);
+  ends_->fences.renew();
+  stream.add(ends_->fences);
+  if (std::exchange(ends_->has_lost_followers, false))
+    for (const Use& use : uses_) use.replica->follow(ends_, use.fence, use.writes);
 }
 
 } // namespace mekong

@@ -24,8 +24,9 @@ public:
 
   /// Whether the plan can have a routine.
   bool is_possible() const { return is_possible_; }
-  /// Whether it has one, which still holds.
-  bool is_ready(Allocations allocations, Terms terms) const;
+  /// Whether it has one, which still holds. `remote_uses` counts the uses of other ranks' memory
+  /// that were no repetitions.
+  bool is_ready(Allocations allocations, Terms terms, std::uint64_t remote_uses);
 
   /// The whole plan is submitted between these two. The result records it.
   std::unique_ptr<Routine> begin_recording(Courier& courier, Allocations allocations, Terms terms,
@@ -52,7 +53,6 @@ private:
   /// Visits the memory on other ranks that the plan may use.
   template <class Visit>
   void for_each_replica(Allocations allocations, const Visit& visit) const;
-  /// A replica never forgets a queue, so this grows with each new one.
   std::size_t count_users(Allocations allocations) const;
 
   const Devices& devices_;
@@ -64,9 +64,10 @@ private:
   std::unique_ptr<Routine> routine_;
   Terms terms_;
   std::size_t users_ = 0;
+  std::optional<std::uint64_t> remote_uses_; ///< When `users_` was last found to hold.
   std::uint64_t scratch_generation_ = 0;
   std::vector<Use> uses_;
-  Frontier ends_; ///< Of the other ranks' queues that take part.
+  std::shared_ptr<RoutineEnds> ends_; ///< Of the other ranks' queues that take part.
   insight::Tally tally_;
 };
 

@@ -75,6 +75,7 @@ void Executor::Submission::record(graph::Id count) const {
       Replica& replica = replica_at(location);
       const Fence fence = fences[instruction.signal];
       replica.record(fence, read, written, by_bytes && location.store == Store::replica);
+      executor_.remote_uses_ += executor_.rank_of(location.place) != 0;
       if (recording) recording->note_use(location.place, *fence.queue, &replica, written);
     }
   }

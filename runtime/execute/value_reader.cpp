@@ -30,8 +30,8 @@ bool suits_a_scan(std::span<const Box> boxes, Offset width) {
 
 void ValueReader::require_written(const Allocation& allocation) const {
   if (!may_retry_) return;
-  Frontier writes = allocation.host ? allocation.host->writes : Frontier();
-  for (const Replica& replica : allocation.replicas) writes.add(replica.writes);
+  Frontier writes = allocation.host ? allocation.host->writes() : Frontier();
+  for (const Replica& replica : allocation.replicas) writes.add(replica.writes());
   if (!writes.reached()) throw WorkNeeded{std::move(writes)};
 }
 
@@ -50,7 +50,7 @@ Region ValueReader::scan_in_place(Allocation& allocation, const Integers& intege
     const std::vector<Box> boxes = bytes.boxes();
     if (!suits_a_scan(boxes, integers.width)) continue;
     const Replica& replica = allocation.replica(holder);
-    device.copy_queue().await(replica.writes);
+    device.copy_queue().await(replica.writes());
     const auto buckets =
         scanner->scan_values({replica.base, boxes, integers.width, integers.is_signed});
     // The host's own scan finds out what to say of a value that does not fit.
@@ -71,7 +71,7 @@ bool ValueReader::copy_directly(const Transfer& transfer, Allocation& allocation
   const Device* const holder = executor_.device_at(transfer.from.place);
   if (holder && !holder->traits().memory_is_host_memory) return false;
   const Replica& replica = allocation.replica(transfer.from.place);
-  replica.writes.wait();
+  replica.writes().wait();
   const auto* const source = reinterpret_cast<const std::byte*>(replica.base);
   for (const BoxCopy& box : transfer.boxes)
     for_each_row(box.shape, [&](Offset row, Offset slice) {

@@ -75,7 +75,7 @@ AccessPattern pattern_of(const PlannedLaunch& launch, unsigned allocation, Offse
   const KernelModel& model = *launch.model;
   const std::vector<Part>& parts = launch.division->parts;
   Probe probe(model.access_count);
-  model.footprint({parts[parts.size() / 2].blocks,
+  model.footprint({parts[parts.size() / 2].boxes.front(),
                    {launch.block[0], launch.block[1], launch.block[2]},
                    launch.arguments},
                   probe);

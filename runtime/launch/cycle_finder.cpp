@@ -15,15 +15,15 @@ std::optional<Cycle::Launch> as_part_of_cycle(CachedLaunch& launch) {
   if (!latest || !launch.home_reason.empty()) return std::nullopt;
   Footprints& footprints = launch.footprints;
   footprints.set_arguments(launch.history.call->request.arguments);
-  const Assignment present =
-      latest->choice.devices.size() == 1
-          ? Assignment{.device = latest->choice.devices.front()}
-          : Assignment{{latest->choice.cut.counts(), latest->decision.borders}};
+  const Assignment present = latest->choice.devices.size() == 1
+                                 ? Assignment{.device = latest->choice.devices.front()}
+                                 : Assignment{latest->decision.decomposition};
   return Cycle::Launch{
       &footprints.bound(),
       [&footprints](const Cut& cut) -> const Division& { return footprints.division(cut); },
       launch.eligibility.devices,
       launch.eligibility.can_split(),
+      launch.eligibility.can_deal,
       latest->decision.profile,
       present};
 }

@@ -50,14 +50,16 @@ void keep_peers(Eligibility& eligible, const LoadedKernel& kernel, const BoundLa
 }
 
 void add_abilities(Eligibility& eligible, const LoadedKernel& kernel, const Executor& executor) {
+  // A twin that is launched with the whole grid would be launched with it for each range.
+  const bool takes_ranges =
+      kernel.twin_grid == TwinGrid::own_blocks && kernel.placement == Placement::split;
+  eligible.can_deal = takes_ranges;
   for (const Place place : eligible.devices) {
     Device& device = *executor.device_at(place);
     eligible.can_merge &= device.compute_queue().can_merge();
     const bool can_overlap = &device.copy_queue() != &device.compute_queue() ||
                              (executor.spans_ranks() && !eligible.is_confined);
-    // A twin that is launched with the whole grid would be launched three times over.
-    if (can_overlap && kernel.twin_grid == TwinGrid::own_blocks &&
-        kernel.placement == Placement::split &&
+    if (can_overlap && takes_ranges &&
         !kernel.original[device_index(place)]->traits().is_library_call)
       eligible.overlapping.push_back(place);
   }

@@ -45,8 +45,9 @@ const Division& Footprints::division(const Cut& cut) {
   const std::vector<Partition> partitions = partitions_of(launch.grid, cut);
   std::span<const Region> all_writes;
   if (cut.margin > 0) all_writes = divisions_.at({cut.borders}).writes;
-  Division division = are_blind_ ? divide_blindly(launch, partitions, launch.model == nullptr)
-                                 : divide(launch, partitions, all_writes);
+  Division division = are_blind_
+                          ? divide_blindly(launch, partitions, launch.model == nullptr, cut.owners)
+                          : divide(launch, partitions, all_writes, cut.owners);
   if (launch.fills_gaps && uses_host_memory()) refuse_if_wasteful(division, launch, allocations());
   versions_.clear();
   weight_ += division.complexity();

@@ -2,6 +2,7 @@
 
 #include "runtime/lower/launch_planner.h"
 #include "runtime/lower/overlap.h"
+#include "runtime/policy/tuning.h"
 #include "runtime/support/invariant.h"
 
 #include <algorithm>
@@ -139,9 +140,13 @@ LoweredLaunch* Planner::plan_anew(CachedLaunch& launch, const LoadedKernel& kern
   const auto division_of = [&](const Cut& cut) -> const Division& {
     return footprints.division(cut);
   };
-  const Situation situation{bound,       eligible.devices,   before,
-                            division_of, eligible.can_merge, eligible.overlapping,
-                            layouts};
+  Situation situation{bound,       eligible.devices,   before,
+                      division_of, eligible.can_merge, eligible.overlapping,
+                      layouts};
+  if (launch.latest()) situation.previous = &launch.latest()->choice.cut;
+  if (eligible.can_deal &&
+      (launch.latest() || kernel.state->record->launches < tuning.first_dealt_launches))
+    situation.bytes_like_a_launch = scheduler_.machine().bytes_like_a_launch();
   const Task task{profile,          footprints.usage(), memory_.device_bytes_in_use(),
                   !launch.latest(), eligible.obstacle,  launch.pinned()};
   Decision decision;

@@ -3,6 +3,7 @@
 #include "runtime/operations/merge_planner.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace mekong {
 namespace {
@@ -57,7 +58,7 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   Plan plan;
   plan.launches.reserve(division.parts.size());
   for (unsigned i = 0; i < division.parts.size(); ++i) {
-    plan.launches.push_back({devices[i], division.parts[i].blocks, {}, i});
+    plan.launches.push_back({devices[i], division.parts[i].boxes.front(), {}, i});
     plan.launches.back().operands.reserve(trackers.size());
   }
   for (const auto& [allocation, sender, owner, rule, bytes] : division.contributions)
@@ -71,6 +72,9 @@ Plan plan_launch(const Division& division, std::span<const Place> devices, Track
   for (const unsigned allocation : division.shared)
     for (SubLaunch& launch : std::span(plan.launches).subspan(1))
       launch.operands.push_back({allocation, true, devices.front()});
+  for (unsigned part = 0; part < division.parts.size(); ++part)
+    for (const Partition& box : division.parts[part].boxes | std::views::drop(1))
+      plan.launches.emplace_back(SubLaunch(plan.launches[part])).blocks = box;
   // If all parts fetched from the same device first, they would share its link and idle the others.
   std::ranges::sort(plan.transfers, {}, [](const Transfer& transfer) {
     const auto& [from, to, boxes] = transfer;

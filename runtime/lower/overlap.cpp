@@ -45,7 +45,7 @@ bool is_independent(const Part& interior, const Traffic& traffic) {
 
 /// The interior takes the place of sub-launch `index`, and the boundaries go to the end.
 void cut_launch(Plan& plan, std::size_t index, const Part& footprint) {
-  const Partition& interior = footprint.blocks;
+  const Partition& interior = footprint.boxes.front();
   for (unsigned axis = 3; axis-- > 0;) {
     SubLaunch below = plan.launches[index];
     SubLaunch above = below;
@@ -63,7 +63,7 @@ unsigned thinnest(const Choice& choice) {
   for (const Part& part : choice.division->parts)
     for (unsigned axis = 0; axis < 3; ++axis)
       if (!choice.cut.borders[axis].empty())
-        blocks = std::min(blocks, part.blocks.end[axis] - part.blocks.first[axis]);
+        blocks = std::min(blocks, part.boxes[0].end[axis] - part.boxes[0].first[axis]);
   return blocks;
 }
 
@@ -90,7 +90,7 @@ bool is_promising(const Plan& plan, const Choice& choice, const BoundLaunch& lau
 
 void overlap_transfers(Plan& plan, const Choice& choice, const Situation& situation) {
   if (!choice.hides_halos || choice.devices.size() == 1 || plan.transfers.empty() ||
-      !plan.merges.empty() || shares_replicas(plan))
+      !choice.cut.owners.empty() || !plan.merges.empty() || shares_replicas(plan))
     return;
 
   const unsigned deepest = std::min(max_margin, thinnest(choice) / max_margin_share);

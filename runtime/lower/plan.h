@@ -106,7 +106,7 @@ struct Plan {
   std::vector<Residency> residencies;
   std::vector<Transfer> transfers;
   std::vector<Fill> fills;
-  std::vector<SubLaunch> launches;
+  std::vector<SubLaunch> launches; ///< One for each part, and then any further ones.
   std::vector<Merge> merges;
   /// For each allocation, the bytes whose value may change. If it is empty, any may.
   std::vector<Region> written;

@@ -21,7 +21,7 @@ public:
   std::optional<Misfit> cut(Wave piece, std::vector<Wave>& pieces) const {
     const Place device = piece.devices.front();
     const Offset bytes = needed(piece), available = limits_.available(device);
-    const Partition& blocks = piece.division.parts.front().blocks;
+    const Partition& blocks = piece.division.parts.front().boxes.front();
     if (bytes > available / waves_in_flight && block_count(blocks) > 1 &&
         pieces.size() < max_pieces) {
       std::array<Wave, 2> halves = best_halves(blocks, device);
@@ -85,9 +85,10 @@ std::variant<std::vector<Wave>, Misfit> plan_waves(const BoundLaunch& launch, co
   std::vector<std::vector<Wave>> pieces(choice.devices.size());
   std::size_t rounds = 0;
   for (std::size_t part = 0; part < pieces.size(); ++part) {
-    Wave whole = cutter.wave_of({&choice.division->parts[part].blocks, 1}, {choice.devices[part]});
-    if (const std::optional<Misfit> misfit = cutter.cut(std::move(whole), pieces[part]))
-      return *misfit;
+    for (const Partition& box : choice.division->parts[part].boxes)
+      if (const std::optional<Misfit> misfit =
+              cutter.cut(cutter.wave_of({&box, 1}, {choice.devices[part]}), pieces[part]))
+        return *misfit;
     rounds = std::max(rounds, pieces[part].size());
   }
 
@@ -99,7 +100,7 @@ std::variant<std::vector<Wave>, Misfit> plan_waves(const BoundLaunch& launch, co
     for (std::vector<Wave>& of_part : pieces) {
       if (round >= of_part.size()) continue;
       const Wave& piece = alone.emplace_back(std::move(of_part[round]));
-      blocks.push_back(piece.division.parts.front().blocks);
+      blocks.push_back(piece.division.parts.front().boxes.front());
       devices.push_back(piece.devices.front());
     }
     if (alone.size() > 1)

@@ -5,6 +5,7 @@ namespace mekong {
 Dimensions Cut::counts() const {
   Dimensions counts{};
   for (unsigned axis = 0; axis < 3; ++axis) counts[axis] = borders[axis].size() + 1;
+  if (!owners.empty()) counts[main_axis(counts)] = std::ranges::max(owners) + 1;
   return counts;
 }
 
@@ -27,8 +28,13 @@ Dimensions along(unsigned axis, unsigned count) {
   return counts;
 }
 
+unsigned main_axis(const Dimensions& counts) {
+  return std::ranges::max_element(counts) - counts.begin();
+}
+
 std::vector<Partition> partitions_of(const Dimensions& grid, const Cut& cut) {
-  std::vector<Partition> partitions(cut.parts(), whole_grid(grid));
+  std::vector<Partition> partitions(cut.owners.empty() ? cut.parts() : cut.owners.size(),
+                                    whole_grid(grid));
   for (std::size_t part = 0; part < partitions.size(); ++part)
     for (std::size_t axis = 0, rest = part; axis < 3; ++axis) {
       const std::vector<unsigned>& borders = cut.borders[axis];

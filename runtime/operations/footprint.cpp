@@ -9,6 +9,7 @@
 #include "runtime/support/log.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace mekong {
@@ -129,6 +130,24 @@ public:
     return true;
   }
 
+  /// What all boxes of a part do.
+  std::vector<Use> collect(const Part& part) {
+    const auto uses_of = [&](const Partition& box) {
+      const auto [x, y, z] = launch_.block;
+      launch_.model->footprint({box, {x, y, z}, launch_.arguments}, *this);
+      return finish();
+    };
+    std::vector<Use> uses = uses_of(part.boxes.front());
+    for (const Partition& box : part.boxes | std::views::drop(1))
+      for (std::size_t allocation = 0; Use& more : uses_of(box)) {
+        uses[allocation].needs |= std::move(more.needs);
+        uses[allocation++].writes |= std::move(more.writes);
+      }
+    ++part_;
+    return uses;
+  }
+
+private:
   std::vector<Use> finish() {
     std::vector<Use> uses(launch_.allocations.size());
     if (launch_.alternatives) finish_alternatives(uses);
@@ -142,11 +161,9 @@ public:
       use.writes |= std::move(certain);
       certain = {};
     }
-    ++part_;
     return uses;
   }
 
-private:
   struct Collected {
     LatticeUnion certain, possible;
     std::size_t calls = 0;
@@ -235,6 +252,15 @@ private:
   std::vector<Collected> accesses_;
   std::vector<Region> certain_writes_{launch_.allocations.size()};
 };
+
+/// Without their uses.
+std::vector<Part> parts_of(std::span<const Partition> partitions,
+                           std::span<const unsigned> owners) {
+  std::vector<Part> parts(owners.empty() ? partitions.size() : std::ranges::max(owners) + 1);
+  for (std::size_t box = 0; box < partitions.size(); ++box)
+    parts[owners.empty() ? box : owners[box]].boxes.push_back(partitions[box]);
+  return parts;
+}
 
 /// Derives what the parts do together, and returns the allocations in which their writes overlap.
 std::vector<unsigned> summarise(Division& division, std::size_t allocation_count) {
@@ -333,7 +359,7 @@ Partition whole_grid(const Dimensions& grid) {
 }
 
 Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,
-                std::span<const Region> all_writes) {
+                std::span<const Region> all_writes, std::span<const unsigned> owners) {
   const unsigned accesses = launch.model->access_count;
   bool is_detailed =
       (launch.model->placement == Placement::peers && partitions.size() > 1) ||
@@ -341,15 +367,10 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
                   [](const Access& access) { return access.kind >= AccessKind::atomic_add; });
   bool are_values_vital = false;
   for (std::vector<bool> distrusted(accesses);;) {
-    Division division;
+    Division division{parts_of(partitions, owners)};
     Survey survey{distrusted, std::vector<Reach>(accesses), is_detailed, are_values_vital};
-    Collector collector(launch, survey, partitions.size());
-    division.parts.reserve(partitions.size());
-    for (const Partition& partition : partitions) {
-      const auto [x, y, z] = launch.block;
-      launch.model->footprint({partition, {x, y, z}, launch.arguments}, collector);
-      division.parts.push_back({partition, collector.finish()});
-    }
+    Collector collector(launch, survey, division.parts.size());
+    for (Part& part : division.parts) part.uses = collector.collect(part);
     if (!are_values_vital && strays_for_lack_of_values(survey)) {
       are_values_vital = true;
       continue;
@@ -375,13 +396,13 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
 }
 
 Division divide_blindly(const BoundLaunch& launch, std::span<const Partition> partitions,
-                        bool writes) {
+                        bool writes, std::span<const unsigned> owners) {
   std::vector<Use> uses;
   uses.reserve(launch.allocations.size());
   for (const AllocationBounds& bounds : launch.allocations)
     uses.push_back({bounds.padded, writes ? bounds.padded : ByteRange{}});
-  Division division;
-  for (const Partition& partition : partitions) division.parts.push_back({partition, uses});
+  Division division{parts_of(partitions, owners)};
+  for (Part& part : division.parts) part.uses = uses;
   summarise(division, uses.size());
   return division;
 }

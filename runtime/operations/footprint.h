@@ -77,7 +77,8 @@ struct Use {
 };
 
 struct Part {
-  Partition blocks{};
+  /// Its blocks. They are one box, or more if the cut deals several ranges to each part.
+  boost::container::small_vector<Partition, 1> boxes;
   std::vector<Use> uses; ///< One for each allocation.
 };
 
@@ -124,17 +125,24 @@ inline std::uint64_t block_count(const Partition& partition) {
   return blocks;
 }
 
+inline std::uint64_t block_count(const Part& part) {
+  std::uint64_t blocks = 0;
+  for (const Partition& box : part.boxes) blocks += block_count(box);
+  return blocks;
+}
+
 inline bool is_whole(const Partition& partition) {
   return block_count(partition) ==
          std::uint64_t{partition.grid[0]} * partition.grid[1] * partition.grid[2];
 }
 
 /// Runs the model's footprint function for each partition. If they do not cover the grid,
-/// `all_writes` must be the `writes` of a division that does.
+/// `all_writes` must be the `writes` of a division that does. Each is a part, unless `owners` names
+/// the part that it belongs to.
 Division divide(const BoundLaunch& launch, std::span<const Partition> partitions,
-                std::span<const Region> all_writes = {});
+                std::span<const Region> all_writes = {}, std::span<const unsigned> owners = {});
 /// For launches whose footprints are not consulted: each part needs every allocation in full.
 Division divide_blindly(const BoundLaunch& launch, std::span<const Partition> partitions,
-                        bool writes);
+                        bool writes, std::span<const unsigned> owners = {});
 
 } // namespace mekong

@@ -80,8 +80,8 @@ void plan_sharing(Division& division, const BoundLaunch& launch, unsigned alloca
         division.obstacle = launch.describe(index, cannot_share);
       if (part > 0)
         division.remote_bytes +=
-            remote_bytes(access, touched[part][index],
-                         Offset(block_count(division.parts[part].blocks)), Offset{x} * y * z);
+            remote_bytes(access, touched[part][index], Offset(block_count(division.parts[part])),
+                         Offset{x} * y * z);
     }
 
   division.shared.push_back(allocation);

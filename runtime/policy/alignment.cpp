@@ -1,5 +1,6 @@
 #include "runtime/policy/alignment.h"
 
+#include "runtime/policy/dealing.h"
 #include "runtime/policy/even_policy.h"
 #include "runtime/policy/tuning.h"
 
@@ -27,7 +28,7 @@ struct Fit {
 
 /// Nothing if the parts take from so many others that no border could matter.
 std::optional<Fit> fit_of(const Division& division, const Situation& situation) {
-  const Trackers layouts = situation.layouts.empty() ? situation.trackers : situation.layouts;
+  const Trackers layouts = situation.intended();
   const std::span<const Place> devices = situation.devices.first(division.parts.size());
   Fit fit{std::vector<Offset>(devices.size() - 1), std::vector<Offset>(devices.size())};
   for (std::size_t part = 0; part < devices.size(); ++part) {
@@ -59,14 +60,13 @@ std::optional<Fit> fit_of(const Division& division, const Situation& situation) 
 
 /// Each border moves by as many blocks as touch the bytes that pull at it.
 Cut shifted(Cut cut, const Division& division, const Fit& fit) {
-  const Dimensions counts = cut.counts();
-  const auto axis = std::ranges::max_element(counts) - counts.begin();
+  const unsigned axis = main_axis(cut.counts());
   std::vector<unsigned>& borders = cut.borders[axis];
-  const std::int64_t extent = division.parts.front().blocks.grid[axis];
+  const std::int64_t extent = division.parts.front().boxes.front().grid[axis];
   std::int64_t previous = 0;
   for (std::size_t border = 0; border < borders.size(); ++border) {
     const std::size_t shrinking = fit.pull[border] > 0 ? border : border + 1;
-    const Partition& blocks = division.parts[shrinking].blocks;
+    const Partition& blocks = division.parts[shrinking].boxes.front();
     const double share = 1.0 * fit.pull[border] / std::max<Offset>(1, fit.placed[shrinking]);
     const std::int64_t wanted =
         borders[border] - std::llround(share * (blocks.end[axis] - blocks.first[axis]));
@@ -83,6 +83,9 @@ std::optional<Cut> aligned_cut(const Cut& cut, const Situation& situation) {
   if (std::ranges::max(cut.counts()) != cut.parts()) return std::nullopt;
   const Division* division = &situation.division(cut);
   const std::optional<Fit> original = fit_of(*division, situation);
+  if (!original ||
+      4 * original->foreign > std::reduce(original->placed.begin(), original->placed.end()))
+    if (std::optional<Cut> dealt = dealt_cut(cut, situation)) return dealt;
   if (!original || original->total_pull() < tuning.min_misaligned_bytes ||
       2 * original->total_pull() < original->foreign)
     return std::nullopt;

@@ -8,9 +8,12 @@
 namespace mekong {
 
 std::optional<Cut> cut_for(const Decomposition& decomposition, const Dimensions& grid) {
+  Dimensions ranges = decomposition.counts;
+  if (!decomposition.owners.empty()) ranges[main_axis(ranges)] = decomposition.owners.size();
   for (unsigned axis = 0; axis < 3; ++axis)
-    if (decomposition.counts[axis] > grid[axis]) return std::nullopt;
-  Cut cut = even_cut(grid, decomposition.counts);
+    if (ranges[axis] > grid[axis]) return std::nullopt;
+  Cut cut = even_cut(grid, ranges);
+  cut.owners = decomposition.owners;
   for (unsigned axis = 0; axis < 3 && !decomposition.borders.empty(); ++axis) {
     std::vector<unsigned>& borders = cut.borders[axis];
     // Every part keeps at least one block.
@@ -22,7 +25,7 @@ std::optional<Cut> cut_for(const Decomposition& decomposition, const Dimensions&
 }
 
 Decomposition decomposition_of(const Cut& cut, const Dimensions& grid) {
-  Decomposition decomposition{cut.counts()};
+  Decomposition decomposition{.counts = cut.counts(), .owners = cut.owners};
   for (unsigned axis = 0; axis < 3; ++axis)
     for (const unsigned border : cut.borders[axis])
       decomposition.borders.push_back(static_cast<double>(border) / grid[axis]);

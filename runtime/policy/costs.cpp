@@ -47,7 +47,7 @@ double Costs::pace(Place device) const {
   if (!bytes_per_operation_) {
     // A footprint may be a superset, but no operation moves more than a vector of bytes.
     const Division& whole = situation.division({});
-    bytes_per_operation_ = std::min(16.0, whole.distinct_bytes / work(whole.parts[0].blocks));
+    bytes_per_operation_ = std::min(16.0, whole.distinct_bytes / work(whole.parts[0].boxes[0]));
   }
   const auto nominal = [&](Place of) {
     const DeviceSpeed& speed = machine[of].speed;
@@ -62,6 +62,12 @@ double Costs::pace(Place device) const {
 double Costs::compute(Place device, const Partition& blocks) const {
   return work(blocks) * pace(device) /
          machine.occupancy(device, block_count(blocks), situation.launch.block);
+}
+
+double Costs::compute(Place device, const Part& part) const {
+  double seconds = double(part.boxes.size() - 1) * machine[device].speed.launch_seconds;
+  for (const Partition& box : part.boxes) seconds += compute(device, box);
+  return seconds;
 }
 
 double Costs::repetition(std::span<const Place> devices) const {
@@ -213,7 +219,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   std::int64_t transfers_left = std::max<std::int64_t>(1024, 8 * std::ssize(devices));
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
-    estimate.compute = std::max(estimate.compute, compute(device, division.parts[part].blocks));
+    estimate.compute = std::max(estimate.compute, compute(device, division.parts[part]));
     for (std::size_t allocation = 0; allocation < usage.size() && transfers_left > 0;
          ++allocation) {
       const Tracker& tracker = *situation.trackers[allocation];

@@ -33,6 +33,8 @@ public:
   /// Seconds for one operation on a fully occupied device.
   double pace(Place device) const;
   double compute(Place device, const Partition& blocks) const;
+  /// With the launches of all but its first box.
+  double compute(Place device, const Part& part) const;
   /// What the host spends on having so many parts. `is_new`: their footprints are not cached.
   double coordination(std::span<const Place> devices, bool is_new) const;
   /// Whether the program's data exceeds what `device` holds.

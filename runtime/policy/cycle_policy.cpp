@@ -66,7 +66,8 @@ private:
   }
 
   /// The cheapest from the rehearsal's present state.
-  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts) const {
+  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
+                    const Assignment& previous) const {
     if (parts == 1) return {.device = launch.devices.front()};
     std::optional<Assignment> best;
     double least = std::numeric_limits<double>::infinity();
@@ -87,7 +88,7 @@ private:
     for (const Assignment& cut : cuts_of(launch, parts)) {
       if (is_ideal(cut) && launch.present.decomposition.borders.empty()) break;
       if (best == cut)
-        if (const std::optional<Assignment> aligned = rehearsal.aligned(launch, cut))
+        if (const std::optional<Assignment> aligned = rehearsal.aligned(launch, cut, previous))
           is_ideal(*aligned);
     }
     const Part& everything = launch.division({}).parts.front();
@@ -113,7 +114,10 @@ private:
         if (run && !is_assigned[run->launch]) {
           const Cycle::Launch& launch = cycle_.launches[run->launch];
           const bool leads = i == 0 && lead && rehearsal.price(launch, *lead);
-          const Assignment assignment = leads ? *lead : assign(rehearsal, launch, parts);
+          const Assignment assignment =
+              leads ? *lead
+                    : assign(rehearsal, launch, parts,
+                             lap == 0 ? launch.present : choice.assignments[run->launch]);
           has_changed |= std::exchange(choice.assignments[run->launch], assignment) != assignment;
           is_assigned[run->launch] = true;
         }

@@ -11,6 +11,7 @@ struct Decomposition {
   Dimensions counts{1, 1, 1};
   /// Where its borders lie, as shares of the one axis that is cut. Empty if the parts are equal.
   std::vector<double> borders{};
+  std::vector<unsigned> owners{}; ///< As in a `Cut`.
   bool operator==(const Decomposition&) const = default;
 };
 

@@ -35,6 +35,11 @@ public:
   }
 
   LinkSpeed link(Place from, Place to) const;
+  /// What moves between two devices in the time that a launch takes. It rests on no measurement.
+  Offset bytes_like_a_launch() const {
+    const DeviceSpeed& speed = devices_.front().speed;
+    return Offset(speed.launch_seconds * speed.to_peer.bytes_per_second) + 1;
+  }
   /// Null for a link between ranks, which the ranks measure themselves.
   Samples* measurements(Place from, Place to) const;
   /// How many times slower these devices are together than alone, for want of cores. At least 1.

@@ -38,13 +38,18 @@ double patch_seconds(const MachineModel& machine, Place owner, Offset bytes) {
 double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
                     Place device) {
   const BoundLaunch& bound = *launch.bound;
-  const double work = work_of(*bound.model, part.blocks, bound.block, bound.arguments) /
-                      machine.occupancy(device, block_count(part.blocks), bound.block);
-  if (const std::optional<double> pace = launch.profile->pace(device)) return work * *pace;
+  const DeviceSpeed& speed = machine[device].speed;
+  double work = 0;
+  for (const Partition& box : part.boxes)
+    work += work_of(*bound.model, box, bound.block, bound.arguments) /
+            machine.occupancy(device, block_count(box), bound.block);
+  const double further_launches = double(part.boxes.size() - 1) * speed.launch_seconds;
+  if (const std::optional<double> pace = launch.profile->pace(device))
+    return work * *pace + further_launches;
   Offset bytes = 0;
   for (const Use& use : part.uses) bytes += use.needs.size() + use.writes.size();
-  const DeviceSpeed& speed = machine[device].speed;
-  return std::max(work / speed.operations_per_second, bytes / speed.bytes_per_second);
+  return std::max(work / speed.operations_per_second, bytes / speed.bytes_per_second) +
+         further_launches;
 }
 
 Rehearsal::Rehearsal(const MachineModel& machine, const Cycle& cycle, Start start)
@@ -148,7 +153,7 @@ void Rehearsal::run(const Cycle::Copy& copy) {
 }
 
 void Rehearsal::gather() {
-  Division everything{.parts = {{}}};
+  Division everything{.parts = {{.boxes = {Partition{}}}}};
   for (const Cycle::Array& array : cycle_.arrays) {
     everything.parts.front().uses.push_back({array.bytes, array.bytes});
     everything.writes.emplace_back(array.bytes);
@@ -178,12 +183,15 @@ double Rehearsal::run_lap(std::span<const Assignment> assignments) {
   return seconds() - start;
 }
 
-std::optional<Assignment> Rehearsal::aligned(const Cycle::Launch& launch,
-                                             const Assignment& even) const {
+std::optional<Assignment> Rehearsal::aligned(const Cycle::Launch& launch, const Assignment& even,
+                                             const Assignment& previous) const {
   const Dimensions& grid = launch.bound->grid;
   const std::vector<SharedTracker> state = state_of(launch);
-  const std::optional<Cut> cut = aligned_cut(
-      *cut_for(even.decomposition, grid), {*launch.bound, launch.devices, state, launch.division});
+  const std::optional<Cut> previous_cut = cut_for(previous.decomposition, grid);
+  Situation situation{*launch.bound, launch.devices, state, launch.division};
+  if (launch.can_deal) situation.bytes_like_a_launch = machine_.bytes_like_a_launch();
+  if (previous_cut) situation.previous = &*previous_cut;
+  const std::optional<Cut> cut = aligned_cut(*cut_for(even.decomposition, grid), situation);
   return cut ? std::optional(Assignment{decomposition_of(*cut, grid)}) : std::nullopt;
 }
 

@@ -25,8 +25,9 @@ public:
     double computing, moving;
   };
   std::optional<Price> price(const Cycle::Launch& launch, const Assignment& assignment) const;
-  /// The same cut, with its borders where the data is divided now, if that is worth trying.
-  std::optional<Assignment> aligned(const Cycle::Launch& launch, const Assignment& even) const;
+  /// A cut of the same axis that follows the data as it lies now, if that is worth trying.
+  std::optional<Assignment> aligned(const Cycle::Launch& launch, const Assignment& even,
+                                    const Assignment& previous) const;
   /// The device that holds the most of what a launch needs.
   Place nearest(const Cycle::Launch& launch) const;
 
@@ -51,7 +52,7 @@ private:
   std::vector<Clocks> devices_;
 };
 
-/// Of one part, without the launch itself: as measured, or else the least that it can take.
+/// Of one part, without its first launch: as measured, or else the least that it can take.
 double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
                     Place device);
 

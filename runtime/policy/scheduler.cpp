@@ -174,7 +174,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
                       ? estimate.compute
                       : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
               .parts = choice.devices.size(),
-              .borders = decomposition.borders,
+              .decomposition = decomposition,
               .is_task = choice.devices.size() == 1 && estimate.compute >= tuning.min_task_seconds,
               .is_pinned = task.pinned.has_value(),
               .was_new = task.is_new,
@@ -244,7 +244,8 @@ bool Scheduler::note_launch(Decision& decision, const Choice& choice,
       used.writer_layout->seconds_for_readers += decision.fetch_seconds[i];
     used.first_device = choice.devices.front();
     used.devices = choice.devices.size();
-    if (used.devices > 1) used.borders = decision.borders;
+    if (used.devices > 1 && decision.decomposition.owners.empty())
+      used.borders = decision.decomposition.borders;
     if (profile &&
         (used.dominant.profile == profile || used.dominant.used_at <= profile->last_tick ||
          used.dominant.seconds < decision.whole_seconds))

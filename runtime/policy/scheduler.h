@@ -23,7 +23,7 @@ struct Decision {
   Estimate estimate;
   double whole_seconds = 0;
   std::size_t parts = 1;
-  std::vector<double> borders;
+  Decomposition decomposition;
   bool is_task = false;   ///< It runs whole, and for long enough that others could run beside it.
   bool is_pinned = false; ///< Its cycle has chosen it.
   bool was_new = false;   ///< Its launch had not been planned before.

@@ -16,7 +16,7 @@ Placed place_task(const Costs& costs, const Forecast& forecast) {
 
   const double ready = forecast.inputs(whole, costs.usage).time;
   const auto start_on = [&](Place device) { return std::max(ready, forecast.free_at(device)); };
-  const double work = costs.work(whole.parts.front().blocks);
+  const double work = costs.work(whole.parts.front().boxes.front());
   // More devices than there are cores for would only take turns.
   std::size_t usable = devices.size();
   while (usable > 1 && costs.machine.crowding(devices.first(usable)) > 1) --usable;

@@ -99,6 +99,17 @@ struct Tuning {
   unsigned alignment_steps = 4;
   /// Following the data may make the largest part this much larger.
   double max_aligned_imbalance = 1.125;
+  /// So many slices of a grid tell whether dealing it out is worth a search. Beyond so many ranges,
+  /// the search would take longer than most programs could win back.
+  unsigned dealing_samples = 8;
+  Offset max_dealt_ranges = 1024;
+  /// The search looks at so many slices at least. What it misses between two adds little to a part.
+  unsigned dealing_steps = 128;
+  /// Dealing saves most of the traffic, which is worth more imbalance than moving a border is.
+  double max_dealt_imbalance = 1.25;
+  /// After so many of a kernel's launches, only those that recur are dealt. A window that moves on
+  /// at each launch would waste the search.
+  std::uint64_t first_dealt_launches = 16;
   /// Under `always`, so many launches wait for those that follow, when data is first laid out.
   std::size_t look_ahead_launches = 8;
 

@@ -102,9 +102,10 @@ std::vector<double> host_bytes_of(BoundLaunch launch, const Division& division) 
   }
   launch.values = {};
   for (std::size_t part = 0; part < bytes.size(); ++part) {
-    const Division own = divide(launch, {&division.parts[part].blocks, 1});
-    for (const Use& use : std::span(own.parts.front().uses).subspan(first))
-      bytes[part] += static_cast<double>(use.needs.size() + use.writes.size());
+    const auto& boxes = division.parts[part].boxes;
+    for (const Part& box : divide(launch, {boxes.data(), boxes.size()}).parts)
+      for (const Use& use : std::span(box.uses).subspan(first))
+        bytes[part] += static_cast<double>(use.needs.size() + use.writes.size());
   }
   return bytes;
 }
@@ -187,12 +188,19 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
   const bool knows_work = model && model->work;
   const auto [x, y, z] = launch.block;
   loads_.clear();
-  for (const Part& part : division.parts) {
-    const Partition blocks = model ? part.blocks : launch.partition;
-    Load& load = loads_.emplace_back(Load{blocks, 0, 0, host_bytes[loads_.size()]});
-    if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
+  for (std::size_t index = 0; const Part& part : division.parts) {
+    double bytes = 0;
     for (const Use& use : part.uses)
-      load.bytes += static_cast<double>(use.needs.size() + use.writes.size());
+      bytes += static_cast<double>(use.needs.size() + use.writes.size());
+    for (const Partition& box : part.boxes) {
+      const Partition blocks = model ? box : launch.partition;
+      const double share =
+          part.boxes.size() == 1 ? 1 : double(block_count(box)) / double(block_count(part));
+      Load& load = loads_.emplace_back(Load{blocks, 0, 0, share * host_bytes[index]});
+      load.bytes = share * bytes;
+      if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
+    }
+    ++index;
   }
 
   const std::lock_guard lock(mutex_);

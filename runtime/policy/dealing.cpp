@@ -1,0 +1,173 @@
+#include "runtime/policy/dealing.h"
+
+#include "runtime/policy/even_policy.h"
+#include "runtime/policy/tuning.h"
+#include "runtime/support/log.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numbers>
+#include <numeric>
+#include <utility>
+
+namespace mekong {
+namespace {
+
+/// What the parts touch on other devices than their own.
+Offset foreign_bytes(const Division& division, const Situation& situation) {
+  const Trackers layouts = situation.intended();
+  Offset bytes = 0;
+  for (std::size_t part = 0; part < division.parts.size(); ++part)
+    for (std::size_t allocation = 0; allocation < layouts.size(); ++allocation) {
+      const Use& use = division.parts[part].uses[allocation];
+      const Tracker& layout = *layouts[allocation];
+      const Region touched = (use.needs | use.writes) - layout.held_by(Place::host);
+      bytes += layout.bytes_to_fetch(touched, situation.devices[part]);
+    }
+  return bytes;
+}
+
+/// Finds where the data of slices lies, which are one block thick along the axis that is cut.
+class Dealer {
+public:
+  Dealer(const Cut& even, const Situation& situation)
+      : situation_(situation), devices_(situation.devices.first(even.parts())),
+        axis_(main_axis(even.counts())), extent_(situation.launch.grid[axis_]) {}
+
+  /// Whether slices have their data mostly in one place, and not in the order of the devices.
+  bool is_promising() {
+    std::map<unsigned, unsigned> owners;
+    unsigned mixed = 0;
+    for (unsigned sample = 1; sample <= tuning.dealing_samples; ++sample) {
+      // These positions fall in step with no period.
+      const auto block = unsigned(std::fmod(sample * std::numbers::phi, 1) * extent_);
+      const Slice& slice = slice_at(block);
+      if (3 * slice.held[slice.owner] <= 2 * slice.placed && ++mixed > tuning.dealing_samples / 4)
+        return false;
+      owners[block] = slice.owner;
+    }
+    return !std::ranges::is_sorted(owners, {}, [](const auto& at) { return at.second; });
+  }
+
+  /// Nothing if it would take more ranges.
+  std::optional<Cut> deal(std::size_t max_ranges) {
+    Cut cut;
+    unsigned length = 1, earlier_length = 0;
+    for (unsigned begin = 0; begin < extent_; begin += length) {
+      if (cut.owners.size() == max_ranges) return std::nullopt;
+      if (begin > 0) cut.borders[axis_].push_back(begin);
+      cut.owners.push_back(slice_at(begin).owner);
+      const bool is_periodic = std::exchange(earlier_length, length) == length;
+      length = end_of_range(begin, length, is_periodic) - begin;
+    }
+    return cut;
+  }
+
+  /// This also holds only if every device has a range.
+  bool is_balanced(const Cut& cut) const {
+    std::vector<unsigned> blocks(devices_.size());
+    const std::vector<Partition> ranges = partitions_of(situation_.launch.grid, cut);
+    for (std::size_t range = 0; range < ranges.size(); ++range)
+      blocks[cut.owners[range]] += ranges[range].end[axis_] - ranges[range].first[axis_];
+    const auto [fewest, most] = std::ranges::minmax(blocks);
+    return fewest > 0 &&
+           most <= tuning.max_dealt_imbalance * std::ceil(1.0 * extent_ / devices_.size());
+  }
+
+private:
+  struct Slice {
+    std::vector<Offset> held; ///< By each part's device.
+    Offset placed = 0;        ///< On any of them.
+    unsigned owner = 0;
+  };
+
+  const Slice& slice_at(unsigned block) {
+    const auto [entry, is_new] = slices_.try_emplace(block);
+    Slice& slice = entry->second;
+    if (!is_new) return slice;
+    const BoundLaunch& launch = situation_.launch;
+    Partition blocks = whole_grid(launch.grid);
+    blocks.first[axis_] = block;
+    blocks.end[axis_] = block + 1;
+    const Division division = divide(launch, {&blocks, 1});
+    slice.held.resize(devices_.size());
+    for (std::size_t allocation = 0; const Use& use : division.parts.front().uses) {
+      const Region touched = use.needs | use.writes;
+      const Tracker& layout = *situation_.intended()[allocation];
+      // Every device needs a table that one slice touches most of.
+      if (2 * touched.size() > launch.allocations[allocation++].payload.size()) continue;
+      Region placed;
+      for (std::size_t part = 0; part < devices_.size(); ++part) {
+        Region held = touched & layout.held_by(devices_[part]);
+        slice.held[part] += held.size();
+        placed |= std::move(held);
+      }
+      slice.placed += placed.size();
+    }
+    slice.owner = std::ranges::max_element(slice.held) - slice.held.begin();
+    return slice;
+  }
+
+  /// Steps double, so they pass over no other range that is as long as this one, nor over any that
+  /// is a notable share of the grid.
+  unsigned end_of_range(unsigned begin, unsigned previous_length, bool is_periodic) {
+    const unsigned owner = slice_at(begin).owner;
+    const auto belongs = [&](unsigned block) {
+      if (block >= extent_) return false;
+      const Slice& slice = slice_at(block);
+      return slice.held[owner] == slice.held[slice.owner];
+    };
+    const unsigned guess = begin + previous_length;
+    if (is_periodic && belongs(guess - 1) && !belongs(guess)) return guess;
+    const unsigned longest_step = extent_ / tuning.dealing_steps + 1;
+    unsigned inside = begin, outside = begin + std::min(previous_length / 4 + 1, longest_step);
+    while (belongs(outside)) {
+      inside = outside;
+      outside += std::min(inside - begin, longest_step);
+    }
+    while (outside - inside > 1) {
+      const unsigned middle = std::midpoint(inside, outside);
+      (belongs(middle) ? inside : outside) = middle;
+    }
+    return outside;
+  }
+
+  const Situation& situation_;
+  std::span<const Place> devices_;
+  unsigned axis_, extent_;
+  std::map<unsigned, Slice> slices_;
+};
+
+} // namespace
+
+std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
+  if (!situation.bytes_like_a_launch) return std::nullopt;
+  const Offset foreign = foreign_bytes(situation.division(even), situation);
+  if (foreign < tuning.min_misaligned_bytes * even.parts()) return std::nullopt;
+  const auto is_better = [&](const Cut& cut) {
+    const Division& division = situation.division(cut);
+    return objection_to(division, situation).empty() && !division.stray_access &&
+           2 * foreign_bytes(division, situation) < foreign;
+  };
+  // Searching again could end a block away each time, and the plans would never settle.
+  if (const Cut* const previous = situation.previous; previous && !previous->owners.empty() &&
+                                                      previous->counts() == even.counts() &&
+                                                      is_better(*previous))
+    return *previous;
+
+  Dealer dealer(even, situation);
+  if (!dealer.is_promising()) return std::nullopt;
+  const Offset further_ranges =
+      std::min(foreign / *situation.bytes_like_a_launch, tuning.max_dealt_ranges);
+  std::optional<Cut> cut = dealer.deal(even.parts() + further_ranges);
+  const char* const fault = !cut                        ? "takes too many ranges"
+                            : !dealer.is_balanced(*cut) ? "leaves the parts unequal"
+                            : !is_better(*cut)          ? "saves too little"
+                                                        : nullptr;
+  if (!fault) return cut;
+  log(Topic::partitions, "dealing the blocks to their data {}", fault);
+  return std::nullopt;
+}
+
+} // namespace mekong
