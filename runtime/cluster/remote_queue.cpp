@@ -79,9 +79,9 @@ Fence RemoteQueue::mark() {
   return {this, marks_};
 }
 
-bool RemoteQueue::count_marks(std::uint64_t count) {
+void RemoteQueue::count_marks(std::uint64_t count) {
   marks_ += count;
-  return marks_ % lead < count;
+  if (marks_ % lead < count) hold_back();
 }
 
 void RemoteQueue::hold_back() {

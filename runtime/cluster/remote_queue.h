@@ -39,12 +39,12 @@ public:
   bool is_remote() const override { return true; }
   std::shared_ptr<JointFence> ask_about(const Frontier& frontier) override;
 
-  /// Counts marks that a routine makes. Returns whether `hold_back` is due, once they are sent.
-  bool count_marks(std::uint64_t count);
-  /// Keeps the program from running too far ahead of the queue.
-  void hold_back();
+  /// Counts marks that a routine has made.
+  void count_marks(std::uint64_t count);
 
 private:
+  /// Keeps the program from running too far ahead of the queue.
+  void hold_back();
   void await_foreign(Fence fence) override;
   void watch(std::uint64_t ticket);
   bool has_heard_of(std::uint64_t ticket);

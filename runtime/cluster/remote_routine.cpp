@@ -43,15 +43,15 @@ bool RemoteRoutine::finish() {
 
 void RemoteRoutine::start(const void* const* arguments, bool stamps) {
   next_step_ = next_action_ = 0;
-  std::vector<RemoteQueue*> far_behind;
-  for (const auto& [queue, count] : marks_)
-    if (queue->count_marks(count)) far_behind.push_back(queue);
   for (const auto& [parameter, value] : varying_)
     values_.replace(value.at, value.size, static_cast<const char*>(arguments[parameter]),
                     value.size);
   first_repeated_ = hub_.link().new_parcels(parcels_);
   hub_.commands().repeat({*number_, first_repeated_, stamps}, ranks_, values_);
-  for (RemoteQueue* const queue : far_behind) queue->hold_back();
+}
+
+void RemoteRoutine::count_fences() {
+  for (const auto& [queue, count] : marks_) queue->count_marks(count);
   round_.receivers.insert(deliveries_.receivers.begin(), deliveries_.receivers.end());
   round_.bytes += deliveries_.bytes;
 }

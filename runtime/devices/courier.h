@@ -23,12 +23,14 @@ public:
   /// Ends the recording, before the plan ends. False if it cannot be repeated.
   virtual bool finish() = 0;
 
-  // A repetition is `start`, all of the steps, and then the end of a plan.
+  // A repetition is `start`, all of the steps, `count_fences`, and then the end of a plan.
 
   /// Submits the work of the other ranks. Launches take their varying arguments from these.
   virtual void start(const void* const* arguments, bool stamps) = 0;
   /// A send takes its data from `source`, since the host's may lie elsewhere each time.
   virtual void repeat_step(Endpoint source) = 0;
+  /// Until then, the other ranks' queues must not be marked or given work.
+  virtual void count_fences() = 0;
 };
 
 /// One of the places that a send is for. All of them have the same boxes on the sender's side.

@@ -77,6 +77,14 @@ void Frontier::drop_reached() {
   std::erase_if(fences_, [](Fence fence) { return fence.queue->reached(fence.ticket); });
 }
 
+void Frontier::restrict_to(std::span<Queue* const> queues) {
+  Frontier kept;
+  for (Queue* const queue : queues)
+    if (const auto at = place_of({queue}, begin(), end()); at != end() && at->queue == queue)
+      kept.add(*at);
+  fences_.assign(kept.begin(), kept.end());
+}
+
 void Queue::stamp(std::function<void(Instant)> note) {
   call([note = std::move(note)] { note(std::chrono::steady_clock::now()); });
 }

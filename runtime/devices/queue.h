@@ -48,6 +48,8 @@ public:
   void renew();
   void clear() { fences_.clear(); }
   void drop_reached();
+  /// Keeps only the fences in these queues.
+  void restrict_to(std::span<Queue* const> queues);
   bool reached() const;
   /// Blocks the calling thread.
   void wait() const;

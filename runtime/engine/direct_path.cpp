@@ -195,6 +195,7 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
   }
   const SubLaunch whole;
   record.add(request, {&whole, 1}, reason_for(kernel, request));
+  record.add_blocks(request, {&whole, 1});
 }
 
 bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request,

@@ -30,10 +30,12 @@ Executor::Executor(const Devices& devices, Queue& host_queue, AddressSpace& memo
                    const Settings& settings)
     : devices_(devices), host_queue_(host_queue), memory_(memory), report_(report),
       skips_fetches_(settings.no_transfers || settings.no_patterns), verifies_(settings.verify),
-      queues_(lane_kinds.size(), &host_queue), scratch_(devices, memory.arena()) {
+      queues_(lane_kinds.size(), &host_queue), own_queues_(queues_),
+      scratch_(devices, memory.arena()) {
   for (std::size_t i = 0; i < devices.size(); ++i) {
     topology_.devices.push_back(describe(*devices[i], memory.arena().limit(i)));
     for (const LaneKind kind : lane_kinds) queues_.push_back(&devices[i]->queue(kind));
+    if (devices[i]->traits().rank == 0) own_queues_ = queues_;
   }
   topology_.loads_from = [this](Place reader, Place holder) {
     return device_at(reader)->loads_from(*device_at(holder));
@@ -70,11 +72,32 @@ Repetition* Executor::repetition_of(const Plan& plan, StreamOrder order, const H
   return repetition->is_possible() ? repetition.get() : nullptr;
 }
 
+void Executor::repeat(Repetition& repetition, const Plan& plan,
+                      std::span<const SharedAllocation> allocations, StreamOrder order,
+                      const Submit& submit, const Hints& hints) {
+  std::optional<graph::Graph>& own = hints.graph->own;
+  if (!own) own = lower(plan, hints, 0);
+  repetition.start(hints.recurrence->arguments, report_);
+  log(Topic::operations, "the other ranks repeat it from memory");
+  // Every device gets its work before the books are brought up to date, which takes a step for
+  // each.
+  try {
+    Submission(*this, *own,
+               {plan, allocations, order, submit, hints, nullptr, nullptr, &repetition.routine()})
+        .run();
+  } catch (...) {
+    repetition.conclude(order.frontier);
+    throw;
+  }
+  repetition.conclude(order.frontier);
+  courier_->end_plan();
+}
+
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
                    StreamOrder order, const Submit& submit, const Hints& hints) {
   Submission::Request request{plan, allocations, order, submit, hints};
   std::optional<graph::Graph> passing;
-  std::optional<graph::Graph>* kept = hints.graph ? &hints.graph->whole : &passing;
+  std::optional<graph::Graph>& kept = hints.graph ? hints.graph->whole : passing;
   std::unique_ptr<Routine> recorded;
   if (Repetition* const repetition = repetition_of(plan, order, hints)) {
     const Recurrence& recurrence = *hints.recurrence;
@@ -83,15 +106,12 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
       request.recording = repetition;
       request.recorded = recorded.get();
     } else {
-      kept = &hints.graph->own;
-      if (!*kept) *kept = lower(plan, hints, 0);
-      repetition->start(recurrence.arguments, order.frontier, report_);
-      log(Topic::operations, "the other ranks repeat it from memory");
-      request.repeating = &repetition->routine();
+      repeat(*repetition, plan, allocations, order, submit, hints);
+      return change_state(plan, allocations);
     }
   }
-  if (!*kept) *kept = lower(plan, hints);
-  Submission(*this, **kept, request).run();
+  if (!kept) kept = lower(plan, hints);
+  Submission(*this, *kept, request).run();
   if (request.recording) request.recording->end_recording(std::move(recorded));
   if (courier_) courier_->end_plan();
   change_state(plan, allocations);

@@ -78,6 +78,9 @@ private:
   graph::Graph lower(const Plan& plan, const Hints& hints, std::optional<int> rank = {}) const;
   /// Null unless the plan can have a routine.
   Repetition* repetition_of(const Plan& plan, StreamOrder order, const Hints& hints);
+  void repeat(Repetition& repetition, const Plan& plan,
+              std::span<const SharedAllocation> allocations, StreamOrder order,
+              const Submit& submit, const Hints& hints);
   void change_state(const Plan& plan, std::span<const SharedAllocation> allocations);
 
   const Devices& devices_;
@@ -87,7 +90,8 @@ private:
   bool skips_fetches_, verifies_;
   Courier* courier_ = devices_.back()->courier();
   lower::Topology topology_;
-  std::vector<Queue*> queues_; ///< By `Lane::index`.
+  std::vector<Queue*> queues_;     ///< By `Lane::index`.
+  std::vector<Queue*> own_queues_; ///< Those of this rank.
   Scratch scratch_;
   std::uint64_t remote_uses_ = 0; ///< Of replicas on other ranks, by submitted instructions.
 

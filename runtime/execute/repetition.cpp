@@ -88,10 +88,14 @@ void Repetition::end_recording(std::unique_ptr<Routine> routine) {
                 ends_->fences.begin();
 }
 
-void Repetition::start(const void* const* arguments, Frontier& stream, Report& report) {
+void Repetition::start(const void* const* arguments, Report& report) {
   report.between_devices += other_bytes_;
   report.host_to_device += uploaded_bytes_;
   routine_->start(arguments, report.repeat(tally_));
+}
+
+void Repetition::conclude(Frontier& stream) {
+  routine_->count_fences();
   ends_->fences.renew();
   stream.add(ends_->fences);
   if (std::exchange(ends_->has_lost_followers, false))

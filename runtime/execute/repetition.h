@@ -35,8 +35,10 @@ public:
   /// Meanwhile: a replica at `place` is used, or a launch without operands runs there.
   void note_use(Place place, Queue& queue, Replica* replica, bool writes);
 
-  /// Submits the other ranks' work, and adds it to the replicas and to `stream`.
-  void start(const void* const* arguments, Frontier& stream, Report& report);
+  /// Submits the other ranks' work.
+  void start(const void* const* arguments, Report& report);
+  /// After rank 0's own: adds that work to the replicas and to `stream`.
+  void conclude(Frontier& stream);
   Routine& routine() const { return *routine_; }
 
 private:

@@ -58,10 +58,14 @@ void Executor::Submission::run() {
   record(next);
 }
 
-void Executor::Submission::await_predecessors(const Instruction& instruction, Queue& queue) const {
+void Executor::Submission::await_predecessors(const Instruction& instruction, Queue& queue) {
   for (const graph::Id id : graph_.predecessors_of(instruction))
     queue.await(executor_.fences_[graph_.instructions[id].signal]);
-  if (request_.order.waits && instruction.follows_stream) queue.await(request_.order.frontier);
+  if (request_.order.waits && instruction.follows_stream) {
+    queue.await(request_.order.frontier);
+    stands_for_other_ranks_ |=
+        executor_.spans_ranks() && executor_.rank_of(instruction.lane.place) == 0;
+  }
   for (const auto& [location, read, written] : graph_.touches_of(instruction))
     replica_at(location).order(queue, read, written);
 }
@@ -79,6 +83,8 @@ void Executor::Submission::record(graph::Id count) const {
       if (recording) recording->note_use(location.place, *fence.queue, &replica, written);
     }
   }
+  // The fences of this rank's other devices stay, since a wait for them also reports their faults.
+  if (stands_for_other_ranks_) request_.order.frontier.restrict_to(executor_.own_queues_);
   for (std::size_t signal = 0; signal < fences.size(); ++signal) {
     request_.order.frontier.add(fences[signal]);
     if (recording)

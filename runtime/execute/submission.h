@@ -32,7 +32,7 @@ private:
   Replica& replica_at(const graph::Location& location) const;
   Endpoint endpoint_of(Site site) const;
 
-  void await_predecessors(const Instruction& instruction, Queue& queue) const;
+  void await_predecessors(const Instruction& instruction, Queue& queue);
   void issue(const Instruction& instruction, Queue& queue);
   /// Makes a call of the courier. In a repetition, the routine does rank 0's part of it instead.
   template <class Call>
@@ -54,6 +54,8 @@ private:
   Report& report_;
   const graph::Graph& graph_;
   const Request& request_;
+  /// A queue of this rank has awaited the stream, so the host need not ask every rank again.
+  bool stands_for_other_ranks_ = false;
 };
 
 } // namespace mekong

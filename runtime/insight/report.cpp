@@ -30,9 +30,11 @@ void KernelRecord::add(const LaunchRequest& request, std::span<const SubLaunch> 
   log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts", name,
       request.grid[0], request.grid[1], request.grid[2], request.block[0], request.block[1],
       request.block[2], parts.size());
+}
 
+void KernelRecord::add_blocks(const LaunchRequest& request, std::span<const SubLaunch> parts) {
   for (const SubLaunch& part : parts) {
-    const Partition blocks = split ? part.blocks : whole_grid(request.grid);
+    const Partition blocks = parts.size() > 1 ? part.blocks : whole_grid(request.grid);
     blocks_per_device[device_index(part.device)] += block_count(blocks);
     log(Topic::partitions, "device {} runs blocks [{}, {}) x [{}, {}) x [{}, {})",
         device_index(part.device), blocks.first[0], blocks.end[0], blocks.first[1], blocks.end[1],

@@ -24,6 +24,8 @@ struct KernelRecord {
   /// Counts a launch. `reason` says why it has so few parts.
   void add(const LaunchRequest& request, std::span<const SubLaunch> parts,
            const std::string& reason);
+  /// Likewise its blocks. That takes a step for each device, so it follows their work.
+  void add_blocks(const LaunchRequest& request, std::span<const SubLaunch> parts);
 };
 
 class Report {

@@ -162,6 +162,7 @@ void Launcher::execute(const Work& work, const Planned& planned, Frontier& strea
     run_in_waves(work, planned, waves, stream);
   }
   scheduler_.note_submitted(lowered.decision, stream);
+  if (work.request) work.kernel->state->record->add_blocks(*work.request, lowered.plan.launches);
 
   if (!planned.at_home || planned.only) return;
   cycles_.note_gather();

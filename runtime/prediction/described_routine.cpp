@@ -73,15 +73,11 @@ Operation DescribedRoutine::advanced(Operation operation) const {
 
 void DescribedRoutine::start(const void* const* arguments, bool) {
   parcel_advance_ = courier_.take_parcels(parcels_) - first_parcel_;
-  for (Member& member : members_) {
-    if (!member.queue) continue;
-    member.advance = member.queue->submitted() - member.recorded_from;
-    if (member.operations > 0) member.queue->count_marked(member.operations);
-  }
-
   next_step_ = next_action_ = 0;
 
   const Pause pause;
+  for (Member& member : members_)
+    if (member.queue) member.advance = member.queue->submitted() - member.recorded_from;
   if (merged_) *merged_ += merged_bytes_;
   for (const Recorder::Work& fill : fills_) recorder_.perform(fill);
   recorder_.record({Kind::end_plan});
@@ -100,6 +96,11 @@ void DescribedRoutine::start(const void* const* arguments, bool) {
     recorder_.record(operation);
   }
   recorder_.record({Kind::cue});
+}
+
+void DescribedRoutine::count_fences() {
+  for (const Member& member : members_)
+    if (member.operations > 0) member.queue->count_marked(member.operations);
 }
 
 void DescribedRoutine::repeat_step(Endpoint source) {

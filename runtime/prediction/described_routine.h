@@ -37,6 +37,7 @@ public:
   bool finish() override;
   void start(const void* const* arguments, bool stamps) override;
   void repeat_step(Endpoint source) override;
+  void count_fences() override;
 
 private:
   struct Step {
