@@ -8,10 +8,12 @@ using namespace mekong::api;
 
 unsigned mekongAlgorithmDevices() try {
   Engine& running = engine();
-  const unsigned devices = settings().split == SplitMode::never ? 1 : running.device_count();
-  // The library's own kernels are tuned for one GPU. CPU devices never take them, so that sums are
-  // rounded alike on any number.
-  return devices == 1 && running.traits().kind == DeviceKind::gpu ? 0 : devices;
+  // CPU devices never take the library's kernels, so that sums are rounded alike on any number.
+  if (running.traits().kind != DeviceKind::gpu)
+    return settings().split == SplitMode::never ? 1 : running.device_count();
+  // They are the faster ones on one GPU, and drag nothing there while nothing is spread.
+  const unsigned devices = running.widest_spread();
+  return devices > 1 ? devices : 0;
 } catch (const std::exception&) {
   // The library meets the same failure, and reports it in its own way.
   return 0;

@@ -365,6 +365,18 @@ void Engine::call_library(const char* name, const std::function<void()>& call, c
                                  [&] { home.call_library(name, call); });
 }
 
+unsigned Engine::widest_spread() {
+  const std::lock_guard guard(mutex_);
+  if (parts_->direct.is_on() || !parts_->scheduler.may_split()) return 1;
+  AddressSpace& memory = parts_->memory;
+  if (!parts_->scheduler.weighs_costs() || memory.device_bytes_in_use() > memory.arena().limit(0))
+    return device_count();
+  unsigned widest = 1;
+  for (const auto& [base, allocation] : memory.all())
+    if (!allocation->is_retired) widest = std::max(widest, allocation->usage.devices);
+  return widest;
+}
+
 unsigned Engine::spread_of(const void* pointer) {
   const auto guard = lock();
   const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(pointer));

@@ -109,6 +109,8 @@ public:
   /// Over how many devices work on the allocation of `pointer` is likely to be spread. One while a
   /// callback or a kernel may be waiting for the program, which then must not wait for a stream.
   unsigned spread_of(const void* pointer);
+  /// Over how many devices the program's data is spread, or has to be.
+  unsigned widest_spread();
 
   cudaArray_t create_array(const cudaChannelFormatDesc& format, cudaExtent extent, unsigned flags);
   void destroy(cudaArray_const_t array);
