@@ -72,6 +72,11 @@ struct DispatchRadixSort<order, Key, Value, Offset, detail::identity_decomposer_
     };
     return spread::dispatch(storage, bytes, count, stream, library, [&](auto& call) {
       if (begin_bit < 0 || end_bit < begin_bit) return call.abandon();
+      // Where some of a float's bits then put its zeros depends on which kernel CUB chooses.
+      const bool has_two_zeros = spread::RadixOrder<Bits>::template of<Key>(order, 0, 0).other_zero;
+      if (has_two_zeros && order == SortOrder::Descending &&
+          end_bit - begin_bit < spread::RadixOrder<Bits>::width)
+        return call.abandon();
       // A result that may stay in the current buffers leaves the others without memory.
       const int flip = !may_overwrite;
       spread::sort<Bits, Word>(
