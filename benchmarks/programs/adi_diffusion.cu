@@ -1,13 +1,13 @@
 // Diffuses heat in a cube by the Douglas ADI scheme: an explicit increment, then tridiagonal solves
 // along every line in x, y and z. Arguments: the side and the steps.
 //
-// measured with: 512 10
-#include "../../samples/sample.h"
+// simulated with: 512 10
+// timed with: 160 30
+#include "window.h"
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cuda_profiler_api.h>
 #include <vector>
 
 constexpr double r = 0.8; // diffusivity x time step / spacing^2
@@ -110,15 +110,14 @@ int main(int argc, char** argv) {
   set_pivots<<<1, 1>>>(pivot, n);
   set_heat<<<volume, block>>>(u, n);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) check(cudaProfilerStart());
+    if (s == warm_up) open_window();
     explicit_part<<<volume, block>>>(u, change, n);
     sweep_x<<<lines, block>>>(change, pivot, n);
     sweep_y<<<lines, block>>>(change, pivot, n);
     sweep_z<<<lines, block>>>(change, pivot, n);
     add_change<<<volume, block>>>(u, change, n);
   }
-  check(cudaDeviceSynchronize());
-  check(cudaProfilerStop());
+  close_window();
 
   int wrong = 0;
   if (argc == 1) {

@@ -1,13 +1,13 @@
 // Integrates a chain of oscillators that also feel their common mean, with a four-stage Runge-Kutta
 // scheme of ten small kernels a stage. Arguments: the oscillators and the steps.
 //
-// measured with: 100000 100
-#include "../../samples/sample.h"
+// simulated with: 100000 100
+// timed with: 100000 400
+#include "window.h"
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cuda_profiler_api.h>
 #include <vector>
 
 constexpr int threads = 256;
@@ -97,7 +97,7 @@ int main(int argc, char** argv) {
   check(cudaMalloc(&mean, sizeof(double)));
   start<<<blocks, threads>>>(x, v, dx, dv, n);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) check(cudaProfilerStart());
+    if (s == warm_up) open_window();
     for (int stage = 0; stage < 4; stage++) {
       partial_sums<<<blocks, threads>>>(x, partial, n);
       finish_mean<<<1, threads>>>(partial, blocks, mean, n);
@@ -111,8 +111,7 @@ int main(int argc, char** argv) {
       blend<<<blocks, threads>>>(v, 1, weight[stage], dv, n);
     }
   }
-  check(cudaDeviceSynchronize());
-  check(cudaProfilerStop());
+  close_window();
 
   int wrong = 0;
   if (argc == 1) {

@@ -2,13 +2,13 @@
 // of conjugate-gradient iterations. The host adds up the blocks' partial dot products twice in
 // each. Arguments: the side and the iterations.
 //
-// measured with: 8000 30
-#include "../../samples/sample.h"
+// simulated with: 8000 30
+// timed with: 2000 50
+#include "window.h"
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cuda_profiler_api.h>
 #include <vector>
 
 constexpr int tile_x = 128, tile_y = 32;
@@ -106,7 +106,7 @@ int main(int argc, char** argv) {
   start<<<grid, tile_x>>>(u, r, p, partial, n);
   double rr = total();
   for (int it = 0; it < warm_up + iterations; it++) {
-    if (it == warm_up) check(cudaProfilerStart());
+    if (it == warm_up) open_window();
     mirror_sides<<<(n + 127) / 128, 128>>>(p, n);
     mirror_ends<<<(n + 127) / 128, 128>>>(p, n);
     apply_operator<<<grid, tile_x>>>(p, w, partial, n);
@@ -116,8 +116,7 @@ int main(int argc, char** argv) {
     new_direction<<<grid, tile_x>>>(p, r, rr_next / rr, n);
     rr = rr_next;
   }
-  check(cudaDeviceSynchronize());
-  check(cudaProfilerStop());
+  close_window();
 
   int wrong = 0;
   if (argc == 1) {

@@ -1,13 +1,13 @@
 // A short job, timed from end to end: uploads a terrain from pageable memory, lets it creep
 // downhill for a few steps, and downloads it. Arguments: the side and the steps.
 //
-// measured with: 16000 20
-#include "../../samples/sample.h"
+// simulated with: 16000 20
+// timed with: 4000 100
+#include "window.h"
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cuda_profiler_api.h>
 #include <vector>
 
 constexpr float creep = 0.1f, steepest = 4.0f, sea_level = 0.0f, uplift = 0.01f;
@@ -77,7 +77,7 @@ int main(int argc, char** argv) {
   check(cudaMalloc(&height[0], bytes));
   check(cudaMalloc(&height[1], bytes));
 
-  check(cudaProfilerStart());
+  open_window();
   check(cudaMemcpy(height[0], terrain.data(), bytes, cudaMemcpyHostToDevice));
   const dim3 block(64, 4), grid((n + 63) / 64, (n + 3) / 4);
   for (int s = 0; s < steps; s++) {
@@ -88,7 +88,7 @@ int main(int argc, char** argv) {
   }
   check(cudaGetLastError());
   check(cudaMemcpy(terrain.data(), height[steps % 2], bytes, cudaMemcpyDeviceToHost));
-  check(cudaProfilerStop());
+  close_window();
 
   int wrong = 0;
   if (argc == 1) {

@@ -2,13 +2,13 @@
 // causal, linear attention. Every tensor is carved from one arena. Arguments: the sequences and the
 // steps.
 //
-// measured with: 8192 4
-#include "../../samples/sample.h"
+// simulated with: 8192 4
+// timed with: 32 24
+#include "window.h"
 
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cuda_profiler_api.h>
 #include <vector>
 
 constexpr int T = 32, C = 128, heads = 4, D = C / heads, layers = 2, tile = 16,
@@ -135,7 +135,7 @@ int main(int argc, char** argv) {
   randomise<<<n / 256, 256>>>(x, 1, n);
   const dim3 square(tile, tile);
   for (int s = 0; s < warm_up + steps; s++) {
-    if (s == warm_up) check(cudaProfilerStart());
+    if (s == warm_up) open_window();
     float* unused = x + n;
     auto carve = [&](size_t widths) { return (unused += widths * n) - widths * n; };
     for (const float* w = weights; w < x; w += layer_weights) {
@@ -155,8 +155,7 @@ int main(int argc, char** argv) {
     }
   }
   check(cudaGetLastError());
-  check(cudaDeviceSynchronize());
-  check(cudaProfilerStop());
+  close_window();
 
   std::vector<float> got(argc == 1 ? n : 0);
   if (argc == 1) check(cudaMemcpy(got.data(), x, n * sizeof(float), cudaMemcpyDeviceToHost));
