@@ -59,6 +59,12 @@ unsigned output_count(const llvm::CallBase& call) {
                               : static_cast<unsigned>(!result->isVoidTy());
 }
 
+/// An input that is tied to an output is that output too, whatever the text does with either.
+bool is_tied(const llvm::CallBase& call, unsigned operand) {
+  return llvm::any_of(llvm::cast<llvm::InlineAsm>(call.getCalledOperand())->ParseConstraints(),
+                      [&](const auto& output) { return output.MatchingInput == int(operand); });
+}
+
 /// The pointers that the code follows or asks the state space of, and neither changes nor copies.
 std::vector<unsigned> addresses_of(const llvm::CallBase& call,
                                    llvm::ArrayRef<std::string> statements) {
@@ -73,7 +79,7 @@ std::vector<unsigned> addresses_of(const llvm::CallBase& call,
       return statement.starts_with("isspacep.") ||
              uses_of(operand, statement) == (access && access->operand == operand ? 1 : 0);
     };
-    if (call.getArgOperand(argument)->getType()->isPointerTy() &&
+    if (call.getArgOperand(argument)->getType()->isPointerTy() && !is_tied(call, operand) &&
         llvm::all_of(statements, only_follows))
       addresses.push_back(argument);
   }

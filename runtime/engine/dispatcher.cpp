@@ -25,6 +25,8 @@ void Dispatcher::defer(Stream& stream, std::function<void(Stream&)> submit) {
   const auto step = [this, options = stream.options, queue = stream.queue,
                      submit = std::move(submit)](Frontier& work) {
     const std::lock_guard lock(parts_.mutex);
+    // The step may turn the direct path on, which must find no launch held back.
+    release_launches();
     Stream late{options, std::move(work), queue};
     late.frontier.add(parts_.streams.common_work());
     if (parts_.faults.code() == cudaSuccess) submit_late([&] { submit(late); });

@@ -80,7 +80,7 @@ Cut shifted(Cut cut, const Division& division, const Fit& fit) {
 } // namespace
 
 std::optional<Cut> aligned_cut(const Cut& cut, const Situation& situation) {
-  if (std::ranges::max(cut.counts()) != cut.parts()) return std::nullopt;
+  if (std::ranges::max(cut.counts()) != cut.parts() || !cut.owners.empty()) return std::nullopt;
   const Division* division = &situation.division(cut);
   const std::optional<Fit> original = fit_of(*division, situation);
   if (!original ||

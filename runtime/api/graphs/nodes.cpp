@@ -274,9 +274,23 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
     };
     const bool fits = std::equal(steps.begin(), steps.end(), updated.steps.begin(),
                                  updated.steps.end(), same_type);
-    out(result) = {fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged};
-    require(fits, cudaErrorGraphExecUpdateFailure);
+    // A spread algorithm of CUB's takes more steps for more items, where CUB's own would not. It
+    // shows by its scratch memory.
+    const auto allocates = [](const Executable& of) {
+      return std::ranges::any_of(of.steps, [](const auto& step) {
+        return step.operation.type == cudaGraphNodeTypeMemAlloc;
+      });
+    };
+    const bool may_update = fits || allocates(target) || allocates(updated);
+    out(result) = {may_update ? cudaGraphExecUpdateSuccess
+                              : cudaGraphExecUpdateErrorTopologyChanged};
+    require(may_update, cudaErrorGraphExecUpdateFailure);
     target.note_change();
+    if (!fits) {
+      steps = std::move(updated.steps);
+      target.step_of = std::move(updated.step_of);
+      return;
+    }
     for (std::size_t i = 0; i < steps.size(); ++i) {
       steps[i].operation = std::move(updated.steps[i].operation);
       steps[i].after = std::move(updated.steps[i].after);

@@ -5,6 +5,7 @@
 #include <cub/device/device_partition.cuh>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_run_length_encode.cuh>
+#include <cub/device/device_scan.cuh>
 
 #include <atomic>
 #include <cmath>
@@ -116,11 +117,37 @@ void check_encoding_behind_callback(cudaStream_t stream) {
   CHECK(begins_with(raw(names), wanted));
 }
 
+/// CUB's own scan has the same nodes for any length.
+void check_updated_scan(cudaStream_t stream) {
+  const int lengths[] = {100, 20000};
+  DeviceNumbers ones(lengths[1], 1), sums(lengths[1]);
+  size_t bytes = 0;
+  CHECK_CUDA(cub::DeviceScan::ExclusiveSum(nullptr, bytes, raw(ones), raw(sums), lengths[1]));
+  thrust::device_vector<char> storage(bytes);
+  cudaGraphExec_t executable = nullptr;
+  for (const int length : lengths) {
+    cudaGraph_t graph;
+    cudaGraphExecUpdateResultInfo result;
+    CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    CHECK_CUDA(
+        cub::DeviceScan::ExclusiveSum(raw(storage), bytes, raw(ones), raw(sums), length, stream));
+    CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
+    CHECK_CUDA(executable ? cudaGraphExecUpdate(executable, graph, &result)
+                          : cudaGraphInstantiate(&executable, graph));
+    CHECK_CUDA(cudaGraphDestroy(graph));
+    CHECK_CUDA(cudaGraphLaunch(executable, stream));
+    CHECK_CUDA(cudaStreamSynchronize(stream));
+    CHECK(begins_with(raw(sums), counting(length)));
+  }
+  CHECK_CUDA(cudaGraphExecDestroy(executable));
+}
+
 int main() {
   cudaStream_t stream;
   CHECK_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   check_radix_sorts();
   check_captured_partition(stream);
+  check_updated_scan(stream);
   check_encoding_behind_callback(stream);
   CHECK_CUDA(cudaStreamDestroy(stream));
   puts("PASS");
