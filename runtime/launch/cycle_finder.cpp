@@ -5,6 +5,7 @@
 #include "runtime/policy/tuning.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -23,7 +24,7 @@ std::optional<Cycle::Launch> as_part_of_cycle(CachedLaunch& launch) {
       [&footprints](const Cut& cut) -> const Division& { return footprints.division(cut); },
       launch.eligibility.devices,
       launch.eligibility.can_split(),
-      launch.eligibility.can_deal,
+      launch.eligibility.dealing,
       latest->decision.profile,
       present};
 }
@@ -47,9 +48,10 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
   add({launch});
   CachedLaunch::History& history = launch->history;
   history.last_step = count_;
-  ++history.runs;
+  if (++history.runs == 1) last_newcomer_ = count_;
   if (!launch->pinned() || history.pinned_version != decision.profile->version())
-    last_unsettled_ = count_;
+    (launch->pinned() && !decision.profile->devices_differ() ? last_new_pace_ : last_unsettled_) =
+        count_;
   const bool is_split = decision.parts > 1;
   // Another layout may spread a long launch, or save what spreading a short one costs.
   const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
@@ -85,17 +87,24 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   if (last_step == 0) return;
   const std::size_t length = count_ - last_step + 1;
   if (length > steps_.size()) return;
+  // After a cycle, a launch often recurs once more among others that never will.
+  const bool repeats_length = std::exchange(launch.history.last_length, length) == length;
+  if (searches_ > 0 && last_newcomer_ >= last_step && !repeats_length) return;
   const bool is_due =
       last_unsettled_ >= last_step || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
-  if (!is_due) return;
-  const double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+  if (!is_due && last_new_pace_ < last_step) return;
+  double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+  // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
+  if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
   if (seconds_at_stake_ >= cost * (1U << std::min(searches_, tuning.max_doublings))) {
-    // Only afterwards, since a search that has to wait for values starts again.
+    // The books are kept only afterwards, since a search that has to wait for values starts again.
+    const Instant start = Instant::clock::now();
     search(length);
+    last_search_ = Instant::clock::now() - start;
     ++searches_;
     seconds_at_stake_ = 0;
-    last_unsettled_ = 0;
+    last_unsettled_ = last_new_pace_ = 0;
     searched_length_ = length;
   }
 }
@@ -165,6 +174,10 @@ void CycleFinder::search(std::size_t length) {
       choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
   for (std::size_t i = 0; i < launches.size(); ++i) {
     launches[i]->pin(choice.assignments[i]);
+    const Decomposition& cut = choice.assignments[i].decomposition;
+    log(Topic::partitions, "in it, '{}' has {}x{}x{} parts{}",
+        cycle->launches[i].bound->model->name, cut.counts[0], cut.counts[1], cut.counts[2],
+        cut.borders.empty() ? "" : " that follow the data");
     launches[i]->history.pinned_version = cycle->launches[i].profile->version();
   }
   scheduler_.note_postponement(choice.is_postponed);

@@ -48,16 +48,19 @@ private:
   AddressSpace& memory_;
   bool is_on_;
   std::deque<Step> steps_;
-  std::uint64_t count_ = 0;   ///< Of all steps so far.
-  double search_seconds_ = 0; ///< What searching all of them would take.
+  std::uint64_t count_ = 0;         ///< Of all steps so far.
+  double search_seconds_ = 0;       ///< What searching all of them would take.
+  std::uint64_t last_newcomer_ = 0; ///< The latest step whose launch had not run before.
 
   // What has happened since the last search.
-  /// The latest step whose launch was not pinned, or whose kernel's measured speed had changed.
+  /// The latest step whose launch was not pinned, or which found the devices unequal.
   std::uint64_t last_unsettled_ = 0;
   double seconds_at_stake_ = 0;
   std::size_t searched_length_ = 0;
   std::optional<std::uint64_t> postponed_until_;
   unsigned searches_ = 0;
+  std::uint64_t last_new_pace_ = 0; ///< The latest step whose pace has changed since its search.
+  std::chrono::duration<double> last_search_{};
 };
 
 } // namespace mekong

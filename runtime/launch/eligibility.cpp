@@ -53,7 +53,7 @@ void add_abilities(Eligibility& eligible, const LoadedKernel& kernel, const Exec
   // A twin that is launched with the whole grid would be launched with it for each range.
   const bool takes_ranges =
       kernel.twin_grid == TwinGrid::own_blocks && kernel.placement == Placement::split;
-  eligible.can_deal = takes_ranges;
+  if (takes_ranges) eligible.dealing = &kernel.state->dealing;
   for (const Place place : eligible.devices) {
     Device& device = *executor.device_at(place);
     eligible.can_merge &= device.compute_queue().can_merge();

@@ -12,7 +12,7 @@ struct Eligibility {
   std::string obstacle;           ///< Why it must run whole, if it must.
   bool is_confined = false;       ///< Other ranks are left out, for the reason `confinement`.
   bool can_merge = true;          ///< Whether all of `devices` can.
-  bool can_deal = false;          ///< Whether a device may get several ranges of blocks.
+  Dealing* dealing = nullptr;     ///< Set if a device may get several ranges of blocks.
   std::vector<Place> overlapping; ///< Those that can run an interior while its halos arrive.
 
   bool can_split() const { return obstacle.empty() && can_merge; }

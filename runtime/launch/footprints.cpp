@@ -27,7 +27,7 @@ Footprints::Footprints(BoundMemory bound, const AddressSpace& memory, bool are_b
   for (const SharedAllocation& allocation : allocations()) usage_.push_back(&allocation->usage);
   if (memory_.launch.alternatives)
     for (const std::vector<StoredPointer>& pointers : *memory_.launch.alternatives)
-      weight_ += pointers.size() / pointers_in_a_weight;
+      weight_of_pointers_ += pointers.size() / pointers_in_a_weight;
 }
 
 bool Footprints::is_current(const AddressSpace& memory) const {
@@ -50,7 +50,7 @@ const Division& Footprints::division(const Cut& cut) {
                           : divide(launch, partitions, all_writes, cut.owners);
   if (launch.fills_gaps && uses_host_memory()) refuse_if_wasteful(division, launch, allocations());
   versions_.clear();
-  weight_ += division.complexity();
+  weight_of_divisions_ += division.complexity();
   return divisions_[cut] = std::move(division);
 }
 

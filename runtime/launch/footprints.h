@@ -26,7 +26,10 @@ public:
   const Division& division(const Cut& cut);
   /// Of the whole grid. It asks for no values, whose changes nobody may be noting.
   const Division& whole(const void* const* arguments);
-  void forget() { divisions_.clear(); }
+  void forget() {
+    divisions_.clear();
+    weight_of_divisions_ = 0;
+  }
 
   /// From now on, cuts are evaluated with the values in memory.
   void use_values(ValueReader& reader) { memory_.launch.values = values_from(reader, false); }
@@ -45,7 +48,7 @@ public:
   std::span<Usage* const> usage() const { return usage_; }
   std::vector<SharedTracker> trackers() const;
   /// A measure of the memory that it has ever taken.
-  std::size_t weight() const { return weight_; }
+  std::size_t weight() const { return weight_of_pointers_ + weight_of_divisions_; }
 
 private:
   BoundMemory memory_;
@@ -57,7 +60,7 @@ private:
   /// Of the allocations' known values, when the divisions' readings last held. Empty if a division
   /// has not been checked since, or was refused an answer that it may yet get.
   std::vector<std::uint64_t> versions_;
-  std::size_t weight_ = 0;
+  std::size_t weight_of_pointers_ = 0, weight_of_divisions_ = 0;
 };
 
 } // namespace mekong

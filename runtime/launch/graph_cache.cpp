@@ -6,9 +6,10 @@
 namespace mekong {
 namespace {
 
-// Beyond either of these the cache starts afresh. A unit of weight is some tens of bytes.
+// Beyond these the cache drops its entries, or their graphs. A unit of weight is some tens of
+// bytes.
 constexpr std::size_t max_entries = 4096;
-constexpr std::size_t max_weight = 1 << 20;
+constexpr std::size_t max_weight = 1 << 22;
 /// So many parts may be on trial, in all entries together.
 constexpr std::size_t parts_on_trial = 32, min_entries_on_trial = 4;
 constexpr std::size_t dropped_hashes = 4 * max_entries;
@@ -35,8 +36,14 @@ LoweredLaunch* CachedLaunch::find() {
 
 LoweredLaunch& CachedLaunch::add(LoweredLaunch lowered) {
   if (graphs_.size() == max_graphs) graphs_.pop_back();
-  for (const SharedTracker& tracker : lowered.plan.after) weight_ += tracker->complexity();
+  for (const SharedTracker& tracker : lowered.plan.after) lowered.weight += tracker->complexity();
   return graphs_.emplace_front(std::move(lowered));
+}
+
+std::size_t CachedLaunch::weight() const {
+  std::size_t weight = footprints.weight();
+  for (const LoweredLaunch& lowered : graphs_) weight += lowered.weight;
+  return weight;
 }
 
 void CachedLaunch::forget() {
@@ -56,6 +63,16 @@ void GraphCache::clear() {
   weight_ = 0;
 }
 
+/// What a cycle has chosen for the entries stays, since that took longest to find.
+void GraphCache::shed_weight() {
+  weight_ = 0;
+  for (const auto& [key, entry] : entries_) {
+    if (!entry.launch) continue;
+    entry.launch->forget();
+    weight_ += entry.launch->weight();
+  }
+}
+
 void GraphCache::judge_oldest() {
   const auto& [key, entry] = *on_trial_.front();
   on_trial_.pop_front();
@@ -71,7 +88,11 @@ const std::shared_ptr<CachedLaunch>& GraphCache::find(const std::string& key,
                                                       const LoadedKernel& kernel,
                                                       const AddressSpace& memory,
                                                       const std::function<BoundMemory()>& bind) {
-  if (entries_.size() > max_entries || weight_ > max_weight) clear();
+  if (weight_ > max_weight) {
+    shed_weight();
+    if (weight_ > max_weight / 2) clear();
+  }
+  if (entries_.size() > max_entries) clear();
   const auto [found, is_new] = entries_.try_emplace(key);
   Entry& entry = found->second;
   if (!entry.launch || !entry.launch->footprints.is_current(memory)) {

@@ -21,6 +21,7 @@ struct LoweredLaunch {
   /// Its memory is backed for as long as the arena has had this many evictions.
   std::optional<std::uint64_t> prepared_at{};
   std::uint64_t noted_at = 0; ///< For `Pager::wants_note`.
+  std::size_t weight = 0;
 };
 
 class CachedLaunch {
@@ -40,8 +41,8 @@ public:
   /// From now on, the scheduler is not asked.
   void pin(const std::optional<Assignment>& assignment);
   const std::optional<Assignment>& pinned() const { return pinned_; }
-  /// A measure of the memory that it has ever taken.
-  std::size_t weight() const { return footprints.weight() + weight_; }
+  /// A measure of the memory that it takes.
+  std::size_t weight() const;
 
   Footprints footprints;
   std::string home_reason; ///< Why the footprints do not describe it, if they do not.
@@ -50,6 +51,7 @@ public:
   /// What `CycleFinder` knows about it.
   struct History {
     std::uint64_t last_step = 0, runs = 0;
+    std::size_t last_length = 0;      ///< The steps between its last two runs.
     std::uint64_t pinned_version = 0; ///< Of its kernel's measurements.
     /// With its arguments, it can be cut in new ways between launches.
     std::unique_ptr<const KernelCall> call;
@@ -58,7 +60,6 @@ public:
 private:
   std::list<LoweredLaunch> graphs_; ///< The most recently used first.
   std::optional<Assignment> pinned_;
-  std::size_t weight_ = 0;
 };
 
 /// Some programs never repeat a launch, and their entries would only fill the processor's caches.
@@ -73,8 +74,10 @@ public:
   const std::shared_ptr<CachedLaunch>& find(const std::string& key, const LoadedKernel& kernel,
                                             const AddressSpace& memory,
                                             const std::function<BoundMemory()>& bind);
-  /// An entry has gained so much weight.
-  void add_weight(std::size_t weight) { weight_ += weight; }
+  /// An entry's weight has changed.
+  void note_weight(std::size_t before, std::size_t after) {
+    weight_ += after - std::min(weight_, before);
+  }
   void clear();
 
 private:
@@ -87,6 +90,7 @@ private:
   /// Where the hash of a dropped key is remembered, until another takes its place.
   std::size_t& trace_of(std::size_t hash) { return dropped_[hash % dropped_.size()]; }
   void judge_oldest();
+  void shed_weight();
 
   std::size_t min_on_trial_;
   bool is_blind_;

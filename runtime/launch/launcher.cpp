@@ -75,7 +75,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
       memory_.scatter(allocation);
     const std::size_t weight = launch.weight();
     LoweredLaunch* const lowered = planner_.plan(launch, kernel, request);
-    cache_.add_weight(launch.weight() - weight);
+    cache_.note_weight(weight, launch.weight());
     if (lowered && provide_textures(launch.footprints, lowered->choice.devices)) {
       cycles_.note_launch(entry, lowered->decision);
       return {launch, *lowered, lowered->choice.reason};

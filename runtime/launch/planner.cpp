@@ -2,7 +2,6 @@
 
 #include "runtime/lower/launch_planner.h"
 #include "runtime/lower/overlap.h"
-#include "runtime/policy/tuning.h"
 #include "runtime/support/invariant.h"
 
 #include <algorithm>
@@ -144,9 +143,9 @@ LoweredLaunch* Planner::plan_anew(CachedLaunch& launch, const LoadedKernel& kern
                       division_of, eligible.can_merge, eligible.overlapping,
                       layouts};
   if (launch.latest()) situation.previous = &launch.latest()->choice.cut;
-  if (eligible.can_deal &&
-      (launch.latest() || kernel.state->record->launches < tuning.first_dealt_launches))
-    situation.bytes_like_a_launch = scheduler_.machine().bytes_like_a_launch();
+  // Dealing pays only over many launches, and a cycle would search for it again.
+  if (!scheduler_.decides_cycles()) situation.dealing = eligible.dealing;
+  kernel.state->dealing.bytes_like_a_launch = scheduler_.machine().bytes_like_a_launch();
   const Task task{profile,          footprints.usage(), memory_.device_bytes_in_use(),
                   !launch.latest(), eligible.obstacle,  launch.pinned()};
   Decision decision;

@@ -19,9 +19,7 @@ struct Situation {
   std::span<const Place> overlapping{}; ///< Those that can copy while they compute.
   /// For each allocation, the layout that cuts should agree with, unless that is `trackers`.
   Trackers layouts{};
-  /// If a part may have several ranges of blocks: the bytes that move in the time that one more
-  /// launch takes.
-  std::optional<Offset> bytes_like_a_launch{};
+  Dealing* dealing = nullptr;    ///< Set if a part may have several ranges of blocks.
   const Cut* previous = nullptr; ///< What was chosen for this launch last time, if anything.
 
   Trackers intended() const { return layouts.empty() ? trackers : layouts; }

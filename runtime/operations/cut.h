@@ -21,6 +21,13 @@ struct Cut {
   auto operator<=>(const Cut&) const = default;
 };
 
+/// How dealing one kernel's blocks to their data has fared.
+struct Dealing {
+  Offset bytes_like_a_launch = 1; ///< They move in the time that one more launch takes.
+  unsigned failures = 0;          ///< Of the latest searches.
+  std::uint64_t chances_to_pass = 0;
+};
+
 /// `counts` ranges on each axis, which differ by at most one block. None is empty if no count
 /// exceeds the grid's extent.
 Cut even_cut(const Dimensions& grid, const Dimensions& counts);

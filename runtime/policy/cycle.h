@@ -28,7 +28,8 @@ struct Cycle {
     const BoundLaunch* bound;
     std::function<const Division&(const Cut&)> division;
     std::span<const Place> devices; ///< Those that may run it.
-    bool can_split, can_deal;
+    bool can_split;
+    Dealing* dealing;
     const KernelProfile* profile;
     Assignment present;
     std::vector<unsigned> arrays; ///< For each of its allocations.

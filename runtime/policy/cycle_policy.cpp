@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <utility>
 
 namespace mekong {
@@ -65,37 +66,59 @@ private:
     return cuts;
   }
 
-  /// The cheapest from the rehearsal's present state.
-  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
-                    const Assignment& previous) const {
-    if (parts == 1) return {.device = launch.devices.front()};
-    std::optional<Assignment> best;
-    double least = std::numeric_limits<double>::infinity();
+  struct Priced {
+    Assignment assignment;
+    double seconds = std::numeric_limits<double>::infinity();
+    bool moves_little = false;
+  };
+  /// Launches of one kernel and grid, such as those of a stack of layers, mostly want the same.
+  using Precedents = std::map<std::pair<const KernelProfile*, Dimensions>, Priced>;
+
+  /// It costs for ever if the launch cannot run so.
+  Priced priced(const Rehearsal& rehearsal, const Cycle::Launch& launch,
+                const Assignment& assignment) const {
+    const std::optional<Rehearsal::Price> price = rehearsal.price(launch, assignment);
+    if (!price) return {assignment};
+    const Cut cut = *cut_for(assignment.decomposition, launch.bound->grid);
     const double peer_speed = machine_[Place::home].speed.to_peer.bytes_per_second;
-    // Returns whether the cut is the best so far, and moves next to nothing.
-    const auto is_ideal = [&](const Assignment& cut) {
-      const std::optional<Rehearsal::Price> price = rehearsal.price(launch, cut);
-      if (!price) return false;
-      const Division& division = launch.division(*cut_for(cut.decomposition, launch.bound->grid));
-      const double seconds =
-          price->computing + price->moving +
-          tuning.weight_of_replicas * division.replicated_bytes / parts / peer_speed;
-      if (tuning.resolution * seconds >= least) return false;
-      least = seconds;
-      best = cut;
-      return seconds < tuning.resolution * price->computing;
+    const double seconds = price->computing + price->moving +
+                           tuning.weight_of_replicas * launch.division(cut).replicated_bytes /
+                               cut.parts() / peer_speed;
+    return {assignment, seconds, seconds < tuning.resolution * price->computing};
+  }
+
+  /// From the rehearsal's present state.
+  Priced cheapest(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
+                  const Assignment& previous) const {
+    Priced best;
+    const auto is_better = [&](const Assignment& cut) {
+      Priced other = priced(rehearsal, launch, cut);
+      if (tuning.resolution * other.seconds >= best.seconds) return false;
+      best = std::move(other);
+      return true;
     };
     for (const Assignment& cut : cuts_of(launch, parts)) {
-      if (is_ideal(cut) && launch.present.decomposition.borders.empty()) break;
-      if (best == cut)
-        if (const std::optional<Assignment> aligned = rehearsal.aligned(launch, cut, previous))
-          is_ideal(*aligned);
+      if (!is_better(cut)) continue;
+      if (best.moves_little && launch.present.decomposition.borders.empty()) break;
+      if (const std::optional<Assignment> aligned = rehearsal.aligned(launch, cut, previous))
+        is_better(*aligned);
     }
     const Part& everything = launch.division({}).parts.front();
-    if (part_seconds(machine_, launch, everything, Place::home) > least) return *best;
-    const Assignment whole{.device = rehearsal.nearest(launch)};
-    const Rehearsal::Price price = *rehearsal.price(launch, whole);
-    return price.computing + price.moving <= least ? whole : *best;
+    if (part_seconds(machine_, launch, everything, Place::home) > best.seconds) return best;
+    const Priced whole = priced(rehearsal, launch, {.device = rehearsal.nearest(launch)});
+    return whole.seconds <= best.seconds ? whole : best;
+  }
+
+  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
+                    const Assignment& previous, Precedents& precedents) const {
+    if (parts == 1) return {.device = launch.devices.front()};
+    const auto [entry, is_first] = precedents.try_emplace({launch.profile, launch.bound->grid});
+    Priced& precedent = entry->second;
+    if (is_first || !launch.can_split || precedent.assignment.is_whole() ||
+        priced(rehearsal, launch, precedent.assignment).seconds >
+            tuning.resolution * precedent.seconds)
+      precedent = cheapest(rehearsal, launch, parts, previous);
+    return precedent.assignment;
   }
 
   /// Lets each launch follow the data, from the longest one on. The first lap lays the data out,
@@ -107,6 +130,7 @@ private:
     for (int lap = 0; lap < 2; ++lap) {
       const double start = rehearsal.seconds();
       std::vector<bool> is_assigned(cycle_.launches.size());
+      Precedents precedents;
       has_changed = false;
       for (std::size_t i = 0; i < cycle_.steps.size(); ++i) {
         const Cycle::Step& step = cycle_.steps[(first_step_ + i) % cycle_.steps.size()];
@@ -115,9 +139,10 @@ private:
           const Cycle::Launch& launch = cycle_.launches[run->launch];
           const bool leads = i == 0 && lead && rehearsal.price(launch, *lead);
           const Assignment assignment =
-              leads ? *lead
-                    : assign(rehearsal, launch, parts,
-                             lap == 0 ? launch.present : choice.assignments[run->launch]);
+              leads
+                  ? *lead
+                  : assign(rehearsal, launch, parts,
+                           lap == 0 ? launch.present : choice.assignments[run->launch], precedents);
           has_changed |= std::exchange(choice.assignments[run->launch], assignment) != assignment;
           is_assigned[run->launch] = true;
         }

@@ -35,7 +35,8 @@ public:
       : situation_(situation), devices_(situation.devices.first(even.parts())),
         axis_(main_axis(even.counts())), extent_(situation.launch.grid[axis_]) {}
 
-  /// Whether slices have their data mostly in one place, and not in the order of the devices.
+  /// Whether slices have their data mostly in one place, on all devices alike but not in their
+  /// order.
   bool is_promising() {
     std::map<unsigned, unsigned> owners;
     unsigned mixed = 0;
@@ -47,7 +48,11 @@ public:
         return false;
       owners[block] = slice.owner;
     }
-    return !std::ranges::is_sorted(owners, {}, [](const auto& at) { return at.second; });
+    std::vector<unsigned> shares(devices_.size());
+    for (const auto& [block, owner] : owners) ++shares[owner];
+    const std::size_t fair_share = (owners.size() + devices_.size() - 1) / devices_.size();
+    return std::ranges::max(shares) <= fair_share + 2 &&
+           !std::ranges::is_sorted(owners, {}, [](const auto& at) { return at.second; });
   }
 
   /// Nothing if it would take more ranges.
@@ -55,7 +60,10 @@ public:
     Cut cut;
     unsigned length = 1, earlier_length = 0;
     for (unsigned begin = 0; begin < extent_; begin += length) {
-      if (cut.owners.size() == max_ranges) return std::nullopt;
+      const std::size_t ranges = cut.owners.size();
+      const bool is_far_too_fine =
+          ranges > devices_.size() && ranges * extent_ > 8 * max_ranges * begin;
+      if (ranges == max_ranges || is_far_too_fine) return std::nullopt;
       if (begin > 0) cut.borders[axis_].push_back(begin);
       cut.owners.push_back(slice_at(begin).owner);
       const bool is_periodic = std::exchange(earlier_length, length) == length;
@@ -142,7 +150,8 @@ private:
 } // namespace
 
 std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
-  if (!situation.bytes_like_a_launch) return std::nullopt;
+  if (!situation.dealing) return std::nullopt;
+  Dealing& record = *situation.dealing;
   const Offset foreign = foreign_bytes(situation.division(even), situation);
   if (foreign < tuning.min_misaligned_bytes * even.parts()) return std::nullopt;
   const auto is_better = [&](const Cut& cut) {
@@ -156,18 +165,26 @@ std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
                                                       is_better(*previous))
     return *previous;
 
+  if (record.chances_to_pass > 0) {
+    --record.chances_to_pass;
+    return std::nullopt;
+  }
+  // A search takes many evaluations, so each that fails makes the next wait much longer.
+  const auto fail = [&](const char* why) {
+    log(Topic::partitions, "dealing the blocks to their data {}", why);
+    record.chances_to_pass = (std::uint64_t{1} << std::min(3 * record.failures++, 30U)) - 1;
+    return std::nullopt;
+  };
   Dealer dealer(even, situation);
-  if (!dealer.is_promising()) return std::nullopt;
+  if (!dealer.is_promising()) return fail("is not promising");
   const Offset further_ranges =
-      std::min(foreign / *situation.bytes_like_a_launch, tuning.max_dealt_ranges);
+      std::min(foreign / record.bytes_like_a_launch, tuning.max_dealt_ranges);
   std::optional<Cut> cut = dealer.deal(even.parts() + further_ranges);
-  const char* const fault = !cut                        ? "takes too many ranges"
-                            : !dealer.is_balanced(*cut) ? "leaves the parts unequal"
-                            : !is_better(*cut)          ? "saves too little"
-                                                        : nullptr;
-  if (!fault) return cut;
-  log(Topic::partitions, "dealing the blocks to their data {}", fault);
-  return std::nullopt;
+  if (!cut) return fail("takes too many ranges");
+  if (!dealer.is_balanced(*cut)) return fail("leaves the parts unequal");
+  if (!is_better(*cut)) return fail("saves too little");
+  record.failures = 0;
+  return cut;
 }
 
 } // namespace mekong

@@ -41,10 +41,10 @@ void Payoff::note_useless_plan(double seconds) {
   add(-tuning.planned_launch_seconds);
 }
 
-bool Payoff::may_stay_at_home(Offset live_bytes, bool needs_caution) const {
+bool Payoff::may_stay_at_home(Offset live_bytes, double irregular_share) const {
   const DeviceProfile& home = machine_[Place::home];
   return 2 * live_bytes <= home.capacity &&
-         (needs_caution || live_bytes < 2 * gathered_bytes_ ||
+         (irregular_share > tuning.max_trusted_irregularity || live_bytes < 2 * gathered_bytes_ ||
           live_bytes < tuning.max_little_seconds_on_gpus * home.speed.bytes_per_second);
 }
 

@@ -31,7 +31,7 @@ public:
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.
   double gain_of(double seconds) const;
-  bool may_stay_at_home(Offset live_bytes, bool needs_caution) const;
+  bool may_stay_at_home(Offset live_bytes, double irregular_share) const;
   /// Whether it is time to plan, in view of a launch that takes `seconds` on one device.
   bool should_look(double seconds, double search_seconds, Offset live_bytes);
   /// Whether all data is at home, and waits there for the choice of a cycle.

@@ -189,7 +189,7 @@ std::optional<Assignment> Rehearsal::aligned(const Cycle::Launch& launch, const 
   const std::vector<SharedTracker> state = state_of(launch);
   const std::optional<Cut> previous_cut = cut_for(previous.decomposition, grid);
   Situation situation{*launch.bound, launch.devices, state, launch.division};
-  if (launch.can_deal) situation.bytes_like_a_launch = machine_.bytes_like_a_launch();
+  situation.dealing = launch.dealing;
   if (previous_cut) situation.previous = &*previous_cut;
   const std::optional<Cut> cut = aligned_cut(*cut_for(even.decomposition, grid), situation);
   return cut ? std::optional(Assignment{decomposition_of(*cut, grid)}) : std::nullopt;

@@ -51,8 +51,8 @@ bool Scheduler::is_trifle(const KernelProfile& profile, double work, Place devic
   return work * pace.value_or(guess) < tuning.min_task_seconds;
 }
 
-bool Scheduler::may_stay_at_home(Offset bytes, bool needs_caution) const {
-  if (decides_cycles()) return payoff_.may_stay_at_home(bytes, needs_caution);
+bool Scheduler::may_stay_at_home(Offset bytes, double irregular_share) const {
+  if (decides_cycles()) return payoff_.may_stay_at_home(bytes, irregular_share);
   return bytes < tuning.max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 

@@ -69,7 +69,7 @@ public:
   /// Whether it is so short that no choice could gain what looking closely at it costs.
   bool is_trifle(const KernelProfile& profile, double work, Place device) const;
   /// Whether so much data may lie on the home device until launches show that it should not.
-  bool may_stay_at_home(Offset bytes, bool needs_caution) const;
+  bool may_stay_at_home(Offset bytes, double irregular_share) const;
   struct UnplannedLaunch {
     double work;
     unsigned count; ///< It stands for so many like it.

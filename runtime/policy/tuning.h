@@ -17,6 +17,9 @@ struct Tuning {
   double planned_launch_seconds = 2e-6;
   /// An attempt that gains nothing may cost this share of the time that the program has run.
   double max_share_at_risk = 0.025;
+  /// Data is spread on trust unless irregular kernels have a larger share of all kernels' accesses.
+  /// Regular programs have a few such kernels for their set-up and borders, or never launch them.
+  double max_trusted_irregularity = 0.1;
   /// For each kernel, the search for a cycle takes as long as evaluating so many cuts. Deciding
   /// its launches one by one first takes as long again, and often has to be done twice.
   double cuts_for_a_cycle = 3, cuts_for_a_launch = 8;
@@ -107,9 +110,6 @@ struct Tuning {
   unsigned dealing_steps = 128;
   /// Dealing saves most of the traffic, which is worth more imbalance than moving a border is.
   double max_dealt_imbalance = 1.25;
-  /// After so many of a kernel's launches, only those that recur are dealt. A window that moves on
-  /// at each launch would waste the search.
-  std::uint64_t first_dealt_launches = 16;
   /// Under `always`, so many launches wait for those that follow, when data is first laid out.
   std::size_t look_ahead_launches = 8;
 

@@ -3,6 +3,7 @@
 
 #include "runtime/insight/report.h"
 #include "runtime/memory/address_space.h"
+#include "runtime/operations/cut.h"
 #include "runtime/program/registry.h"
 #include "runtime/support/error.h"
 
@@ -21,6 +22,7 @@ struct KernelState {
     Dimensions grid{}, block{};
     unsigned found = 0, trusted = 0;
   } brief;
+  Dealing dealing;
   std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
   std::map<cudaFuncAttribute, int> attributes;         ///< All that it has set.
 };

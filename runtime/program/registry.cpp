@@ -170,13 +170,15 @@ KernelNeeds Registry::needs() const {
   std::set<const void*> twins;
   for (const auto& [kernel, twin] : twins_) twins.insert(twin.host_address);
   KernelNeeds needs;
+  double irregular = 0, all_others = 0;
   for (const auto& [host_address, kernel] : kernels_) {
     if (twins.contains(host_address)) continue;
     const KernelModel* const model = model_of(host_address, kernel);
     needs.resident_grid |= may_wait(model);
     needs.one_memory |= !model || model->placement != Placement::split;
-    needs.caution |= model && model->is_irregular;
+    if (model) (model->is_irregular ? irregular : all_others) += model->access_count;
   }
+  needs.irregular_share = irregular / std::max(1.0, irregular + all_others);
   return needs;
 }
 

@@ -48,7 +48,7 @@ inline bool may_wait(const KernelModel* model) {
 struct KernelNeeds {
   bool resident_grid = false; ///< Some kernel's blocks may wait for each other.
   bool one_memory = false;    ///< Some kernel cannot be split.
-  bool caution = false; ///< Some kernel is irregular, so its data should not be spread on trust.
+  double irregular_share = 0; ///< Of all their accesses, that in irregular kernels.
 };
 
 class Registry {
