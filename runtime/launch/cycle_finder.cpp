@@ -35,6 +35,7 @@ void CycleFinder::add(Step step) {
   if (steps_.size() == max_steps) steps_.pop_front();
   step.waits = scheduler_.waits();
   step.earlier_search_seconds = search_seconds_;
+  step.earlier_inequality = inequality_;
   if (step.launch)
     search_seconds_ +=
         seconds_to_evaluate(*step.launch->footprints.bound().model, scheduler_.machine().size());
@@ -49,9 +50,14 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
   CachedLaunch::History& history = launch->history;
   history.last_step = count_;
   if (++history.runs == 1) last_newcomer_ = count_;
-  if (!launch->pinned() || history.pinned_version != decision.profile->version())
-    (launch->pinned() && !decision.profile->devices_differ() ? last_new_pace_ : last_unsettled_) =
-        count_;
+  if (!launch->pinned())
+    last_unsettled_ = count_;
+  else if (history.pinned_version != decision.profile->version())
+    last_new_pace_ = count_;
+  if (decision.profile->devices_differ())
+    inequality_ += decision.whole_seconds;
+  else if (decision.parts > 1 && decision.estimate.compute >= tuning.min_seconds_to_compare)
+    inequality_ -= decision.whole_seconds;
   const bool is_split = decision.parts > 1;
   // Another layout may spread a long launch, or save what spreading a short one costs.
   const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
@@ -91,7 +97,7 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   const bool repeats_length = std::exchange(launch.history.last_length, length) == length;
   if (searches_ > 0 && last_newcomer_ >= last_step && !repeats_length) return;
   const bool is_due =
-      last_unsettled_ >= last_step || length > searched_length_ ||
+      last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
   if (!is_due && last_new_pace_ < last_step) return;
   double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
@@ -107,6 +113,12 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
     last_unsettled_ = last_new_pace_ = 0;
     searched_length_ = length;
   }
+}
+
+/// One kernel may seem slower on one device because its work is miscounted. A slow device shows in
+/// most.
+bool CycleFinder::sees_unequal_devices(std::size_t length) const {
+  return inequality_ > steps_[steps_.size() - length].earlier_inequality;
 }
 
 std::optional<Cycle> CycleFinder::describe(std::size_t length,
@@ -158,11 +170,8 @@ void CycleFinder::search(std::size_t length) {
   // Launches that are decided one by one adapt to unequal devices, and to data that does not fit.
   const MachineModel& machine = scheduler_.machine();
   const Offset live_bytes = memory_.device_bytes_in_use();
-  const auto sees_unequal_devices = [](const Cycle::Launch& of) {
-    return of.profile->devices_differ();
-  };
   if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
-      std::ranges::any_of(cycle->launches, sees_unequal_devices)) {
+      sees_unequal_devices(length)) {
     for (CachedLaunch* launch : launches) launch->pin(std::nullopt);
     return;
   }

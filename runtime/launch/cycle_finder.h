@@ -36,24 +36,27 @@ private:
     SharedAllocation target{}, source{};
     BoxCopy box{};
     std::uint64_t waits = 0; ///< How often the program had waited before it.
-    double earlier_search_seconds = 0;
+    double earlier_search_seconds = 0, earlier_inequality = 0;
   };
 
   void add(Step step);
   /// Of the last `length` steps. Nothing if some of their memory has been freed.
   std::optional<Cycle> describe(std::size_t length, std::vector<CachedLaunch*>& launches);
+  bool sees_unequal_devices(std::size_t length) const;
   void search(std::size_t length);
 
   Scheduler& scheduler_;
   AddressSpace& memory_;
   bool is_on_;
   std::deque<Step> steps_;
-  std::uint64_t count_ = 0;         ///< Of all steps so far.
-  double search_seconds_ = 0;       ///< What searching all of them would take.
+  std::uint64_t count_ = 0;   ///< Of all steps so far.
+  double search_seconds_ = 0; ///< What searching all of them would take.
+  /// The seconds of launches that find the devices unequal, less those that find them equal.
+  double inequality_ = 0;
   std::uint64_t last_newcomer_ = 0; ///< The latest step whose launch had not run before.
 
   // What has happened since the last search.
-  /// The latest step whose launch was not pinned, or which found the devices unequal.
+  /// The latest step whose launch was not pinned.
   std::uint64_t last_unsettled_ = 0;
   double seconds_at_stake_ = 0;
   std::size_t searched_length_ = 0;

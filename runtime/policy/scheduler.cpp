@@ -27,7 +27,7 @@ KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   KernelMeasurements& measurements = model_.kernels[name];
   return kernels_
       .emplace(name, KernelProfiles{measurements, std::exchange(measurements.launches, 0),
-                                    search_seconds})
+                                    search_seconds, model.is_irregular})
       .first->second;
 }
 
@@ -75,7 +75,11 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
   // The last run says how many more there will be.
   if (profile.pace(Place::home) && kernel.measurements.launches == 0)
     payoff_.expect_launches(seconds, kernel.past_launches);
-  if (decides_cycles() ? payoff_.should_look(seconds, kernel.search_seconds, launch.live_bytes)
+  // Spreading an irregular kernel in vain costs too much to rest on a generous guess.
+  const double sure_seconds = profile.pace(Place::home) || !kernel.is_irregular
+                                  ? seconds
+                                  : seconds / tuning.unmeasured_slowdown;
+  if (decides_cycles() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes)
                        : seconds >= tuning.min_task_seconds)
     return false;
   waited_ = {};

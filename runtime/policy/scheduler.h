@@ -46,6 +46,7 @@ struct KernelProfiles {
   KernelMeasurements& measurements;
   std::uint64_t past_launches;
   double search_seconds; ///< For one cut over all devices.
+  bool is_irregular;
   std::map<int, KernelProfile> by_size{};
 };
 
