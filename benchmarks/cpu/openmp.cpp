@@ -3,6 +3,12 @@
 #include "vectors.h"
 
 #include <cmath>
+#include <omp.h>
+
+// OpenBLAS is installed without its headers.
+extern "C" void cblas_sgemm(int order, int a_form, int b_form, int rows, int columns, int inner,
+                            float alpha, const float* a, int a_pitch, const float* b, int b_pitch,
+                            float beta, float* c, int c_pitch);
 
 namespace {
 
@@ -67,15 +73,13 @@ Result matmul() {
   const int n = 800;
   auto a = noise(n * n, 7), b = noise(n * n, 8), c = noise(n * n, 9);
   return timed(1, c, [&] {
-#pragma omp parallel for
-    for (int i = 0; i < n; i++) {
-      float* row = &c[i * n];
-      std::fill_n(row, n, 0.0f);
-      for (int k = 0; k < n; k++) {
-        const float scale = a[i * n + k], *from = &b[k * n];
-#pragma omp simd
-        for (int j = 0; j < n; j++) row[j] += scale * from[j];
-      }
+    constexpr int row_major = 101, untransposed = 111;
+#pragma omp parallel
+    {
+      const int thread = omp_get_thread_num(), threads = omp_get_num_threads();
+      const int first = n * thread / threads, rows = n * (thread + 1) / threads - first;
+      cblas_sgemm(row_major, untransposed, untransposed, rows, n, n, 1, &a[first * n], n, b.data(),
+                  n, 0, &c[first * n], n);
     }
   });
 }

@@ -1,6 +1,6 @@
 add_library(mekong_cluster OBJECT
   chunks.cpp compressor.cpp dispatcher.cpp hub.cpp isolation.cpp job.cpp link.cpp
-  network.cpp placement.cpp porter.cpp protocol.cpp remote_device.cpp remote_queue.cpp
+  network.cpp placement.cpp transfer_agent.cpp protocol.cpp remote_device.cpp remote_queue.cpp
   remote_routine.cpp commands.cpp server.cpp surroundings.cpp transport.cpp)
 target_include_directories(mekong_cluster SYSTEM PRIVATE ${MEKC_SPDLOG_INCLUDE_DIR})
 target_link_libraries(mekong_cluster PRIVATE cuda_headers)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "runtime/cluster/transport.h"
-#include "runtime/devices/courier.h"
+#include "runtime/devices/communicator.h"
 
 #include <algorithm>
 #include <deque>

@@ -52,14 +52,14 @@ void Dispatcher::start_direct(Queue& queue, bool sends, Endpoint end, std::vecto
     return remote->submit(QueueCommand::start_direct, encoded(sends, end.base, messages, peer),
                           parcel);
   do_here([=, this, &queue, messages = std::move(messages)](std::uint64_t by, Endpoint) {
-    porter_.start_direct(queue, sends, end.base, messages, peer, advanced(parcel, by));
+    transfer_agent_.start_direct(queue, sends, end.base, messages, peer, advanced(parcel, by));
   });
 }
 
 void Dispatcher::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
                            const std::map<int, unsigned>& copies, Parcel parcel) {
   const int root = rank_of(from);
-  const std::vector<Offset> frames = Porter::frames_of(boxes);
+  const std::vector<Offset> frames = TransferAgent::frames_of(boxes);
   for (int rank = 0; rank < hub_.link().size(); ++rank) {
     if (rank == root) continue;
     const unsigned receives = copies.contains(rank) ? copies.at(rank) : 0;
@@ -67,13 +67,13 @@ void Dispatcher::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy>
       hub_.tell({rank}, QueueCommand::join_broadcast, encoded(root, frames, receives), parcel);
     else
       do_here([=, this](std::uint64_t by, Endpoint) {
-        porter_.join_broadcast(root, frames, advanced(parcel, by), receives);
+        transfer_agent_.join_broadcast(root, frames, advanced(parcel, by), receives);
       });
   }
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::broadcast, encode_endpoint(from) + encoded(boxes));
   do_here([=, this, &queue](std::uint64_t,
-                            Endpoint source) { porter_.broadcast(queue, source, boxes); },
+                            Endpoint source) { transfer_agent_.broadcast(queue, source, boxes); },
           from);
 }
 
@@ -104,7 +104,7 @@ void Dispatcher::send(Queue& queue, Endpoint from, std::span<Recipient> recipien
                           parcel);
   do_here(
       [=, this, &queue](std::uint64_t by, Endpoint source) {
-        porter_.send(queue, source, boxes, destinations, advanced(parcel, by));
+        transfer_agent_.send(queue, source, boxes, destinations, advanced(parcel, by));
       },
       from);
 }
@@ -117,7 +117,7 @@ void Dispatcher::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> box
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::receive, encode_endpoint(to) + encoded(boxes), parcel);
   do_here([=, this, &queue](std::uint64_t by, Endpoint) {
-    porter_.receive(queue, to, boxes, advanced(parcel, by));
+    transfer_agent_.receive(queue, to, boxes, advanced(parcel, by));
   });
 }
 
@@ -128,7 +128,7 @@ Parcel Dispatcher::send_changes(Queue& queue, const Changes& changes, int rank) 
     remote->submit(QueueCommand::send_changes, encode_changes(changes) + encoded(rank), parcel);
   else
     do_here([=, this, &queue](std::uint64_t by, Endpoint) {
-      porter_.send_changes(queue, changes, rank, advanced(parcel, by));
+      transfer_agent_.send_changes(queue, changes, rank, advanced(parcel, by));
     });
   return parcel;
 }
@@ -140,7 +140,7 @@ void Dispatcher::receive_changes(Queue& queue, const Changes& changes, Parcel pa
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::receive_changes, encode_changes(changes), parcel);
   do_here([=, this, &queue, &arrived](std::uint64_t by, Endpoint) {
-    porter_.receive_changes(queue, changes, advanced(parcel, by), arrived);
+    transfer_agent_.receive_changes(queue, changes, advanced(parcel, by), arrived);
   });
 }
 
@@ -154,7 +154,7 @@ Parcel Dispatcher::begin_reduction(const Changes& changes, std::span<const int> 
     hub_.tell({rank}, QueueCommand::join_reduction,
               encoded(owner, shape.rule, shape.layout, contributions[rank]), parcel);
   do_here([=, this, own = contributions[0]](std::uint64_t by, Endpoint) {
-    porter_.join_reduction(owner, shape, advanced(parcel, by), own);
+    transfer_agent_.join_reduction(owner, shape, advanced(parcel, by), own);
   });
   return parcel;
 }
@@ -165,7 +165,7 @@ void Dispatcher::contribute(Queue& queue, const Changes& changes, Parcel reducti
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::contribute, encode_changes(changes), reduction);
   do_here([=, this, &queue, &sent](std::uint64_t by, Endpoint) {
-    porter_.contribute(queue, changes, advanced(reduction, by), sent);
+    transfer_agent_.contribute(queue, changes, advanced(reduction, by), sent);
   });
 }
 
@@ -174,7 +174,7 @@ void Dispatcher::end_reduction(Queue& queue, const Changes& changes, Parcel redu
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::end_reduction, encode_changes(changes), reduction);
   do_here([=, this, &queue](std::uint64_t by, Endpoint) {
-    porter_.end_reduction(queue, changes, advanced(reduction, by));
+    transfer_agent_.end_reduction(queue, changes, advanced(reduction, by));
   });
 }
 
@@ -183,7 +183,7 @@ void Dispatcher::end_sends() {
     if (RemoteQueue* const remote = as_remote(*queue))
       remote->submit(QueueCommand::end_sends);
     else
-      do_here([this, queue](std::uint64_t, Endpoint) { porter_.end_sends(*queue); });
+      do_here([this, queue](std::uint64_t, Endpoint) { transfer_agent_.end_sends(*queue); });
   }
   senders_.clear();
 }
@@ -193,7 +193,7 @@ void Dispatcher::end_receives() {
     if (RemoteQueue* const remote = as_remote(*queue))
       remote->submit(QueueCommand::finish_direct);
     else
-      do_here([this, queue](std::uint64_t, Endpoint) { porter_.finish_direct(*queue); });
+      do_here([this, queue](std::uint64_t, Endpoint) { transfer_agent_.finish_direct(*queue); });
   }
   direct_queues_.clear();
 }

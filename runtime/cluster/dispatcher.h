@@ -1,19 +1,20 @@
-// Rank 0's courier. It gives each half of a transfer to the porter of its rank.
+// Rank 0's communicator. It gives each half of a transfer to the transfer agent of its rank.
 #pragma once
 
-#include "runtime/cluster/porter.h"
 #include "runtime/cluster/remote_routine.h"
+#include "runtime/cluster/transfer_agent.h"
 #include "runtime/cluster/workload.h"
 
 #include <set>
 
 namespace mekong::cluster {
 
-class Dispatcher final : public Courier {
+class Dispatcher final : public Communicator {
 public:
   /// With `is_direct`, MPI takes contiguous data straight from a GPU.
-  Dispatcher(Hub& hub, Porter& porter, const Devices& local, bool is_direct)
-      : hub_(hub), porter_(porter), workload_(hub.link(), local), is_direct_(is_direct) {}
+  Dispatcher(Hub& hub, TransferAgent& transfer_agent, const Devices& local, bool is_direct)
+      : hub_(hub), transfer_agent_(transfer_agent), workload_(hub.link(), local),
+        is_direct_(is_direct) {}
 
   void send(Queue& queue, Endpoint from, std::span<Recipient> recipients, bool broadcasts) override;
   void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
@@ -47,7 +48,7 @@ private:
                     Parcel parcel);
 
   Hub& hub_;
-  Porter& porter_;
+  TransferAgent& transfer_agent_;
   Workload workload_;
   bool is_direct_;
   std::map<std::pair<Parcel, int>, Direct> direct_; ///< By parcel and receiver, until the receive.

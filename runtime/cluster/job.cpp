@@ -43,7 +43,7 @@ struct Job {
   bool compresses = false, is_direct = false;
   std::atomic<Hub*> hub = nullptr;
   std::optional<Isolation> isolation{};
-  std::optional<Porter> porter{};
+  std::optional<TransferAgent> transfer_agent{};
   std::optional<Dispatcher> dispatcher{};
 };
 
@@ -288,9 +288,11 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
     requests.push_back(hub.request({rank}, DeviceCommand::open,
                                    encoded(gpus[rank], bandwidths_from(rank, hub.network()))));
   Devices devices = home ? Devices() : mekong::open_devices(settings, faults, job->tenancy);
-  Porter& porter = job->porter.emplace(job->link, home ? nullptr : devices.front().get(),
-                                       job->payload, bandwidths_from(0, hub.network()));
-  Courier& courier = job->dispatcher.emplace(hub, porter, devices, job->is_direct);
+  TransferAgent& transfer_agent =
+      job->transfer_agent.emplace(job->link, home ? nullptr : devices.front().get(), job->payload,
+                                  bandwidths_from(0, hub.network()));
+  Communicator& communicator =
+      job->dispatcher.emplace(hub, transfer_agent, devices, job->is_direct);
   Interop* const interop = devices.empty() ? nullptr : devices.front()->interop();
   const bool stays_on_one_gpu = interop && interop->is_active();
   if (stays_on_one_gpu)
@@ -302,7 +304,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
     Frame found = hub.results(request);
     if (stays_on_one_gpu) continue;
     for (unsigned number = 0; found.size() > 0; ++number)
-      devices.push_back(make_remote_device(hub, courier, {found.source(), number},
+      devices.push_back(make_remote_device(hub, communicator, {found.source(), number},
                                            read_description(found), std::exchange(home, nullptr)));
     if (settings.devices.empty() && devices.back()->traits().kind > devices[0]->traits().kind)
       log(Topic::always, "rank {} has no GPU to use, so it runs on CPU devices", found.source());

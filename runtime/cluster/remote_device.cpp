@@ -82,10 +82,10 @@ private:
 
 class RemoteDevice final : public Device {
 public:
-  RemoteDevice(Hub& hub, Courier& courier, Target target, DeviceDescription description,
+  RemoteDevice(Hub& hub, Communicator& communicator, Target target, DeviceDescription description,
                Isolation* isolation)
-      : hub_(hub), courier_(courier), target_(target), description_(std::move(description)),
-        isolation_(isolation),
+      : hub_(hub), communicator_(communicator), target_(target),
+        description_(std::move(description)), isolation_(isolation),
         compute_(hub, {target.rank, queue_number(target.number, false)}, description_.can_merge),
         copies_(hub, {target.rank, queue_number(target.number, true)}, false) {
     if (description_.speed) description_.speed->to_other_rank = hub.network().speed(0, target.rank);
@@ -95,7 +95,7 @@ public:
   const DeviceTraits& traits() const override { return description_.traits; }
   std::optional<DeviceSpeed> described_speed() const override { return description_.speed; }
   ArenaTerms arena_terms() const override { return description_.terms; }
-  Courier* courier() override { return &courier_; }
+  Communicator* communicator() override { return &communicator_; }
 
   Address reserve(Offset bytes) override {
     const auto base = hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
@@ -156,7 +156,7 @@ private:
   bool is_gpu() const { return traits().kind == DeviceKind::gpu; }
 
   Hub& hub_;
-  Courier& courier_;
+  Communicator& communicator_;
   Target target_;
   DeviceDescription description_;
   Isolation* isolation_;
@@ -165,9 +165,10 @@ private:
 
 } // namespace
 
-std::unique_ptr<Device> make_remote_device(Hub& hub, Courier& courier, Target target,
+std::unique_ptr<Device> make_remote_device(Hub& hub, Communicator& communicator, Target target,
                                            DeviceDescription description, Isolation* isolation) {
-  return std::make_unique<RemoteDevice>(hub, courier, target, std::move(description), isolation);
+  return std::make_unique<RemoteDevice>(hub, communicator, target, std::move(description),
+                                        isolation);
 }
 
 Address remote_address(const Function& function) {

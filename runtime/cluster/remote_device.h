@@ -6,7 +6,7 @@
 namespace mekong::cluster {
 
 /// `isolation` is set only for a device that is the home device.
-std::unique_ptr<Device> make_remote_device(Hub& hub, Courier& courier, Target target,
+std::unique_ptr<Device> make_remote_device(Hub& hub, Communicator& communicator, Target target,
                                            DeviceDescription description, Isolation* isolation);
 
 /// These take only what belongs to a remote device.

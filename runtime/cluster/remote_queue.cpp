@@ -35,7 +35,7 @@ void RemoteQueue::launch(const GridLaunch& launch) {
 void RemoteQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
   for (const Endpoint end : {from, to})
     if (!end.device || end.device->traits().rank != target_.rank)
-      throw std::logic_error("a copy between ranks needs the courier");
+      throw std::logic_error("a copy between ranks needs the communicator");
   submit(QueueCommand::copy, encode_endpoint(from) + encode_endpoint(to) + encoded(boxes));
 }
 

@@ -104,7 +104,7 @@ private:
   Reporter reporter_;
   Devices devices_;
   std::vector<ServedQueue> queues_;
-  std::optional<Porter> porter_;
+  std::optional<TransferAgent> transfer_agent_;
   std::optional<Workload> workload_;
   std::map<Address, std::unique_ptr<ServedModule>> modules_;
   std::vector<Watch> watches_; ///< Of tickets that already had work behind them.
@@ -116,7 +116,7 @@ private:
 std::string Server::open(Frame& frame) {
   tenancy_.gpus = frame.read_vector<GpuClaim>();
   devices_ = open_devices(settings_, faults_, tenancy_);
-  porter_.emplace(link_, devices_.front().get(), payload_, frame.read_vector<double>());
+  transfer_agent_.emplace(link_, devices_.front().get(), payload_, frame.read_vector<double>());
   workload_.emplace(link_, devices_);
   std::string descriptions;
   for (const auto& device : devices_) {
@@ -259,11 +259,12 @@ void Server::merge_step(QueueCommand command, Queue& queue, Parcel parcel, Frame
   if (command == QueueCommand::apply_changes)
     return queue.apply_changes(changes, reporter_.merged());
   if (command == QueueCommand::send_changes)
-    return porter_->send_changes(queue, changes, frame.read<int>(), parcel);
+    return transfer_agent_->send_changes(queue, changes, frame.read<int>(), parcel);
   if (command == QueueCommand::contribute)
-    return porter_->contribute(queue, changes, parcel, reporter_.merged());
-  if (command == QueueCommand::end_reduction) return porter_->end_reduction(queue, changes, parcel);
-  porter_->receive_changes(queue, changes, parcel, reporter_.merged());
+    return transfer_agent_->contribute(queue, changes, parcel, reporter_.merged());
+  if (command == QueueCommand::end_reduction)
+    return transfer_agent_->end_reduction(queue, changes, parcel);
+  transfer_agent_->receive_changes(queue, changes, parcel, reporter_.merged());
 }
 
 void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Frame& frame) {
@@ -273,20 +274,21 @@ void Server::transfer_step(QueueCommand command, Queue& queue, Parcel parcel, Fr
   case QueueCommand::receive: {
     const Endpoint end = read_endpoint(frame);
     const auto boxes = frame.read_vector<BoxCopy>();
-    if (command == QueueCommand::receive) return porter_->receive(queue, end, boxes, parcel);
-    if (command == QueueCommand::broadcast) return porter_->broadcast(queue, end, boxes);
-    return porter_->send(queue, end, boxes, frame.read_vector<Destination>(), parcel);
+    if (command == QueueCommand::receive)
+      return transfer_agent_->receive(queue, end, boxes, parcel);
+    if (command == QueueCommand::broadcast) return transfer_agent_->broadcast(queue, end, boxes);
+    return transfer_agent_->send(queue, end, boxes, frame.read_vector<Destination>(), parcel);
   }
   case QueueCommand::start_direct: {
     const auto sends = frame.read<bool>();
     const auto base = frame.read<Address>();
     const auto boxes = frame.read_vector<BoxCopy>();
-    return porter_->start_direct(queue, sends, base, boxes, frame.read<int>(), parcel);
+    return transfer_agent_->start_direct(queue, sends, base, boxes, frame.read<int>(), parcel);
   }
   case QueueCommand::finish_direct:
-    return porter_->finish_direct(queue);
+    return transfer_agent_->finish_direct(queue);
   case QueueCommand::end_sends:
-    return porter_->end_sends(queue);
+    return transfer_agent_->end_sends(queue);
   default:
     return merge_step(command, queue, parcel, frame);
   }
@@ -296,10 +298,10 @@ void Server::join_collective(QueueCommand command, Parcel parcel, Frame& frame) 
   const auto root = frame.read<int>();
   if (command == QueueCommand::join_reduction) {
     const PatchShape shape{frame.read<MergeRule>(), frame.read<PatchLayout>()};
-    return porter_->join_reduction(root, shape, parcel, frame.read<unsigned>());
+    return transfer_agent_->join_reduction(root, shape, parcel, frame.read<unsigned>());
   }
   const auto frames = frame.read_vector<Offset>();
-  porter_->join_broadcast(root, frames, parcel, frame.read<unsigned>());
+  transfer_agent_->join_broadcast(root, frames, parcel, frame.read<unsigned>());
 }
 
 void Server::command(QueueCommand command, std::uint64_t number, Parcel parcel, Frame& frame) {

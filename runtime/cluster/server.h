@@ -1,7 +1,7 @@
 // The life of every rank but the first: it does with its devices what rank 0 says.
 #pragma once
 
-#include "runtime/cluster/porter.h"
+#include "runtime/cluster/transfer_agent.h"
 #include "runtime/devices/tenancy.h"
 
 namespace mekong::cluster {

@@ -1,7 +1,7 @@
 // The one interface behind which every kind of device sits. Failures are thrown as `Error`.
 #pragma once
 
-#include "runtime/devices/courier.h"
+#include "runtime/devices/communicator.h"
 #include "runtime/support/error.h"
 #include "runtime/support/lane_kind.h"
 #include "runtime/support/settings.h"
@@ -163,7 +163,7 @@ public:
   /// Null unless it is the home device, and a GPU of this process.
   virtual Interop* interop() { return nullptr; }
   /// For a device of another rank: what moves data between ranks, which no queue can.
-  virtual Courier* courier() { return nullptr; }
+  virtual Communicator* communicator() { return nullptr; }
   /// Null unless it is only described, as all others then are.
   virtual Simulator* simulator() { return nullptr; }
   /// Goes with `FaultLatch::clear`, for a device whose rank has a latch of its own.

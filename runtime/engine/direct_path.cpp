@@ -23,7 +23,7 @@ constexpr unsigned max_trusted_launches = 32;
 bool starts_directly(const Settings& settings, const Devices& devices) {
   if (settings.check || settings.no_transfers || settings.no_patterns || settings.memory_cap)
     return false;
-  return !devices.front()->courier() &&
+  return !devices.front()->communicator() &&
          (devices.size() == 1 || settings.split != SplitMode::always);
 }
 
@@ -223,7 +223,7 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,
                             Stream& stream) {
-  if (kernel.devices.front() != Place::home || home_.courier()) {
+  if (kernel.devices.front() != Place::home || home_.communicator()) {
     is_preferred_ = may_return_ = false;
     if (!stays_on()) return false;
     throw Error(cudaErrorNoKernelImageForDevice,

@@ -90,7 +90,7 @@ void Executor::repeat(Repetition& repetition, const Plan& plan,
     throw;
   }
   repetition.conclude(order.frontier);
-  courier_->end_plan();
+  communicator_->end_plan();
 }
 
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
@@ -102,7 +102,8 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   if (Repetition* const repetition = repetition_of(plan, order, hints)) {
     const Recurrence& recurrence = *hints.recurrence;
     if (!repetition->is_ready(allocations, recurrence.terms, remote_uses_)) {
-      recorded = repetition->begin_recording(*courier_, allocations, recurrence.terms, report_);
+      recorded =
+          repetition->begin_recording(*communicator_, allocations, recurrence.terms, report_);
       request.recording = repetition;
       request.recorded = recorded.get();
     } else {
@@ -113,7 +114,7 @@ void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocatio
   if (!kept) kept = lower(plan, hints);
   Submission(*this, *kept, request).run();
   if (request.recording) request.recording->end_recording(std::move(recorded));
-  if (courier_) courier_->end_plan();
+  if (communicator_) communicator_->end_plan();
   change_state(plan, allocations);
 }
 

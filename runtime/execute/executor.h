@@ -60,7 +60,7 @@ public:
   /// The host is rank 0.
   int rank_of(Place place) const { return topology_.rank_of(place); }
   Simulator* simulator() const { return devices_.front()->simulator(); }
-  bool spans_ranks() const { return courier_ != nullptr; }
+  bool spans_ranks() const { return communicator_ != nullptr; }
 
   /// Backs the plan's memory, which it needs once however often it runs. If this throws, no
   /// allocation's contents have changed.
@@ -88,7 +88,7 @@ private:
   AddressSpace& memory_;
   Report& report_;
   bool skips_fetches_, verifies_;
-  Courier* courier_ = devices_.back()->courier();
+  Communicator* communicator_ = devices_.back()->communicator();
   lower::Topology topology_;
   std::vector<Queue*> queues_;     ///< By `Lane::index`.
   std::vector<Queue*> own_queues_; ///< Those of this rank.

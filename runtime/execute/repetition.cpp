@@ -44,8 +44,9 @@ bool Repetition::is_ready(Allocations allocations, Terms terms, std::uint64_t re
   return true;
 }
 
-std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocations allocations,
-                                                     Terms terms, Report& report) {
+std::unique_ptr<Routine> Repetition::begin_recording(Communicator& communicator,
+                                                     Allocations allocations, Terms terms,
+                                                     Report& report) {
   routine_.reset();
   terms_ = terms;
   users_ = count_users(allocations);
@@ -61,7 +62,7 @@ std::unique_ptr<Routine> Repetition::begin_recording(Courier& courier, Allocatio
       queue->forget_awaited();
     }
   for_each_replica(allocations, std::mem_fn(&Replica::renew));
-  return courier.record();
+  return communicator.record();
 }
 
 void Repetition::note_use(Place place, Queue& queue, Replica* replica, bool writes) {

@@ -29,8 +29,8 @@ public:
   bool is_ready(Allocations allocations, Terms terms, std::uint64_t remote_uses);
 
   /// The whole plan is submitted between these two. The result records it.
-  std::unique_ptr<Routine> begin_recording(Courier& courier, Allocations allocations, Terms terms,
-                                           Report& report);
+  std::unique_ptr<Routine> begin_recording(Communicator& communicator, Allocations allocations,
+                                           Terms terms, Report& report);
   void end_recording(std::unique_ptr<Routine> routine);
   /// Meanwhile: a replica at `place` is used, or a launch without operands runs there.
   void note_use(Place place, Queue& queue, Replica* replica, bool writes);

@@ -93,10 +93,10 @@ void Executor::Submission::record(graph::Id count) const {
 }
 
 template <class Call>
-void Executor::Submission::call_courier(const Instruction& instruction, const Call& call,
-                                        Endpoint source) {
+void Executor::Submission::call_communicator(const Instruction& instruction, const Call& call,
+                                             Endpoint source) {
   if (request_.repeating) return request_.repeating->repeat_step(source);
-  call(*executor_.courier_);
+  call(*executor_.communicator_);
   if (request_.recorded && executor_.rank_of(instruction.lane.place) == 0)
     request_.recorded->end_step();
 }
@@ -113,9 +113,9 @@ void Executor::Submission::issue(const Instruction& instruction, Queue& queue) {
   case Kind::collect:
     return issue_collect(*instruction.group, queue);
   case Kind::end_sends:
-    return call_courier(instruction, std::mem_fn(&Courier::end_sends));
+    return call_communicator(instruction, std::mem_fn(&Communicator::end_sends));
   case Kind::end_receives:
-    return call_courier(instruction, std::mem_fn(&Courier::end_receives));
+    return call_communicator(instruction, std::mem_fn(&Communicator::end_receives));
   case Kind::fill:
     return issue_fill(request_.plan.fills[instruction.step], queue);
   case Kind::save_baseline:
@@ -138,16 +138,16 @@ void Executor::Submission::issue_send(const Instruction& instruction, Queue& que
   const std::vector<Transfer>& transfers = request_.plan.transfers;
   const Endpoint source = endpoint_of(transfers[instruction.step].from);
   const graph::Group& group = *instruction.group;
-  const auto send = [&](Courier& courier) {
+  const auto send = [&](Communicator& communicator) {
     std::vector<Recipient> recipients;
     recipients.reserve(group.steps.size());
     for (const std::uint32_t step : group.steps)
       recipients.push_back({endpoint_of(transfers[step].to), transfers[step].boxes});
-    courier.send(queue, source, recipients, group.is_collective);
+    communicator.send(queue, source, recipients, group.is_collective);
     for (std::size_t i = 0; i < recipients.size(); ++i)
       parcel_of(group.steps[i]) = recipients[i].parcel;
   };
-  call_courier(instruction, send, source);
+  call_communicator(instruction, send, source);
 }
 
 void Executor::Submission::issue_transfer(const Instruction& instruction, Queue& queue) {
@@ -159,8 +159,8 @@ void Executor::Submission::issue_transfer(const Instruction& instruction, Queue&
     const auto& time_transfer = request_.hints.time_transfer;
     time_transfer ? time_transfer(queue, transfer, std::ref(copy)) : copy();
   } else {
-    call_courier(instruction, [&](Courier& courier) {
-      courier.receive(queue, endpoint_of(to), transfer.boxes, parcel_of(instruction.step));
+    call_communicator(instruction, [&](Communicator& communicator) {
+      communicator.receive(queue, endpoint_of(to), transfer.boxes, parcel_of(instruction.step));
     });
   }
   count_transfer(transfer);
@@ -236,11 +236,11 @@ void Executor::Submission::save_baseline(const Changes& changes, Queue& queue) {
 
 void Executor::Submission::send_patch(const Instruction& instruction, const Changes& changes,
                                       Queue& queue) {
-  call_courier(instruction, [&](Courier& courier) {
+  call_communicator(instruction, [&](Communicator& communicator) {
     const std::vector<Merge>& merges = request_.plan.merges;
     const int owner = executor_.rank_of(merges[instruction.step].owner);
     if (!instruction.group) {
-      parcel_of(instruction.step) = courier.send_changes(queue, changes, owner);
+      parcel_of(instruction.step) = communicator.send_changes(queue, changes, owner);
       return;
     }
     const std::uint32_t first = instruction.group->steps.front();
@@ -249,9 +249,9 @@ void Executor::Submission::send_patch(const Instruction& instruction, const Chan
       senders.reserve(instruction.group->steps.size());
       for (const std::uint32_t step : instruction.group->steps)
         senders.push_back(executor_.rank_of(merges[step].sender));
-      parcel_of(first) = courier.begin_reduction(changes, senders, owner);
+      parcel_of(first) = communicator.begin_reduction(changes, senders, owner);
     }
-    courier.contribute(queue, changes, parcel_of(first), report_.merged);
+    communicator.contribute(queue, changes, parcel_of(first), report_.merged);
   });
 }
 
@@ -284,10 +284,10 @@ void Executor::Submission::issue_merge_step(const Instruction& instruction, Queu
   if (kind == Kind::fill_identity) return queue.fill_identity(changes);
   if (kind == Kind::pack) return queue.pack_changes(changes);
   if (kind == Kind::apply) return queue.apply_changes(changes, report_.merged);
-  call_courier(instruction, [&](Courier& courier) {
+  call_communicator(instruction, [&](Communicator& communicator) {
     const Parcel parcel = parcel_of(instruction.step);
-    if (instruction.group) return courier.end_reduction(queue, changes, parcel);
-    courier.receive_changes(queue, changes, parcel, report_.merged);
+    if (instruction.group) return communicator.end_reduction(queue, changes, parcel);
+    communicator.receive_changes(queue, changes, parcel, report_.merged);
   });
 }
 

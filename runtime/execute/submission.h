@@ -34,9 +34,10 @@ private:
 
   void await_predecessors(const Instruction& instruction, Queue& queue);
   void issue(const Instruction& instruction, Queue& queue);
-  /// Makes a call of the courier. In a repetition, the routine does rank 0's part of it instead.
+  /// Makes a call of the communicator. In a repetition, the routine does rank 0's part of it
+  /// instead.
   template <class Call>
-  void call_courier(const Instruction& instruction, const Call& call, Endpoint source = {});
+  void call_communicator(const Instruction& instruction, const Call& call, Endpoint source = {});
   void issue_send(const Instruction& instruction, Queue& queue);
   void send_patch(const Instruction& instruction, const Changes& changes, Queue& queue);
   void issue_transfer(const Instruction& instruction, Queue& queue);

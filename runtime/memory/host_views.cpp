@@ -30,7 +30,9 @@ Offset claim_for(const Allocation& view) {
 
 } // namespace
 
-bool HostViews::can_lend() const { return devices_.size() > 1 && !devices_.front()->courier(); }
+bool HostViews::can_lend() const {
+  return devices_.size() > 1 && !devices_.front()->communicator();
+}
 
 void HostViews::announce(const Allocation& view) {
   for (std::size_t device = 1; device < devices_.size(); ++device)

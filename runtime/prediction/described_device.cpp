@@ -29,7 +29,7 @@ struct DescribedMachine {
   explicit DescribedMachine(Recorder& to) : recorder(to) {}
 
   Recorder& recorder;
-  DescribedCourier courier{recorder};
+  DescribedCommunicator communicator{recorder};
   Address arena = 0;
   std::mutex modules_mutex;
   std::map<const std::byte*, std::weak_ptr<Module>> modules;
@@ -148,7 +148,9 @@ public:
     return is_local_gpu() && other.traits().rank == 0;
   }
   Simulator* simulator() override { return &machine_->recorder; }
-  Courier* courier() override { return traits_.rank == 0 ? nullptr : &machine_->courier; }
+  Communicator* communicator() override {
+    return traits_.rank == 0 ? nullptr : &machine_->communicator;
+  }
 
   std::unique_ptr<Texture> create_texture(const TextureDescription& description) override {
     return real_.create_texture(description);

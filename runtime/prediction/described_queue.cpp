@@ -190,17 +190,17 @@ void DescribedQueue::await_foreign(Fence fence) {
   record({.kind = Kind::await, .from = described(*fence.queue).number_, .number = fence.ticket});
 }
 
-Parcel DescribedCourier::new_parcel(Endpoint from) {
+Parcel DescribedCommunicator::new_parcel(Endpoint from) {
   sent_.push_back(from);
   return Parcel{first_parcel_ + sent_.size() - 1};
 }
 
-void DescribedCourier::record_half(DescribedQueue& queue, const Operation& operation) {
+void DescribedCommunicator::record_half(DescribedQueue& queue, const Operation& operation) {
   queue.record(operation);
   if (recorder_.routine) recorder_.routine->add_half(queue, operation);
 }
 
-void DescribedCourier::record_send(Queue& queue, double bytes, int rank, Parcel parcel) {
+void DescribedCommunicator::record_send(Queue& queue, double bytes, int rank, Parcel parcel) {
   DescribedQueue& sender = described(queue);
   record_half(sender, {.kind = Kind::send,
                        .from = sender.place(),
@@ -209,7 +209,7 @@ void DescribedCourier::record_send(Queue& queue, double bytes, int rank, Parcel 
                        .bytes = bytes});
 }
 
-Endpoint DescribedCourier::record_receive(Queue& queue, double bytes, Parcel parcel) {
+Endpoint DescribedCommunicator::record_receive(Queue& queue, double bytes, Parcel parcel) {
   const auto number = static_cast<std::uint64_t>(parcel);
   const Endpoint from = sent_.at(number - first_parcel_);
   DescribedQueue& receiver = described(queue);
@@ -225,7 +225,8 @@ Endpoint DescribedCourier::record_receive(Queue& queue, double bytes, Parcel par
   return from;
 }
 
-void DescribedCourier::record_relay(int from, Parcel source, int to, Parcel parcel, double bytes) {
+void DescribedCommunicator::record_relay(int from, Parcel source, int to, Parcel parcel,
+                                         double bytes) {
   const Operation relay{.kind = Kind::relay,
                         .from = from,
                         .to = to,
@@ -236,14 +237,14 @@ void DescribedCourier::record_relay(int from, Parcel source, int to, Parcel parc
   if (recorder_.routine) recorder_.routine->add_relay(relay);
 }
 
-void DescribedCourier::count_merged(std::atomic<Offset>& total, double bytes) {
+void DescribedCommunicator::count_merged(std::atomic<Offset>& total, double bytes) {
   total += static_cast<Offset>(bytes);
   if (recorder_.routine) recorder_.routine->add_merged(total, static_cast<Offset>(bytes));
 }
 
 /// MPI's broadcast is taken to be a binomial tree over the nodes that receive.
-void DescribedCourier::send(Queue& queue, Endpoint from, std::span<Recipient> recipients,
-                            bool broadcasts) {
+void DescribedCommunicator::send(Queue& queue, Endpoint from, std::span<Recipient> recipients,
+                                 bool broadcasts) {
   const double bytes = bytes_in(recipients.front().boxes);
   std::vector<std::pair<int, Parcel>> nodes(1); // The sender comes first.
   std::map<int, Parcel> first_parcels;
@@ -271,39 +272,40 @@ void DescribedCourier::send(Queue& queue, Endpoint from, std::span<Recipient> re
   }
 }
 
-void DescribedCourier::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
-                               Parcel parcel) {
+void DescribedCommunicator::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
+                                    Parcel parcel) {
   const Endpoint from = record_receive(queue, bytes_in(boxes), parcel);
   if (from.device) perform_copy(recorder_, from, to, boxes);
 }
 
-Parcel DescribedCourier::send_changes(Queue& queue, const Changes& changes, int rank) {
+Parcel DescribedCommunicator::send_changes(Queue& queue, const Changes& changes, int rank) {
   const Parcel parcel = new_parcel({changes.sender});
   record_send(queue, patch_bytes(changes), rank, parcel);
   return parcel;
 }
 
-void DescribedCourier::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
-                                       std::atomic<Offset>& arrived) {
+void DescribedCommunicator::receive_changes(Queue& queue, const Changes& changes, Parcel parcel,
+                                            std::atomic<Offset>& arrived) {
   record_receive(queue, patch_bytes(changes), parcel);
   record_half(described(queue), {.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
   count_merged(arrived, patch_bytes(changes));
 }
 
-Parcel DescribedCourier::begin_reduction(const Changes& changes, std::span<const int>, int owner) {
+Parcel DescribedCommunicator::begin_reduction(const Changes& changes, std::span<const int>,
+                                              int owner) {
   reductions_.push_back({owner, patch_bytes(changes), {changes.sender}});
   return Parcel{reductions_.size() - 1};
 }
 
-void DescribedCourier::contribute(Queue& queue, const Changes& changes, Parcel reduction,
-                                  std::atomic<Offset>& sent) {
+void DescribedCommunicator::contribute(Queue& queue, const Changes& changes, Parcel reduction,
+                                       std::atomic<Offset>& sent) {
   reductions_.at(std::size_t(reduction)).contributors.push_back(&described(queue));
   count_merged(sent, patch_bytes(changes));
 }
 
 /// MPI's reduction is taken to be a binomial tree too. Each hop passes through a device's queue,
 /// which is slower than between real ranks.
-void DescribedCourier::send_up_tree(Reduction& reduction) {
+void DescribedCommunicator::send_up_tree(Reduction& reduction) {
   const auto node_of = [&](const DescribedQueue* queue) {
     return recorder_.job().node_of(queue->place());
   };
@@ -328,27 +330,27 @@ void DescribedCourier::send_up_tree(Reduction& reduction) {
       reduction.for_owner.push_back(send(*tree[i], reduction.owner));
 }
 
-void DescribedCourier::end_sends() {
+void DescribedCommunicator::end_sends() {
   for (Reduction& reduction : reductions_) send_up_tree(reduction);
 }
 
-void DescribedCourier::end_reduction(Queue& queue, const Changes& changes, Parcel reduction) {
+void DescribedCommunicator::end_reduction(Queue& queue, const Changes& changes, Parcel reduction) {
   for (const Parcel parcel : reductions_.at(std::size_t(reduction)).for_owner)
     record_receive(queue, patch_bytes(changes), parcel);
   record_half(described(queue), {.kind = Kind::pass, .bytes = 2 * patch_bytes(changes)});
 }
 
-void DescribedCourier::end_plan() {
+void DescribedCommunicator::end_plan() {
   recorder_.record({Kind::end_plan});
   reductions_.clear();
   for (Recorder::Work& work : std::exchange(last_work_, {})) recorder_.perform(std::move(work));
 }
 
-std::unique_ptr<Routine> DescribedCourier::record() {
+std::unique_ptr<Routine> DescribedCommunicator::record() {
   return std::make_unique<DescribedRoutine>(recorder_, *this);
 }
 
-std::uint64_t DescribedCourier::take_parcels(std::uint64_t count) {
+std::uint64_t DescribedCommunicator::take_parcels(std::uint64_t count) {
   received_ += count;
   return std::exchange(first_parcel_, received_);
 }

@@ -1,4 +1,4 @@
-// The queues of described devices and of their host, and the courier between described nodes.
+// The queues of described devices and of their host, and the communicator between described nodes.
 #pragma once
 
 #include "runtime/devices/value_scan.h"
@@ -51,9 +51,9 @@ private:
   double busy_seconds_ = 0;
 };
 
-class DescribedCourier final : public Courier {
+class DescribedCommunicator final : public Communicator {
 public:
-  explicit DescribedCourier(Recorder& recorder) : recorder_(recorder) {}
+  explicit DescribedCommunicator(Recorder& recorder) : recorder_(recorder) {}
 
   void send(Queue& queue, Endpoint from, std::span<Recipient> recipients, bool broadcasts) override;
   void receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) override;
@@ -83,7 +83,7 @@ private:
   };
 
   Parcel new_parcel(Endpoint from);
-  /// Records work of the courier's own, which a routine must repeat even on the first node.
+  /// Records work of the communicator's own, which a routine must repeat even on the first node.
   void record_half(DescribedQueue& queue, const Operation& operation);
   void record_send(Queue& queue, double bytes, int rank, Parcel parcel);
   /// Returns where the parcel came from.

@@ -6,8 +6,8 @@ namespace mekong::prediction {
 
 using Kind = Operation::Kind;
 
-DescribedRoutine::DescribedRoutine(Recorder& recorder, DescribedCourier& courier)
-    : recorder_(recorder), courier_(courier), first_parcel_(courier.take_parcels(0)),
+DescribedRoutine::DescribedRoutine(Recorder& recorder, DescribedCommunicator& communicator)
+    : recorder_(recorder), communicator_(communicator), first_parcel_(communicator.take_parcels(0)),
       members_(queue_number(recorder.job().devices)) {
   recorder.routine = this;
 }
@@ -53,7 +53,7 @@ void DescribedRoutine::note_await(const DescribedQueue& queue, DescribedQueue& a
 bool DescribedRoutine::finish() {
   recorder_.routine = nullptr;
   if (is_spoilt_) return false;
-  parcels_ = courier_.take_parcels(0) - first_parcel_;
+  parcels_ = communicator_.take_parcels(0) - first_parcel_;
   std::set<int> nodes;
   for (const Member& member : members_)
     if (member.operations > 0) nodes.insert(node_of(*member.queue));
@@ -72,7 +72,7 @@ Operation DescribedRoutine::advanced(Operation operation) const {
 }
 
 void DescribedRoutine::start(const void* const* arguments, bool) {
-  parcel_advance_ = courier_.take_parcels(parcels_) - first_parcel_;
+  parcel_advance_ = communicator_.take_parcels(parcels_) - first_parcel_;
   next_step_ = next_action_ = 0;
 
   const Pause pause;
@@ -89,7 +89,7 @@ void DescribedRoutine::start(const void* const* arguments, bool) {
             // Other arguments may mean other work.
             operation = recorder_.describe(launch);
             operation.queue = step.queue->number();
-            if (recorder_.job().runs_kernels) courier_.perform_last(launching(launch));
+            if (recorder_.job().runs_kernels) communicator_.perform_last(launching(launch));
           },
           arguments);
     operation.is_routine = true;

@@ -10,7 +10,7 @@ namespace mekong::prediction {
 class DescribedRoutine final : public Routine {
 public:
   /// Starts to record.
-  DescribedRoutine(Recorder& recorder, DescribedCourier& courier);
+  DescribedRoutine(Recorder& recorder, DescribedCommunicator& communicator);
   ~DescribedRoutine() override;
   DescribedRoutine(const DescribedRoutine&) = delete;
 
@@ -19,7 +19,7 @@ public:
   /// After its operation.
   void add_launch(const DescribedQueue& queue, const GridLaunch& launch);
   void add_fill(const DescribedQueue& queue, const Recorder::Work& work);
-  /// Likewise, for an operation of the courier's.
+  /// Likewise, for an operation of the communicator's.
   void add_half(DescribedQueue& queue, const Operation& operation);
   /// It becomes part of the next step, and is told where the data of a send lies.
   void add_action(std::function<void(Endpoint source)> action) {
@@ -58,7 +58,7 @@ private:
   Operation advanced(Operation operation) const;
 
   Recorder& recorder_;
-  DescribedCourier& courier_;
+  DescribedCommunicator& communicator_;
   std::uint64_t first_parcel_, parcels_ = 0, parcel_advance_ = 0;
   std::vector<Member> members_; ///< By the number of the queue.
   std::vector<Step> others_;

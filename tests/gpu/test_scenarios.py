@@ -147,7 +147,8 @@ class Scenarios(unittest.TestCase):
             for polled in "cuCtxGetCurrent", "cuEventQuery":
                 del added[polled]
             self.assertEqual(added, {"cuGraphLaunch": 90})
-        self.assertEqual(calls(10, STAND_IN_FAIL="cuGraphInstantiateWithFlags:1:2")["cuGraphLaunch"], 0)
+        refused = calls(10, STAND_IN_FAIL="cuGraphInstantiateWithFlags:1:2")
+        self.assertEqual(refused["cuGraphLaunch"], 0)
         self.assertEqual(calls(10, STAND_IN_GPUS=4, MESPLIT="always")["cuGraphLaunch"], 0)
         self.assertGreater(calls(10, STAND_IN_GPUS=4, MESPLIT="never")["cuGraphLaunch"], 0)
 

@@ -1,4 +1,4 @@
-#include "runtime/cluster/porter.h"
+#include "runtime/cluster/transfer_agent.h"
 
 #include "runtime/cluster/chunks.h"
 #include "runtime/devices/cpu/cpu_changes.h"
@@ -59,7 +59,7 @@ void combine_operands(const void* earlier, void* later) {
 
 } // namespace
 
-char* Porter::staging(Queue& queue, Offset bytes) {
+char* TransferAgent::staging(Queue& queue, Offset bytes) {
   std::span<char>& memory = staging_[&queue];
   // Queued work may still use the old memory. It is kept, and all of it is smaller than the new.
   if (std::ssize(memory) < bytes) {
@@ -69,19 +69,19 @@ char* Porter::staging(Queue& queue, Offset bytes) {
   return memory.data();
 }
 
-void Porter::post(Destination to, Parcel parcel, std::string_view bytes) {
+void TransferAgent::post(Destination to, Parcel parcel, std::string_view bytes) {
   link_.await_room();
   link_.post(to.rank, parcel, bytes, to.copies);
   payload_.sent += std::ssize(bytes);
 }
 
-Frame Porter::take(Parcel parcel) {
+Frame TransferAgent::take(Parcel parcel) {
   Frame frame = link_.take(parcel);
   payload_.received += frame.size();
   return frame;
 }
 
-void Porter::post_chunk(Destination to, Parcel parcel, std::string_view bytes) {
+void TransferAgent::post_chunk(Destination to, Parcel parcel, std::string_view bytes) {
   std::string room;
   const std::string_view shortest = compressor_.compress(to.rank, bytes, room);
   post(to, parcel, shortest);
@@ -90,7 +90,7 @@ void Porter::post_chunk(Destination to, Parcel parcel, std::string_view bytes) {
   payload_.saved += saved;
 }
 
-Frame Porter::take_chunk(Parcel parcel, std::size_t size) {
+Frame TransferAgent::take_chunk(Parcel parcel, std::size_t size) {
   Frame frame = link_.take(parcel);
   if (!frame.is_copy) payload_.received += size;
   if (frame.size() == size) return frame;
@@ -98,15 +98,15 @@ Frame Porter::take_chunk(Parcel parcel, std::size_t size) {
   return {frame.source(), chunk, *chunk};
 }
 
-std::vector<Offset> Porter::frames_of(std::span<const BoxCopy> boxes) {
+std::vector<Offset> TransferAgent::frames_of(std::span<const BoxCopy> boxes) {
   std::vector<Offset> frames;
   for (const Chunk& chunk : chunks_of(boxes, &BoxCopy::from, chunk_bytes))
     frames.push_back(chunk.bytes);
   return frames;
 }
 
-void Porter::pack(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
-                  std::function<void(std::size_t, std::string_view)> use) {
+void TransferAgent::pack(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                         std::function<void(std::size_t, std::string_view)> use) {
   std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::from, chunk_bytes);
   if (is_in_host_memory(from))
     return queue.call([from, use = std::move(use), chunks = std::move(chunks)] {
@@ -130,15 +130,16 @@ void Porter::pack(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
   }
 }
 
-void Porter::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
-                  std::vector<Destination> destinations, Parcel parcel) {
+void TransferAgent::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
+                         std::vector<Destination> destinations, Parcel parcel) {
   pack(queue, from, boxes,
        [this, parcel, destinations = std::move(destinations)](std::size_t, std::string_view bytes) {
          for (const Destination to : destinations) post_chunk(to, parcel, bytes);
        });
 }
 
-void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, Parcel parcel) {
+void TransferAgent::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes,
+                            Parcel parcel) {
   std::vector<Chunk> chunks = chunks_of(boxes, &BoxCopy::to, chunk_bytes);
   if (is_in_host_memory(to))
     return queue.call([=, this, chunks = std::move(chunks)] {
@@ -158,7 +159,7 @@ void Porter::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> boxes, 
   }
 }
 
-void Porter::send_changes(Queue& queue, const Changes& changes, int rank, Parcel parcel) {
+void TransferAgent::send_changes(Queue& queue, const Changes& changes, int rank, Parcel parcel) {
   queue.call([=, this, patch = reinterpret_cast<char*>(changes.patch), layout = changes.layout()] {
     std::string packed;
     for (Offset word = 0; word < layout.mask_words(); word += chunk_words) {
@@ -171,8 +172,8 @@ void Porter::send_changes(Queue& queue, const Changes& changes, int rank, Parcel
   });
 }
 
-void Porter::receive_changes(Queue& queue, Changes changes, Parcel parcel,
-                             std::atomic<Offset>& arrived) {
+void TransferAgent::receive_changes(Queue& queue, Changes changes, Parcel parcel,
+                                    std::atomic<Offset>& arrived) {
   const PatchLayout layout = changes.layout();
   char* const patch = staging(queue, layout.bytes());
   queue.call([=, this] {
@@ -189,14 +190,14 @@ void Porter::receive_changes(Queue& queue, Changes changes, Parcel parcel,
   queue.apply_changes(changes, arrived);
 }
 
-void Porter::end_sends(Queue& queue) {
+void TransferAgent::end_sends(Queue& queue) {
   queue.call([this] {
     link_.flush();
     link_.linger();
   });
 }
 
-void Porter::supply(std::uint64_t place, std::size_t input, std::string bytes) {
+void TransferAgent::supply(std::uint64_t place, std::size_t input, std::string bytes) {
   payload_.sent += std::ssize(bytes);
   link_.collectives().supply(place, input, std::move(bytes));
   link_.poll();
@@ -204,7 +205,7 @@ void Porter::supply(std::uint64_t place, std::size_t input, std::string bytes) {
   link_.rouse();
 }
 
-void Porter::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes) {
+void TransferAgent::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes) {
   std::optional<std::uint64_t> first;
   for (const Offset bytes : frames_of(boxes)) {
     const std::uint64_t place = link_.collectives().add(
@@ -219,14 +220,15 @@ void Porter::broadcast(Queue& queue, Endpoint from, std::span<const BoxCopy> box
   });
 }
 
-void Porter::join_broadcast(int root, std::span<const Offset> frames, Parcel parcel,
-                            unsigned copies) {
+void TransferAgent::join_broadcast(int root, std::span<const Offset> frames, Parcel parcel,
+                                   unsigned copies) {
   for (const Offset bytes : frames)
     link_.collectives().add(
         {.root = root, .bytes = std::size_t(bytes), .parcel = parcel, .copies = copies});
 }
 
-void Porter::join_reduction(int root, PatchShape shape, Parcel parcel, unsigned contributions) {
+void TransferAgent::join_reduction(int root, PatchShape shape, Parcel parcel,
+                                   unsigned contributions) {
   const std::size_t bytes = sizeof shape + shape.layout.bytes();
   std::vector<std::string> inputs(contributions);
   // A patch without any element changes nothing.
@@ -236,8 +238,8 @@ void Porter::join_reduction(int root, PatchShape shape, Parcel parcel, unsigned 
   if (contributions > 0) reductions_[parcel] = {place, contributions};
 }
 
-void Porter::contribute(Queue& queue, const Changes& changes, Parcel parcel,
-                        std::atomic<Offset>& sent) {
+void TransferAgent::contribute(Queue& queue, const Changes& changes, Parcel parcel,
+                               std::atomic<Offset>& sent) {
   Reduction& reduction = reductions_.at(parcel);
   queue.call([this, &sent, place = reduction.place, input = reduction.submitted++,
               patch = changes.patch, shape = PatchShape{changes.rule, changes.layout()}] {
@@ -248,7 +250,7 @@ void Porter::contribute(Queue& queue, const Changes& changes, Parcel parcel,
   if (reduction.submitted == reduction.contributions) reductions_.erase(parcel);
 }
 
-void Porter::end_reduction(Queue& queue, Changes changes, Parcel parcel) {
+void TransferAgent::end_reduction(Queue& queue, Changes changes, Parcel parcel) {
   const Offset bytes = changes.layout().bytes();
   char* const patch = staging(queue, bytes);
   queue.call([=, this] { take(parcel).rest().copy(patch, bytes, sizeof(PatchShape)); });
@@ -257,8 +259,8 @@ void Porter::end_reduction(Queue& queue, Changes changes, Parcel parcel) {
   queue.apply_changes(changes, reduced_);
 }
 
-void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<const BoxCopy> boxes,
-                          int peer, Parcel parcel) {
+void TransferAgent::start_direct(Queue& queue, bool sends, Address base,
+                                 std::span<const BoxCopy> boxes, int peer, Parcel parcel) {
   const int tag = int(std::uint64_t(parcel) % link_.direct_tags());
   std::vector<DirectTransfer> transfers;
   for (const auto& [shape, from, to] : boxes) {
@@ -278,7 +280,7 @@ void Porter::start_direct(Queue& queue, bool sends, Address base, std::span<cons
   });
 }
 
-void Porter::finish_direct(Queue& queue) {
+void TransferAgent::finish_direct(Queue& queue) {
   queue.call([this, &unfinished = unfinished_[&queue]] {
     link_.wait_until([&] { return unfinished == 0; });
   });

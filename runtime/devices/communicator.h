@@ -13,7 +13,7 @@ enum class Parcel : std::uint64_t {};
 /// between ranks. It can be submitted again without going through it. Awaits are kept as so many
 /// fences before the latest of the other queue. Stamps are made only when asked for.
 ///
-/// A *step* is a call of the courier with a queue of rank 0, or one that ends a batch.
+/// A *step* is a call of the communicator with a queue of rank 0, or one that ends a batch.
 class Routine {
 public:
   virtual ~Routine() = default;
@@ -37,13 +37,13 @@ public:
 struct Recipient {
   Endpoint end;
   std::span<const BoxCopy> boxes;
-  Parcel parcel{}; ///< The courier sets it.
+  Parcel parcel{}; ///< The communicator sets it.
 };
 
 /// A send never waits for its receives, which must be submitted later, in the order of the sends.
-class Courier {
+class Communicator {
 public:
-  virtual ~Courier() = default;
+  virtual ~Communicator() = default;
 
   /// The bytes cross to each rank once. A broadcast involves all ranks, and so spares the sender.
   virtual void send(Queue& queue, Endpoint from, std::span<Recipient> recipients,

@@ -27,12 +27,13 @@ struct PatchShape {
   PatchLayout layout;
 };
 
-/// See `Courier`. One thread submits at a time. It lives as long as the process.
-class Porter {
+/// See `Communicator`. One thread submits at a time. It lives as long as the process.
+class TransferAgent {
 public:
   /// `provider` is this rank's first device, whose host memory all of its devices can use. It is
   /// null if the rank has none. See `Compressor` for `bandwidths`.
-  Porter(Link& link, Device* provider, Payload& payload, const std::vector<double>& bandwidths)
+  TransferAgent(Link& link, Device* provider, Payload& payload,
+                const std::vector<double>& bandwidths)
       : link_(link), provider_(provider), payload_(payload), compressor_(bandwidths) {}
 
   /// The sizes of the frames that a send of these boxes makes.
