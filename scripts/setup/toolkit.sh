@@ -24,7 +24,7 @@ install_toolkit() {
 Either install NVIDIA's toolkit, and set CUDA_PATH unless it is in /usr/local/cuda,
 or put micromamba, mamba or conda on PATH, and this script will install one from conda-forge."
   provide_environment toolkit cuda-version=13.0 cuda-nvcc-tools cuda-nvcc-dev_linux-64 \
-    cuda-cudart-dev cuda-cccl cuda-profiler-api libcurand-dev
+    cuda-cudart-dev cuda-cccl cuda-profiler-api libcurand-dev libcublas-dev libcufft-dev libcusparse-dev
   toolkit=$store/cuda
   mkdir -p "$toolkit"
   ln -sfn "$environment/bin" "$toolkit/bin"

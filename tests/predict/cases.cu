@@ -11,9 +11,10 @@ __global__ void twice(const float* in, float* out) {
   out[i] = 2 * in[i];
 }
 
-__global__ void mirror(const float* in, float* out, size_t count) {
-  const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-  out[i] = in[count - 1 - i];
+/// Every block reads from all over the array, so no cut can avoid an exchange.
+__global__ void transpose(const float* in, float* out) {
+  out[size_t(blockIdx.x) * blockDim.x + threadIdx.x] =
+      in[size_t(threadIdx.x) * gridDim.x + blockIdx.x];
 }
 
 /// Every block reads the same 65,536 values.
@@ -35,7 +36,7 @@ __global__ void residual(const float* in, float* norm) {
 void solve(float* in, float* out, size_t count, int steps) {
   float *norm, found = 1;
   cudaMalloc(&norm, sizeof(float));
-  mirror<<<count / 256, 256>>>(in, out, count);
+  transpose<<<count / 256, 256>>>(in, out);
   for (int step = 0; step < steps && found > 1e-6F; ++step) {
     twice<<<count / 256, 256>>>(in, out);
     residual<<<count / 256, 256>>>(out, norm);
@@ -70,7 +71,7 @@ int main(int, char** argv) {
       cudaMemcpy(in, host, count * sizeof(float), cudaMemcpyHostToDevice);
     if (name == "twice" || name == "pageable" || name == "pinned" || name == "zero_copy")
       twice<<<count / 256, 256>>>(in, out);
-    if (name == "mirror") mirror<<<count / 256, 256>>>(in, out, count);
+    if (name == "transpose") transpose<<<count / 256, 256>>>(in, out);
     if (name == "spread") spread<<<count / 256, 256>>>(in, out);
     if (name == "number") number<<<count / 256, 256>>>(counter, out);
     std::swap(in, out);

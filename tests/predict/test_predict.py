@@ -88,11 +88,12 @@ class Predict(unittest.TestCase):
 
     def test_transfers_take_their_links_time_in_both_directions_at_once(self):
         for machine, latency, speed in (MACHINE, 1, 1e5), (CLUSTER, 2, 5e4):
-            point = self.case("mirror", 2, machine=machine)
-            self.assert_near(point["seconds"], STEPS * (BYTES / 1e6 + latency + BYTES / 2 / speed))
-            self.assertEqual(point["bytes"]["between_devices"], STEPS * BYTES)
-            self.assertEqual(point["bytes"]["between_nodes"], STEPS * BYTES * (machine == CLUSTER))
-            self.assert_limit(point, "transfer", "mirror")
+            point = self.case("transpose", 2, machine=machine)
+            self.assert_near(point["seconds"], STEPS * (BYTES / 1e6 + latency + BYTES / 4 / speed))
+            self.assertEqual(point["bytes"]["between_devices"], STEPS * BYTES / 2)
+            self.assertEqual(point["bytes"]["between_nodes"],
+                             STEPS * BYTES / 2 * (machine == CLUSTER))
+            self.assert_limit(point, "transfer", "transpose")
 
     def test_readers_share_the_link_of_one_holder(self):
         shared = 4 * 65536
@@ -119,7 +120,7 @@ class Predict(unittest.TestCase):
                                        machine=CLUSTER.replace("devices = 1", "devices = 4"))
             return json.loads(run.stdout)["points"][-1]
 
-        for name in "twice", "mirror", "spread":
+        for name in "twice", "transpose", "spread":
             walked, repeated = point(name, "4"), point(name, "0")
             self.assertLess(repeated["commands"], 0.3 * walked["commands"])
             self.assertEqual(repeated["bytes"], walked["bytes"])
@@ -166,7 +167,7 @@ class Predict(unittest.TestCase):
         self.assertLess(point["step"]["bytes"]["between_devices"], 100)
 
     def test_the_speedup_without_the_largest_loss(self):
-        self.assert_near(self.case("mirror", 2)["limit"]["speedup_without"], 2)
+        self.assert_near(self.case("transpose", 2)["limit"]["speedup_without"], 2)
 
     def test_a_long_program_is_extrapolated_from_its_first_steps(self):
         short = self.case("solve", 2, "--never-converge")
@@ -198,9 +199,9 @@ class Predict(unittest.TestCase):
         curve = self.folder / "curve.svg"
         for name in "nvlink-node", "pcie-node", "infiniband-cluster":
             run = self.run_command("-m", name, "-d", "2,8", "--curve", curve, "--skip-kernels",
-                                   CASES, "mirror", COUNT)
+                                   CASES, "transpose", COUNT)
             self.assertRegex(run.stdout, r"^Simulated strong scaling of cases on .*H100")
-            self.assertRegex(run.stdout, r"\n +8 .* 168 MB\n(.*\n)*On 8 devices, \d+% of the time")
+            self.assertRegex(run.stdout, r"\n +8 .* 147 MB\n(.*\n)*On 8 devices, \d+% of the time")
             self.assertEqual(len(ElementTree.parse(curve).findall("{*}circle")), 3)
 
     def test_a_name_with_accents_needs_no_locale(self):
