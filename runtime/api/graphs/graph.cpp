@@ -91,7 +91,8 @@ void Executable::launch(cudaStream_t stream) {
   run(steps, stream);
   engine().with_streams([&](Streams& all) { last_launch_ = all.frontier(stream); });
   // Bundling costs as much as several launches, which a graph that keeps changing would not repay.
-  if (++unbundled_launches_ > 1 && std::has_single_bit(unbundled_launches_)) try_to_bundle();
+  ++unbundled_launches_;
+  if (unbundled_launches_ > 1 && std::has_single_bit(unbundled_launches_)) try_to_bundle();
 }
 
 Operation child_operation(const Executable& executable) {
