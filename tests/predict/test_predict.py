@@ -89,7 +89,10 @@ class Predict(unittest.TestCase):
     def test_transfers_take_their_links_time_in_both_directions_at_once(self):
         for machine, latency, speed in (MACHINE, 1, 1e5), (CLUSTER, 2, 5e4):
             point = self.case("transpose", 2, machine=machine)
-            self.assert_near(point["seconds"], STEPS * (BYTES / 1e6 + latency + BYTES / 4 / speed))
+            # Another node must also be told to start, and must say that it has finished.
+            round_trip = 2 * latency * (machine == CLUSTER)
+            self.assert_near(point["seconds"],
+                             round_trip + STEPS * (BYTES / 1e6 + latency + BYTES / 4 / speed))
             self.assertEqual(point["bytes"]["between_devices"], STEPS * BYTES / 2)
             self.assertEqual(point["bytes"]["between_nodes"],
                              STEPS * BYTES / 2 * (machine == CLUSTER))
@@ -136,7 +139,7 @@ class Predict(unittest.TestCase):
         point = self.case("number", 4)
         self.assert_near(point["speedup"], 1)
         self.assert_limit(point, "whole_kernel", "number")
-        self.assertIn("cases.cu:27", point["limit"]["description"])
+        self.assertIn("cases.cu:28", point["limit"]["description"])
 
     def test_a_measured_time_replaces_the_estimate(self):
         self.assert_near(self.case("twice", 4, "--kernel-time", "twice=1000")["seconds"], 250)

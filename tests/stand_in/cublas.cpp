@@ -128,6 +128,16 @@ cublasStatus_t gemv(Handle handle, Operation operation, int m, int n, Pointer al
   return to.store(), success;
 }
 
+cublasStatus_t ger(Handle handle, int m, int n, Pointer alpha, Pointer x, int incx, Pointer y,
+                   int incy, Pointer a, int lda) {
+  const Number factor = scalar(handle, alpha);
+  Vector column(*handle, x, m, incx), row(*handle, y, n, incy);
+  Matrix matrix(*handle, a, m, n, lda);
+  for (int j = 0; j < n; ++j)
+    for (int i = 0; i < m; ++i) matrix(i, j) += factor * column[i] * row[j];
+  return matrix.store(), success;
+}
+
 cublasStatus_t geam(Handle handle, Operation op_a, Operation op_b, int m, int n, Pointer alpha,
                     Pointer a, int lda, Pointer beta, Pointer b, int ldb, Pointer c, int ldc) {
   if ((a.address == c.address && op_a) || (b.address == c.address && op_b))
@@ -273,6 +283,10 @@ cublasStatus_t cublasDcopy_64(Handle handle, int64_t n, const double* x, int64_t
   }
 
 #define REAL_FUNCTIONS(S, T)                                                                       \
+  cublasStatus_t cublas##S##ger_v2(Handle handle, int m, int n, const T* alpha, const T* x,        \
+                                   int incx, const T* y, int incy, T* a, int lda) {                \
+    return ger(handle, m, n, alpha, x, incx, y, incy, a, lda);                                     \
+  }                                                                                                \
   DOT(cublas##S##dot_v2, T, false)                                                                 \
   cublasStatus_t cublas##S##rotg_v2(Handle handle, T* a, T* b, T* c, T* s) {                       \
     return rotg(handle, a, b, c, s);                                                               \
