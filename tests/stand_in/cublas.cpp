@@ -130,11 +130,14 @@ cublasStatus_t gemv(Handle handle, Operation operation, int m, int n, Pointer al
 
 cublasStatus_t ger(Handle handle, int m, int n, Pointer alpha, Pointer x, int incx, Pointer y,
                    int incy, Pointer a, int lda) {
+  if (m < 0 || n < 0 || !incx || !incy || lda < std::max(m, 1) || !alpha.address)
+    return CUBLAS_STATUS_INVALID_VALUE;
+  if (m == 0 || n == 0) return success;
   const Number factor = scalar(handle, alpha);
   Vector column(*handle, x, m, incx), row(*handle, y, n, incy);
   Matrix matrix(*handle, a, m, n, lda);
   for (int j = 0; j < n; ++j)
-    for (int i = 0; i < m; ++i) matrix(i, j) += factor * column[i] * row[j];
+    for (int i = 0; i < m; ++i) matrix(i, j) += times(factor, column[i] * row[j]);
   return matrix.store(), success;
 }
 
