@@ -32,6 +32,12 @@ double work_of(const KernelModel& model, const Partition& blocks, const Dimensio
   return work >= 1 ? std::min(work, max_work) : 1;
 }
 
+double remote_seconds(const MachineModel& machine, const Division& division,
+                      std::span<const Place> devices) {
+  if (division.remote_bytes == 0) return 0;
+  return machine.link(devices.back(), devices.front()).time_for(division.remote_bytes);
+}
+
 Costs::Costs(const MachineModel& machine, const Situation& situation, const KernelProfile& profile,
              std::span<Usage* const> usage, Offset live_bytes)
     : machine(machine), situation(situation), profile(profile), usage(usage),
@@ -258,10 +264,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
     estimate.overhead +=
         crowding * merge_seconds(division, devices) +
         (shares_cores ? crowding * host : std::max(host / devices.size(), host - estimate.compute));
-    // All remote accesses go through the first device's link.
-    if (division.remote_bytes > 0)
-      estimate.overhead +=
-          machine.link(devices.back(), devices.front()).time_for(division.remote_bytes);
+    estimate.overhead += remote_seconds(machine, division, devices);
     estimate.recurring = std::max(estimate.recurring, halo_seconds(division, devices));
   }
   const double now = crowding * all.seconds();

@@ -11,6 +11,10 @@ namespace mekong {
 double work_of(const KernelModel& model, const Partition& blocks, const Dimensions& block,
                const void* const* arguments);
 
+/// For what blocks that talk access on the first device. All of it goes through that one's link.
+double remote_seconds(const MachineModel& machine, const Division& division,
+                      std::span<const Place> devices);
+
 /// All in seconds.
 struct Estimate {
   double compute = 0;   ///< Of the slowest part.

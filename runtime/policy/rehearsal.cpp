@@ -126,13 +126,14 @@ void Rehearsal::run(const Cycle::Launch& launch, const Assignment& assignment) {
   const auto [division, devices] = place(launch, assignment).value();
   const Plan plan = plan_launch(division, devices, state_of(launch));
   move(plan.transfers);
+  const double remote = remote_seconds(machine_, division, devices);
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
     Clocks& clocks = devices_[device_index(device)];
     clocks.cores =
         std::max({clocks.cores, clocks.inbound, submit(device, tuning.calls_for_kernel)}) +
         machine_[device].speed.launch_seconds +
-        part_seconds(machine_, launch, division.parts[part], device);
+        part_seconds(machine_, launch, division.parts[part], device) + (part > 0 ? remote : 0);
   }
   merge(plan.merges);
   for (std::size_t i = 0; i < launch.arrays.size(); ++i) state_[launch.arrays[i]] = plan.after[i];
@@ -237,8 +238,7 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
   for (const Contribution& sent : division.contributions)
     merging[sent.owner] += patch_seconds(machine_, devices[sent.owner], sent.bytes.size());
   price.moving += std::ranges::max(merging);
-  if (division.remote_bytes > 0)
-    price.moving += machine_.link(devices.back(), devices.front()).time_for(division.remote_bytes);
+  price.moving += remote_seconds(machine_, division, devices);
   price.computing += devices.size() * tuning.calls_for_kernel * tuning.hand_off_seconds;
   return price;
 }

@@ -147,6 +147,9 @@ public:
   bool loads_from(const Device& other) const override {
     return is_local_gpu() && other.traits().rank == 0;
   }
+  bool has_atomics_on(const Device& other) const override {
+    return job_.has_peer_atomics && traits_.rank == 0 && other.traits().rank == 0;
+  }
   Simulator* simulator() override { return &machine_->recorder; }
   Communicator* communicator() override {
     return traits_.rank == 0 ? nullptr : &machine_->communicator;

@@ -44,7 +44,7 @@ void replace_zeros(Address base, std::span<const BoxCopy> boxes) {
 
 /// Without kernels, only what the host gives and takes is moved: indices may be among it.
 void perform_copy(Recorder& recorder, Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
-  if (from.device && to.device && !recorder.job().runs_kernels) return;
+  if (from.device && to.device && !recorder.runs_kernels()) return;
   const auto stays = [](const BoxCopy& box) { return box.from == box.to; };
   if (from.base == to.base && std::ranges::all_of(boxes, stays)) return;
   recorder.perform(copying(from, to, boxes));
@@ -102,7 +102,7 @@ void DescribedQueue::record(Operation operation) {
 void DescribedQueue::launch(const GridLaunch& launch) {
   record(recorder_.describe(launch));
   if (recorder_.routine) recorder_.routine->add_launch(*this, launch);
-  if (recorder_.job().runs_kernels) recorder_.perform(launching(launch));
+  if (recorder_.runs_kernels()) recorder_.perform(launching(launch));
 }
 
 void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) {
@@ -120,7 +120,7 @@ void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> b
 
 void DescribedQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
   record({.kind = Kind::pass, .bytes = bytes_in(boxes)});
-  if (target.device && !recorder_.job().runs_kernels) return;
+  if (target.device && !recorder_.runs_kernels()) return;
   const Recorder::Work work = [=, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
     real.fill({nullptr, target.base}, value, kept);
   };

@@ -89,7 +89,7 @@ void DescribedRoutine::start(const void* const* arguments, bool) {
             // Other arguments may mean other work.
             operation = recorder_.describe(launch);
             operation.queue = step.queue->number();
-            if (recorder_.job().runs_kernels) communicator_.perform_last(launching(launch));
+            if (recorder_.runs_kernels()) communicator_.perform_last(launching(launch));
           },
           arguments);
     operation.is_routine = true;

@@ -17,6 +17,7 @@ Job job_from(const nlohmann::json& json) {
   };
   Job job{.name = json.at("name"),
           .has_gpus = json.at("device.kind") == "gpu",
+          .has_peer_atomics = json.value("peer_link.atomics", false),
           .devices = json.at("devices"),
           .devices_per_node = json.at("node.devices"),
           .memory_bytes = json.at("device.memory_bytes"),
@@ -31,6 +32,7 @@ Job job_from(const nlohmann::json& json) {
           .command_seconds = json.value("network.command_seconds", 0.0),
           .message_seconds = json.value("network.message_seconds", 0.0),
           .runs_kernels = json.at("runs_kernels"),
+          .first_launches = json.at("first_launches"),
           .fills_results = json.at("fills_results"),
           .max_launches = json.at("max_launches"),
           .kernel_factors = json.at("kernel_factors")};
@@ -42,9 +44,10 @@ Job job_from(const nlohmann::json& json) {
 
 double Job::work_seconds(const Operation& launch, bool is_beside_others) const {
   const double occupancy = is_beside_others ? 1 : std::min(1.0, launch.threads / lanes);
-  return std::max({launch.operations / (speed.operations_per_second * occupancy),
-                   launch.bytes / speed.bytes_per_second,
-                   launch.host_bytes / speed.to_host.bytes_per_second});
+  const double remote = launch.remote_bytes > 0 ? speed.to_peer.time_for(launch.remote_bytes) : 0;
+  return remote + std::max({launch.operations / (speed.operations_per_second * occupancy),
+                            launch.bytes / speed.bytes_per_second,
+                            launch.host_bytes / speed.to_host.bytes_per_second});
 }
 
 Job read_job(const std::string& path) {

@@ -14,6 +14,7 @@ namespace mekong::prediction {
 struct Job {
   std::string name;
   bool has_gpus = true;
+  bool has_peer_atomics = false; ///< Between the devices of a node.
   int devices = 1, devices_per_node = 1;
   std::int64_t memory_bytes = 0;
   unsigned multiprocessors = 1;
@@ -24,11 +25,13 @@ struct Job {
   double command_seconds = 0, message_seconds = 0; ///< Of the first node's, for other nodes.
 
   bool runs_kernels = true;
-  bool fills_results = false;     ///< Downloads that would be all zeros are not.
-  std::uint64_t max_launches = 0; ///< The program is ended after so many, unless this is 0.
+  std::uint64_t first_launches = 0; ///< So many run all the same.
+  bool fills_results = false;       ///< Downloads that would be all zeros are not.
+  std::uint64_t max_launches = 0;   ///< The program is ended after so many, unless this is 0.
   std::map<std::string, double> kernel_factors; ///< By which their estimated times are multiplied.
 
   /// A roofline: the longest of a launch's arithmetic, its memory, and the link to the host's.
+  /// Threads wait for what they access on a peer, so that time is added.
   double work_seconds(const Operation& launch, bool is_beside_others = false) const;
   /// The host, whose place is negative, is on node 0.
   int node_of(int place) const { return place < 0 ? 0 : place / devices_per_node; }

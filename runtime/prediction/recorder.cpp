@@ -196,7 +196,8 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
       const Partition blocks = model ? box : launch.partition;
       const double share =
           part.boxes.size() == 1 ? 1 : double(block_count(box)) / double(block_count(part));
-      Load& load = loads_.emplace_back(Load{blocks, 0, 0, share * host_bytes[index]});
+      Load& load = loads_.emplace_back(Load{blocks, 0, 0, share * host_bytes[index], 0});
+      if (index > 0) load.remote_bytes = share * static_cast<double>(division.remote_bytes);
       load.bytes = share * bytes;
       if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
     }
@@ -235,11 +236,16 @@ Operation Recorder::describe(const GridLaunch& launch) {
           .bytes = has_model_ ? share * load.bytes : static_cast<double>(launch.largest_allocation),
           .operations = share * load.operations,
           .threads = count * launch.block[0] * launch.block[1] * launch.block[2],
-          .host_bytes = share * load.host_bytes};
+          .host_bytes = share * load.host_bytes,
+          .remote_bytes = share * load.remote_bytes};
+}
+
+bool Recorder::runs_kernels() const {
+  return job_.runs_kernels || (job_.first_launches > 0 && launches_ <= job_.first_launches);
 }
 
 bool Recorder::fills_download() const {
-  return job_.fills_results && thread.is_copy && launches_ > 0;
+  return job_.fills_results && thread.is_copy && launches_ > job_.first_launches;
 }
 
 bool Recorder::should_end_program() {

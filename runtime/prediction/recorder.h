@@ -53,6 +53,8 @@ public:
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
 
+  /// Whether the latest launch really runs, and with it what devices do until the next one.
+  bool runs_kernels() const;
   /// Whether the current call's download is to show the program something other than zeros.
   bool fills_download() const;
   /// True once, when the job's launches have been recorded.
@@ -65,7 +67,7 @@ private:
   /// What one part of the current launch does.
   struct Load {
     Partition blocks;
-    double operations, bytes, host_bytes;
+    double operations, bytes, host_bytes, remote_bytes;
   };
 
   Recorder(const std::string& job_path, FaultLatch& faults);

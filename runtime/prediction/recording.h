@@ -9,7 +9,7 @@
 namespace mekong::prediction {
 
 /// Of jobs and recordings.
-constexpr std::uint32_t format_version = 3;
+constexpr std::uint32_t format_version = 4;
 
 constexpr int host_place = -1;
 constexpr int no_kernel = -1;
@@ -54,7 +54,8 @@ struct Operation {
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
   std::uint64_t number = 0, source = 0;
   double bytes = 0, operations = 0, threads = 0, seconds = 0;
-  double host_bytes = 0; ///< That a launch reads and writes in memory that stays on the host.
+  double host_bytes = 0;   ///< That a launch reads and writes in memory that stays on the host.
+  double remote_bytes = 0; ///< That all parts of a launch send through its first device's link.
 
   bool is_queued() const { return kind <= Kind::mark; }
 };

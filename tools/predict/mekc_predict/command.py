@@ -47,6 +47,8 @@ def read_options() -> argparse.Namespace:
         "{devices} in the program's arguments")
     add("--skip-kernels", action="store_true", help="for problems too large for this machine, "
         "if what the program launches does not depend on what its kernels compute")
+    add("--run-first", type=launch_count, default=0, metavar="N", help="with --skip-kernels: the "
+        "first N launches run all the same, such as those that build a mesh or a matrix")
     add("--never-converge", action="store_true", help="with --skip-kernels: results that the "
         "host reads are not zero, so that a solver runs to its limit of iterations")
     add("--all-steps", action="store_true",
@@ -67,6 +69,8 @@ def read_options() -> argparse.Namespace:
         parser.error("--weak needs {devices} among the program's arguments")
     if options.never_converge and not options.skip_kernels:
         parser.error("--never-converge needs --skip-kernels")
+    if options.run_first and not options.skip_kernels:
+        parser.error("--run-first needs --skip-kernels")
     return options
 
 
@@ -107,8 +111,8 @@ def predict(options: argparse.Namespace, simulator: Path) -> None:
         raise failure("mekc was built without SimGrid; install libsimgrid-dev and build it again")
     with tempfile.TemporaryDirectory(prefix="mekc-predict.") as scratch:
         setup = Setup(target, [options.program, *options.arguments], not options.skip_kernels,
-                      options.never_converge, options.max_launches, options.input, simulator,
-                      Path(scratch).resolve())
+                      options.run_first, options.never_converge, options.max_launches,
+                      options.input, simulator, Path(scratch).resolve())
         results = run_trials(setup, counts, dict(options.kernel_time),
                              not (options.all_steps or options.weak))
     points = scaling.compare(results, options.weak)

@@ -46,12 +46,14 @@ FIELDS = {
     "host_link.bytes_per_second": RATE,
     "peer_link.seconds": SECONDS,
     "peer_link.bytes_per_second": RATE,
+    "peer_link.atomics": Field(lambda value: isinstance(value, bool), "true or false"),
     "network.nodes": COUNT,
     "network.seconds": SECONDS,
     "network.bytes_per_second": RATE,
     "network.command_seconds": SECONDS,
     "network.message_seconds": SECONDS,
 }
+DEFAULTS = {"peer_link.atomics": False}
 TABLES = {key.partition(".")[0] for key in FIELDS if "." in key}
 
 
@@ -106,7 +108,7 @@ def parse(text: str, path: Path) -> Machine:
 
     # Another version may have other keys, so it is the first thing to object to.
     check("version", document.get("version", VERSION))
-    figures: dict[str, object] = {}
+    figures: dict[str, object] = dict(DEFAULTS)
     for name, entry in document.items():
         if name in TABLES and isinstance(entry, dict):
             figures.update({f"{name}.{key}": value for key, value in entry.items()})

@@ -22,11 +22,12 @@ def with_prefix(value: float, unit: str) -> str:
 def caveats(results: list[Result], setup: Setup) -> list[str]:
     """What a reader must know before the table."""
     single, notes = results[0], []
-    if not setup.runs_kernels and single.outcome["reads_results"]:
+    skips = not setup.runs_kernels and single.outcome["launches"] > setup.first_launches
+    if skips and single.outcome["reads_results"]:
         made = f"{single.outcome['launches']:,} launches"
         notes.append(
             f"The program reads results of skipped kernels, and has made {made} with made-up ones."
-            if setup.fills_results else
+            if setup.fills_results or setup.first_launches else
             f"The program reads results of skipped kernels, so its {made} may not be its real "
             "course. If it tests for convergence, it has stopped early; see --never-converge.")
     if 0 < setup.max_launches <= single.outcome["launches"]:

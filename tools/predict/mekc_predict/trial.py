@@ -10,7 +10,7 @@ from . import Failure
 from .machine import Machine
 from .result import Phase, Repetition, Result
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 OUTPUT_LINES = 10
 
 
@@ -23,6 +23,7 @@ class Setup:
     machine: Machine
     command: list[str]
     runs_kernels: bool
+    first_launches: int  # These run even if the others do not.
     fills_results: bool
     max_launches: int  # 0 for all.
     input: Path
@@ -45,7 +46,8 @@ class Trial:
     def write_job(self, kernel_factors: dict[str, float]) -> None:
         self.job.write_text(json.dumps({
             **self.setup.machine.figures, "version": FORMAT_VERSION, "devices": self.devices,
-            "runs_kernels": self.setup.runs_kernels, "fills_results": self.setup.fills_results,
+            "runs_kernels": self.setup.runs_kernels, "first_launches": self.setup.first_launches,
+            "fills_results": self.setup.fills_results,
             "max_launches": self.max_launches, "kernel_factors": kernel_factors}))
 
     def run_program(self) -> tuple[int, str]:
