@@ -38,6 +38,8 @@ public:
   virtual void note_copy() = 0;
   /// For cudaProfilerStart and cudaProfilerStop.
   virtual void note_profiling(bool starts) = 0;
+  /// How long this thread's pauses have lasted.
+  virtual Instant::duration time_paused() const = 0;
 
 protected:
   ~Simulator() = default;

@@ -110,6 +110,7 @@ void ValueReader::download(const SharedAllocation& allocation, ByteRange bytes, 
 
 std::optional<ValueRange> ValueReader::range_of(const SharedAllocation& allocation,
                                                 const Integers& integers, bool insists) {
+  if (guard_) guard_();
   // The host may change its memory unseen.
   if (allocation->original) return std::nullopt;
   return allocation->values.range_of(

@@ -10,6 +10,9 @@
 namespace mekong {
 namespace {
 
+/// Breaks a search off. The footprints that it has evaluated stay, for the next.
+struct OutOfTime {};
+
 /// With the latest choice, and no arrays. Nothing if its footprints no longer hold.
 std::optional<Cycle::Launch> as_part_of_cycle(CachedLaunch& launch) {
   const LoweredLaunch* const latest = launch.latest();
@@ -84,7 +87,7 @@ void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocati
 }
 
 void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
-                                const LaunchRequest& request) {
+                                const LaunchRequest& request, ValueReader& values) {
   if (!is_on_) return;
   if (!launch.history.call)
     launch.history.call =
@@ -103,16 +106,34 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
   if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
-  if (seconds_at_stake_ >= cost * (1U << std::min(searches_, tuning.max_doublings))) {
-    // The books are kept only afterwards, since a search that has to wait for values starts again.
-    const Instant start = Instant::clock::now();
-    search(length);
-    last_search_ = Instant::clock::now() - start;
-    ++searches_;
+  if (seconds_at_stake_ < cost * (1U << std::min(searches_, tuning.max_doublings))) return;
+  const Instant start = scheduler_.now();
+  // The books are kept only afterwards, since a search that has to wait for values starts again.
+  if (!search_in_time(length, values)) return;
+  last_search_ = scheduler_.now() - start;
+  ++searches_;
+  seconds_at_stake_ = 0;
+  last_unsettled_ = last_new_pace_ = 0;
+  searched_length_ = length;
+}
+
+bool CycleFinder::search_in_time(std::size_t length, ValueReader& values) {
+  const auto limit = scheduler_.time_for_a_search();
+  if (limit.count() == 0) return false;
+  const auto mind_the_time = [this, limit, start = scheduler_.now()] {
+    if (scheduler_.now() - start > limit) throw OutOfTime{};
+  };
+  bool has_ended = true;
+  values.set_guard(mind_the_time);
+  try {
+    search(length, mind_the_time);
+  } catch (const OutOfTime&) {
+    log(Topic::partitions, "the search for a cycle of {} steps takes too long for now", length);
     seconds_at_stake_ = 0;
-    last_unsettled_ = last_new_pace_ = 0;
-    searched_length_ = length;
+    has_ended = false;
   }
+  values.set_guard({});
+  return has_ended;
 }
 
 /// One kernel may seem slower on one device because its work is miscounted. A slow device shows in
@@ -161,9 +182,9 @@ std::optional<Cycle> CycleFinder::describe(std::size_t length,
   return is_current ? std::optional(std::move(cycle)) : std::nullopt;
 }
 
-void CycleFinder::search(std::size_t length) {
+void CycleFinder::search(std::size_t length, const std::function<void()>& mind_the_time) {
   std::vector<CachedLaunch*> launches;
-  const std::optional<Cycle> cycle = describe(length, launches);
+  std::optional<Cycle> cycle = describe(length, launches);
   postponed_until_.reset();
   if (!cycle) return;
 
@@ -176,6 +197,12 @@ void CycleFinder::search(std::size_t length) {
     return;
   }
 
+  for (Cycle::Launch& launch : cycle->launches)
+    launch.division = [&mind_the_time,
+                       evaluate = std::move(launch.division)](const Cut& cut) -> const Division& {
+      mind_the_time();
+      return evaluate(cut);
+    };
   const std::uint64_t laps = launches.front()->history.runs;
   const CycleChoice choice = choose_for_cycle(
       machine, *cycle, {static_cast<double>(laps), scheduler_.seconds_so_far()}, live_bytes);
@@ -189,7 +216,7 @@ void CycleFinder::search(std::size_t length) {
         cut.borders.empty() ? "" : " that follow the data");
     launches[i]->history.pinned_version = cycle->launches[i].profile->version();
   }
-  scheduler_.note_postponement(choice.is_postponed);
+  scheduler_.note_cycle(length, choice.is_postponed);
   if (choice.is_postponed) postponed_until_ = count_ + laps * length;
 }
 

@@ -21,8 +21,8 @@ public:
   void clear() { steps_.clear(); }
 
   /// Before a launch is planned. If it closes a cycle that is worth a search, pins all of that.
-  void before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
-                     const LaunchRequest& request);
+  void before_launch(CachedLaunch& launch, const LoadedKernel& kernel, const LaunchRequest& request,
+                     ValueReader& values);
   void note_launch(const std::shared_ptr<CachedLaunch>& launch, const Decision& decision);
   void note_gather();
   /// An end that is not tracked is the host. A fill has no source.
@@ -43,7 +43,9 @@ private:
   /// Of the last `length` steps. Nothing if some of their memory has been freed.
   std::optional<Cycle> describe(std::size_t length, std::vector<CachedLaunch*>& launches);
   bool sees_unequal_devices(std::size_t length) const;
-  void search(std::size_t length);
+  /// False if the program has not run for long enough to afford all of it.
+  bool search_in_time(std::size_t length, ValueReader& values);
+  void search(std::size_t length, const std::function<void()>& mind_the_time);
 
   Scheduler& scheduler_;
   AddressSpace& memory_;

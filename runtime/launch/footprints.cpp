@@ -76,14 +76,14 @@ bool Footprints::readings_hold(ValueReader& values) {
   const auto version = [](const SharedAllocation& of) { return of->values.version(); };
   if (std::ranges::equal(versions_, allocations(), {}, {}, version)) return true;
   versions_.clear();
-  bool all_answered = true;
+  bool are_final = true;
   for (const auto& [cut, division] : divisions_)
     for (const auto& [allocation, integers, range] : division.readings) {
       if (outweighs_tables(bound(), allocation, integers)) continue;
       if (values.range_of(allocations()[allocation], integers) != range) return false;
-      all_answered &= range.has_value();
+      are_final &= range || !allocations()[allocation]->values.is_biding_its_time();
     }
-  if (all_answered) std::ranges::transform(allocations(), std::back_inserter(versions_), version);
+  if (are_final) std::ranges::transform(allocations(), std::back_inserter(versions_), version);
   return true;
 }
 

@@ -70,7 +70,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   if (kernel.placement != Placement::home) {
     const std::shared_ptr<CachedLaunch>& entry = entry_for(kernel, request, &stream);
     CachedLaunch& launch = *entry;
-    cycles_.before_launch(launch, kernel, request);
+    cycles_.before_launch(launch, kernel, request, values_);
     for (const SharedAllocation& allocation : launch.footprints.allocations())
       memory_.scatter(allocation);
     const std::size_t weight = launch.weight();
@@ -116,9 +116,9 @@ Launcher::Planned Launcher::plan_at_home(const std::string& reason, const Alloca
 void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
-  const auto start = std::chrono::steady_clock::now();
+  const Instant start = scheduler_.now();
   const Planned planned = plan(kernel, request, stream);
-  report_.planning_time += scheduler_.note_planning(std::chrono::steady_clock::now() - start);
+  report_.planning_time += scheduler_.note_planning(scheduler_.now() - start);
   execute({kernel.state->record->name, &kernel, &request}, planned, stream);
   if (kernel.prints) executor_.flush_output(stream);
 }

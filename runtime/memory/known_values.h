@@ -24,6 +24,8 @@ public:
   /// Changes whenever bytes that were asked about may have.
   std::uint64_t version() const { return version_; }
   void note_write(const Region& bytes, Writer writer);
+  /// Whether a question that has been refused may get an answer later in this version.
+  bool is_biding_its_time() const { return launches_ <= patience_; }
   /// Makes them count as asked about.
   void watch(const Region& bytes) { watched_ |= bytes; }
 

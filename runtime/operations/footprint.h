@@ -106,6 +106,8 @@ struct Division {
   std::vector<Reading> readings;
   /// An access that may be meant for another allocation than the one its pointer lies in.
   std::optional<unsigned> stray_access;
+  /// What each part touches in memory that stays on the host. A simulator works it out, once.
+  mutable std::vector<double> host_bytes{};
   Offset distinct_bytes = 0;      ///< Touched by any part.
   Offset replicated_bytes = 0;    ///< Further copies of those, because several parts touch them.
   std::vector<Offset> replicated; ///< The same, for each allocation.

@@ -3,12 +3,38 @@
 #include "runtime/policy/tuning.h"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 namespace mekong {
 
 double seconds_to_evaluate(const KernelModel& model, std::size_t parts) {
   return static_cast<double>(parts) * (model.is_irregular ? tuning.irregular_search_slowdown : 1) *
          (tuning.search_seconds_per_part + tuning.search_seconds_per_access * model.access_count);
+}
+
+std::size_t Payoff::add_kernel(double search_seconds) {
+  kernels_.push_back({search_seconds, seconds_so_far_});
+  search_seconds_ += search_seconds;
+  return kernels_.size() - 1;
+}
+
+void Payoff::note_use(std::size_t kernel) {
+  // The launch before this one has just ended, and it may have been most of the time so far.
+  kernels_[std::exchange(latest_kernel_, kernel)].last_use = seconds_so_far_;
+  Kernel& used = kernels_[kernel];
+  used.last_use = seconds_so_far_;
+  if (!std::exchange(used.counts, true)) search_seconds_ += used.search_seconds;
+}
+
+void Payoff::drop_unused_kernels() {
+  constexpr double growth_between_looks = 1.125;
+  if (seconds_so_far_ <= growth_between_looks * last_drop_) return;
+  last_drop_ = seconds_so_far_;
+  for (Kernel& kernel : kernels_)
+    if (&kernel != &kernels_[latest_kernel_] && 2 * kernel.last_use < seconds_so_far_ &&
+        std::exchange(kernel.counts, false))
+      search_seconds_ -= kernel.search_seconds;
 }
 
 double Payoff::gain_of(double seconds) const {
@@ -41,6 +67,29 @@ void Payoff::note_useless_plan(double seconds) {
   add(-tuning.planned_launch_seconds);
 }
 
+void Payoff::note_planning(double seconds) {
+  if (cycle_steps_ == 0) {
+    if (is_cautious() && seconds > tuning.short_search_seconds) invested_ += seconds;
+    return;
+  }
+  lap_.planning_seconds += seconds;
+  if (++lap_.launches < cycle_steps_) return;
+  const double loss = lap_.planning_seconds - (seconds_so_far_ - lap_.start);
+  losing_laps_ = loss > 0 ? losing_laps_ + 1 : 0;
+  lost_seconds_ = loss > 0 ? lost_seconds_ + loss : 0;
+  lap_ = {.start = seconds_so_far_};
+}
+
+void Payoff::note_cycle(std::size_t steps) { cycle_steps_ = steps; }
+
+/// What the first plans have taken shows how wrong the price was, as with long index lists.
+double Payoff::seconds_for_a_search() const {
+  if (!is_cautious() || cycle_steps_ > 0) return std::numeric_limits<double>::infinity();
+  const double at_risk = tuning.max_share_at_risk * seconds_so_far_;
+  if (tuning.cuts_for_a_cycle * invested_ > at_risk) return 0;
+  return tuning.leeway_of_a_search * std::max(at_risk, tuning.cuts_for_a_cycle * search_seconds_);
+}
+
 bool Payoff::may_stay_at_home(Offset live_bytes, double irregular_share) const {
   const DeviceProfile& home = machine_[Place::home];
   return 2 * live_bytes <= home.capacity &&
@@ -54,19 +103,21 @@ bool Payoff::pays_by_itself(double seconds, double search_seconds, Offset live_b
 }
 
 bool Payoff::should_look(double seconds, double search_seconds, Offset live_bytes) {
+  drop_unused_kernels();
   return is_looking_ = balance_ > price() || pays_by_itself(seconds, search_seconds, live_bytes);
 }
 
 bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes) const {
-  const double stake =
-      tuning.cuts_for_a_launch * search_seconds_ + 2 * seconds_to_gather(live_bytes);
+  const double stake = tuning.cuts_for_a_launch * std::max(search_seconds_, invested_) +
+                       2 * seconds_to_gather(live_bytes);
   return pays_by_itself(seconds, search_seconds, live_bytes) ||
          2 * live_bytes > machine_[Place::home].capacity ||
          distrust_ * stake < tuning.max_share_at_risk * seconds_so_far_;
 }
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
-  return -balance_ > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
+  const double loss = std::max(-balance_, losing_laps_ >= tuning.losing_laps ? lost_seconds_ : 0);
+  return loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
          2 * live_bytes <= machine_[Place::home].capacity;
 }
 
@@ -80,6 +131,8 @@ void Payoff::stop_planning(Offset live_bytes) {
   balance_ = 0;
   distrust_ *= tuning.distrust_after_failure;
   gathered_bytes_ = live_bytes;
+  invested_ = lost_seconds_ = 0;
+  cycle_steps_ = losing_laps_ = 0;
 }
 
 } // namespace mekong

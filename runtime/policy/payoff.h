@@ -16,8 +16,10 @@ class Payoff {
 public:
   explicit Payoff(const MachineModel& machine) : machine_(machine) {}
 
-  /// Once for each kernel.
-  void note_kernel(double search_seconds) { search_seconds_ += search_seconds; }
+  /// Returns the kernel's number.
+  std::size_t add_kernel(double search_seconds);
+  /// A search is priced by the kernels that are still in use, and so without those of the set-up.
+  void note_use(std::size_t kernel);
   /// For so many launches that each take `seconds` on one device, whether they are planned or not.
   void note_launches(double seconds, std::uint64_t count = 1);
   /// For launches that are still to come.
@@ -27,6 +29,10 @@ public:
   /// For a planned launch, instead of `note_launches`, if its cycle is to stay on one device.
   void note_useless_plan(double seconds);
   void note_spread_data() { is_spread_ = true; }
+  /// What the host has really taken to plan a launch.
+  void note_planning(double seconds);
+  /// A cycle of so many steps has been searched to the end.
+  void note_cycle(std::size_t steps);
   double seconds_so_far() const { return seconds_so_far_; }
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.
@@ -38,18 +44,40 @@ public:
   bool is_cautious() const { return is_looking_ && !is_spread_; }
   /// Whether a launch may then be spread by itself, although all data may have to come back.
   bool may_risk(double seconds, double search_seconds, Offset live_bytes) const;
+  /// For how long a cycle may be searched now. That is not at all if it is 0.
+  double seconds_for_a_search() const;
   bool should_stop_planning(Offset live_bytes) const;
   void start_planning();
   void stop_planning(Offset live_bytes);
 
 private:
+  struct Kernel {
+    double search_seconds;
+    double last_use = 0; ///< In terms of `seconds_so_far_`.
+    bool counts = true;  ///< In `search_seconds_`.
+  };
+  struct Lap {
+    std::size_t launches = 0;
+    double start = 0, planning_seconds = 0;
+  };
+
+  void drop_unused_kernels();
   double seconds_to_gather(Offset live_bytes) const;
   bool pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const;
   double price() const;
   void add(double seconds);
 
   const MachineModel& machine_;
+  std::vector<Kernel> kernels_;
+  std::size_t latest_kernel_ = 0;
   double search_seconds_ = 0, seconds_so_far_ = 0;
+  double last_drop_ = 0; ///< When unused kernels were last looked for.
+  double invested_ = 0;  ///< The long stretches of planning, while no cycle was known.
+  std::size_t cycle_steps_ = 0;
+  Lap lap_;
+  /// The latest laps in a row whose planning took longer than they would on one device.
+  unsigned losing_laps_ = 0;
+  double lost_seconds_ = 0;
   double distrust_ = 1; ///< Grows with each attempt that has failed.
   double balance_ = 0;  ///< The seconds that spreading has gained, or would have.
   Offset gathered_bytes_ = 0;

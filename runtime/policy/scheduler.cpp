@@ -1,5 +1,6 @@
 #include "runtime/policy/scheduler.h"
 
+#include "runtime/devices/simulator.h"
 #include "runtime/policy/describe_machine.h"
 #include "runtime/policy/task_placement.h"
 #include "runtime/policy/tuning.h"
@@ -14,7 +15,11 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       file_(weighs_costs_ && !settings.check && !devices.front()->simulator() ? settings.models_path
                                                                               : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
-      forecast_(devices.size()) {}
+      forecast_(devices.size()), simulator_(devices.front()->simulator()) {}
+
+Instant Scheduler::now() const {
+  return Instant::clock::now() - (simulator_ ? simulator_->time_paused() : Instant::duration{});
+}
 
 bool Scheduler::decides_cycles() const { return weighs_costs_ && machine_.has_equal_gpus(); }
 
@@ -23,15 +28,16 @@ KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const std::string name = text("{} in {}", model.name, path.substr(path.rfind('/') + 1));
   if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
   const double search_seconds = seconds_to_evaluate(model, machine_.size());
-  payoff_.note_kernel(search_seconds);
   KernelMeasurements& measurements = model_.kernels[name];
   return kernels_
-      .emplace(name, KernelProfiles{measurements, std::exchange(measurements.launches, 0),
-                                    search_seconds, model.is_irregular})
+      .emplace(name,
+               KernelProfiles{measurements, std::exchange(measurements.launches, 0), search_seconds,
+                              model.is_irregular, payoff_.add_kernel(search_seconds)})
       .first->second;
 }
 
 KernelProfile& Scheduler::profile_for(KernelProfiles& kernel, double work, bool may_retry) {
+  payoff_.note_use(kernel.number);
   const int size = size_class(work);
   KernelProfile& profile =
       kernel.by_size.try_emplace(size, machine_, kernel.measurements, size, kernel.past_launches)
@@ -227,6 +233,7 @@ void Scheduler::appraise(const Plan& plan, Decision& decision) const {
 
 Instant::duration Scheduler::note_planning(Instant::duration time) {
   time -= std::exchange(waited_, {});
+  payoff_.note_planning(std::chrono::duration<double>(time).count());
   if (KernelProfile* const profile = std::exchange(planning_anew_, nullptr)) {
     const auto [x, y, z] = profile->favourite->counts;
     profile->kernel().planning.add(std::max(1e-9, std::chrono::duration<double>(time).count()) /

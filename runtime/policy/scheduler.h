@@ -47,6 +47,7 @@ struct KernelProfiles {
   std::uint64_t past_launches;
   double search_seconds; ///< For one cut over all devices.
   bool is_irregular;
+  std::size_t number;
   std::map<int, KernelProfile> by_size{};
 };
 
@@ -59,6 +60,8 @@ public:
   /// Whether repeated launches are decided together, which they are on equal GPUs of one machine.
   bool decides_cycles() const;
   const MachineModel& machine() const { return machine_; }
+  /// By this clock, what only serves a simulation takes no time.
+  Instant now() const;
   /// How often the program has waited for the devices.
   std::uint64_t waits() const { return waits_.load(std::memory_order_relaxed); }
   /// Stays in place.
@@ -88,8 +91,15 @@ public:
   void note_planning_starts() { payoff_.start_planning(); }
   /// Whether the program would be faster on the home device, without plans. True is said once.
   bool gives_up_planning(Offset live_bytes);
-  /// Whether the latest cycle stays as it is only until moving its data pays.
-  void note_postponement(bool is_postponed) { is_move_postponed_ = is_postponed; }
+  /// For how long a cycle may be searched now.
+  std::chrono::duration<double> time_for_a_search() const {
+    return std::chrono::duration<double>(payoff_.seconds_for_a_search());
+  }
+  /// A cycle has been searched. `is_postponed`: it stays as it is only until moving its data pays.
+  void note_cycle(std::size_t steps, bool is_postponed) {
+    payoff_.note_cycle(steps);
+    is_move_postponed_ = is_postponed;
+  }
   bool stands(const Decision& decision, const KernelProfile* profile) const;
   Choice choose(const Situation& situation, const Task& task, Decision& decision);
   std::vector<UploadPiece> place_upload(const BoxCopy& upload, ByteRange payload,
@@ -129,6 +139,7 @@ private:
   PerformanceModel model_;
   MachineModel machine_;
   Forecast forecast_;
+  const Simulator* simulator_;
   Payoff payoff_{machine_};
   bool is_move_postponed_ = false;
   Meter meter_;

@@ -23,6 +23,11 @@ struct Tuning {
   /// For each kernel, the search for a cycle takes as long as evaluating so many cuts. Deciding
   /// its launches one by one first takes as long again, and often has to be done twice.
   double cuts_for_a_cycle = 3, cuts_for_a_launch = 8;
+  /// A search that takes so many times longer than its price is broken off, and goes on much later.
+  double leeway_of_a_search = 3;
+  /// Plans settle within a few laps. If they still take longer than one GPU would, they always
+  /// will.
+  unsigned losing_laps = 12;
   /// Each attempt that was given up makes the next wait so many times longer.
   double distrust_after_failure = 8;
   /// Enough for the longest cycle to close before an attempt is given up.

@@ -36,6 +36,8 @@ double wall_seconds() {
 /// been interrupted is read off the wall clock.
 class LapTimer {
 public:
+  /// When the latest lap ended.
+  double wall() const { return wall_; }
   double lap() {
     constexpr double max_uninterrupted_seconds = 20e-6;
     const double now = wall_seconds(), elapsed = now - std::exchange(wall_, now);
@@ -61,10 +63,12 @@ struct Thread {
   int kernel = no_kernel;
   LapTimer timer;
   double runtime_seconds = 0, program_seconds = 0;
+  double paused_seconds = 0; ///< In all, by the wall clock.
 
   /// Ends a stretch of time, before `calls` or `pauses` changes.
   void lap() {
-    const double spent = timer.lap();
+    const double began = timer.wall(), spent = timer.lap();
+    if (pauses > 0) paused_seconds += timer.wall() - began;
     if (pauses == 0) (calls > 0 ? runtime_seconds : program_seconds) += spent;
   }
   void pause() {
@@ -116,6 +120,11 @@ Pause::Pause() { thread.pause(); }
 Pause::~Pause() { thread.resume(); }
 void Recorder::pause() { thread.pause(); }
 void Recorder::resume() { thread.resume(); }
+
+Instant::duration Recorder::time_paused() const {
+  return std::chrono::round<Instant::duration>(
+      std::chrono::duration<double>(thread.paused_seconds));
+}
 
 void Call::begin() {
   if (thread.calls == 0) thread.lap();
@@ -184,7 +193,8 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
                 std::ranges::any_of(bound.allocations, &AllocationBounds::is_lent);
   BoundLaunch current = bound;
   current.arguments = launch.arguments;
-  const std::vector<double> host_bytes = host_bytes_of(std::move(current), division);
+  std::vector<double>& host_bytes = division.host_bytes;
+  if (host_bytes.empty()) host_bytes = host_bytes_of(std::move(current), division);
   const bool knows_work = model && model->work;
   const auto [x, y, z] = launch.block;
   loads_.clear();

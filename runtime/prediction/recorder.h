@@ -49,6 +49,7 @@ public:
                    const Division& division) override;
   void note_copy() override;
   void note_profiling(bool starts) override;
+  Instant::duration time_paused() const override;
   std::unique_ptr<Queue> open_host_queue() override;
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
