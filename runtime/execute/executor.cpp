@@ -95,6 +95,12 @@ void Executor::repeat(Repetition& repetition, const Plan& plan,
 
 void Executor::run(const Plan& plan, std::span<const SharedAllocation> allocations,
                    StreamOrder order, const Submit& submit, const Hints& hints) {
+  if (!plan.turns.empty()) {
+    // Blocks may also talk through the host's memory, which only the stream orders.
+    for (const Plan& turn : plan.turns)
+      run(turn, allocations, {order.frontier, true}, submit, {hints.parts});
+    return;
+  }
   Submission::Request request{plan, allocations, order, submit, hints};
   std::optional<graph::Graph> passing;
   std::optional<graph::Graph>& kept = hints.graph ? hints.graph->whole : passing;

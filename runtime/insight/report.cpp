@@ -26,7 +26,8 @@ void KernelRecord::add(const LaunchRequest& request, std::span<const SubLaunch> 
   ++launches;
   split_launches += split;
   if ((!split || !reason.empty()) && reasons.insert(reason).second)
-    log(Topic::reasons, "'{}' runs {}: {}", name, split ? "on fewer devices" : "whole", reason);
+    log(Topic::reasons, "'{}' runs {}: {}", name, split ? "on fewer devices at once" : "whole",
+        reason);
   log(Topic::operations, "launch '{}' with grid {}x{}x{} and block {}x{}x{} in {} parts", name,
       request.grid[0], request.grid[1], request.grid[2], request.block[0], request.block[1],
       request.block[2], parts.size());

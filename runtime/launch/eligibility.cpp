@@ -32,6 +32,7 @@ std::string obstacle_to_twin(const LoadedKernel& kernel, const LaunchRequest& re
 }
 
 /// Blocks that talk need one copy of that memory, on which the atomics of all their devices work.
+/// Otherwise their parts take turns, as they also do rather than draw all ranks' data to the first.
 void keep_peers(Eligibility& eligible, const LoadedKernel& kernel, const BoundLaunch& launch,
                 const Executor& executor) {
   if (borrows(launch)) {
@@ -42,11 +43,13 @@ void keep_peers(Eligibility& eligible, const LoadedKernel& kernel, const BoundLa
   std::erase_if(peers, [&, first = peers.front()](Place other) {
     return other != first && !executor.device_at(other)->has_atomics_on(*executor.device_at(first));
   });
-  if (peers.size() > 1 || eligible.devices.size() == 1)
+  const bool spans_ranks =
+      executor.rank_of(eligible.devices.back()) != executor.rank_of(eligible.devices.front());
+  if (eligible.devices.size() == 1 || (peers.size() > 1 && !spans_ranks))
     eligible.devices = std::move(peers);
   else
-    eligible.obstacle =
-        kernel.reason + ", and no other device has atomics on the first one's memory";
+    eligible.lack_of_peers =
+        kernel.reason + ", and not every device has atomics on the first one's memory";
 }
 
 void add_abilities(Eligibility& eligible, const LoadedKernel& kernel, const Executor& executor) {

@@ -10,6 +10,7 @@ struct Eligibility {
   /// Empty if it must run on the home device, with every allocation there.
   std::vector<Place> devices;
   std::string obstacle;           ///< Why it must run whole, if it must.
+  std::string lack_of_peers{};    ///< See `BoundLaunch`.
   bool is_confined = false;       ///< Other ranks are left out, for the reason `confinement`.
   bool can_merge = true;          ///< Whether all of `devices` can.
   Dealing* dealing = nullptr;     ///< Set if a device may get several ranges of blocks.

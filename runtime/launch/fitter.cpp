@@ -35,11 +35,12 @@ std::vector<Wave> Fitter::waves(Footprints& footprints, const Choice& choice,
                       name, needed >> 10, to_string(device), pager_.limit(device) >> 10, what));
   };
   const Place first = choice.devices.front();
-  const Division& uncut = obstacle.empty() ? footprints.division({}) : *choice.division;
+  const Division& uncut =
+      obstacle.empty() || choice.devices.size() > 1 ? footprints.division({}) : *choice.division;
   const bool may_spill = pager_.fits_with_host(uncut.parts.front(), first, allocations);
   if (!obstacle.empty()) {
     if (may_spill) return {{uncut, {first}}};
-    throw refuse(first, limits.needed(choice.division->parts.front(), first),
+    throw refuse(first, limits.needed(uncut.parts.front(), first),
                  "and cannot be cut because " + obstacle);
   }
   BoundLaunch launch = footprints.bound();

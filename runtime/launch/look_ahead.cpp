@@ -61,6 +61,7 @@ bool LookAhead::try_hold(const LoadedKernel& kernel, const LaunchRequest& reques
   };
   Footprints footprints(std::move(bound), memory_);
   footprints.set_arguments(request.arguments);
+  footprints.set_lack_of_peers(eligible.lack_of_peers);
   const std::span<const SharedAllocation> allocations = footprints.allocations();
   std::vector<SharedTracker> before;
   for (const SharedAllocation& allocation : allocations) before.push_back(state_of(allocation));

@@ -129,6 +129,7 @@ LoweredLaunch* Planner::plan_anew(CachedLaunch& launch, const LoadedKernel& kern
     launch.home_reason = eligible.obstacle;
     return nullptr;
   }
+  footprints.set_lack_of_peers(eligible.lack_of_peers);
   if (!eligible.obstacle.empty())
     keep_able(launch, kernel);
   else if (eligible.devices.size() == 1)
@@ -167,6 +168,8 @@ LoweredLaunch* Planner::plan_anew(CachedLaunch& launch, const LoadedKernel& kern
              access.file, access.line, kernel.model->buffers[access.buffer].name);
     return nullptr;
   }
+  if (!choice.division->turns.empty())
+    choice.reason = eligible.lack_of_peers + ", so its parts take turns";
   if (eligible.is_confined && (choice.reason.empty() || eligible.devices.size() == 1))
     choice.reason = confinement;
 

@@ -52,9 +52,24 @@ SharedTracker plan_allocation(Plan& plan, const Division& division, unsigned all
   return *after == *before ? before : std::make_shared<const Tracker>(std::move(*after));
 }
 
+Plan plan_in_turns(const Division& division, std::span<const Place> devices, Trackers trackers) {
+  Plan all{.written = division.writes, .after = {trackers.begin(), trackers.end()}};
+  for (unsigned part = 0; part < division.turns.size(); ++part) {
+    Plan turn = plan_launch(division.turns[part], devices.subspan(part, 1), all.after);
+    turn.launches.front().part = part;
+    all.after = turn.after;
+    all.launches.push_back(turn.launches.front());
+    std::ranges::copy(turn.residencies, std::back_inserter(all.residencies));
+    std::ranges::copy(turn.transfers, std::back_inserter(all.transfers));
+    all.turns.push_back(std::move(turn));
+  }
+  return all;
+}
+
 } // namespace
 
 Plan plan_launch(const Division& division, std::span<const Place> devices, Trackers trackers) {
+  if (!division.turns.empty()) return plan_in_turns(division, devices, trackers);
   Plan plan;
   plan.launches.reserve(division.parts.size());
   for (unsigned i = 0; i < division.parts.size(); ++i) {

@@ -111,6 +111,8 @@ struct Plan {
   /// For each allocation, the bytes whose value may change. If it is empty, any may.
   std::vector<Region> written;
   std::vector<SharedTracker> after; ///< The state of each allocation once it has run.
+  /// If there are any, these plans run instead, one after another. The rest only sums them up.
+  std::vector<Plan> turns;
 };
 
 /// Whether a sub-launch has an operand on another device.

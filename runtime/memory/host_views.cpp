@@ -101,6 +101,7 @@ void HostViews::drop(Allocation& original) {
 }
 
 void leave_in_place(Plan& plan, std::span<const SharedAllocation> allocations) {
+  for (Plan& turn : plan.turns) leave_in_place(turn, allocations);
   for (unsigned index = 0; index < allocations.size(); ++index) {
     const Allocation& view = *allocations[index];
     if (!view.original) continue;

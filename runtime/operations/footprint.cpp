@@ -320,6 +320,7 @@ void settle_contests(Division& division, const BoundLaunch& launch, std::vector<
   if (launch.model->placement == Placement::peers)
     for (const auto& [allocation, touched] : survey.touched)
       if (parts_talk(division, launch, allocation, touched)) {
+        if (!launch.lack_of_peers.empty()) return plan_turns(division, launch);
         plan_sharing(division, launch, allocation, touched);
         std::erase(contested, allocation);
       }
@@ -351,7 +352,7 @@ std::size_t Division::complexity() const {
   std::size_t total = contributions.size() + readings.size();
   for (const Part& part : parts)
     for (const Use& use : part.uses) total += 1 + use.needs.complexity() + use.writes.complexity();
-  return total;
+  return turns.empty() ? total : 2 * total;
 }
 
 Partition whole_grid(const Dimensions& grid) {

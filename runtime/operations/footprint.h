@@ -55,6 +55,8 @@ struct BoundLaunch {
   std::vector<AllocationBounds> allocations;
   ValueSource values{};    ///< If it is empty, no value is known.
   bool fills_gaps = false; ///< Reads may move a little more where that saves time.
+  /// If the kernel's blocks may talk, and its devices cannot share memory: why, for the user.
+  std::string lack_of_peers{};
 
   /// For each buffer, or for none: the pointers that a loaded one may be, if there are several, by
   /// ascending holder and slot. Its binding then only says whether any is `on_host`.
@@ -101,6 +103,9 @@ struct Division {
   /// of all, and the others reach them on its device.
   std::vector<unsigned> shared;
   Offset remote_bytes = 0; ///< An estimate of the traffic that this causes.
+  /// Where they cannot, the parts run one after another instead, each as a launch of its own.
+  std::vector<Division> turns;
+  Offset handed_bytes = 0; ///< That then go from one part's device to the next.
   std::string obstacle;    ///< Why nothing can, in which case the division must not be used.
   /// The division holds for as long as these questions get the same answers.
   std::vector<Reading> readings;
@@ -113,6 +118,10 @@ struct Division {
   std::vector<Offset> replicated; ///< The same, for each allocation.
 
   std::size_t complexity() const;
+  /// The time of some parts and one more, together.
+  double with_part(double seconds, double more) const {
+    return turns.empty() ? std::max(seconds, more) : seconds + more;
+  }
   /// The part whose device has the copy of an allocation that `part` works on.
   unsigned keeper(unsigned allocation, unsigned part) const {
     return std::ranges::count(shared, allocation) ? 0 : part;

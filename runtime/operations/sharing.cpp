@@ -94,4 +94,18 @@ void plan_sharing(Division& division, const BoundLaunch& launch, unsigned alloca
   }
 }
 
+void plan_turns(Division& division, const BoundLaunch& launch) {
+  std::vector<Region> written_earlier(division.writes.size());
+  for (const Part& part : division.parts) {
+    Division& turn = division.turns.emplace_back(Division{.parts = {part}});
+    for (std::size_t allocation = 0; const Use& use : part.uses) {
+      turn.writes.push_back(use.writes);
+      division.handed_bytes += (use.needs & written_earlier[allocation]).size();
+      written_earlier[allocation++] |= use.writes;
+    }
+  }
+  // Turns gain no time by themselves. They only leave the other data where it is.
+  if (division.handed_bytes > division.distinct_bytes / 2) division.obstacle = launch.lack_of_peers;
+}
+
 } // namespace mekong

@@ -17,4 +17,8 @@ void plan_sharing(Division& division, const BoundLaunch& launch, unsigned alloca
 /// Which of `Addressing::variable_offsets` belongs to a buffer.
 std::optional<unsigned> variable_slot(const KernelModel& model, unsigned buffer);
 
+/// Has the parts run in their order. That is one of the orders that a GPU may choose for blocks,
+/// and all are right for blocks that never wait.
+void plan_turns(Division& division, const BoundLaunch& launch);
+
 } // namespace mekong

@@ -34,8 +34,11 @@ double work_of(const KernelModel& model, const Partition& blocks, const Dimensio
 
 double remote_seconds(const MachineModel& machine, const Division& division,
                       std::span<const Place> devices) {
-  if (division.remote_bytes == 0) return 0;
-  return machine.link(devices.back(), devices.front()).time_for(division.remote_bytes);
+  if (division.remote_bytes == 0 && division.turns.empty()) return 0;
+  const LinkSpeed link = machine.link(devices.back(), devices.front());
+  const double hand_over = link.seconds + machine[devices.back()].speed.launch_seconds;
+  return link.time_for(division.remote_bytes + division.handed_bytes) +
+         static_cast<double>(division.turns.size()) * hand_over;
 }
 
 Costs::Costs(const MachineModel& machine, const Situation& situation, const KernelProfile& profile,
@@ -225,7 +228,7 @@ Estimate Costs::estimate(const Division& division, std::span<const Place> device
   std::int64_t transfers_left = std::max<std::int64_t>(1024, 8 * std::ssize(devices));
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
-    estimate.compute = std::max(estimate.compute, compute(device, division.parts[part]));
+    estimate.compute = division.with_part(estimate.compute, compute(device, division.parts[part]));
     for (std::size_t allocation = 0; allocation < usage.size() && transfers_left > 0;
          ++allocation) {
       const Tracker& tracker = *situation.trackers[allocation];

@@ -12,6 +12,7 @@ double work_of(const KernelModel& model, const Partition& blocks, const Dimensio
                const void* const* arguments);
 
 /// For what blocks that talk access on the first device. All of it goes through that one's link.
+/// Or, if the parts take turns, for what they hand on.
 double remote_seconds(const MachineModel& machine, const Division& division,
                       std::span<const Place> devices);
 

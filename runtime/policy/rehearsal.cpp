@@ -124,6 +124,13 @@ void Rehearsal::merge(std::span<const Merge> merges) {
 
 void Rehearsal::run(const Cycle::Launch& launch, const Assignment& assignment) {
   const auto [division, devices] = place(launch, assignment).value();
+  if (division.turns.empty()) return run(launch, division, devices);
+  for (std::size_t part = 0; part < devices.size(); ++part)
+    run(launch, division.turns[part], devices.subspan(part, 1));
+}
+
+void Rehearsal::run(const Cycle::Launch& launch, const Division& division,
+                    std::span<const Place> devices) {
   const Plan plan = plan_launch(division, devices, state_of(launch));
   move(plan.transfers);
   const double remote = remote_seconds(machine_, division, devices);
@@ -215,8 +222,8 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
   std::vector<unsigned> copies(machine_.size());
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
-    price.computing =
-        std::max(price.computing, part_seconds(machine_, launch, division.parts[part], device));
+    price.computing = division.with_part(
+        price.computing, part_seconds(machine_, launch, division.parts[part], device));
     for (std::size_t i = 0; i < launch.arrays.size(); ++i) {
       const Tracker& tracker = *state_[launch.arrays[i]];
       const Use& use = division.parts[part].uses[i];

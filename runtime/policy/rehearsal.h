@@ -37,6 +37,7 @@ private:
   };
 
   void run(const Cycle::Launch& launch, const Assignment& assignment);
+  void run(const Cycle::Launch& launch, const Division& division, std::span<const Place> devices);
   void run(const Cycle::Copy& copy);
   void gather();
   std::vector<SharedTracker> state_of(const Cycle::Launch& launch) const;

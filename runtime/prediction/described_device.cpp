@@ -30,7 +30,6 @@ struct DescribedMachine {
 
   Recorder& recorder;
   DescribedCommunicator communicator{recorder};
-  Address arena = 0;
   std::mutex modules_mutex;
   std::map<const std::byte*, std::weak_ptr<Module>> modules;
 };
@@ -97,10 +96,7 @@ public:
   const DeviceTraits& traits() const override { return traits_; }
   std::optional<DeviceSpeed> described_speed() const override { return job_.speed; }
 
-  Address reserve(Offset bytes) override {
-    if (!machine_->arena) machine_->arena = real_.reserve(bytes);
-    return machine_->arena;
-  }
+  Address reserve(Offset bytes) override { return machine_->recorder.arena(bytes); }
   // The system backs pages when they are touched, and what one device releases another may hold.
   void back(ByteRange) override {}
   void release(ByteRange) override {}

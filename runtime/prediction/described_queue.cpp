@@ -1,5 +1,6 @@
 #include "runtime/prediction/described_queue.h"
 
+#include "runtime/lower/plan.h"
 #include "runtime/prediction/described_routine.h"
 
 #include <algorithm>
@@ -121,8 +122,14 @@ void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> b
 void DescribedQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {
   record({.kind = Kind::pass, .bytes = bytes_in(boxes)});
   if (target.device && !recorder_.runs_kernels()) return;
-  const Recorder::Work work = [=, kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
-    real.fill({nullptr, target.base}, value, kept);
+  const Recorder::Work work = [=, &recorder = recorder_,
+                               kept = std::vector(boxes.begin(), boxes.end())](Queue& real) {
+    if (value != 0 || recorder.job().runs_kernels)
+      return real.fill({nullptr, target.base}, value, kept);
+    // Only the first launches run, and the arrays of the later ones may not fit into this machine.
+    real.call([&recorder, bytes = region_of(kept).shifted(static_cast<Offset>(target.base))] {
+      bytes.for_each_run([&](ByteRange run) { recorder.clear(run); });
+    });
   };
   if (recorder_.routine) recorder_.routine->add_fill(*this, work);
   recorder_.perform(work);

@@ -178,6 +178,27 @@ Recorder::Recorder(const std::string& job_path, FaultLatch& faults)
   started_ = real_->compute_queue().mark();
 }
 
+Address Recorder::arena(Offset bytes) {
+  if (arena_.size() == 0) {
+    const auto begin = static_cast<Offset>(real_->reserve(bytes));
+    arena_ = {begin, begin + bytes};
+  }
+  return arena_.begin;
+}
+
+void Recorder::clear(ByteRange addresses) {
+  const auto write_zeros = [](Offset begin, Offset end) {
+    std::memset(reinterpret_cast<void*>(begin), 0, end - begin);
+  };
+  const Offset page = real_->traits().page_bytes;
+  const Offset first = round_up(addresses.begin, page), end = round_down(addresses.end, page);
+  if (first >= end || first < arena_.begin || end > arena_.end)
+    return write_zeros(addresses.begin, addresses.end);
+  write_zeros(addresses.begin, first);
+  real_->release({first - arena_.begin, end - arena_.begin});
+  write_zeros(end, addresses.end);
+}
+
 void Recorder::record(Operation operation) {
   operation.kernel = thread.kernel;
   const std::lock_guard lock(mutex_);

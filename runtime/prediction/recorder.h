@@ -36,6 +36,11 @@ public:
   const Job& job() const { return job_; }
   Device& real_device() { return *real_; }
 
+  /// All described devices have the same.
+  Address arena(Offset bytes);
+  /// Sets the bytes at these addresses to zero, such that whole pages take no room.
+  void clear(ByteRange addresses);
+
   void record(Operation operation);
   /// For a sub-launch of the launch that was noted last.
   Operation describe(const GridLaunch& launch);
@@ -79,6 +84,7 @@ private:
 
   Job job_;
   std::unique_ptr<Device> real_;
+  ByteRange arena_{}; ///< Its addresses.
   std::mutex mutex_;
   std::ofstream file_;
   std::vector<Operation> unwritten_;

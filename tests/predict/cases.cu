@@ -25,8 +25,18 @@ __global__ void spread(const float* in, float* out) {
 }
 
 __global__ void number(int* counter, float* out) {
-  out[blockIdx.x * blockDim.x + threadIdx.x] = atomicAdd(counter, 1);
+  out[blockIdx.x * blockDim.x + threadIdx.x] = atomicAdd_system(counter, 1);
 }
+
+/// Each block draws a ticket.
+__global__ void draw(int* counter, float* out) {
+  __shared__ int ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(counter, 1);
+  __syncthreads();
+  out[blockIdx.x * blockDim.x + threadIdx.x] = ticket;
+}
+
+__global__ void answer(int* steps) { *steps = 7; }
 
 __global__ void residual(const float* in, float* norm) {
   atomicAdd(norm, in[size_t(blockIdx.x) * blockDim.x + threadIdx.x]);
@@ -62,6 +72,13 @@ int main(int, char** argv) {
     for (int step = 0; step < 200; ++step) twice<<<count / 256, 256>>>(in, out);
     return 0;
   }
+  if (name == "ask") {
+    int steps = 0;
+    answer<<<1, 1>>>(counter);
+    cudaMemcpy(&steps, counter, sizeof steps, cudaMemcpyDeviceToHost);
+    while (steps-- > 0) twice<<<count / 256, 256>>>(in, out);
+    return cudaDeviceSynchronize() != cudaSuccess;
+  }
   void* host = std::malloc(name == "pageable" ? count * sizeof(float) : 0);
   if (name == "pinned") cudaMallocHost(&host, count * sizeof(float));
   if (name == "zero_copy") cudaMallocHost(&in, count * sizeof(float));
@@ -74,6 +91,7 @@ int main(int, char** argv) {
     if (name == "transpose") transpose<<<count / 256, 256>>>(in, out);
     if (name == "spread") spread<<<count / 256, 256>>>(in, out);
     if (name == "number") number<<<count / 256, 256>>>(counter, out);
+    if (name == "draw") draw<<<count / 256, 256>>>(counter, out);
     std::swap(in, out);
   }
   cudaProfilerStop();

@@ -141,6 +141,19 @@ class Predict(unittest.TestCase):
         self.assert_limit(point, "whole_kernel", "number")
         self.assertIn("cases.cu:28", point["limit"]["description"])
 
+    def test_blocks_that_talk_take_turns_unless_the_link_carries_atomics(self):
+        kernel, tickets = BYTES / 1e6, 64 * (COUNT / 256) * 3 / 4
+        point = self.case("draw", 4, machine=MACHINE.replace("seconds = 1\n", "seconds = 0\n"))
+        self.assert_near(point["seconds"], STEPS * kernel)
+        self.assertEqual(point["bytes"]["between_devices"], STEPS * 4 * 4)
+        self.assertRegex(point["limit"]["description"], r"cases.cu:34.*its parts take turns")
+        point = self.case("draw", 4, machine=MACHINE + "atomics = true\n")
+        self.assert_near(point["seconds"], STEPS * (kernel / 4 + 1 + tickets / 1e5))
+
+    def test_the_first_launches_can_run_although_the_others_are_skipped(self):
+        self.assertEqual(self.case("ask", 2, count=1 << 33)["launches"], 1)
+        self.assertEqual(self.case("ask", 2, "--run-first", 1, count=1 << 33)["launches"], 8)
+
     def test_a_measured_time_replaces_the_estimate(self):
         self.assert_near(self.case("twice", 4, "--kernel-time", "twice=1000")["seconds"], 250)
 
@@ -273,6 +286,7 @@ class Predict(unittest.TestCase):
                 (["-d", 5, CASES], "asks for 5, but 'slow' has 4"),
                 (["-d", "2,x", CASES], "'2,x' is not a comma list"),
                 (["--never-converge", CASES], "needs --skip-kernels"),
+                (["--run-first", 1, CASES], "needs --skip-kernels"),
                 (["--weak", CASES], "--weak needs {devices}"),
                 ([self.folder / "absent"], "absent': No such file"),
                 (["true"], "'true' recorded nothing"),

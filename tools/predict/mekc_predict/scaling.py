@@ -36,12 +36,14 @@ class Point:
 
 def describe(activity: str, kernel: str, result: Result) -> str:
     name = result.short_names().get(kernel)
+    reasons = [entry["reason"] for entry in result.report.get("kernels", [])
+               if entry["name"] == kernel and entry["reason"]]
     if activity == "whole_kernel":
-        reasons = [entry["reason"] for entry in result.report.get("kernels", [])
-                   if entry["name"] == kernel and entry["reason"]]
         return f"kernel '{name}', which runs whole" + (f": {reasons[0]}" if reasons else "")
     if activity == "kernel":
-        return f"kernel '{name}', whose parts are small or uneven"
+        in_turns = [reason for reason in reasons if reason.endswith("take turns")]
+        return f"kernel '{name}'" + (f": {in_turns[0]}" if in_turns
+                                     else ", whose parts are small or uneven")
     what = {"transfer": "transfers between devices", "upload": "uploads", "download": "downloads",
             "host_memory": "copies within the host", "device_memory": "fills and local copies",
             "planning": "planning", "submission": "submitting work"}[activity]

@@ -1,0 +1,76 @@
+// When spreading a program is worth a search, and when it is given up.
+#include "runtime/policy/payoff.h"
+#include "runtime/policy/performance_model.h"
+#include "runtime/policy/tuning.h"
+
+#include <catch2/catch.hpp>
+
+using namespace mekong;
+
+namespace {
+
+struct Program {
+  static constexpr Offset live_bytes = 1 << 28;
+  static constexpr double launch_seconds = 1e-3, search_seconds = 1e-3;
+  static constexpr LinkSpeed link{1e-6, 1e11};
+
+  PerformanceModel measured;
+  MachineModel machine{std::vector(8, DeviceProfile{.kind = "any",
+                                                    .speed = {1e12, 1e12, 3e-6, link, link, link},
+                                                    .capacity = Offset{1} << 36}),
+                       8, measured.links};
+  Payoff payoff{machine};
+  std::size_t kernel = payoff.add_kernel(search_seconds);
+
+  void launch(std::size_t which) {
+    payoff.note_use(which);
+    payoff.note_launches(launch_seconds);
+  }
+  /// Returns how many launches that takes.
+  int run_until_it_looks() {
+    int launches = 0;
+    for (; !payoff.should_look(launch_seconds, search_seconds, live_bytes); ++launches)
+      launch(kernel);
+    payoff.start_planning();
+    return launches;
+  }
+  void run_laps(unsigned laps, double planning_seconds) {
+    for (unsigned lap = 0; lap < laps; ++lap) {
+      payoff.note_planning(planning_seconds);
+      launch(kernel);
+    }
+  }
+};
+
+} // namespace
+
+TEST_CASE("a kernel of the set-up does not put off the search for the cycle") {
+  Program plain, with_set_up;
+  with_set_up.launch(with_set_up.payoff.add_kernel(100 * Program::search_seconds));
+  CHECK(with_set_up.run_until_it_looks() <= plain.run_until_it_looks());
+}
+
+TEST_CASE_METHOD(Program, "a search that has overrun its price waits until it is affordable") {
+  run_until_it_looks();
+  const double allowed = payoff.seconds_for_a_search();
+  CHECK(allowed >= search_seconds);
+  CHECK(allowed < 0.1 * payoff.seconds_so_far());
+
+  payoff.note_planning(allowed);
+  while (payoff.seconds_for_a_search() == 0) launch(kernel);
+  CHECK(allowed < tuning.max_share_at_risk * payoff.seconds_so_far());
+  CHECK(payoff.seconds_for_a_search() > 2 * allowed);
+}
+
+TEST_CASE_METHOD(Program, "a cycle is given up if planning it stays slower than one device") {
+  run_until_it_looks();
+  payoff.note_cycle(1);
+  payoff.note_spread_data();
+  for (int stall = 0; stall < 100; ++stall) {
+    run_laps(2, 1000 * launch_seconds);
+    CHECK_FALSE(payoff.should_stop_planning(live_bytes));
+    run_laps(1, launch_seconds / 100);
+  }
+  run_laps(tuning.losing_laps, 2 * launch_seconds);
+  CHECK(payoff.should_stop_planning(live_bytes));
+}
