@@ -14,27 +14,31 @@ double seconds_to_evaluate(const KernelModel& model, std::size_t parts) {
 }
 
 std::size_t Payoff::add_kernel(double search_seconds) {
-  kernels_.push_back({search_seconds, seconds_so_far_});
+  kernels_.push_back({search_seconds, uses_});
   search_seconds_ += search_seconds;
   return kernels_.size() - 1;
 }
 
 void Payoff::note_use(std::size_t kernel) {
-  // The launch before this one has just ended, and it may have been most of the time so far.
-  kernels_[std::exchange(latest_kernel_, kernel)].last_use = seconds_so_far_;
   Kernel& used = kernels_[kernel];
-  used.last_use = seconds_so_far_;
-  if (!std::exchange(used.counts, true)) search_seconds_ += used.search_seconds;
+  used.last_use = ++uses_;
+  if (std::exchange(used.counts, true)) return;
+  search_seconds_ += used.search_seconds;
+  used.has_come_back = true;
 }
 
 void Payoff::drop_unused_kernels() {
-  constexpr double growth_between_looks = 1.125;
-  if (seconds_so_far_ <= growth_between_looks * last_drop_) return;
-  last_drop_ = seconds_so_far_;
-  for (Kernel& kernel : kernels_)
-    if (&kernel != &kernels_[latest_kernel_] && 2 * kernel.last_use < seconds_so_far_ &&
-        std::exchange(kernel.counts, false))
-      search_seconds_ -= kernel.search_seconds;
+  if (uses_ < next_drop_) return;
+  next_drop_ = uses_ + kernels_.size();
+  std::vector<Kernel*> latest_first;
+  for (Kernel& kernel : kernels_) latest_first.push_back(&kernel);
+  std::ranges::sort(latest_first, std::greater(), &Kernel::last_use);
+  bool is_unused = false;
+  for (std::size_t later = 0; Kernel* const kernel : latest_first) {
+    is_unused |= uses_ - kernel->last_use > tuning.rounds_to_leave_behind * later++;
+    if (is_unused && !kernel->has_come_back && std::exchange(kernel->counts, false))
+      search_seconds_ -= kernel->search_seconds;
+  }
 }
 
 double Payoff::gain_of(double seconds) const {

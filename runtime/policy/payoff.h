@@ -53,8 +53,9 @@ public:
 private:
   struct Kernel {
     double search_seconds;
-    double last_use = 0; ///< In terms of `seconds_so_far_`.
-    bool counts = true;  ///< In `search_seconds_`.
+    std::uint64_t last_use;
+    bool counts = true; ///< In `search_seconds_`.
+    bool has_come_back = false;
   };
   struct Lap {
     std::size_t launches = 0;
@@ -69,10 +70,9 @@ private:
 
   const MachineModel& machine_;
   std::vector<Kernel> kernels_;
-  std::size_t latest_kernel_ = 0;
+  std::uint64_t uses_ = 0, next_drop_ = 0;
   double search_seconds_ = 0, seconds_so_far_ = 0;
-  double last_drop_ = 0; ///< When unused kernels were last looked for.
-  double invested_ = 0;  ///< The long stretches of planning, while no cycle was known.
+  double invested_ = 0; ///< The long stretches of planning, while no cycle was known.
   std::size_t cycle_steps_ = 0;
   Lap lap_;
   /// The latest laps in a row whose planning took longer than they would on one device.

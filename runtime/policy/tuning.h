@@ -23,6 +23,8 @@ struct Tuning {
   /// For each kernel, the search for a cycle takes as long as evaluating so many cuts. Deciding
   /// its launches one by one first takes as long again, and often has to be done twice.
   double cuts_for_a_cycle = 3, cuts_for_a_launch = 8;
+  /// A kernel belongs to the set-up if those that came after it have recurred so often without it.
+  std::uint64_t rounds_to_leave_behind = 6;
   /// A search that takes so many times longer than its price is broken off, and goes on much later.
   double leeway_of_a_search = 3;
   /// Plans settle within a few laps. If they still take longer than one GPU would, they always
