@@ -38,6 +38,9 @@ inline Region region_of(std::span<const Box> boxes) {
   return Region::union_of(std::vector<Region>(boxes.begin(), boxes.end()));
 }
 
+/// A smaller transfer takes less time than the events that tie another lane to the kernels.
+inline constexpr Offset min_queued_apart_bytes = 1 << 20;
+
 struct Transfer {
   Site from, to;
   std::vector<BoxCopy> boxes;

@@ -10,9 +10,6 @@ namespace {
 using graph::Kind;
 using graph::Lane;
 
-/// A smaller transfer takes less time than the events that tie another lane to the kernels.
-constexpr Offset min_queued_apart_bytes = 1 << 20;
-
 /// Whether the plan's kernels all wait for its transfers, so that a second lane hides nothing.
 bool waits_for_transfers(const Plan& plan) {
   return plan.launches.size() > 1 &&

@@ -82,13 +82,19 @@ double Rehearsal::submit(Place device, double calls) {
 
 void Rehearsal::move(std::span<const Transfer> transfers) {
   Clocks host;
+  std::set<Place> collectors;
   for (const Transfer& transfer : transfers) {
     const Place from = transfer.from.place, to = transfer.to.place;
     if (from == Place::host && to == Place::host) continue;
     Clocks& sender = from == Place::host ? host = {} : devices_[device_index(from)];
     Clocks& receiver = to == Place::host ? host = {} : devices_[device_index(to)];
+    // One kernel collects all small transfers that a device gets from its peers.
+    const bool is_small = from != to && from != Place::host && to != Place::host &&
+                          transfer.bytes() < min_queued_apart_bytes;
+    const bool joins_others = is_small && !collectors.insert(to).second;
+    const double boxes = is_small ? 1 : double(transfer.boxes.size());
     const double submitted =
-        submit(to == Place::host ? from : to, tuning.calls_for_copy + transfer.boxes.size() - 1);
+        submit(to == Place::host ? from : to, joins_others ? 0 : tuning.calls_for_copy + boxes - 1);
     const double start =
         std::max({submitted, sender.cores, sender.outbound, receiver.cores, receiver.inbound});
     if (from == to) {
@@ -97,7 +103,7 @@ void Rehearsal::move(std::span<const Transfer> transfers) {
     }
     const LinkSpeed link = machine_.link(from, to);
     sender.outbound = start + transfer.bytes() / link.bytes_per_second;
-    receiver.inbound = start + link.time_for(transfer.bytes());
+    receiver.inbound = sender.outbound + (joins_others ? 0 : link.seconds);
   }
 }
 

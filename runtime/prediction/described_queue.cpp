@@ -1,5 +1,6 @@
 #include "runtime/prediction/described_queue.h"
 
+#include "runtime/devices/gpu/collect_step.h"
 #include "runtime/lower/plan.h"
 #include "runtime/prediction/described_routine.h"
 
@@ -113,10 +114,26 @@ void DescribedQueue::copy(Endpoint from, Endpoint to, std::span<const BoxCopy> b
   };
   record({.kind = Kind::copy,
           .is_pageable = is_pageable(from, &BoxCopy::from) || is_pageable(to, &BoxCopy::to),
+          .calls = static_cast<std::uint32_t>(boxes.size()),
           .from = place_of(from.device),
           .to = place_of(to.device),
           .bytes = bytes_in(boxes)});
   perform_copy(recorder_, from, to, boxes);
+}
+
+void DescribedQueue::collect(std::span<const PeerCopy> copies) {
+  std::uint32_t all_boxes = 0;
+  for (const PeerCopy& copy : copies) all_boxes += copy.boxes.size();
+  std::uint32_t calls = 1 + (all_boxes - 1) / gpu::CollectStep::max_boxes;
+  for (const auto& [from, to, boxes] : copies) {
+    record({.kind = Kind::copy,
+            .is_collected = true,
+            .calls = std::exchange(calls, 0),
+            .from = place_of(from.device),
+            .to = place_of(to.device),
+            .bytes = bytes_in(boxes)});
+    perform_copy(recorder_, from, to, boxes);
+  }
 }
 
 void DescribedQueue::fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) {

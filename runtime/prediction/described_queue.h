@@ -26,6 +26,7 @@ public:
 
   void launch(const GridLaunch& launch) override;
   void copy(Endpoint from, Endpoint to, std::span<const BoxCopy> boxes) override;
+  void collect(std::span<const PeerCopy> copies) override;
   void fill(Endpoint target, std::uint8_t value, std::span<const Box> boxes) override;
   void call(std::function<void()> function) override;
   /// This machine's clock means nothing here.

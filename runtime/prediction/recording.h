@@ -47,9 +47,11 @@ struct Operation {
 
   Kind kind{};
   bool whole = false;
-  bool is_routine = false;  ///< Another node knows it, so the first one writes no command.
-  bool is_pageable = false; ///< The driver stages this copy through pinned memory.
-  bool is_visible = false;  ///< The host can read this launch's results without a copy.
+  bool is_routine = false;   ///< Another node knows it, so the first one writes no command.
+  bool is_pageable = false;  ///< The driver stages this copy through pinned memory.
+  bool is_visible = false;   ///< The host can read this launch's results without a copy.
+  bool is_collected = false; ///< A kernel makes this copy. With no `calls`, that of the one before.
+  std::uint32_t calls = 1;   ///< Of the driver.
   std::int32_t queue = 0, from = 0, to = 0;
   std::int32_t kernel = no_kernel; ///< Whose launch caused it.
   std::uint64_t number = 0, source = 0;

@@ -260,7 +260,8 @@ private:
       caller->follow(handed_over);
     }
     if (place != host_place)
-      history_.spend(*caller, is_fence ? job_.fence_seconds : job_.submit_seconds, cause);
+      history_.spend(*caller, is_fence ? job_.fence_seconds : operation.calls * job_.submit_seconds,
+                     cause);
     task.ready = *caller;
     give(queues_[operation.queue], task, &Simulation::run_in_queue);
   }
@@ -377,7 +378,10 @@ private:
     } else if (copy.from == copy.to) {
       seconds = pass_seconds(copy.to, copy.to == host_place ? copy.bytes : 2 * copy.bytes);
     } else if (cause.activity == Activity::transfer) {
-      const double start = now.seconds + job_.speed.to_peer.seconds;
+      const double latency = job_.speed.to_peer.seconds;
+      const double start =
+          now.seconds +
+          (copy.is_collected ? copy.calls * (job_.speed.launch_seconds + latency) : latency);
       seconds = network_.move_between_devices(copy.from, copy.to, copy.bytes, start) - now.seconds;
     } else if (copy.is_pageable && job_.has_gpus) {
       // The driver copies it through pinned memory in pieces, while the link carries earlier ones.
