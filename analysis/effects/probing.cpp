@@ -75,18 +75,22 @@ bool may_release(const llvm::Instruction& writer, const llvm::AtomicCmpXchgInst&
 
 bool only_probes(const llvm::Loop& loop, llvm::ArrayRef<const llvm::Instruction*> polls,
                  const Pointers& pointers) {
-  bool claims = false;
+  const auto is_claimed = [&](const llvm::Value* address) {
+    return llvm::any_of(polls, [&](const llvm::Instruction* poll) {
+      return llvm::isa<llvm::AtomicCmpXchgInst>(poll) && poll->getOperand(0) == address;
+    });
+  };
   for (const llvm::Instruction* poll : polls) {
+    // A load of anything but the slot that is about to be claimed may wait for its writer.
     if (!llvm::isa<llvm::LoadInst, llvm::AtomicCmpXchgInst>(poll) ||
-        !moves_on(*poll->getOperand(0), loop))
+        !is_claimed(poll->getOperand(0)) || !moves_on(*poll->getOperand(0), loop))
       return false;
     const auto* claim = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(poll);
     if (!claim) continue;
-    claims = true;
     for (const llvm::Instruction& other : llvm::instructions(*poll->getFunction()))
       if (may_release(other, *claim, pointers)) return false;
   }
-  return claims;
+  return true;
 }
 
 } // namespace mekc::analysis

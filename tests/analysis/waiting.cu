@@ -59,6 +59,20 @@ __global__ void waits_for_free_slot(int* slots, int count) {
   atomicExch(&slots[slot], 0);
 }
 
+__global__ void waits_for_an_item_to_claim(volatile int* items, int* taken, int count) {
+  if (blockIdx.x >= count) {
+    items[blockIdx.x - count] = 1;
+    return;
+  }
+  for (int i = 0; !(items[i] != 0 && atomicCAS(&taken[i], 0, 1) == 0);) i = (i + 1) % count;
+}
+
+__global__ void looks_before_it_claims(int* table, unsigned mask, int key) {
+  for (unsigned slot = key & mask;; slot = (slot + 1) & mask) {
+    const int seen = *static_cast<volatile int*>(&table[slot]);
+    if (seen == key || (seen == -1 && atomicCAS(&table[slot], -1, key) == -1)) return;
+  }
+}
 __global__ void probes(int2* table, unsigned mask, int key) {
   unsigned slot = key & mask;
   while (atomicCAS(&table[slot].x, -1, key) != -1) slot = (slot + 1) & mask;
