@@ -17,6 +17,7 @@ public:
   /// For each rank, the bandwidth of the link to it, or 0 if nothing is compressed for it.
   explicit Compressor(const std::vector<double>& bytes_per_second);
 
+  bool may_compress_for(int rank) const { return peers_[rank].bytes_per_second > 0; }
   /// Either `chunk` itself, or something shorter that lies in `room`.
   std::string_view compress(int rank, std::string_view chunk, std::string& room);
   static std::string expand(std::string_view compressed, std::size_t size);

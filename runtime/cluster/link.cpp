@@ -1,6 +1,7 @@
 #include "runtime/cluster/link.h"
 
 #include "runtime/cluster/command_tree.h"
+#include "runtime/cluster/spare_buffers.h"
 #include "runtime/support/log.h"
 
 #include <pthread.h>
@@ -52,6 +53,18 @@ bool Link::append(int rank, Parcel parcel, std::string_view frame, unsigned copi
 
 void Link::post(int rank, Parcel parcel, std::string_view frame, unsigned copies) {
   if (append(rank, parcel, frame, copies)) flush();
+}
+
+void Link::post_written(int rank, Parcel parcel, std::size_t size, unsigned copies,
+                        const std::function<void(char*)>& write) {
+  const std::string header = encoded(parcel, copies, size);
+  std::string batch = SpareBuffers::of_process().take(header.size() + size);
+  write(std::ranges::copy(header, batch.data()).out);
+  {
+    const std::lock_guard lock(outbox_mutex_);
+    outbox_[rank].push_back(std::move(batch));
+  }
+  flush();
 }
 
 void Link::pass_down(int addressee, std::string_view addressed_frame) {
@@ -108,7 +121,13 @@ void Link::accept(Parcel parcel, Frame frame, unsigned copies) {
 
 void Link::deliver(int source, std::string message) {
   silent_pulses_[source] = 0;
-  const auto kept = std::make_shared<const std::string>(std::move(message));
+  struct Message {
+    std::string bytes;
+    ~Message() { SpareBuffers::of_process().give_back(std::move(bytes)); }
+  };
+  const auto owner = std::make_shared<Message>();
+  owner->bytes = std::move(message);
+  const std::shared_ptr<const std::string> kept(owner, &owner->bytes);
   const std::lock_guard lock(inbox_mutex_);
   bool wakes = false;
   for (Frame rest(source, kept, *kept); rest.size() > 0;) {

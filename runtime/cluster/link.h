@@ -48,7 +48,10 @@ public:
   /// The frame leaves at the next flush or poll, in one message with others for that rank. There it
   /// arrives in `copies` parcels in a row.
   void post(int rank, Parcel parcel, std::string_view frame, unsigned copies = 1);
-  /// Likewise for `channel::commands`, down the tree, to one rank or to `everyone`.
+  /// Likewise for a large frame, which `write` puts straight into its message. It leaves at once.
+  void post_written(int rank, Parcel parcel, std::size_t size, unsigned copies,
+                    const std::function<void(char*)>& write);
+  /// Like `post`, for `channel::commands`, down the tree, to one rank or to `everyone`.
   void post_command(int rank, std::string_view frame);
   std::size_t command_bytes() const { return command_bytes_; }
   /// Those that have their inputs start at the next poll.

@@ -26,10 +26,19 @@ Endpoint on_host(char* memory) { return {nullptr, reinterpret_cast<Address>(memo
 /// Calls `visit` with the address and the size of each row, in packed order.
 template <class Visit>
 void for_each_row(const Chunk& chunk, Address base, const Visit& visit) {
-  for (const auto& [shape, layout, packed] : chunk.pieces)
+  // The processor does not foresee the jump from one short row to the next.
+  constexpr Offset line_bytes = 64, bytes_ahead = 4096;
+  for (const auto& [shape, layout, packed] : chunk.pieces) {
+    const Offset rows_ahead = bytes_ahead / shape.width;
     for (Offset slice = 0; slice < shape.slices; ++slice)
-      for (Offset row = 0; row < shape.rows; ++row)
-        visit(reinterpret_cast<char*>(base + layout.row_start(row, slice)), shape.width);
+      for (Offset row = 0; row < shape.rows; ++row) {
+        char* const start = reinterpret_cast<char*>(base + layout.row_start(row, slice));
+        if (rows_ahead > 0 && row + rows_ahead < shape.rows)
+          for (Offset at = 0; at < shape.width; at += line_bytes)
+            __builtin_prefetch(start + rows_ahead * layout.row_pitch + at);
+        visit(start, shape.width);
+      }
+  }
 }
 
 /// Likewise for each run of the elements that these words of a patch's mask select.
@@ -132,6 +141,21 @@ void TransferAgent::pack(Queue& queue, Endpoint from, std::span<const BoxCopy> b
 
 void TransferAgent::send(Queue& queue, Endpoint from, std::span<const BoxCopy> boxes,
                          std::vector<Destination> destinations, Parcel parcel) {
+  const Destination first = destinations.front();
+  Offset bytes = 0;
+  for (const BoxCopy& box : boxes) bytes += box.shape.bytes();
+  if (bytes >= chunk_bytes && is_in_host_memory(from) && destinations.size() == 1 &&
+      !compressor_.may_compress_for(first.rank))
+    return queue.call([=, this, chunks = chunks_of(boxes, &BoxCopy::from, chunk_bytes)] {
+      for (const Chunk& chunk : chunks) {
+        link_.await_room();
+        link_.post_written(first.rank, parcel, chunk.bytes, first.copies, [&](char* packed) {
+          for_each_row(chunk, from.base,
+                       [&](char* row, Offset size) { packed = std::copy_n(row, size, packed); });
+        });
+        payload_.sent += chunk.bytes;
+      }
+    });
   pack(queue, from, boxes,
        [this, parcel, destinations = std::move(destinations)](std::size_t, std::string_view bytes) {
          for (const Destination to : destinations) post_chunk(to, parcel, bytes);

@@ -1,6 +1,7 @@
 // MPI is loaded at run time, so that programs without a launcher never depend on it.
 #include "runtime/cluster/transport.h"
 
+#include "runtime/cluster/spare_buffers.h"
 #include "runtime/support/log.h"
 
 #include <dlfcn.h>
@@ -138,7 +139,9 @@ public:
     while (start_receiving()) {
     }
     retire(arriving_, [&](Message& message) { deliver(message.peer, std::move(message.bytes)); });
-    retire(leaving_, [](Message&) {});
+    retire(leaving_, [](Message& message) {
+      SpareBuffers::of_process().give_back(std::move(message.bytes));
+    });
     direct_.remove_if([&](Direct& transfer) {
       const bool done = mpi_.test(&transfer.request);
       if (done) transfer.finish();
@@ -164,7 +167,8 @@ private:
     const auto probe = [&] { return mpi_.probe(message_tag, &source, &count, &match); };
     // A probe looks before it makes progress, so it misses what it has just let in.
     if (const bool found = probe(); !found && !probe()) return false;
-    Message& message = arriving_.emplace_back(Message{source, std::string(count, 0)});
+    Message& message =
+        arriving_.emplace_back(Message{source, SpareBuffers::of_process().take(count)});
     bytes_ += count;
     message.request = mpi_.receive_probed(message.bytes.data(), count, match);
     return true;
