@@ -202,7 +202,10 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
 bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request,
                                  Queue& queue) {
   KernelState::Brief& brief = kernel.state->brief;
-  const bool is_alike = brief.grid == request.grid && brief.block == request.block;
+  // Grids that shrink and grow a little, as along a wavefront, are as brief as each other.
+  const auto [x, y, z] = request.block;
+  const double threads = static_cast<double>(block_count(whole_grid(request.grid))) * x * y * z;
+  const bool is_alike = threads <= 2 * brief.most_threads;
   if (is_alike && brief.trusted > 0) {
     --brief.trusted;
     submit(kernel, request, queue);
@@ -214,7 +217,7 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
   KernelProfile& profile = scheduler_.profile_for(*kernel.state->profiles, work, request.may_retry);
   const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
   const unsigned found = is_alike ? brief.found + 1 : 0;
-  brief = {request.grid, request.block, found, std::min(found, max_trusted_launches)};
+  brief = {std::max(threads, brief.most_threads), found, std::min(found, max_trusted_launches)};
   const auto submit_now = [&] { submit(kernel, request, queue); };
   return scheduler_.submit_if_brief(*kernel.state->profiles, profile,
                                     {work, count, memory_.device_bytes_in_use()}, queue,

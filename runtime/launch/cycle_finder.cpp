@@ -103,7 +103,7 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
       last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
   if (!is_due && last_new_pace_ < last_step) return;
-  double cost = search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+  double cost = search_seconds_of(length);
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
   if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
   if (seconds_at_stake_ < cost * (1U << std::min(searches_, tuning.max_doublings))) return;
@@ -117,8 +117,12 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   searched_length_ = length;
 }
 
+double CycleFinder::search_seconds_of(std::size_t length) const {
+  return search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
+}
+
 bool CycleFinder::search_in_time(std::size_t length, ValueReader& values) {
-  const auto limit = scheduler_.time_for_a_search();
+  const auto limit = scheduler_.time_for_a_search(search_seconds_of(length));
   if (limit.count() == 0) return false;
   const auto mind_the_time = [this, limit, start = scheduler_.now()] {
     if (scheduler_.now() - start > limit) throw OutOfTime{};

@@ -61,9 +61,7 @@ public:
     unsigned length = 1, earlier_length = 0;
     for (unsigned begin = 0; begin < extent_; begin += length) {
       const std::size_t ranges = cut.owners.size();
-      const bool is_far_too_fine =
-          ranges > devices_.size() && ranges * extent_ > 8 * max_ranges * begin;
-      if (ranges == max_ranges || is_far_too_fine) return std::nullopt;
+      if (ranges == max_ranges || will_exceed(max_ranges, ranges, begin)) return std::nullopt;
       if (begin > 0) cut.borders[axis_].push_back(begin);
       cut.owners.push_back(slice_at(begin).owner);
       const bool is_periodic = std::exchange(earlier_length, length) == length;
@@ -89,6 +87,14 @@ private:
     Offset placed = 0;        ///< On any of them.
     unsigned owner = 0;
   };
+
+  /// By the `ranges` that end before block `begin`. The more rounds of the devices they make, the
+  /// less the rest is expected to differ from them.
+  bool will_exceed(std::size_t max_ranges, std::size_t ranges, unsigned begin) const {
+    const double rounds = 1.0 * ranges / devices_.size();
+    const double doubt = 1 + tuning.doubt_of_a_dealing_round / (rounds * rounds);
+    return rounds > 1 && 1.0 * ranges * extent_ > doubt * max_ranges * begin;
+  }
 
   const Slice& slice_at(unsigned block) {
     const auto [entry, is_new] = slices_.try_emplace(block);

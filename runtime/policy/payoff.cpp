@@ -87,11 +87,11 @@ void Payoff::note_planning(double seconds) {
 void Payoff::note_cycle(std::size_t steps) { cycle_steps_ = steps; }
 
 /// What the first plans have taken shows how wrong the price was, as with long index lists.
-double Payoff::seconds_for_a_search() const {
+double Payoff::seconds_for_a_search(double search_seconds) const {
   if (!is_cautious() || cycle_steps_ > 0) return std::numeric_limits<double>::infinity();
-  const double at_risk = tuning.max_share_at_risk * seconds_so_far_;
-  if (tuning.cuts_for_a_cycle * invested_ > at_risk) return 0;
-  return tuning.leeway_of_a_search * std::max(at_risk, tuning.cuts_for_a_cycle * search_seconds_);
+  const double accepted = std::max(tuning.max_share_at_risk * seconds_so_far_,
+                                   tuning.cuts_for_a_cycle * search_seconds);
+  return tuning.cuts_for_a_cycle * invested_ > accepted ? 0 : tuning.leeway_of_a_search * accepted;
 }
 
 bool Payoff::may_stay_at_home(Offset live_bytes, double irregular_share) const {

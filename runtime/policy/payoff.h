@@ -45,7 +45,7 @@ public:
   /// Whether a launch may then be spread by itself, although all data may have to come back.
   bool may_risk(double seconds, double search_seconds, Offset live_bytes) const;
   /// For how long a cycle may be searched now. That is not at all if it is 0.
-  double seconds_for_a_search() const;
+  double seconds_for_a_search(double search_seconds) const;
   bool should_stop_planning(Offset live_bytes) const;
   void start_planning();
   void stop_planning(Offset live_bytes);

@@ -91,9 +91,9 @@ public:
   void note_planning_starts() { payoff_.start_planning(); }
   /// Whether the program would be faster on the home device, without plans. True is said once.
   bool gives_up_planning(Offset live_bytes);
-  /// For how long a cycle may be searched now.
-  std::chrono::duration<double> time_for_a_search() const {
-    return std::chrono::duration<double>(payoff_.seconds_for_a_search());
+  /// For how long a cycle may be searched now, if one cut of each launch takes so long.
+  std::chrono::duration<double> time_for_a_search(double search_seconds) const {
+    return std::chrono::duration<double>(payoff_.seconds_for_a_search(search_seconds));
   }
   /// A cycle has been searched. `is_postponed`: it stays as it is only until moving its data pays.
   void note_cycle(std::size_t steps, bool is_postponed) {

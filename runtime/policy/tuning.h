@@ -113,6 +113,8 @@ struct Tuning {
   /// the search would take longer than most programs could win back.
   unsigned dealing_samples = 8;
   Offset max_dealt_ranges = 1024;
+  /// Ranges through the first of several groups may be so many times shorter than the later ones.
+  double doubt_of_a_dealing_round = 8;
   /// The search looks at so many slices at least. What it misses between two adds little to a part.
   unsigned dealing_steps = 128;
   /// Dealing saves most of the traffic, which is worth more imbalance than moving a border is.

@@ -17,9 +17,9 @@ struct KernelProfiles;
 struct KernelState {
   KernelRecord* record = nullptr;
   KernelProfiles* profiles = nullptr;
-  /// The shape of its latest launch that was found brief, and how many like it are taken to be so.
+  /// The largest of its launches that were found brief, and how many like it are taken to be so.
   struct Brief {
-    Dimensions grid{}, block{};
+    double most_threads = 0;
     unsigned found = 0, trusted = 0;
   } brief;
   Dealing dealing;

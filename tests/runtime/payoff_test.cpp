@@ -52,14 +52,14 @@ TEST_CASE("a kernel of the set-up does not put off the search for the cycle") {
 
 TEST_CASE_METHOD(Program, "a search that has overrun its price waits until it is affordable") {
   run_until_it_looks();
-  const double allowed = payoff.seconds_for_a_search();
+  const double allowed = payoff.seconds_for_a_search(search_seconds);
   CHECK(allowed >= search_seconds);
   CHECK(allowed < 0.1 * payoff.seconds_so_far());
 
   payoff.note_planning(allowed);
-  while (payoff.seconds_for_a_search() == 0) launch(kernel);
+  while (payoff.seconds_for_a_search(search_seconds) == 0) launch(kernel);
   CHECK(allowed < tuning.max_share_at_risk * payoff.seconds_so_far());
-  CHECK(payoff.seconds_for_a_search() > 2 * allowed);
+  CHECK(payoff.seconds_for_a_search(search_seconds) > 2 * allowed);
 }
 
 TEST_CASE_METHOD(Program, "a cycle is given up if planning it stays slower than one device") {

@@ -19,7 +19,9 @@ def launches_to_record(single: Result) -> int:
 
 
 def completed(start: Result, single: Result) -> Result | None:
-    """None if the program has taken another course than on one device."""
+    """None if the program has taken another course than on one device, or may yet be spread."""
+    if not any(kernel["split_launches"] for kernel in start.report.get("kernels", [])):
+        return None
     if not (start.repetition and single.repetition and start.repeats_like(single)):
         return None
     missing = start.repetition.step * (single.repetition.laps - start.repetition.laps)
