@@ -8,7 +8,8 @@ add_custom_command(OUTPUT options.inc DEPENDS command_line/options.td VERBATIM
 add_library(mekc_passes OBJECT
   code/gpu_tuning.cpp code/host_source.cpp code/kernel_linkage.cpp code/managed_variables.cpp
   code/module_edits.cpp code/nvcc_semantics.cpp code/object_files.cpp code/ptx_loops.cpp
-  dialect/builtin_variables.cpp dialect/complaints.cpp dialect/execution_spaces.cpp
+  code/reserved_shared.cpp dialect/builtin_variables.cpp dialect/complaints.cpp
+  dialect/execution_spaces.cpp
   dialect/reading.cpp parsing/clang_instance.cpp parsing/front_end.cpp parsing/header_cache.cpp
   parsing/new_warnings.cpp parsing/run_clang.cpp parsing/source_files.cpp
   parsing/system_influence.cpp planning/device_images.cpp planning/device_link.cpp remarks.cpp)

@@ -3,6 +3,7 @@
 #include "analysis/analyse.h"
 #include "analysis/model/model_yaml.h"
 #include "mekc/code/nvcc_semantics.h"
+#include "mekc/code/reserved_shared.h"
 #include "mekc/dialect/builtin_variables.h"
 #include "mekc/dialect/reading.h"
 #include "mekc/parsing/clang_instance.h"
@@ -72,6 +73,7 @@ protected:
     if (!parameters_fit(module)) return;
     lower_builtin_variables(module);
     drop_clangs_assumptions(module);
+    declare_reserved_shared_memory(module);
     Findings findings;
     model.kernels = analysis::analyse(
         module,

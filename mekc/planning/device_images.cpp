@@ -5,6 +5,7 @@
 #include "mekc/code/module_edits.h"
 #include "mekc/code/nvcc_semantics.h"
 #include "mekc/code/ptx_loops.h"
+#include "mekc/code/reserved_shared.h"
 #include "mekc/parsing/run_clang.h"
 #include "mekc/support/messages.h"
 
@@ -19,8 +20,9 @@ void write_cpu_image(const std::string& bitcode, const cpugen::Options& options,
                      const std::string& output) {
   llvm::LLVMContext context;
   const std::string bytes = read_file(bitcode);
-  check(cpugen::write_cpu_image(check(llvm::parseBitcodeFile({bytes, bitcode}, context)), options,
-                                output));
+  std::unique_ptr<llvm::Module> module = check(llvm::parseBitcodeFile({bytes, bitcode}, context));
+  declare_reserved_shared_memory(*module);
+  check(cpugen::write_cpu_image(std::move(module), options, output));
 }
 
 std::string make_bundle(const std::string& fatbin, const std::string& cpu_image,

@@ -93,8 +93,10 @@ Frontier Engine::all_work() {
   Frontier everything = parts_->dispatcher.held_work();
   everything.add(streams().direct_work());
   everything.add(parts_->host_queue->mark());
+  // A program that stays on one device has never used most of these.
   for (const auto& device : parts_->devices)
-    for (const LaneKind kind : lane_kinds) everything.add(device->queue(kind).mark());
+    for (const LaneKind kind : lane_kinds)
+      if (const Fence end = device->queue(kind).mark(); end.ticket > 0) everything.add(end);
   return everything;
 }
 
