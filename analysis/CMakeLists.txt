@@ -9,6 +9,7 @@ add_library(mekc_analysis STATIC
   effects/pointers.cpp
   effects/probing.cpp
   effects/ptx_accesses.cpp
+  effects/pure_calls.cpp
   effects/retry_loops.cpp
   effects/texture_fetches.cpp
   effects/waiting.cpp

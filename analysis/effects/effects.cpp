@@ -4,6 +4,7 @@
 #include "analysis/effects/escapes.h"
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/effects/positions.h"
+#include "analysis/effects/pure_calls.h"
 #include "analysis/effects/retry_loops.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -118,7 +119,14 @@ public:
         dominators_(function), retried_(find_retried_reductions(function)),
         reads_block_index_(llvm::any_of(llvm::instructions(function), is_block_index)) {}
 
-  std::vector<MemoryOperation> take() { return std::move(operations_); }
+  std::vector<MemoryOperation> take() {
+    // Such twins have all calls inlined.
+    if (kernel_.needs_addressing())
+      for (const llvm::CallBase* call : recursions_)
+        reject(*call, Reason::unknown_call,
+               "recursion in " + llvm::demangle(call->getCalledFunction()->getName()));
+    return std::move(operations_);
+  }
 
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how InstVisitor dispatches.
   void visitLoadInst(llvm::LoadInst& load) {
@@ -200,6 +208,7 @@ public:
     if (callee->isIntrinsic()) return visit_intrinsic(call, name);
     if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
     if (is_heap_call(call)) return use_heap(call, name);
+    if (only_computes(call)) return recursions_.push_back(&call);
     kernel_.prints |= name == "vprintf";
     if (name == "__assertfail")
       for (llvm::Value* argument : call.args()) check_private(call, *argument, name);
@@ -340,6 +349,7 @@ private:
   llvm::DominatorTree dominators_;
   std::vector<RetriedReduction> retried_;
   bool reads_block_index_;
+  std::vector<const llvm::CallBase*> recursions_; ///< That only compute.
   std::vector<MemoryOperation> operations_;
 };
 

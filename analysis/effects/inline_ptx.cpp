@@ -102,8 +102,13 @@ std::optional<Reason> rejection_of(llvm::StringRef statement) {
     return instruction.ends_with(".cta") ? std::nullopt : std::optional(Reason::memory_fence);
   if (llvm::is_contained({"tex", "tld4", "txq", "suld", "sust", "suq", "sured"}, opcode))
     return Reason::texture_access;
-  if (llvm::is_contained({"ld", "st", "atom", "red", "ldmatrix"}, opcode) &&
+  if (llvm::is_contained({"ld", "st", "atom", "red", "ldmatrix", "mbarrier"}, opcode) &&
       instruction.contains(".shared"))
+    return std::nullopt;
+  // These only wait for the thread's own copies into shared memory.
+  if (llvm::is_contained({"cp.async.commit_group", "cp.async.wait_group", "cp.async.wait_all"},
+                         instruction) ||
+      (instruction.starts_with("cp.async.mbarrier.arrive") && instruction.contains(".shared")))
     return std::nullopt;
   if (!stays_in_block(opcode) || statement.contains('[')) return Reason::unknown_ptx;
   if (reads_hardware_identity(statement)) return Reason::hardware_identity;

@@ -67,6 +67,18 @@ std::optional<std::pair<unsigned, unsigned>> address_of(StringRef operands) {
   return {{operand, offset}};
 }
 
+/// The read that `cp.async` makes. Its size may be an operand, and is at most 16 bytes.
+std::optional<PtxAccess> copy_to_shared(Mnemonic name, StringRef statement) {
+  name.drop_cache_hints();
+  const bool is_plain = !name.take({"async"}).empty() &&
+                        !name.take({"shared", "shared::cta"}).empty() &&
+                        !name.take({"global"}).empty() && name.is_bare();
+  const auto source = address_of(statement.split(']').second);
+  if (!is_plain || !source) return std::nullopt;
+  const auto [operand, offset] = *source;
+  return PtxAccess{.operand = operand, .width = offset + 16, .has_offset = offset != 0};
+}
+
 std::string widened(StringRef instruction) {
   Mnemonic name(instruction);
   if (instruction.contains(".shared") || (name.is_fence() && !is_plain_ptx_fence(instruction)))
@@ -86,6 +98,7 @@ std::optional<PtxAccess> parse_ptx_access(StringRef statement, bool is_result_us
   const StringRef instruction =
       statement.take_until([](char c) { return llvm::isSpace(c) || c == '[' || c == '$'; });
   Mnemonic name(instruction);
+  if (name.opcode() == "cp") return copy_to_shared(name, statement);
   const auto address = address_of(statement);
   if (!address || !(name.is_atomic() || name.opcode() == "ld" || name.opcode() == "st"))
     return std::nullopt;

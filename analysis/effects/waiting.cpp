@@ -3,6 +3,7 @@
 #include "analysis/effects/device_heap.h"
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/effects/probing.h"
+#include "analysis/effects/pure_calls.h"
 #include "analysis/effects/retry_loops.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -30,7 +31,7 @@ bool may_wait_inside(const Instruction& instruction) {
   const llvm::StringRef name = callee_name(*call);
   if (name.starts_with("llvm."))
     return name.contains("barrier.cluster") || name.contains("griddepcontrol");
-  return !name.starts_with("__nv_") &&
+  return !name.starts_with("__nv_") && !only_computes(*call) &&
          !llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name);
 }
 
@@ -42,21 +43,31 @@ bool is_fence(const Instruction& instruction) {
          name == "llvm.nvvm.membar.gl" || name == "llvm.nvvm.membar.sys";
 }
 
+bool may_be_global(const llvm::Value& pointer, const Pointers& pointers) {
+  const Origins origins = pointers.origins(pointer);
+  if (origins.unknown || !origins.buffers.empty()) return true;
+  // A block may hand the others an address in the heap, and wait there.
+  llvm::SmallVector<const llvm::Value*> objects;
+  llvm::getUnderlyingObjects(&pointer, objects, nullptr, /*MaxLookup=*/0);
+  return llvm::any_of(llvm::make_pointee_range(objects), is_heap_call);
+}
+
 /// Whether it may return what another block has written meanwhile. After a fence, any load may.
 bool polls(const Instruction& instruction, bool is_fenced, const Pointers& pointers) {
   if (instruction.use_empty()) return false;
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-  if (call && call->isInlineAsm()) return effect_of_ptx(*call).polls;
+  if (call && call->isInlineAsm()) {
+    const PtxEffect effect = effect_of_ptx(*call);
+    const auto is_global = [&](const auto& access) {
+      return may_be_global(*access.first, pointers);
+    };
+    return effect.polls && (effect.rejection || llvm::any_of(effect.accesses, is_global));
+  }
   const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
   if (load ? load->isSimple() && !is_fenced
            : !instruction.isAtomic() && !callee_name(instruction).starts_with("llvm.nvvm.atomic."))
     return false;
-  const Origins origins = pointers.origins(*instruction.getOperand(0));
-  if (origins.unknown || !origins.buffers.empty()) return true;
-  // A block may hand the others an address in the heap, and wait there.
-  llvm::SmallVector<const llvm::Value*> objects;
-  llvm::getUnderlyingObjects(instruction.getOperand(0), objects, nullptr, /*MaxLookup=*/0);
-  return llvm::any_of(llvm::make_pointee_range(objects), is_heap_call);
+  return may_be_global(*instruction.getOperand(0), pointers);
 }
 
 /// The instructions of a loop on which its number of iterations may depend.

@@ -68,6 +68,14 @@ __global__ void allocates(int* out) {
 __global__ void calls_pointer(int* out, int (*function)()) {
   out[INDEX] = function(); // unknown-call
 }
+__device__ int divisor(int a, int b) { return b == 0 ? a : divisor(b, a % b); }
+__global__ void recurs_on_numbers(int* out) { out[INDEX] = divisor(INDEX, out[INDEX]); }
+__device__ int visits;
+__device__ int counted(int n) {
+  ++visits;
+  return n < 2 ? n : counted(n - 1) + counted(n - 2); // unknown-call
+}
+__global__ void recurs_with_memory(int* out) { out[INDEX] = counted(out[INDEX]); }
 __device__ int one() { return 1; }
 __global__ void may_call_pointer(int* out, int (*function)()) {
   out[INDEX] = (out[0] ? one : function)(); // unknown-call

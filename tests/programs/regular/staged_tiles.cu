@@ -1,0 +1,64 @@
+// What programs for recent GPUs use within a block does not keep a kernel from being split:
+// asynchronous copies into shared memory, and cooperative groups wider than a warp.
+// flags: -arch=sm_80
+// expect: split
+// traffic on 4 devices: uploaded=0 extra=4096
+#include "../language/expect.h"
+
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+#include <cuda_pipeline.h>
+
+namespace cg = cooperative_groups;
+
+constexpr int blocks = 128, threads = 256, count = blocks * threads;
+
+__host__ __device__ int divisor(int a, int b) { return b == 0 ? a : divisor(b, a % b); }
+
+__global__ void fills(int* values) { values[rank_in_grid()] = divisor(rank_in_grid(), 360); }
+
+/// Each thread takes its neighbour's value, which the last one of a block finds in the next.
+__global__ void shifts(const int* values, int* out) {
+  __shared__ int tile[threads];
+  __pipeline_memcpy_async(&tile[threadIdx.x], &values[rank_in_grid() + 1], sizeof(int));
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  out[rank_in_grid()] = tile[threads - 1 - threadIdx.x];
+}
+
+template <int width>
+__global__ void sums(const int* values, int* out) {
+  const auto tile = cg::tiled_partition<width>(cg::this_thread_block());
+  out[rank_in_grid()] = cg::reduce(tile, values[rank_in_grid()], cg::plus<int>());
+}
+
+template <class Wanted>
+void check(const char* what, void (*kernel)(const int*, int*), const int* values, Wanted wanted) {
+  int* const out = zeroed<int>(count);
+  kernel<<<blocks, threads>>>(values, out);
+  const std::vector<int> got = download(what, out, count);
+  for (int i = 0; i < count; ++i)
+    if (got[i] != wanted(i)) {
+      std::printf("FAIL %s: element %d is %d, not %d\n", what, i, got[i], wanted(i));
+      std::exit(1);
+    }
+}
+
+int sum_around(int index, int width) {
+  int sum = 0;
+  for (int i = 0; i < width; ++i) sum += divisor(index / width * width + i, 360);
+  return sum;
+}
+
+int main() {
+  int* const values = zeroed<int>(count + 1);
+  fills<<<blocks, threads>>>(values);
+  check("copies", shifts, values, [](int i) {
+    const int source = i / threads * threads + threads - i % threads;
+    return source < count ? divisor(source, 360) : 0;
+  });
+  check("a warp", sums<32>, values, [](int i) { return sum_around(i, 32); });
+  check("four warps", sums<128>, values, [](int i) { return sum_around(i, 128); });
+  std::puts("PASS");
+}
