@@ -5,8 +5,10 @@
 namespace mekong {
 namespace {
 
-/// So many later waves find that what they evict has been saved while earlier ones ran.
-constexpr Offset waves_saved_ahead = 2;
+/// So many later waves find that what they evict has been saved while earlier ones ran. That
+/// keeps the link busy while the next launch is planned. The other half of the memory is not saved
+/// yet, since that launch may overwrite it.
+constexpr Offset waves_saved_ahead = 4;
 
 template <class Action>
 bool has_memory_for(Action action) {
@@ -210,8 +212,9 @@ void Pager::make_room(const Division& division, std::span<const Place> devices,
     }
     Device& holder = *executor_.device_at(place);
     const bool overlaps = &holder.queue(LaneKind::download) != &holder.queue(LaneKind::upload);
-    if (const Offset soon = excess + waves_saved_ahead * pages.size();
-        follows_wave && overlaps && soon > 0)
+    const Offset soon =
+        excess + std::min(waves_saved_ahead * pages.size(), arena.limit(device) / 2);
+    if (follows_wave && overlaps && soon > 0)
       write_back(place, choose_victims(device, pages, soon) - victims[part], false);
   }
   users.wait();
