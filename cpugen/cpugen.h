@@ -19,6 +19,9 @@ struct Options {
   llvm::raw_ostream* listing = nullptr; ///< If set, receives the final IR.
 };
 
+/// Marks a `__shared__` variable that does not count against a kernel's shared memory.
+inline constexpr const char* reserved_attribute = "mekc-reserved";
+
 /// Writes the CPU image of `device_code` to `path`, as a shared object for `mekong::cpu::Image`.
 /// The module is Clang's unoptimised NVPTX output, with line tables and without libdevice.
 llvm::Error write_cpu_image(std::unique_ptr<llvm::Module> device_code, const Options& options,

@@ -1,5 +1,7 @@
 #include "cpugen/shared_memory.h"
 
+#include "cpugen/cpugen.h"
+
 #include <llvm/IR/ReplaceConstant.h>
 
 namespace mekc::cpugen {
@@ -46,7 +48,8 @@ void lower_shared_memory(Module& module, MutableArrayRef<KernelCode> codes,
   DenseMap<const Function*, Offsets> own;
   for (const auto [code, used] : zip(codes, traits)) {
     for (const GlobalVariable* variable : used.shared_variables)
-      if (!variable->isDeclaration()) code.static_shared_bytes += size_of(*variable);
+      if (!variable->isDeclaration() && !variable->hasAttribute(reserved_attribute))
+        code.static_shared_bytes += size_of(*variable);
     code.dynamic_shared_offset = used.calls_functions || !code.thread
                                      ? common_end
                                      : place(used.shared_variables.getArrayRef(),

@@ -148,8 +148,14 @@ void copy_async(Operation& op) {
   if (!op.has("async")) op.refuse();
   if (!op.one_of({"commit_group", "wait_group", "wait_all"}).empty()) return;
   Value* target = address(op);
-  Value* copied = op.word(op.input_count() > 3 ? 3 : 2);
-  if (op.input_count() > 3) b.CreateMemSet(target, b.getInt8(0), op.word(2), Align(4));
+  Value* copied = op.word(2);
+  // Before a cache policy may come the source's size, or a predicate that makes it empty.
+  if (op.input_count() - op.has("L2::cache_hint") > 3) {
+    b.CreateMemSet(target, b.getInt8(0), copied, Align(4));
+    copied = op.raw_input(3)->getType()->isIntegerTy(1)
+                 ? b.CreateSelect(op.flag(3), b.getInt32(0), copied)
+                 : op.word(3);
+  }
   b.CreateMemCpy(target, Align(4), op.input(1, b.getPtrTy()), Align(4), copied);
 }
 

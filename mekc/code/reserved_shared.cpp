@@ -1,5 +1,7 @@
 #include "mekc/code/reserved_shared.h"
 
+#include "cpugen/cpugen.h"
+
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -35,6 +37,7 @@ void declare_reserved_shared_memory(llvm::Module& module) {
                                           nullptr, llvm::GlobalValue::NotThreadLocal,
                                           llvm::NVPTXAS::ADDRESS_SPACE_SHARED);
         memory->setAlignment(llvm::Align(8));
+        memory->addAttribute(cpugen::reserved_attribute);
       }
       call.replaceAllUsesWith(
           b.CreatePtrToInt(b.CreateAddrSpaceCast(memory, b.getPtrTy()), call.getType()));

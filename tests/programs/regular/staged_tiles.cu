@@ -27,6 +27,19 @@ __global__ void shifts(const int* values, int* out) {
   out[rank_in_grid()] = tile[threads - 1 - threadIdx.x];
 }
 
+/// Odd threads ignore their source, and get zeros.
+__global__ void ignores(const int* values, int* out) {
+  __shared__ int tile[threads];
+  constexpr unsigned long long evict_normally = 1ULL << 60;
+  asm volatile("{ .reg .pred odd; setp.ne.s32 odd, %2, 0;"
+               "cp.async.ca.shared.global.L2::cache_hint [%0], [%1], 4, odd, %3; }" ::"r"(
+                   unsigned(__cvta_generic_to_shared(&tile[threadIdx.x]))),
+               "l"(&values[rank_in_grid()]), "r"(threadIdx.x % 2), "l"(evict_normally)
+               : "memory");
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  out[rank_in_grid()] = tile[threadIdx.x];
+}
+
 template <int width>
 __global__ void sums(const int* values, int* out) {
   const auto tile = cg::tiled_partition<width>(cg::this_thread_block());
@@ -58,6 +71,10 @@ int main() {
     const int source = i / threads * threads + threads - i % threads;
     return source < count ? divisor(source, 360) : 0;
   });
+  check("ignored sources", ignores, values, [](int i) { return i % 2 ? 0 : divisor(i, 360); });
+  cudaFuncAttributes attributes;
+  require_success("attributes", cudaFuncGetAttributes(&attributes, sums<128>));
+  if (attributes.sharedSizeBytes != 0) return std::puts("FAIL: reserved memory is counted"), 1;
   check("a warp", sums<32>, values, [](int i) { return sum_around(i, 32); });
   check("four warps", sums<128>, values, [](int i) { return sum_around(i, 128); });
   std::puts("PASS");
