@@ -31,6 +31,7 @@ void Payoff::drop_unused_kernels() {
   if (uses_ < next_drop_) return;
   next_drop_ = uses_ + kernels_.size();
   std::vector<Kernel*> latest_first;
+  latest_first.reserve(kernels_.size());
   for (Kernel& kernel : kernels_) latest_first.push_back(&kernel);
   std::ranges::sort(latest_first, std::greater(), &Kernel::last_use);
   bool is_unused = false;
