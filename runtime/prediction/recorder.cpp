@@ -212,10 +212,12 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
   has_model_ = model != nullptr;
   is_visible_ = std::ranges::any_of(bound.bindings, &Binding::on_host) ||
                 std::ranges::any_of(bound.allocations, &AllocationBounds::is_lent);
-  BoundLaunch current = bound;
-  current.arguments = launch.arguments;
   std::vector<double>& host_bytes = division.host_bytes;
-  if (host_bytes.empty()) host_bytes = host_bytes_of(std::move(current), division);
+  if (host_bytes.empty()) {
+    BoundLaunch current = bound;
+    current.arguments = launch.arguments;
+    host_bytes = host_bytes_of(std::move(current), division);
+  }
   const bool knows_work = model && model->work;
   const auto [x, y, z] = launch.block;
   loads_.clear();
