@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 
+// NOLINTBEGIN(bugprone-reserved-identifier): these are the linker's names.
 extern "C" {
 struct isl_tab;
 int isl_tab_extend_cons(isl_tab* tableau, unsigned rows);
@@ -22,3 +23,4 @@ int __wrap_isl_tab_detect_implicit_equalities(isl_tab* tableau) {
   return __real_isl_tab_detect_implicit_equalities(tableau);
 }
 }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -30,6 +30,7 @@ const RegisteredImage* image_of(void** handle) {
 
 } // namespace
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
@@ -106,3 +107,4 @@ void mekongRegisterTwin(const void* kernel, const void* twin, TwinGrid grid) {
   Registry::instance().add_twin(kernel, twin, grid);
 }
 }
+// NOLINTEND(bugprone-reserved-identifier)

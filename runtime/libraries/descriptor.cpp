@@ -5,11 +5,13 @@
 
 #include <fatbinary_section.h>
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 extern "C" {
 void** __cudaRegisterFatBinary(void* wrapper);
 void __cudaRegisterFunction(void** image, const char* host_function, char*, const char* name, int,
                             uint3*, uint3*, dim3*, dim3*, int*);
 }
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace mekong::libraries {
 namespace {

@@ -6,12 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+// NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names.
 #define __global__
 #define __device__
 #define __host__
 #define __constant__
 #define __shared__ static
 #define __launch_bounds__(...)
+// NOLINTEND(bugprone-reserved-identifier)
 
 struct dim3 {
   unsigned x, y, z;
@@ -41,7 +43,7 @@ T max(T a, T b) {
   return a < b ? b : a;
 }
 inline unsigned atomicAdd(unsigned* to, unsigned value) { return (*to += value) - value; }
-inline void __threadfence() {}
+inline void __threadfence() {} // NOLINT(bugprone-reserved-identifier)
 inline void atomicSub(unsigned* to, unsigned value) { *to -= value; }
 inline void atomicMin(unsigned* to, unsigned value) { *to = min(*to, value); }
 inline void atomicMax(unsigned* to, unsigned value) { *to = max(*to, value); }

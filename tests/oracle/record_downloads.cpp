@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
+// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" cudaError_t __real_cudaMemcpy(void*, const void*, size_t, cudaMemcpyKind);
 extern "C" cudaError_t __wrap_cudaMemcpy(void* to, const void* from, size_t bytes,
                                          cudaMemcpyKind kind) {
@@ -13,3 +14,4 @@ extern "C" cudaError_t __wrap_cudaMemcpy(void* to, const void* from, size_t byte
     std::ofstream(path, std::ios::binary | std::ios::app).write(static_cast<char*>(to), bytes);
   return error;
 }
+// NOLINTEND(bugprone-reserved-identifier)

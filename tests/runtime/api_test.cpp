@@ -7,6 +7,7 @@
 #include <numeric>
 #include <thread>
 
+// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 void** __cudaRegisterFatBinary(void*);
 void __cudaUnregisterFatBinary(void**);
@@ -14,6 +15,7 @@ void __cudaRegisterFunction(void**, const char*, char*, const char*, int, uint3*
                             dim3*, int*);
 cudaError_t cudaMemsetAsync_ptsz(void*, int, size_t, cudaStream_t);
 }
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace {
 

@@ -282,6 +282,7 @@ PROVIDE(cuLaunchCooperativeKernel, 9000)
 } // namespace stand_in
 
 // What kernels print waits in their GPU's buffer, as it does in CUDA. The linker sends it here.
+// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" std::size_t __real_fwrite(const void*, std::size_t, std::size_t, std::FILE*);
 extern "C" std::size_t __wrap_fwrite(const void* text, std::size_t size, std::size_t count,
                                      std::FILE* file) {
@@ -289,3 +290,4 @@ extern "C" std::size_t __wrap_fwrite(const void* text, std::size_t size, std::si
   stand_in::running_gpu->printed.append(static_cast<const char*>(text), size * count);
   return count;
 }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -80,6 +80,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
 }
 
 /// What nvcc makes of `<<<...>>>`.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" cudaError_t __CUDART_API_PTSZ(__cudaLaunchKernel)(cudaKernel_t kernel, dim3 grid,
                                                              dim3 block, void** arguments,
                                                              std::size_t shared_bytes,
