@@ -99,12 +99,14 @@ add_library(mekong_core STATIC
   launch/planner.cpp
   launch/pointer_cache.cpp
   launch/pointer_walk.cpp
+  engine/checkpoint.cpp
   engine/direct_path.cpp
   engine/dispatcher.cpp
   engine/engine.cpp
   engine/engine_memory.cpp
   engine/graph_bundler.cpp
   engine/held_work.cpp
+  engine/recovery.cpp
   engine/streams.cpp
   engine/upload_stage.cpp)
 target_link_libraries(mekong_core

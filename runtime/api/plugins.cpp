@@ -1,24 +1,58 @@
 // A library that the program loads late may call the driver before it calls the runtime. So this
 // `dlopen` stands before the C library's, and first makes all memory current on the home GPU.
+#include "runtime/api/plugins.h"
+
 #include "runtime/api/api.h"
+#include "runtime/devices/gpu/loaded_objects.h"
 #include "runtime/devices/gpu/outsiders.h"
 
 #include <dlfcn.h>
+
+#include <filesystem>
 
 namespace {
 
 using Open = void* (*)(const char*, int);
 
-Open find_real_dlopen() {
-  void* const next = dlsym(RTLD_NEXT, "dlopen");
-  // If it does not follow this library, it comes first, and only libmekong's own calls get here.
-  return reinterpret_cast<Open>(next ? next : dlsym(RTLD_DEFAULT, "dlopen"));
+Open real_dlopen() {
+  // A guard around this would be held while `dlsym` waits for the loader's lock.
+  static std::atomic<Open> known = nullptr;
+  if (!known) known = reinterpret_cast<Open>(dlsym(RTLD_NEXT, "dlopen"));
+  // If it does not follow this library, it comes first.
+  if (!known) known = reinterpret_cast<Open>(dlsym(RTLD_DEFAULT, "dlopen"));
+  return known;
 }
 
-bool is_loaded(Open open, const char* file) {
-  void* const library = open(file, RTLD_LAZY | RTLD_NOLOAD);
+bool is_loaded(const char* file) {
+  void* const library = real_dlopen()(file, RTLD_LAZY | RTLD_NOLOAD);
   if (library) dlclose(library);
   return library != nullptr;
+}
+
+/// The file that the loader would choose, if `caller` asked for it.
+std::string resolved(std::string file, const void* caller) {
+  constexpr std::string_view origin = "$ORIGIN";
+  if (Dl_info object{}; file.starts_with(origin) && dladdr(caller, &object))
+    return file.replace(0, origin.size(),
+                        std::filesystem::canonical(object.dli_fname).parent_path());
+  if (file.find('/') != std::string::npos) return file;
+  for (const std::filesystem::path folder : mekong::gpu::search_path_of(caller))
+    if (std::error_code unused; std::filesystem::exists(folder / file, unused))
+      return folder / file;
+  return file;
+}
+
+/// For when memory could not be gathered, so that such a library would see stale data.
+void* open_unless_outsider(const char* file, int mode) {
+  void* const library = real_dlopen()(resolved(file, __builtin_return_address(0)).c_str(), mode);
+  const std::optional<std::string> outsider = library ? mekong::gpu::find_outsider() : std::nullopt;
+  if (!outsider) return library;
+  mekong::log(mekong::Topic::always,
+              "'{}' is not loaded: {}, but the program's memory cannot be brought to one GPU", file,
+              *outsider);
+  dlclose(library);
+  // A failure of the loader's own leaves the program something to get from `dlerror`.
+  return real_dlopen()(mekong::text("{} (refused by libmekong)", file).c_str(), mode);
 }
 
 } // namespace
@@ -26,15 +60,10 @@ bool is_loaded(Open open, const char* file) {
 /// Returns the function that is to do the loading.
 extern "C" [[gnu::used, gnu::visibility("hidden")]] Open prepare_dlopen(const char* file, int mode,
                                                                         const void* caller) {
-  // A guard around this would be held while `dlsym` waits for the loader's lock.
-  static std::atomic<Open> known = nullptr;
-  if (!known) known = find_real_dlopen();
-  const Open open = known;
   mekong::Engine* const engine = mekong::api::running_engine();
-  if (engine && engine->interop() && file && !(mode & RTLD_NOLOAD) &&
-      mekong::gpu::is_programs_code(caller) && !is_loaded(open, file))
-    engine->expect_plugin();
-  return open;
+  const bool may_bring_outsider = engine && engine->interop() && file && !(mode & RTLD_NOLOAD) &&
+                                  mekong::gpu::is_programs_code(caller) && !is_loaded(file);
+  return may_bring_outsider && !engine->expect_plugin() ? open_unless_outsider : real_dlopen();
 }
 
 // The loader takes its search path from the return address, so this must jump and not call.
@@ -48,4 +77,16 @@ extern "C" [[gnu::naked]] void* dlopen(const char* /*file*/, int /*mode*/) noexc
       "pop %rsi\n"
       "pop %rdi\n"
       "jmp *%rax");
+}
+
+void mekong::api::watch_for_plugins() {
+  static std::atomic<std::uint64_t> watched_loads = 0;
+  const std::uint64_t loads = gpu::count_of_loads();
+  if (watched_loads == loads) return;
+  // This library's own references to its functions are bound when it is linked.
+  const void* const own = reinterpret_cast<const void*>(&dlopen);
+  if (dlsym(RTLD_DEFAULT, "dlopen") != own)
+    for (const gpu::LoadedObject& object : gpu::read_objects([](const auto&) { return true; }))
+      gpu::redirect_imports("dlopen", own, object.base);
+  watched_loads = loads;
 }

@@ -1,6 +1,7 @@
 // The life of the runtime within a process. Nothing here is ever destroyed, so calls from static
 // destructors work like any others.
 #include "runtime/api/api.h"
+#include "runtime/api/plugins.h"
 #include "runtime/cluster/job.h"
 #include "runtime/devices/interop.h"
 #include "runtime/insight/output_file.h"
@@ -93,9 +94,12 @@ Engine& engine() {
   if (is_fork)
     throw Error(cudaErrorInitializationError,
                 "CUDA cannot be used in a fork of a process that has used it");
-  if (Interop* const interop = started.load()->interop(); interop && interop->enter())
-    started.load()->admit_outsider();
-  return *started;
+  Engine& running = *started;
+  if (Interop* const interop = running.interop()) {
+    if (running.device_count() > 1) watch_for_plugins();
+    if (interop->enter()) running.admit_outsider();
+  }
+  return running;
 }
 
 bool is_exiting() { return has_begun_exit; }

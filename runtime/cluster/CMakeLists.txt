@@ -1,7 +1,7 @@
 add_library(mekong_cluster OBJECT
   chunks.cpp compressor.cpp dispatcher.cpp hub.cpp isolation.cpp job.cpp link.cpp
   network.cpp placement.cpp transfer_agent.cpp protocol.cpp remote_device.cpp remote_queue.cpp
-  remote_routine.cpp commands.cpp server.cpp surroundings.cpp transport.cpp)
+  remote_routine.cpp commands.cpp roster.cpp server.cpp surroundings.cpp transport.cpp)
 target_include_directories(mekong_cluster SYSTEM PRIVATE ${MEKC_SPDLOG_INCLUDE_DIR})
 target_link_libraries(mekong_cluster PRIVATE cuda_headers)
 set_target_properties(mekong_cluster PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -2,6 +2,7 @@
 
 #include "runtime/cluster/chunks.h"
 #include "runtime/cluster/remote_device.h"
+#include "runtime/support/invariant.h"
 
 #include <algorithm>
 
@@ -113,6 +114,8 @@ void Dispatcher::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> box
   if (auto direct = direct_.extract({parcel, rank_of(to)}))
     return start_direct(queue, false, to, std::move(direct.mapped().messages),
                         direct.mapped().source, parcel);
+  const Roster& roster = hub_.link().roster();
+  invariant(!roster.is_lost(rank_of(to)) || roster.is_interrupted(), "no data goes to a lost rank");
   note_delivery(queue, bytes_of(boxes));
   if (RemoteQueue* const remote = as_remote(queue))
     return remote->submit(QueueCommand::receive, encode_endpoint(to) + encoded(boxes), parcel);

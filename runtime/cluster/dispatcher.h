@@ -31,6 +31,9 @@ public:
   std::unique_ptr<Routine> record() override {
     return std::make_unique<RemoteRoutine>(hub_, round_);
   }
+  Survival* survival() override {
+    return hub_.link().expects_losses() ? &hub_.link().roster() : nullptr;
+  }
 
 private:
   /// The messages of a direct transfer, and where they come from.

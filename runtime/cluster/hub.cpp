@@ -68,13 +68,21 @@ std::shared_ptr<JointFence> Hub::call_roll(std::vector<RemoteFence> fences) {
   return roll_calls_[number] = std::make_shared<RollCall>(*this, std::move(fences));
 }
 
-Frame Hub::results(Parcel request) {
-  Frame frame = link_.take(request);
-  const auto code = frame.read<cudaError_t>();
+std::optional<Frame> Hub::results(Parcel request, int rank) {
+  std::optional<Frame> frame;
+  link_.wait_until([&] { return (frame = link_.try_take(request)) || is_lost({rank}); });
+  if (!frame) return std::nullopt;
+  const auto code = frame->read<cudaError_t>();
   if (code == cudaSuccess) return frame;
-  std::string cause = frame.read_string();
+  std::string cause = frame->read_string();
   if (cause.empty() && code == cudaErrorMemoryAllocation) cause = "out of memory";
-  throw Error(code, cause.empty() ? cause : text("on rank {}: {}", frame.source(), cause));
+  throw Error(code, cause.empty() ? cause : text("on rank {}: {}", rank, cause));
+}
+
+Frame Hub::ask(Target device, DeviceCommand command, std::string_view arguments) {
+  std::optional<Frame> frame = try_ask(device, command, arguments);
+  if (!frame) throw Error(cudaErrorDevicesUnavailable, text("rank {} is lost", device.rank));
+  return std::move(*frame);
 }
 
 const std::atomic<std::uint64_t>& Hub::progress_of(Target queue) {

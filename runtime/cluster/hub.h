@@ -38,11 +38,14 @@ public:
   RemoteRoutine* recording = nullptr;
 
   Parcel request(Target device, DeviceCommand command, std::string_view arguments = {});
-  /// Waits for the results of a request, or throws its error.
-  Frame results(Parcel request);
-  Frame ask(Target device, DeviceCommand command, std::string_view arguments) {
-    return results(request(device, command, arguments));
+  /// Waits for the results of a request, or throws its error. A lost rank has none.
+  std::optional<Frame> results(Parcel request, int rank);
+  std::optional<Frame> try_ask(Target device, DeviceCommand command, std::string_view arguments) {
+    return results(request(device, command, arguments), device.rank);
   }
+  /// Throws for a lost rank.
+  Frame ask(Target device, DeviceCommand command, std::string_view arguments);
+  bool is_lost(Target target) const { return link_.roster().is_lost(target.rank); }
 
   /// Asks for a notice when a ticket is reached.
   void watch(Target queue, std::uint64_t ticket);

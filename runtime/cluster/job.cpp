@@ -26,8 +26,8 @@ constexpr std::chrono::seconds exit_time{5};
 /// How long rank 0 waits for the next rank to greet it, once MPI has started on all of them.
 constexpr std::chrono::seconds greeting_time{7};
 /// Launchers pass few variables to other machines, so rank 0 passes these on.
-constexpr const char* forwarded_variables[] = {"MEDEVICES", "MELOGLEVEL", "MEDEBUG", "MECLUSTER",
-                                               "MEMEMORY"};
+constexpr const char* forwarded_variables[] = {"MEDEVICES", "MELOGLEVEL", "MEDEBUG",
+                                               "MECLUSTER", "MEMEMORY",   "MECHECKPOINTS"};
 
 struct Job {
   explicit Job(const Launch& launch) : link(open_transport(launch)) {}
@@ -161,7 +161,8 @@ std::vector<std::vector<GpuClaim>> place_on_gpus(Hub& hub, const Settings& setti
     requests.push_back(hub.request({rank}, DeviceCommand::list_gpus));
   std::vector<std::vector<GpuId>> seen(1);
   if (!settings.cluster.isolate) seen[0] = wanted_gpus(settings, true);
-  for (const Parcel request : requests) seen.push_back(hub.results(request).read_vector<GpuId>());
+  for (int rank = 1; const Parcel request : requests)
+    seen.push_back(hub.results(request, rank++).value().read_vector<GpuId>());
   return deal_gpus(seen);
 }
 
@@ -206,11 +207,18 @@ void close_link() {
   std::set_terminate(report_failure);
   const Settings settings = greet_first_rank(link);
   set_log_level(settings.log_level);
+  if (!settings.checkpoint_folder.empty()) link.expect_losses();
   link.start_background(!settings.cluster.patient, has_own_core());
   serve(link, job->payload, settings, job->tenancy);
   close_link();
   // The program's destructors must not run, since its initialisers never did.
   std::_Exit(EXIT_SUCCESS);
+}
+
+void expect_losses(const ClusterSettings& asked) {
+  if (asked.direct || asked.isolate)
+    end_job("MECHECKPOINTS does not work with MECLUSTER=direct or MECLUSTER=isolate");
+  job->link.expect_losses();
 }
 
 void limit_failed_exit(int status, void*) {
@@ -266,6 +274,7 @@ void join(const Settings& settings) {
   }
   try {
     if (job->link.rank() != 0) run_server(job->link);
+    if (!settings.checkpoint_folder.empty()) expect_losses(settings.cluster);
     welcome_ranks(job->link, settings);
     job->link.start_background(!settings.cluster.patient, has_own_core(), do_chores);
   } catch (const std::exception&) {
@@ -280,6 +289,7 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
   if (getpid() != job->process)
     throw Error(cudaErrorInitializationError, "CUDA cannot be used in a fork of a rank");
   Hub& hub = *(job->hub = new Hub(job->link, job->commands, faults, job->machines));
+  job->link.roster().report_to(faults);
   Isolation* home = settings.cluster.isolate ? &job->isolation.emplace(hub) : nullptr;
   const std::vector<std::vector<GpuClaim>> gpus = place_on_gpus(hub, settings);
   job->tenancy.gpus = gpus.front();
@@ -300,8 +310,8 @@ Devices open_devices(const Settings& settings, FaultLatch& faults) {
         "the other ranks stay idle, because code other than libmekong can reach device memory");
   else if (interop)
     interop->note_other_ranks();
-  for (const Parcel request : requests) {
-    Frame found = hub.results(request);
+  for (int rank = 1; const Parcel request : requests) {
+    Frame found = hub.results(request, rank++).value();
     if (stays_on_one_gpu) continue;
     for (unsigned number = 0; found.size() > 0; ++number)
       devices.push_back(make_remote_device(hub, communicator, {found.source(), number},

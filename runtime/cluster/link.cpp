@@ -39,7 +39,20 @@ void end_job(const std::string& message, int status) {
 }
 
 Link::Link(std::unique_ptr<Transport> transport)
-    : transport_(std::move(transport)), silent_pulses_(size()) {}
+    : transport_(std::move(transport)), silent_pulses_(size()),
+      roster_(
+          rank(), size(),
+          [this](int rank, std::string_view frame) { append(rank, channel::losses, frame); },
+          [this] {
+            if (expects_losses_) transport_->abort();
+          }) {}
+
+void Link::expect_losses() {
+  const std::lock_guard lock(transport_mutex_);
+  expects_losses_ = true;
+  transport_->tolerate_failures({[this](int rank) { return roster_.is_lost(rank); },
+                                 [this](int rank) { roster_.miss(rank); }});
+}
 
 bool Link::append(int rank, Parcel parcel, std::string_view frame, unsigned copies) {
   const std::lock_guard lock(outbox_mutex_);
@@ -78,7 +91,12 @@ void Link::pass_down(int addressee, std::string_view addressed_frame) {
 }
 
 void Link::post_command(int rank, std::string_view frame) {
-  pass_down(rank, encoded(rank).append(frame));
+  if (!expects_losses_) return pass_down(rank, encoded(rank).append(frame));
+  const bool is_for_all = rank == command_tree::everyone;
+  for (int to = is_for_all ? 1 : rank; to < (is_for_all ? size() : rank + 1); ++to) {
+    append(to, channel::commands, encoded(to).append(frame));
+    command_bytes_ += sizeof to + frame.size();
+  }
 }
 
 void Link::start_direct(const DirectTransfer& transfer, std::atomic<unsigned>& unfinished) {
@@ -137,7 +155,11 @@ void Link::deliver(int source, std::string message) {
     Frame frame(source, kept, bytes);
     const int addressee = parcel == channel::commands ? frame.read<int>() : rank();
     if (addressee != rank()) pass_down(addressee, bytes);
-    if (parcel != channel::pulse && (addressee == rank() || addressee == command_tree::everyone))
+    // This must take effect before any thread can see the commands that follow it.
+    if (parcel == channel::losses)
+      roster_.hear(frame);
+    else if (parcel != channel::pulse &&
+             (addressee == rank() || addressee == command_tree::everyone))
       accept(parcel, frame, copies);
     wakes |= parcel == channel::commands || parcel == channel::notices;
   }
@@ -177,6 +199,12 @@ Frame Link::take(Parcel parcel) {
   std::optional<Frame> frame;
   wait_until([&] { return (frame = try_take(parcel)).has_value(); });
   return std::move(*frame);
+}
+
+std::optional<Frame> Link::take_data(Parcel parcel) {
+  std::optional<Frame> frame;
+  wait_until([&] { return (frame = try_take(parcel)) || roster_.is_interrupted(); });
+  return roster_.is_interrupted() ? std::nullopt : frame;
 }
 
 /// On a core that has other work, a yield costs a time slice, whereas a sleeper wakes on time.
@@ -244,8 +272,7 @@ void Link::check_pulses(bool watches) {
     if ((peer == 0) == (rank() == 0)) continue;
     append(peer, channel::pulse, {});
     // Rank 0 speaks first, since it can tell which rank is missing.
-    if (++silent_pulses_[peer] > max_silent_pulses + (peer == 0) && watches)
-      end_job(text("rank {} has stopped answering rank {}, so the job ends", peer, rank()));
+    if (++silent_pulses_[peer] > max_silent_pulses + (peer == 0) && watches) roster_.miss(peer);
   }
   progress();
 }
@@ -281,7 +308,7 @@ void Link::close() {
   const std::lock_guard lock(transport_mutex_);
   closer_ = std::this_thread::get_id();
   // Some MPIs complain of messages that were never received, such as a last pulse.
-  int awaited = rank() == 0 ? size() - 1 : 1;
+  int awaited = rank() == 0 ? size() - 1 - int(roster_.losses()) : 1;
   for (int peer = 0; peer < size(); ++peer)
     if ((peer == 0) != (rank() == 0)) append(peer, channel::farewells, {});
   // After an early exit, some data may be on its way to a rank that no longer listens.
@@ -293,7 +320,8 @@ void Link::close() {
         Clock::now() > deadline)
       break;
   }
-  transport_->close();
+  // That would wait for the lost ranks too.
+  if (roster_.losses() == 0) transport_->close();
 }
 
 } // namespace mekong::cluster

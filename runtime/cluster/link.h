@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/cluster/collectives.h"
-#include "runtime/cluster/wire.h"
+#include "runtime/cluster/roster.h"
 
 #include <chrono>
 #include <condition_variable>
@@ -17,8 +17,9 @@ namespace mekong::cluster {
 
 /// Parcels that last as long as the job.
 namespace channel {
-constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3}, stamps{4}, farewells{5};
-constexpr std::uint64_t count = 6;
+constexpr Parcel greetings{0}, pulse{1}, commands{2}, notices{3}, stamps{4}, farewells{5},
+    losses{6};
+constexpr std::uint64_t count = 7;
 } // namespace channel
 
 /// These wrap around, so the later parcel may come first.
@@ -68,6 +69,8 @@ public:
   void poll();
   std::optional<Frame> try_take(Parcel parcel);
   Frame take(Parcel parcel);
+  /// For a frame of a transfer. It gives nothing while a loss interrupts the job.
+  std::optional<Frame> take_data(Parcel parcel);
   /// Polls eagerly at first, and then sleeps for a small share of the time that it has waited.
   /// While no device is idle, each poll takes time from a kernel, so one that `may_doze` polls
   /// rarely. Threads of queues must not: they poll for the others when their queue is held up.
@@ -80,8 +83,13 @@ public:
   /// Makes waiting threads eager again, because a message is likely to come soon.
   void rouse();
 
-  /// Starts a thread that polls when no other does. With `watches`, it ends the job if rank 0 and
-  /// another rank stop hearing from each other. It calls `chores` every few milliseconds.
+  Roster& roster() { return roster_; }
+  /// From now on, no rank depends on another for its commands, and MPI's errors do not end the job.
+  void expect_losses();
+  bool expects_losses() const { return expects_losses_; }
+
+  /// Starts a thread that polls when no other does. With `watches`, it tells the roster if rank 0
+  /// and another rank stop hearing from each other. It calls `chores` every few milliseconds.
   /// A rank that `has_own_core` waits eagerly for longer.
   void start_background(bool watches, bool has_own_core, std::function<void()> chores = {});
   /// Waits for all ranks to do the same.
@@ -108,6 +116,8 @@ private:
   std::atomic<std::thread::id> closer_{};
   std::atomic<std::size_t> bytes_under_way_ = 0;
 
+  std::atomic<bool> expects_losses_ = false;
+  Roster roster_;           ///< Its lock is taken after `inbox_mutex_`, and before `outbox_mutex_`.
   Collectives collectives_; ///< Its lock is taken before those below.
 
   std::mutex outbox_mutex_;

@@ -14,12 +14,13 @@ public:
   const Traits& traits() const override { return traits_; }
 
   void set_attribute(cudaFuncAttribute attribute, int value) const override {
-    hub_.ask(device_, DeviceCommand::set_attribute, encoded(attribute, address_, value));
+    hub_.try_ask(device_, DeviceCommand::set_attribute, encoded(attribute, address_, value));
   }
 
   std::optional<unsigned> resident_blocks(unsigned threads, std::size_t bytes) const override {
-    return hub_.ask(device_, DeviceCommand::resident_blocks, encoded(threads, address_, bytes))
-        .read<std::optional<unsigned>>();
+    auto found =
+        hub_.try_ask(device_, DeviceCommand::resident_blocks, encoded(threads, address_, bytes));
+    return found ? found->read<std::optional<unsigned>>() : std::nullopt;
   }
 
 private:
@@ -44,8 +45,8 @@ public:
   }
 
   Address variable(const std::string& name) override {
-    const auto address =
-        hub_.ask(device_, DeviceCommand::variable, encoded(handle_, name)).read<Address>();
+    auto found = hub_.try_ask(device_, DeviceCommand::variable, encoded(handle_, name));
+    const Address address = found ? found->read<Address>() : 0;
     if (isolation_ && address) isolation_->exclude(address, 1);
     return address;
   }
@@ -96,6 +97,7 @@ public:
   std::optional<DeviceSpeed> described_speed() const override { return description_.speed; }
   ArenaTerms arena_terms() const override { return description_.terms; }
   Communicator* communicator() override { return &communicator_; }
+  bool is_lost() const override { return hub_.is_lost(target_); }
 
   Address reserve(Offset bytes) override {
     const auto base = hub_.ask(target_, DeviceCommand::reserve, encoded(bytes)).read<Address>();
@@ -106,14 +108,15 @@ public:
   // Only a GPU can refuse, so a CPU device's answer is not worth waiting for.
   void back(ByteRange pages) override {
     if (is_gpu())
-      hub_.ask(target_, DeviceCommand::back, encoded(pages));
+      hub_.try_ask(target_, DeviceCommand::back, encoded(pages));
     else
       hub_.tell(target_, DeviceCommand::back, encoded(pages));
   }
 
   std::vector<ByteRange> releasable(ByteRange pages) const override {
     if (!is_gpu()) return {pages};
-    return hub_.ask(target_, DeviceCommand::releasable, encoded(pages)).read_vector<ByteRange>();
+    auto found = hub_.try_ask(target_, DeviceCommand::releasable, encoded(pages));
+    return found ? found->read_vector<ByteRange>() : std::vector{pages};
   }
 
   void release(ByteRange pages) override {
@@ -144,11 +147,11 @@ public:
   Queue& copy_queue() override { return description_.has_copy_queue ? copies_ : compute_; }
 
   void set_limit(cudaLimit limit, std::size_t value) override {
-    hub_.ask(target_, DeviceCommand::set_limit, encoded(limit, value));
+    hub_.try_ask(target_, DeviceCommand::set_limit, encoded(limit, value));
   }
 
   void forget_fault() override {
-    hub_.ask(target_, DeviceCommand::forget_fault, {});
+    hub_.try_ask(target_, DeviceCommand::forget_fault, {});
     hub_.read_notices();
   }
 

@@ -99,7 +99,7 @@ void RemoteQueue::watch(std::uint64_t ticket) {
 }
 
 bool RemoteQueue::has_heard_of(std::uint64_t ticket) {
-  if (progress_ >= ticket) return true;
+  if (progress_ >= ticket || hub_.is_lost(target_)) return true;
   watch(ticket);
   hub_.read_notices();
   return progress_ >= ticket;
@@ -125,7 +125,8 @@ std::shared_ptr<JointFence> RemoteQueue::ask_about(const Frontier& frontier) {
       fences.push_back({queue->target_.rank, queue->target_.number, fence.ticket});
   // A roll call takes a message to each child and back, and involves every rank.
   const int ranks = hub_.link().size();
-  if (ranks > 2 && std::ssize(fences) >= command_tree::children(0, ranks)) {
+  if (ranks > 2 && !hub_.link().expects_losses() &&
+      std::ssize(fences) >= command_tree::children(0, ranks)) {
     std::ranges::sort(fences);
     return hub_.call_roll(std::move(fences));
   }

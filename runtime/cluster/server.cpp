@@ -71,7 +71,9 @@ class Server {
 public:
   Server(Link& link, Payload& payload, Settings settings, Tenancy tenancy)
       : link_(link), payload_(payload), settings_(std::move(settings)),
-        tenancy_(std::move(tenancy)), reporter_(link, faults_) {}
+        tenancy_(std::move(tenancy)), reporter_(link, faults_) {
+    link.roster().report_to(faults_);
+  }
 
   void run();
 

@@ -84,9 +84,9 @@ void TransferAgent::post(Destination to, Parcel parcel, std::string_view bytes) 
   payload_.sent += std::ssize(bytes);
 }
 
-Frame TransferAgent::take(Parcel parcel) {
-  Frame frame = link_.take(parcel);
-  payload_.received += frame.size();
+std::optional<Frame> TransferAgent::take(Parcel parcel) {
+  std::optional<Frame> frame = link_.take_data(parcel);
+  if (frame) payload_.received += frame->size();
   return frame;
 }
 
@@ -99,12 +99,12 @@ void TransferAgent::post_chunk(Destination to, Parcel parcel, std::string_view b
   payload_.saved += saved;
 }
 
-Frame TransferAgent::take_chunk(Parcel parcel, std::size_t size) {
-  Frame frame = link_.take(parcel);
-  if (!frame.is_copy) payload_.received += size;
-  if (frame.size() == size) return frame;
-  const auto chunk = std::make_shared<const std::string>(Compressor::expand(frame.rest(), size));
-  return {frame.source(), chunk, *chunk};
+std::optional<Frame> TransferAgent::take_chunk(Parcel parcel, std::size_t size) {
+  std::optional<Frame> frame = link_.take_data(parcel);
+  if (frame && !frame->is_copy) payload_.received += size;
+  if (!frame || frame->size() == size) return frame;
+  const auto chunk = std::make_shared<const std::string>(Compressor::expand(frame->rest(), size));
+  return Frame(frame->source(), chunk, *chunk);
 }
 
 std::vector<Offset> TransferAgent::frames_of(std::span<const BoxCopy> boxes) {
@@ -168,16 +168,18 @@ void TransferAgent::receive(Queue& queue, Endpoint to, std::span<const BoxCopy> 
   if (is_in_host_memory(to))
     return queue.call([=, this, chunks = std::move(chunks)] {
       for (const Chunk& chunk : chunks) {
-        Frame frame = take_chunk(parcel, chunk.bytes);
+        std::optional<Frame> frame = take_chunk(parcel, chunk.bytes);
+        if (!frame) continue;
         for_each_row(chunk, to.base,
-                     [&](char* row, Offset size) { frame.take(size).copy(row, size); });
+                     [&](char* row, Offset size) { frame->take(size).copy(row, size); });
       }
       link_.linger();
     });
   char* const stage = staging(queue, chunk_bytes);
   for (Chunk& chunk : chunks) {
-    queue.call(
-        [=, this, size = chunk.bytes] { take_chunk(parcel, size).rest().copy(stage, size); });
+    queue.call([=, this, size = chunk.bytes] {
+      if (const auto frame = take_chunk(parcel, size)) frame->rest().copy(stage, size);
+    });
     for (BoxCopy& piece : chunk.pieces) std::swap(piece.from, piece.to);
     queue.copy(on_host(stage), to, chunk.pieces);
   }
@@ -203,10 +205,12 @@ void TransferAgent::receive_changes(Queue& queue, Changes changes, Parcel parcel
   queue.call([=, this] {
     for (Offset word = 0; word < layout.mask_words(); word += chunk_words) {
       const Offset words = std::min(chunk_words, layout.mask_words() - word);
-      Frame frame = take(parcel);
-      frame.take(4 * words).copy(patch + 4 * word, 4 * words);
-      for_each_changed(patch, layout, word, words,
-                       [&](char* elements, Offset size) { frame.take(size).copy(elements, size); });
+      std::optional<Frame> frame = take(parcel);
+      if (!frame) continue;
+      frame->take(4 * words).copy(patch + 4 * word, 4 * words);
+      for_each_changed(patch, layout, word, words, [&](char* elements, Offset size) {
+        frame->take(size).copy(elements, size);
+      });
     }
   });
   changes.sender = provider_;
@@ -277,7 +281,9 @@ void TransferAgent::contribute(Queue& queue, const Changes& changes, Parcel parc
 void TransferAgent::end_reduction(Queue& queue, Changes changes, Parcel parcel) {
   const Offset bytes = changes.layout().bytes();
   char* const patch = staging(queue, bytes);
-  queue.call([=, this] { take(parcel).rest().copy(patch, bytes, sizeof(PatchShape)); });
+  queue.call([=, this] {
+    if (const auto frame = take(parcel)) frame->rest().copy(patch, bytes, sizeof(PatchShape));
+  });
   changes.sender = provider_;
   changes.patch = reinterpret_cast<Address>(patch);
   queue.apply_changes(changes, reduced_);

@@ -100,10 +100,11 @@ private:
   /// Pinned memory that only this queue's work uses.
   char* staging(Queue& queue, Offset bytes);
   void post(Destination to, Parcel parcel, std::string_view bytes);
-  Frame take(Parcel parcel);
+  /// See `Link::take_data`.
+  std::optional<Frame> take(Parcel parcel);
   /// These compress where it pays. The receiver can tell by the size.
   void post_chunk(Destination to, Parcel parcel, std::string_view bytes);
-  Frame take_chunk(Parcel parcel, std::size_t size);
+  std::optional<Frame> take_chunk(Parcel parcel, std::size_t size);
 
   Link& link_;
   Device* provider_;

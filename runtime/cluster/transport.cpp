@@ -104,12 +104,20 @@ public:
   int direct_tags() const override { return world_.largest_tag - message_tag; }
   std::size_t bytes_under_way() const override { return bytes_ + direct_.size(); }
   void close() override { mpi_.finish(); }
+  void abort() override { mpi_.abort(); }
+
+  void tolerate_failures(Failures failures) override {
+    failures_ = std::move(failures);
+    mpi_.tolerate_errors();
+  }
 
   void send(int rank, std::string message) override {
+    if (is_lost(rank)) return;
     if (message.size() > INT_MAX) throw std::length_error("a message is too long for MPI");
     Message& sent = leaving_.emplace_back(Message{rank, std::move(message)});
     bytes_ += sent.bytes.size();
     sent.request = mpi_.send(sent.bytes.data(), sent.bytes.size(), rank, message_tag);
+    check(sent);
   }
 
   bool is_cuda_aware() const override {
@@ -154,12 +162,22 @@ private:
     int peer;
     std::string bytes;
     Request request{};
+    bool has_failed = false;
   };
 
   struct Direct {
     std::function<void()> finish;
     Request request{};
   };
+
+  bool is_lost(int rank) const { return failures_ && failures_->is_lost(rank); }
+
+  /// Follows each call of MPI for a message.
+  void check(Message& message) {
+    if (!failures_ || !mpi_.has_failed()) return;
+    message.has_failed = true;
+    failures_->note(message.peer);
+  }
 
   bool start_receiving() {
     int source = 0, count = 0;
@@ -171,6 +189,7 @@ private:
         arriving_.emplace_back(Message{source, SpareBuffers::of_process().take(count)});
     bytes_ += count;
     message.request = mpi_.receive_probed(message.bytes.data(), count, match);
+    check(message);
     return true;
   }
 
@@ -179,9 +198,17 @@ private:
   void retire(std::list<Message>& messages, const Finish& finish) {
     std::vector<int> unfinished;
     for (auto message = messages.begin(); message != messages.end();) {
+      if (is_lost(message->peer)) {
+        bytes_ -= message->bytes.size();
+        abandoned_.splice(abandoned_.end(), messages, message++);
+        continue;
+      }
       bool done = false;
       if (std::ranges::find(unfinished, message->peer) == unfinished.end()) {
         done = mpi_.test(&message->request);
+        check(*message);
+        // Later messages must not pass one that has failed.
+        done &= !message->has_failed;
         if (!done) unfinished.push_back(message->peer);
       }
       if (!done) {
@@ -197,6 +224,8 @@ private:
   const MekongMpi& mpi_;
   MekongMpiWorld world_{};
   std::list<Message> leaving_, arriving_;
+  std::list<Message> abandoned_; ///< MPI may still use their bytes.
+  std::optional<Failures> failures_;
   std::list<Direct> direct_;
   std::size_t bytes_ = 0;
 };

@@ -28,7 +28,16 @@ class Transport {
 public:
   using Deliver = std::function<void(int source, std::string message)>;
 
+  struct Failures {
+    /// Nothing more is sent to such a rank, or taken from it.
+    std::function<bool(int rank)> is_lost;
+    /// A message to or from that rank has failed.
+    std::function<void(int rank)> note;
+  };
+
   virtual ~Transport() = default;
+  /// Until then, MPI ends the job at an error. Afterwards, only plain messages may be used.
+  virtual void tolerate_failures(Failures failures) = 0;
   virtual int rank() const = 0;
   virtual int size() const = 0;
   /// Returns at once. The message is shorter than 2 GiB.
@@ -51,6 +60,8 @@ public:
   virtual std::size_t bytes_under_way() const = 0;
   /// Waits for all ranks to do the same.
   virtual void close() = 0;
+  /// Ends all ranks, also under a launcher that lets them outlive each other.
+  virtual void abort() = 0;
 };
 
 /// Loads and starts the MPI that MEMPI names, or else the launcher's. Throws std::runtime_error

@@ -6,6 +6,8 @@
 
 namespace mekong {
 
+class Survival;
+
 /// Pairs a send with its receive.
 enum class Parcel : std::uint64_t {};
 
@@ -79,6 +81,9 @@ public:
   /// Records the work and the fences that follow, until the result is finished or destroyed. The
   /// other ranks' queues must have no unmarked work, and the boxes must outlive it.
   virtual std::unique_ptr<Routine> record() = 0;
+
+  /// Null unless the job is to outlast lost ranks. It then has no broadcasts and no reductions.
+  virtual Survival* survival() { return nullptr; }
 };
 
 } // namespace mekong

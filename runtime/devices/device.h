@@ -28,10 +28,19 @@ public:
     cudaError_t none = cudaSuccess;
     if (code_.compare_exchange_strong(none, code) && !message.empty()) log_line(message);
   }
+  /// Makes queues skip their kernels as a fault does, without the program's knowing.
+  void interrupt() { raise(interruption, {}); }
   cudaError_t code() const { return code_.load(); }
+  cudaError_t code_for_program() const {
+    const cudaError_t found = code();
+    return found == interruption ? cudaSuccess : found;
+  }
   void clear() { code_ = cudaSuccess; }
 
 private:
+  /// No call of CUDA returns it.
+  static constexpr cudaError_t interruption = cudaErrorApiFailureBase;
+
   std::atomic<cudaError_t> code_ = cudaSuccess;
 };
 
@@ -164,6 +173,8 @@ public:
   virtual Interop* interop() { return nullptr; }
   /// For a device of another rank: what moves data between ranks, which no queue can.
   virtual Communicator* communicator() { return nullptr; }
+  /// Whether the job goes on without its rank. It then takes any work, and does none.
+  virtual bool is_lost() const { return false; }
   /// Null unless it is only described, as all others then are.
   virtual Simulator* simulator() { return nullptr; }
   /// Goes with `FaultLatch::clear`, for a device whose rank has a latch of its own.

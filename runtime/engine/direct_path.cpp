@@ -1,6 +1,7 @@
 #include "runtime/engine/direct_path.h"
 
 #include "runtime/devices/gpu/loaded_objects.h"
+#include "runtime/launch/binder.h"
 #include "runtime/launch/launch_limits.h"
 #include "runtime/lower/copy_planner.h"
 
@@ -152,16 +153,8 @@ bool DirectPath::may_create_non_blocking_stream() {
 }
 
 bool DirectPath::may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request) {
-  if (!kernel.may_wait) return false;
-  if (streams_.has_several() || may_create_non_blocking_stream()) return true;
-  if (!kernel.model || kernel.loads_pointers || !memory_.has_host_memory())
-    return memory_.has_host_memory();
-  return std::ranges::any_of(
-      std::span(kernel.model->buffers, kernel.model->buffer_count), [&](const Buffer& buffer) {
-        if (buffer.symbol) return false;
-        const SharedAllocation target = memory_.find(request.pointer(buffer));
-        return target && !target->tracker;
-      });
+  return kernel.may_wait && (streams_.has_several() || may_create_non_blocking_stream() ||
+                             may_use_host_memory(kernel, request, memory_));
 }
 
 const std::string& DirectPath::reason_for(const LoadedKernel& kernel,

@@ -29,7 +29,7 @@ void Dispatcher::defer(Stream& stream, std::function<void(Stream&)> submit) {
     release_launches();
     Stream late{options, std::move(work), queue};
     late.frontier.add(parts_.streams.common_work());
-    if (parts_.faults.code() == cudaSuccess) submit_late([&] { submit(late); });
+    if (parts_.faults.code_for_program() == cudaSuccess) submit_late([&] { submit(late); });
     work = parts_.streams.frontier(late);
     if (late.queue != queue) parts_.streams.release_queue(late);
   };
@@ -51,6 +51,14 @@ void Dispatcher::with_room(Action action) {
 
 void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& request,
                             Stream& stream) {
+  if (!parts_.recovery) return submit_launch(kernel, request, stream);
+  // A recovery loads the kernel anew.
+  parts_.recovery->launch(
+      request, [&] { submit_launch(parts_.program.kernel(request.kernel), request, stream); });
+}
+
+void Dispatcher::submit_launch(const LoadedKernel& kernel, const LaunchRequest& request,
+                               Stream& stream) {
   if (!parts_.direct.try_launch(kernel, request, stream)) {
     Frontier& work = parts_.streams.frontier(stream);
     with_room([&] { parts_.launcher.launch(request, work); });
@@ -75,7 +83,7 @@ void Dispatcher::launch(const LaunchRequest& request, Stream& stream) {
   const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
   validate(kernel, request);
   const bool waits = is_held(stream);
-  if (!waits && !parts_.direct.is_on() &&
+  if (!waits && !parts_.direct.is_on() && !parts_.recovery &&
       parts_.look_ahead.try_hold(kernel, request, parts_.streams.frontier(stream)))
     return;
   release_launches();
@@ -106,18 +114,28 @@ void Dispatcher::prefetch(const SharedAllocation& managed, ByteRange bytes, bool
 
 void Dispatcher::copy_now(const Located& target, const Located& source, const Shape& shape,
                           Stream& stream) {
+  const auto submit = [&] { submit_copy(target, source, shape, stream); };
+  parts_.recovery ? parts_.recovery->copy(target, source, shape, stream.frontier, submit)
+                  : submit();
+  refresh_textures(*target.allocation, stream);
+}
+
+void Dispatcher::submit_copy(const Located& target, const Located& source, const Shape& shape,
+                             Stream& stream) {
   if (Prefetcher::takes_copy(*target.allocation, *source.allocation))
     return parts_.prefetcher.copy(target, source, shape, order_in(stream));
-  if (!parts_.direct.try_copy(target, source, shape, stream)) {
-    parts_.cycles.note_copy(target.allocation, source.allocation,
-                            {shape, source.layout, target.layout});
-    parts_.copier.copy(target, source, shape, parts_.streams.frontier(stream));
-    parts_.streams.await(stream, {});
-  }
+  if (parts_.direct.try_copy(target, source, shape, stream)) return;
+  parts_.cycles.note_copy(target.allocation, source.allocation,
+                          {shape, source.layout, target.layout});
+  parts_.copier.copy(target, source, shape, parts_.streams.frontier(stream));
+  parts_.streams.await(stream, {});
+}
+
+void Dispatcher::refresh_textures(const Allocation& array, Stream& stream) {
   const std::vector<Texture*> stale =
-      parts_.textures.sampling_array_at(reinterpret_cast<void*>(target.allocation->pointer()));
+      parts_.textures.sampling_array_at(reinterpret_cast<void*>(array.pointer()));
   const Surfaces::Entry* const written =
-      parts_.surfaces.are_copies() ? parts_.surfaces.over(*target.allocation) : nullptr;
+      parts_.surfaces.are_copies() ? parts_.surfaces.over(array) : nullptr;
   if (stale.empty() && !written) return;
   run_at_home("texture update", parts_.streams.frontier(stream), [&] {
     for (Texture* texture : stale) texture->refresh();
@@ -151,6 +169,12 @@ HostInvolvement Dispatcher::copy(const MemoryOperand& to, const MemoryOperand& f
 
 void Dispatcher::fill_now(const Located& target, std::uint8_t value, const Shape& shape,
                           Stream& stream) {
+  const auto submit = [&] { submit_fill(target, value, shape, stream); };
+  parts_.recovery ? parts_.recovery->fill(target, value, shape, submit) : submit();
+}
+
+void Dispatcher::submit_fill(const Located& target, std::uint8_t value, const Shape& shape,
+                             Stream& stream) {
   if (target.allocation->pages)
     return parts_.prefetcher.fill(target, value, shape, order_in(stream));
   if (parts_.direct.try_fill(target, value, shape, stream)) return;
@@ -203,6 +227,7 @@ SharedAllocation Dispatcher::allocate(std::size_t bytes, Stream* stream) {
       fill({reinterpret_cast<void*>(reused->pointer())}, 0, {Offset(bytes)}, *stream);
       return reused;
     }
+  if (parts_.recovery) parts_.recovery->make_room(bytes);
   if (!parts_.direct.is_on()) return parts_.pool.allocate(bytes);
   if (stream && is_held(*stream)) stream = nullptr;
   parts_.direct.adopt_allocations();
@@ -241,6 +266,7 @@ void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
     behind_all.frontier.add(parts_.streams.direct_work());
     return free(allocation, &behind_all);
   }
+  if (parts_.recovery && parts_.recovery->keeps(allocation)) return;
   parts_.pool.retire(allocation);
   // Planned work has left its fences with the allocation, but direct work has not.
   if (parts_.direct.is_on())
@@ -251,6 +277,7 @@ void Dispatcher::free(const SharedAllocation& allocation, Stream* stream) {
 
 void Dispatcher::run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,
                              const std::map<Address, SharedAllocation>* only) {
+  if (parts_.recovery) parts_.recovery->uncover();
   const auto cause = parts_.report.because(name);
   parts_.direct.adopt_allocations();
   parts_.direct.note_kernel();

@@ -4,6 +4,7 @@
 
 #include "runtime/engine/direct_path.h"
 #include "runtime/engine/held_work.h"
+#include "runtime/engine/recovery.h"
 #include "runtime/engine/upload_stage.h"
 #include "runtime/launch/look_ahead.h"
 #include "runtime/memory/ordered_pool.h"
@@ -32,6 +33,7 @@ public:
     CycleFinder& cycles;
     Copier& copier;
     Prefetcher& prefetcher;
+    Recovery* recovery; ///< Null unless the job is to outlast lost ranks.
   };
 
   explicit Dispatcher(const Parts& parts) : parts_(parts), stage_(parts.home) {}
@@ -81,10 +83,17 @@ private:
   void submit_late(const std::function<void()>& submit);
   void defer(Stream& stream, std::function<void(Stream&)> submit);
   void defer_free(const SharedAllocation& allocation, Stream& stream);
+  // These go through the recovery, if there is one.
   void launch_now(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
-  void write_back_surfaces(Stream& stream);
   void copy_now(const Located& target, const Located& source, const Shape& shape, Stream& stream);
   void fill_now(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
+
+  void submit_launch(const LoadedKernel& kernel, const LaunchRequest& request, Stream& stream);
+  void submit_copy(const Located& target, const Located& source, const Shape& shape,
+                   Stream& stream);
+  void submit_fill(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
+  void write_back_surfaces(Stream& stream);
+  void refresh_textures(const Allocation& array, Stream& stream);
   void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,
                    const std::map<Address, SharedAllocation>* only = nullptr);
   template <class Action>

@@ -48,7 +48,10 @@ auto Engine::with_program(Action action, std::optional<cudaStream_t> launching_i
   }
 }
 
-void Engine::throw_fault() const { require(faults_.code() == cudaSuccess, faults_.code()); }
+void Engine::throw_fault() const {
+  const cudaError_t fault = faults_.code_for_program();
+  require(fault == cudaSuccess, fault);
+}
 
 std::unique_lock<std::mutex> Engine::lock(std::optional<cudaStream_t> launching_in) {
   throw_fault();
@@ -122,25 +125,27 @@ bool Engine::drain_for_exit() {
   return !parts_->is_abandoned;
 }
 
-void Engine::expect_plugin() try {
-  if (interop()->is_active()) return;
+bool Engine::expect_plugin() noexcept try {
+  if (interop()->is_active()) return true;
   {
     // The lock may belong to a call that has led to this one, through some library.
     std::unique_lock guard(mutex_, std::defer_lock);
     for (const auto end = std::chrono::steady_clock::now() + patience_at_exit; !guard.try_lock();) {
-      if (std::chrono::steady_clock::now() > end) return;
+      if (std::chrono::steady_clock::now() > end) return false;
       std::this_thread::yield();
     }
     throw_fault();
     parts_->dispatcher.release_launches();
-    if (parts_->memory.device_bytes_in_use() > parts_->memory.arena().limit(0)) return;
+    if (parts_->memory.device_bytes_in_use() > parts_->memory.arena().limit(0)) return false;
     if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
   }
   // Work that is held is ordered by the driver's streams, or else has not begun.
   drain_unless_held();
   interop()->expect_outsider();
+  return true;
 } catch (const std::exception& failure) {
   log(Topic::reasons, "memory is not ready for a library that uses the driver: {}", failure.what());
+  return false;
 }
 
 void Engine::admit_outsider() {
@@ -172,6 +177,7 @@ void Engine::reset() {
   {
     std::vector<Modules> unloaded;
     const std::lock_guard guard(mutex_);
+    if (parts_->recovery) parts_->recovery->clear();
     managed = parts_->program.images_with_managed_variables();
     unloaded = parts_->program.unload_all();
     parts_->surfaces.clear();
@@ -192,6 +198,7 @@ void Engine::unload(const RegisteredImage* image) {
   drain();
   std::optional<Modules> unloaded;
   const std::lock_guard guard(mutex_);
+  if (faults_.code_for_program() == cudaSuccess) parts_->uncover();
   unloaded = parts_->program.unload(image);
 }
 
@@ -331,8 +338,9 @@ unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
 
 void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t handle) {
   const auto guard = lock();
-  parts_->dispatcher.call_host([this, function = std::move(function)] { function(faults_.code()); },
-                               streams().follow(handle));
+  parts_->dispatcher.call_host(
+      [this, function = std::move(function)] { function(faults_.code_for_program()); },
+      streams().follow(handle));
 }
 
 void Engine::call_library(const char* name, const std::function<void()>& call) {

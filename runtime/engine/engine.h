@@ -45,8 +45,9 @@ public:
   std::size_t device_count() const;
   /// Null unless the home device is a GPU of this process.
   Interop* interop() const;
-  /// Comes before the program loads a library, which may use the driver at once. Never throws.
-  void expect_plugin();
+  /// Comes before the program loads a library, which may use the driver at once. False if memory
+  /// could not be made ready for that.
+  bool expect_plugin() noexcept;
   /// Leaves all further work to the home GPU, which other code uses too; see `Interop::enter`.
   void admit_outsider();
   /// Waits for all work.

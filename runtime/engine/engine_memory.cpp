@@ -6,6 +6,7 @@ namespace mekong {
 void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
   const auto guard = lock();
   if (bytes == 0) return nullptr;
+  if (parts_->recovery) parts_->recovery->make_room(bytes);
   parts_->pool.make_room(bytes);
   const SharedAllocation allocation = parts_->memory.allocate(kind, bytes);
   parts_->adopt_or([&] { parts_->memory.free(*allocation); });
@@ -20,7 +21,7 @@ void Engine::free(void* pointer, bool pinned) {
   const auto guard = lock();
   const SharedAllocation allocation = parts_->owned(pointer);
   require((allocation->kind == MemoryKind::pinned) == pinned);
-  parts_->memory.free(*allocation);
+  if (!parts_->recovery || !parts_->recovery->keeps(allocation)) parts_->memory.free(*allocation);
 }
 
 void* Engine::allocate_ordered(std::size_t bytes, std::optional<cudaStream_t> handle) {
@@ -88,6 +89,7 @@ cudaArray_t Engine::create_array(const cudaChannelFormatDesc& format, cudaExtent
 void Engine::destroy(cudaArray_const_t array) {
   drain();
   const auto guard = lock();
+  parts_->uncover();
   parts_->textures.destroy(array);
 }
 
@@ -114,6 +116,7 @@ cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
 void Engine::destroy(cudaTextureObject_t texture) {
   drain();
   const auto guard = lock();
+  parts_->uncover();
   parts_->textures.destroy(texture);
 }
 

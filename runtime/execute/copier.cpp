@@ -48,6 +48,7 @@ Located Copier::locate(const MemoryOperand& operand, const Shape& shape) const {
 void Copier::submit(const BoxCopy& box, const SharedAllocation& source,
                     const SharedAllocation& target, Place landing, StreamOrder order) {
   const bool uploads = target->tracker && (!source->tracker || source->host);
+  if (landing != Place::host && executor_.device_at(landing)->is_lost()) landing = Place::host;
   if (landing == Place::host && !(uploads && memory_.snapshots().attach(*target)))
     landing = Place::home;
   const SharedAllocation allocations[] = {source, target};
@@ -94,15 +95,17 @@ std::optional<Place> Copier::consolidate_around(const SharedAllocation& allocati
 void Copier::spread_upload(const SharedAllocation& allocation, const Box& box) {
   const Region waiting = allocation->tracker->held_by(Place::host) & Region(box);
   const ByteRange payload = allocation->bounds.payload;
-  const Offset count = std::ssize(allocation->replicas);
   if (waiting.size() < min_spread_bytes || 2 * waiting.size() < payload.size()) return;
-  Division bands{.writes = {Region()}};
   std::vector<Place> devices;
+  for (std::size_t device = 0; device < allocation->replicas.size(); ++device)
+    if (!executor_.device_at(device_place(device))->is_lost())
+      devices.push_back(device_place(device));
+  const Offset count = std::ssize(devices);
+  Division bands{.writes = {Region()}};
   for (Offset band = 0; band < count; ++band) {
     const auto border = [&](Offset at) { return payload.begin + payload.size() / count * at; };
     const ByteRange bytes{border(band), band + 1 == count ? payload.end : border(band + 1)};
     bands.parts.push_back({{Partition{}}, {{waiting & bytes}}});
-    devices.push_back(device_place(band));
   }
   rearrange(allocation, bands, devices);
 }

@@ -31,6 +31,12 @@ public:
   /// Throws cudaErrorInvalidValue for a box that leaves its allocation.
   Located locate(const MemoryOperand& operand, const Shape& shape) const;
   void copy(const Located& target, const Located& source, const Shape& shape, Frontier& stream);
+  /// Copies from the host to one device, whatever the policy.
+  void upload(const Located& target, const Located& source, const Shape& shape, Place device,
+              Frontier& stream) {
+    submit({shape, source.layout, target.layout}, source.allocation, target.allocation, device,
+           {stream, true});
+  }
   void fill(const Located& target, std::uint8_t value, const Shape& shape, Frontier& stream);
 
 private:

@@ -41,6 +41,7 @@ Executor::Executor(const Devices& devices, Queue& host_queue, AddressSpace& memo
     return device_at(reader)->loads_from(*device_at(holder));
   };
   topology_.spans_ranks = spans_ranks();
+  topology_.has_collectives = spans_ranks() && !communicator_->survival();
 }
 
 void Executor::prepare(const Plan& plan, std::span<const SharedAllocation> allocations) {

@@ -156,6 +156,14 @@ public:
 
   BoundMemory finish(std::vector<Binding> bindings) {
     bound_.launch.bindings = std::move(bindings);
+    // Variables lie side by side, so a footprint that is too wide would often meet the next.
+    boost::container::small_vector<Address, 4> bases;
+    for (const SharedAllocation& allocation : bound_.allocations)
+      bases.push_back(allocation->kind == MemoryKind::symbol ? 0 : allocation->base);
+    bound_.launch.lies_in_other = [&memory = memory_, bases = std::move(bases)](unsigned allocation,
+                                                                                Offset offset) {
+      return bases[allocation] && memory.find(bases[allocation] + offset);
+    };
     if (!alternatives_.empty())
       bound_.launch.alternatives =
           std::make_shared<const decltype(alternatives_)>(std::move(alternatives_));
@@ -201,6 +209,19 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
                                           : binder.bind(buffer, request.pointer(buffer)));
   }
   return binder.finish(std::move(bindings));
+}
+
+bool may_use_host_memory(const LoadedKernel& kernel, const LaunchRequest& request,
+                         const AddressSpace& memory) {
+  if (!kernel.model || kernel.loads_pointers || !memory.has_host_memory())
+    return memory.has_host_memory();
+  for (unsigned index = 0; index < kernel.model->buffer_count; ++index) {
+    const Buffer& buffer = kernel.model->buffers[index];
+    const SharedAllocation target =
+        buffer.symbol ? kernel.symbols[index] : memory.find(request.pointer(buffer));
+    if (target && !target->tracker) return true;
+  }
+  return false;
 }
 
 BoundMemory bind_all(const std::map<Address, SharedAllocation>& allocations) {

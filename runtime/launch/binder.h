@@ -22,4 +22,8 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
 /// For a launch without a model, which may read and write all of these.
 BoundMemory bind_all(const std::map<Address, SharedAllocation>& allocations);
 
+/// Whether a launch may touch pinned or managed memory.
+bool may_use_host_memory(const LoadedKernel& kernel, const LaunchRequest& request,
+                         const AddressSpace& memory);
+
 } // namespace mekong

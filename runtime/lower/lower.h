@@ -27,7 +27,7 @@ struct Topology {
   std::vector<Device> devices;
   /// Whether the first device's kernels can load from the second one's memory.
   std::function<bool(Place, Place)> loads_from = [](Place, Place) { return false; };
-  bool spans_ranks = false;
+  bool spans_ranks = false, has_collectives = true;
 };
 
 struct Options {

@@ -71,10 +71,11 @@ std::vector<graph::Group> find_reductions(const Builder& builder,
         return have_same_elements(merges[one], merges[other]);
       });
   const Topology& topology = builder.topology;
-  choose_collectives(
-      groups, topology.ranks(),
-      [&](std::uint32_t step) { return topology.rank_of(merges[step].owner); },
-      [&](std::uint32_t step) { return topology.rank_of(merges[step].sender); });
+  if (topology.has_collectives)
+    choose_collectives(
+        groups, topology.ranks(),
+        [&](std::uint32_t step) { return topology.rank_of(merges[step].owner); },
+        [&](std::uint32_t step) { return topology.rank_of(merges[step].sender); });
   std::erase_if(groups, [](const graph::Group& group) { return !group.is_collective; });
   return groups;
 }

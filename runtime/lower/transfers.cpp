@@ -62,10 +62,11 @@ std::vector<graph::Group> group_sends(const Builder& builder) {
         return have_same_source(transfers[one], transfers[other]);
       });
   const Topology& topology = builder.topology;
-  choose_collectives(
-      groups, topology.ranks(),
-      [&](std::uint32_t step) { return topology.rank_of(transfers[step].from.place); },
-      [&](std::uint32_t step) { return topology.rank_of(transfers[step].to.place); });
+  if (topology.has_collectives)
+    choose_collectives(
+        groups, topology.ranks(),
+        [&](std::uint32_t step) { return topology.rank_of(transfers[step].from.place); },
+        [&](std::uint32_t step) { return topology.rank_of(transfers[step].to.place); });
   return groups;
 }
 

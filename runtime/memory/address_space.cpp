@@ -81,6 +81,7 @@ SharedAllocation AddressSpace::add_symbol(std::span<const Address> addresses, Of
     allocation.replicas.push_back({address});
     allocation.bounds.alignment = std::gcd(allocation.bounds.alignment, Offset(address));
   }
+  ++variables_added_;
   // An initialiser may hold addresses, and only those of the home device's image mean anything.
   Tracker tracker;
   tracker.record_copy(Place::home, {0, bytes});
@@ -135,13 +136,17 @@ void AddressSpace::note_gathered(Allocation& allocation) {
   scattered_.erase(allocation.base);
 }
 
-void AddressSpace::retire(const SharedAllocation& allocation) {
+void AddressSpace::erase_contents(const SharedAllocation& allocation) {
   scatter(allocation);
-  scattered_.erase(allocation->base);
-  allocation->is_retired = true;
   allocation->tracker = std::make_shared<const Tracker>();
   allocation->values.note_write(allocation->bounds.padded, Writer::program);
   snapshots_.detach(*allocation);
+}
+
+void AddressSpace::retire(const SharedAllocation& allocation) {
+  erase_contents(allocation);
+  scattered_.erase(allocation->base);
+  allocation->is_retired = true;
 }
 
 void AddressSpace::revive(const SharedAllocation& allocation) {

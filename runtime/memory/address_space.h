@@ -36,6 +36,7 @@ public:
   bool has_host_memory() const { return host_allocations_ > 0; }
   /// Changes whenever `all` does.
   std::uint64_t generation() const { return generation_; }
+  std::uint64_t variables_added() const { return variables_added_; }
   Offset device_bytes_in_use() const { return device_bytes_; }
   Offset largest_allocation() const { return largest_; }
 
@@ -54,7 +55,9 @@ public:
   /// Covers all work on gathered allocations, apart from what the direct path has in its queues.
   Frontier gathered_work;
 
-  /// Forgets its contents, so that it reads as zeros, and lists it as neither of the two.
+  /// It then reads as zeros.
+  void erase_contents(const SharedAllocation& allocation);
+  /// Likewise, and lists it as neither of the two.
   void retire(const SharedAllocation& allocation);
   void revive(const SharedAllocation& allocation);
 
@@ -78,7 +81,7 @@ private:
   std::map<Address, SharedAllocation> allocations_, scattered_; ///< By `base`.
   std::size_t host_allocations_ = 0, device_allocations_ = 0;
   std::set<Address> borrowed_;
-  std::uint64_t generation_ = 0;
+  std::uint64_t generation_ = 0, variables_added_ = 0;
   Offset device_bytes_ = 0, largest_ = 0;
 };
 

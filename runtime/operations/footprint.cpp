@@ -81,6 +81,9 @@ public:
       const auto [begin, end] = bytes.hull();
       survey_.reach[access].exceeds_leeway |= begin - binding.offset < binding.leeway->begin ||
                                               end - binding.offset > binding.leeway->end;
+    } else if (binding.allocation && launch_.lies_in_other) {
+      survey_.reach[access].exceeds_leeway |=
+          leaps_into_other(*binding.allocation, binding.offset + offset, {repeats, rank});
     }
     if (!is_followed) return true;
     survey_.reach[access].reported |= binding.allocation.has_value();
@@ -225,6 +228,20 @@ private:
       add(access, allocation, launch_.allocations[allocation].payload, false, use);
     collected.calls = 0;
     collected.runs.clear();
+  }
+
+  /// Programs index one allocation from the start of another, by their distance. A footprint that
+  /// merely runs over the end is no sign of that, but one that starts in the other, or gets there
+  /// in one stride, is.
+  bool leaps_into_other(unsigned allocation, Offset start, std::span<const Repeat> repeats) const {
+    const ByteRange own = launch_.allocations[allocation].padded;
+    const auto is_in_other = [&](Offset at) {
+      return (at < own.begin || at >= own.end) && launch_.lies_in_other(allocation, at);
+    };
+    return is_in_other(start) || std::ranges::any_of(repeats, [&](const Repeat& repeat) {
+             return repeat.count > 1 && std::abs(repeat.stride) >= own.size() &&
+                    is_in_other(start + repeat.stride);
+           });
   }
 
   static bool reads_integers(const Access& access) {

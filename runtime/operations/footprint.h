@@ -62,6 +62,9 @@ struct BoundLaunch {
   /// ascending holder and slot. Its binding then only says whether any is `on_host`.
   std::shared_ptr<const std::vector<std::vector<StoredPointer>>> alternatives{};
 
+  /// Whether an offset from one of `allocations` lies in any other that the program has.
+  std::function<bool(unsigned allocation, Offset offset)> lies_in_other{};
+
   std::vector<std::optional<TexelRows>> textures{}; ///< For each buffer, or for none.
 
   bool has_alternatives(unsigned buffer) const {

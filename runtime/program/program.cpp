@@ -166,7 +166,7 @@ void Program::load_functions(LoadedKernel& kernel, const KernelDescription& desc
   kernel.twin_grid = description.twin_grid;
   kernel.max_shared_bytes = ~std::size_t{0};
   for (std::size_t i = 0; i < devices_.size(); ++i) {
-    if (!image.modules[i]) continue;
+    if (!image.modules[i] || devices_[i]->is_lost()) continue;
     try {
       kernel.original[i] = &image.modules[i]->function(description.kernel.name);
       if (kernel.devices.empty()) kernel.traits = kernel.original[i]->traits();

@@ -78,6 +78,8 @@ public:
   /// Valid until `generation` changes. Throws if it is unknown, or no device can run it.
   const LoadedKernel& kernel(const void* host_address);
   std::uint64_t generation() const { return generation_; }
+  /// Has each kernel look for its devices again.
+  void forget_kernels();
   /// Throws cudaErrorInvalidSymbol.
   SharedAllocation symbol(const void* host_address);
 
@@ -106,7 +108,6 @@ private:
   LoadedKernel resolve(const void* host_address);
   void load_functions(LoadedKernel& kernel, const KernelDescription& description,
                       LoadedImage& image);
-  void forget_kernels();
 
   const Devices& devices_;
   AddressSpace& memory_;

@@ -179,6 +179,7 @@ Settings read_settings(const Environment& environment) {
     settings.visible_devices = count_visible(list);
   if (const char* path = environment("MEREPORT")) settings.report_path = path;
   if (const char* path = environment("METRACE")) settings.trace_path = path;
+  if (const char* path = environment("MECHECKPOINTS")) settings.checkpoint_folder = path;
   if (const char* path = environment("MEPREDICT")) settings.prediction_job = path;
   settings.models_path = models_path(environment);
   return settings;

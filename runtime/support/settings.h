@@ -41,7 +41,8 @@ struct Settings {
   std::optional<std::int64_t> memory_cap; ///< In bytes, for each device.
   std::string models_path;                ///< Where measurements are kept. Empty if they are not.
   std::string report_path, trace_path;
-  std::string prediction_job; ///< If it is set, the devices are only described.
+  std::string checkpoint_folder; ///< If it is set, a job outlasts lost ranks.
+  std::string prediction_job;    ///< If it is set, the devices are only described.
 };
 
 /// The value of a variable, or null.

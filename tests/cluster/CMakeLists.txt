@@ -64,13 +64,13 @@ set_target_properties(remote_device PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:mek
 set_target_properties(own_mpi cuda_aware_mpi remote_device PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-foreach(program scenarios routines)
+foreach(program scenarios routines survivor)
   add_test(NAME cluster/${program}:compile
     COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/${program}.cu -o ${program})
   set_tests_properties(cluster/${program}:compile PROPERTIES
     FIXTURES_SETUP cluster/scenarios ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 endforeach()
-set(groups Behaviour Placement Traffic Routines Isolation Launchers Failures)
+set(groups Behaviour Placement Traffic Routines Isolation Launchers Failures Survival)
 # One environment of conda's cannot hold both families.
 if(NOT MEKC_CONDA_TOOLS)
   list(APPEND groups Mpich)

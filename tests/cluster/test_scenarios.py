@@ -447,5 +447,47 @@ class Failures(Job):
                    "rank 1 has no device")
 
 
+class Survival(Job):
+    """A loss is noticed only after seconds of silence, so the jobs of a test run side by side."""
+
+    def losing(self, ranks, *events, **settings):
+        """Starts survivor.cu in a folder of its own."""
+        version = subprocess.check_output(["mpirun", "--version"], text=True)
+        tolerant = ["--enable-recovery"] if ") 4." in version else ["--with-ft", "ulfm"]
+        script = 'cd "$0" && echo $$ >rank$OMPI_COMM_WORLD_RANK && exec "$@"'
+        folder = tempfile.mkdtemp(dir=self.folder)
+        # Jobs that start together race to make Open MPI's session folder.
+        return self.start("mpirun", *tolerant, "-np", ranks, "sh", "-c", script, folder,
+                          f"{BUILT}/survivor", 40, *events,
+                          **{"MECHECKPOINTS": ".", "TMPDIR": folder, **settings})
+
+    def test_the_job_goes_on(self):
+        cases = [([1], self.losing(3, 15, 1)),
+                 ([1], self.losing(2, 0, 1, 30, "pause")),
+                 ([2], self.losing(3, 5, "print", 9, "pause", 15, 2, MEDEVICES="cpu:2")),
+                 ([1, 3], self.losing(11, 9, "pause", 15, 1, 15, 3)),
+                 ([2], self.losing(3, 6, 2, **{**GPUS, "STAND_IN_GPUS": "6"}))]
+        for ranks, job in cases:
+            output, errors = job.communicate(timeout=PATIENCE)
+            self.assertEqual((job.returncode, output.splitlines()[-1:]), (0, ["PASS"]), errors)
+            for rank in ranks:
+                self.assertIn(f"rank {rank} has stopped answering, so the job goes on", errors)
+
+    def test_the_job_ends_if_its_work_cannot_be_done_again(self):
+        cases = [("rank 2 has stopped answering rank 0", self.losing(3, 5, "print", 5, 2)),
+                 ("without rank 2: work that is done again", self.losing(3, 5, "tickets", 5, 2)),
+                 ("checkpoint in 'absent': No such file", self.losing(2, MECHECKPOINTS="absent"))]
+        for message, job in cases:
+            output, errors = job.communicate(timeout=PATIENCE)
+            self.assertIn(message, errors)
+            self.assertNotIn("PASS", output)
+
+    def test_a_full_disk_only_ends_the_cover(self):
+        job = self.losing(2, 3, "full", 9, "pause", MEREPORT="")
+        output, errors = job.communicate(timeout=PATIENCE)
+        self.assertEqual(output, "PASS\n", errors)
+        self.assertEqual(errors.count("Until it can, a lost rank ends the job"), 1, errors)
+
+
 if __name__ == "__main__":
     unittest.main(argv=[sys.argv[0], *sys.argv[5:]])

@@ -166,6 +166,11 @@ int main(int, char** argv) {
     if (!dlopen(argv[2], RTLD_NOW)) return puts(dlerror());
     compute();
   }
+  if (name == "crowded") {
+    void* memory = nullptr;
+    cudaMalloc(&memory, 12 << 20);
+    puts(dlopen(argv[2], RTLD_NOW) ? "loaded" : dlerror() ? "refused" : "refused without a cause");
+  }
   if (name == "late") {
     int* const data = allocate(count);
     cudaStream_t stream;

@@ -102,9 +102,14 @@ class Scenarios(unittest.TestCase):
             self.expect(f"late {BUILT}/libimports.so", copied, "one GPU from here on.*libimports",
                         STAND_IN_SEED=seed, MESPLIT=split)
         self.expect(f"late {BUILT}/libimports.so", copied, MEDEVICES="gpu:1", MEMEMORY="64M")
-        # With the C library first, libmekong does not hear of the loading in time.
-        self.expect(f"plugin {BUILT}/libimports.so", [*COMPUTED, "allocate: cudaErrorNotSupported"],
-                    "libimports.so calls .* set MEDEVICES=gpu:1", LD_PRELOAD="libc.so.6")
+        self.expect(f"late {BUILT}/libimports.so", copied, "one GPU from here on.*libimports",
+                    LD_PRELOAD="libc.so.6")
+
+    def test_late_outsider_when_memory_does_not_fit_on_one_gpu(self):
+        settings = {"MEMEMORY": "8M", "LD_LIBRARY_PATH": f"{STAND_IN}:{BUILT}"}
+        self.expect("crowded libharmless.so", ["loaded"], **settings)
+        self.expect("crowded libimports.so", ["refused"], "'libimports.so' is not loaded",
+                    **settings)
 
     def test_driver_calls_are_ordered_with_the_runtime(self):
         program = f"{BUILT}/driver_user"

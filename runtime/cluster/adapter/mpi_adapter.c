@@ -2,6 +2,8 @@
 //
 //   mpicc -shared -fPIC -O2 mpi_adapter.c -o adapter.so
 //   export MEMPI=$PWD/adapter.so
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): it offers RTLD_DEFAULT.
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,6 +20,30 @@ _Static_assert(sizeof(Handle) == sizeof(struct MekongMpiHandle), "MPI's handles 
 
 static MPI_Op reduction;
 static MekongMpiCombine combine_operands;
+static bool has_error;
+
+static void tolerate_errors(void) { MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN); }
+
+static bool has_failed(void) {
+  const bool had_error = has_error;
+  has_error = false;
+  return had_error;
+}
+
+/// Notes an error, after which there is nothing left to wait for.
+static struct MekongMpiHandle checked(int error, Handle* handle) {
+  has_error |= error != MPI_SUCCESS;
+  if (error != MPI_SUCCESS) handle->request = MPI_REQUEST_NULL;
+  return handle->opaque;
+}
+
+/// An MPI with fault tolerance refuses to look for messages from any rank until this is done. It is
+/// an extension, which the library may have although its family's headers do not.
+static void acknowledge_lost_ranks(void) {
+  int (*acknowledge)(MPI_Comm) = NULL;
+  *(void**)&acknowledge = dlsym(RTLD_DEFAULT, "MPIX_Comm_failure_ack");
+  if (acknowledge) acknowledge(MPI_COMM_WORLD);
+}
 
 static void apply_reduction(void* earlier, void* later, int* count, MPI_Datatype* type) {
   (void)type;
@@ -48,10 +74,11 @@ static void finish(void) {
   MPI_Finalize();
 }
 
+static void abort_job(void) { MPI_Abort(MPI_COMM_WORLD, 1); }
+
 static struct MekongMpiHandle start_send(const void* memory, int bytes, int rank, int tag) {
   Handle started = {{NULL}};
-  MPI_Isend(memory, bytes, MPI_BYTE, rank, tag, MPI_COMM_WORLD, &started.request);
-  return started.opaque;
+  return checked(MPI_Isend(memory, bytes, MPI_BYTE, rank, tag, MPI_COMM_WORLD, &started.request), &started);
 }
 
 static struct MekongMpiHandle start_receive(void* memory, int bytes, int rank, int tag) {
@@ -63,8 +90,7 @@ static struct MekongMpiHandle start_receive(void* memory, int bytes, int rank, i
 static struct MekongMpiHandle receive_probed(void* memory, int bytes,
                                              struct MekongMpiHandle message) {
   Handle probed = {message}, started = {{NULL}};
-  MPI_Imrecv(memory, bytes, MPI_BYTE, &probed.message, &started.request);
-  return started.opaque;
+  return checked(MPI_Imrecv(memory, bytes, MPI_BYTE, &probed.message, &started.request), &started);
 }
 
 static struct MekongMpiHandle broadcast(void* memory, int bytes, int root) {
@@ -90,7 +116,10 @@ static bool probe(int tag, int* rank, int* bytes, struct MekongMpiHandle* messag
   Handle probed = {{NULL}};
   MPI_Status status;
   int found = 0;
-  MPI_Improbe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &probed.message, &status);
+  if (MPI_Improbe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &probed.message, &status) != MPI_SUCCESS) {
+    acknowledge_lost_ranks();
+    return false;
+  }
   if (!found) return false;
   MPI_Get_count(&status, MPI_BYTE, bytes);
   *rank = status.MPI_SOURCE;
@@ -101,18 +130,17 @@ static bool probe(int tag, int* rank, int* bytes, struct MekongMpiHandle* messag
 static bool test(struct MekongMpiHandle* request) {
   Handle tested = {*request};
   int done = 0;
-  MPI_Test(&tested.request, &done, MPI_STATUS_IGNORE);
-  *request = tested.opaque;
+  *request = checked(MPI_Test(&tested.request, &done, MPI_STATUS_IGNORE), &tested);
   return done;
 }
 
 const struct MekongMpi MEKONG_MPI_TABLE = {.version = version,
                                            .start = start,
-                                           .finish = finish,
+                                           .finish = finish, .abort = abort_job,
                                            .send = start_send,
                                            .receive = start_receive,
                                            .receive_probed = receive_probed,
                                            .broadcast = broadcast,
                                            .reduce = reduce,
                                            .probe = probe,
-                                           .test = test};
+                                           .test = test, .tolerate_errors = tolerate_errors, .has_failed = has_failed};

@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <map>
 
@@ -33,16 +36,16 @@ public:
     return libraries;
   }
 
-  /// The symbol table has no stated length, but each import has a relocation.
-  std::vector<std::string> imports() const {
-    std::vector<std::string> found;
+  /// Calls `visit` with the name of each import, and a relocation that uses it. The symbol table
+  /// has no stated length, but each import has such a relocation.
+  template <class Visit>
+  void for_each_import(Visit visit) const {
     const auto* const symbols = table<Symbol>(DT_SYMTAB);
     for (const auto& [start, size] : {std::pair(DT_RELA, DT_RELASZ), {DT_JMPREL, DT_PLTRELSZ}})
       for (const Relocation& use :
            std::span(table<Relocation>(start), value(size) / sizeof(Relocation)))
         if (const auto index = ELF64_R_SYM(use.r_info); index && !symbols[index].st_shndx)
-          found.emplace_back(&names()[symbols[index].st_name]);
-    return found;
+          visit(&names()[symbols[index].st_name], use);
   }
 
 private:
@@ -80,6 +83,23 @@ bool mentions(const dl_phdr_info& object, std::string_view names, std::string_vi
   });
 }
 
+/// The loader has made the whole pages of an object's `PT_GNU_RELRO` segment read-only.
+void overwrite(const dl_phdr_info& object, std::uintptr_t slot, const void* value) {
+  const std::uintptr_t page_bytes = getpagesize();
+  const auto page_of = [&](std::uintptr_t offset) {
+    return (object.dlpi_addr + offset) / page_bytes;
+  };
+  const bool is_sealed = std::ranges::any_of(
+      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Segment& segment) {
+        return segment.p_type == PT_GNU_RELRO && page_of(segment.p_vaddr) <= page_of(slot) &&
+               page_of(slot) < page_of(segment.p_vaddr + segment.p_memsz);
+      });
+  void* const page = reinterpret_cast<void*>(page_of(slot) * page_bytes);
+  if (is_sealed && mprotect(page, page_bytes, PROT_READ | PROT_WRITE) != 0) return;
+  std::atomic_ref(*reinterpret_cast<const void**>(object.dlpi_addr + slot)) = value;
+  if (is_sealed) mprotect(page, page_bytes, PROT_READ);
+}
+
 template <class Visit>
 void for_each_object(Visit visit) {
   dl_iterate_phdr([](dl_phdr_info* object, std::size_t,
@@ -110,7 +130,8 @@ std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObje
     if (!is_wanted(object)) return true;
     const DynamicSection dynamic(loaded);
     object.needed_libraries = dynamic.needed_libraries();
-    object.imports = dynamic.imports();
+    dynamic.for_each_import(
+        [&](const char* name, const Relocation&) { object.imports.emplace_back(name); });
     if (std::ranges::any_of(object.imports,
                             [](auto& name) { return name == "dlsym" || name == "dlvsym"; }))
       for (const std::string_view word : words)
@@ -120,6 +141,33 @@ std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObje
     return true;
   });
   return objects;
+}
+
+void redirect_imports(std::string_view symbol, const void* function, std::uintptr_t base) {
+  for_each_object([&](const dl_phdr_info& object) {
+    if (object.dlpi_addr != base) return true;
+    DynamicSection(object).for_each_import([&](const char* name, const Relocation& use) {
+      const auto type = ELF64_R_TYPE(use.r_info);
+      if (name == symbol && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT))
+        overwrite(object, use.r_offset, function);
+    });
+    return false;
+  });
+}
+
+std::vector<std::string> search_path_of(const void* code) {
+  Dl_info unused{};
+  void* object = nullptr;
+  Dl_serinfo size{};
+  if (!dladdr1(code, &unused, &object, RTLD_DL_LINKMAP) ||
+      dlinfo(object, RTLD_DI_SERINFOSIZE, &size) != 0)
+    return {};
+  std::vector<Dl_serinfo> room(size.dls_size / sizeof size + 1, size);
+  dlinfo(object, RTLD_DI_SERINFO, room.data());
+  std::vector<std::string> folders;
+  for (const Dl_serpath& folder : std::span(&room.front().dls_serpath[0], size.dls_cnt))
+    folders.emplace_back(folder.dls_name);
+  return folders;
 }
 
 std::string provider_of(const char* symbol) {

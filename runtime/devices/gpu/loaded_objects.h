@@ -27,6 +27,12 @@ std::uint64_t count_of_loads();
 std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObject&)>& is_wanted,
                                        std::span<const std::string_view> words = {});
 
+/// Makes the object at `base` call `function` instead of the one that it imports as `symbol`.
+void redirect_imports(std::string_view symbol, const void* function, std::uintptr_t base);
+
+/// The folders in which the loader looks for a library that this code opens.
+std::vector<std::string> search_path_of(const void* code);
+
 /// The path of the object that defines `symbol` for libmekong, or an empty string.
 std::string provider_of(const char* symbol);
 

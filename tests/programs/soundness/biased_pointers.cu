@@ -26,6 +26,17 @@ __global__ void either(int* biased, const float* where, long long bias) {
   biased[i + (where[i] == 0.5f ? 0 : bias)] = i + 7;
 }
 
+// These two reach a second array from the very start of a first.
+__global__ void by_stride(int* array, long long distance, int salt) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int which = 0; which < 2; ++which) array[which * distance + i] = i + salt + which;
+}
+
+__global__ void by_table(int* array, const long long* offsets, int salt) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  array[offsets[i % 2] + i / 2] = i / 2 + salt + i % 2;
+}
+
 template <class T>
 T* allocate() {
   T* memory = nullptr;
@@ -74,11 +85,25 @@ void use_small_chunks(float* where, int* out) {
   }
 }
 
+void use_distance(int* one, int* other) {
+  const long long offsets[] = {0, other - one};
+  by_stride<<<n / 256, 256>>>(one, offsets[1], 11);
+  expect(one, 11);
+  expect(other, 12);
+  long long* const table = allocate<long long>();
+  CHECK_CUDA(cudaMemcpy(table, offsets, sizeof offsets, cudaMemcpyDefault));
+  by_table<<<2 * n / 256, 256>>>(one, table, 21);
+  expect(one, 21);
+  expect(other, 22);
+}
+
 int main() {
   int* const out = allocate<int>();
   float* const where = allocate<float>();
   int* const array = allocate<int>();
   allocate<int>();
+  use_distance(array, out);
+  use_distance(out, array);
   use_small_chunks(where, out);
   for (const int bias : {1, n / 16, n / 2, n, 2 * n, -n, -2 * n}) use_through(array, bias, where, out);
 
