@@ -209,7 +209,7 @@ void Dispatcher::end_plan() {
   if (round_.bytes <= round_bytes_per_receiver * std::ssize(round_.receivers)) return;
   previous_round_.wait();
   for (Queue* const queue : round_.receivers) previous_round_.add(queue->mark());
-  round_ = {};
+  round_ = {.number = round_.number + 1};
   hub_.flush();
 }
 

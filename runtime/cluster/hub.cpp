@@ -87,7 +87,9 @@ Frame Hub::ask(Target device, DeviceCommand command, std::string_view arguments)
 
 const std::atomic<std::uint64_t>& Hub::progress_of(Target queue) {
   const std::lock_guard lock(mutex_);
-  return progress_[{queue.rank, queue.number}];
+  auto& of_rank = progress_[queue.rank];
+  while (of_rank.size() <= queue.number) of_rank.emplace_back();
+  return of_rank[queue.number];
 }
 
 void Hub::note_fault(cudaError_t fault, int rank) {
@@ -95,7 +97,7 @@ void Hub::note_fault(cudaError_t fault, int rank) {
 }
 
 void Hub::advance(RemoteFence fence) {
-  std::atomic<std::uint64_t>& progress = progress_[{fence.rank, fence.queue}];
+  std::atomic<std::uint64_t>& progress = progress_.at(fence.rank).at(fence.queue);
   if (fence.ticket > progress) progress = fence.ticket;
 }
 

@@ -84,7 +84,8 @@ private:
   Network network_;
   std::atomic<std::atomic<Offset>*> merged_ = nullptr;
   std::mutex mutex_;
-  std::map<QueueKey, std::atomic<std::uint64_t>> progress_;
+  std::vector<std::deque<std::atomic<std::uint64_t>>> progress_{
+      std::size_t(link_.size())};                                 ///< By rank and queue.
   std::map<std::uint64_t, std::shared_ptr<RollCall>> roll_calls_; ///< The unfinished ones.
   std::uint64_t last_roll_call_ = 0, last_finished_ = 0;
   std::mutex stamp_mutex_; ///< Is held while notes are called, which keeps them in order.

@@ -166,9 +166,11 @@ std::vector<std::vector<GpuClaim>> place_on_gpus(Hub& hub, const Settings& setti
   return deal_gpus(seen);
 }
 
-bool has_own_core() {
-  return job->tenancy.ranks_on_machine <= std::thread::hardware_concurrency() &&
-         job->tenancy.cores.count <= cpu::usable_processors();
+/// Ranks may be confined to the same few cores of a large machine.
+unsigned ranks_for_each_core() {
+  const auto ratio = [](unsigned ranks, unsigned cores) { return (ranks + cores - 1) / cores; };
+  return std::max({1U, ratio(job->tenancy.ranks_on_machine, std::thread::hardware_concurrency()),
+                   ratio(job->tenancy.cores.count, cpu::usable_processors())});
 }
 
 void do_chores() {
@@ -208,7 +210,7 @@ void close_link() {
   const Settings settings = greet_first_rank(link);
   set_log_level(settings.log_level);
   if (!settings.checkpoint_folder.empty()) link.expect_losses();
-  link.start_background(!settings.cluster.patient, has_own_core());
+  link.start_background(!settings.cluster.patient, ranks_for_each_core());
   serve(link, job->payload, settings, job->tenancy);
   close_link();
   // The program's destructors must not run, since its initialisers never did.
@@ -276,7 +278,7 @@ void join(const Settings& settings) {
     if (job->link.rank() != 0) run_server(job->link);
     if (!settings.checkpoint_folder.empty()) expect_losses(settings.cluster);
     welcome_ranks(job->link, settings);
-    job->link.start_background(!settings.cluster.patient, has_own_core(), do_chores);
+    job->link.start_background(!settings.cluster.patient, ranks_for_each_core(), do_chores);
   } catch (const std::exception&) {
     report_failure();
   }

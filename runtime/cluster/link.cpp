@@ -201,9 +201,9 @@ Frame Link::take(Parcel parcel) {
   return std::move(*frame);
 }
 
-std::optional<Frame> Link::take_data(Parcel parcel) {
+std::optional<Frame> Link::take_data(Parcel parcel, unsigned hops) {
   std::optional<Frame> frame;
-  wait_until([&] { return (frame = try_take(parcel)) || roster_.is_interrupted(); });
+  wait_until([&] { return (frame = try_take(parcel)) || roster_.is_interrupted(); }, false, hops);
   return roster_.is_interrupted() ? std::nullopt : frame;
 }
 
@@ -217,15 +217,20 @@ bool Link::yield_if_cheap(Clock::time_point now) {
 
 Link::Clock::duration Link::longest_sleep(bool dozes) const {
   if (bytes_under_way_ + collectives_.bytes_under_way() >= streaming_bytes) return busy_sleep;
-  return dozes ? dozing_sleep : idle_sleep;
+  return dozes ? dozing_sleep
+               : std::clamp(idle_sleep * crowding_ / sleep_share, idle_sleep, dozing_sleep);
 }
 
-void Link::wait_until(const std::function<bool()>& condition, bool may_doze) {
+void Link::wait_until(const std::function<bool()>& condition, bool may_doze, unsigned hops) {
   if (condition()) return;
   if (closer_ == std::this_thread::get_id())
     end_job("CUDA was called at exit, after the other ranks had left");
   ++waiters_;
-  const auto eager = has_own_core_ && !may_doze ? owner_eager_time : eager_time;
+  // Where ranks take turns on a core, an answer takes as many times longer, and each poll delays
+  // it.
+  const auto eager = crowding_ == 1 && !may_doze ? owner_eager_time : eager_time / crowding_;
+  const auto hop = shortest_sleep * crowding_;
+  const auto earliest = Clock::now() + std::min(hop * (crowding_ == 1 ? 0 : hops), dozing_sleep);
   for (auto start = Clock::now();;) {
     const std::uint64_t rousings = rousings_;
     poll();
@@ -233,9 +238,9 @@ void Link::wait_until(const std::function<bool()>& condition, bool may_doze) {
     const auto now = Clock::now();
     const bool dozes = may_doze && idle_devices_ == 0;
     if (!dozes && now - start < eager && yield_if_cheap(now)) continue;
-    const auto longest = longest_sleep(dozes);
-    const auto sleep =
-        dozes ? longest : std::clamp((now - start) / sleep_share, shortest_sleep, longest);
+    const auto shortest = std::min(std::max(hop, earliest - now), dozing_sleep);
+    const auto longest = std::max(longest_sleep(dozes), shortest);
+    const auto sleep = dozes ? longest : std::clamp((now - start) / sleep_share, shortest, longest);
     std::unique_lock lock(sleep_mutex_);
     if (roused_.wait_for(lock, sleep, [&] { return rousings_ != rousings; })) start = Clock::now();
   }
@@ -247,7 +252,7 @@ void Link::count_idle_devices(int change) {
 }
 
 void Link::linger() {
-  const auto deadline = Clock::now() + linger_time;
+  const auto deadline = Clock::now() + linger_time / crowding_;
   while (bytes_under_way_ > 0 && Clock::now() < deadline) poll();
   // Busy devices poll again at their next transfer, which is soon enough for a small message.
   if (bytes_under_way_ < (idle_devices_ == 0 ? streaming_bytes : 1)) return;
@@ -277,8 +282,8 @@ void Link::check_pulses(bool watches) {
   progress();
 }
 
-void Link::start_background(bool watches, bool has_own_core, std::function<void()> chores) {
-  has_own_core_ = has_own_core;
+void Link::start_background(bool watches, unsigned crowding, std::function<void()> chores) {
+  crowding_ = crowding;
   // Signals are for the program's own threads.
   sigset_t all, before;
   sigfillset(&all);

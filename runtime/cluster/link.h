@@ -70,11 +70,12 @@ public:
   std::optional<Frame> try_take(Parcel parcel);
   Frame take(Parcel parcel);
   /// For a frame of a transfer. It gives nothing while a loss interrupts the job.
-  std::optional<Frame> take_data(Parcel parcel);
+  std::optional<Frame> take_data(Parcel parcel, unsigned hops = 1);
   /// Polls eagerly at first, and then sleeps for a small share of the time that it has waited.
   /// While no device is idle, each poll takes time from a kernel, so one that `may_doze` polls
   /// rarely. Threads of queues must not: they poll for the others when their queue is held up.
-  void wait_until(const std::function<bool()>& condition, bool may_doze = false);
+  /// What it waits for passes through so many ranks in a row.
+  void wait_until(const std::function<bool()>& condition, bool may_doze = false, unsigned hops = 1);
   /// Adds to the count, which starts at one.
   void count_idle_devices(int change);
   /// Polls for a moment while messages are under way, and leaves the rest to another thread. Call
@@ -90,8 +91,8 @@ public:
 
   /// Starts a thread that polls when no other does. With `watches`, it tells the roster if rank 0
   /// and another rank stop hearing from each other. It calls `chores` every few milliseconds.
-  /// A rank that `has_own_core` waits eagerly for longer.
-  void start_background(bool watches, bool has_own_core, std::function<void()> chores = {});
+  /// `crowding` is the number of ranks for each core, rounded up.
+  void start_background(bool watches, unsigned crowding, std::function<void()> chores = {});
   /// Waits for all ranks to do the same.
   void close();
 
@@ -131,7 +132,7 @@ private:
   std::condition_variable roused_, background_roused_;
   std::atomic<std::uint64_t> rousings_ = 0;
   std::atomic<int> idle_devices_ = 1;
-  bool has_own_core_ = false;
+  unsigned crowding_ = 2;
   std::atomic<Clock::time_point> crowded_until_{};
   std::atomic<unsigned> waiters_ = 0;
   std::atomic<std::uint64_t> next_parcel_ = channel::count;

@@ -52,7 +52,8 @@ void RemoteRoutine::start(const void* const* arguments, bool stamps) {
 
 void RemoteRoutine::count_fences() {
   for (const auto& [queue, count] : marks_) queue->count_marks(count);
-  round_.receivers.insert(deliveries_.receivers.begin(), deliveries_.receivers.end());
+  if (std::exchange(joined_round_, round_.number) != round_.number)
+    round_.receivers.insert(deliveries_.receivers.begin(), deliveries_.receivers.end());
   round_.bytes += deliveries_.bytes;
 }
 

@@ -9,6 +9,7 @@ namespace mekong::cluster {
 struct Deliveries {
   std::set<Queue*> receivers;
   Offset bytes = 0;
+  std::uint64_t number = 0; ///< Tells one round from the next.
 
   void add(Queue& receiver, Offset more) {
     receivers.insert(&receiver);
@@ -58,6 +59,7 @@ private:
   std::vector<std::size_t> step_ends_;
   std::size_t next_step_ = 0, next_action_ = 0;
   Deliveries deliveries_;
+  std::optional<std::uint64_t> joined_round_; ///< That which has its receivers already.
   bool is_spoilt_ = false;
 };
 

@@ -84,8 +84,8 @@ void TransferAgent::post(Destination to, Parcel parcel, std::string_view bytes) 
   payload_.sent += std::ssize(bytes);
 }
 
-std::optional<Frame> TransferAgent::take(Parcel parcel) {
-  std::optional<Frame> frame = link_.take_data(parcel);
+std::optional<Frame> TransferAgent::take(Parcel parcel, unsigned hops) {
+  std::optional<Frame> frame = link_.take_data(parcel, hops);
   if (frame) payload_.received += frame->size();
   return frame;
 }
@@ -282,7 +282,8 @@ void TransferAgent::end_reduction(Queue& queue, Changes changes, Parcel parcel) 
   const Offset bytes = changes.layout().bytes();
   char* const patch = staging(queue, bytes);
   queue.call([=, this] {
-    if (const auto frame = take(parcel)) frame->rest().copy(patch, bytes, sizeof(PatchShape));
+    if (const auto frame = take(parcel, std::bit_width(unsigned(link_.size()))))
+      frame->rest().copy(patch, bytes, sizeof(PatchShape));
   });
   changes.sender = provider_;
   changes.patch = reinterpret_cast<Address>(patch);

@@ -101,7 +101,7 @@ private:
   char* staging(Queue& queue, Offset bytes);
   void post(Destination to, Parcel parcel, std::string_view bytes);
   /// See `Link::take_data`.
-  std::optional<Frame> take(Parcel parcel);
+  std::optional<Frame> take(Parcel parcel, unsigned hops = 1);
   /// These compress where it pays. The receiver can tell by the size.
   void post_chunk(Destination to, Parcel parcel, std::string_view bytes);
   std::optional<Frame> take_chunk(Parcel parcel, std::size_t size);
