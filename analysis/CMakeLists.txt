@@ -6,6 +6,7 @@ add_library(mekc_analysis STATIC
   effects/escapes.cpp
   effects/extents.cpp
   effects/inline_ptx.cpp
+  effects/matrix_fragments.cpp
   effects/pointers.cpp
   effects/probing.cpp
   effects/ptx_accesses.cpp

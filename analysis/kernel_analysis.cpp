@@ -1,6 +1,7 @@
 #include "analysis/kernel_analysis.h"
 
 #include "analysis/effects/effects.h"
+#include "analysis/effects/matrix_fragments.h"
 #include "analysis/effects/positions.h"
 #include "analysis/effects/texture_fetches.h"
 #include "analysis/effects/waiting.h"
@@ -14,6 +15,7 @@ void analyse_kernel(llvm::Function& function, const Pointers::MemberPath& member
                     Preparer& preparer, Kernel& kernel, Explanation* explanation) {
   if (!preparer.prepare(function)) return kernel.reject({Reason::too_large, kernel.where, {}});
   lower_texture_fetches(function);
+  lower_matrix_fragments(function);
   const Pointers pointers(function, member_path);
   std::vector<MemoryOperation> operations = find_effects(function, pointers, kernel);
   const llvm::Instruction* wait = find_wait(function, pointers);

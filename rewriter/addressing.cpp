@@ -1,6 +1,6 @@
 #include "rewriter/addressing.h"
 
-#include "analysis/effects/ptx_accesses.h"
+#include "analysis/effects/inline_ptx.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
@@ -43,7 +43,8 @@ void simplify(llvm::Function& function) {
 /// The maths library follows only the pointers that it is given.
 bool needs_inlining(const llvm::CallBase& call) {
   const llvm::Function* callee = call.getCalledFunction();
-  return callee && !callee->isDeclaration() && !callee->getName().starts_with("__nv_");
+  return callee && !callee->isDeclaration() &&
+         (!callee->getName().starts_with("__nv_") || callee->getName().starts_with("__nv_cvta_"));
 }
 
 template <class Kind>
@@ -122,6 +123,8 @@ public:
       for (llvm::Use& operand : instruction.operands())
         if (is_followed(operand)) addresses.push_back(&operand);
     for (llvm::Use* address : addresses) address->set(on_device(*address->get()));
+    for (llvm::CallBase* call : all_of_kind<llvm::CallBase>(function_))
+      if (call->isInlineAsm()) translate_integer_addresses(*call);
     return is_sure_;
   }
 
@@ -133,6 +136,16 @@ private:
       return call->isArgOperand(&operand);
     return user.mayReadOrWriteMemory() &&
            operand.getOperandNo() == (llvm::isa<llvm::StoreInst>(user) ? 1 : 0);
+  }
+
+  void translate_integer_addresses(llvm::CallBase& ptx) {
+    const analysis::PtxEffect effect = analysis::effect_of_ptx(ptx);
+    // The analysis has simplified its copy further, and may have seen a pointer there.
+    is_sure_ &= effect.rejection != Reason::unknown_ptx;
+    for (const unsigned argument : effect.addresses)
+      if (auto* cast = llvm::dyn_cast<llvm::PtrToIntInst>(ptx.getArgOperand(argument)))
+        ptx.setArgOperand(argument, llvm::IRBuilder<>(&ptx).CreatePtrToInt(
+                                        on_device(*cast->getPointerOperand()), cast->getType()));
   }
 
   /// Finds the memory that may hold addresses of the device's own stack, variables or literals.

@@ -324,6 +324,8 @@ private:
     if (starts_with_any(name, {"llvm.nvvm.tex", "llvm.nvvm.tld4", "llvm.nvvm.txq", "llvm.nvvm.suld",
                                "llvm.nvvm.sust", "llvm.nvvm.suq"}))
       return reject(call, Reason::texture_access);
+    // No launch has clusters of more than one block, unless its kernel asks for them.
+    if (name.starts_with("llvm.nvvm.barrier.cluster.")) return;
     if (name.contains("cluster") || name.contains("mapa") || name == "llvm.nvvm.exit")
       return reject(call, Reason::unknown_call, name);
     if (starts_with_any(name, {"llvm.nvvm.membar.gl", "llvm.nvvm.membar.sys"}))

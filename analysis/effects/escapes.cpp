@@ -19,6 +19,12 @@ bool is_printf(const llvm::User& user) {
   return call && call->getCalledFunction() && call->getCalledFunction()->getName() == "vprintf";
 }
 
+bool is_followed_by_ptx(const llvm::Use& use) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+  return call && call->isInlineAsm() &&
+         llvm::is_contained(effect_of_ptx(*call).addresses, use.getOperandNo());
+}
+
 std::int64_t length_of(const llvm::MemIntrinsic& call) {
   const auto* length = llvm::dyn_cast<llvm::ConstantInt>(call.getLength());
   return length ? length->getLimitedValue(Extent::far) : Extent::far;
@@ -75,8 +81,9 @@ private:
       return reads_address(*copy->getRawSource(), length_of(*copy));
     if (const auto* cast = llvm::dyn_cast<llvm::PtrToIntInst>(&instruction))
       return varies(*cast->getPointerOperand()) &&
-             !llvm::all_of(cast->users(), [&](const llvm::User* user) {
-               return is_same_everywhere(*user, *cast->getPointerOperand());
+             !llvm::all_of(cast->uses(), [&](const llvm::Use& use) {
+               return is_followed_by_ptx(use) ||
+                      is_same_everywhere(*use.getUser(), *cast->getPointerOperand());
              });
     if (const auto* compare = llvm::dyn_cast<llvm::ICmpInst>(&instruction))
       return compare->getOperand(0)->getType()->isPointerTy() && outcome_varies(*compare);

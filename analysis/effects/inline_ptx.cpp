@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringSet.h>
 #include <llvm/IR/Function.h>
 #include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
 #include <llvm/Support/Regex.h>
@@ -65,6 +66,13 @@ bool is_tied(const llvm::CallBase& call, unsigned operand) {
                       [&](const auto& output) { return output.MatchingInput == int(operand); });
 }
 
+/// The pointer that an operand is, or that it has just been made from. Null for a number.
+llvm::Value* pointer_in(llvm::Value* operand) {
+  if (operand->getType()->isPointerTy()) return operand;
+  auto* cast = llvm::dyn_cast<llvm::PtrToIntInst>(operand);
+  return cast && cast->getType()->isIntegerTy(64) ? cast->getPointerOperand() : nullptr;
+}
+
 /// The pointers that the code follows or asks the state space of, and neither changes nor copies.
 std::vector<unsigned> addresses_of(const llvm::CallBase& call,
                                    llvm::ArrayRef<std::string> statements) {
@@ -79,7 +87,7 @@ std::vector<unsigned> addresses_of(const llvm::CallBase& call,
       return statement.starts_with("isspacep.") ||
              uses_of(operand, statement) == (access && access->operand == operand ? 1 : 0);
     };
-    if (call.getArgOperand(argument)->getType()->isPointerTy() && !is_tied(call, operand) &&
+    if (pointer_in(call.getArgOperand(argument)) && !is_tied(call, operand) &&
         llvm::all_of(statements, only_follows))
       addresses.push_back(argument);
   }
@@ -155,8 +163,8 @@ PtxEffect effect_of_ptx(const llvm::CallBase& call) {
     const auto [instruction, operands] = llvm::getToken(statement);
     const std::optional<PtxAccess> access = parse_ptx_access(statement, uses_results);
     if (access && llvm::is_contained(effect.addresses, access->operand - output_count(call))) {
-      effect.accesses.emplace_back(call.getArgOperand(access->operand - output_count(call)),
-                                   *access);
+      effect.accesses.emplace_back(
+          pointer_in(call.getArgOperand(access->operand - output_count(call))), *access);
       effect.polls |= access->polls;
       effect.fences |= access->orders;
       effect.always_stores = all.size() == 1 && access->kind == mekong::AccessKind::write &&

@@ -22,9 +22,10 @@ bool identifies_hardware(llvm::StringRef register_name);
 struct PtxEffect {
   std::optional<Reason> rejection;
   std::string instruction; ///< The one that caused the rejection.
-  /// What it may do to memory, each with the call's argument that is its address.
+  /// What it may do to memory, each with the pointer that is its address.
   std::vector<std::pair<llvm::Value*, PtxAccess>> accesses;
-  /// The call's arguments that serve as addresses, and as nothing else.
+  /// The call's arguments that serve as addresses, and as nothing else. One may be a pointer cast
+  /// to an integer.
   std::vector<unsigned> addresses;
   bool always_stores = false; ///< All it does is one store of all the bytes of its access.
   bool fences = false;        ///< It orders memory between blocks.

@@ -30,7 +30,9 @@ bool may_wait_inside(const Instruction& instruction) {
   if (call->isInlineAsm()) return effect_of_ptx(*call).may_wait;
   const llvm::StringRef name = callee_name(*call);
   if (name.starts_with("llvm."))
-    return name.contains("barrier.cluster") || name.contains("griddepcontrol");
+    return (name.contains("barrier.cluster") &&
+            call->getFunction()->hasFnAttribute("nvvm.cluster_dim")) ||
+           name.contains("griddepcontrol");
   return !name.starts_with("__nv_") && !only_computes(*call) &&
          !llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name);
 }

@@ -49,7 +49,8 @@ std::optional<Field> source_of(Field field, const llvm::DataLayout& layout) {
 
 } // namespace
 
-void forward_bit_fields(llvm::Function& function) {
+bool forward_bit_fields(llvm::Function& function) {
+  bool has_found_constant = false;
   for (llvm::Instruction& read : llvm::instructions(function)) {
     if (!read.getType()->isIntegerTy()) continue;
     const unsigned size = read.getType()->getIntegerBitWidth();
@@ -66,14 +67,16 @@ void forward_bit_fields(llvm::Function& function) {
     }
     std::optional<Field> stored;
     for (std::optional<Field> at = field; at; at = source_of(*at, function.getDataLayout()))
-      if (at->first == 0 && at->was_packed) stored = at;
+      if (at->was_packed && (at->first == 0 || llvm::isa<llvm::ConstantInt>(at->word))) stored = at;
     if (!stored) continue;
+    has_found_constant |= llvm::isa<llvm::ConstantInt>(stored->word);
     llvm::IRBuilder<> builder(&read);
     llvm::Value* value = builder.CreateAnd(
-        stored->word,
+        stored->first ? builder.CreateLShr(stored->word, stored->first) : stored->word,
         llvm::APInt::getLowBitsSet(stored->word->getType()->getIntegerBitWidth(), field.width));
     read.replaceAllUsesWith(builder.CreateZExtOrTrunc(value, read.getType()));
   }
+  return has_found_constant;
 }
 
 } // namespace mekc::analysis

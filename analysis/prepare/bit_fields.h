@@ -7,6 +7,7 @@
 namespace mekc::analysis {
 
 /// Makes each read of a bit-field mask the value that was stored there, where that is plain.
-void forward_bit_fields(llvm::Function& function);
+/// Returns whether any of them was a constant.
+bool forward_bit_fields(llvm::Function& function);
 
 } // namespace mekc::analysis

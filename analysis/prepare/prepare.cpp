@@ -259,7 +259,8 @@ bool Preparer::prepare(llvm::Function& kernel) {
   pin_loads(kernel);
   passes_->run(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse");
   pin_loads(kernel);
-  forward_bit_fields(kernel);
+  // A cooperative group of any kind keeps its kind in one, and branches on that.
+  if (forward_bit_fields(kernel)) passes_->run(kernel, "instsimplify,simplifycfg");
   passes_->run(kernel, "dce,lower-switch,loop-simplify");
   unpin_loads(kernel);
   hoist_invariants(kernel);

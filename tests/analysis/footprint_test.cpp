@@ -41,9 +41,9 @@ public:
     double size = 1;
     for (unsigned d = 0; d < rank; ++d) size *= static_cast<double>(repeats[d].count);
     if (size > 1e6) return false;
-    if (rank == 0) {
-      possible_[access].insert(offset / 4);
-      if (is_certain) certain.insert(offset / 4);
+    for (unsigned byte = 0; rank == 0 && byte < model_.accesses[access].width; byte += 4) {
+      possible_[access].insert((offset + byte) / 4);
+      if (is_certain) certain.insert((offset + byte) / 4);
     }
     for (long long i = 0; rank > 0 && i < repeats[0].count; ++i)
       touch(access, is_certain, offset + i * repeats[0].stride, repeats + 1, rank - 1);
@@ -181,7 +181,8 @@ extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned 
 }
 
 TEST_CASE("footprints match enumerated threads") {
-  REQUIRE(models().size() == index_cases().size() + scratch_cases().size() + work_cases().size());
+  REQUIRE(models().size() == index_cases().size() + scratch_cases().size() + work_cases().size() +
+                                 matrix_cases().size());
   for (const IndexCase& subject : index_cases()) {
     DYNAMIC_SECTION(subject.name) {
       const mekong::KernelModel& model = *models().at(subject.kernel);
@@ -190,6 +191,24 @@ TEST_CASE("footprints match enumerated threads") {
       for (int round = 0; round < 150; ++round)
         check_launch(subject, model, random_launch(subject.grid_rank, random));
     }
+  }
+}
+
+TEST_CASE("tensor cores touch the lines of their matrix") {
+  for (const auto& [kernel, stores, lines, length, element_bytes] : matrix_cases()) {
+    const mekong::KernelModel& model = *models().at(kernel);
+    CAPTURE(model.name);
+    REQUIRE(model.placement == mekong::Placement::split);
+    const Launch launch{{{2, 0, 0}, {4, 1, 1}, {9, 1, 1}}, {32, 1, 1}, 100};
+    Elements wanted;
+    for (const int block : {2, 3})
+      for (int line = 0; line < lines; ++line)
+        for (int element = 0; element < length; ++element)
+          wanted.insert(64 * block + (16 * launch.n * line + element) * element_bytes / 4);
+    ListingSink sink(model);
+    with_query(launch, [&](const auto& query) { model.footprint(query, sink); });
+    CHECK(sink.possible(stores ? 1 : 0) == wanted);
+    require_subset(sink.certain, wanted);
   }
 }
 

@@ -74,4 +74,12 @@ inline std::vector<IndexCase>& scratch_cases() {
   return all;
 }
 
+/// A kernel of matrix_cases.cu, which loads or stores so many lines of so many elements.
+struct MatrixCase {
+  const void* kernel;
+  bool stores;
+  int lines, length, element_bytes;
+};
+std::vector<MatrixCase> matrix_cases();
+
 } // namespace mekc::tests

@@ -7,6 +7,7 @@
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
+#include <cuda/pipeline>
 #include <cuda_pipeline.h>
 
 namespace cg = cooperative_groups;
@@ -37,6 +38,29 @@ __global__ void ignores(const int* values, int* out) {
                "l"(&values[rank_in_grid()]), "r"(threadIdx.x % 2), "l"(evict_normally)
                : "memory");
   asm volatile("cp.async.wait_all;" ::: "memory");
+  out[rank_in_grid()] = tile[threadIdx.x];
+}
+
+/// libcu++ hands its addresses to PTX as integers, and a group of any kind may be a whole grid.
+__global__ void reverses(const int* values, int* out) {
+  __shared__ int tile[threads];
+  auto pipeline = cuda::make_pipeline();
+  pipeline.producer_acquire();
+  cuda::memcpy_async(&tile[threadIdx.x], &values[rank_in_grid()], cuda::aligned_size_t<4>(4), pipeline);
+  pipeline.producer_commit();
+  pipeline.consumer_wait();
+  const cg::thread_group half = cg::tiled_partition(cg::this_thread_block(), 16);
+  half.sync();
+  out[rank_in_grid()] = tile[threadIdx.x ^ 15];
+}
+
+__global__ void copies_through_pointer(const int* holder, int* out) {
+  __shared__ int tile[threads];
+  const int* const values = *reinterpret_cast<const int* const*>(holder);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.wait_all;" ::"r"(
+                   unsigned(__cvta_generic_to_shared(&tile[threadIdx.x]))),
+               "l"(__cvta_generic_to_global(&values[rank_in_grid() ^ 15]))
+               : "memory");
   out[rank_in_grid()] = tile[threadIdx.x];
 }
 
@@ -72,6 +96,11 @@ int main() {
     return source < count ? divisor(source, 360) : 0;
   });
   check("ignored sources", ignores, values, [](int i) { return i % 2 ? 0 : divisor(i, 360); });
+  const auto reversed = [](int i) { return divisor(i ^ 15, 360); };
+  check("a pipeline", reverses, values, reversed);
+  int* const holder = zeroed<int>(2);
+  require_success("upload", cudaMemcpy(holder, &values, sizeof values, cudaMemcpyHostToDevice));
+  check("a loaded pointer", copies_through_pointer, holder, reversed);
   cudaFuncAttributes attributes;
   require_success("attributes", cudaFuncGetAttributes(&attributes, sums<128>));
   if (attributes.sharedSizeBytes != 0) return std::puts("FAIL: reserved memory is counted"), 1;
