@@ -43,6 +43,7 @@ add_library(mekc_analysis STATIC
   remarks/losses.cpp
   remarks/shapes.cpp
   remarks/source_indices.cpp
+  work/last_block.cpp
   work/point_counts.cpp
   work/work.cpp)
 

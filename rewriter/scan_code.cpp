@@ -213,6 +213,34 @@ private:
     return image_.divisors.empty() || text_of(loop.inc()) == "1";
   }
 
+  /// Whether each iteration visits the same shape, only further on. That need be no rectangle, so a
+  /// stack of triangles takes no longer than one of them.
+  bool only_shifts(const isl::ast_node& body, const std::string& iterator) const {
+    const auto holds_in = [&](const isl::ast_node& inner) { return only_shifts(inner, iterator); };
+    if (body.isa<isl::ast_node_block>()) {
+      bool holds = true;
+      body.as<isl::ast_node_block>().children().foreach (
+          [&](const isl::ast_node& child) { holds = holds && holds_in(child); });
+      return holds;
+    }
+    if (body.isa<isl::ast_node_if>()) {
+      const auto branch = body.as<isl::ast_node_if>();
+      return !mentions(branch.cond(), iterator) && holds_in(branch.then_node()) &&
+             (!branch.has_else_node() || holds_in(branch.else_node()));
+    }
+    if (body.isa<isl::ast_node_for>()) {
+      const auto inner = body.as<isl::ast_node_for>();
+      return !mentions(inner.init(), iterator) && !mentions(inner.cond(), iterator) &&
+             holds_in(inner.body());
+    }
+    const std::vector<isl::ast_expr> call = operands_of(body.as<isl::ast_node_user>().expr());
+    for (std::size_t d = 0; d < image_.steps.size(); ++d)
+      if (is_name(call[d + 1], iterator) ? step_of(iterator) != image_.steps[d]
+                                         : mentions(call[d + 1], iterator))
+        return false;
+    return true;
+  }
+
   void write_loop(const isl::ast_node_for& loop) {
     const std::string iterator = text_of(loop.iterator());
     std::string first = text_of(loop.init());
@@ -229,8 +257,7 @@ private:
       increment = step;
     }
     const std::optional<std::string> end = end_of(loop, iterator);
-    if (end && (skips || step == "1") && may_collapse(loop) &&
-        is_rectangular(loop.body(), iterator) && has_plain_steps(loop.body())) {
+    if (end && (skips || step == "1") && may_collapse(loop) && only_shifts(loop.body(), iterator)) {
       collapsed_.push_back({iterator, first, *end, increment});
       write(loop.body());
       collapsed_.pop_back();
@@ -272,11 +299,11 @@ private:
     const Register is_outlined =
         code_.call("outlines", code_.values_of({rows.end + " - " + grouped(rows.first), top_first,
                                                 top_end, bottom_first, bottom_end}));
-    collapsed_ = {rows,
-                  {column, "minimum(" + top_first + ", " + bottom_first + ")",
-                   "maximum(" + top_end + ", " + bottom_end + ")", "1"}};
+    collapsed_.push_back(rows);
+    collapsed_.push_back({column, "minimum(" + top_first + ", " + bottom_first + ")",
+                          "maximum(" + top_end + ", " + bottom_end + ")", "1"});
     code_.when(is_outlined, [&] { write(row.body()); });
-    collapsed_.clear();
+    collapsed_.resize(collapsed_.size() - 2);
     return is_outlined;
   }
 

@@ -37,14 +37,6 @@ bool may_wait_inside(const Instruction& instruction) {
          !llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name);
 }
 
-bool is_fence(const Instruction& instruction) {
-  const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-  if (call && call->isInlineAsm()) return effect_of_ptx(*call).fences;
-  const llvm::StringRef name = callee_name(instruction);
-  return llvm::isa<llvm::FenceInst>(instruction) || name.starts_with("llvm.nvvm.fence") ||
-         name == "llvm.nvvm.membar.gl" || name == "llvm.nvvm.membar.sys";
-}
-
 bool may_be_global(const llvm::Value& pointer, const Pointers& pointers) {
   const Origins origins = pointers.origins(pointer);
   if (origins.unknown || !origins.buffers.empty()) return true;
@@ -165,6 +157,14 @@ const Instruction* wait_in(const llvm::Loop& loop, const llvm::DominatorTree& do
 }
 
 } // namespace
+
+bool is_fence(const Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+  if (call && call->isInlineAsm()) return effect_of_ptx(*call).fences;
+  const llvm::StringRef name = callee_name(instruction);
+  return llvm::isa<llvm::FenceInst>(instruction) || name.starts_with("llvm.nvvm.fence") ||
+         name == "llvm.nvvm.membar.gl" || name == "llvm.nvvm.membar.sys";
+}
 
 const Instruction* find_wait(llvm::Function& kernel, const Pointers& pointers) {
   const llvm::DominatorTree dominators(kernel);

@@ -9,4 +9,7 @@ namespace mekc::analysis {
 /// end a loop, or a call of unknown code. A plain compare-and-swap retry loop does not count.
 const llvm::Instruction* find_wait(llvm::Function& kernel, const Pointers& pointers);
 
+/// Whether it orders memory between blocks.
+bool is_fence(const llvm::Instruction& instruction);
+
 } // namespace mekc::analysis

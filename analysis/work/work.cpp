@@ -1,6 +1,7 @@
 #include "analysis/work/work.h"
 
 #include "analysis/effects/inline_ptx.h"
+#include "analysis/work/last_block.h"
 #include "analysis/work/point_counts.h"
 
 #include <llvm/ADT/MapVector.h>
@@ -91,6 +92,7 @@ Work count_work(KernelContext& kernel, Evaluator* evaluator) {
   PointCounter counter(kernel.symbols, kernel.constraints, work.counts);
   std::map<PointCounter::Product, std::uint64_t> operations;
   Evaluator typical(kernel, Detail::typical, /*use_data=*/false, {});
+  const std::vector<const BasicBlock*> last_block_code = find_last_block_code(kernel);
   for (const auto& [block, weight] : weigh_blocks(kernel)) {
     if (evaluator) {
       try {
@@ -98,7 +100,12 @@ Work count_work(KernelContext& kernel, Evaluator* evaluator) {
         const bool may_run_away =
             kernel.loops.getLoopFor(block) && evaluator->domain(*block).facts.may_wrap;
         Evaluator& reader = may_run_away ? typical : *evaluator;
-        const isl::set domain = reader.domain(*block).set;
+        isl::set domain = reader.domain(*block).set;
+        if (llvm::any_of(last_block_code, [&](const BasicBlock* top) {
+              return kernel.dominators.dominates(top, block);
+            }))
+          for (const Axis& axis : kernel.symbols.axes())
+            domain = domain.intersect(kernel.constraints.at_most(axis.block, {}));
         for (const auto& product : counter.count(domain, reader.counters_around(*block)))
           operations[product] += weight;
         continue;

@@ -182,7 +182,7 @@ extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned 
 
 TEST_CASE("footprints match enumerated threads") {
   REQUIRE(models().size() == index_cases().size() + scratch_cases().size() + work_cases().size() +
-                                 matrix_cases().size());
+                                 matrix_cases().size() + 1);
   for (const IndexCase& subject : index_cases()) {
     DYNAMIC_SECTION(subject.name) {
       const mekong::KernelModel& model = *models().at(subject.kernel);
@@ -192,6 +192,24 @@ TEST_CASE("footprints match enumerated threads") {
         check_launch(subject, model, random_launch(subject.grid_rank, random));
     }
   }
+}
+
+TEST_CASE("a stack of triangles takes no more steps than one of them") {
+  struct CountingSink final : mekong::FootprintSink {
+    bool touch(unsigned, bool, long long, const mekong::Repeat*, unsigned) override {
+      ++calls;
+      return true;
+    }
+    void touch_anywhere(unsigned) override { FAIL("the footprint has been given up"); }
+    bool value_range(unsigned, long long&, long long&) override { return false; }
+    int calls = 0;
+  } sink;
+  const auto subject =
+      std::ranges::find(index_cases(), std::string("stack_of_triangles"), &IndexCase::name);
+  const Launch launch{{{}, {100'000, 1, 1}, {100'000, 1, 1}}, {32, 1, 1}, 50, 50};
+  with_query(launch,
+             [&](const auto& query) { models().at(subject->kernel)->footprint(query, sink); });
+  CHECK(sink.calls == launch.m);
 }
 
 TEST_CASE("tensor cores touch the lines of their matrix") {
@@ -291,6 +309,14 @@ TEST_CASE("work counts share a grid out as enumerated threads do") {
       }
     }
   }
+}
+
+TEST_CASE("what only the last block does is counted once") {
+  const auto work = [](unsigned blocks) {
+    const Launch launch{{{}, {blocks, 1, 1}, {blocks, 1, 1}}, {32, 1, 1}};
+    return with_query(launch, models().at(last_block_kernel())->work);
+  };
+  CHECK(work(200'000) / work(100'000) == Approx(2).margin(0.01));
 }
 
 TEST_CASE("work counts are finite for any launch") {

@@ -465,3 +465,9 @@ CASE(warps_down_a_column, 1, bounded) {
   const int column = t.block_index.x * 4 + t.thread_index.x % 4, warps = (t.block_size.x + 3) / 4;
   for (int row = t.thread_index.x / 4; row < m; row += warps) out[row * n + column] = 1;
 }
+
+CASE(stack_of_triangles, 1, exact) {
+  if (t.thread_index.x == 0)
+    for (int row = 0; row < m; ++row)
+      for (int column = 0; column <= row; ++column) out[(t.block_index.x * m + row) * n + column] = 1;
+}

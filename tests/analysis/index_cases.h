@@ -74,6 +74,9 @@ inline std::vector<IndexCase>& scratch_cases() {
   return all;
 }
 
+/// Its last block to finish goes through the results of all.
+const void* last_block_kernel();
+
 /// A kernel of matrix_cases.cu, which loads or stores so many lines of so many elements.
 struct MatrixCase {
   const void* kernel;

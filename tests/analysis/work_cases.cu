@@ -101,3 +101,15 @@ WORK_CASE(interior_of_flat_volume, 1) {
   const int i = GLOBAL(x), x = i % k, y = i / k % m;
   if (i < n && x > 0 && y > 0) HEAVY(i);
 }
+
+__global__ void sums_in_last_block(int* in, int* out, int, int, int) {
+  __shared__ bool is_last;
+  out[1 + blockIdx.x] = in[blockIdx.x];
+  __threadfence();
+  if (threadIdx.x == 0) is_last = atomicAdd(out, 1) == gridDim.x - 1;
+  __syncthreads();
+  if (is_last)
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) in[threadIdx.x] += out[1 + block];
+}
+
+const void* mekc::tests::last_block_kernel() { return reinterpret_cast<const void*>(sums_in_last_block); }
