@@ -64,7 +64,7 @@ bool DirectPath::stays_on() {
       allocation->tracker = std::make_shared<const Tracker>();
     }
   scheduler_.note_planning_starts();
-  return is_on_ = false;
+  return has_always_been_on_ = is_on_ = false;
 }
 
 void DirectPath::turn_on(const std::string& cause, Stream& stream) {

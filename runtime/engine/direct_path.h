@@ -22,6 +22,8 @@ public:
              VirtualDevice& virtual_device);
 
   bool is_on() const { return is_on_; }
+  /// If so, no other device has had any work.
+  bool has_always_been_on() const { return has_always_been_on_; }
   /// Whether a kernel has been launched that may never end unless the program lets it.
   bool has_run_waiting_kernel() const { return has_run_waiting_kernel_; }
 
@@ -69,7 +71,7 @@ private:
   Report& report_;
   VirtualDevice& virtual_device_;
 
-  bool is_preferred_, is_on_;
+  bool is_preferred_, is_on_, has_always_been_on_ = is_on_;
   bool may_return_ = is_preferred_; ///< If plans turn out to gain nothing.
   bool has_run_kernel_ = false;
   Frontier waiting_kernels_;

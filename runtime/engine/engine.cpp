@@ -96,8 +96,8 @@ Frontier Engine::all_work() {
   Frontier everything = parts_->dispatcher.held_work();
   everything.add(streams().direct_work());
   everything.add(parts_->host_queue->mark());
-  // A program that stays on one device has never used most of these.
-  for (const auto& device : parts_->devices)
+  const std::size_t used = parts_->direct.has_always_been_on() ? 1 : device_count();
+  for (const auto& device : std::span(parts_->devices).first(used))
     for (const LaneKind kind : lane_kinds)
       if (const Fence end = device->queue(kind).mark(); end.ticket > 0) everything.add(end);
   return everything;
