@@ -23,6 +23,9 @@ Open real_dlopen() {
   return known;
 }
 
+// This library's own references to its functions are bound when it is linked.
+const bool is_first_dlopen = dlsym(RTLD_DEFAULT, "dlopen") == reinterpret_cast<void*>(&dlopen);
+
 bool is_loaded(const char* file) {
   void* const library = real_dlopen()(file, RTLD_LAZY | RTLD_NOLOAD);
   if (library) dlclose(library);
@@ -31,10 +34,10 @@ bool is_loaded(const char* file) {
 
 /// The file that the loader would choose, if `caller` asked for it.
 std::string resolved(std::string file, const void* caller) {
-  constexpr std::string_view origin = "$ORIGIN";
-  if (Dl_info object{}; file.starts_with(origin) && dladdr(caller, &object))
-    return file.replace(0, origin.size(),
-                        std::filesystem::canonical(object.dli_fname).parent_path());
+  for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"})
+    if (Dl_info object{}; file.starts_with(origin) && dladdr(caller, &object))
+      return file.replace(0, origin.size(),
+                          std::filesystem::canonical(object.dli_fname).parent_path());
   if (file.find('/') != std::string::npos) return file;
   for (const std::filesystem::path folder : mekong::gpu::search_path_of(caller))
     if (std::error_code unused; std::filesystem::exists(folder / file, unused))
@@ -80,13 +83,11 @@ extern "C" [[gnu::naked]] void* dlopen(const char* /*file*/, int /*mode*/) noexc
 }
 
 void mekong::api::watch_for_plugins() {
+  if (is_first_dlopen) return;
   static std::atomic<std::uint64_t> watched_loads = 0;
   const std::uint64_t loads = gpu::count_of_loads();
   if (watched_loads == loads) return;
-  // This library's own references to its functions are bound when it is linked.
-  const void* const own = reinterpret_cast<const void*>(&dlopen);
-  if (dlsym(RTLD_DEFAULT, "dlopen") != own)
-    for (const gpu::LoadedObject& object : gpu::read_objects([](const auto&) { return true; }))
-      gpu::redirect_imports("dlopen", own, object.base);
+  for (const gpu::LoadedObject& object : gpu::read_objects([](const auto&) { return true; }))
+    gpu::redirect_imports("dlopen", reinterpret_cast<const void*>(&dlopen), object.base);
   watched_loads = loads;
 }

@@ -44,7 +44,8 @@ Link::Link(std::unique_ptr<Transport> transport)
           rank(), size(),
           [this](int rank, std::string_view frame) { append(rank, channel::losses, frame); },
           [this] {
-            if (expects_losses_) transport_->abort();
+            // A rank that was only stopped for a while must not take the job with it.
+            if (expects_losses_) rank() == 0 ? transport_->abort() : void(raise(SIGKILL));
           }) {}
 
 void Link::expect_losses() {

@@ -6,7 +6,7 @@ namespace mekong::cluster {
 
 void Roster::end(const std::string& message) const {
   log_line(message);
-  end_others_();
+  before_end_();
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -28,8 +28,8 @@ void Roster::miss(int rank) {
   const std::lock_guard lock(mutex_);
   if (is_lost(rank)) return;
   if (rank != 0 && rank_ != 0) return tell_(0, encoded(News::missed, rank));
-  if (!is_covered_)
-    end(text("rank {} has stopped answering rank {}, so the job ends", rank, rank_));
+  if (rank == 0) end(text("rank 0 has stopped answering rank {}, which therefore ends", rank_));
+  if (!is_covered_) end(text("rank {} has stopped answering rank 0, so the job ends", rank));
   log(Topic::always, "rank {} has stopped answering, so the job goes on without it", rank);
   lose(rank);
   tell_all(News::lost, rank);

@@ -15,9 +15,9 @@ public:
   /// Posts a frame for the `hear` of another rank's roster.
   using Tell = std::function<void(int rank, std::string_view frame)>;
 
-  /// `end_others` is called before this process ends for a loss.
-  Roster(int rank, int ranks, Tell tell, std::function<void()> end_others)
-      : rank_(rank), is_lost_(ranks), tell_(std::move(tell)), end_others_(std::move(end_others)) {}
+  /// `before_end` is called before this process ends for a loss.
+  Roster(int rank, int ranks, Tell tell, std::function<void()> before_end)
+      : rank_(rank), is_lost_(ranks), tell_(std::move(tell)), before_end_(std::move(before_end)) {}
 
   /// A loss interrupts the queues that report to this latch.
   void report_to(FaultLatch& faults) { faults_ = &faults; }
@@ -43,7 +43,7 @@ private:
   int rank_;
   std::vector<std::atomic<bool>> is_lost_;
   Tell tell_;
-  std::function<void()> end_others_;
+  std::function<void()> before_end_;
   std::atomic<FaultLatch*> faults_ = nullptr;
   std::mutex mutex_; ///< Keeps the news in one order for all ranks.
   bool is_covered_ = false;

@@ -53,8 +53,9 @@ void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& req
                             Stream& stream) {
   if (!parts_.recovery) return submit_launch(kernel, request, stream);
   // A recovery loads the kernel anew.
-  parts_.recovery->launch(
-      request, [&] { submit_launch(parts_.program.kernel(request.kernel), request, stream); });
+  parts_.recovery->launch(request, [&](const LaunchRequest& as) {
+    submit_launch(parts_.program.kernel(as.kernel), as, stream);
+  });
 }
 
 void Dispatcher::submit_launch(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -170,7 +171,7 @@ HostInvolvement Dispatcher::copy(const MemoryOperand& to, const MemoryOperand& f
 void Dispatcher::fill_now(const Located& target, std::uint8_t value, const Shape& shape,
                           Stream& stream) {
   const auto submit = [&] { submit_fill(target, value, shape, stream); };
-  parts_.recovery ? parts_.recovery->fill(target, value, shape, submit) : submit();
+  parts_.recovery ? parts_.recovery->fill(target, value, shape, stream.frontier, submit) : submit();
 }
 
 void Dispatcher::submit_fill(const Located& target, std::uint8_t value, const Shape& shape,

@@ -36,12 +36,15 @@ struct Engine::Parts {
   Streams streams{devices, [this](const Queue& queue) { report.add_queue(queue, Place::home); }};
   DirectPath direct{settings, devices,   memory, streams,
                     launcher, scheduler, report, virtual_device};
-  std::unique_ptr<Recovery> recovery =
-      Recovery::open(settings, {devices, faults, memory, program, launcher, copier, direct});
+  std::unique_ptr<Recovery> recovery = Recovery::open(
+      settings, {devices, faults, *host_queue, memory, program, launcher, copier, direct});
   Dispatcher dispatcher{{mutex, faults, *devices.front(), *host_queue, report, memory, pool,
                          program, textures, surfaces, streams, direct, launcher, look_ahead, cycles,
                          copier, prefetcher, recovery.get()}};
   std::atomic<bool> is_abandoned = false; ///< The exit has given up on some work.
+
+  /// Whether `cudaFree` and `cudaMalloc` go through the pool, so that launches keep their plans.
+  bool recycles() const { return scheduler.weighs_costs() && !direct.is_on() && !settings.check; }
 
   /// Comes before something is destroyed that earlier work has used.
   void uncover() const {

@@ -1,7 +1,5 @@
 #include "runtime/engine/recovery.h"
 
-#include "runtime/launch/binder.h"
-
 #include <boost/container_hash/hash.hpp>
 
 namespace mekong {
@@ -15,8 +13,6 @@ constexpr double max_saved_bytes_per_second = 2e9;
 /// These bound what the journal takes of the host's memory, of the disk and of the devices.
 constexpr std::size_t max_entries = 1 << 20;
 constexpr Offset free_upload_bytes = 256 << 20, freed_share = 16;
-/// Of a download of sums that is kept whole.
-constexpr Offset max_sum_bytes = 64 << 10;
 
 std::vector<std::string_view> rows_of(const Located& host, const Shape& shape) {
   std::vector<std::string_view> rows;
@@ -39,11 +35,13 @@ Located packed(const Copier& copier, const std::string& bytes, const Shape& shap
   return copier.locate({bytes.data(), {0, shape.width, shape.width * shape.rows}}, shape);
 }
 
-bool can_run_twice(const LoadedKernel& kernel, const LaunchRequest& request,
-                   const AddressSpace& memory) {
-  // Kernels at home may use the device heap, of which there is no copy.
-  return kernel.model && kernel.model->placement != Placement::home && !kernel.prints &&
-         !kernel.may_wait && !may_use_host_memory(kernel, request, memory);
+bool rounds_by_its_cut(const LoadedKernel& kernel) {
+  return kernel.traits.is_library_call ||
+         std::ranges::any_of(std::span(kernel.model->accesses, kernel.model->access_count),
+                             [](const Access& access) {
+                               return access.kind == AccessKind::atomic_add &&
+                                      access.number == NumberKind::floating;
+                             });
 }
 
 } // namespace
@@ -76,87 +74,96 @@ void Recovery::submit_whole(const Submit& submit) {
   } while (survival_.is_interrupted());
 }
 
-void Recovery::note_sums(const LoadedKernel& kernel, const LaunchRequest& request) {
-  for (const Access& access : std::span(kernel.model->accesses, kernel.model->access_count)) {
-    if (access.kind != AccessKind::atomic_add || access.number != NumberKind::floating) continue;
-    const Buffer& buffer = kernel.model->buffers[access.buffer];
-    if (buffer.symbol) sums_.insert(kernel.symbols[access.buffer].get());
-    if (buffer.is_argument()) sums_.insert(parts_.memory.find(request.pointer(buffer)).get());
-  }
-}
-
-void Recovery::launch(const LaunchRequest& request, const Submit& submit) {
-  can_run_twice(parts_.program.kernel(request.kernel), request, parts_.memory) ? prepare()
-                                                                               : uncover();
-  submit_whole(submit);
-  if (!checkpoint_) return;
+void Recovery::launch(LaunchRequest request,
+                      const std::function<void(const LaunchRequest&)>& submit) {
   const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
-  note_sums(kernel, request);
+  // Kernels at home may use the device heap, of which there is no copy.
+  if (!kernel.model || kernel.model->placement == Placement::home || kernel.prints ||
+      kernel.may_wait) {
+    uncover();
+    return submit(request);
+  }
   const auto call = std::make_shared<const KernelCall>(request, kernel.traits.parameter_sizes);
+  const bool rounds = rounds_by_its_cut(kernel);
+  const bool races =
+      kernel.model->placement != Placement::split && request.grid != Dimensions{1, 1, 1};
+  prepare();
+  try {
+    request.must_be_contained = checkpoint_.has_value();
+    submit_whole([&] { submit(request); });
+  } catch (const Uncontained&) {
+    uncover();
+    submit(call->request);
+  }
+  if (!checkpoint_) return;
+  may_round_otherwise_ |= rounds;
+  may_race_ |= races;
   journal_.emplace_back(
       [this, call](Frontier& stream) { parts_.launcher.launch(call->request, stream); });
 }
 
+/// Uploads are journalled when they are called, so no queued work may write the host's memory.
+void Recovery::submit_on_host(const Frontier& stream, const Submit& submit) const {
+  submit();
+  if (checkpoint_) stream.wait();
+}
+
 void Recovery::fill(const Located& target, std::uint8_t value, const Shape& shape,
-                    const Submit& submit) {
-  if (!target.allocation->tracker) return submit();
+                    const Frontier& stream, const Submit& submit) {
+  if (!target.allocation->tracker) return submit_on_host(stream, submit);
   prepare();
   submit_whole(submit);
   if (checkpoint_)
     journal_.emplace_back(
-        [=, this](Frontier& stream) { parts_.copier.fill(target, value, shape, stream); });
+        [=, this](Frontier& in) { parts_.copier.fill(target, value, shape, in); });
 }
 
 void Recovery::copy(const Located& target, const Located& source, const Shape& shape,
                     const Frontier& stream, const Submit& submit) {
   const bool from_device = source.allocation->tracker != nullptr;
-  if (!from_device && !target.allocation->tracker) return submit();
+  if (!from_device && !target.allocation->tracker) return submit_on_host(stream, submit);
   prepare();
   if (!checkpoint_) return submit();
-  if (!from_device) return upload(target, source, shape, submit);
-  if (!target.allocation->tracker) {
-    submit_whole([&] {
-      submit();
-      stream.wait();
-    });
-    return note_download(target, source, shape);
+  if (!from_device) {
+    std::optional<Entry> entry = upload_entry(target, source, shape);
+    submit_whole(submit);
+    if (entry) journal_.push_back(std::move(*entry));
+  } else if (target.allocation->tracker) {
+    submit_whole(submit);
+    journal_.emplace_back(
+        [=, this](Frontier& in) { parts_.copier.copy(target, source, shape, in); });
+  } else {
+    submit_whole([&] { submit_on_host(stream, submit); });
+    note_download(target, source, shape);
   }
-  submit_whole(submit);
-  if (!checkpoint_) return;
-  if (sums_.contains(source.allocation.get())) sums_.insert(target.allocation.get());
-  journal_.emplace_back([=, this](Frontier& in) { parts_.copier.copy(target, source, shape, in); });
 }
 
-void Recovery::upload(const Located& target, const Located& source, const Shape& shape,
-                      const Submit& submit) {
-  // No queued work writes the host's memory while the job is covered, so these bytes are final.
-  Offset start = 0;
-  try {
-    start = checkpoint_.value().append(rows_of(source, shape));
-  } catch (const std::system_error& failure) {
-    note_disk_failure(failure);
-  }
-  submit_whole(submit);
-  if (!checkpoint_) return;
-  journal_.emplace_back([=, this](Frontier& stream) {
+std::optional<Recovery::Entry> Recovery::upload_entry(const Located& device, const Located& host,
+                                                      const Shape& shape) try {
+  return [=, this, start = checkpoint_.value().append(rows_of(host, shape))](Frontier& stream) {
     const std::string bytes = checkpoint_.value().read({start, start + shape.bytes()});
-    parts_.copier.copy(target, packed(parts_.copier, bytes, shape), shape, stream);
+    parts_.copier.copy(device, packed(parts_.copier, bytes, shape), shape, stream);
     stream.wait();
-  });
+  };
+} catch (const std::system_error& failure) {
+  note_disk_failure(failure);
+  return std::nullopt;
 }
 
-/// The program has acted on these bytes, so the work that led to them must give them again. Sums
-/// are set to what it has seen.
-void Recovery::note_download(const Located& target, const Located& source, const Shape& shape) {
-  std::string sums;
-  if (sums_.contains(source.allocation.get()) && shape.bytes() <= max_sum_bytes)
-    for (const std::string_view row : rows_of(target, shape)) sums += row;
-  journal_.emplace_back([=, this, digest = digest_of(target, shape)](Frontier& stream) {
-    const std::string bytes = sums.empty() ? std::string(shape.bytes(), '\0') : sums;
-    const Located host = packed(parts_.copier, bytes, shape);
-    parts_.copier.copy(sums.empty() ? host : source, sums.empty() ? source : host, shape, stream);
+/// The program has acted on these bytes, so the work that led to them must give them again. Where
+/// only their rounding can differ, they are set to what it has seen.
+void Recovery::note_download(const Located& host, const Located& device, const Shape& shape) {
+  if (may_round_otherwise_ && !may_race_) {
+    if (std::optional<Entry> entry = upload_entry(device, host, shape))
+      journal_.push_back(std::move(*entry));
+    return;
+  }
+  journal_.emplace_back([=, this, digest = digest_of(host, shape)](Frontier& stream) {
+    std::string bytes(shape.bytes(), '\0');
+    const Located again = packed(parts_.copier, bytes, shape);
+    parts_.copier.copy(again, device, shape, stream);
     stream.wait();
-    if (digest_of(host, shape) != digest)
+    if (digest_of(again, shape) != digest)
       throw Error(cudaErrorUnknown, "work that is done again gives another result than the one "
                                     "that the program has seen, as the order of atomics may");
   });
@@ -187,7 +194,7 @@ void Recovery::make_room(std::size_t bytes) {
 
 void Recovery::forget_journal() {
   journal_.clear();
-  sums_.clear();
+  may_round_otherwise_ = may_race_ = false;
   for (const SharedAllocation& allocation : std::exchange(freed_, {}))
     parts_.memory.free(*allocation);
   freed_bytes_ = 0;
@@ -263,6 +270,7 @@ void Recovery::save_new_variables() {
 
 void Recovery::drain() const {
   Frontier everything;
+  everything.add(parts_.host_queue.mark());
   for (const auto& device : parts_.devices)
     for (const LaneKind kind : lane_kinds) everything.add(device->queue(kind).mark());
   everything.wait();

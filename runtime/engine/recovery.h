@@ -16,6 +16,7 @@ public:
   struct Parts {
     const Devices& devices;
     FaultLatch& faults;
+    Queue& host_queue;
     AddressSpace& memory;
     Program& program;
     Launcher& launcher;
@@ -29,11 +30,12 @@ public:
   static std::unique_ptr<Recovery> open(const Settings& settings, const Parts& parts);
   Recovery(std::string folder, Survival& survival, const Parts& parts);
 
-  void launch(const LaunchRequest& request, const Submit& submit);
-  /// `stream` covers the copy once it is submitted.
+  void launch(LaunchRequest request, const std::function<void(const LaunchRequest&)>& submit);
+  /// For these two, `stream` covers the work once it is submitted.
   void copy(const Located& target, const Located& source, const Shape& shape,
             const Frontier& stream, const Submit& submit);
-  void fill(const Located& target, std::uint8_t value, const Shape& shape, const Submit& submit);
+  void fill(const Located& target, std::uint8_t value, const Shape& shape, const Frontier& stream,
+            const Submit& submit);
   /// Comes before anything else that changes device memory, or that destroys what work has used.
   void uncover();
 
@@ -50,12 +52,12 @@ private:
 
   /// Returns once no rank was lost from the start of `submit` to its end.
   void submit_whole(const Submit& submit);
-  void upload(const Located& target, const Located& source, const Shape& shape,
-              const Submit& submit);
-  void note_download(const Located& target, const Located& source, const Shape& shape);
-  void note_sums(const LoadedKernel& kernel, const LaunchRequest& request);
+  void submit_on_host(const Frontier& stream, const Submit& submit) const;
+  /// Keeps the host's bytes on the disk. Nothing if that fails, which uncovers the job.
+  std::optional<Entry> upload_entry(const Located& device, const Located& host, const Shape& shape);
+  void note_download(const Located& host, const Located& device, const Shape& shape);
 
-  /// Recovers, and then makes the checkpoint that is due, if any.
+  /// Makes the checkpoint that is due, if any.
   void prepare(bool must_save = false);
   bool is_due() const;
   void save();
@@ -80,8 +82,9 @@ private:
   std::vector<Entry> journal_;
   std::set<SharedAllocation> freed_;
   Offset freed_bytes_ = 0;
-  /// They hold sums of floating-point numbers, which other devices round in another way.
-  std::set<const Allocation*> sums_;
+  /// The journal has sums of floating-point numbers, which other devices round in another way.
+  bool may_round_otherwise_ = false;
+  bool may_race_ = false; ///< It has kernels whose results may depend on the order of their blocks.
 };
 
 } // namespace mekong

@@ -118,6 +118,9 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const Instant start = scheduler_.now();
   const Planned planned = plan(kernel, request, stream);
+  if (request.must_be_contained &&
+      (planned.at_home || planned.launch.footprints.uses_host_memory()))
+    throw Uncontained{};
   report_.planning_time += scheduler_.note_planning(scheduler_.now() - start);
   execute({kernel.state->record->name, &kernel, &request}, planned, stream);
   if (kernel.prints) executor_.flush_output(stream);

@@ -6,6 +6,9 @@
 
 namespace mekong {
 
+/// Thrown instead of running a launch that may touch more than tracked device memory.
+struct Uncontained {};
+
 /// A launch as the program made it.
 struct LaunchRequest {
   const void* kernel = nullptr; ///< The host address of the original kernel.
@@ -13,7 +16,8 @@ struct LaunchRequest {
   std::size_t dynamic_shared_bytes = 0;
   const void* const* arguments = nullptr;
   bool cooperative = false;
-  bool may_retry = false; ///< The caller handles `WorkNeeded`.
+  bool may_retry = false;         ///< The caller handles `WorkNeeded`.
+  bool must_be_contained = false; ///< The caller handles `Uncontained`.
 
   /// The value of a buffer that lies in an argument.
   std::uintptr_t pointer(const Buffer& buffer) const;

@@ -4,6 +4,8 @@
 //   pause    lets enough time pass for a checkpoint
 //   full     lets no file grow any more
 //   print    runs a kernel that prints
+//   new      allocates a counter on the device heap
+//   count    adds to that
 //   tickets  downloads what depends on the order of blocks
 #include <signal.h>
 #include <sys/resource.h>
@@ -43,7 +45,13 @@ __global__ void greet() {
 }
 
 /// Stands for a result that depends on the order of blocks, which CPU devices hardly ever change.
-__global__ void draw(long long* tickets) { tickets[blockIdx.x] = clock64(); }
+__global__ void draw(unsigned long long* tickets) {
+  tickets[1 + atomicAdd(tickets, 1)] = blockIdx.x + clock64();
+}
+
+__device__ unsigned* on_heap;
+__global__ void take_from_heap() { on_heap = new unsigned(); }
+__global__ void count_on_heap() { ++*on_heap; }
 
 void act(const std::string& action) {
   if (action == "pause") {
@@ -54,9 +62,14 @@ void act(const std::string& action) {
     setrlimit(RLIMIT_FSIZE, &nothing);
   } else if (action == "print") {
     greet<<<blocks, threads>>>();
+  } else if (action == "new") {
+    take_from_heap<<<1, 1>>>();
+  } else if (action == "count") {
+    count_on_heap<<<1, 1>>>();
   } else if (action == "tickets") {
-    long long *tickets, seen[blocks];
+    unsigned long long *tickets, seen[1 + blocks];
     cudaMalloc(&tickets, sizeof seen);
+    cudaMemset(tickets, 0, sizeof seen);
     draw<<<blocks, 1>>>(tickets);
     cudaMemcpy(seen, tickets, sizeof seen, cudaMemcpyDeviceToHost);
   } else if (pid_t process = 0; std::ifstream("rank" + action) >> process) {
@@ -67,8 +80,9 @@ void act(const std::string& action) {
 int main(int argc, char** argv) {
   std::vector<unsigned> host(count), next(count);
   for (int i = 0; i < count; ++i) host[i] = i * 2654435761U;
-  unsigned* values;
+  unsigned *values, *pinned;
   double* sum;
+  cudaMallocHost(&pinned, 4 * sizeof(unsigned));
   cudaMalloc(&values, bytes);
   cudaMalloc(&sum, sizeof *sum);
   cudaMemcpy(values, host.data(), bytes, cudaMemcpyHostToDevice);
@@ -84,7 +98,11 @@ int main(int argc, char** argv) {
     cudaMemcpy(values, temporary, bytes, cudaMemcpyDeviceToDevice);
     step % 2 ? cudaFree(temporary) : cudaFreeAsync(temporary, nullptr);
     const int cleared = step * 997 % (count - 8);
-    cudaMemset(values + cleared, 0, 8 * sizeof(unsigned));
+    cudaMemset(values + cleared, 0, 4 * sizeof(unsigned));
+    std::fill_n(pinned, 4, 1);
+    cudaMemsetAsync(pinned, 0, 4 * sizeof(unsigned));
+    cudaMemcpyAsync(values + cleared + 4, pinned, 4 * sizeof(unsigned), cudaMemcpyHostToDevice);
+    cudaStreamSynchronize(nullptr);
     for (int i = 0; i < count; ++i) next[i] = blend(host.data(), i, 2 * step + 100);
     host.swap(next);
     std::fill_n(&host[cleared], 8, 0);

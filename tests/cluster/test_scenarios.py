@@ -475,6 +475,8 @@ class Survival(Job):
 
     def test_the_job_ends_if_its_work_cannot_be_done_again(self):
         cases = [("rank 2 has stopped answering rank 0", self.losing(3, 5, "print", 5, 2)),
+                 ("rank 1 has stopped answering rank 0",
+                  self.losing(2, 3, "new", 4, "pause", 6, "count", 6, 1)),
                  ("without rank 2: work that is done again", self.losing(3, 5, "tickets", 5, 2)),
                  ("checkpoint in 'absent': No such file", self.losing(2, MECHECKPOINTS="absent"))]
         for message, job in cases:
