@@ -7,8 +7,10 @@ void* Engine::allocate(MemoryKind kind, std::size_t bytes) {
   const auto guard = lock();
   if (bytes == 0) return nullptr;
   if (parts_->recovery) parts_->recovery->make_room(bytes);
-  parts_->pool.make_room(bytes);
-  const SharedAllocation allocation = parts_->memory.allocate(kind, bytes);
+  const bool recycles = kind == MemoryKind::device && parts_->recycles();
+  if (!recycles) parts_->pool.make_room(bytes);
+  const SharedAllocation allocation =
+      recycles ? parts_->pool.allocate_recycled(bytes) : parts_->memory.allocate(kind, bytes);
   parts_->adopt_or([&] { parts_->memory.free(*allocation); });
   const Address pointer = allocation->pointer();
   log(Topic::operations, "allocate {} bytes at {:#x}", bytes, pointer);
@@ -21,7 +23,11 @@ void Engine::free(void* pointer, bool pinned) {
   const auto guard = lock();
   const SharedAllocation allocation = parts_->owned(pointer);
   require((allocation->kind == MemoryKind::pinned) == pinned);
-  if (!parts_->recovery || !parts_->recovery->keeps(allocation)) parts_->memory.free(*allocation);
+  if (parts_->recovery && parts_->recovery->keeps(allocation)) return;
+  if (allocation->kind == MemoryKind::device && parts_->recycles())
+    parts_->pool.free_recycled(allocation);
+  else
+    parts_->memory.free(*allocation);
 }
 
 void* Engine::allocate_ordered(std::size_t bytes, std::optional<cudaStream_t> handle) {
@@ -72,7 +78,7 @@ std::optional<MemoryExtent> Engine::find(const void* pointer) {
   const auto guard = lock();
   const auto address = reinterpret_cast<Address>(pointer);
   const SharedAllocation allocation = parts_->memory.find(address);
-  if (!allocation) return std::nullopt;
+  if (!allocation || allocation->is_retired) return std::nullopt;
   const std::size_t size = allocation->bounds.payload.size();
   if (address - allocation->pointer() >= size) return std::nullopt;
   return MemoryExtent{allocation->kind, reinterpret_cast<void*>(allocation->pointer()), size};

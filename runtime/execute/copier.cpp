@@ -28,6 +28,7 @@ Located Copier::locate(const MemoryOperand& operand, const Shape& shape) const {
   SharedAllocation allocation = memory_.find(pointer);
   // The end of a variable or of pinned memory may be the start of any other host memory.
   if (allocation && pointer == allocation->base + allocation->bounds.padded.end) allocation.reset();
+  require(!allocation || !allocation->is_retired);
   if (!allocation) {
     require(!operand.must_be_known && !memory_.arena().contains(pointer));
     return {std::make_shared<Allocation>(Allocation{

@@ -103,6 +103,8 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
       last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
   if (!is_due && last_new_pace_ < last_step) return;
+  // A launch may come twice in one lap. What lies between must not undo the choice for that lap.
+  if (length < searched_length_ && !keeps_repeating(length)) return;
   double cost = search_seconds_of(length);
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
   if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
@@ -115,6 +117,14 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   seconds_at_stake_ = 0;
   last_unsettled_ = last_new_pace_ = 0;
   searched_length_ = length;
+}
+
+bool CycleFinder::keeps_repeating(std::size_t length) const {
+  const std::size_t compared =
+      std::min(searched_length_, std::size_t(tuning.min_expected_laps - 1) * length);
+  if (compared + length > steps_.size()) return steps_.size() == max_steps;
+  return std::equal(steps_.rbegin(), steps_.rbegin() + compared, steps_.rbegin() + length,
+                    [](const Step& one, const Step& other) { return one.launch == other.launch; });
 }
 
 double CycleFinder::search_seconds_of(std::size_t length) const {

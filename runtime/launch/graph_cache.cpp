@@ -14,7 +14,7 @@ constexpr std::size_t max_weight = 1 << 22;
 constexpr std::size_t parts_on_trial = 32, min_entries_on_trial = 4;
 constexpr std::size_t dropped_hashes = 4 * max_entries;
 /// One launch recurs in few different states.
-constexpr std::size_t max_graphs = 4;
+constexpr std::size_t max_graphs = 8;
 
 } // namespace
 

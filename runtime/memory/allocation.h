@@ -35,7 +35,7 @@ struct Allocation {
   std::optional<Replica> host;
   Offset spacing = 0; ///< The unused addresses that follow its gap in the arena.
   bool freed = false;
-  bool is_retired = false; ///< The program has freed it in stream order.
+  bool is_retired = false; ///< The program has freed it, and a pool keeps it.
   bool is_blank = false; ///< The direct path has cleared it, and no copy or fill has changed that.
   bool is_gathered = false; ///< See `AddressSpace::scattered`.
   KnownValues values{};

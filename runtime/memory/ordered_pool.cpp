@@ -8,6 +8,9 @@ namespace {
 
 /// A program that runs ahead of the devices may hold this share of their memory in freed blocks.
 constexpr Offset retired_share = 16;
+/// So much is kept in any case, for a program that allocates its scratch memory in every step.
+constexpr std::size_t few_blocks = 16, few_sizes = 256;
+constexpr Offset few_bytes = 64 << 20;
 
 bool is_idle(const Allocation& allocation) {
   return std::all_of(allocation.replicas.begin(), allocation.replicas.end(),
@@ -36,6 +39,19 @@ SharedAllocation OrderedPool::allocate(std::size_t bytes, const MayFollow& may_f
   return memory_.allocate(MemoryKind::device, bytes);
 }
 
+SharedAllocation OrderedPool::allocate_recycled(std::size_t bytes) {
+  if (const auto freed = recurs_.find(static_cast<Offset>(bytes)); freed != recurs_.end())
+    freed->second = true;
+  const auto [first, last] = by_size_.equal_range(static_cast<Offset>(bytes));
+  if (first == last || retired_.size() > few_blocks) return allocate(bytes);
+  SharedAllocation reused =
+      take(std::min_element(first, last, [](const auto& one, const auto& other) {
+        return (*one.second)->base < (*other.second)->base;
+      }));
+  memory_.revive(reused);
+  return reused;
+}
+
 void OrderedPool::retire(const SharedAllocation& allocation) {
   memory_.retire(allocation);
   const Offset bytes = allocation->bounds.payload.size();
@@ -43,10 +59,23 @@ void OrderedPool::retire(const SharedAllocation& allocation) {
   retired_bytes_ += bytes;
 }
 
+void OrderedPool::free_recycled(const SharedAllocation& allocation) {
+  const Offset bytes = allocation->bounds.payload.size();
+  if (recurs_.size() > few_sizes) recurs_.clear();
+  const bool has_room = retired_.size() < few_blocks &&
+                        retired_bytes_ + bytes <=
+                            std::min(few_bytes, memory_.arena().smallest_limit() / retired_share);
+  if (recurs_[bytes] && has_room)
+    retire(allocation);
+  else
+    memory_.free(*allocation);
+}
+
 void OrderedPool::make_room(std::size_t bytes) {
   if (retired_.empty()) return;
   const Offset capacity = memory_.arena().capacity();
   const bool is_tight = std::cmp_greater(bytes, capacity - memory_.device_bytes_in_use());
+  if (!is_tight && retired_.size() < few_blocks && retired_bytes_ <= few_bytes) return;
   trim(is_tight ? 0 : capacity / retired_share);
 }
 

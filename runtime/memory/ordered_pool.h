@@ -18,7 +18,12 @@ public:
   SharedAllocation allocate(std::size_t bytes, const MayFollow& may_follow = {});
   /// The program has freed it, but queued work may still use it.
   void retire(const SharedAllocation& allocation);
-  /// Frees what it can without waiting, and waits only if `bytes` more would not fit.
+  /// For `cudaMalloc`. A step gets the same addresses in whatever order the last has freed them.
+  SharedAllocation allocate_recycled(std::size_t bytes);
+  /// For `cudaFree`. Keeps a few small blocks, of sizes that the program has asked for again.
+  void free_recycled(const SharedAllocation& allocation);
+  /// Frees what it can without waiting, unless that is little, and waits only if `bytes` more would
+  /// not fit.
   void make_room(std::size_t bytes);
   /// Frees the oldest while no work uses them, and waits to free more until at most `bytes` are
   /// left.
@@ -35,6 +40,7 @@ private:
   Retired retired_;
   BySize by_size_;
   Offset retired_bytes_ = 0;
+  std::map<Offset, bool> recurs_; ///< For each size that has been freed lately.
 };
 
 } // namespace mekong

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -35,6 +36,34 @@ double double_in(Index bits) { return std::bit_cast<double>(static_cast<std::int
                opcode);
   std::abort();
 }
+
+/// A call of `Footprint::visit_digits` that is kept back. The rounds of a grid-stride loop continue
+/// each other if the whole grid is asked about, and are then taken apart only once.
+struct DigitVisit {
+  Index offset, first;
+  Footprint::Run runs[FootprintSink::max_rank];
+  Footprint::Quotient quotients[FootprintSink::max_rank];
+  unsigned rank = 0, count = 0;
+
+  bool absorbs(const DigitVisit& next) {
+    if (rank == 0 || rank != next.rank || count != next.count) return false;
+    Footprint::Run& number = runs[rank - 1];
+    const Footprint::Run& more = next.runs[rank - 1];
+    const auto same = [](const auto& one, const auto& other) {
+      return std::memcmp(&one, &other, sizeof one) == 0;
+    };
+    constexpr Index small = Index(1) << 60;
+    if (number.count < 1 || more.count < 1 || number.count > small || number.stride > small ||
+        number.stride < -small || number.stride != more.stride ||
+        next.first != first + number.count ||
+        next.offset != offset + number.count * number.stride ||
+        !std::equal(runs, runs + rank - 1, next.runs, same) ||
+        !std::equal(quotients, quotients + count, next.quotients, same))
+      return false;
+    number.count += more.count;
+    return true;
+  }
+};
 
 /// `Values` is `Footprint`, or for a work count `LaunchValues`.
 template <class Values>
@@ -76,22 +105,29 @@ private:
     return at;
   }
 
-  const int* visit(const int* at, bool has_digits) const {
-    const Index offset = registers_[*at];
-    Footprint::Run runs[FootprintSink::max_rank];
-    Footprint::Quotient quotients[FootprintSink::max_rank];
-    unsigned rank = 0, count = 0;
-    at = read_pairs(at + 1, runs, rank);
+  const int* visit(const int* at, bool has_digits) {
+    DigitVisit next;
+    next.offset = registers_[*at];
+    at = read_pairs(at + 1, next.runs, next.rank);
     if constexpr (std::is_same_v<Values, Footprint>) {
-      if (has_digits) {
-        const Index first = registers_[*at];
-        at = read_pairs(at + 1, quotients, count);
-        values_.visit_digits(offset, runs, rank, first, quotients, count);
-      } else {
-        values_.visit(offset, runs, rank);
+      if (!has_digits) {
+        values_.visit(next.offset, next.runs, next.rank);
+        return at;
       }
+      next.first = registers_[*at];
+      at = read_pairs(at + 1, next.quotients, next.count);
+      if (pending_.absorbs(next)) return at;
+      finish_visit();
+      pending_ = next;
     }
     return at;
+  }
+
+  void finish_visit() {
+    auto& [offset, first, runs, quotients, rank, count] = pending_;
+    if constexpr (std::is_same_v<Values, Footprint>)
+      if (rank > 0)
+        values_.visit_digits(offset, runs, std::exchange(rank, 0), first, quotients, count);
   }
 
   const int* sample_points(const int* at) const {
@@ -104,11 +140,13 @@ private:
   }
 
   template <class Call, int... Argument>
-  const int* call(const int* at, Call member, std::integer_sequence<int, Argument...>) const {
+  const int* call(const int* at, Call member, std::integer_sequence<int, Argument...>) {
     const auto invoke = [&](auto& values) -> decltype(member(values, Index(Argument)...)) {
       return member(values, registers_[at[1 + Argument]]...);
     };
     static_assert(std::is_invocable_v<decltype(invoke), Footprint&>, "wrong number of arguments");
+    if constexpr (!std::is_invocable_v<decltype(invoke), LaunchValues&>)
+      if (at[-1] != call_proceed) finish_visit();
     if constexpr (!std::is_invocable_v<decltype(invoke), Values&>)
       refuse(at[-1]);
     else if constexpr (std::is_void_v<decltype(invoke(values_))>)
@@ -118,7 +156,7 @@ private:
     return at + 1 + sizeof...(Argument);
   }
 
-  double run_from(const int* at) const {
+  double run_from(const int* at) {
     Index* const r = registers_;
     const int* caller = nullptr; // Subroutines do not nest.
     double work = 0;
@@ -130,6 +168,7 @@ private:
     while (true) {
       switch (const int opcode = *at++) {
       case number(Opcode::end):
+        if (!caller) finish_visit();
         // Rounding may leave a polynomial just below zero.
         if (!caller) return work > 0 ? work : 0;
         at = std::exchange(caller, nullptr);
@@ -222,6 +261,7 @@ private:
   Values& values_;
   const int* code_;
   Index* registers_;
+  DigitVisit pending_;
 };
 
 } // namespace

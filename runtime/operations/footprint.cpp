@@ -3,6 +3,7 @@
 #include "runtime/models/outlining_sink.h"
 #include "runtime/models/run_sink.h"
 #include "runtime/operations/alternatives.h"
+#include "runtime/operations/comb_detector.h"
 #include "runtime/operations/sharing.h"
 #include "runtime/operations/value_runs.h"
 #include "runtime/regions/lattice.h"
@@ -44,6 +45,9 @@ struct Survey {
   bool are_values_vital;
   std::vector<std::pair<unsigned, Reading>> readings{}; ///< With the access that asked.
   std::map<unsigned, AccessRegions> touched{};          ///< By allocation.
+  /// Reads that are combs. Each part takes what the whole grid reads through them.
+  std::vector<bool> is_comb = std::vector<bool>(reach.size());
+  std::map<unsigned, AccessRegions> touched_by_whole{};
 };
 
 /// Collects the footprints of partitions, one after the other.
@@ -65,7 +69,8 @@ public:
     const Binding& binding = binding_of(access);
     Collected& collected = accesses_[access];
     const bool is_followed = binding.allocation || has_alternatives(access);
-    if ((!is_followed && !binding.leeway) || collected.anywhere) return false;
+    if ((!is_followed && !binding.leeway) || collected.anywhere || survey_.is_comb[access])
+      return false;
     LatticeUnion& target = certain ? collected.certain : collected.possible;
     if (rank > max_rank || ++collected.calls > max_calls || target.pieces() > max_pieces) {
       touch_anywhere(access);
@@ -88,12 +93,16 @@ public:
     if (!is_followed) return true;
     survey_.reach[access].reported |= binding.allocation.has_value();
     target.add(bytes);
+    if (may_take_whole(access) &&
+        collected.comb.finds_comb(bytes.hull(), target.pieces(), launch_.bytes_like_a_copy))
+      survey_.is_comb[access] = true;
     return true;
   }
 
   bool takes_outline(unsigned) override { return !survey_.is_detailed; }
 
   void touch_anywhere(unsigned access) override {
+    if (survey_.is_comb[access]) return;
     accesses_[access].anywhere = true;
     survey_.reach[access].exceeds_leeway |= binding_of(access).leeway.has_value();
   }
@@ -108,7 +117,8 @@ public:
     Reading reading{*allocation,
                     {so_far(collected), read.width, read.number == NumberKind::signed_integer,
                      survey_.are_values_vital}};
-    if (collected.anywhere) reading.integers.bytes |= launch_.allocations[*allocation].payload;
+    if (collected.anywhere || survey_.is_comb[access])
+      reading.integers.bytes |= launch_.allocations[*allocation].payload;
     // Any bounds hold for a read that never happens.
     std::optional<ValueRange> range = ValueRange{};
     if (!reading.integers.bytes.empty()) {
@@ -119,6 +129,7 @@ public:
     lowest = range->lowest;
     highest = range->highest;
     collected.runs = std::move(range->runs);
+    has_runs_ |= collected.runs.size() > 1;
     // Where time counts and not only traffic, narrow gaps are not worth their planning.
     if (launch_.fills_gaps && !collected.runs.empty())
       close_gaps(collected.runs, widest_cheap_gap(distance(lowest, highest)));
@@ -172,6 +183,7 @@ private:
     std::size_t calls = 0;
     bool anywhere = false;
     std::vector<ValueRun> runs{};
+    CombDetector comb{};
   };
 
   /// Certain writes are kept apart, and do not go into `use` yet.
@@ -215,6 +227,11 @@ private:
   void finish(unsigned access, unsigned allocation, Use& use) {
     Collected& collected = accesses_[access];
     const AccessKind kind = launch_.model->accesses[access].kind;
+    if (survey_.is_comb[access]) {
+      const LatticeUnion nothing(launch_.allocations[allocation].padded);
+      collected = {nothing, nothing};
+      return add(access, allocation, read_by_whole(access, allocation), false, use);
+    }
     for (LatticeUnion* lattices : {&collected.certain, &collected.possible}) {
       if (lattices->empty()) continue;
       auto [bytes, exact] = lattices->finish();
@@ -227,7 +244,26 @@ private:
     if (std::exchange(collected.anywhere, false))
       add(access, allocation, launch_.allocations[allocation].payload, false, use);
     collected.calls = 0;
+    collected.comb = {};
     collected.runs.clear();
+  }
+
+  /// The values of an index list lead to runs, which are no comb.
+  bool may_take_whole(unsigned access) const {
+    const Access& read = launch_.model->accesses[access];
+    return launch_.fills_gaps && parts_ > 1 && read.kind == AccessKind::read && !has_runs_ &&
+           read.number != NumberKind::pointer && binding_of(access).allocation;
+  }
+
+  Region read_by_whole(unsigned access, unsigned allocation) {
+    if (survey_.touched_by_whole.empty()) {
+      Survey whole{survey_.distrusted, survey_.reach, true, survey_.are_values_vital};
+      Collector(launch_, whole, 1).collect({{whole_grid(launch_.grid)}});
+      survey_.touched_by_whole = std::move(whole.touched);
+      survey_.reach = std::move(whole.reach);
+      std::ranges::move(whole.readings, std::back_inserter(survey_.readings));
+    }
+    return survey_.touched_by_whole.at(allocation).front()[access];
   }
 
   /// Programs index one allocation from the start of another, by their distance. A footprint that
@@ -266,6 +302,7 @@ private:
   const BoundLaunch& launch_;
   Survey& survey_;
   std::size_t parts_, part_ = 0;
+  bool has_runs_ = false;
   std::vector<Collected> accesses_;
   std::vector<Region> certain_writes_{launch_.allocations.size()};
 };

@@ -77,6 +77,10 @@ CASE(grid_stride_2d, 2, exact) {
     for (size_t x = GLOBAL(x); x < n; x += STRIDE(x)) out[y * n + x] = in[x * m + y];
 }
 
+CASE(grid_stride_over_padded_rows, 1, bounded) {
+  for (int i = GLOBAL(x); i < n * m; i += STRIDE(x)) out[i] = in[(i / n + 2) * (n + 4) + i % n + 2];
+}
+
 CASE(block_per_row, 1, tight) {
   const int row = t.block_index.x;
   for (int x = t.thread_index.x; x < n; x += t.block_size.x) out[row * n + x] = in[x];

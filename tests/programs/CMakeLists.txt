@@ -110,7 +110,7 @@ add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000"
 set(equal_gpus LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> MEDEVICES=gpu STAND_IN_ALIKE=1
   STAND_IN_SEED=3 MEMEMORY=1G)
 list(TRANSFORM equal_gpus PREPEND "--env=" OUTPUT_VARIABLE options)
-add_environment(stand-in-cycles ONLY "^samples/(heat|conj|nbody)|stencil3d"
+add_environment(stand-in-cycles ONLY "^samples/(heat|conj|nbody)|stencil3d|time_step"
   OPTIONS ${options} --env STAND_IN_GPUS={n} --counts 2 --auto-counts 4)
 add_program_test(samples/conjugate_gradient finds-its-cycle ${options} --env STAND_IN_GPUS={n}
   --env MELOGLEVEL=7 --counts 1 --auto-counts 4)

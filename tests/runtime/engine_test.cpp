@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 using namespace mekong;
 using namespace mekong::test;
@@ -217,6 +218,27 @@ TEST_CASE("memory that was freed in stream order takes no room from a kernel wit
   machine.engine.free_ordered(machine.engine.allocate_ordered(4 << 20));
   machine.reverse(1, 0, &modelless_mix);
   CHECK((machine.download(1) == machine.plain[1]));
+}
+
+TEST_CASE("scratch memory of a step comes back at the same address, and as new") {
+  Mirror machine(2, {.split = SplitMode::by_cost, .memory_cap = 1 << 20});
+  Random random(1);
+  machine.upload(0, random);
+  std::set<unsigned char*> addresses;
+  for (int step = 0; step < 6; ++step) {
+    unsigned char* const scratch = machine.allocate(MemoryKind::device, machine.size);
+    if (step > 0) addresses.insert(scratch);
+    machine.copy(machine.arrays[1], scratch, machine.size);
+    CHECK((machine.download(1) == Bytes(machine.size)));
+    machine.copy(scratch, machine.arrays[0], machine.size);
+    machine.engine.free(scratch, false);
+    CHECK(error_of([&] { machine.engine.free(scratch, false); }) == cudaErrorInvalidValue);
+    CHECK(error_of([&] { machine.copy(scratch, machine.arrays[0], 1); }) == cudaErrorInvalidValue);
+    CHECK(!machine.engine.find(scratch));
+    // This would take the place of a block that has really been freed.
+    machine.allocate(MemoryKind::device, machine.size - 1 - step);
+  }
+  CHECK(addresses.size() == 1);
 }
 
 TEST_CASE("boundary blocks see halos that move while the interior computes") {

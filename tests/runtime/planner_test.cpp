@@ -116,6 +116,32 @@ TEST_CASE_METHOD(Fixture, "a hundred devices each exchange two rows with their n
   CHECK(made.transfers.back() == transfer(in, devices[98], devices[99], {{50}, {9800}}));
 }
 
+TEST_CASE_METHOD(Fixture,
+                 "the parts of an uneven comb take all that the grid reads, if time counts") {
+  KernelModel comb = model;
+  comb.footprint = [](const FootprintQuery& query, FootprintSink& sink) {
+    const Offset first = query.partition.first[0], blocks = query.partition.end[0] - first;
+    for (Offset tooth = 0; tooth < 200; ++tooth) {
+      const Repeat run{blocks, 1};
+      if (!sink.touch(0, false, 1000 * tooth + tooth * tooth % 97 + first, &run, 1)) return;
+    }
+  };
+  launch.model = &comb;
+  launch.allocations[in] = {{0, 200000}, {0, 200000}};
+  const auto needed = [&](Offset bytes_like_a_copy) {
+    launch.fills_gaps = true;
+    launch.bytes_like_a_copy = bytes_like_a_copy;
+    return divide(launch, partitions_of(launch.grid, Cut{{{{10}, {}, {}}}}))
+        .parts[0]
+        .uses[in]
+        .needs;
+  };
+  const Region own = needed(1), all = needed(1 << 20);
+  CHECK(own.size() == 200 * 10);
+  CHECK(all.size() >= 200 * 100);
+  CHECK((own - all).empty());
+}
+
 TEST_CASE("a copy between allocations stays within each device") {
   const Plan plan =
       plan_copy({{100}, {0}, {1000}}, tracker_with({{left, {0, 60}}, {right, {50, 100}}}),

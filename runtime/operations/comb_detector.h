@@ -1,0 +1,33 @@
+// A grid-stride loop over the rows of a padded array gives each part a comb whose teeth are not
+// quite even, with the other parts' teeth between them. Each would be planned and copied by itself.
+// Even a regular comb around them would cut across the rows in which other kernels leave the array.
+#pragma once
+
+#include "runtime/regions/box.h"
+
+#include <algorithm>
+
+namespace mekong {
+
+/// Tells from the first lattices of a read whether it is such a comb.
+class CombDetector {
+public:
+  /// Takes the hull of the next lattice, and the number of irregular pieces so far. A comb's gaps
+  /// cost less to copy than one more copy does.
+  bool finds_comb(ByteRange next, std::size_t pieces, Offset bytes_like_a_copy) {
+    constexpr std::size_t sample = 96;
+    if (++lattices_ > sample) return false;
+    if (lattices_ == 1) hull_ = next;
+    hull_ = {std::min(hull_.begin, next.begin), std::max(hull_.end, next.end)};
+    covered_ += next.size();
+    return lattices_ == sample && 4 * pieces > sample && 4 * covered_ < 3 * hull_.size() &&
+           hull_.size() - covered_ < Offset(pieces) * bytes_like_a_copy;
+  }
+
+private:
+  std::size_t lattices_ = 0;
+  ByteRange hull_;
+  Offset covered_ = 0;
+};
+
+} // namespace mekong
