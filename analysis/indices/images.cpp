@@ -4,6 +4,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <mekong/bytecode.h>
+
 #include <sstream>
 
 namespace mekc::analysis {
@@ -50,7 +52,7 @@ public:
       subscripts_ = find_subscripts(request_.index, region, request_.purpose, symbols_, sets_);
     }
     const std::size_t rank = subscripts_.size() + (digits_ ? digits_->divisors.size() : 0);
-    if (rank > mekong::FootprintSink::max_rank) return std::nullopt;
+    if (rank > mekong::max_subscripts) return std::nullopt;
 
     std::set<Symbol> used = sets_.involved(region);
     for (const Subscript& subscript : subscripts_) {

@@ -197,7 +197,8 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
   KernelState::Brief& brief = kernel.state->brief;
   // Grids that shrink and grow a little, as along a wavefront, are as brief as each other.
   const auto [x, y, z] = request.block;
-  const double threads = static_cast<double>(block_count(whole_grid(request.grid))) * x * y * z;
+  const auto blocks = static_cast<double>(block_count(whole_grid(request.grid)));
+  const double threads = blocks * x * y * z;
   const bool is_alike = threads <= 2 * brief.most_threads;
   if (is_alike && brief.trusted > 0) {
     --brief.trusted;
@@ -212,9 +213,10 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
   const unsigned found = is_alike ? brief.found + 1 : 0;
   brief = {std::max(threads, brief.most_threads), found, std::min(found, max_trusted_launches)};
   const auto submit_now = [&] { submit(kernel, request, queue); };
-  return scheduler_.submit_if_brief(*kernel.state->profiles, profile,
-                                    {work, count, memory_.device_bytes_in_use()}, queue,
-                                    std::ref(submit_now));
+  return scheduler_.submit_if_brief(
+      *kernel.state->profiles, profile,
+      {work, blocks, request.block, count, memory_.device_bytes_in_use()}, queue,
+      std::ref(submit_now));
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,

@@ -66,6 +66,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   static const std::string& no_room_for_texture =
       *new std::string("a GPU has no room for a texture");
   const std::string* reason = &kernel.reason;
+  Footprints* own = nullptr;
   values_.begin_launch(request.may_retry);
   if (kernel.placement != Placement::home) {
     const std::shared_ptr<CachedLaunch>& entry = entry_for(kernel, request, &stream);
@@ -81,13 +82,16 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
       return {launch, *lowered, lowered->choice.reason};
     }
     reason = lowered ? &no_room_for_texture : &launch.home_reason;
+    if (launch.footprints.obstacle().empty()) own = &launch.footprints;
   }
 
   if (kernel.devices.front() != Place::home)
     throw Error(cudaErrorNoKernelImageForDevice,
                 text("'{}' must run on the first device, which has no code for it: {}",
                      kernel.state->record->name, *reason));
-  return plan_at_home(*reason);
+  Planned at_home = plan_at_home(*reason);
+  at_home.own = own;
+  return at_home;
 }
 
 Launcher::Planned Launcher::plan_at_home(const std::string& reason, const AllocationMap* only) {
@@ -206,8 +210,12 @@ std::optional<Recurrence> Launcher::recurrence_of(const Work& work) {
 void Launcher::run(const Work& work, const Planned& planned, const Plan& plan,
                    const Division& division, Frontier& stream, const Hints& hints, bool is_timed) {
   const Footprints& footprints = planned.launch.footprints;
-  if (Simulator* const simulator = executor_.simulator(); simulator && work.request)
-    simulator->note_launch(work.name, footprints.bound(), query_for(*work.request), division);
+  if (Simulator* const simulator = executor_.simulator(); simulator && work.request) {
+    const Simulator::Pause pause(simulator);
+    Footprints* const own = planned.own;
+    simulator->note_launch(work.name, (own ? *own : footprints).bound(), query_for(*work.request),
+                           own ? own->whole(work.request->arguments) : division);
+  }
   // A kernel that cannot be split may have effects beyond its footprints.
   const bool visible_to_host = planned.at_home || work.kernel->prints ||
                                work.kernel->placement != Placement::split ||
@@ -265,7 +273,7 @@ void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& r
   Simulator* const simulator = executor_.simulator();
   const Simulator::Pause pause(simulator);
   CachedLaunch* described = kernel.model ? entry_for(kernel, request, nullptr).get() : nullptr;
-  if (!described || !described->home_reason.empty())
+  if (!described || !described->footprints.obstacle().empty())
     described = &at_home_.emplace(bind_all({}), memory_);
   Footprints& footprints = described->footprints;
   const BoundLaunch& bound = footprints.bound();

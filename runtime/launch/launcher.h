@@ -40,6 +40,8 @@ private:
     const std::string& reason;           ///< Why it runs whole.
     bool at_home = false;                ///< Its pointers stay as they are.
     const AllocationMap* only = nullptr; ///< At home, the allocations that it can reach, if known.
+    /// The footprints of a launch that runs at home. A simulator prices it by them, as on one GPU.
+    Footprints* own = nullptr;
   };
   /// What it does there: a kernel, or else whatever `submit` puts into the home device's queue.
   struct Work {

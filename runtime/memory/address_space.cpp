@@ -1,5 +1,8 @@
 #include "runtime/memory/address_space.h"
 
+#include "runtime/devices/fresh_memory.h"
+#include "runtime/devices/simulator.h"
+
 #include "runtime/devices/managed_memory.h"
 #include "runtime/support/error.h"
 
@@ -25,6 +28,15 @@ Address base_on(std::size_t device, const Allocation& allocation) {
   return allocation.tracker ? allocation.replicas[device].base : allocation.base;
 }
 
+/// Host memory starts as zero, like the fresh pages that programs get from CUDA and rely on.
+void* allocate_zeros(Device& home, Offset bytes) {
+  void* const memory = home.allocate_host(bytes);
+  const bool is_fresh = home.traits().kind == DeviceKind::gpu && bytes >= min_fresh_bytes;
+  const Simulator::Pause pause(is_fresh ? home.simulator() : nullptr);
+  if (!is_fresh || home.simulator()) std::memset(memory, 0, bytes);
+  return memory;
+}
+
 } // namespace
 
 AddressSpace::AddressSpace(const Devices& devices, std::optional<Offset> cap, Offset host_bytes)
@@ -42,9 +54,7 @@ SharedAllocation AddressSpace::allocate(MemoryKind kind, std::size_t bytes) {
                         .bounds = {{0, round_up(end, alignment) + alignment}, {alignment, end}}};
   const Offset padded = allocation.bounds.padded.size();
   if (kind != MemoryKind::device) {
-    allocation.base = reinterpret_cast<Address>(devices_.front()->allocate_host(padded));
-    // Like device memory, and like the fresh pages that programs get from CUDA and rely on.
-    std::memset(reinterpret_cast<void*>(allocation.base), 0, padded);
+    allocation.base = reinterpret_cast<Address>(allocate_zeros(*devices_.front(), padded));
     return add(std::move(allocation));
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/models/outlining_sink.h"
 #include "runtime/models/run_sink.h"
 
+#include <mekong/bytecode.h>
 #include <mekong/footprint.h>
 
 #include <algorithm>
@@ -100,7 +101,8 @@ void Footprint::visit(Index offset, const Run* runs, unsigned rank) {
   Index lowest = offset, highest = offset;
   for (unsigned d = 0; d < rank; ++d) {
     if (runs[d].count == 1 || runs[d].stride == 0) continue;
-    if (!small(runs[d].count) || !small(runs[d].stride)) return stop();
+    if (!small(runs[d].count) || !small(runs[d].stride) || used == FootprintSink::max_rank)
+      return stop();
     const Repeat repeat{static_cast<long long>(runs[d].count),
                         static_cast<long long>(runs[d].stride)};
     (repeat.stride < 0 ? lowest : highest) += Index(repeat.count - 1) * repeat.stride;
@@ -124,7 +126,7 @@ void Footprint::visit_digits(Index offset, const Run* runs, unsigned rank, Index
   if (!small(first) || !small(number.count) || !small(number.stride)) return stop();
 
   // What each digit is worth, and how far it moves the offset.
-  Quotient digits[FootprintSink::max_rank] = {{1, number.stride}};
+  Quotient digits[max_subscripts] = {{1, number.stride}};
   for (unsigned k = 0; k < count; ++k) {
     const auto [divisor, stride] = quotients[k];
     const Index radix = quotient(divisor, digits[k].divisor);
@@ -134,7 +136,7 @@ void Footprint::visit_digits(Index offset, const Run* runs, unsigned rank, Index
     if (!small(digits[k + 1].stride)) return stop();
   }
 
-  Run box[FootprintSink::max_rank];
+  Run box[max_subscripts];
   Run* const own = std::copy(runs, runs + rank - 1, box);
   for (Index at = first, end = first + number.count; at < end;) {
     unsigned top = 0;

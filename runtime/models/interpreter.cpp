@@ -41,8 +41,8 @@ double double_in(Index bits) { return std::bit_cast<double>(static_cast<std::int
 /// each other if the whole grid is asked about, and are then taken apart only once.
 struct DigitVisit {
   Index offset, first;
-  Footprint::Run runs[FootprintSink::max_rank];
-  Footprint::Quotient quotients[FootprintSink::max_rank];
+  Footprint::Run runs[max_subscripts];
+  Footprint::Quotient quotients[max_subscripts];
   unsigned rank = 0, count = 0;
 
   bool absorbs(const DigitVisit& next) {

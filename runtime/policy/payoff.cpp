@@ -112,12 +112,16 @@ bool Payoff::should_look(double seconds, double search_seconds, Offset live_byte
   return is_looking_ = balance_ > price() || pays_by_itself(seconds, search_seconds, live_bytes);
 }
 
-bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes) const {
-  const double stake = tuning.cuts_for_a_launch * std::max(search_seconds_, invested_) +
-                       2 * seconds_to_gather(live_bytes);
+bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, bool is_new) const {
+  const double stake =
+      distrust_ * (tuning.cuts_for_a_launch * std::max(search_seconds_, invested_) +
+                   2 * seconds_to_gather(live_bytes));
+  // However long the program has run, its cycle must have had the time to show.
+  const double looked = seconds_so_far_ - planning_since_;
+  const double patience = is_new && looked > stake ? seconds_so_far_ : looked;
   return pays_by_itself(seconds, search_seconds, live_bytes) ||
          2 * live_bytes > machine_[Place::home].capacity ||
-         distrust_ * stake < tuning.max_share_at_risk * seconds_so_far_;
+         stake < tuning.max_share_at_risk * patience;
 }
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
@@ -128,6 +132,7 @@ bool Payoff::should_stop_planning(Offset live_bytes) const {
 
 void Payoff::start_planning() {
   is_planning_ = true;
+  planning_since_ = seconds_so_far_;
   balance_ = 0;
 }
 

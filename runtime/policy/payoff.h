@@ -43,7 +43,7 @@ public:
   /// Whether all data is at home, and waits there for the choice of a cycle.
   bool is_cautious() const { return is_looking_ && !is_spread_; }
   /// Whether a launch may then be spread by itself, although all data may have to come back.
-  bool may_risk(double seconds, double search_seconds, Offset live_bytes) const;
+  bool may_risk(double seconds, double search_seconds, Offset live_bytes, bool is_new) const;
   /// For how long a cycle may be searched now. That is not at all if it is 0.
   double seconds_for_a_search(double search_seconds) const;
   bool should_stop_planning(Offset live_bytes) const;
@@ -71,7 +71,7 @@ private:
   const MachineModel& machine_;
   std::vector<Kernel> kernels_;
   std::uint64_t uses_ = 0, next_drop_ = 0;
-  double search_seconds_ = 0, seconds_so_far_ = 0;
+  double search_seconds_ = 0, seconds_so_far_ = 0, planning_since_ = 0;
   double invested_ = 0; ///< The long stretches of planning, while no cycle was known.
   std::size_t cycle_steps_ = 0;
   Lap lap_;

@@ -75,7 +75,7 @@ double Scheduler::gain_of_splitting(const KernelModel& model, double work) {
 bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& profile,
                                 UnplannedLaunch launch, Queue& queue,
                                 const std::function<void()>& submit) {
-  const double work = launch.work;
+  const double work = launch.work / machine_.occupancy(Place::home, launch.blocks, launch.block);
   const double seconds = seconds_at_home(profile, work);
   payoff_.note_launches(seconds, launch.count);
   // The last run says how many more there will be.
@@ -135,7 +135,7 @@ CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
         task.obstacle.empty() ? "spreading its data is not known to pay yet" : task.obstacle);
     const double search_seconds =
         seconds_to_evaluate(*costs.situation.launch.model, machine_.size());
-    if (!payoff_.may_risk(at_home.estimate.compute, search_seconds, task.live_bytes))
+    if (!payoff_.may_risk(at_home.estimate.compute, search_seconds, task.live_bytes, task.is_new))
       return at_home;
   }
   if (!task.obstacle.empty()) return choose_task(costs, forecast_, task.obstacle);

@@ -75,7 +75,8 @@ public:
   /// Whether so much data may lie on the home device until launches show that it should not.
   bool may_stay_at_home(Offset bytes, double irregular_share) const;
   struct UnplannedLaunch {
-    double work;
+    double work, blocks;
+    Dimensions block;
     unsigned count; ///< It stands for so many like it.
     Offset live_bytes;
   };

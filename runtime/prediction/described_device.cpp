@@ -62,6 +62,7 @@ public:
     return aligned;
   }
   void free(void* memory) override {
+    const Pause pause;
     recorder_.pinned.remove(memory);
     std::free(allocations_.extract(memory).mapped());
   }
@@ -107,6 +108,7 @@ public:
     return memory;
   }
   void free_host(void* memory) override {
+    const Pause pause;
     unregister_host(memory);
     real_.free_host(memory);
   }

@@ -153,6 +153,15 @@ CASE(periodic, 2, exact) {
     out[(y + 1) % m * n + (x + n - 1) % n] = in[(y - 1 + m) % m * n + (x + 1) % n];
 }
 
+CASE(periodic_grid_stride_3d, 3, bounded) {
+  const auto at = [=](int x, int y, int z) {
+    return (x + n) % n + ((y + m) % m + (z + n) % n * m) * n;
+  };
+  for (int z = t.block_index.z; z < n; z += t.grid_size.z)
+    for (int y = GLOBAL(y); y < m; y += STRIDE(y))
+      for (int x = GLOBAL(x); x < n; x += STRIDE(x)) out[at(x, y, z)] = in[at(x + 1, y, z - 1)];
+}
+
 CASE(periodic_by_wrapping, 2, exact) {
   const unsigned x = GLOBAL(x), y = GLOBAL(y);
   out[(y - 1) % 128 * 128 + (x - 1) % 128] = in[(x + 1) % 100];

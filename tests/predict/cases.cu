@@ -72,6 +72,13 @@ int main(int, char** argv) {
     for (int step = 0; step < 200; ++step) twice<<<count / 256, 256>>>(in, out);
     return 0;
   }
+  if (name == "with_one_thread") {
+    for (int step = 0; step < 2000; ++step) {
+      twice<<<count / 256, 256>>>(in, out);
+      answer<<<1, 1>>>(counter);
+    }
+    return 0;
+  }
   if (name == "ask") {
     int steps = 0;
     answer<<<1, 1>>>(counter);

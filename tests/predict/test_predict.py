@@ -141,6 +141,11 @@ class Predict(unittest.TestCase):
         self.assert_limit(point, "whole_kernel", "number")
         self.assertIn("cases.cu:28", point["limit"]["description"])
 
+    def test_a_launch_that_gathers_all_memory_costs_what_it_does_on_one_device(self):
+        one, four = self.points("-d", 4, "--skip-kernels", CASES.with_name("lists"), "biased", 4)
+        self.assertIn("may lie outside of the allocation", four["limit"]["description"])
+        self.assert_near(four["kernels"][0]["work_seconds"], one["kernels"][0]["work_seconds"])
+
     def test_blocks_that_talk_take_turns_unless_the_link_carries_atomics(self):
         kernel, tickets = BYTES / 1e6, 64 * (COUNT / 256) * 3 / 4
         point = self.case("draw", 4, machine=MACHINE.replace("seconds = 1\n", "seconds = 0\n"))
@@ -249,6 +254,13 @@ class Predict(unittest.TestCase):
         self.assertEqual(re.findall(changes, run("solve", 1 << 23)), [])
         self.assertEqual(re.findall(changes, run("phases", 1 << 28)),
                          ["is planned", "goes straight", "is planned"])
+
+    def test_a_single_thread_that_was_timed_without_plans_is_still_brief_with_them(self):
+        log = subprocess.run(
+            [BUILD / "bin/mekc-predict", "-d", "8", "--skip-kernels", CASES, "with_one_thread",
+             str(1 << 25)], text=True, capture_output=True, check=True,
+            env={**os.environ, "MESPLIT": "auto", "MELOGLEVEL": "7"}).stderr
+        self.assertLess(max(map(float, re.findall(r"to compute for (\S+) s", log))), 1e-3)
 
     def test_data_behind_index_lists_moves_only_once_that_is_known_to_pay(self):
         def split_launches(*arguments):

@@ -62,6 +62,20 @@ TEST_CASE_METHOD(Program, "a search that has overrun its price waits until it is
   CHECK(payoff.seconds_for_a_search(search_seconds) > 2 * allowed);
 }
 
+TEST_CASE_METHOD(Program, "however long a program has run, its cycle gets the time to show") {
+  payoff.note_launches(launch_seconds, 1000000);
+  run_until_it_looks();
+  const auto launches_until_risked = [&](bool is_new) {
+    int launches = 0;
+    for (; !payoff.may_risk(launch_seconds, search_seconds, live_bytes, is_new); ++launches)
+      launch(kernel);
+    return launches;
+  };
+  const int new_ones = launches_until_risked(true);
+  CHECK(new_ones > 2);
+  CHECK(launches_until_risked(false) > 10 * new_ones);
+}
+
 TEST_CASE_METHOD(Program, "a cycle is given up if planning it stays slower than one device") {
   run_until_it_looks();
   payoff.note_cycle(1);

@@ -1,5 +1,6 @@
 #include "runtime/devices/gpu/gpu_managed_memory.h"
 
+#include "runtime/devices/fresh_memory.h"
 #include "runtime/devices/gpu/gpu_queue.h"
 
 #include <algorithm>
@@ -7,9 +8,6 @@
 
 namespace mekong::gpu {
 namespace {
-
-/// The driver cuts smaller allocations from blocks that it has handed out before.
-constexpr Offset min_fresh_bytes = 2 << 20;
 
 /// A hint that the driver refuses costs only time. A failed GPU is noticed by its next work.
 void note_refusal(CUresult result, const char* call) {

@@ -27,6 +27,9 @@
 
 namespace mekong {
 
+/// Of one visit, its quotients included. A launch gives most of so many a single value.
+constexpr unsigned max_subscripts = 12;
+
 /// The comments give the operands. A `count` or a `distance` is the number itself, and no register.
 /// A condition is 0 or 1.
 enum class Opcode {
