@@ -22,6 +22,8 @@ public:
   void note_use(std::size_t kernel);
   /// For so many launches that each take `seconds` on one device, whether they are planned or not.
   void note_launches(double seconds, std::uint64_t count = 1);
+  /// Time that no number of devices would shorten.
+  void note_indivisible(double seconds) { seconds_so_far_ += seconds; }
   /// For launches that are still to come.
   void expect_launches(double seconds, std::uint64_t count) {
     add(double(count) * gain_of(seconds));

@@ -77,14 +77,20 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
                                 const std::function<void()>& submit) {
   const double work = launch.work / machine_.occupancy(Place::home, launch.blocks, launch.block);
   const double seconds = seconds_at_home(profile, work);
-  payoff_.note_launches(seconds, launch.count);
+  // A part that does not fill its GPU takes as long as one that does.
+  const auto devices = static_cast<double>(machine_.size());
+  const double part_work = launch.work / devices /
+                           machine_.occupancy(Place::home, launch.blocks / devices, launch.block);
+  const double divisible = (seconds - seconds_at_home(profile, part_work)) / (1 - 1 / devices);
+  payoff_.note_indivisible((seconds - divisible) * launch.count);
+  payoff_.note_launches(divisible, launch.count);
   // The last run says how many more there will be.
   if (profile.pace(Place::home) && kernel.measurements.launches == 0)
-    payoff_.expect_launches(seconds, kernel.past_launches);
+    payoff_.expect_launches(divisible, kernel.past_launches);
   // Spreading an irregular kernel in vain costs too much to rest on a generous guess.
   const double sure_seconds = profile.pace(Place::home) || !kernel.is_irregular
-                                  ? seconds
-                                  : seconds / tuning.unmeasured_slowdown;
+                                  ? divisible
+                                  : divisible / tuning.unmeasured_slowdown;
   if (decides_cycles() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes)
                        : seconds >= tuning.min_task_seconds)
     return false;
