@@ -98,15 +98,18 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   if (length > steps_.size()) return;
   // After a cycle, a launch often recurs once more among others that never will.
   const bool repeats_length = std::exchange(launch.history.last_length, length) == length;
+  if (count_ > lap_.seen_at + lap_.length) lap_ = {};
+  if (repeats_length && length >= lap_.length) lap_ = {length, count_};
   if (searches_ > 0 && last_newcomer_ >= last_step && !repeats_length) return;
   const bool is_due =
       last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length_ ||
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
   if (!is_due && last_new_pace_ < last_step) return;
   // A launch may come twice in one lap. What lies between must not undo the choice for that lap.
-  if (length < searched_length_ && !keeps_repeating(length)) return;
+  if (length < lap_.length && !keeps_repeating(length)) return;
   double cost = search_seconds_of(length);
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
+  if (length == searched_length_) cost = std::max(cost, last_search_.count());
   if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
   if (seconds_at_stake_ < cost * (1U << std::min(searches_, tuning.max_doublings))) return;
   const Instant start = scheduler_.now();
@@ -121,7 +124,7 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
 
 bool CycleFinder::keeps_repeating(std::size_t length) const {
   const std::size_t compared =
-      std::min(searched_length_, std::size_t(tuning.min_expected_laps - 1) * length);
+      std::min(lap_.length, std::size_t(tuning.min_expected_laps - 1) * length);
   if (compared + length > steps_.size()) return steps_.size() == max_steps;
   return std::equal(steps_.rbegin(), steps_.rbegin() + compared, steps_.rbegin() + length,
                     [](const Step& one, const Step& other) { return one.launch == other.launch; });

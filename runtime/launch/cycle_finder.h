@@ -59,6 +59,11 @@ private:
   /// The seconds of launches that find the devices unequal, less those that find them equal.
   double inequality_ = 0;
   std::uint64_t last_newcomer_ = 0; ///< The latest step whose launch had not run before.
+  /// The longest distance at which some launch still keeps recurring.
+  struct Lap {
+    std::size_t length = 0;
+    std::uint64_t seen_at = 0;
+  } lap_;
 
   // What has happened since the last search.
   /// The latest step whose launch was not pinned.
