@@ -61,10 +61,21 @@ bool Region::Span::trim() {
 bool Region::Span::absorbs(const Span& neighbour) const {
   if (is_bundle() || neighbour.is_bundle()) return false;
   if (!pattern) return !neighbour.pattern && (end == neighbour.begin || begin == neighbour.end);
-  const bool fits = neighbour.pattern
-                        ? period == neighbour.period && pattern->same_spans(*neighbour.pattern)
-                        : count(neighbour.begin, neighbour.end) == neighbour.end - neighbour.begin;
-  return fits && count(std::min(end, neighbour.end), std::max(begin, neighbour.begin)) == 0;
+  const auto adjoins = [&] {
+    return count(std::min(end, neighbour.end), std::max(begin, neighbour.begin)) == 0;
+  };
+  if (!neighbour.pattern)
+    return count(neighbour.begin, neighbour.end) == neighbour.end - neighbour.begin && adjoins();
+  if (period == neighbour.period) return pattern->same_spans(*neighbour.pattern) && adjoins();
+  // The rows of one more plane, which an operation has cut off a stack of them.
+  if (neighbour.period > period || neighbour.end - neighbour.begin > period || !adjoins())
+    return false;
+  const Region own = of(clipped(neighbour.begin, neighbour.end));
+  const auto is_neighbour = [&](const Span& span) {
+    return span.begin == neighbour.begin && span.end == neighbour.end &&
+           span.period == neighbour.period && span.pattern->same_spans(*neighbour.pattern);
+  };
+  return own.spans_.size() == 1 && is_neighbour(own.spans_.front());
 }
 
 std::size_t Region::complexity() const {
