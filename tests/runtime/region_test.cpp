@@ -123,6 +123,16 @@ TEST_CASE("set operations agree with a byte array") {
   }
 }
 
+TEST_CASE("a stack of planes is one box again once its pieces have been joined") {
+  const Repeat repeats[] = {{10, 1000}, {5, 100}};
+  const Region stack = region_of({220, 50, repeats});
+  const Region top = stack & Region(0, 1000), bottom = stack & Region(9000, 10000);
+  const Region joined = top | (stack - top - bottom) | bottom;
+  CHECK(joined == stack);
+  CHECK(joined.complexity() == stack.complexity());
+  CHECK(joined.boxes().size() == 1);
+}
+
 TEST_CASE("a column halo is one box, however large the array") {
   const Offset n = GENERATE(100, 1000000), pitch = 4 * n;
   const auto columns = [&](Offset first, Offset count) {
