@@ -205,11 +205,15 @@ void CycleFinder::search(std::size_t length, const std::function<void()>& mind_t
   postponed_until_.reset();
   if (!cycle) return;
 
-  // Launches that are decided one by one adapt to unequal devices, and to data that does not fit.
+  // Launches that are decided one by one adapt to unequal devices, to data that does not fit, and
+  // to a program that needs a core for its own work.
   const MachineModel& machine = scheduler_.machine();
   const Offset live_bytes = memory_.device_bytes_in_use();
+  const auto is_hidden = [&](const Cycle::Launch& launch) {
+    return launch.profile->kernel().is_hidden && machine.takes_all_cores(launch.devices);
+  };
   if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
-      sees_unequal_devices(length)) {
+      std::ranges::any_of(cycle->launches, is_hidden) || sees_unequal_devices(length)) {
     for (CachedLaunch* launch : launches) launch->pin(std::nullopt);
     return;
   }

@@ -145,7 +145,8 @@ LoweredLaunch* Planner::plan_anew(CachedLaunch& launch, const LoadedKernel& kern
                       layouts};
   if (launch.latest()) situation.previous = &launch.latest()->choice.cut;
   // Dealing pays only over many launches, and a cycle would search for it again.
-  if (!scheduler_.decides_cycles()) situation.dealing = eligible.dealing;
+  if (!scheduler_.machine().has_equal_gpus() || !scheduler_.weighs_costs())
+    situation.dealing = eligible.dealing;
   kernel.state->dealing.bytes_like_a_launch = scheduler_.machine().bytes_like_a_launch();
   const Task task{profile,          footprints.usage(), memory_.device_bytes_in_use(),
                   !launch.latest(), eligible.obstacle,  launch.pinned()};

@@ -29,10 +29,13 @@ public:
   /// Kinds are numbered from 0, in the order of their first devices.
   unsigned kind_of(Place device) const { return kinds_[device_index(device)]; }
   unsigned kind_count() const { return kind_count_; }
-  /// Whether all are GPUs of one kind, in this process.
-  bool has_equal_gpus() const {
-    return kind_count_ == 1 && devices_.back().is_gpu && devices_.back().rank == 0;
+  /// Whether all are of one kind, in this process, and need not take turns on the host's cores.
+  bool has_equal_devices() const {
+    const DeviceProfile& last = devices_.back();
+    return kind_count_ == 1 && last.rank == 0 &&
+           (last.is_gpu || size() * last.multiprocessors <= host_cores_);
   }
+  bool has_equal_gpus() const { return has_equal_devices() && devices_.back().is_gpu; }
 
   LinkSpeed link(Place from, Place to) const;
   /// What moves between two devices in the time that a launch takes. It rests on no measurement.

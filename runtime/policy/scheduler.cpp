@@ -21,7 +21,9 @@ Instant Scheduler::now() const {
   return Instant::clock::now() - (simulator_ ? simulator_->time_paused() : Instant::duration{});
 }
 
-bool Scheduler::decides_cycles() const { return weighs_costs_ && machine_.has_equal_gpus(); }
+bool Scheduler::weighs_payoff() const { return weighs_costs_ && machine_.has_equal_gpus(); }
+
+bool Scheduler::decides_cycles() const { return weighs_costs_ && machine_.has_equal_devices(); }
 
 KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
@@ -58,7 +60,7 @@ bool Scheduler::is_trifle(const KernelProfile& profile, double work, Place devic
 }
 
 bool Scheduler::may_stay_at_home(Offset bytes, double irregular_share) const {
-  if (decides_cycles()) return payoff_.may_stay_at_home(bytes, irregular_share);
+  if (weighs_payoff()) return payoff_.may_stay_at_home(bytes, irregular_share);
   return bytes < tuning.max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 
@@ -91,8 +93,8 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
   const double sure_seconds = profile.pace(Place::home) || !kernel.is_irregular
                                   ? divisible
                                   : divisible / tuning.unmeasured_slowdown;
-  if (decides_cycles() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes)
-                       : seconds >= tuning.min_task_seconds)
+  if (weighs_payoff() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes)
+                      : seconds >= tuning.min_task_seconds)
     return false;
   waited_ = {};
   profile.note_launch(++tick_, seconds);
@@ -112,7 +114,7 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
 }
 
 bool Scheduler::gives_up_planning(Offset live_bytes) {
-  if (!payoff_.should_stop_planning(live_bytes) || !decides_cycles()) return false;
+  if (!payoff_.should_stop_planning(live_bytes) || !weighs_payoff()) return false;
   payoff_.stop_planning(live_bytes);
   return true;
 }

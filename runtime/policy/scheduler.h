@@ -57,7 +57,8 @@ public:
 
   bool may_split() const { return mode_ != SplitMode::never && machine_.size() > 1; }
   bool weighs_costs() const { return weighs_costs_; }
-  /// Whether repeated launches are decided together, which they are on equal GPUs of one machine.
+  /// Whether repeated launches are decided together, which they are on equal devices of one
+  /// machine.
   bool decides_cycles() const;
   const MachineModel& machine() const { return machine_; }
   /// By this clock, what only serves a simulation takes no time.
@@ -130,6 +131,8 @@ public:
   void save();
 
 private:
+  /// Whether spreading is treated as an investment.
+  bool weighs_payoff() const;
   CostedChoice decide(const Costs& costs, const Task& task);
   double seconds_at_home(const KernelProfile& profile, double work) const;
   bool can_afford_review(const KernelProfile& profile) const;
