@@ -35,6 +35,7 @@ add_library(mekc_analysis STATIC
   model/words.cpp
   prepare/bit_fields.cpp
   prepare/known_callees.cpp
+  prepare/local_fields.cpp
   prepare/pinned_loads.cpp
   prepare/prepare.cpp
   prepare/saturating_loops.cpp

@@ -14,7 +14,7 @@
 namespace mekc::rewriter {
 namespace {
 
-constexpr unsigned long budget = 2'000'000;
+constexpr unsigned long budget = 2'000'000, box_budget = 60'000;
 
 isl_ast_expr_op_type operation_of(const isl::ast_expr& expression) {
   return isl_ast_expr_op_get_type(expression.get());
@@ -432,13 +432,74 @@ std::optional<Box> as_box(const isl::set& points) {
   return box && llvm::any_of(box->bounds, is_open) ? std::nullopt : box;
 }
 
-} // namespace
-
-Scanner::Scanner() : context_(budget) {
-  isl_options_set_ast_build_atomic_upper_bound(context_.get().get(), 1);
+isl::ast_node scan_of(const isl::set& points) {
+  const unsigned rank = points.tuple_dim();
+  isl::id_list iterators(points.ctx(), static_cast<int>(rank));
+  for (unsigned d = 0; d < rank; ++d) iterators = iterators.add("s" + std::to_string(d));
+  const isl::ast_build builder = isl::manage(
+      isl_ast_build_set_iterators(isl::ast_build(points.ctx()).release(), iterators.release()));
+  const isl::map order = isl::manage(isl_map_reset_tuple_id(
+      isl_set_identity(isl_set_set_tuple_name(points.copy(), "visit")), isl_dim_out));
+  return builder.node_from_schedule_map(order);
 }
 
-std::variant<Box, isl::ast_node> Scanner::loops_over(const Image& image) {
+bool depends_on(const isl::ast_node& node, const std::string& iterator) {
+  bool depends = false;
+  if (node.isa<isl::ast_node_block>()) {
+    node.as<isl::ast_node_block>().children().foreach (
+        [&](const isl::ast_node& child) { depends = depends || depends_on(child, iterator); });
+  } else if (node.isa<isl::ast_node_if>()) {
+    const auto branch = node.as<isl::ast_node_if>();
+    depends = mentions(branch.cond(), iterator) || depends_on(branch.then_node(), iterator) ||
+              (branch.has_else_node() && depends_on(branch.else_node(), iterator));
+  } else if (node.isa<isl::ast_node_for>()) {
+    const auto loop = node.as<isl::ast_node_for>();
+    depends = mentions(loop.init(), iterator) || mentions(loop.cond(), iterator) ||
+              depends_on(loop.body(), iterator);
+  }
+  return depends;
+}
+
+/// How many loops lie within one another whose bodies change their shape, and so have to be run.
+unsigned depth_of(const isl::ast_node& node) {
+  unsigned depth = 0;
+  if (node.isa<isl::ast_node_block>()) {
+    node.as<isl::ast_node_block>().children().foreach (
+        [&](const isl::ast_node& child) { depth = std::max(depth, depth_of(child)); });
+  } else if (node.isa<isl::ast_node_if>()) {
+    const auto branch = node.as<isl::ast_node_if>();
+    depth = std::max(depth_of(branch.then_node()),
+                     branch.has_else_node() ? depth_of(branch.else_node()) : 0);
+  } else if (node.isa<isl::ast_node_for>()) {
+    const auto loop = node.as<isl::ast_node_for>();
+    depth = depth_of(loop.body()) +
+            unsigned(!loop.is_degenerate() && depends_on(loop.body(), text_of(loop.iterator())));
+  }
+  return depth;
+}
+
+/// The product of the subscripts' ranges.
+isl::set box_around(const isl::set& points) {
+  const unsigned rank = points.tuple_dim();
+  isl::set box = isl::set::universe(points.space());
+  for (unsigned d = 0; d < rank; ++d) {
+    isl_set* range = isl_set_remove_dims(points.copy(), isl_dim_set, d + 1, rank - d - 1);
+    range = isl_set_remove_redundancies(isl_set_remove_dims(range, isl_dim_set, 0, d));
+    range =
+        isl_set_add_dims(isl_set_insert_dims(range, isl_dim_set, 0, d), isl_dim_set, rank - d - 1);
+    box = box.intersect(isl::manage(isl_set_reset_space(range, points.space().release())));
+  }
+  return box;
+}
+
+} // namespace
+
+Scanner::Scanner() : context_(budget), box_context_(box_budget) {
+  for (IslContext* context : {&context_, &box_context_})
+    isl_options_set_ast_build_atomic_upper_bound(context->get().get(), 1);
+}
+
+std::variant<Box, Loops> Scanner::loops_over(const Image& image) {
   const bool is_plain = image.divisors.empty() &&
                         llvm::all_of(image.steps, [](const Formula& step) { return step == "1"; });
   const std::pair key(image.map, is_plain);
@@ -446,19 +507,22 @@ std::variant<Box, isl::ast_node> Scanner::loops_over(const Image& image) {
 
   // The partition's bounds are fixed while its footprint is evaluated.
   isl::map relation(context_.get(), image.map);
-  const unsigned bounds = relation.domain_tuple_dim(), rank = relation.range_tuple_dim();
+  const unsigned bounds = relation.domain_tuple_dim();
   const isl::set points =
       isl::manage(isl_map_move_dims(relation.release(), isl_dim_param, 0, isl_dim_in, 0, bounds))
           .range();
   if (const std::optional<Box> box = is_plain ? as_box(points) : std::nullopt)
     return loops_.emplace(key, *box).first->second;
-  isl::id_list iterators(context_.get(), static_cast<int>(rank));
-  for (unsigned d = 0; d < rank; ++d) iterators = iterators.add("s" + std::to_string(d));
-  const isl::ast_build builder = isl::manage(
-      isl_ast_build_set_iterators(isl::ast_build(context_.get()).release(), iterators.release()));
-  const isl::map order = isl::manage(isl_map_reset_tuple_id(
-      isl_set_identity(isl_set_set_tuple_name(points.copy(), "visit")), isl_dim_out));
-  return loops_.emplace(key, builder.node_from_schedule_map(order)).first->second;
+  Loops loops{scan_of(points), {}};
+  if (depth_of(loops.exact) > 1) try {
+      // It must not take the budget of the exact scans that are still to come.
+      std::ostringstream text;
+      text << points;
+      box_context_.renew(box_budget);
+      loops.box = scan_of(box_around(isl::set(box_context_.get(), text.str())));
+    } catch (const isl::exception&) { // NOLINT(bugprone-empty-catch): it goes without.
+    }
+  return loops_.emplace(key, loops).first->second;
 }
 
 void Scanner::renew_budget() { context_.renew(budget); }
@@ -483,13 +547,20 @@ std::optional<Scan> Scanner::scan(const Image& image) {
 
 void write_visits(const Scan& scan, const Image& image, Assembler& code) {
   if (const Box* box = std::get_if<Box>(&scan.loops)) return ScanWriter(image, code).write(*box);
-  const auto& loops = std::get<isl::ast_node>(scan.loops);
-  // Reading the loops counts against the budget too, but it must not fail half way.
-  isl_ctx* const context = loops.ctx().get();
-  const unsigned long limit = isl_ctx_get_max_operations(context);
-  isl_ctx_set_max_operations(context, 0);
-  ScanWriter(image, code).write(loops);
-  isl_ctx_set_max_operations(context, limit);
+  const auto write = [&](const isl::ast_node& loops) {
+    // Reading the loops counts against the budget too, but it must not fail half way.
+    isl_ctx* const context = loops.ctx().get();
+    const unsigned long limit = isl_ctx_get_max_operations(context);
+    isl_ctx_set_max_operations(context, 0);
+    ScanWriter(image, code).write(loops);
+    isl_ctx_set_max_operations(context, limit);
+  };
+  const Loops& loops = std::get<Loops>(scan.loops);
+  if (!loops.box) return write(loops.exact);
+  const isl::ast_node& box = *loops.box;
+  code.when(code.call("tries_box"), [&] { write(box); });
+  code.when(code.call("scans"), [&] { write(loops.exact); });
+  code.when(code.call("needs_box"), [&] { write(box); });
 }
 
 } // namespace mekc::rewriter

@@ -19,8 +19,14 @@ struct Box {
   std::vector<std::pair<std::string, std::string>> bounds;
 };
 
+struct Loops {
+  isl::ast_node exact;
+  /// Over each subscript's own range, if that is much cheaper.
+  std::optional<isl::ast_node> box;
+};
+
 struct Scan {
-  std::variant<Box, isl::ast_node> loops;
+  std::variant<Box, Loops> loops;
   std::string certain_if; ///< When the points are surely written; "0" for never.
 };
 
@@ -34,11 +40,11 @@ public:
   std::optional<Scan> scan(const Image& image);
 
 private:
-  std::variant<Box, isl::ast_node> loops_over(const Image& image);
+  std::variant<Box, Loops> loops_over(const Image& image);
 
-  IslContext context_;
+  IslContext context_, box_context_;
   /// By the map, and whether a box would serve. Kernels share maps, as the taps of a stencil do.
-  std::map<std::pair<std::string, bool>, std::variant<Box, isl::ast_node>> loops_;
+  std::map<std::pair<std::string, bool>, std::variant<Box, Loops>> loops_;
   std::map<std::string, std::string> conditions_;
 };
 

@@ -16,17 +16,18 @@ namespace {
 /// Instructions that touch only registers, or that synchronise within a block.
 bool stays_in_block(llvm::StringRef opcode) {
   static const llvm::StringSet<> known{
-      "abs",      "activemask", "add",       "addc",  "and",   "bar",  "bfe",      "bfi",
-      "bfind",    "bmsk",       "brev",      "clz",   "cnot",  "cos",  "copysign", "cvt",
-      "div",      "dp2a",       "dp4a",      "ex2",   "fma",   "fns",  "lg2",      "lop3",
-      "mad",      "mad24",      "madc",      "match", "max",   "min",  "mma",      "mov",
-      "mul",      "mul24",      "nanosleep", "neg",   "not",   "or",   "popc",     "prmt",
-      "rcp",      "redux",      "rem",       "rsqrt", "sad",   "selp", "set",      "setp",
-      "shf",      "shfl",       "shl",       "shr",   "sin",   "slct", "sqrt",     "sub",
-      "subc",     "isspacep",   "szext",     "tanh",  "testp", "trap", "vote",     "xor",
-      "vabsdiff", "vabsdiff2",  "vabsdiff4", "vadd",  "vmad",  "vmax", "vmin",     "vsub",
-      "barrier"};
-  return known.contains(opcode);
+      "abs",   "activemask", "add",  "addc",     "and",   "bar",      "bfe",   "bfi",       "bfind",
+      "bmsk",  "brev",       "clz",  "cnot",     "cos",   "copysign", "cvt",   "div",       "dp2a",
+      "dp4a",  "ex2",        "fma",  "fns",      "lg2",   "lop3",     "mad",   "mad24",     "madc",
+      "match", "max",        "min",  "mma",      "mov",   "mul",      "mul24", "nanosleep", "neg",
+      "not",   "or",         "popc", "prmt",     "rcp",   "redux",    "rem",   "rsqrt",     "sad",
+      "selp",  "set",        "setp", "shf",      "shfl",  "shl",      "shr",   "sin",       "slct",
+      "sqrt",  "sub",        "subc", "isspacep", "szext", "tanh",     "testp", "trap",      "vote",
+      "xor",   "barrier"};
+  // The instructions for video, of which most have forms for two and for four lanes.
+  static const llvm::StringSet<> video{"vabsdiff", "vadd", "vavrg", "vmad", "vmax",
+                                       "vmin",     "vset", "vshl",  "vshr", "vsub"};
+  return known.contains(opcode) || video.contains(opcode.rtrim("24"));
 }
 
 /// The statements of the text, without comments, scopes and predicates.

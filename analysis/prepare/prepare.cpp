@@ -3,6 +3,7 @@
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/prepare/bit_fields.h"
 #include "analysis/prepare/known_callees.h"
+#include "analysis/prepare/local_fields.h"
 #include "analysis/prepare/pinned_loads.h"
 #include "analysis/prepare/saturating_loops.h"
 #include "analysis/prepare/unrolling.h"
@@ -259,6 +260,7 @@ bool Preparer::prepare(llvm::Function& kernel) {
   pin_loads(kernel);
   passes_->run(kernel, "early-cse,instsimplify,simplifycfg,sroa,early-cse");
   pin_loads(kernel);
+  if (forward_local_fields(kernel)) passes_->run(kernel, "early-cse,instsimplify");
   // A cooperative group of any kind keeps its kind in one, and branches on that.
   if (forward_bit_fields(kernel)) passes_->run(kernel, "instsimplify,simplifycfg");
   passes_->run(kernel, "dce,lower-switch,loop-simplify");

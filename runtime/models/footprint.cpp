@@ -5,6 +5,7 @@
 #include <mekong/footprint.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 
@@ -73,9 +74,26 @@ void Footprint::stop() {
 }
 
 bool Footprint::proceed() {
-  constexpr unsigned max_steps = 1U << 20;
-  if (!stopped_ && ++steps_ > max_steps) stop();
+  constexpr unsigned max_steps = 1U << 20, max_steps_with_box = 1U << 11;
+  if (stopped_ || gave_up_) return false;
+  gave_up_ = has_box_ && steps_ >= max_steps_with_box;
+  if (!gave_up_ && ++steps_ > max_steps) stop();
+  return !stopped_ && !gave_up_;
+}
+
+bool Footprint::tries_box() { return tries_box_ = access_ == checking && !stopped_; }
+
+bool Footprint::scans() {
+  if (std::exchange(tries_box_, false)) return std::exchange(stopped_, false);
+  auto* const sink = dynamic_cast<OutliningSink*>(&sink_);
+  has_box_ = !stopped_ && sink && sink->takes_box(access_);
   return !stopped_;
+}
+
+bool Footprint::needs_box() {
+  has_box_ = false;
+  certain_ &= !gave_up_;
+  return std::exchange(gave_up_, false);
 }
 
 bool Footprint::outlines(Index rows, Index top_first, Index top_end, Index bottom_first,

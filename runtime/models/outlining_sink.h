@@ -10,6 +10,8 @@ class OutliningSink : public FootprintSink {
 public:
   /// If it agrees, the outline follows.
   virtual bool takes_outline(unsigned access) = 0;
+  /// Whether a box around any shape will do, if visiting that takes long.
+  virtual bool takes_box(unsigned access) = 0;
 
 protected:
   ~OutliningSink() = default;

@@ -100,6 +100,9 @@ public:
   }
 
   bool takes_outline(unsigned) override { return !survey_.is_detailed; }
+  bool takes_box(unsigned access) override {
+    return !survey_.is_detailed || launch_.model->accesses[access].kind != AccessKind::write;
+  }
 
   void touch_anywhere(unsigned access) override {
     if (survey_.is_comb[access]) return;

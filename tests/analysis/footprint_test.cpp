@@ -31,6 +31,7 @@ public:
   explicit ListingSink(const mekong::KernelModel& model, bool takes_outlines = false)
       : model_(model), takes_outlines_(takes_outlines) {}
 
+  bool takes_box(unsigned) override { return takes_boxes; }
   bool takes_outline(unsigned) override {
     outlines += takes_outlines_;
     return takes_outlines_;
@@ -38,15 +39,11 @@ public:
 
   bool touch(unsigned access, bool is_certain, long long offset, const mekong::Repeat* repeats,
              unsigned rank) override {
+    ++calls;
     double size = 1;
     for (unsigned d = 0; d < rank; ++d) size *= static_cast<double>(repeats[d].count);
     if (size > 1e6) return false;
-    for (unsigned byte = 0; rank == 0 && byte < model_.accesses[access].width; byte += 4) {
-      possible_[access].insert((offset + byte) / 4);
-      if (is_certain) certain.insert((offset + byte) / 4);
-    }
-    for (long long i = 0; rank > 0 && i < repeats[0].count; ++i)
-      touch(access, is_certain, offset + i * repeats[0].stride, repeats + 1, rank - 1);
+    list(access, is_certain, offset, repeats, rank);
     return true;
   }
 
@@ -81,9 +78,20 @@ public:
   }
 
   Elements certain;
-  unsigned outlines = 0;
+  unsigned outlines = 0, calls = 0;
+  bool takes_boxes = false;
 
 private:
+  void list(unsigned access, bool is_certain, long long offset, const mekong::Repeat* repeats,
+            unsigned rank) {
+    for (unsigned byte = 0; rank == 0 && byte < model_.accesses[access].width; byte += 4) {
+      possible_[access].insert((offset + byte) / 4);
+      if (is_certain) certain.insert((offset + byte) / 4);
+    }
+    for (long long i = 0; rank > 0 && i < repeats[0].count; ++i)
+      list(access, is_certain, offset + i * repeats[0].stride, repeats + 1, rank - 1);
+  }
+
   const mekong::KernelModel& model_;
   bool takes_outlines_;
   std::map<unsigned, Elements> possible_, values_;
@@ -210,6 +218,24 @@ TEST_CASE("a stack of triangles takes no more steps than one of them") {
   with_query(launch,
              [&](const auto& query) { models().at(subject->kernel)->footprint(query, sink); });
   CHECK(sink.calls == launch.m);
+}
+
+TEST_CASE("a box stands for nested loops that run long, and covers them") {
+  const IndexCase& subject =
+      *std::ranges::find(index_cases(), std::string("mirrored_apron"), &IndexCase::name);
+  const mekong::KernelModel& model = *models().at(subject.kernel);
+  for (const unsigned first : {0, 100}) {
+    CAPTURE(first);
+    const Launch launch{{{0, first, 0}, {4, first + 64, 1}, {4, 200, 1}}, {8, 2, 1}, 32};
+    ListingSink exact(model), boxed(model);
+    boxed.takes_boxes = true;
+    with_query(launch, [&](const auto& query) { model.footprint(query, exact); });
+    with_query(launch, [&](const auto& query) { model.footprint(query, boxed); });
+    CHECK(boxed.calls < exact.calls);
+    const Elements touched = enumerate(subject, launch)[0], box = boxed.possible(0).value();
+    require_subset(touched, box);
+    CHECK(box.size() < 2 * touched.size());
+  }
 }
 
 TEST_CASE("tensor cores touch the lines of their matrix") {

@@ -162,6 +162,35 @@ CASE(periodic_grid_stride_3d, 3, bounded) {
       for (int x = GLOBAL(x); x < n; x += STRIDE(x)) out[at(x, y, z)] = in[at(x + 1, y, z - 1)];
 }
 
+CASE(growing_window, 2, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y), column = t.thread_index.x, row = t.thread_index.y;
+  if (x >= n || y >= m) return;
+  for (int reach = 1; reach < min(k, 4); ++reach)
+    for (int down = -reach; down <= reach; ++down)
+      for (int across = -reach; across <= reach; ++across)
+        if (x >= reach && x + reach < n && y >= reach && y + reach < m &&
+            (column < reach || row < reach))
+          out[y * n + x] = in[(y + down) * n + x + across];
+}
+
+CASE(mirrored_apron, 2, bounded) {
+  for (unsigned i = t.thread_index.y * 8 + t.thread_index.x; i < 144; i += 64) {
+    const int x = int(t.block_index.x * t.block_size.x + i % 12) - 2;
+    const int y = int(t.block_index.y * t.block_size.y + i / 12) - 2;
+    out[i] = in[(y < 0 ? -y : y) * n + (x < 0 ? -x : x)];
+  }
+}
+
+CASE(field_of_local_struct, 1, bounded) {
+  struct {
+    int sizes[4];
+    Pointer data;
+    int first;
+  } view{{}, in, int(GLOBAL(x))};
+  for (int i = 0; i < m; ++i) view.sizes[i & 3] += i;
+  out[view.first] = view.data[view.first + 1];
+}
+
 CASE(periodic_by_wrapping, 2, exact) {
   const unsigned x = GLOBAL(x), y = GLOBAL(y);
   out[(y - 1) % 128 * 128 + (x - 1) % 128] = in[(x + 1) % 100];

@@ -49,6 +49,17 @@ __global__ void chases_in_shared_memory(int** rows) {
   __syncthreads();
   row[threadIdx.x] = 1; // pointer-from-memory
 }
+struct Holder {
+  int table[4];
+  int* data;
+};
+__global__ void changes_field(int* one, int* other, int n) {
+  Holder holder{{}, one};
+  for (int i = 0; i < n; ++i) {
+    holder.data[holder.table[i & 3]++] = 1; // pointer-from-memory
+    holder.data = other;
+  }
+}
 __global__ void casts(unsigned long long address) {
   *reinterpret_cast<int*>(address) = 1; // pointer-from-memory
 }

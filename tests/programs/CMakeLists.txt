@@ -105,7 +105,7 @@ endforeach()
 # Batch systems often limit a job's addresses.
 add_program_test(samples/heat few-addresses --launcher "prlimit --as=8192000000" --counts 1 4 --auto-counts 2)
 
-# Only on equal GPUs are the launches of a cycle decided together. With a cap on memory, even small
+# On equal GPUs, the launches of a cycle are decided together. With a cap on memory, even small
 # programs are planned.
 set(equal_gpus LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> MEDEVICES=gpu STAND_IN_ALIKE=1
   STAND_IN_SEED=3 MEMEMORY=1G)

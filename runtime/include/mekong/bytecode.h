@@ -22,7 +22,7 @@
   X(real_maximum, 3) X(real_root, 2) X(real_floor, 2) X(real_ceiling, 2) X(real_nearest, 2)        \
   X(least_integer, 3) X(greatest_integer, 3) X(lowest_read, 2) X(highest_read, 2) X(has_run, 2)    \
   X(first_of_run, 3) X(last_of_run, 3) X(assume, 2) X(holds, 0) X(begin, 1) X(anywhere, 1)         \
-  X(must_write, 1) X(proceed, 0) X(outlines, 5)
+  X(must_write, 1) X(proceed, 0) X(outlines, 5) X(tries_box, 0) X(scans, 0) X(needs_box, 0)
 // clang-format on
 
 namespace mekong {

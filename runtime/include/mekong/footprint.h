@@ -51,6 +51,13 @@ public:
   /// one way only, from those of the top row to those of the bottom one.
   bool outlines(Index rows, Index top_first, Index top_end, Index bottom_first, Index bottom_end);
 
+  /// An image that takes nested loops has a box around it too. These are asked in turn, and say
+  /// whether to visit the box, the image, and the box again. A check tries the box first, and an
+  /// access turns to it if its loops run long.
+  bool tries_box();
+  bool scans();
+  bool needs_box();
+
   void visit(Index offset, const Run* runs = nullptr, unsigned rank = 0);
   template <unsigned Rank>
   __attribute__((always_inline)) void visit(Index offset, const Run (&runs)[Rank]) {
@@ -83,6 +90,7 @@ private:
   unsigned accesses_;
   unsigned access_ = checking, range_access_ = checking, steps_ = 0;
   bool stopped_ = false, certain_ = false, range_known_ = false;
+  bool tries_box_ = false, has_box_ = false, gave_up_ = false;
 };
 
 } // namespace mekong
