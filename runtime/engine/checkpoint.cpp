@@ -53,6 +53,7 @@ Located Checkpoint::on_device(const Allocation& allocation, Offset at, Offset by
 }
 
 Located Checkpoint::on_host(std::string_view bytes) const {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the shape has the size.
   return copier_.locate({bytes.data()}, {std::ssize(bytes)});
 }
 
