@@ -36,7 +36,10 @@ Extents::Extents(llvm::Function& function)
 void Extents::step(Extent& extent, const llvm::GEPOperator& element) const {
   const llvm::DataLayout& layout = evolution_.getDataLayout();
   const auto confine_to = [&](llvm::Type* aggregate) {
-    if (extent.stride != 0 || !aggregate || !aggregate->isAggregateType()) return;
+    // Programs step from one struct member to the next, and past an array of one element or none.
+    if (extent.stride != 0 || !aggregate || !aggregate->isArrayTy() ||
+        aggregate->getArrayNumElements() < 2)
+      return;
     extent.begin = extent.phase;
     extent.end = extent.phase + layout.getTypeAllocSize(aggregate).getFixedValue();
   };
@@ -57,7 +60,8 @@ void Extents::step(Extent& extent, const llvm::GEPOperator& element) const {
       const llvm::ConstantRange range =
           evolution_.getSignedRange(evolution_.getSCEV(at.getOperand()));
       if (!range.isSingleElement()) {
-        confine_to(outer);
+        // They also run through all rows of a matrix from the first.
+        if (extent.end == Extent::far) confine_to(outer);
         extent.stride = std::gcd(extent.stride, stride);
       }
       move(saturated(range.getSignedMin(), stride), saturated(range.getSignedMax(), stride));

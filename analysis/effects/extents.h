@@ -19,7 +19,7 @@ struct Extent {
   const llvm::Value* object = nullptr;
   std::int64_t lowest = 0, highest = 0;
   std::int64_t phase = 0, stride = 0; ///< The stride is zero if there is only one offset.
-  /// The array or member in the object that C++ confines an access through the address to.
+  /// The array in the object to which an access through the address is confined.
   std::int64_t begin = -far, end = far;
 
   /// Whether `size` bytes at the address may overlap the `width` bytes at offset `at`.

@@ -31,6 +31,8 @@ std::optional<std::vector<LocalAccess>> accesses_to(llvm::Value& local, const Ex
   addresses.insert(&local);
   for (std::size_t next = 0; next < addresses.size(); ++next) {
     Extent extent = extents.of(*addresses[next]);
+    // Programs index past the end of a member, as in the struct hack, so only the range counts.
+    extent.begin = -Extent::far, extent.end = Extent::far;
     if (extent.object != &local) extent = {&local, -Extent::far, Extent::far, 0, 1};
     for (llvm::Use& use : addresses[next]->uses()) {
       auto* const user = llvm::cast<llvm::Instruction>(use.getUser());
@@ -45,9 +47,7 @@ std::optional<std::vector<LocalAccess>> accesses_to(llvm::Value& local, const Ex
             user->getDataLayout().getTypeStoreSize(llvm::getLoadStoreType(user));
         accesses.push_back({user, extent, size, stores});
       } else if (copy && llvm::isa<llvm::ConstantInt>(copy->getLength())) {
-        // Unlike an element, a block of bytes may reach beyond the member that it starts in.
-        accesses.push_back({user,
-                            {&local, extent.lowest, extent.highest, extent.phase, extent.stride},
+        accesses.push_back({user, extent,
                             llvm::cast<llvm::ConstantInt>(copy->getLength())->getSExtValue(),
                             &use == &copy->getRawDestUse()});
       } else if (!llvm::isa<llvm::ICmpInst>(user)) {

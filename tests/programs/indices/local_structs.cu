@@ -47,6 +47,32 @@ __global__ void copied_over(const int* in, const int* other, int* out, int turns
   out[own_index()] = use(view, turns);
 }
 
+__global__ void past_last_member(const int* in, const int*, int* out, int turns) {
+  union {
+    struct {
+      int count, items[1];
+    } list;
+    int room[8];
+  } local{};
+  local.list.items[2] = 0;
+  local.list.items[turns - 3] = own_index();
+  out[own_index()] = in[local.list.items[2]] + 2;
+}
+
+struct Source {
+  const int* data;
+  int shift;
+};
+struct Sources {
+  int count;
+  Source low, high;
+};
+
+__global__ void next_member(Sources sources, int* out, int which) {
+  const Source& source = (&sources.low)[which];
+  out[own_index()] = source.data[own_index()] + source.shift;
+}
+
 __global__ void raking_scan(const int* in, int* out) {
   using Scan = cub::BlockScan<int, threads, cub::BLOCK_SCAN_RAKING_MEMOIZE>;
   __shared__ Scan::TempStorage storage;
@@ -59,13 +85,18 @@ int main() {
   const int *in = upload(values), *other = upload(std::vector<int>(count, -1));
   int* const out = allocate<int>(count);
 
-  for (const auto kernel : {stored_once, stored_again, one_of_several, copied_over}) {
+  for (const auto kernel : {stored_once, stored_again, one_of_several, copied_over, past_last_member}) {
     const int grid = kernel == stored_once ? blocks : few_blocks;
     check(cudaMemset(out, 0, count * sizeof(int)));
     kernel<<<grid, threads>>>(in, other, out, 5);
     const std::vector<int> found = download(out, count);
     for (int i = 0; i < grid * threads; ++i) expect_near(found[i], values[i] + 2, 0, i);
   }
+
+  check(cudaMemset(out, 0, count * sizeof(int)));
+  next_member<<<blocks, threads>>>({2, {other, 0}, {upload(values), 1}}, out, 1);
+  const std::vector<int> shifted = download(out, count);
+  for (int i = 0; i < count; ++i) expect_near(shifted[i], values[i] + 1, 0, i);
 
   raking_scan<<<blocks, threads>>>(in, out);
   const std::vector<int> sums = download(out, count);
