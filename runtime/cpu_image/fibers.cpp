@@ -61,8 +61,8 @@ void FiberScheduler::admit(std::size_t count) {
 
 void FiberScheduler::start_block(Block& block, std::uint64_t number) {
   const auto enter = [](fcontext::transfer_t from) {
-    auto& self = *static_cast<FiberScheduler*>(from.data);
-    self.scheduler_ = from.fctx;
+    FiberScheduler& self = *static_cast<FiberScheduler*>(from.data);
+    *self.leaving_ = from.fctx;
     self.kernel_.run_thread(self.running_->context.parameters);
     self.exit_thread();
   };
@@ -113,18 +113,32 @@ void FiberScheduler::run_block(Block& block) {
                  "deadlock: threads wait at a barrier or warp operation that others never reach");
 }
 
+/// Leaves for the warp's next fiber that is ready, and from the last for the scheduler. Going back
+/// there each time would take twice as many switches. False if there is nowhere to go.
+bool FiberScheduler::pass_on(fcontext::fcontext_t& own) {
+  const auto next = std::ranges::find(unvisited_, State::ready, &Fiber::state);
+  fcontext::fcontext_t target = scheduler_;
+  if (next != unvisited_.end()) {
+    running_ = &*next;
+    worker_.context = &next->context;
+    target = next->resume;
+    unvisited_ = {next + 1, unvisited_.end()};
+  } else if (&own == &scheduler_) {
+    return false;
+  }
+  leaving_ = &own;
+  const fcontext::transfer_t from = fcontext::jump_fcontext(target, this);
+  *leaving_ = from.fctx;
+  return true;
+}
+
 bool FiberScheduler::run_warp(std::span<Fiber> warp) {
   for (Fiber& fiber : warp)
     if (fiber.state == State::yielded) fiber.state = State::ready;
   bool progress = false;
   do {
-    for (Fiber& fiber : warp) {
-      if (fiber.state != State::ready) continue;
-      running_ = &fiber;
-      worker_.context = &fiber.context;
-      fiber.resume = fcontext::jump_fcontext(fiber.resume, this).fctx;
-      progress = true;
-    }
+    unvisited_ = warp;
+    progress |= pass_on(scheduler_);
   } while (release_exchanges(warp) || release_lowest_site(warp));
   return progress;
 }
@@ -187,7 +201,7 @@ bool FiberScheduler::release_barriers(Block& block) {
 void FiberScheduler::suspend(State state, std::uint32_t key) {
   running_->state = state;
   running_->key = key;
-  scheduler_ = fcontext::jump_fcontext(scheduler_, nullptr).fctx;
+  pass_on(running_->resume);
 }
 
 void FiberScheduler::barrier(unsigned id, unsigned threads, bool wait) {

@@ -72,6 +72,7 @@ private:
   void start_block(Block& block, std::uint64_t number);
   void run_block(Block& block);
   void suspend(State state, std::uint32_t key);
+  bool pass_on(boost::context::detail::fcontext_t& own);
   bool run_warp(std::span<Fiber> warp);
   bool release_exchanges(std::span<Fiber> warp);
   static bool release_lowest_site(std::span<Fiber> warp);
@@ -88,6 +89,8 @@ private:
   std::vector<Block*> resident_, vacant_;
   bool spun_ = false, thread_ended_ = false; ///< In this pass over the resident blocks.
   Fiber* running_ = nullptr;
+  std::span<Fiber> unvisited_;                            ///< The rest of its warp.
+  boost::context::detail::fcontext_t* leaving_ = nullptr; ///< Where the context that was left goes.
   boost::context::detail::fcontext_t scheduler_ = nullptr;
   /// Released threads run before any other warp does, so one buffer serves all.
   std::array<std::uint64_t, format::warp_size> exchanged_{};
