@@ -21,10 +21,7 @@ public:
 
   /// These must stay valid while cuts are evaluated.
   void set_arguments(const void* const* arguments) { memory_.launch.arguments = arguments; }
-  void fill_gaps(Offset bytes_like_a_copy) {
-    memory_.launch.fills_gaps = true;
-    memory_.launch.bytes_like_a_copy = bytes_like_a_copy;
-  }
+  void set_fills_gaps(bool fills_gaps) { memory_.launch.fills_gaps = fills_gaps; }
   /// Before any cut into several parts is evaluated.
   void set_lack_of_peers(const std::string& why) { memory_.launch.lack_of_peers = why; }
   /// Evaluates each cut once. The result stays in place until `forget`.

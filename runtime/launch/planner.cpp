@@ -65,7 +65,7 @@ LoweredLaunch* Planner::plan(CachedLaunch& launch, const LoadedKernel& kernel,
                              const LaunchRequest& request) {
   Footprints& footprints = launch.footprints;
   footprints.set_arguments(request.arguments);
-  if (scheduler_.weighs_costs()) footprints.fill_gaps(scheduler_.machine().bytes_like_a_launch());
+  footprints.set_fills_gaps(scheduler_.weighs_costs());
   if (!footprints.readings_hold(values_)) launch.forget();
   if (!launch.home_reason.empty()) return nullptr;
 

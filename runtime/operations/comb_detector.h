@@ -12,16 +12,17 @@ namespace mekong {
 /// Tells from the first lattices of a read whether it is such a comb.
 class CombDetector {
 public:
-  /// Takes the hull of the next lattice, and the number of irregular pieces so far. A comb's gaps
-  /// cost less to copy than one more copy does.
-  bool finds_comb(ByteRange next, std::size_t pieces, Offset bytes_like_a_copy) {
+  /// Takes the hull of the next lattice, and the number of irregular pieces so far.
+  bool finds_comb(ByteRange next, std::size_t pieces) {
     constexpr std::size_t sample = 96;
+    // Any link moves a narrower gap sooner than its tooth is planned, rehearsed and copied.
+    constexpr Offset widest_gap = 1 << 20;
     if (++lattices_ > sample) return false;
     if (lattices_ == 1) hull_ = next;
     hull_ = {std::min(hull_.begin, next.begin), std::max(hull_.end, next.end)};
     covered_ += next.size();
     return lattices_ == sample && 4 * pieces > sample && 4 * covered_ < 3 * hull_.size() &&
-           hull_.size() - covered_ < Offset(pieces) * bytes_like_a_copy;
+           hull_.size() - covered_ < Offset(pieces) * widest_gap;
   }
 
 private:

@@ -93,8 +93,7 @@ public:
     if (!is_followed) return true;
     survey_.reach[access].reported |= binding.allocation.has_value();
     target.add(bytes);
-    if (may_take_whole(access) &&
-        collected.comb.finds_comb(bytes.hull(), target.pieces(), launch_.bytes_like_a_copy))
+    if (may_take_whole(access) && collected.comb.finds_comb(bytes.hull(), target.pieces()))
       survey_.is_comb[access] = true;
     return true;
   }

@@ -53,9 +53,8 @@ struct BoundLaunch {
   const void* const* arguments = nullptr;
   std::vector<Binding> bindings; ///< One for each of the model's buffers.
   std::vector<AllocationBounds> allocations;
-  ValueSource values{};         ///< If it is empty, no value is known.
-  bool fills_gaps = false;      ///< Reads may move a little more where that saves time.
-  Offset bytes_like_a_copy = 0; ///< If so, one more copy costs as much as moving these does.
+  ValueSource values{};    ///< If it is empty, no value is known.
+  bool fills_gaps = false; ///< Reads may move a little more where that saves time.
   /// If the kernel's blocks may talk, and its devices cannot share memory: why, for the user.
   std::string lack_of_peers{};
 

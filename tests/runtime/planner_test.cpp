@@ -128,15 +128,14 @@ TEST_CASE_METHOD(Fixture,
   };
   launch.model = &comb;
   launch.allocations[in] = {{0, 200000}, {0, 200000}};
-  const auto needed = [&](Offset bytes_like_a_copy) {
-    launch.fills_gaps = true;
-    launch.bytes_like_a_copy = bytes_like_a_copy;
+  const auto needed = [&](bool time_counts) {
+    launch.fills_gaps = time_counts;
     return divide(launch, partitions_of(launch.grid, Cut{{{{10}, {}, {}}}}))
         .parts[0]
         .uses[in]
         .needs;
   };
-  const Region own = needed(1), all = needed(1 << 20);
+  const Region own = needed(false), all = needed(true);
   CHECK(own.size() == 200 * 10);
   CHECK(all.size() >= 200 * 100);
   CHECK((own - all).empty());
