@@ -3,6 +3,9 @@
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/PatternMatch.h>
+#include <mekong/launch_values.h>
+
+#include <bit>
 
 namespace mekc::analysis {
 namespace {
@@ -25,6 +28,27 @@ llvm::SmallVector<const llvm::PHINode*> tested_variables(const llvm::Loop& loop)
       slice.insert(instruction->value_op_begin(), instruction->value_op_end());
   }
   return variables;
+}
+
+/// What each iteration does to a variable that it multiplies or divides by a small constant.
+struct Scaling {
+  bool grows;
+  Integer factor; ///< If it grows.
+};
+
+std::optional<Scaling> scaling_of(const llvm::PHINode& phi, const llvm::Loop& loop) {
+  using namespace llvm::PatternMatch;
+  const llvm::Value* next = phi.getIncomingValueForBlock(loop.getLoopLatch());
+  const llvm::APInt* amount = nullptr;
+  const auto self = m_Specific(&phi);
+  const bool shifts_left = match(next, m_Shl(self, m_APInt(amount)));
+  const bool grows = shifts_left || match(next, m_c_Mul(self, m_APInt(amount)));
+  if (!grows &&
+      !match(next, m_CombineOr(m_Shr(self, m_APInt(amount)), m_IDiv(self, m_APInt(amount)))))
+    return std::nullopt;
+  if (!phi.getType()->isIntegerTy() || amount->isZero() || amount->ugt(16)) return std::nullopt;
+  const unsigned constant = amount->getZExtValue();
+  return Scaling{grows, shifts_left ? two_to(constant) : constant};
 }
 
 } // namespace
@@ -88,18 +112,11 @@ Value Evaluator::progression(const llvm::PHINode& phi, const llvm::Loop& loop, V
 
 /// The strides of tree reductions and scans, which halve or double.
 Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop& loop) {
-  using namespace llvm::PatternMatch;
-  const llvm::Value* next = phi.getIncomingValueForBlock(loop.getLoopLatch());
-  const llvm::APInt* amount = nullptr;
-  const auto self = m_Specific(&phi);
-  const bool shifts_left = match(next, m_Shl(self, m_APInt(amount)));
-  const bool grows = shifts_left || match(next, m_c_Mul(self, m_APInt(amount)));
-  if (!grows &&
-      !match(next, m_CombineOr(m_Shr(self, m_APInt(amount)), m_IDiv(self, m_APInt(amount)))))
-    return unknown(phi);
-  if (amount->isZero() || amount->ugt(16) || distrusted_.contains(&phi)) return unknown(phi);
+  const std::optional<Scaling> scaling = scaling_of(phi, loop);
+  if (!scaling || distrusted_.contains(&phi)) return unknown(phi);
 
-  const unsigned bits = bits_of(phi), constant = amount->getZExtValue();
+  const auto [grows, factor] = *scaling;
+  const unsigned bits = bits_of(phi);
   const Interval natural{0, two_to(bits - 1) - 1};
   Value result =
       interpret(value(*phi.getIncomingValueForBlock(loop.getLoopPreheader())), bits, true, phi);
@@ -113,11 +130,40 @@ Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop&
   }
   oblige(result.facts, *loop.getLoopPreheader());
   if (grows) {
-    const Integer factor = shifts_left ? two_to(constant) : constant;
     require(result.facts, {sets_.at_most({}, symbol), Polynomial(symbol) * factor}, natural, phi);
     oblige(result.facts, *loop.getLoopLatch());
   }
   return result;
+}
+
+isl::set Evaluator::likely_iterations(const llvm::Loop& loop) {
+  const auto greatest = [&](const llvm::Value& subject) {
+    Integer most = 0;
+    for (const Piece& piece : value(subject).pieces)
+      most = std::max(most, symbols_.range_of(piece.value).highest);
+    return most;
+  };
+  const auto greatest_limit = [&] {
+    Integer most = Interval::infinity;
+    for (const llvm::BasicBlock* block : {loop.getHeader(), loop.getLoopLatch()})
+      if (const auto* exit = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+          exit && loop.isLoopExiting(block))
+        if (const auto* test = llvm::dyn_cast<llvm::ICmpInst>(exit->getCondition()))
+          for (const llvm::Value* side : test->operand_values())
+            if (side->getType()->isIntegerTy() && loop.isLoopInvariant(side))
+              most = std::min(most, greatest(*side));
+    return most;
+  };
+  for (const llvm::PHINode* phi : tested_variables(loop)) {
+    const std::optional<Scaling> scaling = scaling_of(*phi, loop);
+    if (!scaling) continue;
+    const Integer stride = scaling->grows
+                               ? greatest_limit() - 1
+                               : greatest(*phi->getIncomingValueForBlock(loop.getLoopPreheader()));
+    if (0 < stride && stride < two_to(mekong::LaunchValues::unknown_trip_count))
+      return sets_.less(counter(loop).symbol, Integer(std::bit_width(unsigned(stride))));
+  }
+  return sets_.everything();
 }
 
 /// An iteration runs if it is the first, or if the one before it went round again.

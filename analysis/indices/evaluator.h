@@ -98,6 +98,8 @@ public:
   Region domain(const llvm::BasicBlock& block);
   /// The counters of the loops that a block lies in.
   std::set<Symbol> counters_around(const llvm::BasicBlock& block);
+  /// For counts of work: a stride that halves or doubles takes each power of two at most once.
+  isl::set likely_iterations(const llvm::Loop& loop);
   const Value& value(const llvm::Value& subject);
   const Requirement& requirement(unsigned index) const { return requirements_[index]; }
 

@@ -101,6 +101,9 @@ Work count_work(KernelContext& kernel, Evaluator* evaluator) {
             kernel.loops.getLoopFor(block) && evaluator->domain(*block).facts.may_wrap;
         Evaluator& reader = may_run_away ? typical : *evaluator;
         isl::set domain = reader.domain(*block).set;
+        for (const llvm::Loop* loop = kernel.loops.getLoopFor(block); loop;
+             loop = loop->getParentLoop())
+          domain = domain.intersect(reader.likely_iterations(*loop));
         if (llvm::any_of(last_block_code, [&](const BasicBlock* top) {
               return kernel.dominators.dominates(top, block);
             }))

@@ -102,6 +102,14 @@ WORK_CASE(interior_of_flat_volume, 1) {
   if (i < n && x > 0 && y > 0) HEAVY(i);
 }
 
+WORK_CASE(doubling_stride, 1) {
+  for (int stride = max(m - 6, 1); stride < 32; stride *= 2) HEAVY(GLOBAL(x) + stride);
+}
+
+WORK_CASE(halving_stride, 1) {
+  for (int stride = min(n, 128); stride > 0; stride >>= 1) HEAVY(GLOBAL(x) + stride);
+}
+
 __global__ void sums_in_last_block(int* in, int* out, int, int, int) {
   __shared__ bool is_last;
   out[1 + blockIdx.x] = in[blockIdx.x];
