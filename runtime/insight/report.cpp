@@ -83,6 +83,8 @@ void Report::write_trace(std::ostream& out, const Devices& devices) const {
 
 std::string Report::to_json(const Devices& devices, const Arena& arena,
                             const ManagedTotals& managed) const {
+  // A prediction always asks for the report, but the run that it predicts does not.
+  const Simulator::Pause pause(simulator_);
   Json json = {{"version", report_version}, {"devices", Json::array()}, {"kernels", Json::array()}};
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const DeviceTraits& traits = devices[i]->traits();

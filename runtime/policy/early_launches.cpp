@@ -7,13 +7,14 @@
 
 namespace mekong {
 
+bool EarlyLaunches::wants(const KernelProfile& profile, double seconds) const {
+  if (profile.launches == 1)
+    return !profile.pace(Place::home) || seconds >= tuning.min_awaited_seconds;
+  return profile.launches <= tuning.awaited_unequal_launches && launches_.contains(&profile);
+}
+
 void EarlyLaunches::add(const KernelProfile& profile, const Frontier& end, double seconds) {
-  if (profile.launches > tuning.awaited_unequal_launches) return;
-  if (profile.launches == 1 &&
-      (!profile.pace(Place::home) || seconds >= tuning.min_awaited_seconds))
-    launches_[&profile];
-  if (const auto early = launches_.find(&profile); early != launches_.end())
-    early->second[profile.launches] = {end, seconds};
+  if (wants(profile, seconds)) launches_[&profile][profile.launches] = {end, seconds};
 }
 
 Instant::duration EarlyLaunches::await(const KernelProfile& profile, bool may_retry) {

@@ -12,7 +12,9 @@ class EarlyLaunches {
 public:
   EarlyLaunches(const MachineModel& machine, Meter& meter) : machine_(machine), meter_(meter) {}
 
-  /// The profile's latest launch is expected to take `seconds`, and `end` covers it.
+  /// Whether the profile's latest launch, which is expected to take `seconds`, will be awaited.
+  bool wants(const KernelProfile& profile, double seconds) const;
+  /// `end` covers that launch.
   void add(const KernelProfile& profile, const Frontier& end, double seconds);
   /// Before the profile's next launch is planned. With `may_retry` it may throw `WorkNeeded`, once
   /// for each launch. Returns how long it has taken.

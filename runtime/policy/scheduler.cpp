@@ -107,9 +107,11 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
   meter_.time(queue, submit, [&profile, work](double measured) {
     profile.measure({Place::home, work, measured});
   });
-  Frontier end;
-  end.add(queue.mark());
-  early_launches_.add(profile, end, seconds);
+  if (early_launches_.wants(profile, seconds)) {
+    Frontier end;
+    end.add(queue.mark());
+    early_launches_.add(profile, end, seconds);
+  }
   return true;
 }
 
