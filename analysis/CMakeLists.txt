@@ -39,6 +39,7 @@ add_library(mekc_analysis STATIC
   prepare/pinned_loads.cpp
   prepare/prepare.cpp
   prepare/saturating_loops.cpp
+  prepare/stored_calls.cpp
   prepare/unrolling.cpp
   remarks/culprits.cpp
   remarks/losses.cpp

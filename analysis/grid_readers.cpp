@@ -24,6 +24,13 @@ bool is_builtin_accessor(const llvm::Function& function) {
 
 } // namespace
 
+bool reads_grid_in_ptx(const llvm::Function& function) {
+  return llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+    const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    return call && call->isInlineAsm() && reads_grid_register(*call);
+  });
+}
+
 void find_grid_readers(const llvm::Function& function, Kernel& kernel) {
   llvm::SetVector<const llvm::Function*> reachable, readers;
   llvm::DenseMap<const llvm::Function*, llvm::SmallVector<const llvm::Function*>> callers;

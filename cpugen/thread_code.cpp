@@ -4,6 +4,9 @@
 #include "cpugen/traits.h"
 #include "cpugen/warps/exchanges.h"
 
+#include <mekong/kernel_model.h>
+
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -124,7 +127,9 @@ Value* file_name(Builder& b, StringRef file) {
 }
 
 void report_access(Instruction& access, Value* pointer, Value* size, bool writes) {
-  if (!may_be_global(pointer)) return;
+  if (!may_be_global(pointer) ||
+      getUnderlyingObject(pointer)->getName() == mekong::tracked_heap_variable)
+    return;
   Builder b(&access);
   const DILocation* location = users_location(access);
   std::uint32_t flags = 0;

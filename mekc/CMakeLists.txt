@@ -7,6 +7,7 @@ add_custom_command(OUTPUT options.inc DEPENDS command_line/options.td VERBATIM
 # The parts that include Clang's or LLVM's large headers.
 add_library(mekc_passes OBJECT
   code/gpu_tuning.cpp code/host_source.cpp code/kernel_linkage.cpp code/managed_variables.cpp
+  code/device_heap.cpp
   code/module_edits.cpp code/nvcc_semantics.cpp code/object_files.cpp code/ptx_loops.cpp
   code/reserved_shared.cpp dialect/builtin_variables.cpp dialect/complaints.cpp
   dialect/execution_spaces.cpp

@@ -52,7 +52,7 @@ std::string advice_for(const Rejection& rejection) {
       callee.starts_with("operator delete"))
     return "allocate one array with cudaMalloc, and give each thread a slice of it";
   if (callee == "through a pointer")
-    return "choose the function with a template parameter or a switch, so that the call is direct";
+    return "define the functions that it may call in this file, or choose one with a switch";
   if (callee.starts_with("recursion")) return "turn the recursion into a loop over a local stack";
   if (callee.starts_with("printf")) return "print an index, or single characters, instead";
   if (callee.starts_with("llvm.") || callee.starts_with("cuda") || callee.starts_with("__"))

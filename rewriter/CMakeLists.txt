@@ -2,6 +2,7 @@ add_library(mekc_rewriter STATIC
   additions.cpp
   addressing.cpp
   assembler.cpp
+  code_table.cpp
   configuration.cpp
   copy_differences.cpp
   directives.cpp

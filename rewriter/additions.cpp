@@ -1,3 +1,4 @@
+#include "analysis/model/words.h"
 #include "rewriter/copy_differences.h"
 #include "rewriter/helpers.h"
 #include "rewriter/names.h"

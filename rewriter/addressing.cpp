@@ -1,6 +1,7 @@
 #include "rewriter/addressing.h"
 
 #include "analysis/effects/inline_ptx.h"
+#include "analysis/prepare/known_callees.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
@@ -13,6 +14,7 @@
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/NVPTXAddrSpace.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 namespace mekc::rewriter {
@@ -56,18 +58,22 @@ llvm::SmallVector<Kind*> all_of_kind(llvm::Function& function) {
 }
 
 /// False if some call remains whose accesses are out of sight.
-bool flatten(llvm::Function& function) {
-  for (unsigned depth = 0; depth < max_call_depth; ++depth) {
+bool flatten(llvm::Function& function, llvm::ArrayRef<analysis::LocatedCode> code) {
+  for (unsigned depth = 0, stored_depth = 0; depth < max_call_depth; ++depth) {
     auto calls = all_of_kind<llvm::CallBase>(function);
     if (depth % rounds_between_simplifications == rounds_between_simplifications - 1 ||
         llvm::none_of(llvm::make_pointee_range(calls), needs_inlining)) {
       // That may show where a call through a pointer goes, or that a recursion is never entered.
       simplify(function);
       calls = all_of_kind<llvm::CallBase>(function);
-      if (llvm::none_of(llvm::make_pointee_range(calls), needs_inlining))
+      if (llvm::none_of(llvm::make_pointee_range(calls), needs_inlining)) {
+        if (analysis::call_known_callees(function) ||
+            analysis::call_listed_callees(function, stored_depth++, code))
+          continue;
         return llvm::all_of(calls, [](const llvm::CallBase* call) {
           return call->getCalledFunction() || call->isInlineAsm();
         });
+      }
     }
     unsigned size = function.getInstructionCount();
     for (llvm::CallBase* call : calls) {
@@ -107,9 +113,8 @@ llvm::SmallVector<const llvm::Value*> objects_of(const llvm::Value& pointer) {
 /// what is computed from them is computed again, so that indices stay visible to the optimisers.
 class Translator {
 public:
-  explicit Translator(llvm::Function& function)
-      : function_(function), start_(&*function.front().getFirstNonPHIOrDbgOrAlloca()) {
-    llvm::IRBuilder<> code(start_);
+  explicit Translator(llvm::Function& function) : function_(function) {
+    llvm::IRBuilder<> code(&*function.front().getFirstNonPHIOrDbgOrAlloca());
     begin_ = load_field(code, offsetof(Addressing, home_begin));
     size_ = load_field(code, offsetof(Addressing, home_size));
     offset_ = load_field(code, offsetof(Addressing, offset));
@@ -118,6 +123,9 @@ public:
 
   /// False if a pointer may or may not be a home address.
   bool run() {
+    for (llvm::CallBase* call : all_of_kind<llvm::CallBase>(function_))
+      if (const std::optional<analysis::CodeTest> test = analysis::as_code_test(*call))
+        look_up_code(*call, *test);
     llvm::SmallVector<llvm::Use*> addresses;
     for (llvm::Instruction& instruction : llvm::instructions(function_))
       for (llvm::Use& operand : instruction.operands())
@@ -136,6 +144,30 @@ private:
       return call->isArgOperand(&operand);
     return user.mayReadOrWriteMemory() &&
            operand.getOperandNo() == (llvm::isa<llvm::StoreInst>(user) ? 1 : 0);
+  }
+
+  /// The runtime has let only null through, apart from the addresses that are expected.
+  void look_up_code(llvm::CallBase& call, const analysis::CodeTest& test) {
+    is_sure_ &= llvm::all_of(objects_of(*test.pointer), [&](const llvm::Value* source) {
+      const auto* load = llvm::dyn_cast<llvm::LoadInst>(source);
+      return load ? !may_hold_own(*load->getPointerOperand())
+                  : llvm::isa<llvm::Argument, llvm::ConstantData>(source);
+    });
+    llvm::IRBuilder<> code(&call);
+    llvm::Value* address = code.CreatePtrToInt(test.pointer, code.getInt64Ty());
+    llvm::Value* const none = code.getInt32(Addressing::max_code_addresses);
+    llvm::Value* found = none;
+    for (const unsigned number : llvm::seq(Addressing::max_code_addresses))
+      if (test.code_addresses >> number & 1) {
+        llvm::Value* home =
+            load_field(code, offsetof(Addressing, code_addresses) + number * sizeof(long long));
+        found = code.CreateSelect(code.CreateICmpEQ(address, home), code.getInt32(number), found);
+      }
+    code.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(code.CreateICmpEQ(found, none),
+                                                        call.getIterator(), /*Unreachable=*/true));
+    code.CreateIntrinsic(llvm::Intrinsic::trap, {});
+    call.replaceAllUsesWith(found);
+    call.eraseFromParent();
   }
 
   void translate_integer_addresses(llvm::CallBase& ptx) {
@@ -188,7 +220,7 @@ private:
     if (load && llvm::all_of(objects_of(*load->getPointerOperand()), is_table)) return &pointer;
     is_sure_ &=
         load ? !may_hold_own(*load->getPointerOperand()) : llvm::isa<llvm::Argument>(pointer);
-    llvm::IRBuilder<> code(load ? load->getNextNode() : start_);
+    llvm::IRBuilder<> code((load ? load : llvm::cast<llvm::Instruction>(offset_))->getNextNode());
     // Host memory has the same address everywhere.
     llvm::Value* is_home = code.CreateICmpULT(
         code.CreateSub(code.CreatePtrToInt(&pointer, code.getInt64Ty()), begin_), size_);
@@ -206,7 +238,6 @@ private:
   }
 
   llvm::Function& function_;
-  llvm::Instruction* start_;
   llvm::Value *begin_, *size_, *offset_;
   llvm::DenseSet<const llvm::Value*> holding_own_;
   llvm::DenseMap<const llvm::Value*, llvm::Value*> translated_;
@@ -278,7 +309,7 @@ llvm::Function* copy_with_addressing(llvm::Function& kernel, const AddressingNee
   copy.addParamAttr(last, llvm::Attribute::getWithByValType(context, type));
   copy.addParamAttr(last,
                     llvm::Attribute::getWithAlignment(context, llvm::Align::Of<Addressing>()));
-  if (!flatten(copy) || (needs.keeps_home_addresses && !Translator(copy).run()) ||
+  if (!flatten(copy, needs.code) || (needs.keeps_home_addresses && !Translator(copy).run()) ||
       !displace_variables(copy, needs.variables)) {
     copy.eraseFromParent();
     return nullptr;

@@ -2,7 +2,7 @@
 // blocks talk to blocks on other devices.
 #pragma once
 
-#include <llvm/IR/Function.h>
+#include "analysis/prepare/stored_calls.h"
 
 namespace mekc::rewriter {
 
@@ -16,6 +16,7 @@ struct AddressingNeeds {
   bool splits_over_peers = false;
   /// The symbols, between spaces, of the variables that may be another device's.
   llvm::StringRef variables;
+  llvm::ArrayRef<analysis::LocatedCode> code; ///< What its stored calls may go through.
 };
 
 /// A copy of the kernel with all helpers inlined, and that further parameter last. Null if it

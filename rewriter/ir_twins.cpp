@@ -1,6 +1,7 @@
 #include "rewriter/ir_twins.h"
 
 #include "rewriter/addressing.h"
+#include "rewriter/code_table.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
@@ -31,8 +32,6 @@ llvm::Function& copy_with_partition(llvm::Function& kernel, llvm::StringRef symb
       llvm::ArrayType::get(llvm::Type::getInt32Ty(context), sizeof(Partition) / sizeof(unsigned));
   twin.addParamAttr(0, llvm::Attribute::getWithByValType(context, partition));
   twin.addParamAttr(0, llvm::Attribute::getWithAlignment(context, llvm::Align::Of<Partition>()));
-  // cpugen compiles a kernel and its twin only once.
-  twin.addFnAttr("mekong-twin-of", symbol);
   return twin;
 }
 
@@ -63,9 +62,12 @@ bool flag_argument(const llvm::CallInst& call, unsigned number) {
 void make_twin(llvm::Function& kernel, const llvm::CallInst& request, GridShifter& shifter) {
   static_assert(mekong::TwinGrid::own_blocks == mekong::TwinGrid{});
   const bool takes_whole_grid = flag_argument(request, 1);
-  if (!takes_whole_grid && !shifter.can_shift(kernel)) return;
+  const llvm::StringRef spelled_code = text_argument(request, 5);
+  const auto code = locate_code(*kernel.getParent(), spelled_code);
+  // With stored calls, the analysis has found that only inlined code reads the grid.
+  if (!code || (!takes_whole_grid && code->empty() && !shifter.can_shift(kernel))) return;
   const AddressingNeeds needs{flag_argument(request, 2), flag_argument(request, 3),
-                              text_argument(request, 4)};
+                              text_argument(request, 4), *code};
   llvm::Function* source = &kernel;
   if (needs.keeps_home_addresses || needs.splits_over_peers)
     source = copy_with_addressing(kernel, needs);
@@ -73,6 +75,11 @@ void make_twin(llvm::Function& kernel, const llvm::CallInst& request, GridShifte
   llvm::Function& twin = copy_with_partition(*source, kernel.getName());
   if (source != &kernel) source->eraseFromParent();
   takes_whole_grid ? skip_foreign_blocks(twin) : shifter.shift(twin);
+  // cpugen compiles only the twin if that can stand in for its kernel.
+  if (code->empty())
+    twin.addFnAttr("mekong-twin-of", kernel.getName());
+  else
+    add_code_table(twin, *code, digest_of(spelled_code));
 }
 
 /// The runtime finds a variable by its name, and copies to it.

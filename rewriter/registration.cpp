@@ -1,5 +1,7 @@
 #include "rewriter/registration.h"
 
+#include "analysis/model/words.h"
+#include "rewriter/code_table.h"
 #include "rewriter/flatten.h"
 #include "rewriter/footprint_code.h"
 #include "rewriter/twin.h"
@@ -91,6 +93,7 @@ bool is_irregular(const Kernel& kernel) {
 std::string define_model(llvm::raw_ostream& out, const Registration& entry, std::size_t number) {
   static constexpr std::array placements{"split", "peers", "whole", "home"};
   static constexpr std::array shapes{"none", "line", "plane", "volume", "layers"};
+  static constexpr std::array pointees{"data", "code", "object", "heap"};
   const Kernel& kernel = *entry.kernel;
   const auto named = [&](const char* stem) { return stem + std::to_string(number); };
   out << "\n// " << kernel.name << "\n";
@@ -98,10 +101,11 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
   std::vector<std::string> sizes, buffers;
   for (const unsigned size : kernel.parameter_sizes) sizes.push_back(std::to_string(size));
   for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
-    buffers.push_back(llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}}", quoted(buffer.name),
-                                    variable_address(buffer, variable), buffer.parameter,
-                                    buffer.offset, buffer.is_loaded,
-                                    enumerator("TextureShape", shapes, buffer.texture)));
+    buffers.push_back(
+        llvm::formatv("{{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}U}", quoted(buffer.name),
+                      variable_address(buffer, variable), buffer.parameter, buffer.offset,
+                      buffer.is_loaded, enumerator("TextureShape", shapes, buffer.texture),
+                      enumerator("Pointee", pointees, buffer.pointee), buffer.code_addresses));
   const std::array tables{
       define_table(out, "unsigned", named("parameter_sizes_"), sizes, " "),
       define_table(out, "::mekong::Buffer", named("buffers_"), buffers),
@@ -117,15 +121,15 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
     work = named("work_");
     out << work_function(kernel.work, work);
   }
-  return llvm::formatv("{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
-                       "{10}, {11}, {12}, {13}, {14}, {15}}",
-                       mekong::abi_version, quoted(kernel.name), kernel_address(entry),
-                       quoted(kernel.symbol),
-                       enumerator("Placement", placements, kernel.placement()),
-                       kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr",
-                       llvm::join(tables, ", "), or_null(footprint), inert_parameters(kernel),
-                       kernel.prints, or_null(work), quoted(kernel.where.file), kernel.where.line,
-                       kernel.never_waits, kernel.keeps_home_addresses, is_irregular(kernel));
+  return llvm::formatv(
+      "{{{0}, {1},\n     {2}, {3},\n     {4}, {5},\n     {6}, {7}, {8:x}ULL, {9}, "
+      "{10}, {11}, {12}, {13}, {14}, {15}, {16}, {17:x}ULL}",
+      mekong::abi_version, quoted(kernel.name), kernel_address(entry), quoted(kernel.symbol),
+      enumerator("Placement", placements, kernel.placement()),
+      kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr", llvm::join(tables, ", "),
+      or_null(footprint), inert_parameters(kernel), kernel.prints, or_null(work),
+      quoted(kernel.where.file), kernel.where.line, kernel.never_waits, kernel.keeps_home_addresses,
+      is_irregular(kernel), kernel.code_addresses.size(), digest_of(spell(kernel.code_addresses)));
 }
 
 /// Kernels whose models apply under the same condition.
@@ -184,10 +188,11 @@ void request_from_ir(llvm::raw_ostream& out, const Group& group) {
     const Kernel& kernel = *entry.kernel;
     if (entry.twin_from_ir)
       twins += llvm::formatv(
-          "  ::mekong::make_twin({0}, {1}, {2}, {3}, {4});\n", quoted(kernel.symbol),
+          "  ::mekong::make_twin({0}, {1}, {2}, {3}, {4}, {5});\n", quoted(kernel.symbol),
           spelling(grid_of_ir_twin(kernel)), int{kernel.keeps_home_addresses},
           int{kernel.splits_over_peers},
-          quoted(kernel.splits_over_peers ? llvm::join(written_variables(kernel), " ") : ""));
+          quoted(kernel.splits_over_peers ? llvm::join(written_variables(kernel), " ") : ""),
+          quoted(spell(kernel.code_addresses)));
     for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
       if (!buffer.symbol.empty() && variable.address.empty())
         variables += "  ::mekong::export_variable(" + quoted(buffer.symbol) + ");\n";
@@ -219,9 +224,6 @@ void register_group(llvm::raw_ostream& out, const Group& group) {
 }
 
 } // namespace
-
-// Types without any name are numbered in the order in which the compiler meets them.
-bool is_stable(const std::string& symbol) { return symbol.find("$_") == std::string::npos; }
 
 std::string registration_code(const std::vector<Registration>& registrations) {
   Group own{"mekong_generated", "MEKONG_MODELS_APPLY"},

@@ -26,9 +26,6 @@ struct Registration {
   std::vector<VariableName> variables; ///< For each buffer; unused for an argument.
 };
 
-/// Whether a symbol is sure to name the same thing once twins have been added to the source.
-bool is_stable(const std::string& symbol);
-
 std::string registration_code(const std::vector<Registration>& registrations);
 
 } // namespace mekc::rewriter

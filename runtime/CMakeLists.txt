@@ -77,6 +77,7 @@ add_library(mekong_core STATIC
   insight/trace.cpp
   program/program.cpp
   program/registry.cpp
+  program/tracked_heap.cpp
   program/virtual_device.cpp
   execute/copier.cpp
   execute/executor.cpp

@@ -6,7 +6,7 @@
 
 namespace mekc::analysis {
 
-/// Such a call touches only the heap, which lies on the first device and in no allocation.
+/// Such a call touches only the heap, which only the first device allocates from.
 inline bool is_heap_call(const llvm::Value& value) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&value);
   const llvm::Function* callee = call ? call->getCalledFunction() : nullptr;

@@ -202,8 +202,9 @@ public:
 
   void visitCallBase(llvm::CallBase& call) {
     if (call.isInlineAsm()) return visit_ptx(call);
+    if (const std::optional<CodeTest> test = as_code_test(call)) return visit_test(call, *test);
     const llvm::Function* callee = call.getCalledFunction();
-    if (!callee) return reject(call, Reason::unknown_call, "through a pointer");
+    if (!callee) return reject_pointer_call(call);
     const llvm::StringRef name = callee->getName();
     if (callee->isIntrinsic()) return visit_intrinsic(call, name);
     if (name.starts_with("__nv_") && callee->isDeclaration()) return visit_maths(call, name);
@@ -231,6 +232,23 @@ private:
     kernel_.reject({reason, position_of(culprit, kernel_.where), detail.str()});
   }
 
+  void reject_pointer_call(const llvm::Instruction& culprit) {
+    reject(culprit, Reason::unknown_call, "through a pointer");
+  }
+
+  /// The runtime must be able to see, before the launch, every pointer that is tested.
+  void visit_test(llvm::CallBase& call, const CodeTest& test) {
+    const Origins origins = pointers_.origins(*test.pointer);
+    if (origins.other || origins.unknown) return reject_pointer_call(call);
+    if (test.pointee == mekong::Pointee::object)
+      record(call, *test.pointer, AccessKind::read, sizeof(void*), llvm::Align(sizeof(void*)),
+             NumberKind::pointer);
+    else if (!origins.globals.empty() || llvm::any_of(origins.buffers, [&](unsigned buffer) {
+               return pointers_.buffers()[buffer].pointee != mekong::Pointee::code;
+             }))
+      reject_pointer_call(call);
+  }
+
   /// The kernel must run where the heap is, but reaches no further allocation for that.
   void use_heap(const llvm::CallBase& call, llvm::StringRef name) {
     const bool had_footprints = kernel_.has_footprints();
@@ -254,6 +272,8 @@ private:
     if (origins.unknown) reject(instruction, Reason::pointer_from_memory);
     if (width == 0) return false;
     for (const unsigned buffer : origins.buffers) {
+      if (pointers_.buffers()[buffer].pointee == mekong::Pointee::code)
+        reject_pointer_call(instruction);
       const Access access{.id = static_cast<unsigned>(operations_.size()),
                           .kind = kind,
                           .width = width,
@@ -361,7 +381,8 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
                                           Kernel& kernel) {
   if (function.hasFnAttribute("nvvm.cluster_dim"))
     kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
-  kernel.keeps_home_addresses = llvm::any_of(pointers.buffers(), std::mem_fn(&Buffer::is_loaded));
+  kernel.keeps_home_addresses = !kernel.code_addresses.empty() ||
+                                llvm::any_of(pointers.buffers(), std::mem_fn(&Buffer::is_loaded));
   EffectFinder finder(function, pointers, kernel);
   for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))
     for (llvm::Instruction& instruction : *block) {

@@ -176,14 +176,16 @@ private:
                   b = pointers_.origins(*compare.getOperand(1));
     // A pointer in memory is a home address, which another device's never equals.
     if ((a.unknown && varies(b)) || (b.unknown && varies(a))) return true;
-    if ((is_loaded(a) && !b.globals.empty()) || (is_loaded(b) && !a.globals.empty())) return true;
+    if ((is_stored(a) && !b.globals.empty()) || (is_stored(b) && !a.globals.empty())) return true;
     // Each device lays out its variables in an order of its own.
     return compare.isRelational() && a.is_global() && b.is_global() && a.globals != b.globals;
   }
 
-  bool is_loaded(const Origins& origins) const {
-    return llvm::any_of(origins.buffers,
-                        [&](unsigned buffer) { return pointers_.buffers()[buffer].is_loaded; });
+  bool is_stored(const Origins& origins) const {
+    return llvm::any_of(origins.buffers, [&](unsigned index) {
+      const Buffer& buffer = pointers_.buffers()[index];
+      return buffer.is_loaded || buffer.pointee == mekong::Pointee::code;
+    });
   }
 
   /// Differences within one object and tests of alignment are the same on every device.
@@ -192,7 +194,7 @@ private:
     const llvm::Value *left = nullptr, *right = nullptr;
     if (match(&user, m_Sub(m_PtrToInt(m_Value(left)), m_PtrToInt(m_Value(right))))) {
       const Origins a = pointers_.origins(*left), b = pointers_.origins(*right);
-      if (a.unknown || b.unknown || is_loaded(a) || is_loaded(b)) return false;
+      if (a.unknown || b.unknown || is_stored(a) || is_stored(b)) return false;
       // C++ subtracts pointers only within one array, and then divides exactly by its element.
       const bool counts_elements = llvm::all_of(user.users(), [](const llvm::User* next) {
         return match(next, m_Exact(m_SDiv(m_Value(), m_ConstantInt())));

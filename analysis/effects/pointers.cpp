@@ -41,6 +41,9 @@ bool is_inspected(const llvm::Value& pointer) {
   });
 }
 
+/// The test of an object's class counts as a load of its vtable's address that gives the object.
+const llvm::Value& address_of(const llvm::Instruction& load) { return *load.getOperand(0); }
+
 /// Calls `visit` with each part of an initialiser that the loader computes, and its offset.
 void for_each_relocation(const llvm::Constant& part, std::int64_t offset,
                          const llvm::DataLayout& layout,
@@ -78,13 +81,17 @@ Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
     if (argument.getType()->isPointerTy() && !argument.hasByValAttr() && !argument.use_empty())
       roots_[&argument] = add({.name = argument_name(argument), .parameter = argument.getArgNo()});
 
-  std::vector<const llvm::LoadInst*> from_memory;
+  std::vector<const llvm::Instruction*> from_memory;
+  std::vector<CodeTest> called;
   for (const llvm::Instruction& instruction : llvm::instructions(kernel)) {
     for (const llvm::Value* operand : instruction.operand_values()) add_variables(*operand);
     if (texture_shape(instruction) != mekong::TextureShape::none) {
       add_texture(instruction);
       continue;
     }
+    if (const std::optional<CodeTest> test = as_code_test(instruction))
+      test->pointee == mekong::Pointee::code ? called.push_back(*test)
+                                             : from_memory.push_back(&instruction);
     const auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
     if (!load || !load->getType()->isPointerTy()) continue;
     if (const auto field = argument_field(*load->getPointerOperand(), kernel.getDataLayout()))
@@ -96,6 +103,20 @@ Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
       from_memory.push_back(load);
   }
   add_loaded(std::move(from_memory));
+  for (const CodeTest& test : called) mark_as_code(test);
+}
+
+/// A pointer that serves several calls has to suit them all.
+void Pointers::mark_as_code(const CodeTest& test) {
+  for (const unsigned index : origins(*test.pointer).buffers) {
+    Buffer& buffer = buffers_[index];
+    if (buffer.pointee == mekong::Pointee::data) {
+      buffer.pointee = mekong::Pointee::code;
+      buffer.code_addresses = test.code_addresses;
+    } else if (buffer.pointee == mekong::Pointee::code) {
+      buffer.code_addresses &= test.code_addresses;
+    }
+  }
 }
 
 void Pointers::add_texture(const llvm::Instruction& pointer) {
@@ -111,29 +132,36 @@ void Pointers::add_texture(const llvm::Instruction& pointer) {
 }
 
 /// Loads may depend on each other in a cycle, so all count as buffers until they prove not to be.
-void Pointers::add_loaded(std::vector<const llvm::LoadInst*> loads) {
-  for (const llvm::LoadInst* load : loads) roots_[load] = buffers_.size();
-  while (std::erase_if(loads, [&](const llvm::LoadInst* load) {
-    const Origins source = origins(*load->getPointerOperand());
+void Pointers::add_loaded(std::vector<const llvm::Instruction*> loads) {
+  for (const llvm::Instruction* load : loads) roots_[load] = buffers_.size();
+  while (std::erase_if(loads, [&](const llvm::Instruction* load) {
+    const Origins source = origins(address_of(*load));
     return (source.buffers.empty() || source.other || source.unknown) && roots_.erase(load);
   })) {
   }
   // The runtime makes sure that no launch writes these pointers, so a second load finds the same.
-  llvm::DenseMap<const llvm::Value*, unsigned> by_address;
-  for (const llvm::LoadInst* load : loads) {
-    const auto [known, is_new] = by_address.try_emplace(load->getPointerOperand(), buffers_.size());
-    if (is_new) buffers_.push_back({.is_loaded = true});
+  llvm::DenseMap<std::pair<const llvm::Value*, unsigned>, unsigned> by_address;
+  for (const llvm::Instruction* load : loads) {
+    Buffer buffer{.is_loaded = true};
+    if (const std::optional<CodeTest> test = as_code_test(*load)) {
+      buffer.pointee = test->pointee;
+      buffer.code_addresses = test->code_addresses;
+    }
+    const auto [known, is_new] =
+        by_address.try_emplace({&address_of(*load), buffer.code_addresses}, buffers_.size());
+    if (is_new) buffers_.push_back(buffer);
     roots_[load] = known->second;
   }
-  for (const llvm::LoadInst* load : loads)
+  for (const llvm::Instruction* load : loads)
     if (std::string& name = buffers_[roots_[load]].name; name.empty()) name = name_of(*load);
 }
 
 /// Such as `state->h`, or `slabs[]`.
-std::string Pointers::name_of(const llvm::LoadInst& load) const {
-  const llvm::Value& address = *load.getPointerOperand();
+std::string Pointers::name_of(const llvm::Instruction& load) const {
+  const llvm::Value& address = address_of(load);
   std::string holder = buffers_[*origins(address).buffers.begin()].name;
   if (holder.empty()) holder = "?";
+  if (as_code_test(load)) return holder;
   // Clang names the address of a member after it. That of a first member has been folded away.
   const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&address);
   if (!element) return "*" + holder;
@@ -267,6 +295,9 @@ const Pointers::Addresses* Pointers::table_read_by(const llvm::Value& value) con
 
 bool Pointers::follows(const llvm::LoadInst& load) const {
   const std::optional<unsigned> buffer = buffer_at(load);
+  // Every device gets the home device's contents of a variable.
+  if (buffer && buffers_[*buffer].is_loaded && buffers_[*buffer].pointee == mekong::Pointee::code)
+    return true;
   if (buffer ? buffers_[*buffer].is_loaded : choices_at(load).empty()) return table_read_by(load);
   const Extent field = extents_.of(*load.getPointerOperand());
   return llvm::all_of(address_slots(*field.object), [&](std::int64_t slot) {

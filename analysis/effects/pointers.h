@@ -3,6 +3,7 @@
 
 #include "analysis/effects/extents.h"
 #include "analysis/model/model.h"
+#include "analysis/prepare/stored_calls.h"
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/IR/Function.h>
@@ -75,8 +76,9 @@ private:
   void add_choices(const llvm::LoadInst& load);
   void add_variables(const llvm::Value& operand);
   void add_texture(const llvm::Instruction& pointer);
-  void add_loaded(std::vector<const llvm::LoadInst*> loads);
-  std::string name_of(const llvm::LoadInst& load) const;
+  void add_loaded(std::vector<const llvm::Instruction*> loads);
+  void mark_as_code(const CodeTest& test);
+  std::string name_of(const llvm::Instruction& load) const;
 
   MemberPath member_path_;
   std::vector<Buffer> buffers_;

@@ -33,7 +33,7 @@ bool may_wait_inside(const Instruction& instruction) {
     return (name.contains("barrier.cluster") &&
             call->getFunction()->hasFnAttribute("nvvm.cluster_dim")) ||
            name.contains("griddepcontrol");
-  return !name.starts_with("__nv_") && !only_computes(*call) &&
+  return !name.starts_with("__nv_") && !only_computes(*call) && !as_code_test(*call) &&
          !llvm::is_contained({"vprintf", "__assertfail", "malloc", "free"}, name);
 }
 

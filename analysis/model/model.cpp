@@ -26,6 +26,12 @@ void Kernel::require_peers(Rejection candidate) {
   splits_over_peers = true;
 }
 
+void Kernel::forgo_stored_calls() {
+  code_addresses.clear();
+  never_waits = false;
+  reject({Reason::unknown_call, where, "through a pointer"});
+}
+
 bool Kernel::needs_addressing() const { return keeps_home_addresses || splits_over_peers; }
 
 std::vector<BufferAccess> accesses_in_order(const Kernel& kernel) {

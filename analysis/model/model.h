@@ -78,6 +78,8 @@ struct Buffer {
   unsigned parameter = 0, offset = 0;
   bool is_loaded = false;
   mekong::TextureShape texture = mekong::TextureShape::none;
+  mekong::Pointee pointee = mekong::Pointee::data;
+  unsigned code_addresses = 0; ///< A bit for each of the kernel's.
   std::vector<Access> reads, writes;
 
   bool is_argument() const { return symbol.empty() && !is_loaded; }
@@ -120,6 +122,13 @@ struct Work {
   std::vector<WorkTerm> terms;
 };
 
+/// A function that a stored call may go to, or the place in a vtable that objects point to.
+struct CodeAddress {
+  std::string symbol;
+  unsigned offset = 0; ///< Zero for a function.
+  unsigned depth = 0;  ///< How many other stored calls may lie around one that goes there.
+};
+
 struct Rejection {
   Reason reason{};
   SourcePosition where;
@@ -146,6 +155,7 @@ struct Kernel {
   std::vector<LaunchValue> launch_values;
   std::vector<Assumption> assumptions;
   std::vector<Buffer> buffers;
+  std::vector<CodeAddress> code_addresses;
   Work work;
 
   mekong::Placement placement() const;
@@ -154,6 +164,8 @@ struct Kernel {
   void reject(Rejection candidate);
   /// The same for an operation that works across peers, once it has the system's scope.
   void require_peers(Rejection candidate);
+  /// For a kernel that runs whole anyway. It then counts as reaching any memory.
+  void forgo_stored_calls();
   /// Whether its twin takes a `mekong::Addressing`, and so cannot be made from source.
   bool needs_addressing() const;
 };

@@ -29,6 +29,7 @@ LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Assumption)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Bound)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Access)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Buffer)
+LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::CodeAddress)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Chamber)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::Inequality)
 LLVM_YAML_IS_SEQUENCE_VECTOR(mekc::PointCount)
@@ -95,6 +96,16 @@ struct ScalarEnumerationTraits<mekong::TextureShape> {
     io.enumCase(value, "plane", mekong::TextureShape::plane);
     io.enumCase(value, "volume", mekong::TextureShape::volume);
     io.enumCase(value, "layers", mekong::TextureShape::layers);
+  }
+};
+
+template <>
+struct ScalarEnumerationTraits<mekong::Pointee> {
+  static void enumeration(IO& io, mekong::Pointee& value) {
+    io.enumCase(value, "data", mekong::Pointee::data);
+    io.enumCase(value, "code", mekong::Pointee::code);
+    io.enumCase(value, "object", mekong::Pointee::object);
+    io.enumCase(value, "heap", mekong::Pointee::heap);
   }
 };
 
@@ -183,6 +194,8 @@ struct MappingTraits<mekc::Buffer> {
     io.mapOptional("symbol", buffer.symbol, std::string());
     io.mapOptional("is_loaded", buffer.is_loaded, false);
     io.mapOptional("texture", buffer.texture, mekong::TextureShape::none);
+    io.mapOptional("points_to", buffer.pointee, mekong::Pointee::data);
+    io.mapOptional("code_addresses", buffer.code_addresses, 0U);
     if (buffer.is_argument()) {
       io.mapRequired("parameter", buffer.parameter);
       io.mapOptional("field_offset", buffer.offset, 0U);
@@ -190,6 +203,16 @@ struct MappingTraits<mekc::Buffer> {
     io.mapRequired("reads", buffer.reads);
     io.mapRequired("writes", buffer.writes);
   }
+};
+
+template <>
+struct MappingTraits<mekc::CodeAddress> {
+  static void mapping(IO& io, mekc::CodeAddress& address) {
+    io.mapRequired("symbol", address.symbol);
+    io.mapRequired("offset", address.offset);
+    io.mapRequired("depth", address.depth);
+  }
+  static const bool flow = true;
 };
 
 template <>
@@ -268,6 +291,7 @@ struct MappingTraits<mekc::Kernel> {
     io.mapOptional("has_footprints_at_home", kernel.has_footprints_at_home, false);
     io.mapRequired("parameter_sizes", kernel.parameter_sizes);
     io.mapOptional("arguments", kernel.buffers);
+    io.mapOptional("code_addresses", kernel.code_addresses);
     io.mapOptional("launch_values", kernel.launch_values);
     io.mapOptional("assumptions", kernel.assumptions);
     if (!io.outputting() || !kernel.work.terms.empty()) io.mapOptional("work", kernel.work);
@@ -339,7 +363,11 @@ private:
     if (a.number == mekong::NumberKind::pointer) add(a.loaded_buffer);
     if (a.keeps_denormals) add(std::string("keeps denormals"));
   }
-  void add(const Buffer& b) { add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes); }
+  void add(const Buffer& b) {
+    add_all(b.symbol, b.parameter, b.offset, b.reads, b.writes);
+    if (b.pointee != mekong::Pointee::data) add_all(b.pointee, b.code_addresses);
+  }
+  void add(const CodeAddress& c) { add_all(c.symbol, c.offset, c.depth); }
   void add(const Chamber& c) { add_all(c.where, c.points); }
   void add(const Inequality& i) { add_all(i.coefficients, i.constant); }
   void add(const PointCount& c) { add_all(c.parameters, c.chambers, c.inequalities); }
@@ -348,6 +376,7 @@ private:
     add_all(k.symbol, k.placement(), k.grid_helpers, k.reads_grid_registers, k.prints,
             k.parameter_sizes, k.launch_values, k.assumptions, k.buffers);
     if (!k.work.terms.empty()) add_all(k.work.launch_values, k.work.counts, k.work.terms);
+    if (!k.code_addresses.empty()) add(k.code_addresses);
     if (k.never_waits) add(std::string("never waits"));
     if (k.keeps_home_addresses) add(std::string("keeps home addresses"));
     if (k.has_footprints_at_home) add(std::string("has footprints at home"));

@@ -6,6 +6,7 @@
 #include "analysis/prepare/local_fields.h"
 #include "analysis/prepare/pinned_loads.h"
 #include "analysis/prepare/saturating_loops.h"
+#include "analysis/prepare/stored_calls.h"
 #include "analysis/prepare/unrolling.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -242,12 +243,16 @@ bool Preparer::inline_calls(llvm::Function& function, llvm::ArrayRef<llvm::CallB
   return true;
 }
 
-bool Preparer::prepare(llvm::Function& kernel) {
-  for (unsigned depth = 0;; ++depth) {
+bool Preparer::prepare(llvm::Function& kernel, std::vector<CodeAddress>& code_addresses) {
+  for (unsigned depth = 0, stored_depth = 0;; ++depth) {
     if (flatten(kernel) != State::ready) return false;
     while (forward_one_copy(kernel)) {
     }
-    if (depth == max_pointer_depth || !call_known_callees(kernel)) break;
+    if (depth == max_pointer_depth) break;
+    if (!call_known_callees(kernel) &&
+        (stored_depth == max_stored_call_depth ||
+         !call_possible_callees(kernel, stored_depth++, code_addresses)))
+      break;
     states_.erase(&kernel);
   }
   // Once for each level of a small nest.

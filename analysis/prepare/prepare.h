@@ -1,6 +1,8 @@
 // Brings a kernel into the shape that the analysis reads.
 #pragma once
 
+#include "analysis/model/model.h"
+
 #include <llvm/IR/Function.h>
 #include <llvm/IR/InstrTypes.h>
 
@@ -18,7 +20,7 @@ public:
   ~Preparer();
 
   /// False if inlining made the kernel too large. Recursive calls stay calls.
-  bool prepare(llvm::Function& kernel);
+  bool prepare(llvm::Function& kernel, std::vector<CodeAddress>& code_addresses);
 
 private:
   enum class State { in_progress, ready, too_large };

@@ -1,5 +1,6 @@
 #include "mekc/code/module_edits.h"
 
+#include "mekc/code/device_heap.h"
 #include "mekc/code/managed_variables.h"
 #include "mekc/code/nvcc_semantics.h"
 #include "mekc/dialect/builtin_variables.h"
@@ -155,6 +156,7 @@ void prepare_device_module(llvm::Module& module, bool is_relocatable) {
   mark_managed_variables(module);
   define_virtual_stubs(module);
   rewriter::complete_twins(module);
+  use_tracked_heap(module);
 }
 
 void strip_line_tables(llvm::Module& module) { llvm::StripDebugInfo(module); }

@@ -88,6 +88,11 @@ public:
   virtual const Function& function(const std::string& name) = 0;
   /// Zero if there is none. The host and every device can use a `__managed__` one at this address.
   virtual Address variable(const std::string& name) = 0;
+  /// Sets a pointer among its variables, before any of its kernels has run. Only for a device of
+  /// this process.
+  virtual void initialise(Address variable, Address value) {
+    *reinterpret_cast<Address*>(variable) = value;
+  }
 };
 
 struct DeviceTraits {

@@ -138,17 +138,9 @@ bool DirectPath::may_create_non_blocking_stream() {
   const std::uint64_t loads = gpu::count_of_loads();
   if (imports_stream_creation_ || std::exchange(examined_loads_, loads) == loads)
     return imports_stream_creation_;
-  const auto is_the_programs = [](const gpu::LoadedObject& object) {
-    return !object.file_name().starts_with("libmekong");
-  };
-  for (const gpu::LoadedObject& object : gpu::read_objects(is_the_programs)) {
-    const auto imports = [&](std::string_view prefix) {
-      return std::ranges::any_of(object.imports,
-                                 [&](const std::string& name) { return name.starts_with(prefix); });
-    };
-    imports_stream_creation_ |= imports("cudaStreamCreateWith") ||
-                                (imports("dlopen") && (object.path.empty() || imports("cuda")));
-  }
+  for (const gpu::LoadedObject& object : gpu::read_programs_objects())
+    imports_stream_creation_ |=
+        object.has_import("cudaStreamCreateWith") || object.may_load_plugins();
   return imports_stream_creation_;
 }
 

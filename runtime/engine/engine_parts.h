@@ -21,7 +21,7 @@ struct Engine::Parts {
   Report report{settings, devices};
   AddressSpace memory{devices, settings.memory_cap, host_memory_bytes()};
   Executor executor{devices, *host_queue, memory, report, settings};
-  Program program{devices, memory, report};
+  Program program{settings, devices, memory, report};
   Scheduler scheduler{settings, devices};
   Pager pager{devices, memory, executor};
   CycleFinder cycles{scheduler, memory};

@@ -200,7 +200,12 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
       bindings.push_back(binder.bind_texture(index, request.pointer(buffer), textures));
       continue;
     }
-    if (buffer.is_argument() && is_idle_host_pointer(model, index, request, memory)) {
+    if (buffer.pointee == Pointee::heap) {
+      bindings.push_back(binder.bind(buffer, kernel.heap ? kernel.heap->pointer() : 0));
+      continue;
+    }
+    if (buffer.pointee == Pointee::code ||
+        (buffer.is_argument() && is_idle_host_pointer(model, index, request, memory))) {
       bindings.emplace_back();
       continue;
     }
@@ -208,7 +213,9 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
                        : buffer.is_loaded ? binder.bind_loaded(index, loaded->by_buffer[index])
                                           : binder.bind(buffer, request.pointer(buffer)));
   }
-  return binder.finish(std::move(bindings));
+  BoundMemory bound = binder.finish(std::move(bindings));
+  if (loaded) bound.code = loaded->code;
+  return bound;
 }
 
 bool may_use_host_memory(const LoadedKernel& kernel, const LaunchRequest& request,

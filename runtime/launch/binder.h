@@ -11,6 +11,7 @@ struct BoundMemory {
   std::vector<SharedAllocation> allocations; ///< Those of `launch.allocations`.
   std::vector<SharedAllocation> host_allocations;
   std::vector<std::shared_ptr<LiveTexture>> textures; ///< For each buffer, or for none.
+  std::vector<Address> code;                          ///< See `Addressing::code_addresses`.
   std::string obstacle; ///< If it is set, the launch may reach any memory.
 };
 

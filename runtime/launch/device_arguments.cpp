@@ -50,6 +50,7 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
   if (model.keeps_home_addresses)
     addressing_ = {arena.base(0), Address(arena.size()),
                    static_cast<long long>(arena.base(device) - arena.base(0))};
+  std::ranges::copy(footprints.code(), addressing_.code_addresses);
   for (unsigned index = 0; index < model.buffer_count; ++index) {
     const Buffer& buffer = model.buffers[index];
     const Binding& binding = footprints.bound().bindings[index];

@@ -47,6 +47,7 @@ public:
   bool uses_host_memory() const { return !memory_.host_allocations.empty(); }
   /// For each of the model's buffers, or for none.
   std::span<const std::shared_ptr<LiveTexture>> textures() const { return memory_.textures; }
+  std::span<const Address> code() const { return memory_.code; }
   std::span<Usage* const> usage() const { return usage_; }
   std::vector<SharedTracker> trackers() const;
   /// A measure of the memory that it has ever taken.

@@ -15,7 +15,8 @@ struct LoadedPointers {
 
   /// Ascending. Null pointers, and numbers that are no address on any device, are left out.
   std::vector<std::vector<Pointer>> by_buffer;
-  std::string obstacle; ///< If it is set, the launch may reach any memory.
+  std::vector<Address> code; ///< See `Addressing::code_addresses`.
+  std::string obstacle;      ///< If it is set, the launch may reach any memory.
 
   bool operator==(const LoadedPointers&) const = default;
 };

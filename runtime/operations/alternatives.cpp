@@ -13,20 +13,30 @@ constexpr std::size_t max_calls = 1 << 17;
 
 class OffsetSink final : public FootprintSink {
 public:
-  explicit OffsetSink(const KernelModel& model)
-      : model_(model), offsets_(model.access_count), calls_(model.access_count),
+  OffsetSink(const KernelModel& model, Sizes* sizes)
+      : model_(model), sizes_(sizes), offsets_(model.access_count), calls_(model.access_count),
         lattices_(model.access_count, LatticeUnion(Offsets::bounds)) {}
 
   bool touch(unsigned access, bool, long long offset, const Repeat* repeats,
              unsigned rank) override {
     const Access& made = model_.accesses[access];
-    if (made.kind == AccessKind::read && made.number != NumberKind::pointer) return false;
+    const bool may_be_size = sizes_ && calls_[access] == 0 &&
+                             std::all_of(repeats, repeats + rank, [](const Repeat& repeat) {
+                               return repeat.count == 1 || repeat.stride == 0;
+                             });
+    if (made.kind == AccessKind::read && made.number != NumberKind::pointer && !may_be_size)
+      return false;
     if (rank > max_rank || ++calls_[access] > max_calls) return false;
     lattices_[access].add(Lattice(offset, made.width, {repeats, rank}));
     return true;
   }
   void touch_anywhere(unsigned access) override { offsets_[access].anywhere = true; }
-  bool value_range(unsigned, long long&, long long&) override { return false; }
+  bool value_range(unsigned access, long long& lowest, long long& highest) override {
+    const Access& read = model_.accesses[access];
+    if (!sizes_ || offsets_[access].anywhere || read.alignment < read.width) return false;
+    std::tie(lowest, highest) = (*sizes_)[access];
+    return true;
+  }
 
   std::vector<Offsets> finish() {
     for (std::size_t access = 0; access < offsets_.size(); ++access)
@@ -36,6 +46,7 @@ public:
 
 private:
   const KernelModel& model_;
+  Sizes* sizes_;
   std::vector<Offsets> offsets_;
   std::vector<std::size_t> calls_;
   std::vector<LatticeUnion> lattices_;
@@ -63,8 +74,8 @@ Region around(std::vector<Offset> starts, const Region& bytes) {
 
 } // namespace
 
-std::vector<Offsets> offsets_of(const BoundLaunch& launch) {
-  OffsetSink sink(*launch.model);
+std::vector<Offsets> offsets_of(const BoundLaunch& launch, Sizes* sizes) {
+  OffsetSink sink(*launch.model, sizes);
   const auto [x, y, z] = launch.block;
   launch.model->footprint({whole_grid(launch.grid), {x, y, z}, launch.arguments}, sink);
   return sink.finish();

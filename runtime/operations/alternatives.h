@@ -16,8 +16,13 @@ struct Offsets {
   bool anywhere = false;
 };
 
-/// Those of each access over the whole grid, without knowing any values in memory.
-std::vector<Offsets> offsets_of(const BoundLaunch& launch);
+/// The range of a size in memory, such as the length of an object's table, by the read that finds
+/// it.
+using Sizes = std::map<unsigned, std::pair<long long, long long>>;
+
+/// Those of each access over the whole grid. No value in memory is known but the `sizes`, if they
+/// are given. One that is missing is added as zero.
+std::vector<Offsets> offsets_of(const BoundLaunch& launch, Sizes* sizes = nullptr);
 
 /// Finds the pointers that one part loads, and so the bytes that it touches through them.
 class AlternativesResolver {

@@ -72,9 +72,14 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     }
     kernel.symbols.push_back(variable);
   }
+  if (model->code_address_count > 0 && !(kernel.code_table = variable_at(model))) {
+    kernel.reason = "it has no twin that can follow its calls through pointers";
+    return;
+  }
   kernel.model = model;
-  kernel.loads_pointers = std::any_of(model->buffers, model->buffers + model->buffer_count,
-                                      std::mem_fn(&Buffer::is_loaded));
+  kernel.loads_pointers =
+      kernel.code_table || std::any_of(model->buffers, model->buffers + model->buffer_count,
+                                       std::mem_fn(&Buffer::is_loaded));
   kernel.placement = Placement::whole;
   if (model->placement > Placement::peers) return;
   if (const std::string obstacle = obstacle_to_splitting(kernel); obstacle.empty())
@@ -202,6 +207,12 @@ LoadedKernel Program::resolve(const void* host_address) {
   if (kernel.traits.ptx_version == 0)
     kernel.traits.ptx_version = description->kernel.image->code.cpu_architecture;
   kernel.apply_attributes();
+  if (!image.heap) image.heap = heap_.attach(image.modules.front().get());
+  kernel.heap = *image.heap;
+  if (const KernelModel* const model = description->model;
+      model && model->code_address_count > 0 && !description->twin_name.empty())
+    bind(image, {model, description->twin_name + code_table_suffix,
+                 (1 + model->code_address_count) * sizeof(Address)});
   decide_placement(kernel, description->model, [&](const void* symbol) -> SharedAllocation {
     if (const auto found = image.symbols.find(symbol); found != image.symbols.end())
       return found->second;

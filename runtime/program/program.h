@@ -5,6 +5,7 @@
 #include "runtime/memory/address_space.h"
 #include "runtime/operations/cut.h"
 #include "runtime/program/registry.h"
+#include "runtime/program/tracked_heap.h"
 #include "runtime/support/error.h"
 
 #include <unordered_map>
@@ -40,6 +41,8 @@ struct LoadedKernel {
   const KernelModel* model = nullptr; ///< Null for `Placement::home`.
   /// For each of the model's buffers, the variable that it names, or null.
   std::vector<SharedAllocation> symbols;
+  SharedAllocation code_table; ///< If its model has stored calls; see `code_table_suffix`.
+  SharedAllocation heap;       ///< If its image allocates from the tracked one.
 
   std::vector<Place> devices;                  ///< Those that can run it; never empty.
   std::vector<const Function*> original, twin; ///< By device index.
@@ -72,8 +75,8 @@ struct ImageNeeded {
 
 class Program {
 public:
-  Program(const Devices& devices, AddressSpace& memory, Report& report)
-      : devices_(devices), memory_(memory), report_(report) {}
+  Program(const Settings& settings, const Devices& devices, AddressSpace& memory, Report& report)
+      : devices_(devices), memory_(memory), report_(report), heap_(settings, devices, memory) {}
 
   /// Valid until `generation` changes. Throws if it is unknown, or no device can run it.
   const LoadedKernel& kernel(const void* host_address);
@@ -98,9 +101,11 @@ private:
     explicit LoadedImage(Modules&& code) : Modules(std::move(code)) {}
 
     std::uint64_t registry_generation = 0; ///< When its variables were last bound.
+    /// By their host addresses, and a table of code by its model's.
     std::map<const void*, SharedAllocation> symbols;
     std::map<void**, SharedAllocation> managed; ///< By the host's pointer to each.
     std::map<const void*, KernelState> kernels;
+    std::optional<SharedAllocation> heap; ///< Once one of its kernels has been used.
   };
 
   LoadedImage& load(const RegisteredImage* image);
@@ -112,6 +117,7 @@ private:
   const Devices& devices_;
   AddressSpace& memory_;
   Report& report_;
+  TrackedHeap heap_;
   std::map<const RegisteredImage*, LoadedImage> images_;
   std::unordered_map<const void*, LoadedKernel> kernels_;
   std::uint64_t registry_generation_ = 0, generation_ = 0;

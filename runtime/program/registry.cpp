@@ -176,7 +176,10 @@ KernelNeeds Registry::needs() const {
     const KernelModel* const model = model_of(host_address, kernel);
     needs.resident_grid |= may_wait(model);
     needs.one_memory |= !model || model->placement != Placement::split;
-    if (model) (model->is_irregular ? irregular : all_others) += model->access_count;
+    needs.lacks_models |= !model;
+    if (!model) continue;
+    needs.follows_pointers |= model->keeps_home_addresses && model->placement <= Placement::peers;
+    (model->is_irregular ? irregular : all_others) += model->access_count;
   }
   needs.irregular_share = irregular / std::max(1.0, irregular + all_others);
   return needs;

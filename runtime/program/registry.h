@@ -46,9 +46,11 @@ inline bool may_wait(const KernelModel* model) {
 
 /// What the program's kernels need of the device that it sees.
 struct KernelNeeds {
-  bool resident_grid = false; ///< Some kernel's blocks may wait for each other.
-  bool one_memory = false;    ///< Some kernel cannot be split.
-  double irregular_share = 0; ///< Of all their accesses, that in irregular kernels.
+  bool resident_grid = false;    ///< Some kernel's blocks may wait for each other.
+  bool one_memory = false;       ///< Some kernel cannot be split.
+  bool follows_pointers = false; ///< Some kernel that can be split does.
+  bool lacks_models = false;     ///< Some kernel has none.
+  double irregular_share = 0;    ///< Of all their accesses, that in irregular kernels.
 };
 
 class Registry {

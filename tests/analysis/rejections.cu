@@ -76,8 +76,9 @@ __global__ void copies_struct(Pair* out, Pair pair) {
 __global__ void allocates(int* out) {
   out[INDEX] = malloc(4) != nullptr; // unknown-call
 }
-__global__ void calls_pointer(int* out, int (*function)()) {
-  out[INDEX] = function(); // unknown-call
+__global__ void calls_pointer(int* out, int (*function)()) { out[INDEX] = function(); }
+__global__ void calls_other_file(int* out, int (*function)(double, char)) {
+  out[INDEX] = function(1, 'a'); // unknown-call
 }
 __device__ int divisor(int a, int b) { return b == 0 ? a : divisor(b, a % b); }
 __global__ void recurs_on_numbers(int* out) { out[INDEX] = divisor(INDEX, out[INDEX]); }
@@ -93,7 +94,7 @@ __global__ void may_call_pointer(int* out, int (*function)()) {
 }
 __device__ int (*replaceable[2])();
 __global__ void calls_from_variable(int* out) {
-  out[INDEX] = replaceable[INDEX % 2](); // unknown-call
+  out[INDEX] = replaceable[INDEX % 2]();
 }
 __global__ void reduces_in_ptx(unsigned long long address) {
   asm volatile("red.global.add.s32 [%0], 1;" ::"l"(address)); // unknown-ptx

@@ -117,4 +117,14 @@ Address GpuModule::variable(const std::string& name) {
   return address;
 }
 
+void GpuModule::initialise(Address variable, Address value) {
+  const Current current(module_.gpu());
+  // Any other stream may be held up by work that waits for the program.
+  const Owned<CUstream, &Driver::cuStreamDestroy> stream(module_.gpu(), [](CUstream* created) {
+    driver().cuStreamCreate(created, CU_STREAM_NON_BLOCKING);
+  });
+  driver().cuMemcpyHtoDAsync(variable, &value, sizeof value, stream);
+  driver().cuStreamSynchronize(stream);
+}
+
 } // namespace mekong::gpu

@@ -45,6 +45,7 @@ public:
 
   const GpuFunction& function(const std::string& name) override;
   Address variable(const std::string& name) override;
+  void initialise(Address variable, Address value) override;
 
 private:
   Owned<CUmodule, &Driver::cuModuleUnload> module_;

@@ -143,6 +143,16 @@ std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObje
   return objects;
 }
 
+bool LoadedObject::has_import(std::string_view prefix) const {
+  return std::ranges::any_of(imports,
+                             [&](const std::string& name) { return name.starts_with(prefix); });
+}
+
+std::vector<LoadedObject> read_programs_objects() {
+  return read_objects(
+      [](const LoadedObject& object) { return !object.file_name().starts_with("libmekong"); });
+}
+
 void redirect_imports(std::string_view symbol, const void* function, std::uintptr_t base) {
   for_each_object([&](const dl_phdr_info& object) {
     if (object.dlpi_addr != base) return true;

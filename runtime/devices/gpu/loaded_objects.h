@@ -18,6 +18,11 @@ struct LoadedObject {
   std::string_view mentioned;
 
   std::string_view file_name() const;
+  bool has_import(std::string_view prefix) const;
+  /// Whether it may load further CUDA code.
+  bool may_load_plugins() const {
+    return has_import("dlopen") && (path.empty() || has_import("cuda"));
+  }
 };
 
 /// Grows whenever an object is loaded. It is cheap enough for every call.
@@ -26,6 +31,9 @@ std::uint64_t count_of_loads();
 /// Reads the objects for whose path and base `is_wanted` holds. That runs under the loader's lock.
 std::vector<LoadedObject> read_objects(const std::function<bool(const LoadedObject&)>& is_wanted,
                                        std::span<const std::string_view> words = {});
+
+/// All but mekc's own libraries.
+std::vector<LoadedObject> read_programs_objects();
 
 /// Makes the object at `base` call `function` instead of the one that it imports as `symbol`.
 void redirect_imports(std::string_view symbol, const void* function, std::uintptr_t base);

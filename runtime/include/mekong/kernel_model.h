@@ -5,7 +5,7 @@
 
 namespace mekong {
 
-constexpr unsigned abi_version = 3;
+constexpr unsigned abi_version = 4;
 
 /// A twin's first parameter: the blocks [first, end) of a launch whose whole grid is `grid`.
 struct Partition {
@@ -15,16 +15,27 @@ struct Partition {
 };
 
 /// The last parameter of a twin whose kernel `keeps_home_addresses` or is `Placement::peers`. Only
-/// mekc makes such twins. With all zeros, the twin does what its kernel does.
+/// mekc makes such twins. With all zeros, one without stored calls does what its kernel does.
 struct Addressing {
-  static constexpr unsigned max_variables = 8;
+  static constexpr unsigned max_variables = 8, max_code_addresses = 32;
 
   /// An access through a pointer in this range goes to an address that is `offset` further on.
   unsigned long long home_begin, home_size;
   long long offset;
   /// From the device's own instance to the one to use, for the first of the model's variables.
   long long variable_offsets[max_variables];
+  /// Where the home device has the functions and vtables that stored calls may go through.
+  unsigned long long code_addresses[max_code_addresses];
 };
+
+/// A twin with stored calls has a variable of its own name and this suffix. It holds the model's
+/// `code_digest`, and then the image's `Addressing::code_addresses`.
+constexpr const char* code_table_suffix = "_code";
+
+/// An image that calls `malloc` or `free` has a pointer of this name. Unless it is null, it leads
+/// to so many bytes, whose first eight count those that have been handed out.
+constexpr const char* tracked_heap_variable = "mekong_tracked_heap";
+constexpr unsigned tracked_heap_bytes = 16 << 20;
 
 /// The grid that a twin must be launched with.
 enum class TwinGrid : unsigned {
@@ -44,6 +55,14 @@ enum class Placement : unsigned {
 enum class TextureShape : unsigned { none, line, plane, volume, layers };
 constexpr long long texel_units = 1 << 20;
 
+/// What a buffer points to.
+enum class Pointee : unsigned {
+  data,
+  code,   ///< A function or a vtable. It must be null, or among the buffer's `code_addresses`.
+  object, ///< An object with such a vtable. Its read finds no pointer, but tests the one there.
+  heap,   ///< The tracked heap, if there is one. It counts as loaded, although no read finds it.
+};
+
 /// A pointer that the kernel uses: a field of an argument, a `__device__` or `__constant__`
 /// variable, or whatever some reads load. Unless the kernel `keeps_home_addresses`, every such
 /// field must be rebased for the device, even one that no access names.
@@ -54,6 +73,8 @@ struct Buffer {
   unsigned offset;      ///< Bytes from the start of that parameter to the pointer.
   bool is_loaded;       ///< It is neither: see `Access::loaded_buffer`.
   TextureShape texture; ///< Unless it is `none`, the field is a texture object instead.
+  Pointee pointee;
+  unsigned code_addresses; ///< A bit for each of those in `Addressing`.
 
   bool is_argument() const { return !symbol && !is_loaded; }
 };
@@ -156,6 +177,10 @@ struct KernelModel {
   bool keeps_home_addresses;
   /// It indexes through lists, or without bounds. Only its data can tell what splitting it costs.
   bool is_irregular;
+  /// Not zero if it makes stored calls: through a pointer in an argument or in memory, or through
+  /// the vtable of an object there. Its footprints hold only if those go to known code.
+  unsigned code_address_count;
+  unsigned long long code_digest; ///< Of their symbols, which differ from file to file.
 };
 
 } // namespace mekong
