@@ -389,11 +389,6 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
       finder.visit(instruction);
       if (kernel.has_footprints()) check_escapes(instruction, pointers, kernel);
     }
-  // The runtime gives a twin its device's texture objects, which must not become data.
-  if (kernel.keeps_home_addresses && llvm::any_of(pointers.buffers(), [](const Buffer& buffer) {
-        return buffer.texture != mekong::TextureShape::none;
-      }))
-    kernel.reject({Reason::texture_access, kernel.where, "beside pointers in memory"});
   return finder.take();
 }
 

@@ -111,12 +111,22 @@ private:
     });
   }
 
+  /// Every twin is given its own device's texture objects.
+  std::vector<std::int64_t> varying_slots(const llvm::Value& object) const {
+    const auto* argument = llvm::dyn_cast<llvm::Argument>(&object);
+    if (!argument || rebases_arguments_) return pointers_.address_slots(object);
+    std::vector<std::int64_t> slots;
+    for (const Buffer& buffer : pointers_.buffers())
+      if (buffer.texture != mekong::TextureShape::none && buffer.parameter == argument->getArgNo())
+        slots.push_back(buffer.offset);
+    return slots;
+  }
+
   /// Whether these bytes may hold part of a rebased argument, or of an address in an initialiser.
   bool reads_address(const llvm::Value& address, std::int64_t size) const {
     const llvm::Value& object = *llvm::getUnderlyingObject(&address, /*MaxLookup=*/0);
-    if (llvm::isa<llvm::Argument>(object) && !rebases_arguments_) return false;
     if (llvm::isa<llvm::Argument, llvm::GlobalVariable>(object)) {
-      const std::vector<std::int64_t>& slots = pointers_.address_slots(object);
+      const std::vector<std::int64_t> slots = varying_slots(object);
       if (slots.empty()) return false;
       const Extent extent = pointers_.extents().of(address);
       return extent.object != &object || llvm::any_of(slots, [&](std::int64_t slot) {

@@ -63,7 +63,8 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
     if (buffer.symbol && base != own) {
       if (const std::optional<unsigned> slot = variable_slot(model, index))
         addressing_.variable_offsets[*slot] = static_cast<long long>(base - own);
-    } else if (buffer.is_argument() && !model.keeps_home_addresses) {
+    } else if (buffer.is_argument() &&
+               (!model.keeps_home_addresses || buffer.texture != TextureShape::none)) {
       const Address pointer = buffer.texture == TextureShape::none
                                   ? base + binding.offset
                                   : current_handle(*footprints.textures()[index], device);

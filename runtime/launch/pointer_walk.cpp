@@ -207,7 +207,7 @@ PointerWalk walk_once(const LoadedKernel& kernel, const LaunchRequest& request,
   for (unsigned index = 0; index < kernel.model->buffer_count; ++index) {
     const Buffer& buffer = kernel.model->buffers[index];
     if (buffer.symbol) walker.reach(index, kernel.symbols[index]->pointer());
-    if (buffer.is_argument() && request.pointer(buffer))
+    if (buffer.is_argument() && buffer.texture == TextureShape::none && request.pointer(buffer))
       walker.reach(index, request.pointer(buffer));
   }
   return walker.finish(sizes);

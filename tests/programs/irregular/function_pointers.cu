@@ -34,6 +34,9 @@ __global__ void from_variables(const int* field, int* out) {
 __global__ void from_memory(const Stencil* stencils, const int* field, int* out) {
   out[thread()] = stencils[thread()](field, thread());
 }
+__global__ void beside_texture(Rule rule, cudaTextureObject_t texture, const int* field, int* out) {
+  out[thread()] = rule.stencil(field, thread()) + tex1Dfetch<int>(texture, thread());
+}
 
 int expected(int stencil, int at) {
   return stencil == 0 ? 3 * (at > 0 ? at - 1 : 0) : stencil == 1 ? 6 * at : at / threads + blocks;
@@ -66,5 +69,13 @@ int main() {
   CHECK_CUDA(cudaMemcpy(table.device, table.host, sizeof table.host, cudaMemcpyHostToDevice));
   from_memory<<<blocks, threads>>>(table.device, field.device, out.device);
   check([](int at) { return expected(at / 5 % 3, at); });
+
+  cudaResourceDesc texels{cudaResourceTypeLinear};
+  texels.res.linear = {field.device, cudaCreateChannelDesc<int>(), sizeof field.host};
+  const cudaTextureDesc sampling{};
+  cudaTextureObject_t texture = 0;
+  CHECK_CUDA(cudaCreateTextureObject(&texture, &texels, &sampling, nullptr));
+  beside_texture<<<blocks, threads>>>({1, stencils[0]}, texture, field.device, out.device);
+  check([](int at) { return expected(0, at) + 3 * at; });
   puts("PASS");
 }
