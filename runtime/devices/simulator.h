@@ -31,9 +31,10 @@ public:
 
   virtual std::unique_ptr<Queue> open_host_queue() = 0;
   /// The work that follows belongs to this launch. The query is for the whole grid, and `bound` has
-  /// no model if it may reach any memory.
-  virtual void note_launch(const std::string& name, const BoundLaunch& bound,
-                           const FootprintQuery& launch, const Division& division) = 0;
+  /// no model if it may reach any memory. The `kernel`'s, if there is one, still counts its work.
+  virtual void note_launch(const std::string& name, const KernelModel* kernel,
+                           const BoundLaunch& bound, const FootprintQuery& launch,
+                           const Division& division) = 0;
   /// The current call is a copy that the program has asked for.
   virtual void note_copy() = 0;
   /// For cudaProfilerStart and cudaProfilerStop.

@@ -213,7 +213,8 @@ void Launcher::run(const Work& work, const Planned& planned, const Plan& plan,
   if (Simulator* const simulator = executor_.simulator(); simulator && work.request) {
     const Simulator::Pause pause(simulator);
     Footprints* const own = planned.own;
-    simulator->note_launch(work.name, (own ? *own : footprints).bound(), query_for(*work.request),
+    simulator->note_launch(work.name, work.kernel->model, (own ? *own : footprints).bound(),
+                           query_for(*work.request),
                            own ? own->whole(work.request->arguments) : division);
   }
   // A kernel that cannot be split may have effects beyond its footprints.
@@ -283,7 +284,8 @@ void Launcher::describe_whole(const LoadedKernel& kernel, const LaunchRequest& r
                    &division, &plan},
                   footprints.allocations());
   if (!simulator) return;
-  simulator->note_launch(kernel.state->record->name, bound, query_for(request), division);
+  simulator->note_launch(kernel.state->record->name, kernel.model, bound, query_for(request),
+                         division);
   // A GPU fetches the pages by faults, which a prediction has to price too.
   Frontier unordered;
   prefetcher_.before_launch(bound, plan, division, footprints.allocations(), unordered);

@@ -2,6 +2,8 @@
 
 #include "runtime/regions/lattice.h"
 
+#include <numeric>
+
 namespace mekong {
 namespace {
 
@@ -52,8 +54,9 @@ private:
   std::vector<LatticeUnion> lattices_;
 };
 
-/// `bytes` from each of `starts`, or somewhat more.
-Region around(std::vector<Offset> starts, const Region& bytes) {
+/// `bytes` from each of `starts`, or somewhat more. With `spares_gaps`, a write to the fields of
+/// evenly spaced objects stays clear of their pointers, which need not be followed again then.
+Region around(std::vector<Offset> starts, const Region& bytes, bool spares_gaps) {
   std::ranges::sort(starts);
   starts.erase(std::ranges::unique(starts).begin(), starts.end());
   if (starts.size() <= max_exact_pointers) {
@@ -64,12 +67,20 @@ Region around(std::vector<Offset> starts, const Region& bytes) {
   const auto [begin, end] = bytes.hull();
   const Offset gap = (starts.back() - starts.front()) / max_runs;
   std::vector<ByteRange> runs;
-  for (const Offset start : starts)
+  Offset spacing = 0;
+  for (const Offset start : starts) {
+    spacing = std::gcd(spacing, start - starts.front());
     if (!runs.empty() && start + begin <= runs.back().end + gap)
       runs.back().end = start + end;
     else
       runs.push_back({start + begin, start + end});
-  return Region::union_of(std::move(runs));
+  }
+  Region covered = Region::union_of(std::move(runs));
+  if (!spares_gaps || end - begin >= spacing) return covered;
+  const Repeat objects{(starts.back() - starts.front()) / spacing + 1, spacing};
+  const std::optional<Region> fields =
+      Lattice(starts.front() + begin, end - begin, {&objects, 1}).region();
+  return fields ? covered & *fields : covered;
 }
 
 } // namespace
@@ -96,7 +107,10 @@ const AlternativesResolver::Result& AlternativesResolver::resolve(unsigned acces
   for (auto& [allocation, offsets] : starts) {
     const AllocationBounds& bounds = launch_.allocations[allocation];
     Region& touched = result.bytes[allocation];
-    if (!bytes.empty()) touched = around(std::move(offsets), bytes) & bounds.padded;
+    if (!bytes.empty())
+      touched = around(std::move(offsets), bytes,
+                       launch_.model->accesses[access].kind != AccessKind::read) &
+                bounds.padded;
     if (anywhere) touched |= bounds.payload;
   }
   return results_.try_emplace(access, std::move(result)).first->second;

@@ -205,8 +205,9 @@ void Recorder::record(Operation operation) {
   unwritten_.push_back(operation);
 }
 
-void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
-                           const FootprintQuery& launch, const Division& division) {
+void Recorder::note_launch(const std::string& name, const KernelModel* kernel,
+                           const BoundLaunch& bound, const FootprintQuery& launch,
+                           const Division& division) {
   const Pause pause(this);
   const KernelModel* const model = bound.model;
   has_model_ = model != nullptr;
@@ -218,7 +219,7 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
     current.arguments = launch.arguments;
     host_bytes = host_bytes_of(std::move(current), division);
   }
-  const bool knows_work = model && model->work;
+  const bool knows_work = kernel && kernel->work;
   const auto [x, y, z] = launch.block;
   loads_.clear();
   for (std::size_t index = 0; const Part& part : division.parts) {
@@ -232,7 +233,7 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
       Load& load = loads_.emplace_back(Load{blocks, 0, 0, share * host_bytes[index], 0});
       if (index > 0) load.remote_bytes = share * static_cast<double>(division.remote_bytes);
       load.bytes = share * bytes;
-      if (knows_work) load.operations = model->work({blocks, {x, y, z}, launch.arguments});
+      if (knows_work) load.operations = kernel->work({blocks, {x, y, z}, launch.arguments});
     }
     ++index;
   }
@@ -243,7 +244,7 @@ void Recorder::note_launch(const std::string& name, const BoundLaunch& bound,
   ++launches_;
   unwritten_.push_back({.kind = Kind::begin_launch, .kernel = thread.kernel});
   if (!is_new) return;
-  write({.kind = Kind::name, .whole = !knows_work, .number = name.size()});
+  write({.kind = Kind::name, .whole = !model || !knows_work, .number = name.size()});
   file_ << name;
 }
 

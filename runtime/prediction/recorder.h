@@ -50,8 +50,8 @@ public:
   /// the program's own question counts as a wait.
   void wait(int queue, std::uint64_t ticket, bool is_query);
 
-  void note_launch(const std::string& name, const BoundLaunch& bound, const FootprintQuery& launch,
-                   const Division& division) override;
+  void note_launch(const std::string& name, const KernelModel* kernel, const BoundLaunch& bound,
+                   const FootprintQuery& launch, const Division& division) override;
   void note_copy() override;
   void note_profiling(bool starts) override;
   Instant::duration time_paused() const override;

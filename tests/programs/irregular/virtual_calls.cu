@@ -1,11 +1,11 @@
 // Objects from device `new`, behind virtual calls that nest and that hand objects on to each other.
 // expect: split
-// traffic on 4 devices: uploaded=0 extra=32768
+// traffic on 4 devices: uploaded=0 extra=90000
 #include "../compatibility/check.h"
 
 #include <new>
 
-constexpr int blocks = 64, threads = 64, count = blocks * threads, layers = 12;
+constexpr int blocks = 64, threads = 64, count = blocks * threads, layers = 12, frames = 8;
 
 struct Coating {
   __device__ virtual ~Coating() {}
@@ -89,6 +89,24 @@ __global__ void shine(const Source* const* source, int* image) {
   image[at] += (*source)->emit(at).values[2];
 }
 
+/// Objects that change themselves keep their classes, and so need not be looked at again.
+struct Sensor {
+  int total = 0;
+  __device__ virtual int add(int light) { return total += light; }
+};
+struct Amplified : Sensor {
+  __device__ int add(int light) override { return total += 2 * light; }
+};
+
+__global__ void mount(Sensor** sensors) {
+  for (int at = 0; at < count; ++at) sensors[at] = at % 3 ? new Sensor : new Amplified;
+}
+
+__global__ void expose(Sensor* const* sensors, int* image) {
+  const int at = blockIdx.x * blockDim.x + threadIdx.x;
+  image[at] = sensors[at]->add(image[at]);
+}
+
 int expected(int ray) {
   for (int k = layers - 1; k >= 0; --k)
     if (ray % (k + 2) == 0) return ray + (k % 3 == 1 && ray % 2 ? -k : 100 * k);
@@ -99,17 +117,21 @@ int main() {
   Results<int, count> image;
   Results<Shape*, 1> world;
   Results<const Source*, 1> source;
+  Results<Sensor*, count> sensors;
   Lamp* lamp = nullptr;
   CHECK_CUDA(cudaMalloc(&lamp, sizeof *lamp));
 
   build<<<1, 1>>>(world.device);
   place<<<1, 1>>>(lamp, source.device);
-  for (int frame = 0; frame < 3; ++frame) {
+  mount<<<1, 1>>>(sensors.device);
+  for (int frame = 0; frame < frames; ++frame) {
     trace<<<blocks, threads>>>(world.device, image.device);
     shine<<<blocks, threads>>>(source.device, image.device);
+    expose<<<blocks, threads>>>(sensors.device, image.device);
   }
   const int* found = image.fetch();
-  for (int ray = 0; ray < count; ++ray) CHECK(found[ray] == expected(ray) + ray + 7);
+  for (int ray = 0; ray < count; ++ray)
+    CHECK(found[ray] == frames * (ray % 3 ? 1 : 2) * (expected(ray) + ray + 7));
   demolish<<<1, 1>>>(world.device);
   CHECK_CUDA(cudaDeviceSynchronize());
   puts("PASS");
