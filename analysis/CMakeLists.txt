@@ -40,6 +40,7 @@ add_library(mekc_analysis STATIC
   prepare/prepare.cpp
   prepare/saturating_loops.cpp
   prepare/stored_calls.cpp
+  prepare/tidying.cpp
   prepare/unrolling.cpp
   remarks/culprits.cpp
   remarks/losses.cpp

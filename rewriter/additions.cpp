@@ -1,4 +1,5 @@
 #include "analysis/model/words.h"
+#include "rewriter/code_table.h"
 #include "rewriter/copy_differences.h"
 #include "rewriter/helpers.h"
 #include "rewriter/names.h"
@@ -138,6 +139,7 @@ Additions plan_additions(const UserFiles& files, DeclarationLookup look_up, Mode
     registration = {.kernel = &kernel,
                     .is_from_system_header = !is_users,
                     .address = is_named ? address_of(*function) : "",
+                    .code = spell(kernel.code_addresses, model.source_hash),
                     .variables = name_variables(files, kernel, look_up)};
     if (!has_room_for_partition(kernel))
       kernel.reject({Reason::no_twin, kernel.where, "its parameters are too large"});

@@ -2,6 +2,7 @@
 
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/prepare/known_callees.h"
+#include "analysis/prepare/tidying.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
 
@@ -38,6 +39,10 @@ void simplify(llvm::Function& function) {
   llvm::FunctionPassManager passes;
   llvm::cantFail(
       builder.parsePassPipeline(passes, "sroa,early-cse,instsimplify,simplifycfg,sroa,dce"));
+  passes.run(function, analyses);
+  analyses.clear();
+  analysis::dissolve_aggregates(function);
+  analysis::erase_prefetches(function);
   passes.run(function, analyses);
   analyses.clear();
 }

@@ -11,10 +11,10 @@
 
 namespace mekc::rewriter {
 
-std::string spell(llvm::ArrayRef<CodeAddress> addresses) {
-  std::string text;
+std::string spell(llvm::ArrayRef<CodeAddress> addresses, llvm::StringRef source_hash) {
+  std::string text = addresses.empty() ? "" : source_hash.str();
   for (const auto& [symbol, offset, depth] : addresses)
-    text += llvm::formatv("{0} {1} {2};", without_file_hash(symbol), offset, depth);
+    text += llvm::formatv(";{0} {1} {2}", without_file_hash(symbol), offset, depth);
   return text;
 }
 
@@ -25,8 +25,7 @@ std::uint64_t digest_of(llvm::StringRef spelling) {
 std::optional<std::vector<analysis::LocatedCode>> locate_code(llvm::Module& module,
                                                               llvm::StringRef spelling) {
   std::vector<analysis::LocatedCode> code;
-  for (const llvm::StringRef entry : llvm::split(spelling, ';')) {
-    if (entry.empty()) continue;
+  for (const llvm::StringRef entry : llvm::drop_begin(llvm::split(spelling, ';'))) {
     const auto [symbol, numbers] = entry.split(' ');
     const auto [offset, depth] = numbers.split(' ');
     const auto globals = module.global_values();

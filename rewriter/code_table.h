@@ -6,7 +6,9 @@
 
 namespace mekc::rewriter {
 
-std::string spell(llvm::ArrayRef<CodeAddress> addresses);
+/// Files may give one name to different functions of their own, so the text starts with the file's
+/// hash. It is empty if there are no addresses.
+std::string spell(llvm::ArrayRef<CodeAddress> addresses, llvm::StringRef source_hash);
 std::uint64_t digest_of(llvm::StringRef spelling);
 
 /// Nothing if the module lacks one of them.

@@ -129,7 +129,7 @@ std::string define_model(llvm::raw_ostream& out, const Registration& entry, std:
       kernel.rejection ? quoted(describe(*kernel.rejection)) : "nullptr", llvm::join(tables, ", "),
       or_null(footprint), inert_parameters(kernel), kernel.prints, or_null(work),
       quoted(kernel.where.file), kernel.where.line, kernel.never_waits, kernel.keeps_home_addresses,
-      is_irregular(kernel), kernel.code_addresses.size(), digest_of(spell(kernel.code_addresses)));
+      is_irregular(kernel), kernel.code_addresses.size(), digest_of(entry.code));
 }
 
 /// Kernels whose models apply under the same condition.
@@ -192,7 +192,7 @@ void request_from_ir(llvm::raw_ostream& out, const Group& group) {
           spelling(grid_of_ir_twin(kernel)), int{kernel.keeps_home_addresses},
           int{kernel.splits_over_peers},
           quoted(kernel.splits_over_peers ? llvm::join(written_variables(kernel), " ") : ""),
-          quoted(spell(kernel.code_addresses)));
+          quoted(entry.code));
     for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
       if (!buffer.symbol.empty() && variable.address.empty())
         variables += "  ::mekong::export_variable(" + quoted(buffer.symbol) + ");\n";

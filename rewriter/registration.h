@@ -23,6 +23,7 @@ struct Registration {
   mekong::TwinGrid twin_grid = mekong::TwinGrid::whole;
   /// mekc is to make its twin from IR. One in source then serves only other compilers.
   bool twin_from_ir = false;
+  std::string code; ///< What its stored calls may go through, as `spell` gives it.
   std::vector<VariableName> variables; ///< For each buffer; unused for an argument.
 };
 

@@ -1,12 +1,12 @@
 #include "analysis/prepare/prepare.h"
 
-#include "analysis/effects/inline_ptx.h"
 #include "analysis/prepare/bit_fields.h"
 #include "analysis/prepare/known_callees.h"
 #include "analysis/prepare/local_fields.h"
 #include "analysis/prepare/pinned_loads.h"
 #include "analysis/prepare/saturating_loops.h"
 #include "analysis/prepare/stored_calls.h"
+#include "analysis/prepare/tidying.h"
 #include "analysis/prepare/unrolling.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
@@ -125,24 +125,6 @@ void hoist_invariants(llvm::Function& kernel) {
            loop = loop->getParentLoop())
         instruction.moveBefore(loop->getLoopPreheader()->getTerminator()->getIterator());
     }
-}
-
-/// Small structs are returned in registers, and LLVM's cheaper passes see through only one level.
-void dissolve_aggregates(llvm::Function& function) {
-  for (llvm::Instruction& instruction : llvm::instructions(function))
-    if (auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(&instruction))
-      if (llvm::Value* inserted =
-              llvm::FindInsertedValue(part->getAggregateOperand(), part->getIndices()))
-        part->replaceAllUsesWith(inserted);
-}
-
-/// A prefetch changes nothing and never faults.
-void erase_prefetches(llvm::Function& function) {
-  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function)))
-    if (auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
-        call && call->isInlineAsm() && call->use_empty() &&
-        ptx_text(*call).ltrim().starts_with("prefetch") && ptx_text(*call).count(';') == 1)
-      call->eraseFromParent();
 }
 
 void erase_lifetime_markers(llvm::Function& function) {

@@ -117,6 +117,20 @@ std::vector<StoredCall> find_stored_calls(llvm::Function& function,
   return calls;
 }
 
+/// A twin is simplified in other ways than the analysis's copy, which may hide the form of a call.
+bool may_be_virtual(const llvm::CallInst& call, llvm::ArrayRef<LocatedCode> code) {
+  return llvm::any_of(code, [&](const LocatedCode& candidate) {
+    const auto* table = llvm::dyn_cast<llvm::GlobalVariable>(candidate.holder);
+    return table &&
+           llvm::any_of(table->getInitializer()->operand_values(), [&](const llvm::Value* part) {
+             return llvm::any_of(
+                 llvm::cast<llvm::Constant>(part)->operands(), [&](const llvm::Use& entry) {
+                   return as_callee(llvm::cast<llvm::Constant>(entry.get()), call) != nullptr;
+                 });
+           });
+  });
+}
+
 bool calls_through_pointers(const llvm::Function& function) {
   llvm::SmallSetVector<const llvm::Function*, 8> reached;
   reached.insert(&function);
@@ -224,7 +238,7 @@ bool call_listed_callees(llvm::Function& twin, unsigned depth, llvm::ArrayRef<Lo
   for (StoredCall& call : find_stored_calls(twin, listed)) {
     std::erase_if(call.targets,
                   [&](const Target& target) { return listed[target.candidate].depth < depth; });
-    if (call.targets.empty()) continue;
+    if (call.targets.empty() || (!call.object && may_be_virtual(*call.call, listed))) continue;
     branch_to_targets(call, false);
     found = true;
   }

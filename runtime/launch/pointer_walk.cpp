@@ -44,7 +44,8 @@ public:
   void reach(unsigned buffer, Address pointer) {
     if (model_.buffers[buffer].pointee == Pointee::code) {
       if (pointer && !is_expected_code(buffer, pointer))
-        give_up(buffer, "leads to code from another file, or to calls that nest too deeply");
+        give_up(buffer, "may lead to code that was not expected there: that of another file, or of "
+                        "calls that nest too deeply");
     } else if (values_[buffer].insert(pointer).second) {
       pending_.emplace_back(buffer, pointer);
     }
@@ -141,7 +142,8 @@ private:
                                   : static_cast<long long>(bits >> unused_bits);
       if (read.number != NumberKind::signed_integer && value < 0)
         return give_up(read.buffer, "holds a size that is too large");
-      range = {std::min(range.first, value), std::max(range.second, value)};
+      const auto [least, most] = range.value_or(std::pair(value, value));
+      range = {std::min(least, value), std::max(most, value)};
     }
   }
 
@@ -213,7 +215,7 @@ PointerWalk walk_once(const LoadedKernel& kernel, const LaunchRequest& request,
   return walker.finish(sizes);
 }
 
-/// Starts as if all sizes were zero, and walks again until it finds none larger than it assumed.
+/// Starts with small sizes, and walks again until it finds only those that it has assumed.
 std::optional<PointerWalk> walk_with_sizes(const LoadedKernel& kernel, const LaunchRequest& request,
                                            const AddressSpace& memory, const ReadMemory& read) {
   Sizes sizes;

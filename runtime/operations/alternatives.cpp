@@ -36,7 +36,7 @@ public:
   bool value_range(unsigned access, long long& lowest, long long& highest) override {
     const Access& read = model_.accesses[access];
     if (!sizes_ || offsets_[access].anywhere || read.alignment < read.width) return false;
-    std::tie(lowest, highest) = (*sizes_)[access];
+    std::tie(lowest, highest) = (*sizes_)[access].value_or(std::pair(1, 1));
     return true;
   }
 

@@ -18,10 +18,11 @@ struct Offsets {
 
 /// The range of a size in memory, such as the length of an object's table, by the read that finds
 /// it.
-using Sizes = std::map<unsigned, std::pair<long long, long long>>;
+/// It has none until that read has found one.
+using Sizes = std::map<unsigned, std::optional<std::pair<long long, long long>>>;
 
 /// Those of each access over the whole grid. No value in memory is known but the `sizes`, if they
-/// are given. One that is missing is added as zero.
+/// are given. One that is missing is added, and counts as 1 while it has no range.
 std::vector<Offsets> offsets_of(const BoundLaunch& launch, Sizes* sizes = nullptr);
 
 /// Finds the pointers that one part loads, and so the bytes that it touches through them.

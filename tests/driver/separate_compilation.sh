@@ -67,3 +67,31 @@ for relocatable in false true; do
   quietly mekc -rdc=$relocatable "-I$root/tests/programs/hazards" statics.cu other_statics.cu -o statics
   runs_split ./statics
 done
+
+# Two files share a kernel that calls through a pointer, and each has a function of its own for it.
+cat >apply.h <<'END'
+using Place = int (*)(int);
+template <class T> __global__ void apply(Place place, T* data) { data[place(blockIdx.x)] = blockIdx.x; }
+static __device__ int place(int block) { return PLACE; }
+static __device__ Place own_place = place;
+static bool is_placed() {
+  Place pointer;
+  int *device, host[64];
+  cudaMemcpyFromSymbol(&pointer, own_place, sizeof pointer);
+  cudaMalloc(&device, sizeof host);
+  apply<<<64, 1>>>(pointer, device);
+  cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost);
+  for (int block = 0; block < 64; ++block)
+    if (host[PLACE] != block) return false;
+  return true;
+}
+END
+printf '%s\n' '#define PLACE 63 - block' '#include "apply.h"' 'bool other() { return is_placed(); }' >backwards.cu
+printf '%s\n' '#define PLACE block' '#include "apply.h"' '#include <stdio.h>' 'bool other();' \
+  'int main() { puts(is_placed() && other() ? "PASS" : "FAIL"); }' >forwards.cu
+quietly mekc -dc forwards.cu backwards.cu
+for objects in 'forwards.o backwards.o' 'backwards.o forwards.o'; do
+  # shellcheck disable=SC2086
+  quietly mekc $objects -o placed
+  says '^PASS$' ./placed
+done

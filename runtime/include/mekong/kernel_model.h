@@ -180,7 +180,7 @@ struct KernelModel {
   /// Not zero if it makes stored calls: through a pointer in an argument or in memory, or through
   /// the vtable of an object there. Its footprints hold only if those go to known code.
   unsigned code_address_count;
-  unsigned long long code_digest; ///< Of their symbols, which differ from file to file.
+  unsigned long long code_digest; ///< Of their symbols and their file.
 };
 
 } // namespace mekong
