@@ -12,6 +12,7 @@ add_library(mekc_analysis STATIC
   effects/ptx_accesses.cpp
   effects/pure_calls.cpp
   effects/retry_loops.cpp
+  effects/surface_accesses.cpp
   effects/texture_fetches.cpp
   effects/waiting.cpp
   indices/constraints.cpp

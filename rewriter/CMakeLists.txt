@@ -13,6 +13,7 @@ add_library(mekc_rewriter STATIC
   helpers.cpp
   host_symbols.cpp
   ir_twins.cpp
+  linear_surfaces.cpp
   names.cpp
   registration.cpp
   rewrite.cpp

@@ -4,6 +4,7 @@
 #include "rewriter/code_table.h"
 #include "rewriter/grid_shifter.h"
 #include "rewriter/ir_requests.h"
+#include "rewriter/linear_surfaces.h"
 
 #include <mekong/kernel_model.h>
 
@@ -75,11 +76,10 @@ void make_twin(llvm::Function& kernel, const llvm::CallInst& request, GridShifte
   llvm::Function& twin = copy_with_partition(*source, kernel.getName());
   if (source != &kernel) source->eraseFromParent();
   takes_whole_grid ? skip_foreign_blocks(twin) : shifter.shift(twin);
+  const bool uses_surfaces = needs.keeps_home_addresses && access_surfaces_linearly(twin);
+  if (!code->empty()) add_code_table(twin, *code, digest_of(spelled_code));
   // cpugen compiles only the twin if that can stand in for its kernel.
-  if (code->empty())
-    twin.addFnAttr("mekong-twin-of", kernel.getName());
-  else
-    add_code_table(twin, *code, digest_of(spelled_code));
+  if (code->empty() && !uses_surfaces) twin.addFnAttr("mekong-twin-of", kernel.getName());
 }
 
 /// The runtime finds a variable by its name, and copies to it.

@@ -93,7 +93,7 @@ bool is_irregular(const Kernel& kernel) {
 std::string define_model(llvm::raw_ostream& out, const Registration& entry, std::size_t number) {
   static constexpr std::array placements{"split", "peers", "whole", "home"};
   static constexpr std::array shapes{"none", "line", "plane", "volume", "layers"};
-  static constexpr std::array pointees{"data", "code", "object", "heap"};
+  static constexpr std::array pointees{"data", "code", "object", "heap", "surface"};
   const Kernel& kernel = *entry.kernel;
   const auto named = [&](const char* stem) { return stem + std::to_string(number); };
   out << "\n// " << kernel.name << "\n";

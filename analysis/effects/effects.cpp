@@ -381,7 +381,11 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
                                           Kernel& kernel) {
   if (function.hasFnAttribute("nvvm.cluster_dim"))
     kernel.reject({Reason::hardware_identity, kernel.where, "it runs in clusters"});
-  kernel.keeps_home_addresses = !kernel.code_addresses.empty() ||
+  const auto surfaces =
+      std::ranges::count(pointers.buffers(), mekong::Pointee::surface, &Buffer::pointee);
+  if (surfaces > mekong::Addressing::max_surfaces)
+    kernel.reject({Reason::texture_access, kernel.where, "there are too many surfaces"});
+  kernel.keeps_home_addresses = !kernel.code_addresses.empty() || surfaces > 0 ||
                                 llvm::any_of(pointers.buffers(), std::mem_fn(&Buffer::is_loaded));
   EffectFinder finder(function, pointers, kernel);
   for (llvm::BasicBlock* block : llvm::ReversePostOrderTraversal(&function))

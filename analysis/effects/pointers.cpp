@@ -125,10 +125,12 @@ void Pointers::add_texture(const llvm::Instruction& pointer) {
   const bool is_field = llvm::isa<llvm::LoadInst>(pointer);
   const ArgumentField field =
       is_field ? *argument_field(source, pointer.getDataLayout()) : ArgumentField{argument};
-  roots_[&pointer] = add({.name = is_field ? name_of(field) : argument_name(*argument),
-                          .parameter = field.argument->getArgNo(),
-                          .offset = field.offset,
-                          .texture = texture_shape(pointer)});
+  roots_[&pointer] = add(
+      {.name = is_field ? name_of(field) : argument_name(*argument),
+       .parameter = field.argument->getArgNo(),
+       .offset = field.offset,
+       .texture = texture_shape(pointer),
+       .pointee = stands_for_surface(pointer) ? mekong::Pointee::surface : mekong::Pointee::data});
 }
 
 /// Loads may depend on each other in a cycle, so all count as buffers until they prove not to be.
@@ -172,7 +174,8 @@ std::string Pointers::name_of(const llvm::Instruction& load) const {
 
 unsigned Pointers::add(Buffer buffer) {
   const auto [entry, is_new] = indices_.try_emplace(
-      {buffer.symbol, buffer.parameter, buffer.offset, buffer.texture}, buffers_.size());
+      {buffer.symbol, buffer.parameter, buffer.offset, buffer.texture, buffer.pointee},
+      buffers_.size());
   if (is_new) buffers_.push_back(std::move(buffer));
   return entry->second;
 }

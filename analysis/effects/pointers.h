@@ -84,7 +84,9 @@ private:
   std::vector<Buffer> buffers_;
   llvm::DenseMap<const llvm::Value*, unsigned> roots_;
   std::map<const llvm::Value*, std::vector<unsigned>> choices_;
-  std::map<std::tuple<std::string, unsigned, unsigned, mekong::TextureShape>, unsigned> indices_;
+  std::map<std::tuple<std::string, unsigned, unsigned, mekong::TextureShape, mekong::Pointee>,
+           unsigned>
+      indices_;
   Extents extents_;
   mutable std::map<const llvm::Value*, Addresses> addresses_;
 };

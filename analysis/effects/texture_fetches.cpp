@@ -2,10 +2,10 @@
 
 #include "analysis/effects/inline_ptx.h"
 #include "analysis/effects/pointers.h"
+#include "analysis/effects/surface_accesses.h"
 
 #include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SetVector.h>
-#include <llvm/ADT/StringSwitch.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
@@ -20,30 +20,35 @@ namespace {
 using mekong::texel_units;
 using mekong::TextureShape;
 
-constexpr const char* shape_key = "mekc.texture";
+constexpr const char *shape_key = "mekc.texture", *surface_key = "mekc.surface";
 
 struct Fetch {
   llvm::CallInst* call;
   TextureShape shape;
-  unsigned coordinate; ///< Its operand. The texture object is the first.
+  llvm::Value* coordinate; ///< The outermost. The object is the call's first operand.
+  std::optional<SurfaceAccess> surface{};
 };
 
 /// Recognises `tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];` and its kin.
 std::optional<Fetch> as_fetch(llvm::Instruction& instruction) {
   static const llvm::Regex pattern("^tex\\.(grad\\.|level\\.)?(a?[123]d)\\.v4\\.[^;[]*"
                                    "\\[\\$4, (\\$\\(|\\{)\\$5(, \\$6)?(, \\$7)*[^;]*;$");
+  if (const std::optional<SurfaceAccess> access = as_surface_access(instruction))
+    return Fetch{access->call, access->shape,
+                 *llvm::find_if(llvm::reverse(access->place), std::identity()), access};
   auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
   llvm::SmallVector<llvm::StringRef> groups;
   if (!call || !call->isInlineAsm() || !pattern.match(ptx_text(*call), &groups) ||
       !call->getType()->isStructTy() || call->getType()->getStructNumElements() != 4)
     return std::nullopt;
-  return llvm::StringSwitch<std::optional<Fetch>>(groups[2])
-      .Case("1d", Fetch{call, TextureShape::line, 1})
-      .Case("2d",
-            groups[4].empty() ? std::nullopt : std::optional(Fetch{call, TextureShape::plane, 2}))
-      .Case("3d",
-            groups[5].empty() ? std::nullopt : std::optional(Fetch{call, TextureShape::volume, 3}))
-      .Default(Fetch{call, TextureShape::layers, 1});
+  if (groups[2] == "2d" || groups[2] == "3d") {
+    const bool is_plane = groups[2] == "2d";
+    if (groups[is_plane ? 4 : 5].empty()) return std::nullopt;
+    return Fetch{call, is_plane ? TextureShape::plane : TextureShape::volume,
+                 call->getArgOperand(is_plane ? 2 : 3)};
+  }
+  return Fetch{call, groups[2] == "1d" ? TextureShape::line : TextureShape::layers,
+               call->getArgOperand(1)};
 }
 
 /// Everything that a choice between texture objects is made of.
@@ -116,7 +121,7 @@ llvm::Value* in_units(llvm::IRBuilderBase& code, llvm::Value* coordinate) {
       code.getInt64Ty());
 }
 
-llvm::Instruction* pointer_for(llvm::Value& handle, TextureShape shape, llvm::Function& kernel) {
+llvm::Instruction* pointer_for(llvm::Value& handle, const Fetch& fetch, llvm::Function& kernel) {
   auto* load = llvm::dyn_cast<llvm::LoadInst>(&handle);
   llvm::IRBuilder<> code(load ? load : &kernel.front().front());
   auto* pointer = llvm::cast<llvm::Instruction>(
@@ -124,8 +129,27 @@ llvm::Instruction* pointer_for(llvm::Value& handle, TextureShape shape, llvm::Fu
            : code.CreateIntToPtr(&handle, code.getPtrTy()));
   pointer->setMetadata(
       shape_key, llvm::MDNode::get(kernel.getContext(), llvm::ConstantAsMetadata::get(code.getInt32(
-                                                            static_cast<unsigned>(shape)))));
+                                                            static_cast<unsigned>(fetch.shape)))));
+  if (fetch.surface) pointer->setMetadata(surface_key, llvm::MDNode::get(kernel.getContext(), {}));
   return pointer;
+}
+
+llvm::Value* offset_of(llvm::IRBuilderBase& code, const Fetch& fetch) {
+  if (!fetch.surface || fetch.shape != TextureShape::line) return in_units(code, fetch.coordinate);
+  return code.CreateMul(code.CreateSExt(fetch.coordinate, code.getInt64Ty()),
+                        code.getInt64(texel_units / mekong::surface_step_bytes));
+}
+
+void add_access(llvm::IRBuilderBase& code, const Fetch& fetch, llvm::Value* address) {
+  if (!fetch.surface || fetch.surface->written.empty()) {
+    // As a float, so that nothing asks for its value.
+    code.CreateAlignedLoad(code.getHalfTy(), address, llvm::Align(1));
+    return;
+  }
+  // An undefined value counts as one that may not be stored, which goes for most of a row.
+  const unsigned bytes = fetch.surface->bytes();
+  code.CreateAlignedStore(llvm::UndefValue::get(code.getIntNTy(8 * bytes)), address,
+                          llvm::Align(bytes));
 }
 
 } // namespace
@@ -138,15 +162,14 @@ void lower_texture_fetches(llvm::Function& kernel) {
           only_fetches(parts, kernel.getDataLayout()))
         fetches.emplace_back(*fetch, std::move(parts));
 
-  llvm::MapVector<std::pair<llvm::Value*, TextureShape>, llvm::Value*> pointers;
+  llvm::MapVector<std::tuple<llvm::Value*, TextureShape, unsigned>, llvm::Value*> pointers;
   for (const auto& [fetch, parts] : fetches) {
     llvm::IRBuilder<> code(fetch.call);
-    llvm::Value* offset = in_units(code, fetch.call->getArgOperand(fetch.coordinate));
+    llvm::Value* offset = offset_of(code, fetch);
     for (llvm::Value* handle : llvm::make_filter_range(parts, std::not_fn(is_choice))) {
-      llvm::Value*& pointer = pointers[{handle, fetch.shape}];
-      if (!pointer) pointer = pointer_for(*handle, fetch.shape, kernel);
-      // As a float, so that nothing asks for its value.
-      code.CreateAlignedLoad(code.getHalfTy(), code.CreatePtrAdd(pointer, offset), llvm::Align(1));
+      llvm::Value*& pointer = pointers[{handle, fetch.shape, fetch.surface.has_value()}];
+      if (!pointer) pointer = pointer_for(*handle, fetch, kernel);
+      add_access(code, fetch, code.CreatePtrAdd(pointer, offset));
     }
     const auto* assembly = llvm::cast<llvm::InlineAsm>(fetch.call->getCalledOperand());
     fetch.call->setCalledOperand(llvm::InlineAsm::get(assembly->getFunctionType(), "",
@@ -154,8 +177,12 @@ void lower_texture_fetches(llvm::Function& kernel) {
   }
   // Otherwise the argument's bytes would seem to become data.
   for (const auto& [texture, pointer] : pointers)
-    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(texture.first))
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(std::get<llvm::Value*>(texture)))
       load->setOperand(0, llvm::PoisonValue::get(load->getPointerOperandType()));
+}
+
+bool stands_for_surface(const llvm::Instruction& pointer) {
+  return pointer.hasMetadata(surface_key);
 }
 
 TextureShape texture_shape(const llvm::Value& pointer) {

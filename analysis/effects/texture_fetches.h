@@ -1,4 +1,5 @@
-// Turns fetches from texture objects in a kernel's arguments into loads that the analysis can read.
+// Turns the uses of texture and surface objects in a kernel's arguments into loads and stores that
+// the analysis can read.
 #pragma once
 
 #include <mekong/kernel_model.h>
@@ -7,11 +8,13 @@
 
 namespace mekc::analysis {
 
-/// Each such fetch becomes a small load, from a pointer that stands for the texture object,
-/// at the offset that `mekong::TextureShape` describes. Other fetches stay as they are.
+/// Each such use becomes a small access, through a pointer that stands for the object,
+/// at the offset that `mekong::TextureShape` describes. Other uses stay as they are.
 void lower_texture_fetches(llvm::Function& kernel);
 
 /// Not `none` for such a pointer. It is a cast of an argument, or a load from one.
 mekong::TextureShape texture_shape(const llvm::Value& pointer);
+/// For such a pointer.
+bool stands_for_surface(const llvm::Instruction& pointer);
 
 } // namespace mekc::analysis

@@ -106,6 +106,7 @@ struct ScalarEnumerationTraits<mekong::Pointee> {
     io.enumCase(value, "code", mekong::Pointee::code);
     io.enumCase(value, "object", mekong::Pointee::object);
     io.enumCase(value, "heap", mekong::Pointee::heap);
+    io.enumCase(value, "surface", mekong::Pointee::surface);
   }
 };
 

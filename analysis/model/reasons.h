@@ -67,7 +67,7 @@ inline constexpr std::array<ReasonInfo, 14> reasons{{
     {"unknown-ptx", mekong::Placement::home, "the effects of this inline PTX are not known",
      "write its memory accesses in C++"},
     {"texture-access", mekong::Placement::home, "this texture or surface lives on one device",
-     "pass a texture object as an argument and only fetch from it, or use plain pointers"},
+     "pass a texture or surface object as an argument and only access it, or use plain pointers"},
     {"unnamed-variable", mekong::Placement::home,
      "host code cannot name a device variable that the kernel uses",
      "declare it at namespace scope, for both host and device, or pass it as an argument"},

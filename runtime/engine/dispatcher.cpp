@@ -60,12 +60,14 @@ void Dispatcher::launch_now(const LoadedKernel& kernel, const LaunchRequest& req
 
 void Dispatcher::submit_launch(const LoadedKernel& kernel, const LaunchRequest& request,
                                Stream& stream) {
-  if (!parts_.direct.try_launch(kernel, request, stream)) {
+  bool ran_at_home = parts_.direct.try_launch(kernel, request, stream);
+  if (!ran_at_home) {
     Frontier& work = parts_.streams.frontier(stream);
-    with_room([&] { parts_.launcher.launch(request, work); });
+    with_room([&] { ran_at_home = parts_.launcher.launch(request, work); });
   }
-  // A kernel that uses a surface counts as reaching any memory.
-  if (!kernel.model && parts_.surfaces.are_copies()) write_back_surfaces(stream);
+  // A stored call may go to code that the model does not know.
+  const bool may_use_surfaces = !kernel.model || kernel.uses_surfaces || kernel.code_table;
+  if (ran_at_home && may_use_surfaces && parts_.surfaces.are_copies()) write_back_surfaces(stream);
 }
 
 /// This overwrites arrays that other streams may be copying, and so follows all of them, unless one

@@ -79,7 +79,7 @@ void Recovery::launch(LaunchRequest request,
   const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
   // Kernels at home may use the device heap, of which there is no copy.
   if (!kernel.model || kernel.model->placement == Placement::home || kernel.prints ||
-      kernel.may_wait) {
+      kernel.may_wait || kernel.uses_surfaces) {
     uncover();
     return submit(request);
   }

@@ -143,14 +143,15 @@ public:
   Binding bind_texture(unsigned index, cudaTextureObject_t handle, const Textures& textures) {
     const Buffer& buffer = model_.buffers[index];
     if (!handle) return {};
-    const std::shared_ptr<LiveTexture> texture = textures.find_texture(handle);
+    const std::shared_ptr<LiveTexture> texture =
+        textures.find_object(handle, buffer.pointee == Pointee::surface);
     if (!texture || texture->memory->freed || texture->memory->kind != MemoryKind::device)
-      return refuse(buffer, "is no texture over allocated device memory");
+      return refuse(buffer, "is no texture or surface over allocated device memory");
     bound_.textures.resize(model_.buffer_count);
     bound_.textures[index] = texture;
     bound_.launch.textures.resize(model_.buffer_count);
     TexelRows& rows = bound_.launch.textures[index].emplace(texture->rows_for(buffer.texture));
-    rows.is_indivisible |= texture->is_array() && textures.has_gpus();
+    rows.is_indivisible |= texture->is_array() && !texture->surface && textures.has_gpus();
     return bind(texture->memory, Offset(texture->description.texels - texture->memory->base));
   }
 

@@ -51,6 +51,7 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
     addressing_ = {arena.base(0), Address(arena.size()),
                    static_cast<long long>(arena.base(device) - arena.base(0))};
   std::ranges::copy(footprints.code(), addressing_.code_addresses);
+  Address surfaces = 0;
   for (unsigned index = 0; index < model.buffer_count; ++index) {
     const Buffer& buffer = model.buffers[index];
     const Binding& binding = footprints.bound().bindings[index];
@@ -65,9 +66,13 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
         addressing_.variable_offsets[*slot] = static_cast<long long>(base - own);
     } else if (buffer.is_argument() &&
                (!model.keeps_home_addresses || buffer.texture != TextureShape::none)) {
-      const Address pointer = buffer.texture == TextureShape::none
-                                  ? base + binding.offset
-                                  : current_handle(*footprints.textures()[index], device);
+      Address pointer = base + binding.offset;
+      if (buffer.pointee == Pointee::surface) {
+        addressing_.surfaces[surfaces] = footprints.textures()[index]->layout_on(device);
+        pointer = ++surfaces;
+      } else if (buffer.texture != TextureShape::none) {
+        pointer = current_handle(*footprints.textures()[index], device);
+      }
       std::memcpy(&bytes_[offsets_[buffer.parameter] + buffer.offset], &pointer, sizeof pointer);
     }
   }

@@ -83,6 +83,7 @@ Eligibility eligibility_of(const LoadedKernel& kernel, const LaunchRequest& requ
   const bool needs_twin = borrows(launch) || kernel.model->keeps_home_addresses ||
                           kernel.model->placement == Placement::home;
   const bool has_twin = eligible.obstacle.empty();
+  if (!has_twin && kernel.uses_surfaces) return {.obstacle = std::move(eligible.obstacle)};
   if (has_twin && kernel.placement == Placement::peers)
     keep_peers(eligible, kernel, launch, executor);
   if ((!has_twin && needs_twin) || (!eligible.obstacle.empty() && borrows(launch))) {
@@ -98,6 +99,10 @@ Eligibility eligibility_of(const LoadedKernel& kernel, const LaunchRequest& requ
       eligible.obstacle = launch.describe(*atomic, "is host memory, and is updated atomically");
   }
   add_abilities(eligible, kernel, executor);
+  // A GPU's own copy of an array is refreshed in its compute queue, which borders do not wait for.
+  if (std::ranges::any_of(launch.textures,
+                          [](const auto& rows) { return rows && rows->is_indivisible; }))
+    eligible.overlapping.clear();
   return eligible;
 }
 

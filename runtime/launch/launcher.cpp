@@ -54,7 +54,7 @@ bool Launcher::provide_textures(const Footprints& footprints, std::span<const Pl
   for (const std::shared_ptr<LiveTexture>& texture : footprints.textures())
     for (const Place place : devices) {
       const std::size_t device = device_index(place);
-      if (!texture || texture->copies[device].texture) continue;
+      if (!texture || texture->surface || texture->copies[device].texture) continue;
       if (textures_.is_gpu(device) && !pager_.try_map(texture->memory, place)) return false;
       textures_.create_copy(*texture, device);
     }
@@ -117,7 +117,7 @@ Launcher::Planned Launcher::plan_at_home(const std::string& reason, const Alloca
   return plan_for(memory_.all());
 }
 
-void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
+bool Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   const LoadedKernel& kernel = program_.kernel(request.kernel);
   const auto cause = report_.launching(*kernel.state->record, kernel.model);
   const Instant start = scheduler_.now();
@@ -127,7 +127,17 @@ void Launcher::launch(const LaunchRequest& request, Frontier& stream) {
     throw Uncontained{};
   report_.planning_time += scheduler_.note_planning(scheduler_.now() - start);
   execute({kernel.state->record->name, &kernel, &request}, planned, stream);
+  if (kernel.uses_surfaces && !planned.at_home) outdate_arrays(planned.launch.footprints);
   if (kernel.prints) executor_.flush_output(stream);
+  return planned.at_home;
+}
+
+void Launcher::outdate_arrays(const Footprints& footprints) {
+  const KernelModel& model = *footprints.bound().model;
+  for (const Access& access : std::span(model.accesses, model.access_count))
+    if (access.kind != AccessKind::read && access.buffer < footprints.textures().size())
+      if (const std::shared_ptr<LiveTexture>& surface = footprints.textures()[access.buffer])
+        textures_.outdate(*surface->memory);
 }
 
 void Launcher::run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit,
@@ -222,6 +232,7 @@ void Launcher::run(const Work& work, const Planned& planned, const Plan& plan,
                                work.kernel->placement != Placement::split ||
                                footprints.uses_host_memory();
   const auto submit_part = [&](const SubLaunch& part, Queue& queue) {
+    if (planned.at_home && !planned.only) textures_.bring_up_to_date();
     if (work.submit) return (*work.submit)();
     const auto span =
         report_.running(queue, part.device, is_whole(part.blocks) ? 0 : block_count(part.blocks));
@@ -254,7 +265,11 @@ void Launcher::submit(const Work& work, const Footprints& footprints, const Divi
       std::ranges::copy(part.blocks.first, limits.first_block.begin());
     launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
   }
-  if (!split && part.device == Place::home) return queue.launch(launch);
+  if (part.device == Place::home) {
+    for (const std::shared_ptr<LiveTexture>& texture : footprints.textures())
+      if (texture && !texture->surface) texture->bring_up_to_date();
+    if (!split && !(kernel.uses_surfaces && footprints.bound().model)) return queue.launch(launch);
+  }
 
   invariant(!split || kernel.placement <= Placement::peers,
             "only blocks that never wait are split");

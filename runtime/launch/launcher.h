@@ -23,8 +23,9 @@ public:
         prefetcher_(prefetcher), report_(executor.report()), values_(executor, report_),
         cache_(cycles.is_on() ? CycleFinder::max_steps : 0, settings.no_patterns) {}
 
-  /// The request is valid. A launch that does not fit throws, and changes nothing.
-  void launch(const LaunchRequest& request, Frontier& stream);
+  /// The request is valid. A launch that does not fit throws, and changes nothing. Returns whether
+  /// it has brought all memory home, to run there.
+  bool launch(const LaunchRequest& request, Frontier& stream);
   /// Gathers every allocation, and calls `submit` where a launch on the home device would go.
   /// With `only`, the others stay where they are.
   void run_at_home(const char* name, Frontier& stream, const std::function<void()>& submit,
@@ -59,6 +60,8 @@ private:
   Planned plan_at_home(const std::string& reason, const AllocationMap* only = nullptr);
   /// Gives these devices texture objects of their own. False if one has no room to map the memory.
   bool provide_textures(const Footprints& footprints, std::span<const Place> devices);
+  /// Those that a twin has written through surfaces.
+  void outdate_arrays(const Footprints& footprints);
 
   void execute(const Work& work, const Planned& planned, Frontier& stream);
   void run_in_waves(const Work& work, const Planned& planned, std::span<const Wave> waves,

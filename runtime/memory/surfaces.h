@@ -1,4 +1,4 @@
-// Surface objects. They live on the home device, where the kernels that use them run whole.
+// Surface objects. They live on the home device, and twins do without them.
 #pragma once
 
 #include "runtime/memory/textures.h"
@@ -16,7 +16,7 @@ public:
     unsigned uses = 0;
   };
 
-  Surfaces(Device& home, AddressSpace& memory, const Textures& textures)
+  Surfaces(Device& home, AddressSpace& memory, Textures& textures)
       : home_(home), memory_(memory), textures_(textures) {}
 
   Surface& create(const cudaResourceDesc& resource) {
@@ -30,6 +30,7 @@ public:
                                 array.memory.pitch, (array.flags & cudaArrayLayered) != 0});
       const cudaSurfaceObject_t handle = surface->handle();
       entry = &(entries_[handle] = {resource, memory_.find(texels), std::move(surface)});
+      textures_.add_surface(*entry->surface, resource);
     }
     ++entry->uses;
     return *entry->surface;
@@ -37,7 +38,9 @@ public:
 
   /// No queued work may use it.
   void destroy(cudaSurfaceObject_t handle) {
-    if (--entry(handle).uses == 0) entries_.erase(handle);
+    if (--entry(handle).uses > 0) return;
+    textures_.remove_surface(handle);
+    entries_.erase(handle);
   }
   void clear() { entries_.clear(); }
 
@@ -67,7 +70,7 @@ public:
 private:
   Device& home_;
   AddressSpace& memory_;
-  const Textures& textures_;
+  Textures& textures_;
   std::map<cudaSurfaceObject_t, Entry> entries_;
 };
 

@@ -3,6 +3,7 @@
 #include "runtime/operations/limits.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mekong {
 namespace {
@@ -130,9 +131,35 @@ const TextureObject& Textures::texture(cudaTextureObject_t handle) const {
   return find(textures_, handle)->object;
 }
 
-std::shared_ptr<LiveTexture> Textures::find_texture(cudaTextureObject_t handle) const {
-  const auto found = textures_.find(handle);
-  return found == textures_.end() ? nullptr : found->second;
+void Textures::add_surface(Surface& surface, const cudaResourceDesc& resource) {
+  const TextureDescription description = describe(resource);
+  surfaces_[surface.handle()] = std::make_shared<LiveTexture>(
+      TextureObject{resource}, description, memory_.find(description.texels),
+      std::vector<LiveTexture::Copy>(devices_.size()), &surface);
+}
+
+void Textures::remove_surface(cudaSurfaceObject_t handle) {
+  surfaces_.extract(handle).mapped()->copies.clear();
+}
+
+std::shared_ptr<LiveTexture> Textures::find_object(std::uint64_t handle, bool is_surface) const {
+  const auto& objects = is_surface ? surfaces_ : textures_;
+  const auto found = objects.find(handle);
+  return found == objects.end() ? nullptr : found->second;
+}
+
+void Textures::outdate(const Allocation& array) {
+  if (!is_gpu(0)) return;
+  has_outdated_ = true;
+  for (const auto* objects : {&textures_, &surfaces_})
+    for (const auto& [handle, object] : *objects)
+      object->is_outdated |= object->memory.get() == &array;
+}
+
+void Textures::bring_up_to_date() {
+  if (!std::exchange(has_outdated_, false)) return;
+  for (const auto* objects : {&textures_, &surfaces_})
+    for (const auto& [handle, object] : *objects) object->bring_up_to_date();
 }
 
 std::vector<Texture*> Textures::sampling_array_at(const void* texels) const {
@@ -145,9 +172,23 @@ std::vector<Texture*> Textures::sampling_array_at(const void* texels) const {
 }
 
 void Textures::clear() {
-  for (const auto& [handle, texture] : textures_) texture->copies.clear();
-  textures_.clear();
+  for (auto* objects : {&textures_, &surfaces_}) {
+    for (const auto& [handle, object] : *objects) object->copies.clear();
+    objects->clear();
+  }
   arrays_.clear();
+}
+
+void LiveTexture::bring_up_to_date() {
+  if (!std::exchange(is_outdated, false) || memory->freed) return;
+  surface ? surface->refresh() : copies.front().texture->refresh();
+}
+
+SurfaceLayout LiveTexture::layout_on(std::size_t device) const {
+  const auto [width, height, depth] = description.extent;
+  return {description.texels + memory->replicas[device].base - memory->base, description.row_pitch,
+          width * texel_bytes(description.format), std::max<std::size_t>(height, 1),
+          std::max<std::size_t>(depth, 1)};
 }
 
 TexelRows LiveTexture::rows_for(TextureShape shape) const {
@@ -162,6 +203,9 @@ TexelRows LiveTexture::rows_for(TextureShape shape) const {
       : own == TextureShape::plane
           ? TexelRows{Offset(extent.height), pitch}
           : TexelRows{Offset(extent.depth), pitch * std::max<Offset>(1, Offset(extent.height))};
+  if (surface && own == TextureShape::line)
+    rows = {round_up(rows.count * rows.bytes, surface_step_bytes) / surface_step_bytes,
+            surface_step_bytes};
   rows.is_indivisible = shape != own;
   // Those are picked by integers.
   if (layered || type == cudaResourceTypeLinear) return rows;

@@ -21,7 +21,7 @@ struct TextureObject {
   cudaTextureDesc sampling{};
 };
 
-/// A texture object, and its like on the other devices.
+/// A texture object, and its like on the other devices. Or a surface object, as plans see it.
 struct LiveTexture {
   struct Copy {
     std::unique_ptr<Texture> texture;
@@ -32,7 +32,13 @@ struct LiveTexture {
   TextureDescription description; ///< On the home device.
   SharedAllocation memory;        ///< A texture may outlive it.
   std::vector<Copy> copies;       ///< By device. Empty once it is destroyed.
+  Surface* surface = nullptr;     ///< The home device's. Its `copies` then have no textures.
+  /// A twin has written the array since the home GPU's own copy of it was made.
+  bool is_outdated = false;
 
+  /// Submits that copy if it is outdated. All of the array must be current there.
+  void bring_up_to_date();
+  SurfaceLayout layout_on(std::size_t device) const;
   bool is_array() const { return description.type == cudaResourceTypeArray; }
   /// Its outermost axis, for fetches of this shape.
   TexelRows rows_for(TextureShape shape) const;
@@ -56,8 +62,16 @@ public:
   void destroy(cudaTextureObject_t handle);
   const TextureObject& texture(cudaTextureObject_t handle) const;
 
+  /// Until it is removed, launches can be planned that use it.
+  void add_surface(Surface& surface, const cudaResourceDesc& resource);
+  void remove_surface(cudaSurfaceObject_t handle);
+
   /// Null if there is none.
-  std::shared_ptr<LiveTexture> find_texture(cudaTextureObject_t handle) const;
+  std::shared_ptr<LiveTexture> find_object(std::uint64_t handle, bool is_surface) const;
+  /// A twin has written this array through a surface.
+  void outdate(const Allocation& array);
+  /// For work that may use any of them, once all memory is current on the home device.
+  void bring_up_to_date();
   /// Whether that device's driver looks at a texture's memory when it makes one, and samples
   /// arrays in copies of its own.
   bool is_gpu(std::size_t device) const {
@@ -79,7 +93,8 @@ private:
   const Devices& devices_;
   AddressSpace& memory_;
   std::unordered_map<cudaArray_const_t, std::unique_ptr<Array>> arrays_;
-  std::unordered_map<cudaTextureObject_t, std::shared_ptr<LiveTexture>> textures_;
+  std::unordered_map<cudaTextureObject_t, std::shared_ptr<LiveTexture>> textures_, surfaces_;
+  bool has_outdated_ = false;
 };
 
 } // namespace mekong

@@ -80,6 +80,8 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
   kernel.loads_pointers =
       kernel.code_table || std::any_of(model->buffers, model->buffers + model->buffer_count,
                                        std::mem_fn(&Buffer::is_loaded));
+  kernel.uses_surfaces = std::ranges::count(model->buffers, model->buffers + model->buffer_count,
+                                            Pointee::surface, &Buffer::pointee) > 0;
   kernel.placement = Placement::whole;
   if (model->placement > Placement::peers) return;
   if (const std::string obstacle = obstacle_to_splitting(kernel); obstacle.empty())

@@ -34,6 +34,7 @@ struct LoadedKernel {
   bool prints = false;
   bool may_wait = true; ///< For another block, another stream or the host.
   bool loads_pointers = false;
+  bool uses_surfaces = false; ///< Its model says so. Plans then always run its twin.
   /// The model's, lowered where something that it needs is missing. It is `whole` for a kernel that
   /// must run at home but has footprints.
   Placement placement = Placement::home;

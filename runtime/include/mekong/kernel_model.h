@@ -14,10 +14,16 @@ struct Partition {
   unsigned grid[3];
 };
 
+/// A twin reads and writes a surface in the linear memory behind its array.
+struct SurfaceLayout {
+  unsigned long long address, row_pitch, row_bytes, rows, slices;
+};
+
 /// The last parameter of a twin whose kernel `keeps_home_addresses` or is `Placement::peers`. Only
-/// mekc makes such twins. With all zeros, one without stored calls does what its kernel does.
+/// mekc makes such twins. With all zeros, one without stored calls or surfaces does what its kernel
+/// does.
 struct Addressing {
-  static constexpr unsigned max_variables = 8, max_code_addresses = 32;
+  static constexpr unsigned max_variables = 8, max_code_addresses = 32, max_surfaces = 8;
 
   /// An access through a pointer in this range goes to an address that is `offset` further on.
   unsigned long long home_begin, home_size;
@@ -26,6 +32,8 @@ struct Addressing {
   long long variable_offsets[max_variables];
   /// Where the home device has the functions and vtables that stored calls may go through.
   unsigned long long code_addresses[max_code_addresses];
+  SurfaceLayout
+      surfaces[max_surfaces]; ///< In place of a surface object, a twin gets 1 for the first.
 };
 
 /// A twin with stored calls has a variable of its own name and this suffix. It holds the model's
@@ -51,16 +59,17 @@ enum class Placement : unsigned {
 };
 
 /// How a kernel fetches from a texture. The offsets of such reads are the outermost coordinate or
-/// the layer, in units of `1 / texel_units`.
+/// the layer, in units of `1 / texel_units`. Along a surface's line, a step is 16 bytes.
 enum class TextureShape : unsigned { none, line, plane, volume, layers };
-constexpr long long texel_units = 1 << 20;
+constexpr long long texel_units = 1 << 20, surface_step_bytes = 16;
 
 /// What a buffer points to.
 enum class Pointee : unsigned {
   data,
-  code,   ///< A function or a vtable. It must be null, or among the buffer's `code_addresses`.
-  object, ///< An object with such a vtable. Its read finds no pointer, but tests the one there.
-  heap,   ///< The tracked heap, if there is one. It counts as loaded, although no read finds it.
+  code,    ///< A function or a vtable. It must be null, or among the buffer's `code_addresses`.
+  object,  ///< An object with such a vtable. Its read finds no pointer, but tests the one there.
+  heap,    ///< The tracked heap, if there is one. It counts as loaded, although no read finds it.
+  surface, ///< It is a surface object, whose accesses have the buffer's `texture` shape.
 };
 
 /// A pointer that the kernel uses: a field of an argument, a `__device__` or `__constant__`

@@ -24,6 +24,19 @@ __global__ void to_layers(cudaSurfaceObject_t volume, cudaSurfaceObject_t layers
   surf2DLayeredwrite(make_short2(texel.x, -texel.y), layers, 4 * x, y, z);
 }
 
+__device__ void add(cudaSurfaceObject_t surface, float amount, int y) {
+  surf2Dwrite(surf2Dread<float>(surface, 4 * threadIdx.x, y) + amount, surface, 4 * threadIdx.x, y);
+}
+__global__ void add_in_parts(cudaSurfaceObject_t surface) { add(surface, 1, blockIdx.x); }
+__global__ void add_in_one_block(cudaSurfaceObject_t surface) {
+  for (int y = 0; y < height; ++y) add(surface, 10, y);
+}
+/// Only the driver's own array can serve this one.
+__global__ void add_through_memory(const cudaSurfaceObject_t* surface) { add(*surface, 100, blockIdx.x); }
+__global__ void sample_in_one_block(cudaTextureObject_t texture, float* out) {
+  for (int y = 0; y < height; ++y) out[y * width + threadIdx.x] = tex2D<float>(texture, threadIdx.x, y);
+}
+
 struct Image {
   template <class Texel>
   Image(Texel, int slices, unsigned flags = 0) : extent{width, height, size_t(slices ? slices : 1)} {
@@ -90,8 +103,35 @@ void volumes() {
   for (const int i : in) CHECK(out[i].x == i % 256 && out[i].y == -(i / 256));
 }
 
+void kernels_of_all_kinds() {
+  const Image image(0.0F, 0);
+  cudaTextureObject_t texture = 0;
+  const cudaTextureDesc sampling{};
+  CHECK_CUDA(cudaCreateTextureObject(&texture, &image.resource, &sampling, nullptr));
+  Results<cudaSurfaceObject_t, 1> stored;
+  CHECK_CUDA(cudaMemcpy(stored.device, &image.surface, sizeof image.surface, cudaMemcpyHostToDevice));
+  Results<float, cells> sampled;
+  std::vector<float> zeros(cells);
+  image.copy(zeros.data(), cudaMemcpyHostToDevice);
+  float total = 0;
+  for (const int kind : {0, 2, 0, 1, 2, 1, 0, 0, 2, 2, 1}) {
+    if (kind == 0) add_in_parts<<<height, width>>>(image.surface);
+    if (kind == 1) add_in_one_block<<<1, width>>>(image.surface);
+    if (kind == 2) add_through_memory<<<height, width>>>(stored.device);
+    total += kind == 0 ? 1 : kind == 1 ? 10 : 100;
+    if (int(total) % 2 == 0)
+      sample<<<height, width>>>(texture, sampled.device);
+    else
+      sample_in_one_block<<<1, width>>>(texture, sampled.device);
+    sampled.fetch();
+    for (const float value : sampled.host) CHECK(value == total);
+  }
+  CHECK_CUDA(cudaDestroyTextureObject(texture));
+}
+
 int main() {
   planes();
+  kernels_of_all_kinds();
   volumes();
   cudaSurfaceObject_t surface = 0;
   const cudaResourceDesc linear{cudaResourceTypeLinear};
