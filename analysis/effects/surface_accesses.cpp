@@ -69,9 +69,11 @@ std::optional<SurfaceAccess> as_surface_access(llvm::Instruction& instruction) {
     if (number <= results || number - results >= call->arg_size()) return std::nullopt;
     operands.push_back(call->getArgOperand(number - results));
   }
-  for (const auto [axis, position] : llvm::enumerate(geometry.axes))
-    if (position >= 0 && !(access.place[axis] = operands[position])->getType()->isIntegerTy(32))
-      return std::nullopt;
+  for (const auto [axis, position] : llvm::enumerate(geometry.axes)) {
+    if (position < 0) continue;
+    access.place[axis] = operands[position];
+    if (!operands[position]->getType()->isIntegerTy(32)) return std::nullopt;
+  }
   access.written.assign(operands.begin() + geometry.coordinates, operands.end());
   for (const llvm::Value* value : access.written) elements.push_back(value->getType());
   if (llvm::any_of(elements,

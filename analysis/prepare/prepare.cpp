@@ -231,10 +231,12 @@ bool Preparer::prepare(llvm::Function& kernel, std::vector<CodeAddress>& code_ad
     while (forward_one_copy(kernel)) {
     }
     if (depth == max_pointer_depth) break;
-    if (!call_known_callees(kernel) &&
-        (stored_depth == max_stored_call_depth ||
-         !call_possible_callees(kernel, stored_depth++, code_addresses)))
-      break;
+    if (!call_known_callees(kernel)) {
+      if (stored_depth == max_stored_call_depth ||
+          !call_possible_callees(kernel, stored_depth, code_addresses))
+        break;
+      ++stored_depth;
+    }
     states_.erase(&kernel);
   }
   // Once for each level of a small nest.

@@ -72,7 +72,8 @@ void decide_placement(LoadedKernel& kernel, const KernelModel* model,
     }
     kernel.symbols.push_back(variable);
   }
-  if (model->code_address_count > 0 && !(kernel.code_table = variable_at(model))) {
+  if (model->code_address_count > 0) kernel.code_table = variable_at(model);
+  if (model->code_address_count > 0 && !kernel.code_table) {
     kernel.reason = "it has no twin that can follow its calls through pointers";
     return;
   }
