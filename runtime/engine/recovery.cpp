@@ -77,7 +77,7 @@ void Recovery::submit_whole(const Submit& submit) {
 void Recovery::launch(LaunchRequest request,
                       const std::function<void(const LaunchRequest&)>& submit) {
   const LoadedKernel& kernel = parts_.program.kernel(request.kernel);
-  // Kernels at home may use the device heap, of which there is no copy.
+  // Kernels at home may use the driver's heap, of which there is no copy.
   if (!kernel.model || kernel.model->placement == Placement::home || kernel.prints ||
       kernel.may_wait || kernel.uses_surfaces) {
     uncover();

@@ -52,6 +52,8 @@ __global__ void draw(unsigned long long* tickets) {
 __device__ unsigned* on_heap;
 __global__ void take_from_heap() { on_heap = new unsigned(); }
 __global__ void count_on_heap() { ++*on_heap; }
+__global__ void read_count(unsigned* out) { *out = *on_heap; }
+unsigned counts = 0;
 
 void act(const std::string& action) {
   if (action == "pause") {
@@ -66,6 +68,7 @@ void act(const std::string& action) {
     take_from_heap<<<1, 1>>>();
   } else if (action == "count") {
     count_on_heap<<<1, 1>>>();
+    ++counts;
   } else if (action == "tickets") {
     unsigned long long *tickets, seen[1 + blocks];
     cudaMalloc(&tickets, sizeof seen);
@@ -116,5 +119,10 @@ int main(int argc, char** argv) {
     if (std::abs(found - wanted) > 1e-9 * wanted) return std::printf("FAIL in step %u\n", step), 1;
   }
   const cudaError_t error = cudaMemcpy(next.data(), values, bytes, cudaMemcpyDeviceToHost);
-  std::puts(error == cudaSuccess && next == host ? "PASS" : "FAIL");
+  unsigned counted = 0;
+  if (counts) {
+    read_count<<<1, 1>>>(values);
+    cudaMemcpy(&counted, values, sizeof counted, cudaMemcpyDeviceToHost);
+  }
+  std::puts(error == cudaSuccess && next == host && counted == counts ? "PASS" : "FAIL");
 }

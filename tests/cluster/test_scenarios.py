@@ -450,6 +450,8 @@ class Failures(Job):
 class Survival(Job):
     """A loss is noticed only after seconds of silence, so the jobs of a test run side by side."""
 
+    LOSS_AFTER_HEAP_USE = (3, "new", 3, "count", 4, "pause", 6, "count", 6, 1)
+
     def losing(self, ranks, *events, **settings):
         """Starts survivor.cu in a folder of its own."""
         version = subprocess.check_output(["mpirun", "--version"], text=True)
@@ -466,6 +468,7 @@ class Survival(Job):
                  ([1], self.losing(2, 0, 1, 30, "pause")),
                  ([2], self.losing(3, 5, "print", 9, "pause", 15, 2, MEDEVICES="cpu:2")),
                  ([1, 3], self.losing(11, 9, "pause", 15, 1, 15, 3)),
+                 ([1], self.losing(2, *self.LOSS_AFTER_HEAP_USE)),
                  ([2], self.losing(3, 6, 2, **{**GPUS, "STAND_IN_GPUS": "6"}))]
         for ranks, job in cases:
             output, errors = job.communicate(timeout=PATIENCE)
@@ -475,8 +478,9 @@ class Survival(Job):
 
     def test_the_job_ends_if_its_work_cannot_be_done_again(self):
         cases = [("rank 2 has stopped answering rank 0", self.losing(3, 5, "print", 5, 2)),
+                 # Under a cap there is only the driver's heap, which no checkpoint holds.
                  ("rank 1 has stopped answering rank 0",
-                  self.losing(2, 3, "new", 4, "pause", 6, "count", 6, 1)),
+                  self.losing(2, *self.LOSS_AFTER_HEAP_USE, MEMEMORY="1G")),
                  ("without rank 2: work that is done again", self.losing(3, 5, "tickets", 5, 2)),
                  ("checkpoint in 'absent': No such file", self.losing(2, MECHECKPOINTS="absent"))]
         for message, job in cases:
