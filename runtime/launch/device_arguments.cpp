@@ -4,23 +4,8 @@
 #include "runtime/operations/sharing.h"
 
 #include <cstring>
-#include <utility>
 
 namespace mekong {
-namespace {
-
-/// The home device's copy of an array is refreshed whenever the program writes it.
-cudaTextureObject_t current_handle(LiveTexture& texture, std::size_t device) {
-  LiveTexture::Copy& copy = texture.copies[device];
-  if (texture.is_array() && device > 0) {
-    KnownValues& values = texture.memory->values;
-    values.watch(texture.memory->bounds.padded);
-    if (std::exchange(copy.version, values.version()) != values.version()) copy.texture->refresh();
-  }
-  return copy.texture->handle();
-}
-
-} // namespace
 
 void append_arguments(std::string& bytes, const LoadedKernel& kernel, const LaunchRequest& request,
                       std::uint64_t skipped) {
@@ -71,7 +56,7 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
         addressing_.surfaces[surfaces] = footprints.textures()[index]->layout_on(device);
         pointer = ++surfaces;
       } else if (buffer.texture != TextureShape::none) {
-        pointer = current_handle(*footprints.textures()[index], device);
+        pointer = footprints.textures()[index]->copies[device].texture->handle();
       }
       std::memcpy(&bytes_[offsets_[buffer.parameter] + buffer.offset], &pointer, sizeof pointer);
     }

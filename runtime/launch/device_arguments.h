@@ -14,8 +14,7 @@ void append_arguments(std::string& bytes, const LoadedKernel& kernel, const Laun
 class DeviceArguments {
 public:
   /// Those of the twin, which are valid until the next call. The kernel's own start at the second,
-  /// and serve only if it does not keep home addresses. The part's operands must have been awaited,
-  /// since this may submit the refresh of a texture.
+  /// and serve only if it does not keep home addresses.
   const void* const* for_part(const LoadedKernel& kernel, const LaunchRequest& request,
                               const Footprints& footprints, const SubLaunch& part,
                               const Arena& arena);

@@ -249,6 +249,22 @@ void Launcher::run(const Work& work, const Planned& planned, const Plan& plan,
                 hints);
 }
 
+/// A GPU samples its own copy of an array, which it makes from all of it. A part that fetches
+/// nothing has not been sent that, and so leaves the copy outdated.
+void Launcher::refresh_arrays(const Footprints& footprints, const Division& division,
+                              const SubLaunch& part) {
+  const BoundLaunch& launch = footprints.bound();
+  for (std::size_t buffer = 0; buffer < footprints.textures().size(); ++buffer) {
+    LiveTexture* const texture = footprints.textures()[buffer].get();
+    if (!texture || texture->surface || !texture->is_array()) continue;
+    const Binding& binding = launch.bindings[buffer];
+    const TexelRows& rows = launch.textures[buffer].value();
+    const Region& sent = division.parts[part.part].uses[binding.allocation.value()].needs;
+    if (sent.contains({binding.offset, binding.offset + rows.count * rows.bytes}))
+      texture->bring_up_to_date(device_index(part.device));
+  }
+}
+
 void Launcher::submit(const Work& work, const Footprints& footprints, const Division& division,
                       const SubLaunch& part, Queue& queue) {
   const LoadedKernel& kernel = *work.kernel;
@@ -265,11 +281,9 @@ void Launcher::submit(const Work& work, const Footprints& footprints, const Divi
       std::ranges::copy(part.blocks.first, limits.first_block.begin());
     launch.limits = std::make_shared<const AccessLimits>(std::move(limits));
   }
-  if (part.device == Place::home) {
-    for (const std::shared_ptr<LiveTexture>& texture : footprints.textures())
-      if (texture && !texture->surface) texture->bring_up_to_date();
-    if (!split && !(kernel.uses_surfaces && footprints.bound().model)) return queue.launch(launch);
-  }
+  refresh_arrays(footprints, division, part);
+  if (part.device == Place::home && !split && !(kernel.uses_surfaces && footprints.bound().model))
+    return queue.launch(launch);
 
   invariant(!split || kernel.placement <= Placement::peers,
             "only blocks that never wait are split");

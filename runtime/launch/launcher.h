@@ -62,6 +62,8 @@ private:
   bool provide_textures(const Footprints& footprints, std::span<const Place> devices);
   /// Those that a twin has written through surfaces.
   void outdate_arrays(const Footprints& footprints);
+  static void refresh_arrays(const Footprints& footprints, const Division& division,
+                             const SubLaunch& part);
 
   void execute(const Work& work, const Planned& planned, Frontier& stream);
   void run_in_waves(const Work& work, const Planned& planned, std::span<const Wave> waves,

@@ -115,6 +115,11 @@ cudaTextureObject_t Textures::create_texture(const TextureObject& object) {
   return handle;
 }
 
+bool Textures::has_gpus() const {
+  return std::ranges::any_of(
+      devices_, [](const auto& device) { return device->traits().kind == DeviceKind::gpu; });
+}
+
 void Textures::create_copy(LiveTexture& texture, std::size_t device) {
   TextureDescription description = texture.description;
   if (device > 0)
@@ -159,7 +164,7 @@ void Textures::outdate(const Allocation& array) {
 void Textures::bring_up_to_date() {
   if (!std::exchange(has_outdated_, false)) return;
   for (const auto* objects : {&textures_, &surfaces_})
-    for (const auto& [handle, object] : *objects) object->bring_up_to_date();
+    for (const auto& [handle, object] : *objects) object->bring_up_to_date(0);
 }
 
 std::vector<Texture*> Textures::sampling_array_at(const void* texels) const {
@@ -179,7 +184,15 @@ void Textures::clear() {
   arrays_.clear();
 }
 
-void LiveTexture::bring_up_to_date() {
+void LiveTexture::bring_up_to_date(std::size_t device) {
+  if (device > 0) {
+    KnownValues& values = memory->values;
+    values.watch(memory->bounds.padded);
+    if (std::exchange(copies[device].version, values.version()) != values.version())
+      copies[device].texture->refresh();
+    return;
+  }
+  // The home device's copy is also refreshed whenever the program writes the array.
   if (!std::exchange(is_outdated, false) || memory->freed) return;
   surface ? surface->refresh() : copies.front().texture->refresh();
 }
@@ -204,8 +217,9 @@ TexelRows LiveTexture::rows_for(TextureShape shape) const {
           ? TexelRows{Offset(extent.height), pitch}
           : TexelRows{Offset(extent.depth), pitch * std::max<Offset>(1, Offset(extent.height))};
   if (surface && own == TextureShape::line)
-    rows = {round_up(rows.count * rows.bytes, surface_step_bytes) / surface_step_bytes,
-            surface_step_bytes};
+    rows = {.count = round_up(rows.count * rows.bytes, surface_step_bytes) / surface_step_bytes,
+            .bytes = surface_step_bytes,
+            .is_ragged = rows.count * rows.bytes % surface_step_bytes != 0};
   rows.is_indivisible = shape != own;
   // Those are picked by integers.
   if (layered || type == cudaResourceTypeLinear) return rows;

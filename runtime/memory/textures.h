@@ -36,8 +36,8 @@ struct LiveTexture {
   /// A twin has written the array since the home GPU's own copy of it was made.
   bool is_outdated = false;
 
-  /// Submits that copy if it is outdated. All of the array must be current there.
-  void bring_up_to_date();
+  /// Submits a device's copy of the array if that is outdated. All of it must be current there.
+  void bring_up_to_date(std::size_t device);
   SurfaceLayout layout_on(std::size_t device) const;
   bool is_array() const { return description.type == cudaResourceTypeArray; }
   /// Its outermost axis, for fetches of this shape.
@@ -77,7 +77,7 @@ public:
   bool is_gpu(std::size_t device) const {
     return devices_[device]->traits().kind == DeviceKind::gpu;
   }
-  bool has_gpus() const { return is_gpu(0) || is_gpu(devices_.size() - 1); }
+  bool has_gpus() const;
   /// On a GPU, the texture's memory must be backed.
   void create_copy(LiveTexture& texture, std::size_t device);
 

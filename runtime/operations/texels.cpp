@@ -63,6 +63,7 @@ void add_texels(LatticeUnion& touched, const TexelRows& rows, Offset start, Offs
   if (rows.beyond == TexelRows::Beyond::wrap) std::swap(at_start, at_end);
   if (at_start > 0) add(0, at_start - 1);
   if (at_end > 0) add(count - at_end, count - 1);
+  if (rows.is_ragged && count > 1 && last >= count - 1) add(count - 2, count - 1);
 }
 
 } // namespace mekong

@@ -14,6 +14,8 @@ struct TexelRows {
   bool is_normalised = false, is_filtered = false;
   Beyond beyond = Beyond::clamp;
   bool is_indivisible = false; ///< Any fetch needs all of it.
+  /// The last is short, so an access that does not fit there is clamped into the one before.
+  bool is_ragged = false;
 };
 
 /// Adds what fetches may read whose coordinates, in `texel_units`, are `offset + Σ i × stride`.

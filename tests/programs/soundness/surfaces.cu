@@ -37,6 +37,18 @@ __global__ void sample_in_one_block(cudaTextureObject_t texture, float* out) {
   for (int y = 0; y < height; ++y) out[y * width + threadIdx.x] = tex2D<float>(texture, threadIdx.x, y);
 }
 
+__global__ void sample_top(cudaTextureObject_t texture, float* out, int rows) {
+  if (blockIdx.x < rows)
+    out[blockIdx.x * width + threadIdx.x] = tex2D<float>(texture, threadIdx.x, blockIdx.x);
+}
+
+__global__ void read_words(cudaSurfaceObject_t line, unsigned* out, int first) {
+  out[blockIdx.x] = surf1Dread<unsigned>(line, 4 * (first + blockIdx.x), cudaBoundaryModeClamp);
+}
+__global__ void write_word(cudaSurfaceObject_t line, unsigned word, int first) {
+  if (blockIdx.x == gridDim.x - 1) surf1Dwrite(word, line, 4 * first, cudaBoundaryModeClamp);
+}
+
 struct Image {
   template <class Texel>
   Image(Texel, int slices, unsigned flags = 0) : extent{width, height, size_t(slices ? slices : 1)} {
@@ -129,7 +141,54 @@ void kernels_of_all_kinds() {
   CHECK_CUDA(cudaDestroyTextureObject(texture));
 }
 
+void parts_that_fetch_nothing() {
+  const Image image(0.0F, 0);
+  cudaTextureObject_t texture = 0;
+  const cudaTextureDesc sampling{};
+  CHECK_CUDA(cudaCreateTextureObject(&texture, &image.resource, &sampling, nullptr));
+  Results<float, cells> sampled;
+  float total = 0;
+  for (const bool is_painted : {false, true})
+    for (const int rows : {0, 1}) {
+      std::vector<float> texels(cells, ++total);
+      if (is_painted)
+        add_in_parts<<<height, width>>>(image.surface);
+      else
+        image.copy(texels.data(), cudaMemcpyHostToDevice);
+      sample_top<<<height, width>>>(texture, sampled.device, rows);
+      sample_top<<<height, width>>>(texture, sampled.device, height);
+      sampled.fetch();
+      for (const float value : sampled.host) CHECK(value == total);
+    }
+  CHECK_CUDA(cudaDestroyTextureObject(texture));
+}
+
+/// Its last three bytes hold no word, so words from there on are clamped to the one before.
+void ragged_line() {
+  constexpr int words = 256, blocks = 16;
+  const std::vector<unsigned char> bytes(4 * words + 3, 7);
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<unsigned char>();
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  cudaArray_t& array = resource.res.array.array;
+  CHECK_CUDA(cudaMallocArray(&array, &format, bytes.size(), 0, cudaArraySurfaceLoadStore));
+  CHECK_CUDA(cudaMemcpy2DToArray(array, 0, 0, bytes.data(), bytes.size(), bytes.size(), 1,
+                                 cudaMemcpyHostToDevice));
+  cudaSurfaceObject_t line = 0;
+  CHECK_CUDA(cudaCreateSurfaceObject(&line, &resource));
+  Results<unsigned, blocks> found;
+  for (const int first : {words, words + 100}) {
+    write_word<<<blocks, 1>>>(line, first, first);
+    read_words<<<blocks, 1>>>(line, found.device, first);
+    found.fetch();
+    for (const unsigned word : found.host) CHECK(word == first);
+  }
+  CHECK_CUDA(cudaDestroySurfaceObject(line));
+  CHECK_CUDA(cudaFreeArray(array));
+}
+
 int main() {
+  parts_that_fetch_nothing();
+  ragged_line();
   planes();
   kernels_of_all_kinds();
   volumes();
