@@ -39,13 +39,18 @@ public:
   virtual void note_copy() = 0;
   /// For cudaProfilerStart and cudaProfilerStop.
   virtual void note_profiling(bool starts) = 0;
-  /// How long this thread's pauses have lasted.
-  virtual Instant::duration time_paused() const = 0;
+  /// This thread's processor time outside of pauses, which is what the simulation counts.
+  virtual Instant thread_time() const = 0;
 
 protected:
   ~Simulator() = default;
   virtual void pause() = 0;
   virtual void resume() = 0;
 };
+
+/// The clock by which the runtime tells what its own work costs. The simulator may be null.
+inline Instant host_time(const Simulator* simulator) {
+  return simulator ? simulator->thread_time() : Instant::clock::now();
+}
 
 } // namespace mekong

@@ -106,7 +106,9 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
       (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
   if (!is_due && last_new_pace_ < last_step) return;
   // A launch may come twice in one lap. What lies between must not undo the choice for that lap.
-  if (length < lap_.length && !keeps_repeating(length)) return;
+  if (const std::size_t lap = std::max(lap_.length, searched_length_);
+      length < lap && !keeps_repeating(length, lap))
+    return;
   double cost = search_seconds_of(length);
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
   if (length == searched_length_) cost = std::max(cost, last_search_.count());
@@ -122,9 +124,8 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   searched_length_ = length;
 }
 
-bool CycleFinder::keeps_repeating(std::size_t length) const {
-  const std::size_t compared =
-      std::min(lap_.length, std::size_t(tuning.min_expected_laps - 1) * length);
+bool CycleFinder::keeps_repeating(std::size_t length, std::size_t lap) const {
+  const std::size_t compared = std::min(lap, std::size_t(tuning.min_expected_laps - 1) * length);
   if (compared + length > steps_.size()) return steps_.size() == max_steps;
   return std::equal(steps_.rbegin(), steps_.rbegin() + compared, steps_.rbegin() + length,
                     [](const Step& one, const Step& other) { return one.launch == other.launch; });

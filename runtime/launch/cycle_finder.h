@@ -42,8 +42,8 @@ private:
   void add(Step step);
   /// Of the last `length` steps. Nothing if some of their memory has been freed.
   std::optional<Cycle> describe(std::size_t length, std::vector<CachedLaunch*>& launches);
-  /// Whether the last `length` steps have come several times in a row.
-  bool keeps_repeating(std::size_t length) const;
+  /// Whether the last `length` steps have come several times in a row, or for a whole longer `lap`.
+  bool keeps_repeating(std::size_t length, std::size_t lap) const;
   double search_seconds_of(std::size_t length) const;
   bool sees_unequal_devices(std::size_t length) const;
   /// False if the program has not run for long enough to afford all of it.

@@ -30,7 +30,7 @@ Instant::duration EarlyLaunches::await(const KernelProfile& profile, bool may_re
   if (const auto awaited = launches.find(awaits_first ? 1 : profile.launches - 1);
       awaited != launches.end()) {
     auto& [end, seconds, was_awaited] = awaited->second;
-    const Instant start = Instant::clock::now();
+    const Instant start = host_time(simulator_);
     goes_on = end.reached();
     if (!goes_on && may_retry && !std::exchange(was_awaited, true))
       throw WorkNeeded{end, std::chrono::duration<double>(std::clamp(
@@ -38,7 +38,7 @@ Instant::duration EarlyLaunches::await(const KernelProfile& profile, bool may_re
                                 tuning.max_patience_seconds))};
     if (goes_on) end.wait(); // For its stamps.
     launches.erase(awaited);
-    waited = Instant::clock::now() - start;
+    waited = host_time(simulator_) - start;
   }
   meter_.deliver();
   const bool is_unequal = profile.devices_may_differ() || machine_.kind_count() > 1;

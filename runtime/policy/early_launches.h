@@ -2,7 +2,7 @@
 // first ones is awaited before the next but one is planned, which leaves the devices work to do.
 #pragma once
 
-#include "runtime/devices/queue.h"
+#include "runtime/devices/simulator.h"
 #include "runtime/policy/kernel_profile.h"
 #include "runtime/policy/meter.h"
 
@@ -10,7 +10,8 @@ namespace mekong {
 
 class EarlyLaunches {
 public:
-  EarlyLaunches(const MachineModel& machine, Meter& meter) : machine_(machine), meter_(meter) {}
+  EarlyLaunches(const MachineModel& machine, Meter& meter, const Simulator* simulator)
+      : machine_(machine), meter_(meter), simulator_(simulator) {}
 
   /// Whether the profile's latest launch, which is expected to take `seconds`, will be awaited.
   bool wants(const KernelProfile& profile, double seconds) const;
@@ -29,6 +30,7 @@ private:
 
   const MachineModel& machine_;
   Meter& meter_;
+  const Simulator* simulator_;
   /// By their numbers, for the profiles whose times are worth waiting for.
   std::map<const KernelProfile*, std::map<std::uint64_t, Launch>> launches_;
 };

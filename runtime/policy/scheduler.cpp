@@ -17,9 +17,7 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
       forecast_(devices.size()), simulator_(devices.front()->simulator()) {}
 
-Instant Scheduler::now() const {
-  return Instant::clock::now() - (simulator_ ? simulator_->time_paused() : Instant::duration{});
-}
+Instant Scheduler::now() const { return host_time(simulator_); }
 
 bool Scheduler::weighs_payoff() const { return weighs_costs_ && machine_.has_equal_gpus(); }
 

@@ -147,7 +147,7 @@ private:
   Payoff payoff_{machine_};
   bool is_move_postponed_ = false;
   Meter meter_;
-  EarlyLaunches early_launches_{machine_, meter_};
+  EarlyLaunches early_launches_{machine_, meter_, simulator_};
   mutable HostWork host_work_;
   std::map<std::string, KernelProfiles> kernels_;
   std::uint64_t tick_ = 0;

@@ -36,8 +36,6 @@ double wall_seconds() {
 /// been interrupted is read off the wall clock.
 class LapTimer {
 public:
-  /// When the latest lap ended.
-  double wall() const { return wall_; }
   double lap() {
     constexpr double max_uninterrupted_seconds = 20e-6;
     const double now = wall_seconds(), elapsed = now - std::exchange(wall_, now);
@@ -63,13 +61,14 @@ struct Thread {
   int kernel = no_kernel;
   LapTimer timer;
   double runtime_seconds = 0, program_seconds = 0;
-  double paused_seconds = 0; ///< In all, by the wall clock.
+  double counted_seconds = 0; ///< Both of those, since the thread began.
 
   /// Ends a stretch of time, before `calls` or `pauses` changes.
   void lap() {
-    const double began = timer.wall(), spent = timer.lap();
-    if (pauses > 0) paused_seconds += timer.wall() - began;
-    if (pauses == 0) (calls > 0 ? runtime_seconds : program_seconds) += spent;
+    const double spent = timer.lap();
+    if (pauses > 0) return;
+    (calls > 0 ? runtime_seconds : program_seconds) += spent;
+    counted_seconds += spent;
   }
   void pause() {
     if (pauses == 0) lap();
@@ -121,9 +120,10 @@ Pause::~Pause() { thread.resume(); }
 void Recorder::pause() { thread.pause(); }
 void Recorder::resume() { thread.resume(); }
 
-Instant::duration Recorder::time_paused() const {
-  return std::chrono::round<Instant::duration>(
-      std::chrono::duration<double>(thread.paused_seconds));
+Instant Recorder::thread_time() const {
+  thread.lap();
+  return Instant(
+      std::chrono::round<Instant::duration>(std::chrono::duration<double>(thread.counted_seconds)));
 }
 
 void Call::begin() {

@@ -54,7 +54,7 @@ public:
                    const FootprintQuery& launch, const Division& division) override;
   void note_copy() override;
   void note_profiling(bool starts) override;
-  Instant::duration time_paused() const override;
+  Instant thread_time() const override;
   std::unique_ptr<Queue> open_host_queue() override;
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
