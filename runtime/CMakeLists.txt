@@ -50,6 +50,7 @@ add_library(mekong_core STATIC
   policy/forecast.cpp
   policy/host_work.cpp
   policy/kernel_profile.cpp
+  policy/lap_meter.cpp
   policy/machine_model.cpp
   policy/meter.cpp
   policy/model_file.cpp

@@ -41,6 +41,8 @@ public:
   virtual void note_profiling(bool starts) = 0;
   /// This thread's processor time outside of pauses, which is what the simulation counts.
   virtual Instant thread_time() const = 0;
+  /// When all the work that has been submitted ends. It takes a simulation of that work to tell.
+  virtual double seconds_so_far() = 0;
 
 protected:
   ~Simulator() = default;

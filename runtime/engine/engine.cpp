@@ -63,15 +63,16 @@ std::unique_lock<std::mutex> Engine::lock(std::optional<cudaStream_t> launching_
 
 void Engine::wait(const Frontier& frontier) const {
   parts_->scheduler.note_host_idle();
+  const Instant start = Instant::clock::now();
   frontier.wait();
-  parts_->scheduler.note_wait();
+  parts_->scheduler.note_wait(Instant::clock::now() - start);
   throw_fault();
 }
 
 bool Engine::reached(const Frontier& frontier) const {
   parts_->scheduler.note_host_idle();
   const bool reached = frontier.reached();
-  if (reached) parts_->scheduler.note_wait();
+  if (reached) parts_->scheduler.note_wait({});
   throw_fault();
   return reached;
 }
@@ -105,9 +106,10 @@ Frontier Engine::all_work() {
 
 void Engine::drain() {
   parts_->scheduler.note_host_idle();
+  const Instant start = Instant::clock::now();
   all_work().wait();
   if (streams().are_shared()) interop()->wait_for_all();
-  parts_->scheduler.note_wait();
+  parts_->scheduler.note_wait(Instant::clock::now() - start);
 }
 
 bool Engine::drain_unless_held() {
@@ -338,6 +340,7 @@ unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
 
 void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t handle) {
   const auto guard = lock();
+  parts_->scheduler.laps().note_unknown_work();
   parts_->dispatcher.call_host(
       [this, function = std::move(function)] { function(faults_.code_for_program()); },
       streams().follow(handle));

@@ -50,6 +50,7 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
                               const Decision& decision) {
   if (!is_on_) return;
   add({launch});
+  scheduler_.laps().note_launch(decision.whole_seconds);
   CachedLaunch::History& history = launch->history;
   history.last_step = count_;
   if (++history.runs == 1) last_newcomer_ = count_;
@@ -78,12 +79,13 @@ void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocati
   const auto tracked = [](const SharedAllocation& end) {
     return end && end->tracker ? end : nullptr;
   };
-  if (tracked(target) || tracked(source))
-    add({.is_copy = true,
-         .is_fill = !source,
-         .target = tracked(target),
-         .source = tracked(source),
-         .box = box});
+  if (!tracked(target) && !tracked(source)) return scheduler_.laps().note_unknown_work();
+  add({.is_copy = true,
+       .is_fill = !source,
+       .target = tracked(target),
+       .source = tracked(source),
+       .box = box});
+  scheduler_.laps().note_copy(box.shape.bytes(), !tracked(target) || (source && !tracked(source)));
 }
 
 void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
@@ -201,6 +203,7 @@ std::optional<Cycle> CycleFinder::describe(std::size_t length,
 }
 
 void CycleFinder::search(std::size_t length, const std::function<void()>& mind_the_time) {
+  scheduler_.laps().note_unknown_work();
   std::vector<CachedLaunch*> launches;
   std::optional<Cycle> cycle = describe(length, launches);
   postponed_until_.reset();

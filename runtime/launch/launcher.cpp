@@ -129,6 +129,7 @@ bool Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   execute({kernel.state->record->name, &kernel, &request}, planned, stream);
   if (kernel.uses_surfaces && !planned.at_home) outdate_arrays(planned.launch.footprints);
   if (kernel.prints) executor_.flush_output(stream);
+  scheduler_.laps().note_submitting(scheduler_.now() - start);
   return planned.at_home;
 }
 
@@ -164,6 +165,7 @@ void Launcher::execute(const Work& work, const Planned& planned, Frontier& strea
                     footprints.allocations());
     if (lowered.decision.profile) report_.predicted(lowered.decision.estimate.compute);
   }
+  if (planned.at_home || footprints.uses_host_memory()) scheduler_.laps().note_unknown_work();
   const bool is_timed = scheduler_.note_launch(lowered.decision, choice, footprints.usage());
   if (waves.empty()) {
     Hints hints{choice.division->parts, lowered.decision.is_task};

@@ -50,10 +50,6 @@ double Payoff::seconds_to_gather(Offset live_bytes) const {
   return live_bytes / machine_[Place::home].speed.to_peer.bytes_per_second;
 }
 
-double Payoff::price() const {
-  return distrust_ * tuning.cuts_for_a_cycle * search_seconds_ / tuning.max_share_at_risk;
-}
-
 /// Neither gains nor losses pile up, so that a new phase of the program is soon noticed.
 void Payoff::add(double seconds) {
   balance_ = is_planning_
@@ -73,23 +69,17 @@ void Payoff::note_useless_plan(double seconds) {
 }
 
 void Payoff::note_planning(double seconds) {
-  if (cycle_steps_ == 0) {
-    if (is_cautious() && seconds > tuning.short_search_seconds) invested_ += seconds;
-    return;
-  }
-  lap_.planning_seconds += seconds;
-  if (++lap_.launches < cycle_steps_) return;
-  const double loss = lap_.planning_seconds - (seconds_so_far_ - lap_.start);
-  losing_laps_ = loss > 0 ? losing_laps_ + 1 : 0;
-  lost_seconds_ = loss > 0 ? lost_seconds_ + loss : 0;
-  lap_ = {.start = seconds_so_far_};
+  if (!knows_cycle_ && is_cautious() && seconds > tuning.short_search_seconds) invested_ += seconds;
 }
 
-void Payoff::note_cycle(std::size_t steps) { cycle_steps_ = steps; }
+void Payoff::note_stretch(double lost_seconds) {
+  losing_stretches_ = lost_seconds > 0 ? losing_stretches_ + 1 : 0;
+  lost_seconds_ = lost_seconds > 0 ? lost_seconds_ + lost_seconds : 0;
+}
 
 /// What the first plans have taken shows how wrong the price was, as with long index lists.
 double Payoff::seconds_for_a_search(double search_seconds) const {
-  if (!is_cautious() || cycle_steps_ > 0) return std::numeric_limits<double>::infinity();
+  if (!is_cautious() || knows_cycle_) return std::numeric_limits<double>::infinity();
   const double accepted = std::max(tuning.max_share_at_risk * seconds_so_far_,
                                    tuning.cuts_for_a_cycle * search_seconds);
   return tuning.cuts_for_a_cycle * invested_ > accepted ? 0 : tuning.leeway_of_a_search * accepted;
@@ -109,7 +99,12 @@ bool Payoff::pays_by_itself(double seconds, double search_seconds, Offset live_b
 
 bool Payoff::should_look(double seconds, double search_seconds, Offset live_bytes) {
   drop_unused_kernels();
-  return is_looking_ = balance_ > price() || pays_by_itself(seconds, search_seconds, live_bytes);
+  const double price = distrust_ * tuning.cuts_for_a_cycle * search_seconds_;
+  // The balance also holds what the last run has promised.
+  const double age = std::max(seconds_so_far_ - given_up_at_, balance_);
+  return is_looking_ = (price < tuning.max_share_at_risk * age &&
+                        tuning.min_return_of_a_search * price < balance_) ||
+                       pays_by_itself(seconds, search_seconds, live_bytes);
 }
 
 bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, bool is_new) const {
@@ -125,7 +120,7 @@ bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, 
 }
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
-  const double loss = std::max(-balance_, losing_laps_ >= tuning.losing_laps ? lost_seconds_ : 0);
+  const double loss = std::max(-balance_, losing_stretches_ >= tuning.losing_stretches ? lost_seconds_ : 0);
   return loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
          2 * live_bytes <= machine_[Place::home].capacity;
 }
@@ -137,12 +132,13 @@ void Payoff::start_planning() {
 }
 
 void Payoff::stop_planning(Offset live_bytes) {
-  is_planning_ = is_looking_ = is_spread_ = false;
+  is_planning_ = is_looking_ = is_spread_ = knows_cycle_ = false;
   balance_ = 0;
   distrust_ *= tuning.distrust_after_failure;
+  given_up_at_ = seconds_so_far_;
   gathered_bytes_ = live_bytes;
   invested_ = lost_seconds_ = 0;
-  cycle_steps_ = losing_laps_ = 0;
+  losing_stretches_ = 0;
 }
 
 } // namespace mekong

@@ -33,8 +33,10 @@ public:
   void note_spread_data() { is_spread_ = true; }
   /// What the host has really taken to plan a launch.
   void note_planning(double seconds);
-  /// A cycle of so many steps has been searched to the end.
-  void note_cycle(std::size_t steps);
+  /// A cycle has been searched to the end.
+  void note_cycle() { knows_cycle_ = true; }
+  /// Some laps of it were measured to take so much longer than they would on one device, or less.
+  void note_stretch(double lost_seconds);
   double seconds_so_far() const { return seconds_so_far_; }
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.
@@ -59,31 +61,24 @@ private:
     bool counts = true; ///< In `search_seconds_`.
     bool has_come_back = false;
   };
-  struct Lap {
-    std::size_t launches = 0;
-    double start = 0, planning_seconds = 0;
-  };
 
   void drop_unused_kernels();
   double seconds_to_gather(Offset live_bytes) const;
   bool pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const;
-  double price() const;
   void add(double seconds);
 
   const MachineModel& machine_;
   std::vector<Kernel> kernels_;
   std::uint64_t uses_ = 0, next_drop_ = 0;
-  double search_seconds_ = 0, seconds_so_far_ = 0, planning_since_ = 0;
+  double search_seconds_ = 0, seconds_so_far_ = 0, planning_since_ = 0, given_up_at_ = 0;
   double invested_ = 0; ///< The long stretches of planning, while no cycle was known.
-  std::size_t cycle_steps_ = 0;
-  Lap lap_;
-  /// The latest laps in a row whose planning took longer than they would on one device.
-  unsigned losing_laps_ = 0;
+  /// The latest stretches in a row that took longer than they would on one device.
+  unsigned losing_stretches_ = 0;
   double lost_seconds_ = 0;
   double distrust_ = 1; ///< Grows with each attempt that has failed.
   double balance_ = 0;  ///< The seconds that spreading has gained, or would have.
   Offset gathered_bytes_ = 0;
-  bool is_planning_ = false, is_looking_ = false, is_spread_ = false;
+  bool is_planning_ = false, is_looking_ = false, is_spread_ = false, knows_cycle_ = false;
 };
 
 } // namespace mekong

@@ -15,7 +15,8 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
       file_(weighs_costs_ && !settings.check && !devices.front()->simulator() ? settings.models_path
                                                                               : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
-      forecast_(devices.size()), simulator_(devices.front()->simulator()) {}
+      forecast_(devices.size()), simulator_(devices.front()->simulator()),
+      laps_(machine_, payoff_, devices.front()->compute_queue(), simulator_) {}
 
 Instant Scheduler::now() const { return host_time(simulator_); }
 
@@ -102,7 +103,8 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
     submit();
     return true;
   }
-  meter_.time(queue, submit, [&profile, work](double measured) {
+  meter_.time(queue, submit, [this, &profile, work, seconds](double measured) {
+    payoff_.note_indivisible(measured - seconds);
     profile.measure({Place::home, work, measured});
   });
   if (early_launches_.wants(profile, seconds)) {
@@ -116,7 +118,14 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
 bool Scheduler::gives_up_planning(Offset live_bytes) {
   if (!payoff_.should_stop_planning(live_bytes) || !weighs_payoff()) return false;
   payoff_.stop_planning(live_bytes);
+  laps_.stop();
   return true;
+}
+
+void Scheduler::note_cycle(std::size_t steps, bool is_postponed) {
+  payoff_.note_cycle();
+  is_move_postponed_ = is_postponed;
+  if (weighs_payoff()) laps_.start(steps);
 }
 
 bool Scheduler::stands(const Decision& decision, const KernelProfile* profile) const {

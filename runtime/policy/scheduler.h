@@ -6,6 +6,7 @@
 #include "runtime/policy/cycle.h"
 #include "runtime/policy/early_launches.h"
 #include "runtime/policy/host_work.h"
+#include "runtime/policy/lap_meter.h"
 #include "runtime/policy/meter.h"
 #include "runtime/policy/model_file.h"
 #include "runtime/policy/payoff.h"
@@ -98,10 +99,8 @@ public:
     return std::chrono::duration<double>(payoff_.seconds_for_a_search(search_seconds));
   }
   /// A cycle has been searched. `is_postponed`: it stays as it is only until moving its data pays.
-  void note_cycle(std::size_t steps, bool is_postponed) {
-    payoff_.note_cycle(steps);
-    is_move_postponed_ = is_postponed;
-  }
+  void note_cycle(std::size_t steps, bool is_postponed);
+  LapMeter& laps() { return laps_; }
   bool stands(const Decision& decision, const KernelProfile* profile) const;
   Choice choose(const Situation& situation, const Task& task, Decision& decision);
   std::vector<UploadPiece> place_upload(const BoxCopy& upload, ByteRange payload,
@@ -119,8 +118,11 @@ public:
   void note_write(Usage& usage) const;
   /// The program is about to wait for the devices. Any thread may call this.
   void note_host_idle() const;
-  /// The program has waited for the devices. Any thread may call this.
-  void note_wait() const { waits_.fetch_add(1, std::memory_order_relaxed); }
+  /// The program has waited for the devices, for so long. Any thread may call this.
+  void note_wait(Instant::duration time) const {
+    waits_.fetch_add(1, std::memory_order_relaxed);
+    laps_.note_waiting(time);
+  }
 
   /// These time what `submit` puts into `queue`.
   void time_part(Queue& queue, const Decision& decision, const Choice& choice,
@@ -143,8 +145,9 @@ private:
   PerformanceModel model_;
   MachineModel machine_;
   Forecast forecast_;
-  const Simulator* simulator_;
+  Simulator* simulator_;
   Payoff payoff_{machine_};
+  mutable LapMeter laps_;
   bool is_move_postponed_ = false;
   Meter meter_;
   EarlyLaunches early_launches_{machine_, meter_, simulator_};

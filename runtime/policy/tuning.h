@@ -17,6 +17,8 @@ struct Tuning {
   double planned_launch_seconds = 2e-6;
   /// An attempt that gains nothing may cost this share of the time that the program has run.
   double max_share_at_risk = 0.025;
+  /// Even then, a search must promise so many times its price in as much time again.
+  double min_return_of_a_search = 4;
   /// Data is spread on trust unless irregular kernels have a larger share of all kernels' accesses.
   /// Regular programs have a few such kernels for their set-up and borders, or never launch them.
   double max_trusted_irregularity = 0.1;
@@ -27,9 +29,6 @@ struct Tuning {
   std::uint64_t rounds_to_leave_behind = 6;
   /// A search that takes so many times longer than its price is broken off, and goes on much later.
   double leeway_of_a_search = 3;
-  /// Plans settle within a few laps. If they still take longer than one GPU would, they always
-  /// will.
-  unsigned losing_laps = 12;
   /// Each attempt that was given up makes the next wait so many times longer.
   double distrust_after_failure = 8;
   /// Enough for the longest cycle to close before an attempt is given up.
@@ -39,6 +38,18 @@ struct Tuning {
   double max_little_seconds_on_gpus = 200e-6, max_little_seconds = 50e-6;
   /// Shorter launches are not worth handing to another device, nor keeping in the forecast.
   double min_task_seconds = 10e-6;
+
+  // Whether it has paid.
+
+  /// Plans settle within a few laps, and a shorter stretch is at the mercy of one interruption.
+  std::size_t laps_in_a_stretch = 3;
+  double min_stretch_seconds = 2e-3;
+  /// Stretches double in length up to this, which bounds how long a new slowness goes unnoticed.
+  double max_stretch_seconds = 1;
+  /// A spread cycle is given up if so many in a row took longer than they would on one device.
+  unsigned losing_stretches = 3;
+  /// Pageable memory is copied this slowly at worst, on one device too.
+  double slowest_host_bytes_per_second = 4e9;
 
   // What searching costs.
 

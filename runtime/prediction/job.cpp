@@ -16,6 +16,7 @@ Job job_from(const nlohmann::json& json) {
                      json.value(name + ".bytes_per_second", 1.0)};
   };
   Job job{.name = json.at("name"),
+          .simulator = json.at("simulator"),
           .has_gpus = json.at("device.kind") == "gpu",
           .has_peer_atomics = json.value("peer_link.atomics", false),
           .devices = json.at("devices"),

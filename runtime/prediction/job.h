@@ -13,6 +13,7 @@ namespace mekong::prediction {
 /// docs/prediction.md explains the figures. Each node is one rank.
 struct Job {
   std::string name;
+  std::string simulator; ///< The path of mekc-simulate.
   bool has_gpus = true;
   bool has_peer_atomics = false; ///< Between the devices of a node.
   int devices = 1, devices_per_node = 1;

@@ -4,6 +4,7 @@
 #include "runtime/lower/plan.h"
 #include "runtime/operations/footprint.h"
 #include "runtime/prediction/described_queue.h"
+#include "runtime/prediction/simulator_process.h"
 
 #include <unistd.h>
 
@@ -126,6 +127,13 @@ Instant Recorder::thread_time() const {
       std::chrono::round<Instant::duration>(std::chrono::duration<double>(thread.counted_seconds)));
 }
 
+double Recorder::seconds_so_far() {
+  const Pause pause(this);
+  flush();
+  const std::lock_guard lock(mutex_);
+  return simulate_so_far(job_.simulator, job_path_, path_);
+}
+
 void Call::begin() {
   if (thread.calls == 0) thread.lap();
   ++thread.calls;
@@ -169,9 +177,10 @@ Recorder& Recorder::start(const std::string& job_path, FaultLatch& faults) {
 }
 
 Recorder::Recorder(const std::string& job_path, FaultLatch& faults)
-    : job_(read_job(job_path)),
+    : job_(read_job(job_path)), job_path_(job_path),
+      path_(text("{}.{}.recording", job_path, getpid())),
       real_(cpu::open_device(cpu::deal_cores(1).front(), job_.memory_bytes, faults)),
-      file_(text("{}.{}.recording", job_path, getpid()), std::ios::binary) {
+      file_(path_, std::ios::binary) {
   if (!file_.write(reinterpret_cast<const char*>(&format_version), sizeof format_version).flush())
     throw std::runtime_error(text("cannot write beside '{}': {}", job_path, std::strerror(errno)));
   real_->compute_queue().call([] { thread.does_work = true; });

@@ -55,6 +55,7 @@ public:
   void note_copy() override;
   void note_profiling(bool starts) override;
   Instant thread_time() const override;
+  double seconds_so_far() override;
   std::unique_ptr<Queue> open_host_queue() override;
   /// Writes what has been recorded, after the time that the thread has spent, and starts the work.
   void flush();
@@ -83,6 +84,7 @@ private:
   const Load& load_containing(const Partition& blocks);
 
   Job job_;
+  std::string job_path_, path_;
   std::unique_ptr<Device> real_;
   ByteRange arena_{}; ///< Its addresses.
   std::mutex mutex_;

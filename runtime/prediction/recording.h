@@ -9,7 +9,7 @@
 namespace mekong::prediction {
 
 /// Of jobs and recordings.
-constexpr std::uint32_t format_version = 4;
+constexpr std::uint32_t format_version = 5;
 
 constexpr int host_place = -1;
 constexpr int no_kernel = -1;

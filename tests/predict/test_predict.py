@@ -43,6 +43,30 @@ bytes_per_second = 5e4
 command_seconds = 0
 message_seconds = 0
 """
+# An H100's proportions at a thousandth of its speed. The scheduler weighs its own time, which is
+# measured, against the kernels', so on the real thing its choices would depend on this host.
+SLOW_MOTION = """version = 1
+name = "slow motion"
+[device]
+kind = "gpu"
+memory_bytes = 80e9
+multiprocessors = 132
+lanes = 16896
+operations_per_second = 33.5e9
+bytes_per_second = 2500e6
+launch_seconds = 3e-6
+[node]
+devices = 8
+bytes_per_second = 10e9
+submit_seconds = 3e-6
+fence_seconds = 1e-6
+[host_link]
+seconds = 3e-6
+bytes_per_second = 54e6
+[peer_link]
+seconds = 2.5e-6
+bytes_per_second = 375e6
+"""
 COUNT = 1 << 22
 BYTES = 4 * COUNT
 STEPS = 10
@@ -53,11 +77,11 @@ class Predict(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.machine = self.folder / "machine.toml"
 
-    def run_command(self, *arguments, machine=MACHINE):
+    def run_command(self, *arguments, machine=MACHINE, settings={"MESPLIT": "always"}):
         self.machine.write_bytes(machine.encode(errors="surrogateescape"))
         return subprocess.run(
             [BUILD / "bin/mekc-predict", "-m", self.machine, *map(str, arguments)], text=True,
-            capture_output=True, env={**os.environ, "MESPLIT": "always"}, timeout=100)
+            capture_output=True, env={**os.environ, **settings}, timeout=100)
 
     def points(self, *arguments, machine=MACHINE):
         run = self.run_command("--json", *arguments, machine=machine)
@@ -262,16 +286,31 @@ class Predict(unittest.TestCase):
             env={**os.environ, "MESPLIT": "auto", "MELOGLEVEL": "7"}).stderr
         self.assertLess(max(map(float, re.findall(r"to compute for (\S+) s", log))), 1e-3)
 
+    def scheduled(self, *command, machine=SLOW_MOTION):
+        """Returns the result on eight devices under `auto`, and the log."""
+        run = self.run_command("--json", "--skip-kernels", "-d", 8, *command, machine=machine,
+                               settings={"MESPLIT": "auto", "MELOGLEVEL": "7"})
+        self.assertEqual(run.returncode, 0, run.stderr[-1000:])
+        return json.loads(run.stdout)["points"][-1], run.stderr
+
     def test_data_behind_index_lists_moves_only_once_that_is_known_to_pay(self):
-        def split_launches(*arguments):
-            run = subprocess.run(
-                [BUILD / "bin/mekc-predict", "--json", "--skip-kernels", "-d", "8",
-                 CASES.with_name("lists"), *arguments], text=True, capture_output=True, check=True)
-            report = json.loads(run.stdout)["points"][-1]["report"]
+        def split_launches(kind):
+            report = self.scheduled(CASES.with_name("lists"), kind, 200)[0]["report"]
             return report["kernels"][0]["split_launches"], report["bytes"]["between_devices"]
 
-        self.assertEqual(split_launches("far", "1000"), (0, 0))
-        self.assertGreater(split_launches("near", "1000")[0], 500)
+        self.assertEqual(split_launches("far"), (0, 0))
+        self.assertGreater(split_launches("near")[0], 100)
+
+    def test_a_spread_cycle_that_is_measured_to_lose_goes_back_to_one_device(self):
+        point, log = self.scheduled("--never-converge", CASES, "solve_long", COUNT)
+        self.assertNotIn("work goes straight", log)
+        self.assertGreater(point["speedup"], 4)
+        # The scheduler does not know what events cost, of which a spread step has many.
+        slow_events = SLOW_MOTION.replace("fence_seconds = 1e-6", "fence_seconds = 5e-3")
+        point, log = self.scheduled("--never-converge", CASES, "solve_long", COUNT,
+                                    machine=slow_events)
+        self.assertIn("work goes straight", log)
+        self.assertGreater(point["speedup"], 0.9)
 
     def test_a_malformed_description_gets_its_file_and_line(self):
         for old, new, expected in [

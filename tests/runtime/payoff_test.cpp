@@ -34,12 +34,6 @@ struct Program {
     payoff.start_planning();
     return launches;
   }
-  void run_laps(unsigned laps, double planning_seconds) {
-    for (unsigned lap = 0; lap < laps; ++lap) {
-      payoff.note_planning(planning_seconds);
-      launch(kernel);
-    }
-  }
 };
 
 } // namespace
@@ -76,15 +70,27 @@ TEST_CASE_METHOD(Program, "however long a program has run, its cycle gets the ti
   CHECK(launches_until_risked(false) > 10 * new_ones);
 }
 
-TEST_CASE_METHOD(Program, "a cycle is given up if planning it stays slower than one device") {
+TEST_CASE("a long set-up makes a search affordable, but only for launches that promise a gain") {
+  Program plain, after_set_up;
+  after_set_up.payoff.note_indivisible(1000 * Program::launch_seconds);
+  const int launches = after_set_up.run_until_it_looks();
+  CHECK(launches > 0);
+  CHECK(4 * launches < plain.run_until_it_looks());
+}
+
+TEST_CASE_METHOD(Program, "a cycle is given up if its laps stay slower than on one device") {
   run_until_it_looks();
-  payoff.note_cycle(1);
+  payoff.note_cycle();
   payoff.note_spread_data();
   for (int stall = 0; stall < 100; ++stall) {
-    run_laps(2, 1000 * launch_seconds);
+    payoff.note_stretch(1000 * launch_seconds);
     CHECK_FALSE(payoff.should_stop_planning(live_bytes));
-    run_laps(1, launch_seconds / 100);
+    payoff.note_stretch(-launch_seconds);
   }
-  run_laps(tuning.losing_laps, 2 * launch_seconds);
+  // Bringing the data back takes nearly three launches' time.
+  for (unsigned stretch = 0; stretch < tuning.losing_stretches; ++stretch)
+    payoff.note_stretch(launch_seconds / 100);
+  CHECK_FALSE(payoff.should_stop_planning(live_bytes));
+  payoff.note_stretch(4 * launch_seconds);
   CHECK(payoff.should_stop_planning(live_bytes));
 }

@@ -10,7 +10,7 @@ from . import Failure
 from .machine import Machine
 from .result import Phase, Repetition, Result
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 OUTPUT_LINES = 10
 
 
@@ -47,7 +47,7 @@ class Trial:
         self.job.write_text(json.dumps({
             **self.setup.machine.figures, "version": FORMAT_VERSION, "devices": self.devices,
             "runs_kernels": self.setup.runs_kernels, "first_launches": self.setup.first_launches,
-            "fills_results": self.setup.fills_results,
+            "fills_results": self.setup.fills_results, "simulator": str(self.setup.simulator),
             "max_launches": self.max_launches, "kernel_factors": kernel_factors}))
 
     def run_program(self) -> tuple[int, str]:

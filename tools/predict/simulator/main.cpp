@@ -73,6 +73,7 @@ json to_json(const Outcome& outcome, const Recording& recording) {
   json all = to_json(outcome.whole, recording);
   all.update({{"kernels", kernels},
               {"repetition", repetition},
+              {"end_seconds", outcome.end_seconds},
               {"launches", outcome.launches},
               {"reads_results", outcome.reads_results},
               {"commands", outcome.commands},

@@ -129,6 +129,7 @@ public:
       has_ended = true;
     });
     if (!has_ended) throw std::runtime_error("the recorded work waits for itself");
+    outcome_.end_seconds = host_.seconds;
     outcome_.whole.critical_path = history_.critical_path(host_);
     outcome_.steady.critical_path = history_.critical_path(last_lap_end_, steady_start_.seconds);
     outcome_.ending.critical_path = history_.critical_path(host_, last_lap_end_.seconds);

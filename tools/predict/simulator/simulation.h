@@ -25,11 +25,12 @@ struct Phase {
   double bytes_between_nodes = 0;
 };
 
-/// All of it covers only the profiled range.
+/// It covers only the profiled range.
 struct Outcome {
   struct Kernel {
     double launch_seconds = 0, work_seconds = 0; ///< Summed over the devices.
   };
+  double end_seconds = 0; ///< Of all work, whether it is profiled or not.
   Phase whole;
   std::optional<Repetition> repetition; ///< It numbers all launches, also those that do not count.
   Phase steady, ending;                 ///< Its steady laps, and all that follows its last.
