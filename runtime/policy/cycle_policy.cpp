@@ -197,7 +197,12 @@ CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, Ou
       std::max({tuning.min_expected_laps, outlook.laps, outlook.seconds / search.ideal_seconds(1)});
   Rehearsal moving(machine, cycle, Rehearsal::Start::as_it_is);
   const double investment = moving.run_lap(best.assignments) - next_lap;
+  // The program may end at any time. Leaving one device for a small gain is not worth that risk.
+  const bool is_rash = std::ranges::all_of(present.assignments, &Assignment::is_whole) &&
+                       present.lap_seconds < tuning.clear_gain * best.lap_seconds &&
+                       investment > tuning.max_share_at_risk * outlook.seconds;
   present.is_postponed =
+      is_rash ||
       investment > (expected_laps - 1) * (margin * present.lap_seconds - best.lap_seconds);
   return present.is_postponed ? present : best;
 }

@@ -77,6 +77,8 @@ struct Tuning {
   double resolution = 1.05;
   /// The costs that the model leaves out all fall on a spread cycle, so it must win by this much.
   double min_gain_of_spreading = 1.15;
+  /// A smaller gain than this takes many laps to pay for moving the data off one device.
+  double clear_gain = 2;
   /// The longest launch tries its other axes if a lap takes this much longer than it ideally would.
   double worth_other_leads = 1.5;
   /// Bytes that several parts need may have to move in every lap, even if they need not move now.
