@@ -33,6 +33,14 @@ double patch_seconds(const MachineModel& machine, Place owner, Offset bytes) {
   return bytes / machine[owner].speed.to_peer.bytes_per_second;
 }
 
+/// What copying the rows of these boxes takes beyond their bytes.
+template <class Boxes>
+double seeking_seconds(const Boxes& boxes) {
+  Offset rows = 0;
+  for (const auto& box : boxes) rows += box.shape.rows * box.shape.slices;
+  return rows * tuning.row_seconds_on_cpus;
+}
+
 } // namespace
 
 double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, const Part& part,
@@ -102,7 +110,8 @@ void Rehearsal::move(std::span<const Transfer> transfers) {
       continue;
     }
     const LinkSpeed link = machine_.link(from, to);
-    sender.outbound = start + transfer.bytes() / link.bytes_per_second;
+    sender.outbound = start + transfer.bytes() / link.bytes_per_second +
+                      (machine_[Place::home].is_gpu ? 0 : seeking_seconds(transfer.boxes));
     receiver.inbound = sender.outbound + (joins_others ? 0 : link.seconds);
   }
 }
@@ -226,6 +235,11 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
   Price price{};
   Traffic fetched(machine_), returned(machine_);
   std::vector<unsigned> copies(machine_.size());
+  double seeking = 0;
+  const auto add = [&](Traffic& traffic, Place from, Place to, const Region& bytes) {
+    traffic.add(from, to, bytes.size());
+    if (!machine_[Place::home].is_gpu) seeking += seeking_seconds(bytes.boxes()) / devices.size();
+  };
   for (std::size_t part = 0; part < devices.size(); ++part) {
     const Place device = devices[part];
     price.computing = division.with_part(
@@ -236,16 +250,16 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
       const Region& held = tracker.held_by(device);
       if (Region missing = use.needs - held; !missing.empty())
         for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
-          fetched.add(holder, device, bytes.size());
+          add(fetched, holder, device, bytes);
           ++copies[device_index(device)];
         }
       if (Region taken = use.writes - use.sent - held; !taken.empty())
         for (const auto& [holder, bytes] : tracker.sources(std::move(taken), device).copies)
-          if (holder != Place::host) returned.add(device, holder, bytes.size());
+          if (holder != Place::host) add(returned, device, holder, bytes);
     }
   }
   price.moving =
-      fetched.seconds() + returned.seconds() +
+      fetched.seconds() + returned.seconds() + seeking +
       std::ranges::max(copies) * tuning.calls_for_copy * machine_[devices[0]].speed.launch_seconds;
   std::vector<double> merging(devices.size());
   for (const Contribution& sent : division.contributions)

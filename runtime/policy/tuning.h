@@ -168,6 +168,8 @@ struct Tuning {
   Offset code_and_stack_bytes = 64 << 10, small_page_bytes = 4096;
   /// The system maps small pages at about this speed.
   double small_page_bytes_per_second = 1e9;
+  /// Each row of a copy misses the caches at both ends, which is most of what a column costs.
+  double row_seconds_on_cpus = 20e-9;
   /// Cores pick out scattered changes far below the speed of their memory.
   double merge_slowdown_on_cpus = 8;
   /// Where the host takes a core from one part, the others soon wait for that one, and each wait
