@@ -340,7 +340,7 @@ unsigned Engine::resident_blocks(const void* kernel, unsigned threads,
 
 void Engine::call_host(std::function<void(cudaError_t)> function, cudaStream_t handle) {
   const auto guard = lock();
-  parts_->scheduler.laps().note_unknown_work();
+  parts_->scheduler.laps().void_stretch();
   parts_->dispatcher.call_host(
       [this, function = std::move(function)] { function(faults_.code_for_program()); },
       streams().follow(handle));

@@ -53,7 +53,13 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
   scheduler_.laps().note_launch(decision.whole_seconds);
   CachedLaunch::History& history = launch->history;
   history.last_step = count_;
-  if (++history.runs == 1) last_newcomer_ = count_;
+  if (++history.runs == 1) {
+    last_newcomer_ = count_;
+    if (drift_.note_new(launch->footprints))
+      scheduler_.laps().note_drift();
+    else
+      scheduler_.laps().void_stretch();
+  }
   if (!launch->pinned())
     last_unsettled_ = count_;
   else if (history.pinned_version != decision.profile->version())
@@ -79,7 +85,7 @@ void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocati
   const auto tracked = [](const SharedAllocation& end) {
     return end && end->tracker ? end : nullptr;
   };
-  if (!tracked(target) && !tracked(source)) return scheduler_.laps().note_unknown_work();
+  if (!tracked(target) && !tracked(source)) return scheduler_.laps().void_stretch();
   add({.is_copy = true,
        .is_fill = !source,
        .target = tracked(target),
@@ -203,7 +209,7 @@ std::optional<Cycle> CycleFinder::describe(std::size_t length,
 }
 
 void CycleFinder::search(std::size_t length, const std::function<void()>& mind_the_time) {
-  scheduler_.laps().note_unknown_work();
+  scheduler_.laps().void_stretch();
   std::vector<CachedLaunch*> launches;
   std::optional<Cycle> cycle = describe(length, launches);
   postponed_until_.reset();

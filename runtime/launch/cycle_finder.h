@@ -2,6 +2,7 @@
 // and pins each launch to its own. A cycle is all that lies between two runs of the same launch.
 #pragma once
 
+#include "runtime/launch/drift.h"
 #include "runtime/launch/graph_cache.h"
 
 #include <deque>
@@ -18,7 +19,10 @@ public:
 
   bool is_on() const { return is_on_; }
   /// Forgets all steps, whose kernels may be gone.
-  void clear() { steps_.clear(); }
+  void clear() {
+    steps_.clear();
+    drift_.clear();
+  }
 
   /// Before a launch is planned. If it closes a cycle that is worth a search, pins all of that.
   void before_launch(CachedLaunch& launch, const LoadedKernel& kernel, const LaunchRequest& request,
@@ -53,6 +57,7 @@ private:
   Scheduler& scheduler_;
   AddressSpace& memory_;
   bool is_on_;
+  DriftDetector drift_;
   std::deque<Step> steps_;
   std::uint64_t count_ = 0;   ///< Of all steps so far.
   double search_seconds_ = 0; ///< What searching all of them would take.

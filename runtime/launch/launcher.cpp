@@ -165,7 +165,7 @@ void Launcher::execute(const Work& work, const Planned& planned, Frontier& strea
                     footprints.allocations());
     if (lowered.decision.profile) report_.predicted(lowered.decision.estimate.compute);
   }
-  if (planned.at_home || footprints.uses_host_memory()) scheduler_.laps().note_unknown_work();
+  if (planned.at_home || footprints.uses_host_memory()) scheduler_.laps().void_stretch();
   const bool is_timed = scheduler_.note_launch(lowered.decision, choice, footprints.usage());
   if (waves.empty()) {
     Hints hints{choice.division->parts, lowered.decision.is_task};

@@ -13,9 +13,14 @@ double in_seconds(Instant::duration time) { return std::chrono::duration<double>
 } // namespace
 
 void LapMeter::start(std::size_t steps) {
-  lap_steps_ = steps;
+  // Only on equal GPUs does a program go back to one device.
+  if (machine_.has_equal_gpus()) lap_steps_ = steps;
   growth_ = 1;
   stretch_ = {.is_void = true};
+}
+
+void LapMeter::note_drift() {
+  if (lap_steps_ == 0) start(tuning.drifting_lap_steps);
 }
 
 void LapMeter::stop() {

@@ -17,6 +17,8 @@ public:
 
   /// A search has chosen layouts for a cycle of so many steps. Its own time does not count.
   void start(std::size_t steps);
+  /// Some launches will never repeat, so there may never be a cycle to wait for.
+  void note_drift();
   void stop();
 
   // The steps, each before it is submitted.
@@ -25,8 +27,9 @@ public:
   void note_launch(double seconds);
   /// For a copy or a fill.
   void note_copy(Offset bytes, bool involves_host);
-  /// Work whose time on one device is not known. Nothing is concluded from its stretch.
-  void note_unknown_work() { stretch_.is_void = true; }
+  /// Work whose time on one device is not known, or a cost that will not recur. Nothing is
+  /// concluded from its stretch.
+  void void_stretch() { stretch_.is_void = true; }
 
   /// The program has spent this long in the runtime, to submit a launch. The rest is its own time.
   void note_submitting(Instant::duration time) { inside_ += time.count(); }

@@ -125,7 +125,7 @@ bool Scheduler::gives_up_planning(Offset live_bytes) {
 void Scheduler::note_cycle(std::size_t steps, bool is_postponed) {
   payoff_.note_cycle();
   is_move_postponed_ = is_postponed;
-  if (weighs_payoff()) laps_.start(steps);
+  laps_.start(steps);
 }
 
 bool Scheduler::stands(const Decision& decision, const KernelProfile* profile) const {

@@ -46,6 +46,11 @@ struct Tuning {
   double min_stretch_seconds = 2e-3;
   /// Stretches double in length up to this, which bounds how long a new slowness goes unnoticed.
   double max_stretch_seconds = 1;
+  /// In one lap, a kernel has at most about so many launches that differ only in numbers, as the
+  /// stages of a transform do, and so many in all, as in a stack of layers.
+  unsigned max_stages = 12, max_layers = 512;
+  /// Launches that never repeat are timed as if so many made a lap.
+  std::size_t drifting_lap_steps = 4;
   /// A spread cycle is given up if so many in a row took longer than they would on one device.
   unsigned losing_stretches = 3;
   /// Pageable memory is copied this slowly at worst, on one device too.
