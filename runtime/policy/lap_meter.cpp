@@ -84,7 +84,8 @@ void LapMeter::judge(const Reading& start, const Reading& end) {
       end.stretch.steps, seconds, end.stretch.seconds_at_home);
   const double loss = seconds - end.stretch.seconds_at_home;
   payoff_.note_stretch(loss);
-  if (std::exchange(has_paid_, loss <= 0) && loss > 0) growth_ = 1;
+  // A suspicion is settled quickly. Beyond that, a small loss takes long to outweigh going back.
+  if (loss > 0 && !payoff_.keeps_losing()) growth_ = 1;
 }
 
 } // namespace mekong

@@ -59,7 +59,6 @@ private:
   Simulator* simulator_;
   std::size_t lap_steps_ = 0; ///< It is 0 while nothing is timed.
   double growth_ = 1;         ///< Over the shortest stretch.
-  bool has_paid_ = false;     ///< In the latest stretch that was judged.
   Stretch stretch_;
   std::deque<Reading> readings_;
   std::atomic<Instant::rep> inside_ = 0;

@@ -77,6 +77,8 @@ void Payoff::note_stretch(double lost_seconds) {
   lost_seconds_ = lost_seconds > 0 ? lost_seconds_ + lost_seconds : 0;
 }
 
+bool Payoff::keeps_losing() const { return losing_stretches_ >= tuning.losing_stretches; }
+
 /// What the first plans have taken shows how wrong the price was, as with long index lists.
 double Payoff::seconds_for_a_search(double search_seconds) const {
   if (!is_cautious() || knows_cycle_) return std::numeric_limits<double>::infinity();
@@ -120,7 +122,7 @@ bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, 
 }
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
-  const double loss = std::max(-balance_, losing_stretches_ >= tuning.losing_stretches ? lost_seconds_ : 0);
+  const double loss = std::max(-balance_, keeps_losing() ? lost_seconds_ : 0);
   return loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
          2 * live_bytes <= machine_[Place::home].capacity;
 }

@@ -37,6 +37,7 @@ public:
   void note_cycle() { knows_cycle_ = true; }
   /// Some laps of it were measured to take so much longer than they would on one device, or less.
   void note_stretch(double lost_seconds);
+  bool keeps_losing() const;
   double seconds_so_far() const { return seconds_so_far_; }
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.

@@ -36,6 +36,13 @@ __global__ void draw(int* counter, float* out) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = ticket;
 }
 
+/// Each step leaves out one more row, so no launch is like another.
+__global__ void eliminate(float* matrix, int step) {
+  const int row = blockIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
+  const int width = gridDim.x * blockDim.x;
+  if (row > step) matrix[row * width + column] -= matrix[step * width + column];
+}
+
 __global__ void answer(int* steps) { *steps = 7; }
 
 __global__ void residual(const float* in, float* norm) {
@@ -70,6 +77,22 @@ int main(int, char** argv) {
     for (int step = 0; step < 20; ++step) twice<<<count / 256, 256>>>(in, out);
     for (int step = 0; step < 6000; ++step) twice<<<16, 256>>>(in, out);
     for (int step = 0; step < 200; ++step) twice<<<count / 256, 256>>>(in, out);
+    return 0;
+  }
+  if (name == "eliminate") {
+    const unsigned rows = count / 256;
+    for (unsigned step = 0; step < rows; ++step) eliminate<<<dim3(1, rows), 256>>>(in, step);
+    return 0;
+  }
+  if (name == "alternate") {
+    // Only every other step is the same, and `twice` comes at two places in each.
+    for (int step = 0; step < 100; ++step) {
+      twice<<<count / 256, 256>>>(in, out);
+      for (int pass = 0; pass < 4; ++pass) twice<<<count / 256 - 1 - pass, 256>>>(out, in);
+      twice<<<count / 256, 256>>>(in, out);
+      twice<<<count / 256 - 8 - step % 2, 256>>>(out, in);
+      if (step % 5 == 0) residual<<<count / 256, 256>>>(out, reinterpret_cast<float*>(counter));
+    }
     return 0;
   }
   if (name == "with_one_thread") {

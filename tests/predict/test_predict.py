@@ -312,6 +312,24 @@ class Predict(unittest.TestCase):
         self.assertIn("work goes straight", log)
         self.assertGreater(point["speedup"], 0.9)
 
+    def test_launches_that_never_repeat_go_back_too(self):
+        slow_events = SLOW_MOTION.replace("fence_seconds = 1e-6", "fence_seconds = 5e-3")
+        point, log = self.scheduled(CASES, "eliminate", 1 << 20, machine=slow_events)
+        self.assertNotIn("a cycle of", log)
+        self.assertIn("work goes straight", log)
+        self.assertLess(point["report"]["kernels"][0]["split_launches"], 400)
+
+    def test_a_fragment_of_a_lap_is_not_taken_for_the_cycle(self):
+        log = self.scheduled(CASES, "alternate", COUNT)[1]
+        lengths = list(map(int, re.findall(r"a cycle of (\d+) steps", log)))
+        self.assertGreaterEqual(lengths[-1], 14)
+        self.assertEqual(lengths, sorted(lengths))
+
+    def test_steps_that_shrink_are_not_extrapolated(self):
+        rows = 10240
+        point = self.case("eliminate", 2, count=256 * rows)
+        self.assertEqual(point["report"]["kernels"][0]["launches"], rows)
+
     def test_a_malformed_description_gets_its_file_and_line(self):
         for old, new, expected in [
                 ("version = 1", "version = 2\nnew = 1", "1: error: 'version' is 2"),

@@ -1,4 +1,5 @@
 """Predicts a long program from its first laps, and from its whole run on one device."""
+import math
 from dataclasses import replace
 
 from .result import Result
@@ -7,12 +8,17 @@ from .result import Result
 MIN_LAPS, MIN_LAUNCHES = 16, 5000
 # What follows the laps is taken to last as long as on one device, so it must be little.
 MAX_ENDING_SHARE = 0.02
+# The first steps of a factorisation say nothing about its last.
+MAX_CHANGE_OF_STEP = 0.1
 
 
 def launches_to_record(single: Result) -> int:
     """0 if they are all needed."""
     repetition = single.repetition
     if not repetition or repetition.ending.seconds > MAX_ENDING_SHARE * single.whole.seconds:
+        return 0
+    if not math.isclose(repetition.early_step_seconds, repetition.step.seconds,
+                        rel_tol=MAX_CHANGE_OF_STEP):
         return 0
     laps = max(MIN_LAPS, MIN_LAUNCHES // repetition.period)
     return repetition.first + laps * repetition.period if 2 * laps <= repetition.laps else 0

@@ -49,12 +49,14 @@ class Repetition:
     laps: int
     step: Phase  # The mean of the later half of the laps.
     ending: Phase  # All that follows the last lap.
+    early_step_seconds: float  # The mean of the earlier half, without the first lap.
 
     @staticmethod
     def read(printed: dict[str, Any]) -> "Repetition":
+        early_laps = printed["laps"] - printed["steady_laps"] - 1
         return Repetition(printed["first"], printed["period"], printed["laps"],
                           Phase.read(printed["steady"]) * (1 / printed["steady_laps"]),
-                          Phase.read(printed["ending"]))
+                          Phase.read(printed["ending"]), printed["early_seconds"] / early_laps)
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ json to_json(const Outcome& outcome, const Recording& recording) {
                   {"period", found->period},
                   {"laps", found->laps},
                   {"steady_laps", found->steady_laps()},
+                  {"early_seconds", outcome.early_seconds},
                   {"steady", to_json(outcome.steady, recording)},
                   {"ending", to_json(outcome.ending, recording)}};
   json all = to_json(outcome.whole, recording);

@@ -132,6 +132,7 @@ public:
     outcome_.end_seconds = host_.seconds;
     outcome_.whole.critical_path = history_.critical_path(host_);
     outcome_.steady.critical_path = history_.critical_path(last_lap_end_, steady_start_.seconds);
+    outcome_.early_seconds = steady_start_.seconds - first_lap_end_.seconds;
     outcome_.ending.critical_path = history_.critical_path(host_, last_lap_end_.seconds);
     return outcome_;
   }
@@ -339,6 +340,7 @@ private:
     history_.spend(now, speed.launch_seconds + work + delay,
                    task.cause(launch.whole ? Activity::whole_kernel : Activity::kernel));
     if (const std::optional<Repetition>& repetition = outcome_.repetition) {
+      if (task.launches <= repetition->first + repetition->period) first_lap_end_.follow(now);
       if (task.launches <= repetition->first_steady()) steady_start_.follow(now);
       if (task.launches <= repetition->end()) last_lap_end_.follow(now);
     }
@@ -466,7 +468,7 @@ private:
   std::unordered_map<std::uint64_t, Activity> activities_; ///< By parcel.
   std::multimap<std::uint64_t, const Operation*> relays_;  ///< By the parcel that they pass on.
 
-  Moment host_, steady_start_, last_lap_end_;
+  Moment host_, first_lap_end_, steady_start_, last_lap_end_;
   bool counts_ = true;
   std::vector<Node> nodes_;
   std::map<int, Moment> submitters_; ///< By device.

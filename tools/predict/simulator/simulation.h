@@ -34,6 +34,7 @@ struct Outcome {
   Phase whole;
   std::optional<Repetition> repetition; ///< It numbers all launches, also those that do not count.
   Phase steady, ending;                 ///< Its steady laps, and all that follows its last.
+  double early_seconds = 0;             ///< Of the laps between its first and the steady ones.
   std::size_t launches = 0;
   /// The host reads what kernels have computed, in a way that may decide what it does next.
   bool reads_results = false;
