@@ -10,6 +10,8 @@ import os
 import random
 import re
 import shutil
+import signal
+import subprocess
 import sys
 import unittest
 import unittest.mock
@@ -155,6 +157,15 @@ class BadReports(WithReport):
             self.assertEqual(done.returncode, 1)
             self.assertIn(f"{page}: {problem}", done.stderr)
         self.assertEqual(self.load("run.json"), self.report)
+
+    def test_a_reader_that_has_left_gets_no_traceback(self):
+        (self.folder / "read.json").write_text(json.dumps(self.report))
+        reading, writing = os.pipe()
+        os.close(reading)
+        self.addCleanup(os.close, writing)
+        for command in [COMMAND, "read.json"], [f"{BUILD}/bin/mekc-predict", "--help"]:
+            done = subprocess.run(command, cwd=self.folder, stdout=writing, stderr=subprocess.PIPE)
+            self.assertEqual((done.returncode, done.stderr), (-signal.SIGPIPE, b""))
 
     def test_the_fields_that_every_report_has_are_enough(self):
         report = {"version": 1, "devices": [{"kind": "cpu", "rank": 0, "peak_bytes": 1}],
