@@ -290,7 +290,8 @@ private:
     };
     const std::array arms{arm(fast, likely), arm(slow, otherwise)};
     b_.SetInsertPoint(after);
-    if (!loads()) return nullptr;
+    // A volatile load may have no use, and then gives no vector where it is made lane by lane.
+    if (original_.use_empty()) return nullptr;
     PHINode* result = b_.CreatePHI(lanes_.widen(type_), 2);
     for (const auto [value, block] : arms) result->addIncoming(value, block);
     return result;

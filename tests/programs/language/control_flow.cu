@@ -190,7 +190,20 @@ __global__ void wrapping_index(int* out) {
   if (wide >> 31 == 1) row[blockDim.x - 1] = 1;
 }
 
+/// A volatile load stays, although nothing uses its value.
+__global__ void discards_a_load(int* out) {
+  extern __shared__ int cells[];
+  const int t = rank_in_block();
+  cells[t] = t / 3;
+  __syncthreads();
+  for (int round = 0; round < t % 3; ++round) {
+    [[maybe_unused]] const int unused = static_cast<volatile int*>(cells)[cells[t] + round];
+    ++out[rank_in_grid()];
+  }
+}
+
 int main() {
+  EXPECT(discards_a_load, return t % 3);
   EXPECT(barrier_in_nested_loops, return (t + n / 16 * (n / 16 + 1) / 2) % n);
   EXPECT(barrier_in_both_arms, return n == 64 ? (t + 1) % n : (t + 2) % n + 1000);
   EXPECT(barrier_after_return, return t % 3 ? t / 3 * 21 : 0);
