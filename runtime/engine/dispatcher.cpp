@@ -120,7 +120,7 @@ void Dispatcher::copy_now(const Located& target, const Located& source, const Sh
   const auto submit = [&] { submit_copy(target, source, shape, stream); };
   parts_.recovery ? parts_.recovery->copy(target, source, shape, stream.frontier, submit)
                   : submit();
-  refresh_textures(*target.allocation, stream);
+  refresh_textures(target.allocation, stream);
 }
 
 void Dispatcher::submit_copy(const Located& target, const Located& source, const Shape& shape,
@@ -134,16 +134,18 @@ void Dispatcher::submit_copy(const Located& target, const Located& source, const
   parts_.streams.await(stream, {});
 }
 
-void Dispatcher::refresh_textures(const Allocation& array, Stream& stream) {
+void Dispatcher::refresh_textures(const SharedAllocation& array, Stream& stream) {
   const std::vector<Texture*> stale =
-      parts_.textures.sampling_array_at(reinterpret_cast<void*>(array.pointer()));
+      parts_.textures.sampling_array_at(reinterpret_cast<void*>(array->pointer()));
   const Surfaces::Entry* const written =
-      parts_.surfaces.are_copies() ? parts_.surfaces.over(array) : nullptr;
+      parts_.surfaces.are_copies() ? parts_.surfaces.over(*array) : nullptr;
   if (stale.empty() && !written) return;
-  run_at_home("texture update", parts_.streams.frontier(stream), [&] {
+  const auto refresh = [&] {
     for (Texture* texture : stale) texture->refresh();
     if (written) written->surface->refresh();
-  });
+  };
+  const std::map<Address, SharedAllocation> only{{array->base, array}};
+  run_at_home("texture update", parts_.streams.frontier(stream), refresh, &only);
   parts_.streams.await(stream, {});
 }
 
@@ -301,6 +303,15 @@ void Dispatcher::run_at_home(const char* name, Stream& stream,
   HeldWork::drop_unsubmitted(work);
   run_at_home(name, work, submit, &reached);
   parts_.streams.await(stream, work);
+}
+
+void Dispatcher::run_at_home(const char* name, const SharedAllocation& reached,
+                             const std::function<void()>& submit) {
+  Frontier all = parts_.streams.everything();
+  HeldWork::drop_unsubmitted(all);
+  const std::map<Address, SharedAllocation> only{{reached->base, reached}};
+  run_at_home(name, all, submit, &only);
+  parts_.streams.add_to_all(all);
 }
 
 void Dispatcher::run_at_home(const char* name, const std::function<void()>& submit) {

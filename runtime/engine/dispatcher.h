@@ -66,6 +66,9 @@ public:
   /// Calls `submit` where a launch on the home device would go, with every allocation current
   /// there, and ordered against all work that has been submitted.
   void run_at_home(const char* name, const std::function<void()>& submit);
+  /// Likewise with only one allocation.
+  void run_at_home(const char* name, const SharedAllocation& reached,
+                   const std::function<void()>& submit);
   /// Likewise with only these allocations, and ordered only against `stream`.
   void run_at_home(const char* name, Stream& stream,
                    const std::map<Address, SharedAllocation>& reached,
@@ -93,7 +96,7 @@ private:
                    Stream& stream);
   void submit_fill(const Located& target, std::uint8_t value, const Shape& shape, Stream& stream);
   void write_back_surfaces(Stream& stream);
-  void refresh_textures(const Allocation& array, Stream& stream);
+  void refresh_textures(const SharedAllocation& array, Stream& stream);
   void run_at_home(const char* name, Frontier& work, const std::function<void()>& submit,
                    const std::map<Address, SharedAllocation>* only = nullptr);
   template <class Action>

@@ -110,10 +110,10 @@ cudaTextureObject_t Engine::create_texture(const TextureObject& object) {
   const void* const texels = textures.texels_of(object.resource);
   const SharedAllocation allocation = parts_->memory.find(reinterpret_cast<Address>(texels));
   if (textures.is_gpu(0) && !parts_->pager.try_map(allocation, Place::home))
-    parts_->dispatcher.run_at_home("texture creation", [] {});
+    parts_->dispatcher.run_at_home("texture creation", allocation, [] {});
   const cudaTextureObject_t handle = textures.create_texture(object);
   if (!textures.sampling_array_at(texels).empty())
-    parts_->dispatcher.run_at_home("texture update", [&] {
+    parts_->dispatcher.run_at_home("texture update", allocation, [&] {
       for (Texture* texture : textures.sampling_array_at(texels)) texture->refresh();
     });
   return handle;
@@ -136,7 +136,9 @@ cudaSurfaceObject_t Engine::create_surface(const cudaResourceDesc& resource) {
   Surface& surface = parts_->surfaces.create(resource);
   try {
     if (parts_->surfaces.are_copies())
-      parts_->dispatcher.run_at_home("surface update", [&] { surface.refresh(); });
+      parts_->dispatcher.run_at_home("surface update",
+                                     parts_->surfaces.entry(surface.handle()).memory,
+                                     [&] { surface.refresh(); });
   } catch (const Error&) {
     parts_->surfaces.destroy(surface.handle());
     throw;
