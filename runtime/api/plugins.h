@@ -3,8 +3,9 @@
 
 namespace mekong::api {
 
-/// Where the C library's `dlopen` comes before libmekong's, as it does in a program of which only a
-/// library links libmekong, this points the objects that have been loaded at the latter.
+/// Where another `dlopen` or `dlmopen` comes before libmekong's, as a preloaded library's does,
+/// this points the objects that have been loaded at libmekong's. The other one may have looked up
+/// the C library's before libmekong was loaded.
 void watch_for_plugins();
 
 } // namespace mekong::api

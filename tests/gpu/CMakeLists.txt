@@ -21,7 +21,7 @@ add_gpu_test(early_free ${CMAKE_COMMAND} -E env --unset=CUDA_VISIBLE_DEVICES
   LD_LIBRARY_PATH=${stand_in} STAND_IN_GPUS=2 STAND_IN_PAGE=65536 STAND_IN_SEED=0
   $<TARGET_FILE:gpu_tests> [lazy-seed])
 
-foreach(kind imports looks_up harmless aware_mpi uses_mpi nccl)
+foreach(kind imports looks_up harmless aware_mpi uses_mpi nccl interposes_next interposes_libc)
   add_library(outsider_${kind} MODULE outsider.c)
   target_compile_definitions(outsider_${kind} PRIVATE ${kind})
   target_link_libraries(outsider_${kind} PRIVATE stand_in_driver cuda_headers ${CMAKE_DL_LIBS})
@@ -34,10 +34,12 @@ add_gpu_test(driver_user:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/driver_user.cu
 add_gpu_test(basics:compile mekc -Wno-unsplit-kernel ${CMAKE_CURRENT_SOURCE_DIR}/hardware/basics.cu
   -o basics)
 add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
+add_gpu_test(sanitized:compile mekc -Xcompiler -fsanitize=address
+  ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o sanitized)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
-set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/scenarios:compile
-  PROPERTIES FIXTURES_SETUP gpu/scenarios)
+set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/sanitized:compile
+  gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)

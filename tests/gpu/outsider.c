@@ -1,6 +1,9 @@
-// Libraries that use the driver or MPI, each in the way that a macro picks.
+// Libraries that use the driver or MPI, or stand before `dlopen`, each in the way that a macro picks.
+#define _GNU_SOURCE
 #include <cuda.h>
 #include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
 
 #if defined(imports)
 int use(void) { return cuMemcpyHtoD(0, 0, 0); }
@@ -22,4 +25,14 @@ __attribute__((weak)) int MPI_Init(int*, char***);
 int use(void) { return MPI_Init(0, 0); }
 #elif defined(nccl)
 int ncclGetVersion(int* version) { return *version = 0; }
+#elif defined(interposes_next) || defined(interposes_libc)
+void* dlopen(const char* file, int mode) {
+#if defined(interposes_next)
+  void* const source = RTLD_NEXT;
+#else
+  void* const source = dlmopen(LM_ID_BASE, "libc.so.6", RTLD_LAZY);
+#endif
+  if (file && strstr(file, "libimports")) puts("interposed");
+  return ((void* (*)(const char*, int))dlsym(source, "dlopen"))(file, mode);
+}
 #endif

@@ -5,6 +5,7 @@
 
 #include <cassert>
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,10 @@ __global__ void touch_pages(int* data, size_t ints) {
   for (size_t i = blockIdx.x; i < ints; i += 4096) data[i] = 1;
 }
 
+__global__ void sample(int* out, cudaTextureObject_t texture, cudaSurfaceObject_t surface) {
+  *out = tex1D<int>(texture, 1) + surf1Dread<int>(surface, 2 * sizeof(int));
+}
+
 constexpr int blocks = 64, threads = 256, count = blocks * threads;
 
 void say(const char* what, cudaError_t error) { printf("%s: %s\n", what, cudaGetErrorName(error)); }
@@ -65,6 +70,27 @@ void compute() {
   number<<<blocks + 1, threads>>>(in);
   add_neighbour<<<blocks, threads>>>(in, out, 1);
   show(out, count - 1);
+}
+
+/// Makes and changes an array, while the other memory fits only on several GPUs together.
+void sample_beside(int mebibytes) {
+  const int ints = (mebibytes << 20) / sizeof(int);
+  int *const data = allocate(ints), *const out = allocate(1);
+  number<<<ints / threads, threads>>>(data);
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+  cudaMallocArray(&resource.res.array.array, &format, 4, 0, cudaArraySurfaceLoadStore);
+  const cudaTextureDesc sampling{};
+  cudaTextureObject_t texture = 0;
+  cudaSurfaceObject_t surface = 0;
+  say("texture", cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+  say("surface", cudaCreateSurfaceObject(&surface, &resource));
+  for (const int first : {10, ints - 4}) {
+    cudaMemcpy2DToArray(resource.res.array.array, 0, 0, data + first, 16, 16, 1,
+                        cudaMemcpyDeviceToDevice);
+    sample<<<1, 1>>>(out, texture, surface);
+    show(out, 0);
+  }
 }
 
 /// Its destructor runs after the driver has shut down.
@@ -115,7 +141,29 @@ void launch_graph(int steps) {
   printf("sum: %d\n", *result);
 }
 
-int main(int, char** argv) {
+void* volatile bound_dlopen = reinterpret_cast<void*>(&dlopen);
+
+using Loader = std::function<void*(const char* file)>;
+
+/// One of the ways to load a library, such as `dlmopen`, or `dlopen:libc` for a pointer to that
+/// function which is looked up in the C library.
+Loader loader(const std::string& way) {
+  const std::string function = way.substr(0, way.find(':')), source = way.substr(function.size());
+  void* const libc = dlopen("libc.so.6", RTLD_LAZY);
+  void* const found = source == ":libc"      ? dlsym(libc, function.c_str())
+                      : source == ":version" ? dlvsym(libc, function.c_str(), "GLIBC_2.2.5")
+                      : source == ":default" ? dlsym(RTLD_DEFAULT, function.c_str())
+                      : source == ":bound"   ? bound_dlopen
+                                             : nullptr;
+  assert(found || source.empty());
+  return [=](const char* file) {
+    if (function == "dlopen")
+      return (found ? reinterpret_cast<decltype(&dlopen)>(found) : dlopen)(file, RTLD_NOW);
+    return (found ? reinterpret_cast<decltype(&dlmopen)>(found) : dlmopen)(LM_ID_BASE, file, RTLD_NOW);
+  };
+}
+
+int main(int argc, char** argv) {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   const std::string name = argv[1];
   if (name == "compute") compute();
@@ -161,22 +209,25 @@ int main(int, char** argv) {
     show(data, 4097);
     show(data, 4098);
   }
+  if (name == "array") sample_beside(std::stoi(argv[2]));
   if (name == "plugin") {
     compute();
     if (!dlopen(argv[2], RTLD_NOW)) return puts(dlerror());
     compute();
   }
   if (name == "crowded") {
+    const Loader load = loader(argc > 3 ? argv[3] : "dlopen");
     void* memory = nullptr;
     cudaMalloc(&memory, 12 << 20);
-    puts(dlopen(argv[2], RTLD_NOW) ? "loaded" : dlerror() ? "refused" : "refused without a cause");
+    puts(load(argv[2]) ? "loaded" : dlerror() ? "refused" : "refused without a cause");
   }
   if (name == "late") {
+    const Loader load = loader(argc > 3 ? argv[3] : "dlopen");
     int* const data = allocate(count);
     cudaStream_t stream;
     cudaStreamCreate(&stream);
     number<<<blocks, threads>>>(data);
-    void* const plugin = dlopen(argv[2], RTLD_NOW);
+    void* const plugin = load(argv[2]);
     const auto copy = reinterpret_cast<int (*)(int*, const int*, cudaStream_t)>(dlsym(plugin, "copy"));
     copy(data, data + count - 1, stream);
     show(data, 0);

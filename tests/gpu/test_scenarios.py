@@ -12,6 +12,7 @@ import unittest
 PROGRAM, STAND_IN = sys.argv[1:3]
 BUILT = os.path.dirname(PROGRAM)
 COMPUTED = ["launch: cudaSuccess", "value: 32767"]
+COPIED = ["launch: cudaSuccess", "value: 16383", "launch: cudaSuccess", "value: 8191"]
 
 
 class Scenarios(unittest.TestCase):
@@ -97,13 +98,41 @@ class Scenarios(unittest.TestCase):
     def test_late_outsider(self):
         self.expect(f"plugin {BUILT}/libharmless.so", COMPUTED * 2)
         self.expect(f"plugin {BUILT}/libimports.so", COMPUTED * 2, MEDEVICES="gpu:1")
-        copied = ["launch: cudaSuccess", "value: 16383", "launch: cudaSuccess", "value: 8191"]
         for seed, split in enumerate(["always", "always", "auto"]):
-            self.expect(f"late {BUILT}/libimports.so", copied, "one GPU from here on.*libimports",
+            self.expect(f"late {BUILT}/libimports.so", COPIED, "one GPU from here on.*libimports",
                         STAND_IN_SEED=seed, MESPLIT=split)
-        self.expect(f"late {BUILT}/libimports.so", copied, MEDEVICES="gpu:1", MEMEMORY="64M")
-        self.expect(f"late {BUILT}/libimports.so", copied, "one GPU from here on.*libimports",
+        self.expect(f"late {BUILT}/libimports.so", COPIED, MEDEVICES="gpu:1", MEMEMORY="64M")
+        self.expect(f"late {BUILT}/libimports.so", COPIED, "one GPU from here on.*libimports",
                     LD_PRELOAD="libc.so.6")
+
+    def test_late_outsider_by_other_ways_of_loading(self):
+        for way in ("dlmopen", "dlmopen:libc", "dlopen:libc", "dlopen:version", "dlopen:default",
+                    "dlopen:bound"):
+            for preload in "", "libc.so.6":
+                with self.subTest(way=way, preload=preload):
+                    self.expect(f"late {BUILT}/libimports.so {way}", COPIED,
+                                "one GPU from here on.*libimports", LD_PRELOAD=preload)
+            with self.subTest(way=way):
+                settings = {"MEMEMORY": "8M", "LD_LIBRARY_PATH": f"{STAND_IN}:{BUILT}"}
+                self.expect(f"crowded libharmless.so {way}", ["loaded"], **settings)
+                self.expect(f"crowded libimports.so {way}", ["refused"],
+                            "'libimports.so' is not loaded", **settings)
+
+    def test_another_library_before_dlopen_is_entered_once(self):
+        for name in "interposes_next", "interposes_libc":
+            for way, entries in ("dlopen:default", 1), ("dlopen:libc", 0):
+                with self.subTest(name=name, way=way):
+                    self.expect(f"late {BUILT}/libimports.so {way}",
+                                ["interposed"] * entries + COPIED,
+                                "one GPU from here on.*libimports",
+                                LD_PRELOAD=f"{BUILT}/lib{name}.so")
+
+    def test_late_outsider_under_address_sanitizer(self):
+        for way in "dlopen", "dlmopen", "dlopen:libc", "dlopen:default":
+            with self.subTest(way=way):
+                self.expect(f"late {BUILT}/libimports.so {way}", COPIED,
+                            "one GPU from here on.*libimports", program=f"{BUILT}/sanitized",
+                            ASAN_OPTIONS="detect_leaks=0")
 
     def test_late_outsider_when_memory_does_not_fit_on_one_gpu(self):
         settings = {"MEMEMORY": "8M", "LD_LIBRARY_PATH": f"{STAND_IN}:{BUILT}"}
@@ -193,6 +222,14 @@ class Scenarios(unittest.TestCase):
         self.expect("compute", ["launch: cudaErrorMemoryAllocation", "value: 0"],
                     "'number' does not fit: it needs .* may hold 64 KiB", "'add_neighbour'",
                     MEMEMORY="64K")
+
+    def test_an_array_is_updated_without_gathering_other_memory(self):
+        last = (20 << 20) // 4 - 1
+        for seed in range(3):
+            self.expect("array 20", ["texture: cudaSuccess", "surface: cudaSuccess",
+                                     "launch: cudaSuccess", "value: 23",
+                                     "launch: cudaSuccess", f"value: {2 * last - 3}"],
+                        MEMEMORY="12M", STAND_IN_PAGE=65536, STAND_IN_SEED=seed)
 
     def test_without_virtual_memory(self):
         for island in 1, 4:

@@ -67,8 +67,10 @@ private:
   std::multimap<std::int64_t, std::uintptr_t> entries_;
 };
 
+/// AddressSanitizer would take a `memmem` across the gaps between constants for an overflow.
 bool holds(const char* begin, const char* end, std::string_view word) {
-  return memmem(begin, end - begin, word.data(), word.size()) != nullptr;
+  return std::search(begin, end, std::boyer_moore_horspool_searcher(word.begin(), word.end())) !=
+         end;
 }
 
 /// The names of its imports and of the libraries that it needs do not count.
@@ -83,21 +85,33 @@ bool mentions(const dl_phdr_info& object, std::string_view names, std::string_vi
   });
 }
 
-/// The loader has made the whole pages of an object's `PT_GNU_RELRO` segment read-only.
-void overwrite(const dl_phdr_info& object, std::uintptr_t slot, const void* value) {
-  const std::uintptr_t page_bytes = getpagesize();
-  const auto page_of = [&](std::uintptr_t offset) {
-    return (object.dlpi_addr + offset) / page_bytes;
-  };
-  const bool is_sealed = std::ranges::any_of(
-      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Segment& segment) {
-        return segment.p_type == PT_GNU_RELRO && page_of(segment.p_vaddr) <= page_of(slot) &&
-               page_of(slot) < page_of(segment.p_vaddr + segment.p_memsz);
-      });
-  void* const page = reinterpret_cast<void*>(page_of(slot) * page_bytes);
-  if (is_sealed && mprotect(page, page_bytes, PROT_READ | PROT_WRITE) != 0) return;
-  std::atomic_ref(*reinterpret_cast<const void**>(object.dlpi_addr + slot)) = value;
-  if (is_sealed) mprotect(page, page_bytes, PROT_READ);
+/// That of the page at this offset. The loader has made the whole pages of an object's
+/// `PT_GNU_RELRO` segment read-only.
+int protection_at(const dl_phdr_info& object, std::uintptr_t offset) {
+  const auto page_of = [&](std::uintptr_t at) { return (object.dlpi_addr + at) / getpagesize(); };
+  int protection = PROT_READ;
+  for (const Segment& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    const std::uintptr_t begin = segment.p_vaddr, end = begin + segment.p_memsz;
+    if (segment.p_type == PT_GNU_RELRO && page_of(begin) <= page_of(offset) &&
+        page_of(offset) < page_of(end))
+      return PROT_READ;
+    if (segment.p_type == PT_LOAD && begin <= offset && offset < end)
+      protection |=
+          (segment.p_flags & PF_W ? PROT_WRITE : 0) | (segment.p_flags & PF_X ? PROT_EXEC : 0);
+  }
+  return protection;
+}
+
+/// False if the system does not allow it.
+bool overwrite(const dl_phdr_info& object, std::uintptr_t slot, std::uintptr_t value) {
+  const std::uintptr_t page_bytes = getpagesize(), address = object.dlpi_addr + slot;
+  const int protection = protection_at(object, slot);
+  const bool is_sealed = !(protection & PROT_WRITE);
+  void* const page = reinterpret_cast<void*>(address - address % page_bytes);
+  if (is_sealed && mprotect(page, page_bytes, protection | PROT_WRITE) != 0) return false;
+  std::atomic_ref(*reinterpret_cast<std::uintptr_t*>(address)) = value;
+  if (is_sealed) mprotect(page, page_bytes, protection);
+  return true;
 }
 
 template <class Visit>
@@ -159,10 +173,38 @@ void redirect_imports(std::string_view symbol, const void* function, std::uintpt
     DynamicSection(object).for_each_import([&](const char* name, const Relocation& use) {
       const auto type = ELF64_R_TYPE(use.r_info);
       if (name == symbol && (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT))
-        overwrite(object, use.r_offset, function);
+        overwrite(object, use.r_offset, reinterpret_cast<std::uintptr_t>(function));
     });
     return false;
   });
+}
+
+void redirect_export(const void* original, const void* replacement) {
+  for_each_object([&](const dl_phdr_info& object) {
+    DynamicSection(object).for_each_import([&](const char*, const Relocation& use) {
+      const auto type = ELF64_R_TYPE(use.r_info);
+      const auto* const slot = reinterpret_cast<const void*>(object.dlpi_addr + use.r_offset);
+      if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64) &&
+          std::memcmp(slot, static_cast<const void*>(&original), sizeof original) == 0)
+        overwrite(object, use.r_offset, reinterpret_cast<std::uintptr_t>(replacement));
+    });
+    return true;
+  });
+  // Each version of a function has an entry of its own in the table of symbols.
+  for (bool has_changed = true; has_changed;) {
+    Dl_info found{};
+    void* entry = nullptr;
+    if (!dladdr1(original, &found, &entry, RTLD_DL_SYMENT) || found.dli_saddr != original) return;
+    const ElfW(Addr) & offset = static_cast<const Symbol*>(entry)->st_value;
+    const std::uintptr_t base = reinterpret_cast<std::uintptr_t>(original) - offset;
+    has_changed = false;
+    for_each_object([&](const dl_phdr_info& object) {
+      if (object.dlpi_addr != base) return true;
+      has_changed = overwrite(object, reinterpret_cast<std::uintptr_t>(&offset) - base,
+                              reinterpret_cast<std::uintptr_t>(replacement) - base);
+      return false;
+    });
+  }
 }
 
 std::vector<std::string> search_path_of(const void* code) {

@@ -38,6 +38,10 @@ std::vector<LoadedObject> read_programs_objects();
 /// Makes the object at `base` call `function` instead of the one that it imports as `symbol`.
 void redirect_imports(std::string_view symbol, const void* function, std::uintptr_t base);
 
+/// Puts `replacement` wherever the loader has bound an import to the exported function `original`,
+/// and makes every later look-up give it too, be that the loader's own, `dlsym`'s or `dlvsym`'s.
+void redirect_export(const void* original, const void* replacement);
+
 /// The folders in which the loader looks for a library that this code opens.
 std::vector<std::string> search_path_of(const void* code);
 
