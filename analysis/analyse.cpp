@@ -1,6 +1,7 @@
 #include "analysis/analyse.h"
 
 #include "analysis/effects/positions.h"
+#include "analysis/effects/texture_fetches.h"
 #include "analysis/grid_readers.h"
 #include "analysis/kernel_analysis.h"
 
@@ -19,6 +20,7 @@ std::vector<unsigned> parameter_sizes(const llvm::Function& function) {
 
 std::vector<Kernel> analyse(llvm::Module& device_code, FunctionLookup look_up,
                             std::map<std::string, Explanation>* explanations) {
+  load_copied_references(device_code);
   std::vector<Kernel> kernels;
   std::vector<llvm::Function*> functions;
   for (llvm::Function& function : device_code) {

@@ -1,6 +1,7 @@
 #include "rewriter/addressing.h"
 
 #include "analysis/effects/inline_ptx.h"
+#include "analysis/effects/texture_fetches.h"
 #include "analysis/prepare/known_callees.h"
 #include "analysis/prepare/tidying.h"
 #include "rewriter/grid_shifter.h"
@@ -281,6 +282,24 @@ bool displace_variables(llvm::Function& function, llvm::StringRef symbols) {
   return true;
 }
 
+/// Has each fetch use the device's own object in place of the home device's.
+void look_up_textures(llvm::Function& function, unsigned count) {
+  using mekong::TexturePair;
+  for (llvm::CallBase* call : all_of_kind<llvm::CallBase>(function)) {
+    if (!analysis::is_texture_fetch(*call)) continue;
+    llvm::IRBuilder<> code(call);
+    llvm::Value* const given = call->getArgOperand(0);
+    llvm::Value* found = given;
+    for (const unsigned number : llvm::seq(count)) {
+      const std::size_t pair = offsetof(Addressing, textures) + number * sizeof(TexturePair);
+      llvm::Value* home = load_field(code, pair + offsetof(TexturePair, home));
+      llvm::Value* own = load_field(code, pair + offsetof(TexturePair, own));
+      found = code.CreateSelect(code.CreateICmpEQ(given, home), own, found);
+    }
+    call->setArgOperand(0, found);
+  }
+}
+
 void widen_to_system(llvm::Function& function) {
   function.addFnAttr(system_scope_attribute);
   const llvm::SyncScope::ID device = function.getContext().getOrInsertSyncScopeID("device");
@@ -309,8 +328,10 @@ llvm::Function* copy_with_addressing(llvm::Function& kernel, const AddressingNee
   const unsigned last = kernel.arg_size();
   llvm::Function& copy = *copy_with_parameters(kernel, {llvm::PointerType::getUnqual(context)},
                                                last, kernel.getName() + "_addressing");
+  const std::size_t bytes =
+      needs.textures > 0 ? sizeof(Addressing) : offsetof(Addressing, textures);
   llvm::Type* type =
-      llvm::ArrayType::get(llvm::Type::getInt64Ty(context), sizeof(Addressing) / sizeof(long long));
+      llvm::ArrayType::get(llvm::Type::getInt64Ty(context), bytes / sizeof(long long));
   copy.addParamAttr(last, llvm::Attribute::getWithByValType(context, type));
   copy.addParamAttr(last,
                     llvm::Attribute::getWithAlignment(context, llvm::Align::Of<Addressing>()));
@@ -319,6 +340,7 @@ llvm::Function* copy_with_addressing(llvm::Function& kernel, const AddressingNee
     copy.eraseFromParent();
     return nullptr;
   }
+  look_up_textures(copy, needs.textures);
   if (needs.splits_over_peers) widen_to_system(copy);
   return &copy;
 }

@@ -17,6 +17,7 @@ struct AddressingNeeds {
   /// The symbols, between spaces, of the variables that may be another device's.
   llvm::StringRef variables;
   llvm::ArrayRef<analysis::LocatedCode> code; ///< What its stored calls may go through.
+  unsigned textures = 0; ///< How many of `Addressing::textures` it has to search.
 };
 
 /// A copy of the kernel with all helpers inlined, and that further parameter last. Null if it

@@ -55,8 +55,12 @@ void skip_foreign_blocks(llvm::Function& twin) {
   llvm::ReplaceInstWithInst(end, llvm::ReturnInst::Create(twin.getContext()));
 }
 
+unsigned integer_argument(const llvm::CallInst& call, unsigned number) {
+  return llvm::cast<llvm::ConstantInt>(call.getArgOperand(number))->getZExtValue();
+}
+
 bool flag_argument(const llvm::CallInst& call, unsigned number) {
-  return !llvm::cast<llvm::ConstantInt>(call.getArgOperand(number))->isZero();
+  return integer_argument(call, number) != 0;
 }
 
 /// Carries out a call of `mekong::make_twin`.
@@ -68,7 +72,7 @@ void make_twin(llvm::Function& kernel, const llvm::CallInst& request, GridShifte
   // With stored calls, the analysis has found that only inlined code reads the grid.
   if (!code || (!takes_whole_grid && code->empty() && !shifter.can_shift(kernel))) return;
   const AddressingNeeds needs{flag_argument(request, 2), flag_argument(request, 3),
-                              text_argument(request, 4), *code};
+                              text_argument(request, 4), *code, integer_argument(request, 6)};
   llvm::Function* source = &kernel;
   if (needs.keeps_home_addresses || needs.splits_over_peers)
     source = copy_with_addressing(kernel, needs);

@@ -188,11 +188,11 @@ void request_from_ir(llvm::raw_ostream& out, const Group& group) {
     const Kernel& kernel = *entry.kernel;
     if (entry.twin_from_ir)
       twins += llvm::formatv(
-          "  ::mekong::make_twin({0}, {1}, {2}, {3}, {4}, {5});\n", quoted(kernel.symbol),
+          "  ::mekong::make_twin({0}, {1}, {2}, {3}, {4}, {5}, {6});\n", quoted(kernel.symbol),
           spelling(grid_of_ir_twin(kernel)), int{kernel.keeps_home_addresses},
           int{kernel.splits_over_peers},
           quoted(kernel.splits_over_peers ? llvm::join(written_variables(kernel), " ") : ""),
-          quoted(entry.code));
+          quoted(entry.code), textures_to_look_up(kernel.buffers));
     for (const auto& [buffer, variable] : llvm::zip_equal(kernel.buffers, entry.variables))
       if (!buffer.symbol.empty() && variable.address.empty())
         variables += "  ::mekong::export_variable(" + quoted(buffer.symbol) + ");\n";

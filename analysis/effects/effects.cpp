@@ -6,6 +6,7 @@
 #include "analysis/effects/positions.h"
 #include "analysis/effects/pure_calls.h"
 #include "analysis/effects/retry_loops.h"
+#include "analysis/effects/texture_fetches.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Demangle/Demangle.h>
@@ -385,6 +386,13 @@ std::vector<MemoryOperation> find_effects(llvm::Function& function, const Pointe
       std::ranges::count(pointers.buffers(), mekong::Pointee::surface, &Buffer::pointee);
   if (surfaces > mekong::Addressing::max_surfaces)
     kernel.reject({Reason::texture_access, kernel.where, "there are too many surfaces"});
+  if (textures_to_look_up(pointers.buffers()) > mekong::Addressing::max_textures)
+    kernel.reject({Reason::texture_access, kernel.where, "there are too many textures"});
+  // The runtime cannot see an object that comes from local or shared memory, or a constant table.
+  for (const llvm::Instruction& instruction : llvm::instructions(function))
+    if (texture_shape(instruction) != mekong::TextureShape::none &&
+        !pointers.buffer_at(instruction))
+      kernel.reject({Reason::texture_access, position_of(instruction, kernel.where), {}});
   kernel.keeps_home_addresses = !kernel.code_addresses.empty() || surfaces > 0 ||
                                 llvm::any_of(pointers.buffers(), std::mem_fn(&Buffer::is_loaded));
   EffectFinder finder(function, pointers, kernel);

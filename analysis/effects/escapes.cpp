@@ -117,7 +117,8 @@ private:
     if (!argument || rebases_arguments_) return pointers_.address_slots(object);
     std::vector<std::int64_t> slots;
     for (const Buffer& buffer : pointers_.buffers())
-      if (buffer.texture != mekong::TextureShape::none && buffer.parameter == argument->getArgNo())
+      if (buffer.texture != mekong::TextureShape::none && buffer.is_argument() &&
+          buffer.parameter == argument->getArgNo())
         slots.push_back(buffer.offset);
     return slots;
   }

@@ -86,7 +86,11 @@ Pointers::Pointers(llvm::Function& kernel, MemberPath member_path)
   for (const llvm::Instruction& instruction : llvm::instructions(kernel)) {
     for (const llvm::Value* operand : instruction.operand_values()) add_variables(*operand);
     if (texture_shape(instruction) != mekong::TextureShape::none) {
-      add_texture(instruction);
+      if (llvm::isa<llvm::LoadInst>(instruction) &&
+          !argument_field(address_of(instruction), kernel.getDataLayout()))
+        from_memory.push_back(&instruction);
+      else
+        add_texture(instruction);
       continue;
     }
     if (const std::optional<CodeTest> test = as_code_test(instruction))
@@ -142,15 +146,15 @@ void Pointers::add_loaded(std::vector<const llvm::Instruction*> loads) {
   })) {
   }
   // The runtime makes sure that no launch writes these pointers, so a second load finds the same.
-  llvm::DenseMap<std::pair<const llvm::Value*, unsigned>, unsigned> by_address;
+  std::map<std::tuple<const llvm::Value*, unsigned, mekong::TextureShape>, unsigned> by_address;
   for (const llvm::Instruction* load : loads) {
-    Buffer buffer{.is_loaded = true};
+    Buffer buffer{.is_loaded = true, .texture = texture_shape(*load)};
     if (const std::optional<CodeTest> test = as_code_test(*load)) {
       buffer.pointee = test->pointee;
       buffer.code_addresses = test->code_addresses;
     }
-    const auto [known, is_new] =
-        by_address.try_emplace({&address_of(*load), buffer.code_addresses}, buffers_.size());
+    const auto [known, is_new] = by_address.try_emplace(
+        {&address_of(*load), buffer.code_addresses, buffer.texture}, buffers_.size());
     if (is_new) buffers_.push_back(buffer);
     roots_[load] = known->second;
   }
@@ -163,7 +167,9 @@ std::string Pointers::name_of(const llvm::Instruction& load) const {
   const llvm::Value& address = address_of(load);
   std::string holder = buffers_[*origins(address).buffers.begin()].name;
   if (holder.empty()) holder = "?";
-  if (as_code_test(load)) return holder;
+  const bool is_texture_variable = texture_shape(load) != mekong::TextureShape::none &&
+                                   llvm::isa<llvm::GlobalVariable>(address.stripPointerCasts());
+  if (as_code_test(load) || is_texture_variable) return holder;
   // Clang names the address of a member after it. That of a first member has been folded away.
   const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&address);
   if (!element) return "*" + holder;

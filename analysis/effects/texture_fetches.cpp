@@ -9,6 +9,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/Regex.h>
 
@@ -65,11 +66,38 @@ llvm::SmallSetVector<llvm::Value*, 4> parts_of(llvm::Value& handle) {
 
 bool is_choice(const llvm::Value* part) { return llvm::isa<llvm::PHINode, llvm::SelectInst>(part); }
 
-/// Each device has texture objects of its own, so the kernel must do nothing else with them.
-bool only_fetches(const llvm::SmallSetVector<llvm::Value*, 4>& parts,
-                  const llvm::DataLayout& layout) {
+bool is_in_argument(const llvm::Value* part) {
+  const auto* load = llvm::dyn_cast<llvm::LoadInst>(part);
+  return load ? argument_field(*load->getPointerOperand(), load->getDataLayout()).has_value()
+              : llvm::isa<llvm::Argument>(part);
+}
+
+/// Whether a value is made only of constants, arguments and the memory that they lead to.
+bool is_same_in_all_threads(const llvm::Value& value, unsigned depth = 0) {
+  constexpr unsigned max_depth = 8;
+  if (!llvm::isa<llvm::GetElementPtrInst, llvm::CastInst, llvm::BinaryOperator, llvm::LoadInst>(
+          value))
+    return llvm::isa<llvm::Constant, llvm::Argument>(value);
+  return depth < max_depth &&
+         llvm::all_of(
+             llvm::cast<llvm::User>(value).operand_values(),
+             [&](const llvm::Value* part) { return is_same_in_all_threads(*part, depth + 1); });
+}
+
+/// The runtime finds such an object as it finds a pointer, which takes a plain and aligned load.
+/// It can plan for only one object from each load.
+bool is_in_memory(const llvm::Value* part) {
+  const auto* load = llvm::dyn_cast<llvm::LoadInst>(part);
+  return load && load->isSimple() && load->getAlign() >= sizeof(void*) && !is_in_argument(part) &&
+         is_same_in_all_threads(*load);
+}
+
+/// An object in an argument may be replaced by the device's own, so the kernel must do nothing else
+/// with it. One in memory is the same number on every device.
+bool can_lower(const Fetch& fetch, const llvm::SmallSetVector<llvm::Value*, 4>& parts) {
   using namespace llvm::PatternMatch;
-  llvm::SmallSetVector<llvm::Value*, 4> reached = parts;
+  llvm::SmallSetVector<llvm::Value*, 4> reached;
+  reached.insert_range(llvm::make_filter_range(parts, is_in_argument));
   for (std::size_t next = 0; next < reached.size(); ++next)
     for (const llvm::Use& use : reached[next]->uses()) {
       auto& user = *llvm::cast<llvm::Instruction>(use.getUser());
@@ -80,9 +108,7 @@ bool only_fetches(const llvm::SmallSetVector<llvm::Value*, 4>& parts,
         return false;
     }
   return llvm::all_of(parts, [&](const llvm::Value* part) {
-    const auto* load = llvm::dyn_cast<llvm::LoadInst>(part);
-    return is_choice(part) || llvm::isa<llvm::Argument>(part) ||
-           (load && argument_field(*load->getPointerOperand(), layout));
+    return is_choice(part) || is_in_argument(part) || (!fetch.surface && is_in_memory(part));
   });
 }
 
@@ -154,12 +180,23 @@ void add_access(llvm::IRBuilderBase& code, const Fetch& fetch, llvm::Value* addr
 
 } // namespace
 
+void load_copied_references(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (function.getIntrinsicID() != llvm::Intrinsic::nvvm_texsurf_handle_internal) continue;
+    for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
+      auto* call = llvm::cast<llvm::CallInst>(user);
+      call->replaceAllUsesWith(
+          llvm::IRBuilder<>(call).CreateLoad(call->getType(), call->getArgOperand(0)));
+      call->eraseFromParent();
+    }
+  }
+}
+
 void lower_texture_fetches(llvm::Function& kernel) {
   std::vector<std::pair<Fetch, llvm::SmallSetVector<llvm::Value*, 4>>> fetches;
   for (llvm::Instruction& instruction : llvm::instructions(kernel))
     if (const std::optional<Fetch> fetch = as_fetch(instruction))
-      if (auto parts = parts_of(*fetch->call->getArgOperand(0));
-          only_fetches(parts, kernel.getDataLayout()))
+      if (auto parts = parts_of(*fetch->call->getArgOperand(0)); can_lower(*fetch, parts))
         fetches.emplace_back(*fetch, std::move(parts));
 
   llvm::MapVector<std::tuple<llvm::Value*, TextureShape, unsigned>, llvm::Value*> pointers;
@@ -177,8 +214,14 @@ void lower_texture_fetches(llvm::Function& kernel) {
   }
   // Otherwise the argument's bytes would seem to become data.
   for (const auto& [texture, pointer] : pointers)
-    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(std::get<llvm::Value*>(texture)))
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(std::get<llvm::Value*>(texture));
+        load && is_in_argument(load))
       load->setOperand(0, llvm::PoisonValue::get(load->getPointerOperandType()));
+}
+
+bool is_texture_fetch(llvm::Instruction& instruction) {
+  const std::optional<Fetch> fetch = as_fetch(instruction);
+  return fetch && !fetch->surface;
 }
 
 bool stands_for_surface(const llvm::Instruction& pointer) {

@@ -51,6 +51,17 @@ std::vector<std::string> written_variables(const Kernel& kernel) {
   return symbols;
 }
 
+unsigned textures_to_look_up(const std::vector<Buffer>& buffers) {
+  unsigned count = 0;
+  bool loads_any = false;
+  for (const Buffer& buffer : buffers)
+    if (buffer.texture != mekong::TextureShape::none && buffer.pointee == mekong::Pointee::data) {
+      ++count;
+      loads_any |= buffer.is_loaded;
+    }
+  return loads_any ? count : 0;
+}
+
 std::string describe(const Rejection& rejection) {
   return rejection.where.file + ":" + std::to_string(rejection.where.line) + ": " +
          finding(rejection);

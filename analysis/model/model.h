@@ -188,6 +188,10 @@ std::vector<BufferAccess> accesses_in_order(const Kernel& kernel);
 /// The symbols of the variables that it may write, in the order of its buffers.
 std::vector<std::string> written_variables(const Kernel& kernel);
 
+/// How many texture objects a twin must look up. Those in memory are the home device's everywhere,
+/// so with any of them it is all that the kernel uses. Otherwise it is none.
+unsigned textures_to_look_up(const std::vector<Buffer>& buffers);
+
 /// Such as `the result of an atomic operation is used [atomic-result]`.
 std::string finding(const Rejection& rejection);
 /// The same, after its file and line.

@@ -1,9 +1,11 @@
 #include "mekc/code/module_edits.h"
 
+#include "analysis/effects/texture_fetches.h"
 #include "mekc/code/device_heap.h"
 #include "mekc/code/managed_variables.h"
 #include "mekc/code/nvcc_semantics.h"
 #include "mekc/dialect/builtin_variables.h"
+#include "rewriter/ir_requests.h"
 #include "rewriter/ir_twins.h"
 
 #include <llvm/ADT/StringExtras.h>
@@ -64,22 +66,33 @@ void reserve_relocatable_code(llvm::Module& module, const std::string& id) {
   llvm::embedBufferInModule(module, {"placeholder", ""}, relocatable_section, llvm::Align(8));
 }
 
+/// Linked device code may have a static texture reference of one name from each file. Clang tells
+/// other static variables apart like this, but not those.
+std::string name_in_image(llvm::StringRef name, const std::string& relocatable_id) {
+  return relocatable_id.empty() ? name.str() : name.str() + "__static__" + relocatable_id;
+}
+
 /// patches/ keeps a texture object in each texture reference, which makes it an ordinary variable.
-void register_textures_as_variables(llvm::Module& module) {
+void register_textures_as_variables(llvm::Module& module, const std::string& relocatable_id) {
   llvm::Function* register_texture = module.getFunction("__cudaRegisterTexture");
   if (!register_texture) return;
   for (llvm::User* user : llvm::make_early_inc_range(register_texture->users())) {
     auto* call = llvm::cast<llvm::CallInst>(user);
     llvm::IRBuilder<> code(call);
     llvm::Value* no = code.getInt32(0);
+    auto* texture = llvm::cast<llvm::GlobalVariable>(call->getArgOperand(1));
+    llvm::Value* name = call->getArgOperand(3);
+    if (texture->hasLocalLinkage())
+      name =
+          code.CreateGlobalString(name_in_image(rewriter::text_argument(*call, 3), relocatable_id));
     code.CreateCall(module.getFunction("__cudaRegisterVar"),
-                    {call->getArgOperand(0), call->getArgOperand(1), call->getArgOperand(2),
-                     call->getArgOperand(3), no, code.getInt64(sizeof(std::uint64_t)), no, no});
+                    {call->getArgOperand(0), texture, name, name, no,
+                     code.getInt64(sizeof(std::uint64_t)), no, no});
     call->eraseFromParent();
   }
 }
 
-void make_textures_variables(llvm::Module& module) {
+void make_textures_variables(llvm::Module& module, const std::string& relocatable_id) {
   llvm::NamedMDNode* annotations = module.getOrInsertNamedMetadata("nvvm.annotations");
   const auto all = llvm::to_vector(annotations->operands());
   annotations->clearOperands();
@@ -93,6 +106,7 @@ void make_textures_variables(llvm::Module& module) {
     // The host sets it, though Clang has not noticed.
     texture->setLinkage(llvm::GlobalValue::ExternalLinkage);
     texture->setExternallyInitialized(true);
+    texture->setName(name_in_image(texture->getName(), relocatable_id));
   }
 }
 
@@ -138,7 +152,7 @@ void rejoin_static_variables(llvm::Module& module) {
 
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id) {
   lower_managed_variables(module);
-  register_textures_as_variables(module);
+  register_textures_as_variables(module, relocatable_id);
   rewriter::resolve_symbols(module, !relocatable_id.empty());
   register_first(module);
   if (relocatable_id.empty())
@@ -147,12 +161,13 @@ void prepare_host_module(llvm::Module& module, const std::string& relocatable_id
     reserve_relocatable_code(module, relocatable_id);
 }
 
-void prepare_device_module(llvm::Module& module, bool is_relocatable) {
-  if (!is_relocatable) define_sized_shared_variables(module);
+void prepare_device_module(llvm::Module& module, const std::string& relocatable_id) {
+  if (relocatable_id.empty()) define_sized_shared_variables(module);
   lower_builtin_variables(module);
   drop_clangs_assumptions(module);
   rejoin_static_variables(module);
-  make_textures_variables(module);
+  make_textures_variables(module, relocatable_id);
+  analysis::load_copied_references(module);
   mark_managed_variables(module);
   define_virtual_stubs(module);
   rewriter::complete_twins(module);

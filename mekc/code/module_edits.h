@@ -22,8 +22,7 @@ inline constexpr const char* linked_registration_prefix = "__mekcRegisterDeviceL
 
 /// `relocatable_id` is empty unless the device code is relocatable.
 void prepare_host_module(llvm::Module& module, const std::string& relocatable_id);
-
-void prepare_device_module(llvm::Module& module, bool is_relocatable);
+void prepare_device_module(llvm::Module& module, const std::string& relocatable_id);
 
 void strip_line_tables(llvm::Module& module);
 

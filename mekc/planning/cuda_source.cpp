@@ -58,8 +58,8 @@ public:
       const std::string bitcode = new_file("." + target.architecture.virtual_name() + ".bc");
       add_pass("device", toolchain_.device_pass(target.architecture),
                {"-w", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", bitcode},
-               {[relocatable = is_relocatable()](llvm::Module& module) {
-                 prepare_device_module(module, relocatable);
+               {[id = is_relocatable() ? source_.id : ""](llvm::Module& module) {
+                 prepare_device_module(module, id);
                }});
       modules.push_back({target, bitcode});
     }

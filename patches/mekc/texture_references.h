@@ -12,8 +12,8 @@ struct __mekc_address_mode {
   }
 };
 
-struct textureReference {
-  cudaTextureObject_t __object;
+/// It is aligned for the object that the device's instance holds.
+struct alignas(cudaTextureObject_t) textureReference {
   int normalized;
   cudaTextureFilterMode filterMode;
   __mekc_address_mode addressMode[3];
@@ -43,14 +43,18 @@ struct __texel<_T, cudaReadModeNormalizedFloat> {
   using type = decltype(__floats(_T(), 0, 0, 0));
 };
 
+/// A launch in any stream sees the binding of the time of its call, so the change waits for those
+/// before it and is complete for those after it. Only the device's instance knows the old object,
+/// since `cudaDeviceReset` destroys that and clears the instance.
 inline cudaError_t __replace_object(const textureReference& __reference,
                                     cudaTextureObject_t __object) {
-  cudaError_t __error = cudaMemcpyToSymbol((const void*)&__reference, &__object, sizeof __object);
-  if (__error == cudaSuccess && __reference.__object) __error = cudaDeviceSynchronize();
-  if (__error == cudaSuccess && __reference.__object)
-    __error = cudaDestroyTextureObject(__reference.__object);
-  const_cast<textureReference&>(__reference).__object = __object;
-  return __error;
+  const void* const __symbol = &__reference;
+  cudaTextureObject_t __old = 0;
+  cudaError_t __error = cudaMemcpyFromSymbol(&__old, __symbol, sizeof __old);
+  if (__error == cudaSuccess && __old) __error = cudaDeviceSynchronize();
+  if (__error == cudaSuccess) __error = cudaMemcpyToSymbol(__symbol, &__object, sizeof __object);
+  if (__error == cudaSuccess) __error = cudaStreamSynchronize(0);
+  return __error == cudaSuccess ? cudaDestroyTextureObject(__old) : __error;
 }
 
 inline cudaError_t __bind(const textureReference& __reference, cudaTextureReadMode __mode,

@@ -75,6 +75,12 @@ bool is_idle_host_pointer(const KernelModel& model, unsigned buffer, const Launc
   return !sink.is_used();
 }
 
+/// For pointers of which there is at least one.
+bool are_all_equal(std::span<const LoadedPointers::Pointer> pointers) {
+  return std::ranges::count(pointers, pointers.front().value, &LoadedPointers::Pointer::value) ==
+         std::ssize(pointers);
+}
+
 class Binder {
 public:
   Binder(const LoadedKernel& kernel, const LaunchRequest& request, const AddressSpace& memory)
@@ -121,10 +127,7 @@ public:
   Binding bind_loaded(unsigned index, std::span<const LoadedPointers::Pointer> pointers) {
     const Buffer& buffer = model_.buffers[index];
     if (pointers.empty()) return {};
-    const Address first = pointers.front().value;
-    if (std::ranges::count(pointers, first, &LoadedPointers::Pointer::value) ==
-        std::ssize(pointers))
-      return bind(buffer, first);
+    if (are_all_equal(pointers)) return bind(buffer, pointers.front().value);
 
     alternatives_.resize(model_.buffer_count);
     std::vector<StoredPointer>& stored = alternatives_[index];
@@ -153,6 +156,13 @@ public:
     TexelRows& rows = bound_.launch.textures[index].emplace(texture->rows_for(buffer.texture));
     rows.is_indivisible |= texture->is_array() && !texture->surface && textures.has_gpus();
     return bind(texture->memory, Offset(texture->description.texels - texture->memory->base));
+  }
+
+  Binding bind_loaded_texture(unsigned index, std::span<const LoadedPointers::Pointer> handles,
+                              const Textures& textures) {
+    if (handles.empty()) return {};
+    return are_all_equal(handles) ? bind_texture(index, handles.front().value, textures)
+                                  : refuse(model_.buffers[index], "may be one of several textures");
   }
 
   BoundMemory finish(std::vector<Binding> bindings) {
@@ -198,7 +208,9 @@ BoundMemory bind_memory(const LoadedKernel& kernel, const LaunchRequest& request
   for (unsigned index = 0; index < model.buffer_count; ++index) {
     const Buffer& buffer = model.buffers[index];
     if (buffer.texture != TextureShape::none) {
-      bindings.push_back(binder.bind_texture(index, request.pointer(buffer), textures));
+      bindings.push_back(buffer.is_loaded
+                             ? binder.bind_loaded_texture(index, loaded->by_buffer[index], textures)
+                             : binder.bind_texture(index, request.pointer(buffer), textures));
       continue;
     }
     if (buffer.pointee == Pointee::heap) {

@@ -36,7 +36,12 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
     addressing_ = {arena.base(0), Address(arena.size()),
                    static_cast<long long>(arena.base(device) - arena.base(0))};
   std::ranges::copy(footprints.code(), addressing_.code_addresses);
+  const bool looks_up_textures =
+      std::any_of(model.buffers, model.buffers + model.buffer_count, [](const Buffer& buffer) {
+        return buffer.is_loaded && buffer.texture != TextureShape::none;
+      });
   Address surfaces = 0;
+  TexturePair* next_texture = addressing_.textures;
   for (unsigned index = 0; index < model.buffer_count; ++index) {
     const Buffer& buffer = model.buffers[index];
     const Binding& binding = footprints.bound().bindings[index];
@@ -46,7 +51,11 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
     const Address base = model.placement == Placement::peers
                              ? allocation.replica(place_of_copy(part, *binding.allocation)).base
                              : own;
-    if (buffer.symbol && base != own) {
+    if (looks_up_textures && buffer.texture != TextureShape::none &&
+        buffer.pointee != Pointee::surface) {
+      const std::vector<LiveTexture::Copy>& copies = footprints.textures()[index]->copies;
+      *next_texture++ = {copies.front().texture->handle(), copies[device].texture->handle()};
+    } else if (buffer.symbol && base != own) {
       if (const std::optional<unsigned> slot = variable_slot(model, index))
         addressing_.variable_offsets[*slot] = static_cast<long long>(base - own);
     } else if (buffer.is_argument() &&

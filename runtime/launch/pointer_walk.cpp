@@ -114,6 +114,11 @@ private:
         reach(buffer, value);
         continue;
       }
+      // A texture object is a number of the driver's choosing, and leads to no further pointer.
+      if (model_.buffers[buffer].texture != TextureShape::none) {
+        if (value) walk_.pointers.by_buffer[buffer].push_back({holder->base + slot, value});
+        continue;
+      }
       if (pointee == Pointee::object ? !is_expected_code(buffer, value) : !may_be_address(value))
         continue;
       if (pointee == Pointee::object) value = holder->base + slot;

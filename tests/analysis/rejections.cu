@@ -111,6 +111,19 @@ __global__ void fetches(float* out, cudaTextureObject_t texture) {
 __global__ void fetches_through_table(float* out, const cudaTextureObject_t* textures) {
   out[INDEX] = tex1Dfetch<float>(textures[blockIdx.x], INDEX); // texture-access
 }
+__global__ void fetches_from_entry(float* out, const cudaTextureObject_t* textures, int entry) {
+  out[INDEX] = tex1Dfetch<float>(textures[entry], INDEX);
+}
+__global__ void fetches_through_shared(float* out) {
+  extern __shared__ cudaTextureObject_t shared_textures[];
+  out[INDEX] = tex1Dfetch<float>(shared_textures[0], INDEX); // texture-access
+}
+__global__ void fetches_from_too_many(float* out, const cudaTextureObject_t* all) { // texture-access
+#define THREE(at) (FETCH(at) + FETCH(at + 1) + FETCH(at + 2))
+#define FETCH(at) tex1Dfetch<float>(all[at], INDEX)
+#define NINE(at) (THREE(at) + THREE(at + 3) + THREE(at + 6))
+  out[INDEX] = NINE(0) + NINE(9) + NINE(18) + NINE(27);
+}
 __global__ void shows_texture(float* out, cudaTextureObject_t texture) {
   out[INDEX] = tex1Dfetch<float>(texture, INDEX) + texture; // texture-access
 }

@@ -95,3 +95,49 @@ for objects in 'forwards.o backwards.o' 'backwards.o forwards.o'; do
   quietly mekc $objects -o placed
   says '^PASS$' ./placed
 done
+
+# Two files each have a static texture reference of one name, and with -rdc they share a third.
+cat >fetch.h <<'END'
+static texture<int> own;
+static __global__ void fetch(int* out) {
+  out[blockIdx.x] = tex1Dfetch(own, 63 - blockIdx.x) + tex1Dfetch(SHARED, blockIdx.x);
+}
+static int* numbered(int first) {
+  int *device, host[64];
+  for (int i = 0; i < 64; ++i) host[i] = first + i;
+  cudaMalloc(&device, sizeof host);
+  cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice);
+  return device;
+}
+static bool sums_to(int sum) {
+  int *out = numbered(0), host[64];
+  fetch<<<64, 1>>>(out);
+  cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
+  for (const int value : host)
+    if (value != 63 + sum) return false;
+  return true;
+}
+END
+cat >fetch_there.cu <<'END'
+texture<int> common;
+#include "fetch.h"
+void bind_there() { cudaBindTexture(nullptr, own, numbered(100)); }
+bool sums_there_to(int sum) { return sums_to(sum); }
+END
+cat >fetch_here.cu <<'END'
+#include <stdio.h>
+extern texture<int> common;
+#include "fetch.h"
+void bind_there();
+bool sums_there_to(int sum);
+int main() {
+  cudaBindTexture(nullptr, SHARED, numbered(1));
+  cudaBindTexture(nullptr, own, numbered(20));
+  bind_there();
+  puts(sums_to(HERE) && sums_there_to(THERE) ? "PASS" : "FAIL");
+}
+END
+quietly mekc -DSHARED=own,HERE=40,THERE=200 fetch_here.cu fetch_there.cu -o fetches
+runs_split ./fetches
+quietly mekc -rdc=true -DSHARED=common,HERE=21,THERE=101 fetch_here.cu fetch_there.cu -o fetches
+runs_split ./fetches

@@ -31,7 +31,8 @@ struct Function {
   /// mekc gives the system's scope only to twins that take an `Addressing`.
   bool may_reach_peers() const {
     return name.ends_with("_mekong_twin") &&
-           kernel->parameters().back().size == sizeof(mekong::Addressing);
+           (kernel->parameters().back().size == sizeof(mekong::Addressing) ||
+            kernel->parameters().back().size == offsetof(mekong::Addressing, textures));
   }
 
   /// As if the twin needed more registers than its kernel.

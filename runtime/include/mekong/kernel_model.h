@@ -19,11 +19,17 @@ struct SurfaceLayout {
   unsigned long long address, row_pitch, row_bytes, rows, slices;
 };
 
+/// A texture object as the program knows it, and its like on the device that runs a twin.
+struct TexturePair {
+  unsigned long long home, own;
+};
+
 /// The last parameter of a twin whose kernel `keeps_home_addresses` or is `Placement::peers`. Only
 /// mekc makes such twins. With all zeros, one without stored calls or surfaces does what its kernel
 /// does.
 struct Addressing {
-  static constexpr unsigned max_variables = 8, max_code_addresses = 32, max_surfaces = 8;
+  static constexpr unsigned max_variables = 8, max_code_addresses = 32, max_surfaces = 8,
+                            max_textures = 32;
 
   /// An access through a pointer in this range goes to an address that is `offset` further on.
   unsigned long long home_begin, home_size;
@@ -34,6 +40,9 @@ struct Addressing {
   unsigned long long code_addresses[max_code_addresses];
   SurfaceLayout
       surfaces[max_surfaces]; ///< In place of a surface object, a twin gets 1 for the first.
+  /// One for each texture of a model that loads any from memory. Its twin looks up every object
+  /// that it fetches from here. The parameter of any other twin ends before this member.
+  TexturePair textures[max_textures];
 };
 
 /// A twin with stored calls has a variable of its own name and this suffix. It holds the model's
@@ -81,7 +90,7 @@ struct Buffer {
   unsigned parameter;   ///< Index among the original kernel's parameters.
   unsigned offset;      ///< Bytes from the start of that parameter to the pointer.
   bool is_loaded;       ///< It is neither: see `Access::loaded_buffer`.
-  TextureShape texture; ///< Unless it is `none`, the field is a texture object instead.
+  TextureShape texture; ///< Unless it is `none`, what lies there is a texture object instead.
   Pointee pointee;
   unsigned code_addresses; ///< A bit for each of those in `Addressing`.
 

@@ -77,8 +77,8 @@ inline const void* variable_named(const char* symbol, unsigned long long /*size*
 // The device side's share of the above. mekc carries out these calls while it compiles.
 __device__ inline void make_twin(const char* /*kernel_symbol*/, TwinGrid,
                                  int /*keeps_home_addresses*/, int /*splits_over_peers*/,
-                                 const char* /*written_variables*/,
-                                 const char* /*code_addresses*/) {}
+                                 const char* /*written_variables*/, const char* /*code_addresses*/,
+                                 int /*textures*/) {}
 __device__ inline void export_variable(const char* /*symbol*/) {}
 #else
 #define MEKONG_TWINS_FROM_IR 0
