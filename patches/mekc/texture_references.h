@@ -12,8 +12,8 @@ struct __mekc_address_mode {
   }
 };
 
-/// It is aligned for the object that the device's instance holds.
-struct alignas(cudaTextureObject_t) textureReference {
+struct textureReference {
+  cudaTextureObject_t __object; ///< A kernel that takes the reference as an argument gets this.
   int normalized;
   cudaTextureFilterMode filterMode;
   __mekc_address_mode addressMode[3];
@@ -45,7 +45,7 @@ struct __texel<_T, cudaReadModeNormalizedFloat> {
 
 /// A launch in any stream sees the binding of the time of its call, so the change waits for those
 /// before it and is complete for those after it. Only the device's instance knows the old object,
-/// since `cudaDeviceReset` destroys that and clears the instance.
+/// since `cudaDeviceReset` destroys that and clears only this instance.
 inline cudaError_t __replace_object(const textureReference& __reference,
                                     cudaTextureObject_t __object) {
   const void* const __symbol = &__reference;
@@ -54,7 +54,9 @@ inline cudaError_t __replace_object(const textureReference& __reference,
   if (__error == cudaSuccess && __old) __error = cudaDeviceSynchronize();
   if (__error == cudaSuccess) __error = cudaMemcpyToSymbol(__symbol, &__object, sizeof __object);
   if (__error == cudaSuccess) __error = cudaStreamSynchronize(0);
-  return __error == cudaSuccess ? cudaDestroyTextureObject(__old) : __error;
+  if (__error != cudaSuccess) return __error;
+  const_cast<textureReference&>(__reference).__object = __object;
+  return cudaDestroyTextureObject(__old);
 }
 
 inline cudaError_t __bind(const textureReference& __reference, cudaTextureReadMode __mode,

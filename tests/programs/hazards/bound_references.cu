@@ -45,6 +45,10 @@ __global__ void helped(int* out) {
   out[i] = Weight * by_reference(left::twin, i) + by_value(twin, count - 1 - i);
 }
 
+__global__ void handed(int* out, texture<int> source) {
+  out[rank_in_grid()] = tex1Dfetch(source, count - 1 - rank_in_grid());
+}
+
 __global__ void mixed(int* out, cudaTextureObject_t given, const Sources* stored, int which) {
   const int i = rank_in_grid();
   out[i] = tex1Dfetch<int>(given, i) + tex1Dfetch(numbers, i) + tex1Dfetch<int>(in_variable, i) +
@@ -159,6 +163,11 @@ void use_helpers() {
   check("helpers", out, [](int i) { return 2 * (10 + i) + 500 + count - 1 - i; });
   helped<3><<<blocks, threads>>>(out);
   check("helpers", out, [](int i) { return 3 * (10 + i) + 500 + count - 1 - i; });
+  for (const int first : {20, 600}) {
+    OK(cudaBindTexture(nullptr, twin, numbered(first)));
+    handed<<<blocks, threads>>>(out, twin);
+    check("a kernel's argument", out, [&](int i) { return first + count - 1 - i; });
+  }
 }
 
 void use_objects_in_memory() {
