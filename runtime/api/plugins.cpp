@@ -11,6 +11,7 @@
 
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
+#include <link.h>
 
 #include <filesystem>
 
@@ -164,6 +165,18 @@ namespace {
   dlclose(libc);
 }
 
+/// Spares the object that `entry` goes on to. In a program at a fixed address that takes the
+/// function's address, the next definition is a stub that jumps through that very import.
+template <class Entry, class Function>
+void redirect_to(Entry* entry, Function* next, const char* name, std::uintptr_t base) {
+  Dl_info unused{};
+  void* holder = nullptr;
+  if (dladdr1(reinterpret_cast<void*>(next), &unused, &holder, RTLD_DL_LINKMAP) &&
+      static_cast<const link_map*>(holder)->l_addr == base)
+    return;
+  mekong::gpu::redirect_imports(name, reinterpret_cast<const void*>(entry), base);
+}
+
 } // namespace
 
 void mekong::api::watch_for_plugins() {
@@ -172,8 +185,8 @@ void mekong::api::watch_for_plugins() {
   const std::uint64_t loads = gpu::count_of_loads();
   if (watched_loads == loads) return;
   for (const gpu::LoadedObject& object : gpu::read_objects([](const auto&) { return true; })) {
-    gpu::redirect_imports("dlopen", reinterpret_cast<const void*>(&dlopen), object.base);
-    gpu::redirect_imports("dlmopen", reinterpret_cast<const void*>(&dlmopen), object.base);
+    redirect_to(&dlopen, next_dlopen(), "dlopen", object.base);
+    redirect_to(&dlmopen, next_dlmopen(), "dlmopen", object.base);
   }
   watched_loads = loads;
 }

@@ -36,10 +36,17 @@ add_gpu_test(basics:compile mekc -Wno-unsplit-kernel ${CMAKE_CURRENT_SOURCE_DIR}
 add_gpu_test(scenarios:compile mekc ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o scenarios)
 add_gpu_test(sanitized:compile mekc -Xcompiler -fsanitize=address
   ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o sanitized)
+add_gpu_test(library:compile mekc -shared -Xcompiler -fPIC -DAS_LIBRARY
+  ${CMAKE_CURRENT_SOURCE_DIR}/scenarios.cu -o libscenarios.so)
+add_gpu_test(fixed_host:compile ${CMAKE_C_COMPILER} -fno-pic -no-pie
+  ${CMAKE_CURRENT_SOURCE_DIR}/fixed_host.c ${CMAKE_CURRENT_BINARY_DIR}/libscenarios.so -ldl
+  -o fixed_host)
+set_tests_properties(gpu/library:compile PROPERTIES FIXTURES_SETUP gpu/library)
+set_tests_properties(gpu/fixed_host:compile PROPERTIES FIXTURES_REQUIRED gpu/library)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
-set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/sanitized:compile
-  gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
+set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/fixed_host:compile
+  gpu/sanitized:compile gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)

@@ -163,7 +163,7 @@ Loader loader(const std::string& way) {
   };
 }
 
-int main(int argc, char** argv) {
+int run(int argc, char** argv) {
   setvbuf(stdout, nullptr, _IOLBF, 0);
   const std::string name = argv[1];
   if (name == "compute") compute();
@@ -281,4 +281,11 @@ int main(int argc, char** argv) {
     reverse<<<blocks, threads, 60 << 10>>>(data);
     show(data, count - 1);
   }
+  return 0;
 }
+
+#ifdef AS_LIBRARY
+extern "C" int run_scenario(int argc, char** argv) { return run(argc, argv); }
+#else
+int main(int argc, char** argv) { return run(argc, argv); }
+#endif

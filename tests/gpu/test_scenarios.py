@@ -127,6 +127,12 @@ class Scenarios(unittest.TestCase):
                                 "one GPU from here on.*libimports",
                                 LD_PRELOAD=f"{BUILT}/lib{name}.so")
 
+    def test_late_outsider_in_a_program_at_a_fixed_address(self):
+        for way in "dlopen", "dlmopen", "dlopen:libc", "dlopen:default":
+            with self.subTest(way=way):
+                self.expect(f"late {BUILT}/libimports.so {way}", COPIED + ["loaded"] * 2,
+                            "one GPU from here on.*libimports", program=f"{BUILT}/fixed_host")
+
     def test_late_outsider_under_address_sanitizer(self):
         for way in "dlopen", "dlmopen", "dlopen:libc", "dlopen:default":
             with self.subTest(way=way):
