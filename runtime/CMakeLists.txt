@@ -85,6 +85,7 @@ add_library(mekong_core STATIC
   execute/prefetcher.cpp
   execute/repetition.cpp
   execute/scratch.cpp
+  execute/stale_pages.cpp
   execute/submission.cpp
   execute/value_reader.cpp
   launch/binder.cpp
@@ -100,6 +101,7 @@ add_library(mekong_core STATIC
   launch/planner.cpp
   launch/pointer_cache.cpp
   launch/pointer_walk.cpp
+  launch/trials.cpp
   engine/checkpoint.cpp
   engine/direct_path.cpp
   engine/dispatcher.cpp

@@ -359,7 +359,15 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
   Attempt full(context, kernel, Detail::full), coarse(context, kernel, Detail::coarse);
   const std::vector<MemoryOperation*> unfinished = full.bound(all, &isl);
   isl.renew(coarse_budget);
-  coarse.bound(unfinished, nullptr);
+  std::vector<MemoryOperation*> neglected = coarse.bound(unfinished, nullptr);
+  // Reads that search may have used up both budgets. A write without a bound costs most, since
+  // every device then fetches and merges all of its allocation.
+  const std::size_t reads = std::erase_if(neglected, [](const MemoryOperation* operation) {
+    return operation->access.kind == mekong::AccessKind::read;
+  });
+  Attempt of_writes(context, kernel, Detail::coarse);
+  isl.renew(coarse_budget);
+  if (reads > 0) of_writes.bound(neglected, nullptr);
   kernel.launch_values = used_values(context.symbols, texts_of(kernel, operations));
   isl.renew(own_writes_budget);
   if (unfinished.empty()) excuse_own_reads(context, full, kernel);
@@ -369,6 +377,7 @@ void bound_accesses(llvm::Function& function, const Pointers& pointers,
 
   isl.renew(head_start);
   full.read_by.merge(coarse.read_by);
+  full.read_by.merge(of_writes.read_by);
   try {
     for (MemoryOperation* operation : all)
       if (const auto reader = full.read_by.find(operation); reader != full.read_by.end())

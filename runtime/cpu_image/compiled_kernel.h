@@ -19,6 +19,10 @@ public:
   std::string_view unsupported_feature() const override { return entry_.unsupported_feature; }
 
   bool may_wait() const override { return has(format::waits); }
+  bool has_solitary_threads() const override {
+    return entry_.static_shared_bytes == 0 &&
+           !has(format::has_barriers | format::needs_warps | format::waits);
+  }
   bool needs_lockstep(const Launch& launch) const override;
 
   std::optional<Fault> run_blocks(const Launch& launch, std::uint64_t first,

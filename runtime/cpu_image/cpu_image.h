@@ -33,6 +33,8 @@ public:
   };
   /// False stops the block with cudaErrorIllegalAddress, before the access.
   virtual bool allows(const Event& event) = 0;
+  /// A thread asks for the time.
+  virtual void note_clock() {}
 
 protected:
   ~AccessChecker() = default;
@@ -102,6 +104,8 @@ public:
 
   /// Whether a block may wait for another, or for the host.
   virtual bool may_wait() const = 0;
+  /// Whether it has no static shared memory, barriers, warp operations or loops that wait.
+  virtual bool has_solitary_threads() const { return false; }
   /// Whether a warp's threads must take turns at every access, which is slow. Earlier work must
   /// have finished.
   virtual bool needs_lockstep(const Launch&) const { return false; }

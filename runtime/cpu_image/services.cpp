@@ -140,6 +140,7 @@ void assertion_failed(const char* condition, const char* file, unsigned line, co
 }
 
 std::uint64_t nanoseconds() {
+  if (AccessChecker* const checker = Worker::current().checker) checker->note_clock();
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 

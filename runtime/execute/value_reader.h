@@ -20,9 +20,10 @@ public:
   std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers,
                                      bool insists = false);
   void download(const SharedAllocation& allocation, ByteRange bytes, std::byte* target);
+  /// Throws `WorkNeeded` now, if those two would.
+  void require_written(const Allocation& allocation) const;
 
 private:
-  void require_written(const Allocation& allocation) const;
   Region scan_in_place(Allocation& allocation, const Integers& integers,
                        std::vector<ValueRun>& runs);
   bool copy_directly(const Transfer& transfer, Allocation& allocation, std::byte* target);

@@ -1,6 +1,7 @@
 #include "runtime/launch/launcher.h"
 
 #include "runtime/devices/simulator.h"
+#include "runtime/execute/stale_pages.h"
 #include "runtime/launch/launch_limits.h"
 #include "runtime/support/invariant.h"
 
@@ -78,7 +79,12 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
     LoweredLaunch* const lowered = planner_.plan(launch, kernel, request);
     cache_.note_weight(weight, launch.weight());
     if (lowered && provide_textures(launch.footprints, lowered->choice.devices)) {
+      LoweredLaunch* const tried =
+          lowered->prepared_at
+              ? nullptr
+              : plan_after_trial(kernel, request, launch.footprints, lowered->choice);
       cycles_.note_launch(entry, lowered->decision);
+      if (tried) return {tried_.value(), *tried, tried->choice.reason};
       return {launch, *lowered, lowered->choice.reason};
     }
     reason = lowered ? &no_room_for_texture : &launch.home_reason;
@@ -92,6 +98,18 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   Planned at_home = plan_at_home(*reason);
   at_home.own = own;
   return at_home;
+}
+
+LoweredLaunch* Launcher::plan_after_trial(const LoadedKernel& kernel, const LaunchRequest& request,
+                                          const Footprints& footprints, const Choice& untried) {
+  if (!trials_.are_due(kernel, request, footprints, untried)) return nullptr;
+  BoundMemory bound = bind_memory(kernel, request, memory_, textures_, nullptr);
+  invariant(std::ranges::equal(bound.allocations, footprints.allocations()),
+            "a launch is bound the same way each time");
+  bound.launch.trial = trials_.run(kernel, request, footprints, untried);
+  if (!bound.launch.trial) return nullptr;
+  // The cache cannot tell when a trial has stopped holding, so the plan stays out of it.
+  return planner_.plan(tried_.emplace(std::move(bound), memory_), kernel, request);
 }
 
 Launcher::Planned Launcher::plan_at_home(const std::string& reason, const AllocationMap* only) {
@@ -151,6 +169,11 @@ void Launcher::execute(const Work& work, const Planned& planned, Frontier& strea
   LoweredLaunch& lowered = planned.lowered;
   const Choice& choice = lowered.choice;
   const bool is_repeated = lowered.prepared_at.has_value();
+  // Where time counts, stale pages stay until their room is needed.
+  if (!is_repeated && !planned.at_home && scheduler_.may_split() && !scheduler_.weighs_costs() &&
+      footprints.textures().empty())
+    release_stale_pages(lowered.plan, *choice.division, choice.devices, footprints.allocations(),
+                        memory_, executor_);
   std::vector<Wave> waves;
   if (!fitter_.prepare(footprints, lowered))
     waves = fitter_.waves(footprints, choice, work.name,

@@ -8,6 +8,7 @@
 #include "runtime/launch/fitter.h"
 #include "runtime/launch/planner.h"
 #include "runtime/launch/pointer_cache.h"
+#include "runtime/launch/trials.h"
 
 namespace mekong {
 
@@ -32,6 +33,7 @@ public:
                    const AllocationMap* only = nullptr);
   /// Tells the report and the simulator about a launch that runs whole, without a plan.
   void describe_whole(const LoadedKernel& kernel, const LaunchRequest& request);
+  const Trials& trials() const { return trials_; }
 
 private:
   /// An operation with its plan.
@@ -56,6 +58,9 @@ private:
   const std::shared_ptr<CachedLaunch>&
   entry_for(const LoadedKernel& kernel, const LaunchRequest& request, const Frontier* stream);
   Planned plan(const LoadedKernel& kernel, const LaunchRequest& request, const Frontier& stream);
+  /// Plans the launch again after a trial. Null if none is due, or if it fails.
+  LoweredLaunch* plan_after_trial(const LoadedKernel& kernel, const LaunchRequest& request,
+                                  const Footprints& footprints, const Choice& untried);
   /// Brings home what is scattered, or `only` these allocations.
   Planned plan_at_home(const std::string& reason, const AllocationMap* only = nullptr);
   /// Gives these devices texture objects of their own. False if one has no room to map the memory.
@@ -91,12 +96,14 @@ private:
   Planner planner_{executor_, values_, scheduler_,
                    pager_,    memory_, settings_.memory_cap.has_value()};
   Fitter fitter_{executor_, pager_, values_};
+  Trials trials_{executor_, values_, scheduler_, pager_, memory_};
 
   /// By the bytes of the kernel's address, its grid and block, the arguments that matter, and
   /// the pointers that it loads.
   GraphCache cache_;
   std::uint64_t program_generation_ = 0;
   std::optional<CachedLaunch> at_home_; ///< The latest operation that had no footprints.
+  std::optional<CachedLaunch> tried_;   ///< The latest launch whose footprints a trial found.
 
   // Kept between launches only so that a repeated one allocates nothing.
   std::string key_;

@@ -70,7 +70,9 @@ bool LookAhead::try_hold(const LoadedKernel& kernel, const LaunchRequest& reques
   };
   const Choice choice = choose_evenly(
       {footprints.bound(), eligible.devices, before, division_of, eligible.can_merge});
-  if (needs_values || choice.division->stray_access) return false;
+  if (needs_values || choice.division->stray_access ||
+      launcher_.trials().are_due(kernel, request, footprints, choice))
+    return false;
   const Plan plan = plan_launch(*choice.division, choice.devices, before);
   if (!pager_.try_prepare(plan, allocations)) return false;
 

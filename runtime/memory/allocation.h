@@ -38,6 +38,7 @@ struct Allocation {
   bool is_retired = false; ///< The program has freed it, and a pool keeps it.
   bool is_blank = false; ///< The direct path has cleared it, and no copy or fill has changed that.
   bool is_gathered = false; ///< See `AddressSpace::scattered`.
+  unsigned releases = 0;    ///< How often its stale pages have been released.
   KnownValues values{};
   Usage usage{};
   insight::ArrayRecord* record = nullptr; ///< Set by `Report`, if the run is observed.

@@ -263,7 +263,10 @@ Region Arena::spilled(std::size_t device) const {
 Region Arena::backed(std::size_t device) const { return backed(device, {0, size_}); }
 
 Region Arena::backed(std::size_t device, ByteRange within) const {
-  return region_of(state_->devices[device].pages & Interval(within.begin, within.end));
+  Intervals found;
+  boost::icl::add_intersection(found, state_->devices[device].pages,
+                               Interval(within.begin, within.end));
+  return region_of(found);
 }
 
 Offset Arena::limit(std::size_t device) const { return state_->devices[device].limit; }

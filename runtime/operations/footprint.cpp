@@ -5,6 +5,7 @@
 #include "runtime/operations/alternatives.h"
 #include "runtime/operations/comb_detector.h"
 #include "runtime/operations/sharing.h"
+#include "runtime/operations/trial_footprints.h"
 #include "runtime/operations/value_runs.h"
 #include "runtime/regions/lattice.h"
 #include "runtime/support/log.h"
@@ -48,6 +49,7 @@ struct Survey {
   /// Reads that are combs. Each part takes what the whole grid reads through them.
   std::vector<bool> is_comb = std::vector<bool>(reach.size());
   std::map<unsigned, AccessRegions> touched_by_whole{};
+  std::vector<unsigned> unbounded{}; ///< See `Division::unbounded`.
 };
 
 /// Collects the footprints of partitions, one after the other.
@@ -151,7 +153,7 @@ public:
     const auto uses_of = [&](const Partition& box) {
       const auto [x, y, z] = launch_.block;
       launch_.model->footprint({box, {x, y, z}, launch_.arguments}, *this);
-      return finish();
+      return finish(box);
     };
     std::vector<Use> uses = uses_of(part.boxes.front());
     for (const Partition& box : part.boxes | std::views::drop(1))
@@ -164,12 +166,13 @@ public:
   }
 
 private:
-  std::vector<Use> finish() {
+  std::vector<Use> finish(const Partition& box) {
+    tried_.clear();
     std::vector<Use> uses(launch_.allocations.size());
     if (launch_.alternatives) finish_alternatives(uses);
     for (unsigned access = 0; access < accesses_.size(); ++access)
       if (const auto allocation = binding_of(access).allocation)
-        finish(access, *allocation, uses[*allocation]);
+        finish(access, *allocation, box, uses[*allocation]);
     for (std::size_t allocation = 0; allocation < uses.size(); ++allocation) {
       Use& use = uses[allocation];
       Region& certain = certain_writes_[allocation];
@@ -226,7 +229,18 @@ private:
     }
   }
 
-  void finish(unsigned access, unsigned allocation, Use& use) {
+  /// What an access without a bound may touch.
+  Region anywhere_in(unsigned allocation, const Partition& box) {
+    if (launch_.trial && launch_.trial->covers(allocation)) {
+      const auto [known, is_new] = tried_.try_emplace(allocation);
+      if (is_new) known->second = launch_.trial->touched_by(box, allocation);
+      return known->second;
+    }
+    if (!std::ranges::count(survey_.unbounded, allocation)) survey_.unbounded.push_back(allocation);
+    return launch_.allocations[allocation].payload;
+  }
+
+  void finish(unsigned access, unsigned allocation, const Partition& box, Use& use) {
     Collected& collected = accesses_[access];
     const AccessKind kind = launch_.model->accesses[access].kind;
     if (survey_.is_comb[access]) {
@@ -243,8 +257,11 @@ private:
       add(access, allocation, std::move(bytes), exact && lattices == &collected.certain, use);
       lattices->clear();
     }
-    if (std::exchange(collected.anywhere, false))
-      add(access, allocation, launch_.allocations[allocation].payload, false, use);
+    if (std::exchange(collected.anywhere, false)) {
+      add(access, allocation, anywhere_in(allocation, box), false, use);
+      // A trial may have seen no access at all, and has seen none outside.
+      survey_.reach[access].inside |= launch_.trial != nullptr;
+    }
     collected.calls = 0;
     collected.comb = {};
     collected.runs.clear();
@@ -307,6 +324,7 @@ private:
   bool has_runs_ = false;
   std::vector<Collected> accesses_;
   std::vector<Region> certain_writes_{launch_.allocations.size()};
+  std::map<unsigned, Region> tried_; ///< What the trial says of the present box, by allocation.
 };
 
 /// Without their uses.
@@ -445,6 +463,7 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
     }
 
     for (auto& [access, reading] : survey.readings) division.readings.push_back(std::move(reading));
+    division.unbounded = std::move(survey.unbounded);
     for (unsigned access = 0; access < accesses; ++access)
       if (survey.reach[access].strays()) division.stray_access = access;
     settle_contests(division, launch, contested, survey);

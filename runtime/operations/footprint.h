@@ -46,6 +46,8 @@ struct StoredPointer {
   Binding target;
 };
 
+struct TrialFootprints;
+
 /// Everything that the footprints of a launch depend on.
 struct BoundLaunch {
   const KernelModel* model = nullptr;
@@ -66,6 +68,9 @@ struct BoundLaunch {
   std::function<bool(unsigned allocation, Offset offset)> lies_in_other{};
 
   std::vector<std::optional<TexelRows>> textures{}; ///< For each buffer, or for none.
+
+  /// If it is set, it bounds the accesses that the model cannot.
+  std::shared_ptr<const TrialFootprints> trial{};
 
   bool has_alternatives(unsigned buffer) const {
     return alternatives && !(*alternatives)[buffer].empty();
@@ -114,6 +119,8 @@ struct Division {
   std::vector<Reading> readings;
   /// An access that may be meant for another allocation than the one its pointer lies in.
   std::optional<unsigned> stray_access;
+  /// The allocations that a part takes in full, because an access has no bound.
+  std::vector<unsigned> unbounded;
   /// What each part touches in memory that stays on the host. A simulator works it out, once.
   mutable std::vector<double> host_bytes{};
   Offset distinct_bytes = 0;      ///< Touched by any part.

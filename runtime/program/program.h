@@ -24,6 +24,8 @@ struct KernelState {
     unsigned found = 0, trusted = 0;
   } brief;
   Dealing dealing;
+  unsigned trials = 0; ///< See launch/trials.h.
+  bool has_failed_trial = false;
   std::optional<std::size_t> max_dynamic_shared_bytes; ///< If the program has set it.
   std::map<cudaFuncAttribute, int> attributes;         ///< All that it has set.
 };

@@ -28,7 +28,7 @@ endfunction()
 
 file(GLOB sources RELATIVE ${PROJECT_SOURCE_DIR}/tests/programs CONFIGURE_DEPENDS
   ../programs/regular/*.cu ../programs/irregular/*.cu ../programs/hazards/*.cu
-  ../programs/merging/*.cu)
+  ../programs/merging/*.cu ../programs/memory/*.cu)
 list(TRANSFORM sources REPLACE "\\.cu$" "")
 foreach(program IN LISTS sources)
   add_job_test(${program} ranks "mpirun -np {n}" --counts 4)

@@ -52,12 +52,15 @@ function(add_environment name)
 endfunction()
 
 add_environment(cpu OPTIONS --counts 1 2 4 7 --auto-counts 4)
-add_environment(check ONLY "^(regular|irregular|hazards|merging)/|^libraries/(thrust|cub)_"
+add_environment(check ONLY "^(regular|irregular|hazards|merging|memory)/|^libraries/(thrust|cub)_"
   OPTIONS --env MEDEBUG=check --counts 4)
 
 # Less memory than most of these need, and for some less than one launch needs.
 set(evicting "^(samples|regular|irregular)/|moving_gather")
 add_environment(evicting ONLY ${evicting} OPTIONS --env MEMEMORY=1M --counts 1 3 --auto-counts 2)
+
+# Only a trial lets this launch be cut into waves that fit.
+add_program_test(memory/assembly evicting --env MEMEMORY=2M --counts 1 3 --auto-counts 2)
 
 # Devices really have separate memories: without copies, the program's own check must fail.
 add_program_test(samples/heat notransfers --env MEDEBUG=notransfers)
@@ -79,7 +82,7 @@ function(add_stand_in_environment topology seed)
   set(island_of_peers 8)
   set(island_of_staged 1)
   add_environment(stand-in-${topology}-${seed}
-    ONLY "^(samples|regular|irregular|hazards|merging|soundness|libraries)/"
+    ONLY "^(samples|regular|irregular|hazards|merging|memory|soundness|libraries)/"
     OPTIONS --env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:stand_in_driver> --env MEDEVICES=gpu
             --env STAND_IN_GPUS={n} --env STAND_IN_ISLAND=${island_of_${topology}}
             --env STAND_IN_SEED=${seed} --env STAND_IN_PAGE=65536 --counts ${ARGN})

@@ -11,6 +11,8 @@ source can ask for more, which is judged on 4 devices:
   // traffic on 4 devices: uploaded=U extra=E [slack=S]
       At most U + S * E + 32 KiB arrive at the devices. U is what the program uploads, E is what
       equal, contiguous ranges of blocks need beyond that, and S is 1.25 by default.
+  // memory on 4 devices: most=M
+      No CPU device ever holds more than M bytes.
 
 In --env and --launcher, {n} stands for the number of devices.
 """
@@ -76,9 +78,17 @@ def check_traffic(report: Any, bound: str) -> None:
         raise Failure("too much traffic")
 
 
+def check_memory(report: Any, limit: int) -> None:
+    peaks = [device["peak_bytes"] for device in report["devices"] if device["kind"] == "cpu"]
+    print(f"CPU devices held {peaks} bytes; each may hold {limit}")
+    if any(peak > limit for peak in peaks):
+        raise Failure("too much memory")
+
+
 def judge(options: argparse.Namespace) -> None:
     source = options.source.read_text(errors="replace")
     bound = re.search(rf"^// traffic on {JUDGED_COUNT} devices: (.*)", source, re.MULTILINE)
+    memory = re.search(rf"^// memory on {JUDGED_COUNT} devices: most=(\d+)", source, re.MULTILINE)
     split = re.search("^// expect: split( over peers)?", source, re.MULTILINE)
     for count in options.counts:
         report = run(options, count, "always")
@@ -86,6 +96,8 @@ def judge(options: argparse.Namespace) -> None:
             check_spread(report)
         if count == JUDGED_COUNT and bound:
             check_traffic(report, bound[1])
+        if count == JUDGED_COUNT and memory:
+            check_memory(report, int(memory[1]))
     for count in options.auto_counts:
         run(options, count, "auto")
 

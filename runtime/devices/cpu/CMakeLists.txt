@@ -5,4 +5,6 @@ target_sources(mekong_core PRIVATE
   cpu_queue.cpp
   limit_checker.cpp
   progress.cpp
-  team.cpp)
+  race_detector.cpp
+  team.cpp
+  trial_run.cpp)
