@@ -27,8 +27,8 @@ struct Engine::Parts {
   CycleFinder cycles{scheduler, memory};
   Textures textures{devices, memory};
   Prefetcher prefetcher{devices, memory, executor, scheduler};
-  Launcher launcher{settings,  program, memory, textures,  executor,
-                    scheduler, pager,   cycles, prefetcher};
+  Launcher launcher{settings,  program, memory, textures,   executor,
+                    scheduler, pager,   cycles, prefetcher, faults};
   Copier copier{memory, executor, scheduler, pager};
   OrderedPool pool{memory};
   LookAhead look_ahead{settings, memory, textures, executor, pager, launcher};

@@ -18,10 +18,11 @@ public:
 
   Launcher(const Settings& settings, Program& program, AddressSpace& memory, Textures& textures,
            Executor& executor, Scheduler& scheduler, Pager& pager, CycleFinder& cycles,
-           Prefetcher& prefetcher)
+           Prefetcher& prefetcher, const FaultLatch& faults)
       : settings_(settings), program_(program), memory_(memory), textures_(textures),
         executor_(executor), scheduler_(scheduler), pager_(pager), cycles_(cycles),
-        prefetcher_(prefetcher), report_(executor.report()), values_(executor, report_),
+        prefetcher_(prefetcher), faults_(faults), report_(executor.report()),
+        values_(executor, report_),
         cache_(cycles.is_on() ? CycleFinder::max_steps : 0, settings.no_patterns) {}
 
   /// The request is valid. A launch that does not fit throws, and changes nothing. Returns whether
@@ -90,13 +91,14 @@ private:
   Pager& pager_;
   CycleFinder& cycles_;
   Prefetcher& prefetcher_;
+  const FaultLatch& faults_;
   Report& report_;
   ValueReader values_;
   PointerCache pointers_{memory_, values_};
   Planner planner_{executor_, values_, scheduler_,
                    pager_,    memory_, settings_.memory_cap.has_value()};
   Fitter fitter_{executor_, pager_, values_};
-  Trials trials_{executor_, values_, scheduler_, pager_, memory_};
+  Trials trials_{executor_, values_, scheduler_, pager_, memory_, faults_};
 
   /// By the bytes of the kernel's address, its grid and block, the arguments that matter, and
   /// the pointers that it loads.

@@ -137,6 +137,9 @@ std::shared_ptr<const TrialFootprints> Trials::run(const LoadedKernel& kernel,
   for (const SharedAllocation& allocation : allocations) values_.require_written(*allocation);
   for (const SharedAllocation& allocation : allocations)
     if (allocation->kind == MemoryKind::symbol) refresh_variable(allocation);
+  // After a fault kernels are skipped, and on the data that this leaves a trial might never end.
+  const auto is_sound = [&] { return faults_.code() == cudaSuccess; };
+  if (!is_sound()) return nullptr;
 
   const std::vector<TrialRun::Array> arrays = arrays_of(footprints, *choice.division);
   TrialFootprints found{tiles_of(request.grid)};
@@ -145,6 +148,7 @@ std::shared_ptr<const TrialFootprints> Trials::run(const LoadedKernel& kernel,
     TrialRun trial(*kernel.original.front(), arrays,
                    [&](std::size_t array, ByteRange bytes, std::byte* target) {
                      values_.download(allocations[array], bytes, target);
+                     return is_sound();
                    });
     const KernelCall call(request, kernel.traits.parameter_sizes);
     for (unsigned index = 0; const Binding& binding : footprints.bound().bindings) {

@@ -11,9 +11,9 @@ namespace mekong {
 class Trials {
 public:
   Trials(Executor& executor, ValueReader& values, const Scheduler& scheduler, const Pager& pager,
-         const AddressSpace& memory)
-      : executor_(executor), values_(values), scheduler_(scheduler), pager_(pager),
-        memory_(memory) {}
+         const AddressSpace& memory, const FaultLatch& faults)
+      : executor_(executor), values_(values), scheduler_(scheduler), pager_(pager), memory_(memory),
+        faults_(faults) {}
 
   /// Whether a launch deserves one, given what would be chosen without it.
   bool are_due(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -34,6 +34,7 @@ private:
   const Scheduler& scheduler_;
   const Pager& pager_;
   const AddressSpace& memory_;
+  const FaultLatch& faults_;
 };
 
 } // namespace mekong

@@ -149,10 +149,12 @@ bool TrialRun::provide(Copy& copy, Offset chunk) {
                         std::min((chunk + 1) * chunk_bytes, copy.payload.end)};
   fetched_bytes_ += bytes.size();
   if (fetched_bytes_ > max_passes * all_bytes_) return fail("its blocks read too much of its data");
+  bool is_sound = false;
   fetch_error_ = call_on_own_stack([&] {
-    fetch_(&copy - copies_.data(), bytes, reinterpret_cast<std::byte*>(copy.base + bytes.begin));
+    is_sound = fetch_(&copy - copies_.data(), bytes,
+                      reinterpret_cast<std::byte*>(copy.base + bytes.begin));
   });
-  return !fetch_error_;
+  return is_sound || fail("its data is not to be had");
 }
 
 void TrialRun::record(Copy& copy, ByteRange bytes) {

@@ -27,8 +27,9 @@ public:
     bool is_variable = false; ///< It is current at `base`, and is only read, so it needs no copy.
     bool is_recorded = false;
   };
-  /// Brings the current contents of some bytes of an array to this address.
-  using Fetch = std::function<void(std::size_t array, ByteRange, std::byte*)>;
+  /// Brings the current contents of some bytes of an array to this address. False if they are
+  /// not to be trusted.
+  using Fetch = std::function<bool(std::size_t array, ByteRange, std::byte*)>;
 
   /// Whether it is a CPU device's, and its threads can pass values only through global memory.
   static bool can_run(const Function& function);
