@@ -121,8 +121,8 @@ public:
     Reading reading{*allocation,
                     {so_far(collected), read.width, read.number == NumberKind::signed_integer,
                      survey_.are_values_vital}};
-    if (collected.anywhere || survey_.is_comb[access])
-      reading.integers.bytes |= launch_.allocations[*allocation].payload;
+    if (survey_.is_comb[access]) reading.integers.bytes |= launch_.allocations[*allocation].payload;
+    if (collected.anywhere) reading.integers.bytes |= anywhere_in(*allocation);
     // Any bounds hold for a read that never happens.
     std::optional<ValueRange> range = ValueRange{};
     if (!reading.integers.bytes.empty()) {
@@ -151,9 +151,11 @@ public:
   /// What all boxes of a part do.
   std::vector<Use> collect(const Part& part) {
     const auto uses_of = [&](const Partition& box) {
+      box_ = box;
+      tried_.clear();
       const auto [x, y, z] = launch_.block;
       launch_.model->footprint({box, {x, y, z}, launch_.arguments}, *this);
-      return finish(box);
+      return finish();
     };
     std::vector<Use> uses = uses_of(part.boxes.front());
     for (const Partition& box : part.boxes | std::views::drop(1))
@@ -166,13 +168,12 @@ public:
   }
 
 private:
-  std::vector<Use> finish(const Partition& box) {
-    tried_.clear();
+  std::vector<Use> finish() {
     std::vector<Use> uses(launch_.allocations.size());
     if (launch_.alternatives) finish_alternatives(uses);
     for (unsigned access = 0; access < accesses_.size(); ++access)
       if (const auto allocation = binding_of(access).allocation)
-        finish(access, *allocation, box, uses[*allocation]);
+        finish(access, *allocation, uses[*allocation]);
     for (std::size_t allocation = 0; allocation < uses.size(); ++allocation) {
       Use& use = uses[allocation];
       Region& certain = certain_writes_[allocation];
@@ -230,17 +231,17 @@ private:
   }
 
   /// What an access without a bound may touch.
-  Region anywhere_in(unsigned allocation, const Partition& box) {
+  Region anywhere_in(unsigned allocation) {
     if (launch_.trial && launch_.trial->covers(allocation)) {
       const auto [known, is_new] = tried_.try_emplace(allocation);
-      if (is_new) known->second = launch_.trial->touched_by(box, allocation);
+      if (is_new) known->second = launch_.trial->touched_by(box_, allocation);
       return known->second;
     }
     if (!std::ranges::count(survey_.unbounded, allocation)) survey_.unbounded.push_back(allocation);
     return launch_.allocations[allocation].payload;
   }
 
-  void finish(unsigned access, unsigned allocation, const Partition& box, Use& use) {
+  void finish(unsigned access, unsigned allocation, Use& use) {
     Collected& collected = accesses_[access];
     const AccessKind kind = launch_.model->accesses[access].kind;
     if (survey_.is_comb[access]) {
@@ -258,7 +259,7 @@ private:
       lattices->clear();
     }
     if (std::exchange(collected.anywhere, false)) {
-      add(access, allocation, anywhere_in(allocation, box), false, use);
+      add(access, allocation, anywhere_in(allocation), false, use);
       // A trial may have seen no access at all, and has seen none outside.
       survey_.reach[access].inside |= launch_.trial != nullptr;
     }
@@ -324,7 +325,8 @@ private:
   bool has_runs_ = false;
   std::vector<Collected> accesses_;
   std::vector<Region> certain_writes_{launch_.allocations.size()};
-  std::map<unsigned, Region> tried_; ///< What the trial says of the present box, by allocation.
+  Partition box_{};                  ///< The blocks that are being collected.
+  std::map<unsigned, Region> tried_; ///< What the trial says of them, by allocation.
 };
 
 /// Without their uses.

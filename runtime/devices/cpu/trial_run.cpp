@@ -28,18 +28,16 @@ constexpr Address kept_alignment = 2 << 20;
 template <class Call>
 std::exception_ptr call_on_own_stack(Call call) {
   constexpr std::size_t stack_bytes = 1 << 20;
-  namespace context = boost::context;
+  using boost::context::fiber;
   std::exception_ptr error;
-  context::fiber(std::allocator_arg, context::fixedsize_stack(stack_bytes),
-                 [&](context::fiber&& caller) {
-                   try {
-                     call();
-                   } catch (...) {
-                     error = std::current_exception();
-                   }
-                   return std::move(caller);
-                 })
-      .resume();
+  fiber(std::allocator_arg, boost::context::fixedsize_stack(stack_bytes), [&](fiber&& caller) {
+    try {
+      call();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    return std::move(caller);
+  }).resume();
   return error;
 }
 
