@@ -16,6 +16,7 @@ void LapMeter::start(std::size_t steps) {
   // Only on equal GPUs does a program go back to one device.
   if (machine_.has_equal_gpus()) lap_steps_ = steps;
   growth_ = 1;
+  waits_ = 0;
   stretch_ = {.is_void = true};
 }
 
@@ -44,7 +45,8 @@ void LapMeter::note_waiting(Instant::duration time) {
 }
 
 void LapMeter::note_step(double seconds_at_home) {
-  if (lap_steps_ == 0 || payoff_.is_cautious()) return;
+  // A cycle that waits at home costs little, since its plans are kept.
+  if (lap_steps_ == 0 || (payoff_.is_cautious() && payoff_.knows_cycle())) return;
   if (stretch_.steps % lap_steps_ == 0 &&
       stretch_.steps >= tuning.laps_in_a_stretch * lap_steps_ &&
       stretch_.seconds_at_home >= growth_ * tuning.min_stretch_seconds)
@@ -82,7 +84,9 @@ void LapMeter::judge(const Reading& start, const Reading& end) {
   const double seconds = *end.reached - *start.reached - own_seconds;
   log(Topic::partitions, "{} steps took {:.3g} s, and would take {:.3g} s on one device",
       end.stretch.steps, seconds, end.stretch.seconds_at_home);
-  const double loss = seconds - end.stretch.seconds_at_home;
+  // While the data is still at home, plans cannot gain anything yet.
+  const double allowance = payoff_.is_cautious() ? tuning.max_share_at_risk * seconds : 0;
+  const double loss = seconds - allowance - end.stretch.seconds_at_home;
   payoff_.note_stretch(loss);
   // A suspicion is settled quickly. Beyond that, a small loss takes long to outweigh going back.
   if (loss > 0 && !payoff_.keeps_losing()) growth_ = 1;

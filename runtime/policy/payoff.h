@@ -35,6 +35,7 @@ public:
   void note_planning(double seconds);
   /// A cycle has been searched to the end.
   void note_cycle() { knows_cycle_ = true; }
+  bool knows_cycle() const { return knows_cycle_; }
   /// Some laps of it were measured to take so much longer than they would on one device, or less.
   void note_stretch(double lost_seconds);
   bool keeps_losing() const;
