@@ -128,6 +128,7 @@ std::uint64_t flags_for(const Traits& traits) {
   if (traits.uses_warps) flags |= format::needs_warps;
   if (traits.waits) flags |= format::waits;
   if (traits.exchanges) flags |= format::exchanges;
+  if (traits.sees_addresses) flags |= format::sees_addresses;
   if (plain && !traits.has_loops && traits.shared_variables.empty()) flags |= format::streams;
   if (!traits.has_barriers && traits.shared_variables.empty()) flags |= format::mixes_blocks;
   // Leaving out rows in the middle would move threads into other warps.

@@ -2,6 +2,7 @@
 
 #include "cpugen/warps/exchanges.h"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 
 namespace mekc::cpugen {
@@ -85,6 +86,18 @@ bool is_counted(const Loop& loop, const Value* condition) {
   return advances;
 }
 
+/// Whether it makes a number of a pointer that may not have come from the kernel's parameters.
+bool exposes_variable(const Value* value) {
+  const auto* const cast = dyn_cast<PtrToIntOperator>(value);
+  if (!cast) return false;
+  SmallVector<const Value*> objects;
+  getUnderlyingObjects(cast->getPointerOperand(), objects, nullptr, 0);
+  return !all_of(objects, [](const Value* object) {
+    const auto* const source = dyn_cast<Instruction>(object);
+    return isa<ConstantPointerNull>(object) || (source && reads_parameter(*source));
+  });
+}
+
 class Collector {
 public:
   Traits collect(Function& thread) {
@@ -109,6 +122,7 @@ private:
       traits_.uses_warps |= instruction.isVolatile();
       traits_.exchanges |= warps::follows_meeting(instruction);
       traits_.counts_threads |= instruction.isAtomic();
+      traits_.sees_addresses |= exposes_variable(&instruction);
       if (const auto* variable = dyn_cast<AllocaInst>(&instruction))
         traits_.stack_bytes += variable->getAllocationSize(function.getDataLayout())
                                    .value_or(TypeSize::getFixed(recursion_stack_bytes));
@@ -140,6 +154,7 @@ private:
 
   void visit(Constant& constant) {
     if (!seen_.insert(&constant).second) return;
+    traits_.sees_addresses |= exposes_variable(&constant);
     if (auto* function = dyn_cast<Function>(&constant)) {
       if (!function->isDeclaration()) reached_.insert(function);
     } else if (auto* variable = dyn_cast<GlobalVariable>(&constant)) {

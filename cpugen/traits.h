@@ -18,6 +18,7 @@ struct Traits {
   bool has_loops = false;
   bool counts_threads = false;  ///< Two identical threads do more than one, as with atomics.
   bool calls_functions = false; ///< Other than maths routines.
+  bool sees_addresses = false;  ///< It may use the address of a variable as a number.
 };
 
 Traits traits_of(Function& thread);

@@ -20,8 +20,8 @@ public:
 
   bool may_wait() const override { return has(format::waits); }
   bool has_solitary_threads() const override {
-    return entry_.static_shared_bytes == 0 &&
-           !has(format::has_barriers | format::needs_warps | format::waits);
+    return entry_.static_shared_bytes == 0 && !has(format::has_barriers | format::needs_warps |
+                                                   format::waits | format::sees_addresses);
   }
   bool needs_lockstep(const Launch& launch) const override;
 

@@ -104,7 +104,8 @@ public:
 
   /// Whether a block may wait for another, or for the host.
   virtual bool may_wait() const = 0;
-  /// Whether it has no static shared memory, barriers, warp operations or loops that wait.
+  /// Whether it has no static shared memory, barriers, warp operations or loops that wait, and
+  /// cannot tell where its variables lie.
   virtual bool has_solitary_threads() const { return false; }
   /// Whether a warp's threads must take turns at every access, which is slow. Earlier work must
   /// have finished.

@@ -96,7 +96,8 @@ enum KernelFlag : std::uint64_t {
   mixes_blocks = 64,  ///< Blocks have no state of their own, so several may run together.
   runs_as_twin = 128, ///< The code is the twin's: it wants a partition before the parameters.
   exchanges = 256, ///< Threads of a warp may pass values through memory, so no gang may cut a warp.
-  flushes = 512    ///< The processor must flush denormals to zero.
+  flushes = 512,   ///< The processor must flush denormals to zero.
+  sees_addresses = 1024 ///< It may use the address of a variable, local or not, as a number.
 };
 
 struct Parameter {

@@ -1,5 +1,6 @@
 // A launch that has not run before may be part of a cycle's first lap, whose plans will serve many
-// more. Or its kernel drifts, as along the diagonal of a matrix, and each launch needs its own plan.
+// more. Or its kernel drifts, as along the diagonal of a matrix, and each launch needs its own
+// plan.
 #pragma once
 
 #include "runtime/launch/footprints.h"

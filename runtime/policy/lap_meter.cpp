@@ -47,8 +47,7 @@ void LapMeter::note_waiting(Instant::duration time) {
 void LapMeter::note_step(double seconds_at_home) {
   // A cycle that waits at home costs little, since its plans are kept.
   if (lap_steps_ == 0 || (payoff_.is_cautious() && payoff_.knows_cycle())) return;
-  if (stretch_.steps % lap_steps_ == 0 &&
-      stretch_.steps >= tuning.laps_in_a_stretch * lap_steps_ &&
+  if (stretch_.steps % lap_steps_ == 0 && stretch_.steps >= tuning.laps_in_a_stretch * lap_steps_ &&
       stretch_.seconds_at_home >= growth_ * tuning.min_stretch_seconds)
     end_stretch();
   ++stretch_.steps;
@@ -72,9 +71,8 @@ void LapMeter::end_stretch() {
   }
   reading.own_seconds =
       in_seconds(Instant::clock::now().time_since_epoch() - Instant::duration(inside_));
-  home_.stamp([reached = reading.reached](Instant now) {
-    *reached = in_seconds(now.time_since_epoch());
-  });
+  home_.stamp(
+      [reached = reading.reached](Instant now) { *reached = in_seconds(now.time_since_epoch()); });
 }
 
 /// The program's own work may have overlapped the devices', so this errs towards staying spread.

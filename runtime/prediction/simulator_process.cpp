@@ -24,7 +24,8 @@ double simulate_so_far(std::string simulator, std::string job, std::string recor
   pid_t child = 0;
   if (posix_spawn(&child, simulator.c_str(), &actions, nullptr, arguments, environ) == 0)
     // The program may reap its children itself, so only the output tells of success.
-    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {}
+    while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+    }
   posix_spawn_file_actions_destroy(&actions);
 
   const auto outcome = nlohmann::json::parse(std::ifstream(output), nullptr, false);

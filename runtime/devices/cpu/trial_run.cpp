@@ -83,12 +83,9 @@ void TrialRun::set_launch(const GridLaunch& launch) {
       parameters_.reserve(slots.empty() ? 0 : slots.back().offset + slots.back().size);
   for (std::size_t i = 0; i < slots.size(); ++i)
     std::memcpy(packed + slots[i].offset, launch.arguments[i], slots[i].size);
-  // Lockstep matters only to threads that race, and those fail the trial anyway.
-  launch_ = {.grid = launch.grid,
-             .block = launch.block,
-             .parameters = packed,
-             .checker = this,
-             .needs_lockstep = false};
+  launch_ = {.grid = launch.grid, .block = launch.block, .parameters = packed, .checker = this};
+  // A race shows only when its block has ended, and without lockstep that may never happen.
+  launch_.needs_lockstep = kernel_.needs_lockstep(launch_);
 }
 
 bool TrialRun::fail(const char* why) {

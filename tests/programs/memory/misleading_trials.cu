@@ -37,6 +37,25 @@ __global__ void reads_clock(const int* table, int* out) {
   out[thread()] = table[place(blockIdx.x % 8 == 0 && threadIdx.x == 0 ? (clock64() >> 4) % 16 * (count / 16) : 0)];
 }
 
+/// Without a warp's lockstep, the neighbour's store would come too late and the loop never end.
+__global__ void waits_for_neighbour(const int* table, int* flags, const int* same_flags, int* out) {
+  flags[thread()] = 1;
+  const int factor = threadIdx.x % 32 == 31 ? 1 : same_flags[thread() + 1];
+  for (unsigned reach = 1; reach < 4; reach += reach * factor) out[thread()] = table[place(reach)];
+}
+
+// A trial has its stack and its arrays elsewhere.
+__device__ int scattered_by(size_t number) {
+  return threadIdx.x == 0 ? (number * 2654435761U >> 7) % (blocks * threads) * step : 0;
+}
+__global__ void by_address_of_local(const int* table, int* out) {
+  int local[4] = {};
+  out[thread()] = table[place(scattered_by(reinterpret_cast<size_t>(&local[blockIdx.x % 4]) >> 4))];
+}
+__global__ void by_distance_to_variable(const int* table, int* out) {
+  out[thread()] = table[place(scattered_by(size_t(table - &variable_shift) >> 4))];
+}
+
 __global__ void by_argument(const int* table, int amount, int* out) { out[thread()] = table[place(amount)]; }
 __global__ void by_constant(const int* table, int* out) { out[thread()] = table[place(constant_shift)]; }
 __global__ void by_variable(const int* table, int* out) { out[thread()] = table[place(variable_shift)]; }
@@ -106,6 +125,16 @@ int main() {
   first = renew();
   reads_clock<<<blocks, threads>>>(table, out);
   check(first, 0, count / 16);
+
+  first = renew();
+  waits_for_neighbour<<<blocks, threads>>>(table, flags, flags, out);
+  check(first, 2);
+  first = renew();
+  by_address_of_local<<<blocks, threads>>>(table, out);
+  check(first, 0, step);
+  first = renew();
+  by_distance_to_variable<<<blocks, threads>>>(table, out);
+  check(first, 0, step);
 
   // There are more of these launches than a kernel gets trials.
   for (int amount = 0; amount < count; amount += count / 6) {
