@@ -135,8 +135,15 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
 bool CycleFinder::keeps_repeating(std::size_t length, std::size_t lap) const {
   const std::size_t compared = std::min(lap, std::size_t(tuning.min_expected_laps - 1) * length);
   if (compared + length > steps_.size()) return steps_.size() == max_steps;
+  // Some launch of a lap may have new arguments each time, such as the number of the step.
+  const auto are_alike = [](const Step& one, const Step& other) {
+    if (one.launch == other.launch) return true;
+    return one.launch && other.launch && one.launch->history.runs == 1 &&
+           other.launch->history.runs == 1 &&
+           one.launch->footprints.bound().model == other.launch->footprints.bound().model;
+  };
   return std::equal(steps_.rbegin(), steps_.rbegin() + compared, steps_.rbegin() + length,
-                    [](const Step& one, const Step& other) { return one.launch == other.launch; });
+                    are_alike);
 }
 
 double CycleFinder::search_seconds_of(std::size_t length) const {

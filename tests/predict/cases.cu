@@ -95,6 +95,15 @@ int main(int, char** argv) {
     }
     return 0;
   }
+  if (name == "after_warming_up") {
+    for (int step = 0; step < 3; ++step)
+      for (int pass = 0; pass < 5; ++pass) spread<<<count / 256 - pass, 256>>>(in, out);
+    for (int step = 0; step < 40; ++step) {
+      twice<<<count / 256, 256>>>(in, out);
+      eliminate<<<dim3(1, count / 256), 256>>>(in, step);
+    }
+    return 0;
+  }
   if (name == "with_one_thread") {
     for (int step = 0; step < 2000; ++step) {
       twice<<<count / 256, 256>>>(in, out);

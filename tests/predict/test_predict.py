@@ -325,6 +325,11 @@ class Predict(unittest.TestCase):
         self.assertGreaterEqual(lengths[-1], 14)
         self.assertEqual(lengths, sorted(lengths))
 
+    def test_a_short_cycle_is_found_after_a_longer_one_although_an_argument_changes(self):
+        log = self.scheduled(CASES, "after_warming_up", COUNT)[1]
+        lengths = re.findall(r"a cycle of (\d+) steps", log)
+        self.assertEqual((lengths[0], lengths[-1]), ("5", "2"))
+
     def test_steps_that_shrink_are_not_extrapolated(self):
         rows = 10240
         point = self.case("eliminate", 2, count=256 * rows)
