@@ -1,7 +1,7 @@
 // Kernels that fetch through texture references, or from texture objects in memory, are split, and
 // each launch sees what is bound at the time of its call.
 // expect: split
-#include "../language/expect.h"
+#include "linear_texture.h"
 
 #include <unistd.h>
 
@@ -62,8 +62,6 @@ __global__ void hand_on(int* out, cudaTextureObject_t* copies) {
 }
 __global__ void adopt(const cudaTextureObject_t* from) { in_variable = *from; }
 
-#define OK(call) require_success(#call, call)
-
 template <class Wanted>
 void check(const char* what, const int* out, Wanted wanted) {
   const std::vector<int> got = download(what, out, count);
@@ -79,15 +77,6 @@ int* numbered(int first, int copies = 1) {
   int* data = zeroed<int>(copies * count);
   number<<<copies * blocks, threads>>>(data, first);
   return data;
-}
-
-cudaTextureObject_t object_over(int* data) {
-  cudaResourceDesc resource{cudaResourceTypeLinear};
-  resource.res.linear = {data, cudaCreateChannelDesc<int>(), count * sizeof(int)};
-  const cudaTextureDesc sampling{};
-  cudaTextureObject_t object = 0;
-  OK(cudaCreateTextureObject(&object, &resource, &sampling, nullptr));
-  return object;
 }
 
 void rebind() {
@@ -173,7 +162,7 @@ void use_helpers() {
 void use_objects_in_memory() {
   int* const out = zeroed<int>(count);
   cudaTextureObject_t objects[5];
-  for (int i = 0; i < 5; ++i) objects[i] = object_over(numbered(1 << 4 * i));
+  for (int i = 0; i < 5; ++i) objects[i] = object_over(numbered(1 << 4 * i), count);
   const Sources sources[2] = {{2, objects[2], objects[3]}, {0, objects[4], 0}};
   Sources* const stored = zeroed<Sources>(2);
   OK(cudaMemcpy(stored, sources, sizeof sources, cudaMemcpyHostToDevice));

@@ -1,6 +1,6 @@
 // Texture objects in memory that a plan cannot know, or cannot follow. Their launches must still be
 // right, whether they are split or not.
-#include "../language/expect.h"
+#include "linear_texture.h"
 
 constexpr int blocks = 32, threads = 64, count = blocks * threads;
 
@@ -54,8 +54,6 @@ __global__ void ticketed(int* out, int* tickets) {
   out[i] = tex1Dfetch(numbers, count - 1 - i) + (blockIdx.x >= blocks);
 }
 
-#define OK(call) require_success(#call, call)
-
 /// Each block has mirrored the numbers that start at `even` or at `odd`.
 void check(const char* what, int* out, int even, int odd) {
   const std::vector<int> got = download(what, out, count);
@@ -75,18 +73,9 @@ int* numbered(int first) {
   return data;
 }
 
-cudaTextureObject_t object_over(int* data) {
-  cudaResourceDesc resource{cudaResourceTypeLinear};
-  resource.res.linear = {data, cudaCreateChannelDesc<int>(), count * sizeof(int)};
-  const cudaTextureDesc sampling{};
-  cudaTextureObject_t object = 0;
-  OK(cudaCreateTextureObject(&object, &resource, &sampling, nullptr));
-  return object;
-}
-
 void use_objects(int* out) {
   const int firsts[2] = {100, 5000};
-  const Table objects{{object_over(numbered(firsts[0])), object_over(numbered(firsts[1]))}};
+  const Table objects{{object_over(numbered(firsts[0]), count), object_over(numbered(firsts[1]), count)}};
   OK(cudaMemcpyToSymbol(table, &objects, sizeof objects));
   by_block<<<blocks, threads>>>(out);
   check("by block", out, firsts[0], firsts[1]);
