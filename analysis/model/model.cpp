@@ -1,5 +1,7 @@
 #include "analysis/model/model.h"
 
+#include <mekong/texture_lookup.h>
+
 #include <algorithm>
 
 namespace mekc {
@@ -52,14 +54,7 @@ std::vector<std::string> written_variables(const Kernel& kernel) {
 }
 
 unsigned textures_to_look_up(const std::vector<Buffer>& buffers) {
-  unsigned count = 0;
-  bool loads_any = false;
-  for (const Buffer& buffer : buffers)
-    if (buffer.texture != mekong::TextureShape::none && buffer.pointee == mekong::Pointee::data) {
-      ++count;
-      loads_any |= buffer.is_loaded;
-    }
-  return loads_any ? count : 0;
+  return mekong::textures_to_look_up(buffers);
 }
 
 std::string describe(const Rejection& rejection) {

@@ -3,7 +3,10 @@
 #include "runtime/lower/launch_planner.h"
 #include "runtime/operations/sharing.h"
 
+#include <mekong/texture_lookup.h>
+
 #include <cstring>
+#include <span>
 
 namespace mekong {
 
@@ -37,9 +40,7 @@ const void* const* DeviceArguments::for_part(const LoadedKernel& kernel,
                    static_cast<long long>(arena.base(device) - arena.base(0))};
   std::ranges::copy(footprints.code(), addressing_.code_addresses);
   const bool looks_up_textures =
-      std::any_of(model.buffers, model.buffers + model.buffer_count, [](const Buffer& buffer) {
-        return buffer.is_loaded && buffer.texture != TextureShape::none;
-      });
+      textures_to_look_up(std::span(model.buffers, model.buffer_count)) > 0;
   Address surfaces = 0;
   TexturePair* next_texture = addressing_.textures;
   for (unsigned index = 0; index < model.buffer_count; ++index) {
