@@ -149,6 +149,7 @@ add_library(mekong SHARED
   api/algorithms.cpp
   api/contexts.cpp
   api/device.cpp
+  api/driver_guard.cpp
   api/errors.cpp
   api/functions.cpp
   api/graphs/capture.cpp

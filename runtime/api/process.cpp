@@ -1,6 +1,7 @@
 // The life of the runtime within a process. Nothing here is ever destroyed, so calls from static
 // destructors work like any others.
 #include "runtime/api/api.h"
+#include "runtime/api/driver_guard.h"
 #include "runtime/api/plugins.h"
 #include "runtime/cluster/job.h"
 #include "runtime/devices/interop.h"
@@ -84,6 +85,10 @@ Engine& engine() {
   if (in_callback) throw Error(cudaErrorNotPermitted, "a stream callback must not call CUDA");
   static const cudaError_t failure = guarded([] {
     started = new Engine(settings(), open_devices);
+    // In a job, MPI calls the driver for libmekong, on threads that gathering would wait for.
+    if (const Engine& fresh = *started;
+        fresh.interop() && fresh.device_count() > 1 && !cluster::is_in_job())
+      guard_driver();
     std::atexit(before_exit);
     // Exit handlers run in reverse, and this one limits the wait in the one above.
     cluster::watch_exit();
@@ -97,7 +102,7 @@ Engine& engine() {
   Engine& running = *started;
   if (Interop* const interop = running.interop()) {
     if (running.device_count() > 1) watch_for_plugins();
-    if (interop->enter()) running.admit_outsider();
+    if (enter_guarded(running, *interop)) running.admit_outsider();
   }
   return running;
 }

@@ -286,6 +286,8 @@ void join(const Settings& settings) {
   setenv("MECLUSTER", "off", true);
 }
 
+bool is_in_job() { return job != nullptr; }
+
 Devices open_devices(const Settings& settings, FaultLatch& faults) {
   if (!job) return mekong::open_devices(settings, faults);
   if (getpid() != job->process)

@@ -9,6 +9,9 @@ namespace mekong::cluster {
 /// it returns only on rank 0: the others serve their devices, and then end.
 void join(const Settings& settings);
 
+/// Whether `join` has connected this process to other ranks.
+bool is_in_job();
+
 /// This process's devices, and then those of the other ranks in order.
 Devices open_devices(const Settings& settings, FaultLatch& faults);
 

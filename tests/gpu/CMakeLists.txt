@@ -21,7 +21,8 @@ add_gpu_test(early_free ${CMAKE_COMMAND} -E env --unset=CUDA_VISIBLE_DEVICES
   LD_LIBRARY_PATH=${stand_in} STAND_IN_GPUS=2 STAND_IN_PAGE=65536 STAND_IN_SEED=0
   $<TARGET_FILE:gpu_tests> [lazy-seed])
 
-foreach(kind imports looks_up harmless aware_mpi uses_mpi nccl interposes_next interposes_libc)
+foreach(kind imports looks_up asks_driver by_name harmless aware_mpi uses_mpi nccl interposes_next
+             interposes_libc)
   add_library(outsider_${kind} MODULE outsider.c)
   target_compile_definitions(outsider_${kind} PRIVATE ${kind})
   target_link_libraries(outsider_${kind} PRIVATE stand_in_driver cuda_headers ${CMAKE_DL_LIBS})
@@ -41,12 +42,15 @@ add_gpu_test(library:compile mekc -shared -Xcompiler -fPIC -DAS_LIBRARY
 add_gpu_test(fixed_host:compile ${CMAKE_C_COMPILER} -fno-pic -no-pie
   ${CMAKE_CURRENT_SOURCE_DIR}/fixed_host.c ${CMAKE_CURRENT_BINARY_DIR}/libscenarios.so -ldl
   -o fixed_host)
+add_gpu_test(late_host:compile ${CMAKE_C_COMPILER} ${CMAKE_CURRENT_SOURCE_DIR}/late_host.c -rdynamic
+  -ldl -o late_host)
 set_tests_properties(gpu/library:compile PROPERTIES FIXTURES_SETUP gpu/library)
 set_tests_properties(gpu/fixed_host:compile PROPERTIES FIXTURES_REQUIRED gpu/library)
 add_gpu_test(scenarios Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py
   ${CMAKE_CURRENT_BINARY_DIR}/scenarios ${stand_in})
 set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/fixed_host:compile
-  gpu/sanitized:compile gpu/scenarios:compile PROPERTIES FIXTURES_SETUP gpu/scenarios)
+  gpu/late_host:compile gpu/sanitized:compile gpu/scenarios:compile
+  PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)

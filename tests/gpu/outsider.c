@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if defined(imports)
@@ -12,6 +13,21 @@ int copy(CUdeviceptr to, CUdeviceptr from, CUstream stream) {
 }
 #elif defined(looks_up)
 void* use(void) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"); }
+#elif defined(asks_driver)
+int copy(CUdeviceptr to, CUdeviceptr from, CUstream stream) {
+  __typeof__(&cuGetProcAddress) look_up = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
+  __typeof__(&cuMemcpyDtoDAsync) call = 0;
+  CUdriverProcAddressQueryResult status;
+  look_up("cuMemcpyDtoDAsync", (void**)&call, CUDA_VERSION, CU_GET_PROC_ADDRESS_DEFAULT, &status);
+  return call(to, from, sizeof(int), stream);
+}
+#elif defined(by_name)
+// As with Python's ctypes, nothing in the library tells what it will call.
+int copy(CUdeviceptr to, CUdeviceptr from, CUstream stream) {
+  __typeof__(&cuMemcpyDtoDAsync) call = dlsym(dlopen(getenv("DRIVER"), RTLD_NOW), getenv("CALL"));
+  const volatile int result = call(to, from, sizeof(int), stream);
+  return result;
+}
 #elif defined(harmless)
 void* use(CUcontext* context, CUdevice* device) {
   cuCtxGetCurrent(context);

@@ -146,7 +146,7 @@ void* volatile bound_dlopen = reinterpret_cast<void*>(&dlopen);
 using Loader = std::function<void*(const char* file)>;
 
 /// One of the ways to load a library, such as `dlmopen`, or `dlopen:libc` for a pointer to that
-/// function which is looked up in the C library.
+/// function which is looked up in the C library. `dlopen:early` needs late_host.c.
 Loader loader(const std::string& way) {
   const std::string function = way.substr(0, way.find(':')), source = way.substr(function.size());
   void* const libc = dlopen("libc.so.6", RTLD_LAZY);
@@ -154,6 +154,7 @@ Loader loader(const std::string& way) {
                       : source == ":version" ? dlvsym(libc, function.c_str(), "GLIBC_2.2.5")
                       : source == ":default" ? dlsym(RTLD_DEFAULT, function.c_str())
                       : source == ":bound"   ? bound_dlopen
+                      : source == ":early"   ? *static_cast<void**>(dlsym(RTLD_DEFAULT, "early_dlopen"))
                                              : nullptr;
   assert(found || source.empty());
   return [=](const char* file) {
@@ -161,6 +162,10 @@ Loader loader(const std::string& way) {
       return (found ? reinterpret_cast<decltype(&dlopen)>(found) : dlopen)(file, RTLD_NOW);
     return (found ? reinterpret_cast<decltype(&dlmopen)>(found) : dlmopen)(LM_ID_BASE, file, RTLD_NOW);
   };
+}
+
+auto copier_in(void* plugin) {
+  return reinterpret_cast<int (*)(int*, const int*, cudaStream_t)>(dlsym(plugin, "copy"));
 }
 
 int run(int argc, char** argv) {
@@ -219,7 +224,13 @@ int run(int argc, char** argv) {
     const Loader load = loader(argc > 3 ? argv[3] : "dlopen");
     void* memory = nullptr;
     cudaMalloc(&memory, 12 << 20);
-    puts(load(argv[2]) ? "loaded" : dlerror() ? "refused" : "refused without a cause");
+    void* const plugin = load(argv[2]);
+    puts(plugin ? "loaded" : dlerror() ? "refused" : "refused without a cause");
+    if (argc > 4) {
+      int* const data = static_cast<int*>(memory);
+      for (int round = 0; round < 2; ++round) printf("driver: %d\n", copier_in(plugin)(data, data + 1, nullptr));
+      say("later", cudaMemset(data, 0, 4));
+    }
   }
   if (name == "late") {
     const Loader load = loader(argc > 3 ? argv[3] : "dlopen");
@@ -227,8 +238,9 @@ int run(int argc, char** argv) {
     cudaStream_t stream;
     cudaStreamCreate(&stream);
     number<<<blocks, threads>>>(data);
-    void* const plugin = load(argv[2]);
-    const auto copy = reinterpret_cast<int (*)(int*, const int*, cudaStream_t)>(dlsym(plugin, "copy"));
+    const auto copy = copier_in(load(argv[2]));
+    // Either the runtime or the driver may be called first.
+    if (argc > 4) number<<<blocks, threads>>>(data);
     copy(data, data + count - 1, stream);
     show(data, 0);
     add_neighbour<<<blocks / 2, threads>>>(data, data + count / 2, 2);

@@ -133,6 +133,34 @@ class Scenarios(unittest.TestCase):
                 self.expect(f"late {BUILT}/libimports.so {way}", COPIED + ["loaded"] * 2,
                             "one GPU from here on.*libimports", program=f"{BUILT}/fixed_host")
 
+    def expect_in_late_host(self, scenario, *expected, **variables):
+        return self.expect(f"{BUILT}/libscenarios.so {scenario}", *expected,
+                           program=f"{BUILT}/late_host", **variables)
+
+    def test_late_libmekong_uses_every_gpu(self):
+        report = self.expect_in_late_host(f"plugin {BUILT}/libharmless.so", COMPUTED * 2)
+        self.assertEqual([blocks > 0 for blocks in report["kernels"][0]["blocks_per_device"]],
+                         [True] * 4)
+
+    def test_outsider_that_is_loaded_unseen(self):
+        for name in "imports", "asks_driver":
+            for seed, way in enumerate(["dlopen:early", "dlopen:early runtime_first", "dlopen"]):
+                with self.subTest(name=name, way=way):
+                    self.expect_in_late_host(f"late {BUILT}/lib{name}.so {way}", COPIED,
+                                             f"one GPU from here on.*lib{name}", STAND_IN_SEED=seed)
+
+    def test_outsider_that_is_loaded_unseen_when_memory_does_not_fit_on_one_gpu(self):
+        self.expect_in_late_host(
+            f"crowded {BUILT}/libimports.so dlopen:early copy",
+            ["loaded", "driver: 801", "driver: 801", "later: cudaErrorNotSupported"],
+            "cuMemcpyDtoDAsync_v2 fails: libimports.so", "libimports.so .* was loaded after",
+            MEMEMORY="8M")
+
+    def test_outsider_that_shows_only_by_its_call(self):
+        self.expect(f"late {BUILT}/libby_name.so dlopen runtime_first", COPIED,
+                    "one GPU from here on.*libby_name.so calls cuMemcpyDtoDAsync_v2",
+                    DRIVER="libcuda.so.1", CALL="cuMemcpyDtoDAsync_v2")
+
     def test_late_outsider_under_address_sanitizer(self):
         for way in "dlopen", "dlmopen", "dlopen:libc", "dlopen:default":
             with self.subTest(way=way):

@@ -36,8 +36,7 @@ public:
     return libraries;
   }
 
-  /// Calls `visit` with the name of each import, and a relocation that uses it. The symbol table
-  /// has no stated length, but each import has such a relocation.
+  /// Calls `visit` with the name of each import, and a relocation that uses it.
   template <class Visit>
   void for_each_import(Visit visit) const {
     const auto* const symbols = table<Symbol>(DT_SYMTAB);
@@ -46,6 +45,23 @@ public:
            std::span(table<Relocation>(start), value(size) / sizeof(Relocation)))
         if (const auto index = ELF64_R_SYM(use.r_info); index && !symbols[index].st_shndx)
           visit(&names()[symbols[index].st_name], use);
+  }
+
+  /// Only a hash table tells where the symbols end.
+  std::span<const Symbol> symbols() const {
+    if (value(DT_HASH)) return {table<Symbol>(DT_SYMTAB), table<std::uint32_t>(DT_HASH)[1]};
+    struct Header {
+      std::uint32_t buckets, first_symbol, filter_words, filter_shift;
+    };
+    const auto* const header = table<Header>(DT_GNU_HASH);
+    const auto* const buckets = reinterpret_cast<const std::uint32_t*>(
+        reinterpret_cast<const ElfW(Addr)*>(header + 1) + header->filter_words);
+    const std::uint32_t* const chains = buckets + header->buckets;
+    std::uint32_t last = *std::max_element(buckets, chains);
+    if (last < header->first_symbol) return {};
+    // The lowest bit of a hash marks the end of its chain.
+    while (!(chains[last - header->first_symbol] & 1)) ++last;
+    return {table<Symbol>(DT_SYMTAB), last + 1};
   }
 
 private:
@@ -205,6 +221,43 @@ void redirect_export(const void* original, const void* replacement) {
       return false;
     });
   }
+}
+
+bool replace_exports(void* library,
+                     const std::function<const void*(const char*, const void*)>& replace) {
+  link_map* map = nullptr;
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return false;
+  bool has_replaced_all = true;
+  for_each_object([&](const dl_phdr_info& object) {
+    const std::uintptr_t base = object.dlpi_addr;
+    if (base != map->l_addr) return true;
+    const DynamicSection dynamic(object);
+    for (const Symbol& symbol : dynamic.symbols()) {
+      if (!symbol.st_shndx || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      const auto* const original = reinterpret_cast<const void*>(base + symbol.st_value);
+      const void* const replacement = replace(&dynamic.names()[symbol.st_name], original);
+      if (replacement != original)
+        has_replaced_all &=
+            overwrite(object, reinterpret_cast<std::uintptr_t>(&symbol.st_value) - base,
+                      reinterpret_cast<std::uintptr_t>(replacement) - base);
+    }
+    return false;
+  });
+  return has_replaced_all;
+}
+
+LoadedObject object_at(const void* address) {
+  LoadedObject holder{"generated code"};
+  for_each_object([&](const dl_phdr_info& object) {
+    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - object.dlpi_addr;
+    const bool is_holder = std::ranges::any_of(
+        std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Segment& segment) {
+          return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+        });
+    if (is_holder) holder = {object.dlpi_name, object.dlpi_addr};
+    return !is_holder;
+  });
+  return holder;
 }
 
 std::vector<std::string> search_path_of(const void* code) {

@@ -42,6 +42,15 @@ void redirect_imports(std::string_view symbol, const void* function, std::uintpt
 /// and makes every later look-up give it too, be that the loader's own, `dlsym`'s or `dlvsym`'s.
 void redirect_export(const void* original, const void* replacement);
 
+/// Shows `replace` the name and address of each function that `library`, from `dlopen`, exports.
+/// Every later look-up gives what it returns. False if the system does not allow that.
+bool replace_exports(void* library,
+                     const std::function<const void*(const char*, const void*)>& replace);
+
+/// Only the path and base of the object that holds this address. Unlike `dladdr`, it does not wait
+/// for a `dlopen` in another thread.
+LoadedObject object_at(const void* address);
+
 /// The folders in which the loader looks for a library that this code opens.
 std::vector<std::string> search_path_of(const void* code);
 

@@ -12,6 +12,7 @@
 #include <cctype>
 #include <mutex>
 #include <set>
+#include <utility>
 
 namespace mekong::gpu {
 namespace {
@@ -106,6 +107,22 @@ const CudaLibrary* cuda_library(const LoadedObject& object) {
   return nullptr;
 }
 
+bool is_wrapped(const CudaLibrary& library) {
+  return provider_of(library.function).find("libmekong_libraries") != std::string::npos;
+}
+
+std::string_view name_of(const LoadedObject& object) {
+  return object.path.empty() ? "the program" : object.file_name();
+}
+
+void note_outsider(const std::string& outsider) {
+  Findings& known = findings();
+  const std::lock_guard lock(known.mutex);
+  if (known.has_outsider) return;
+  known.outsider = outsider;
+  known.has_outsider = true;
+}
+
 bool is_harmless(const LoadedObject& object) {
   return starts_with_any(object.file_name(), harmless_libraries) ||
          std::ranges::any_of(tool_folders, [&](std::string_view folder) {
@@ -129,10 +146,9 @@ std::optional<std::string> means_of_reaching(const LoadedObject& object) {
   const bool needs_other_runtime = std::ranges::any_of(
       object.needed_libraries, [](auto& name) { return name.starts_with("libcudart."); });
   for (const std::string& name : object.imports) {
-    const bool is_driver_call = is_named_like("cu", name) && dlsym(driver().library, name.c_str());
     const bool bypasses_runtime = needs_other_runtime && is_named_like("cuda", name) &&
                                   provider_of(name.c_str()) != own_object().l_name;
-    if ((is_driver_call && !starts_with_any(name, harmless_calls)) || bypasses_runtime ||
+    if ((may_reach_memory(name) && dlsym(driver().library, name.c_str())) || bypasses_runtime ||
         name.starts_with("cudaGetDriverEntryPoint"))
       return "calls " + name;
     if (strncasecmp(name.c_str(), "MPI_Init", 8) == 0 && has_cuda_aware_mpi())
@@ -152,11 +168,9 @@ std::optional<std::string> examine_all_but(std::set<Identity>& cleared) {
     return !cuda_library(object) && object.base != own_base && !is_harmless(object);
   };
   for (const LoadedObject& object : read_objects(is_to_be_read, telltale_words))
-    if (const auto means = means_of_reaching(object))
-      return text("{} {}", object.path.empty() ? "the program" : object.file_name(), *means);
+    if (const auto means = means_of_reaching(object)) return text("{} {}", name_of(object), *means);
   for (const LoadedObject& library : libraries)
-    if (provider_of(cuda_library(library)->function).find("libmekong_libraries") ==
-        std::string::npos)
+    if (!is_wrapped(*cuda_library(library)))
       return text("{} is called without the wrappers of libmekong_libraries", library.file_name());
   return std::nullopt;
 }
@@ -168,22 +182,41 @@ std::optional<std::string> find_outsider() {
   if (known.has_outsider) return known.outsider;
   const std::uint64_t loads = count_of_loads();
   if (loads == known.examined_loads) return std::nullopt;
+  // An MPI that is asked about CUDA may call the driver, which leads back here.
+  thread_local bool is_examining = false;
+  if (std::exchange(is_examining, true)) return std::nullopt;
 
   std::unique_lock lock(known.mutex);
   std::set<Identity> cleared = known.cleared;
   lock.unlock();
   std::optional<std::string> outsider = examine_all_but(cleared);
+  is_examining = false;
   // The program may ask `dlerror` next, and must not hear of these look-ups.
   dlerror();
-  lock.lock();
-  if (!outsider) {
-    known.cleared.merge(cleared);
-    known.examined_loads = loads;
-  } else if (!known.has_outsider) {
-    known.outsider = *outsider;
-    known.has_outsider = true;
+  if (outsider) {
+    note_outsider(*outsider);
+    return outsider;
   }
-  return outsider;
+  lock.lock();
+  known.cleared.merge(cleared);
+  known.examined_loads = loads;
+  return std::nullopt;
+}
+
+bool may_reach_memory(const std::string& call) {
+  return is_named_like("cu", call) && !starts_with_any(call, harmless_calls);
+}
+
+bool is_outsiders_call(const char* call, const void* caller) {
+  const LoadedObject object = object_at(caller);
+  // These two serve whoever calls them, so they count only beside an outsider.
+  if (object.file_name().starts_with("libcudart.")) return find_outsider().has_value();
+  if (const CudaLibrary* const library = cuda_library(object))
+    return find_outsider() && !is_wrapped(*library);
+  if (object.file_name().starts_with("libmekong") || is_harmless(object)) return false;
+  // After a tail call, `caller` is not the library to blame.
+  if (!find_outsider()) note_outsider(text("{} calls {}", name_of(object), call));
+  return true;
 }
 
 bool is_programs_code(const void* address) {

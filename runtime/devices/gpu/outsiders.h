@@ -11,6 +11,13 @@ namespace mekong::gpu {
 /// stays. Only new libraries are examined, so it is cheap enough for every call. Needs the driver.
 std::optional<std::string> find_outsider();
 
+/// Whether this names a call of the driver that may touch memory, start work, or wait for it.
+bool may_reach_memory(const std::string& call);
+
+/// Whether the code at `caller` makes such a call for an outsider, and not for libmekong. If that
+/// code had not shown itself before, `find_outsider` names it from now on.
+bool is_outsiders_call(const char* call, const void* caller);
+
 /// Whether this lies in neither libmekong, the driver, nor one of CUDA's libraries.
 bool is_programs_code(const void* address);
 
