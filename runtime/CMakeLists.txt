@@ -9,12 +9,14 @@ find_library(MEKC_HWLOC_LIBRARY hwloc REQUIRED)
 
 # Everything but the entry points, so that tests can reach it.
 add_library(mekong_core STATIC
+  support/fiber.cpp
   support/log.cpp
   support/settings.cpp
   regions/lattice.cpp
   regions/region.cpp
   regions/region_bundles.cpp
   regions/region_forms.cpp
+  regions/region_patterns.cpp
   operations/alternatives.cpp
   operations/cut.cpp
   operations/footprint.cpp
@@ -91,6 +93,7 @@ add_library(mekong_core STATIC
   execute/value_reader.cpp
   launch/binder.cpp
   launch/cycle_finder.cpp
+  launch/cycle_search.cpp
   launch/device_arguments.cpp
   launch/eligibility.cpp
   launch/fitter.cpp

@@ -39,7 +39,7 @@ public:
   virtual void note_copy() = 0;
   /// For cudaProfilerStart and cudaProfilerStop.
   virtual void note_profiling(bool starts) = 0;
-  /// This thread's processor time outside of pauses, which is what the simulation counts.
+  /// This thread's processor time outside of pauses, and its waits for scans and downloads.
   virtual Instant thread_time() const = 0;
   /// When all the work that has been submitted ends. It takes a simulation of that work to tell.
   virtual double seconds_so_far() = 0;
@@ -49,6 +49,10 @@ protected:
   virtual void pause() = 0;
   virtual void resume() = 0;
 };
+
+inline double in_seconds(Instant::duration time) {
+  return std::chrono::duration<double>(time).count();
+}
 
 /// The clock by which the runtime tells what its own work costs. The simulator may be null.
 inline Instant host_time(const Simulator* simulator) {

@@ -53,7 +53,7 @@ bool DirectPath::is_needed() {
 
 bool DirectPath::stays_on() {
   if (!is_on_ || is_preferred_ || is_needed()) return is_on_;
-  log(Topic::operations, "work is planned from here on");
+  log(Topic::partitions, "work is planned from here on");
   Queue& queue = home_.compute_queue();
   queue.await(streams_.direct_work());
   memory_.gathered_work.add(queue.mark());
@@ -75,7 +75,8 @@ void DirectPath::turn_on(const std::string& cause, Stream& stream) {
     if (error.code() == cudaErrorMemoryAllocation) return;
     throw;
   }
-  log(Topic::operations, "work goes straight to the first device from here on");
+  log(Topic::partitions, "work goes straight to the first device from here on");
+  launcher_.stop_searching();
   streams_.add_to_all(memory_.gathered_work);
   stream.frontier.add(memory_.gathered_work);
   is_on_ = true;
@@ -281,6 +282,7 @@ bool DirectPath::try_copy(const Located& target, const Located& source, const Sh
   queue.copy({from == Place::home ? &home_ : nullptr, source.allocation->base},
              {to == Place::home ? &home_ : nullptr, target.allocation->base}, {&box, 1});
   report_.count_bytes(from, to, shape.bytes());
+  if (from != to) scheduler_.note_direct_copy(shape.bytes());
   return true;
 }
 

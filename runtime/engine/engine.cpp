@@ -201,6 +201,8 @@ void Engine::unload(const RegisteredImage* image) {
   std::optional<Modules> unloaded;
   const std::lock_guard guard(mutex_);
   if (faults_.code_for_program() == cudaSuccess) parts_->uncover();
+  // It may have stopped within that code.
+  parts_->cycles.stop_searching();
   unloaded = parts_->program.unload(image);
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/devices/value_scan.h"
 #include "runtime/lower/copy_planner.h"
+#include "runtime/support/fiber.h"
 
 #include <algorithm>
 #include <cstring>
@@ -110,7 +111,7 @@ void ValueReader::download(const SharedAllocation& allocation, ByteRange bytes, 
 
 std::optional<ValueRange> ValueReader::range_of(const SharedAllocation& allocation,
                                                 const Integers& integers, bool insists) {
-  if (guard_) guard_();
+  Fiber::checkpoint();
   // The host may change its memory unseen.
   if (allocation->original) return std::nullopt;
   return allocation->values.range_of(

@@ -12,10 +12,9 @@ public:
   void begin_launch(bool may_retry) {
     ++launch_;
     may_retry_ = may_retry;
-    guard_ = {};
   }
-  /// It is called before each further question of this launch, and may throw.
-  void set_guard(std::function<void()> guard) { guard_ = std::move(guard); }
+  /// From here to the next launch, no question waits for other work.
+  void forbid_waiting() { may_retry_ = true; }
   /// These need the work that writes them. They throw `WorkNeeded` if they may, and otherwise wait.
   std::optional<ValueRange> range_of(const SharedAllocation& allocation, const Integers& integers,
                                      bool insists = false);
@@ -32,7 +31,6 @@ private:
   Report& report_;
   std::uint64_t launch_ = 0;
   bool may_retry_ = false;
-  std::function<void()> guard_;
 };
 
 } // namespace mekong

@@ -1,6 +1,5 @@
 #include "runtime/launch/cycle_finder.h"
 
-#include "runtime/policy/cycle_policy.h"
 #include "runtime/policy/task_placement.h"
 #include "runtime/policy/tuning.h"
 
@@ -9,9 +8,6 @@
 
 namespace mekong {
 namespace {
-
-/// Breaks a search off. The footprints that it has evaluated stay, for the next.
-struct OutOfTime {};
 
 /// With the latest choice, and no arrays. Nothing if its footprints no longer hold.
 std::optional<Cycle::Launch> as_part_of_cycle(CachedLaunch& launch) {
@@ -55,7 +51,7 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
   history.last_step = count_;
   if (++history.runs == 1) {
     last_newcomer_ = count_;
-    if (drift_.note_new(launch->footprints))
+    if (scheduler_.machine().has_equal_gpus() && drift_.note_new(launch->footprints))
       scheduler_.laps().note_drift();
     else
       scheduler_.laps().void_stretch();
@@ -95,7 +91,7 @@ void CycleFinder::note_copy(const SharedAllocation& target, const SharedAllocati
 }
 
 void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
-                                const LaunchRequest& request, ValueReader& values) {
+                                const LaunchRequest& request) {
   if (!is_on_) return;
   if (!launch.history.call)
     launch.history.call =
@@ -104,32 +100,38 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
   if (last_step == 0) return;
   const std::size_t length = count_ - last_step + 1;
   if (length > steps_.size()) return;
+  if (is_due(launch, length)) {
+    begin_search(length);
+  } else if (postponed_ && postponed_->members().front().launch.get() == &launch) {
+    if (try_changing_layouts()) postponed_.reset();
+  }
+}
+
+bool CycleFinder::is_due(CachedLaunch& launch, std::size_t length) {
+  const std::uint64_t last_step = launch.history.last_step;
   // After a cycle, a launch often recurs once more among others that never will.
   const bool repeats_length = std::exchange(launch.history.last_length, length) == length;
   if (count_ > lap_.seen_at + lap_.length) lap_ = {};
   if (repeats_length && length >= lap_.length) lap_ = {length, count_};
-  if (searches_ > 0 && last_newcomer_ >= last_step && !repeats_length) return;
-  const bool is_due =
-      last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length_ ||
-      (postponed_until_ && count_ >= *postponed_until_ && length == searched_length_);
-  if (!is_due && last_new_pace_ < last_step) return;
+  if ((searches_ > 0 || search_) && last_newcomer_ >= last_step && !repeats_length) return false;
+  // A search gives way only to a longer cycle, or to one that has taken the place of its own.
+  const std::size_t searched_length = search_ ? search_->cycle().steps.size() : searched_length_;
+  if (search_ && length <= searched_length &&
+      search_->members().front().launch->history.last_step + 2 * searched_length > count_)
+    return false;
+  const bool has_changed =
+      last_unsettled_ >= last_step || sees_unequal_devices(length) || length > searched_length;
+  if (!has_changed && last_new_pace_ < last_step) return false;
   // A launch may come twice in one lap. What lies between must not undo the choice for that lap.
-  if (const std::size_t lap = std::max(lap_.length, searched_length_);
+  if (const std::size_t lap = std::max(lap_.length, searched_length);
       length < lap && !keeps_repeating(length, lap))
-    return;
+    return false;
   double cost = search_seconds_of(length);
   // A new pace rarely changes the choice. What is at stake then is only a lap on all devices.
-  if (length == searched_length_) cost = std::max(cost, last_search_.count());
-  if (!is_due) cost = std::max(cost, last_search_.count()) * double(scheduler_.machine().size());
-  if (seconds_at_stake_ < cost * (1U << std::min(searches_, tuning.max_doublings))) return;
-  const Instant start = scheduler_.now();
-  // The books are kept only afterwards, since a search that has to wait for values starts again.
-  if (!search_in_time(length, values)) return;
-  last_search_ = scheduler_.now() - start;
-  ++searches_;
-  seconds_at_stake_ = 0;
-  last_unsettled_ = last_new_pace_ = 0;
-  searched_length_ = length;
+  if (length == searched_length_) cost = std::max(cost, last_search_seconds_);
+  if (!has_changed)
+    cost = std::max(cost, last_search_seconds_) * double(scheduler_.machine().size());
+  return seconds_at_stake_ >= cost * (1U << std::min(searches_, tuning.max_doublings));
 }
 
 bool CycleFinder::keeps_repeating(std::size_t length, std::size_t lap) const {
@@ -150,25 +152,6 @@ double CycleFinder::search_seconds_of(std::size_t length) const {
   return search_seconds_ - steps_[steps_.size() - length].earlier_search_seconds;
 }
 
-bool CycleFinder::search_in_time(std::size_t length, ValueReader& values) {
-  const auto limit = scheduler_.time_for_a_search(search_seconds_of(length));
-  if (limit.count() == 0) return false;
-  const auto mind_the_time = [this, limit, start = scheduler_.now()] {
-    if (scheduler_.now() - start > limit) throw OutOfTime{};
-  };
-  bool has_ended = true;
-  values.set_guard(mind_the_time);
-  try {
-    search(length, mind_the_time);
-  } catch (const OutOfTime&) {
-    log(Topic::partitions, "the search for a cycle of {} steps takes too long for now", length);
-    seconds_at_stake_ = 0;
-    has_ended = false;
-  }
-  values.set_guard({});
-  return has_ended;
-}
-
 /// One kernel may seem slower on one device because its work is miscounted. A slow device shows in
 /// most.
 bool CycleFinder::sees_unequal_devices(std::size_t length) const {
@@ -176,16 +159,19 @@ bool CycleFinder::sees_unequal_devices(std::size_t length) const {
 }
 
 std::optional<Cycle> CycleFinder::describe(std::size_t length,
-                                           std::vector<CachedLaunch*>& launches) {
+                                           std::vector<CycleSearch::Member>& members,
+                                           std::vector<SharedAllocation>& arrays) {
   Cycle cycle;
-  std::map<const Allocation*, unsigned> arrays;
+  std::map<const Allocation*, unsigned> numbers;
   bool is_current = true;
   const auto array_of = [&](const SharedAllocation& allocation) -> std::optional<unsigned> {
     if (!allocation) return std::nullopt;
     is_current &= !allocation->freed;
-    const auto [entry, is_new] = arrays.try_emplace(allocation.get(), arrays.size());
-    if (is_new && is_current) memory_.scatter(allocation);
-    if (is_new) cycle.arrays.push_back({allocation->tracker, allocation->bounds.padded});
+    const auto [entry, is_new] = numbers.try_emplace(allocation.get(), numbers.size());
+    if (!is_new) return entry->second;
+    if (is_current) memory_.scatter(allocation);
+    cycle.arrays.push_back({allocation->tracker, allocation->bounds.padded});
+    arrays.push_back(allocation);
     return entry->second;
   };
 
@@ -201,12 +187,14 @@ std::optional<Cycle> CycleFinder::describe(std::size_t length,
     } else if (!step.launch) {
       cycle.steps.push_back({Cycle::Gather{}, follows_wait});
     } else {
-      const unsigned number = std::ranges::find(launches, step.launch.get()) - launches.begin();
+      const unsigned number =
+          std::ranges::find(members, step.launch, &CycleSearch::Member::launch) - members.begin();
       cycle.steps.push_back({Cycle::Run{number}, follows_wait});
-      if (number < launches.size()) continue;
-      launches.push_back(step.launch.get());
+      if (number < members.size()) continue;
       std::optional<Cycle::Launch> launch = as_part_of_cycle(*step.launch);
       if (!launch) return std::nullopt;
+      members.push_back(
+          {step.launch, step.launch->footprints.version(), launch->profile->version()});
       for (const SharedAllocation& allocation : step.launch->footprints.allocations())
         launch->arrays.push_back(*array_of(allocation));
       cycle.launches.push_back(std::move(*launch));
@@ -215,47 +203,115 @@ std::optional<Cycle> CycleFinder::describe(std::size_t length,
   return is_current ? std::optional(std::move(cycle)) : std::nullopt;
 }
 
-void CycleFinder::search(std::size_t length, const std::function<void()>& mind_the_time) {
-  scheduler_.laps().void_stretch();
-  std::vector<CachedLaunch*> launches;
-  std::optional<Cycle> cycle = describe(length, launches);
-  postponed_until_.reset();
-  if (!cycle) return;
-
-  // Launches that are decided one by one adapt to unequal devices, to data that does not fit, and
-  // to a program that needs a core for its own work.
+/// Launches that are decided one by one adapt to unequal devices, to data that does not fit, and to
+/// a program that needs a core for its own work.
+bool CycleFinder::is_better_one_by_one(const Cycle& cycle) const {
   const MachineModel& machine = scheduler_.machine();
-  const Offset live_bytes = memory_.device_bytes_in_use();
   const auto is_hidden = [&](const Cycle::Launch& launch) {
     return launch.profile->kernel().is_hidden && machine.takes_all_cores(launch.devices);
   };
-  if (2 * live_bytes / Offset(machine.size()) > machine[Place::home].capacity ||
-      std::ranges::any_of(cycle->launches, is_hidden) || sees_unequal_devices(length)) {
-    for (CachedLaunch* launch : launches) launch->pin(std::nullopt);
-    return;
-  }
+  return 2 * memory_.device_bytes_in_use() / Offset(machine.size()) >
+             machine[Place::home].capacity ||
+         std::ranges::any_of(cycle.launches, is_hidden) || sees_unequal_devices(cycle.steps.size());
+}
 
-  for (Cycle::Launch& launch : cycle->launches)
-    launch.division = [&mind_the_time,
-                       evaluate = std::move(launch.division)](const Cut& cut) -> const Division& {
-      mind_the_time();
-      return evaluate(cut);
-    };
-  const std::uint64_t laps = launches.front()->history.runs;
-  const CycleChoice choice = choose_for_cycle(
-      machine, *cycle, {static_cast<double>(laps), scheduler_.seconds_so_far()}, live_bytes);
-  log(Topic::partitions, "a cycle of {} steps is expected to take {:.3g} s a lap{}", length,
-      choice.lap_seconds, choice.is_postponed ? ", until moving the data pays" : "");
-  for (std::size_t i = 0; i < launches.size(); ++i) {
-    launches[i]->pin(choice.assignments[i]);
-    const Decomposition& cut = choice.assignments[i].decomposition;
-    log(Topic::partitions, "in it, '{}' has {}x{}x{} parts{}",
-        cycle->launches[i].bound->model->name, cut.counts[0], cut.counts[1], cut.counts[2],
-        cut.borders.empty() ? "" : " that follow the data");
-    launches[i]->history.pinned_version = cycle->launches[i].profile->version();
+void CycleFinder::begin_search(std::size_t length) {
+  stop_searching();
+  std::vector<CycleSearch::Member> members;
+  std::vector<SharedAllocation> arrays;
+  std::optional<Cycle> cycle = describe(length, members, arrays);
+  if (!cycle || is_better_one_by_one(*cycle)) {
+    if (cycle)
+      for (const CycleSearch::Member& member : members) member.launch->pin(std::nullopt);
+    return count_search(length, 0);
   }
-  scheduler_.note_cycle(length, choice.is_postponed);
-  if (choice.is_postponed) postponed_until_ = count_ + laps * length;
+  search_ = std::make_unique<CycleSearch>(scheduler_, memory_, std::move(*cycle),
+                                          std::move(members), std::move(arrays));
+  scheduler_.set_searching(true);
+  advance_search();
+}
+
+void CycleFinder::stop_searching() {
+  search_.reset();
+  postponed_.reset();
+  scheduler_.set_searching(false);
+}
+
+Instant::duration CycleFinder::after_launch(ValueReader& values) {
+  if (!search_) return {};
+  const Instant start = scheduler_.now();
+  values.forbid_waiting();
+  // The launch has been submitted, so it must neither be tried again nor fail. A later one starts
+  // the search anew, with the footprints that this has evaluated.
+  try {
+    advance_search();
+  } catch (const WorkNeeded&) {
+    log(Topic::partitions, "the search for a cycle needs values that are still being written");
+  } catch (const std::exception& failure) {
+    log(Topic::partitions, "the search for a cycle has failed: {}", failure.what());
+  }
+  return scheduler_.now() - start;
+}
+
+void CycleFinder::advance_search() {
+  const double seconds = scheduler_.seconds_for_a_search();
+  if (seconds < tuning.min_slice_seconds) return;
+  // It is put back only if it may go on.
+  std::unique_ptr<CycleSearch> search = std::move(search_);
+  const std::size_t length = search->cycle().steps.size();
+  scheduler_.set_searching(false);
+  if (!search->is_current()) return count_search(length, search->seconds_spent());
+
+  scheduler_.laps().void_stretch();
+  const Instant start = scheduler_.now();
+  const bool has_ended = search->advance(seconds);
+  scheduler_.note_searching(start);
+  if (!has_ended) {
+    search_ = std::move(search);
+    return scheduler_.set_searching(true);
+  }
+  log(Topic::partitions, "the search for a cycle of {} steps has taken {:.3g} s", length,
+      search->seconds_spent());
+  count_search(length, search->seconds_spent());
+  postponed_ = std::move(search);
+  if (!try_changing_layouts()) {
+    const CycleChoice& choice = postponed_->choice();
+    pin(*postponed_, choice.present, choice.has_better_layouts());
+    if (choice.has_better_layouts()) return;
+  }
+  postponed_.reset();
+}
+
+void CycleFinder::count_search(std::size_t length, double seconds) {
+  last_search_seconds_ = seconds;
+  ++searches_;
+  seconds_at_stake_ = 0;
+  last_unsettled_ = last_new_pace_ = 0;
+  searched_length_ = length;
+}
+
+bool CycleFinder::try_changing_layouts() {
+  const CycleChoice& choice = postponed_->choice();
+  const std::uint64_t laps = postponed_->members().front().launch->history.runs;
+  if (!choice.has_better_layouts() || !choice.pays_to_change(scheduler_.outlook(laps)))
+    return false;
+  pin(*postponed_, choice.best, false);
+  return true;
+}
+
+void CycleFinder::pin(const CycleSearch& search, const Layouts& layouts, bool is_postponed) {
+  const Cycle& cycle = search.cycle();
+  log(Topic::partitions, "a cycle of {} steps is expected to take {:.3g} s a lap{}",
+      cycle.steps.size(), layouts.lap_seconds, is_postponed ? ", until moving the data pays" : "");
+  for (std::size_t i = 0; const CycleSearch::Member& member : search.members()) {
+    const Decomposition& cut = layouts.assignments[i].decomposition;
+    log(Topic::partitions, "in it, '{}' has {}x{}x{} parts{}", cycle.launches[i].bound->model->name,
+        cut.counts[0], cut.counts[1], cut.counts[2],
+        cut.borders.empty() ? "" : " that follow the data");
+    member.launch->pin(layouts.assignments[i++]);
+    member.launch->history.pinned_version = member.profile_version;
+  }
+  scheduler_.note_cycle(cycle.steps.size(), is_postponed);
 }
 
 } // namespace mekong

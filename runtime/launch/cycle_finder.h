@@ -2,8 +2,8 @@
 // and pins each launch to its own. A cycle is all that lies between two runs of the same launch.
 #pragma once
 
+#include "runtime/launch/cycle_search.h"
 #include "runtime/launch/drift.h"
-#include "runtime/launch/graph_cache.h"
 
 #include <deque>
 
@@ -20,13 +20,19 @@ public:
   bool is_on() const { return is_on_; }
   /// Forgets all steps, whose kernels may be gone.
   void clear() {
+    stop_searching();
     steps_.clear();
     drift_.clear();
   }
+  /// Drops a search that has not ended, or whose choice has not been followed yet.
+  void stop_searching();
 
-  /// Before a launch is planned. If it closes a cycle that is worth a search, pins all of that.
-  void before_launch(CachedLaunch& launch, const LoadedKernel& kernel, const LaunchRequest& request,
-                     ValueReader& values);
+  /// Before a launch is planned. If it closes a cycle that is worth a search, begins that. When a
+  /// search ends, all launches of its cycle are pinned.
+  void before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
+                     const LaunchRequest& request);
+  /// Once it is submitted, a search goes on while the devices are busy. Returns for how long.
+  Instant::duration after_launch(ValueReader& values);
   void note_launch(const std::shared_ptr<CachedLaunch>& launch, const Decision& decision);
   void note_gather();
   /// An end that is not tracked is the host. A fill has no source.
@@ -44,15 +50,23 @@ private:
   };
 
   void add(Step step);
+  /// Whether the lap of so many steps, which `launch` ends, should be searched now.
+  bool is_due(CachedLaunch& launch, std::size_t length);
   /// Of the last `length` steps. Nothing if some of their memory has been freed.
-  std::optional<Cycle> describe(std::size_t length, std::vector<CachedLaunch*>& launches);
+  std::optional<Cycle> describe(std::size_t length, std::vector<CycleSearch::Member>& members,
+                                std::vector<SharedAllocation>& arrays);
   /// Whether the last `length` steps have come several times in a row, or for a whole longer `lap`.
   bool keeps_repeating(std::size_t length, std::size_t lap) const;
   double search_seconds_of(std::size_t length) const;
   bool sees_unequal_devices(std::size_t length) const;
-  /// False if the program has not run for long enough to afford all of it.
-  bool search_in_time(std::size_t length, ValueReader& values);
-  void search(std::size_t length, const std::function<void()>& mind_the_time);
+  bool is_better_one_by_one(const Cycle& cycle) const;
+  void begin_search(std::size_t length);
+  void advance_search();
+  /// The next search has to wait for as much to be at stake again, and more.
+  void count_search(std::size_t length, double seconds);
+  /// Pins the better layouts that the last search has found if changing to them pays by now.
+  bool try_changing_layouts();
+  void pin(const CycleSearch& search, const Layouts& layouts, bool is_postponed);
 
   Scheduler& scheduler_;
   AddressSpace& memory_;
@@ -70,15 +84,17 @@ private:
     std::uint64_t seen_at = 0;
   } lap_;
 
+  std::unique_ptr<CycleSearch> search_;    ///< It has not ended.
+  std::unique_ptr<CycleSearch> postponed_; ///< It has, and its choice does not pay yet.
+
   // What has happened since the last search.
   /// The latest step whose launch was not pinned.
   std::uint64_t last_unsettled_ = 0;
   double seconds_at_stake_ = 0;
   std::size_t searched_length_ = 0;
-  std::optional<std::uint64_t> postponed_until_;
   unsigned searches_ = 0;
   std::uint64_t last_new_pace_ = 0; ///< The latest step whose pace has changed since its search.
-  std::chrono::duration<double> last_search_{};
+  double last_search_seconds_ = 0;
 };
 
 } // namespace mekong

@@ -51,7 +51,8 @@ const Division& Footprints::division(const Cut& cut) {
   if (launch.fills_gaps && uses_host_memory()) refuse_if_wasteful(division, launch, allocations());
   versions_.clear();
   weight_of_divisions_ += division.complexity();
-  return divisions_[cut] = std::move(division);
+  // A search may have been interrupted for a launch that has evaluated the same cut.
+  return divisions_.try_emplace(cut, std::move(division)).first->second;
 }
 
 const Division& Footprints::whole(const void* const* arguments) {

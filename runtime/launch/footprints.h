@@ -31,7 +31,10 @@ public:
   void forget() {
     divisions_.clear();
     weight_of_divisions_ = 0;
+    ++version_;
   }
+  /// Changes with each `forget`.
+  std::uint64_t version() const { return version_; }
 
   /// From now on, cuts are evaluated with the values in memory.
   void use_values(ValueReader& reader) { memory_.launch.values = values_from(reader, false); }
@@ -57,7 +60,7 @@ private:
   BoundMemory memory_;
   bool are_blind_;
   std::vector<Usage*> usage_; ///< Of the allocations.
-  std::uint64_t memory_generation_;
+  std::uint64_t memory_generation_, version_ = 0;
   std::map<Cut, Division> divisions_;
   std::optional<Division> whole_;
   /// Of the allocations' known values, when the divisions' readings last held. Empty if a division

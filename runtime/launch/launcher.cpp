@@ -72,7 +72,7 @@ Launcher::Planned Launcher::plan(const LoadedKernel& kernel, const LaunchRequest
   if (kernel.placement != Placement::home) {
     const std::shared_ptr<CachedLaunch>& entry = entry_for(kernel, request, &stream);
     CachedLaunch& launch = *entry;
-    cycles_.before_launch(launch, kernel, request, values_);
+    cycles_.before_launch(launch, kernel, request);
     for (const SharedAllocation& allocation : launch.footprints.allocations())
       memory_.scatter(allocation);
     const std::size_t weight = launch.weight();
@@ -143,12 +143,14 @@ bool Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   if (request.must_be_contained &&
       (planned.at_home || planned.launch.footprints.uses_host_memory()))
     throw Uncontained{};
-  report_.planning_time += scheduler_.note_planning(scheduler_.now() - start);
+  report_.planning_time += scheduler_.note_planning(start);
   execute({kernel.state->record->name, &kernel, &request}, planned, stream);
   if (kernel.uses_surfaces && !planned.at_home) outdate_arrays(planned.launch.footprints);
   if (kernel.prints) executor_.flush_output(stream);
-  scheduler_.laps().note_submitting(scheduler_.now() - start);
-  return planned.at_home;
+  const bool ran_at_home = planned.at_home;
+  report_.planning_time += cycles_.after_launch(values_);
+  if (scheduler_.laps().is_on()) scheduler_.laps().note_time_inside(scheduler_.now() - start);
+  return ran_at_home;
 }
 
 void Launcher::outdate_arrays(const Footprints& footprints) {

@@ -34,6 +34,8 @@ public:
                    const AllocationMap* only = nullptr);
   /// Tells the report and the simulator about a launch that runs whole, without a plan.
   void describe_whole(const LoadedKernel& kernel, const LaunchRequest& request);
+  /// No launch will be planned for some time.
+  void stop_searching() { cycles_.stop_searching(); }
   const Trials& trials() const { return trials_; }
 
 private:

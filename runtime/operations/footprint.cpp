@@ -8,6 +8,7 @@
 #include "runtime/operations/trial_footprints.h"
 #include "runtime/operations/value_runs.h"
 #include "runtime/regions/lattice.h"
+#include "runtime/support/fiber.h"
 #include "runtime/support/log.h"
 
 #include <algorithm>
@@ -151,6 +152,7 @@ public:
   /// What all boxes of a part do.
   std::vector<Use> collect(const Part& part) {
     const auto uses_of = [&](const Partition& box) {
+      Fiber::checkpoint();
       box_ = box;
       tried_.clear();
       const auto [x, y, z] = launch_.block;

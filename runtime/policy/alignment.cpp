@@ -3,6 +3,7 @@
 #include "runtime/policy/dealing.h"
 #include "runtime/policy/even_policy.h"
 #include "runtime/policy/tuning.h"
+#include "runtime/support/fiber.h"
 
 #include <algorithm>
 #include <cmath>
@@ -32,6 +33,7 @@ std::optional<Fit> fit_of(const Division& division, const Situation& situation) 
   const std::span<const Place> devices = situation.devices.first(division.parts.size());
   Fit fit{std::vector<Offset>(devices.size() - 1), std::vector<Offset>(devices.size())};
   for (std::size_t part = 0; part < devices.size(); ++part) {
+    Fiber::checkpoint();
     Offset bytes = 0;
     for (std::size_t allocation = 0; allocation < layouts.size(); ++allocation) {
       const Use& use = division.parts[part].uses[allocation];

@@ -72,12 +72,17 @@ public:
 
   CostedChoice run() && {
     if (!stays_task_)
-      for (const unsigned count : device_counts(costs_)) try_count(count);
+      for (const unsigned count : device_counts(costs_))
+        if (!has_seen_enough()) try_count(count);
     if (best_.decomposition == Decomposition{}) best_.choice.reason = reason();
     return std::move(best_);
   }
 
 private:
+  /// On equal GPUs, narrower cuts and tiles gain little for one launch, and leave layouts that the
+  /// others cannot follow. The search for a cycle weighs fewer devices for all launches together.
+  bool has_seen_enough() const { return costs_.machine.has_equal_gpus() && saw_disjoint_; }
+
   double score(const CostedChoice& candidate, const Estimate& estimate) const {
     const Decomposition& decomposition = candidate.decomposition;
     const KernelProfile& profile = costs_.profile;
@@ -134,7 +139,7 @@ private:
               aligned_cut(even_cut(launch.grid, counts), costs_.situation))
         consider(decomposition_of(*cut, launch.grid));
     }
-    if (wants_tiles && is_promising(devices))
+    if (wants_tiles && !has_seen_enough() && is_promising(devices))
       for (const Dimensions& counts : tilings(launch, count)) consider({counts});
   }
 

@@ -27,7 +27,7 @@ struct Cycle {
   struct Launch {
     const BoundLaunch* bound;
     std::function<const Division&(const Cut&)> division;
-    std::span<const Place> devices; ///< Those that may run it.
+    std::vector<Place> devices; ///< Those that may run it.
     bool can_split;
     Dealing* dealing;
     const KernelProfile* profile;

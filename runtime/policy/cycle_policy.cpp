@@ -12,6 +12,8 @@
 namespace mekong {
 namespace {
 
+constexpr double for_ever = std::numeric_limits<double>::infinity();
+
 class Search {
 public:
   Search(const MachineModel& machine, const Cycle& cycle) : machine_(machine), cycle_(cycle) {
@@ -37,22 +39,37 @@ public:
   }
 
   /// The best layouts that cut launches into `parts`, if they are cut at all.
-  CycleChoice best_with(unsigned parts) const {
-    CycleChoice best = settle(parts, std::nullopt);
-    const auto* const first = std::get_if<Cycle::Run>(&cycle_.steps[first_step_].operation);
-    if (parts == 1 || !first) return best;
+  Layouts best_with(unsigned parts) const {
+    Layouts best = settle(parts, std::nullopt, for_ever);
+    const std::optional<unsigned> leader = longest_launch();
+    if (parts == 1 || !leader) return best;
     // The longest launch leads the others, and its own favourite may lead them astray.
-    const Assignment favourite = best.assignments[first->launch];
-    for (const Assignment& lead : cuts_of(cycle_.launches[first->launch], parts)) {
+    const Assignment favourite = best.assignments[*leader];
+    for (const Assignment& lead : cuts_of(cycle_.launches[*leader], parts)) {
       if (lead == favourite || best.lap_seconds < tuning.worth_other_leads * ideal_seconds(parts))
         continue;
-      CycleChoice other = settle(parts, lead);
+      Layouts other = settle(parts, lead, best.lap_seconds / tuning.resolution);
       if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
     }
     return best;
   }
 
+  /// Layouts with fewer `parts` than these, but along the same axis. They are only of use if a lap
+  /// takes less than `enough`.
+  Layouts narrowed(const Layouts& wider, unsigned parts, double enough) const {
+    const std::optional<unsigned> leader = longest_launch();
+    if (!leader || wider.assignments[*leader].is_whole())
+      return settle(parts, std::nullopt, enough);
+    const unsigned axis = main_axis(wider.assignments[*leader].decomposition.counts);
+    return settle(parts, Assignment{{along(axis, parts)}}, enough);
+  }
+
 private:
+  std::optional<unsigned> longest_launch() const {
+    const auto* const run = std::get_if<Cycle::Run>(&cycle_.steps[first_step_].operation);
+    return run ? std::optional(run->launch) : std::nullopt;
+  }
+
   /// The outermost axis comes first, since its parts of an array are contiguous.
   static std::vector<Assignment> cuts_of(const Cycle::Launch& launch, unsigned parts) {
     std::vector<Assignment> cuts;
@@ -68,16 +85,16 @@ private:
 
   struct Priced {
     Assignment assignment;
-    double seconds = std::numeric_limits<double>::infinity();
+    double seconds = for_ever;
     bool moves_little = false;
   };
   /// Launches of one kernel and grid, such as those of a stack of layers, mostly want the same.
   using Precedents = std::map<std::pair<const KernelProfile*, Dimensions>, Priced>;
 
-  /// It costs for ever if the launch cannot run so.
+  /// It costs for ever if the launch cannot run so, and may if it takes more than `enough`.
   Priced priced(const Rehearsal& rehearsal, const Cycle::Launch& launch,
-                const Assignment& assignment) const {
-    const std::optional<Rehearsal::Price> price = rehearsal.price(launch, assignment);
+                const Assignment& assignment, double enough) const {
+    const std::optional<Rehearsal::Price> price = rehearsal.price(launch, assignment, enough);
     if (!price) return {assignment};
     const Cut cut = *cut_for(assignment.decomposition, launch.bound->grid);
     const double peer_speed = machine_[Place::home].speed.to_peer.bytes_per_second;
@@ -92,7 +109,7 @@ private:
                   const Assignment& previous) const {
     Priced best;
     const auto is_better = [&](const Assignment& cut) {
-      Priced other = priced(rehearsal, launch, cut);
+      Priced other = priced(rehearsal, launch, cut, best.seconds / tuning.resolution);
       if (tuning.resolution * other.seconds >= best.seconds) return false;
       best = std::move(other);
       return true;
@@ -105,7 +122,8 @@ private:
     }
     const Part& everything = launch.division({}).parts.front();
     if (part_seconds(machine_, launch, everything, Place::home) > best.seconds) return best;
-    const Priced whole = priced(rehearsal, launch, {.device = rehearsal.nearest(launch)});
+    const Priced whole =
+        priced(rehearsal, launch, {.device = rehearsal.nearest(launch)}, best.seconds);
     return whole.seconds <= best.seconds ? whole : best;
   }
 
@@ -114,17 +132,18 @@ private:
     if (parts == 1) return {.device = launch.devices.front()};
     const auto [entry, is_first] = precedents.try_emplace({launch.profile, launch.bound->grid});
     Priced& precedent = entry->second;
+    const double enough = tuning.resolution * precedent.seconds;
     if (is_first || !launch.can_split || precedent.assignment.is_whole() ||
-        priced(rehearsal, launch, precedent.assignment).seconds >
-            tuning.resolution * precedent.seconds)
+        priced(rehearsal, launch, precedent.assignment, enough).seconds > enough)
       precedent = cheapest(rehearsal, launch, parts, previous);
     return precedent.assignment;
   }
 
   /// Lets each launch follow the data, from the longest one on. The first lap lays the data out,
-  /// and in the second each launch sees where the cycle really leaves it.
-  CycleChoice settle(unsigned parts, const std::optional<Assignment>& lead) const {
-    CycleChoice choice{std::vector<Assignment>(cycle_.launches.size())};
+  /// and in the second each launch sees where the cycle really leaves it. It gives up on a
+  /// lap that takes more than `enough`.
+  Layouts settle(unsigned parts, const std::optional<Assignment>& lead, double enough) const {
+    Layouts choice{std::vector<Assignment>(cycle_.launches.size())};
     Rehearsal rehearsal(machine_, cycle_, Rehearsal::Start::with_data_anywhere);
     bool has_changed = false;
     for (int lap = 0; lap < 2; ++lap) {
@@ -137,7 +156,7 @@ private:
         const auto* const run = std::get_if<Cycle::Run>(&step.operation);
         if (run && !is_assigned[run->launch]) {
           const Cycle::Launch& launch = cycle_.launches[run->launch];
-          const bool leads = i == 0 && lead && rehearsal.price(launch, *lead);
+          const bool leads = i == 0 && lead && rehearsal.price(launch, *lead, for_ever);
           const Assignment assignment =
               leads
                   ? *lead
@@ -147,6 +166,9 @@ private:
           is_assigned[run->launch] = true;
         }
         rehearsal.run(step, choice.assignments);
+        // What the second lap changes, it also has to move.
+        if (rehearsal.seconds() - start > enough && (lap == 0 || !has_changed))
+          return {{}, for_ever};
       }
       choice.lap_seconds = rehearsal.seconds() - start;
     }
@@ -166,9 +188,10 @@ private:
 
 } // namespace
 
-CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, Outlook outlook,
-                             Offset live_bytes) {
-  CycleChoice present;
+CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, Offset live_bytes,
+                             const std::function<double()>& clock) {
+  CycleChoice choice;
+  Layouts &present = choice.present, &best = choice.best;
   for (const Cycle::Launch& launch : cycle.launches) present.assignments.push_back(launch.present);
   Rehearsal staying(machine, cycle, Rehearsal::Start::as_it_is);
   const double next_lap = staying.run_lap(present.assignments);
@@ -178,33 +201,45 @@ CycleChoice choose_for_cycle(const MachineModel& machine, const Cycle& cycle, Ou
   const auto fits = [&](unsigned parts) {
     return 2 * live_bytes / parts <= machine[Place::home].capacity;
   };
-  CycleChoice best = present;
+  best = present;
+  std::optional<Layouts> wider;
   for (unsigned parts = machine.size(); parts > 1 && fits(parts); parts = (parts + 1) / 2) {
     if (tuning.resolution * search.ideal_seconds(parts) >= best.lap_seconds) break;
-    CycleChoice other = search.best_with(parts);
-    if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
+    Layouts other =
+        wider ? search.narrowed(*wider, parts, wider->lap_seconds) : search.best_with(parts);
+    // Fewer devices only save overheads. Once that gains nothing, still fewer will not either.
+    if (wider && other.lap_seconds >= wider->lap_seconds) break;
+    if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = other;
+    wider = std::move(other);
   }
   double margin = 1;
   if (fits(1) && search.ideal_seconds(1) < tuning.min_gain_of_spreading * best.lap_seconds)
-    if (CycleChoice alone = search.best_with(1);
+    if (Layouts alone = search.best_with(1);
         alone.lap_seconds < tuning.min_gain_of_spreading * best.lap_seconds) {
       best = std::move(alone);
       margin = tuning.min_gain_of_spreading;
     }
-  if (best.assignments == present.assignments) return present;
+  if (!choice.has_better_layouts()) return choice;
 
-  const double expected_laps =
-      std::max({tuning.min_expected_laps, outlook.laps, outlook.seconds / search.ideal_seconds(1)});
+  const double start = clock();
   Rehearsal moving(machine, cycle, Rehearsal::Start::as_it_is);
-  const double investment = moving.run_lap(best.assignments) - next_lap;
-  // The program may end at any time. Leaving one device for a small gain is not worth that risk.
-  const bool is_rash = std::ranges::all_of(present.assignments, &Assignment::is_whole) &&
-                       present.lap_seconds < tuning.clear_gain * best.lap_seconds &&
-                       investment > tuning.max_share_at_risk * outlook.seconds;
-  present.is_postponed =
-      is_rash ||
-      investment > (expected_laps - 1) * (margin * present.lap_seconds - best.lap_seconds);
-  return present.is_postponed ? present : best;
+  choice.moving_seconds = moving.run_lap(best.assignments) - next_lap;
+  choice.planning_seconds = tuning.rehearsals_like_planning * (clock() - start);
+  choice.gain = margin * present.lap_seconds - best.lap_seconds;
+  choice.lap_seconds_at_home = search.ideal_seconds(1);
+  return choice;
+}
+
+bool CycleChoice::pays_to_change(const Outlook& outlook) const {
+  const double expected_laps =
+      std::max({tuning.min_expected_laps, outlook.laps, outlook.seconds / lap_seconds_at_home});
+  if (moving_seconds > (expected_laps - 1) * gain) return false;
+  if (!std::ranges::all_of(present.assignments, &Assignment::is_whole)) return true;
+  // The program may end at any time. On one device it is safe, so it leaves only for a small stake.
+  const bool is_clear = present.lap_seconds >= tuning.clear_gain * best.lap_seconds;
+  return moving_seconds + std::max(0.0, planning_seconds - outlook.queued_seconds) <=
+         (is_clear ? tuning.max_share_for_a_clear_gain : tuning.max_share_at_risk) *
+             outlook.seconds;
 }
 
 } // namespace mekong

@@ -158,6 +158,11 @@ private:
 std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
   if (!situation.dealing) return std::nullopt;
   Dealing& record = *situation.dealing;
+  const Cut* const previous = situation.previous;
+  const bool was_dealt =
+      previous && !previous->owners.empty() && previous->counts() == even.counts();
+  const auto passes = [&] { return record.chances_to_pass > 0 && record.chances_to_pass-- > 0; };
+  if (!was_dealt && passes()) return std::nullopt;
   const Offset foreign = foreign_bytes(situation.division(even), situation);
   if (foreign < tuning.min_misaligned_bytes * even.parts()) return std::nullopt;
   const auto is_better = [&](const Cut& cut) {
@@ -166,15 +171,9 @@ std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
            2 * foreign_bytes(division, situation) < foreign;
   };
   // Searching again could end a block away each time, and the plans would never settle.
-  if (const Cut* const previous = situation.previous; previous && !previous->owners.empty() &&
-                                                      previous->counts() == even.counts() &&
-                                                      is_better(*previous))
-    return *previous;
+  if (was_dealt && is_better(*previous)) return *previous;
+  if (was_dealt && passes()) return std::nullopt;
 
-  if (record.chances_to_pass > 0) {
-    --record.chances_to_pass;
-    return std::nullopt;
-  }
   // A search takes many evaluations, so each that fails makes the next wait much longer.
   const auto fail = [&](const char* why) {
     log(Topic::partitions, "dealing the blocks to their data {}", why);

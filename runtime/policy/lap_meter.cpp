@@ -6,17 +6,12 @@
 #include <utility>
 
 namespace mekong {
-namespace {
-
-double in_seconds(Instant::duration time) { return std::chrono::duration<double>(time).count(); }
-
-} // namespace
 
 void LapMeter::start(std::size_t steps) {
   // Only on equal GPUs does a program go back to one device.
   if (machine_.has_equal_gpus()) lap_steps_ = steps;
   growth_ = 1;
-  waits_ = 0;
+  counted_waits_ = waits_;
   stretch_ = {.is_void = true};
 }
 
@@ -39,11 +34,6 @@ void LapMeter::note_copy(Offset bytes, bool involves_host) {
                           : speed.launch_seconds + 2.0 * bytes / speed.bytes_per_second);
 }
 
-void LapMeter::note_waiting(Instant::duration time) {
-  inside_ += time.count();
-  ++waits_;
-}
-
 void LapMeter::note_step(double seconds_at_home) {
   // A cycle that waits at home costs little, since its plans are kept.
   if (lap_steps_ == 0 || (payoff_.is_cautious() && payoff_.knows_cycle())) return;
@@ -58,8 +48,9 @@ void LapMeter::note_step(double seconds_at_home) {
 
 void LapMeter::end_stretch() {
   // After each wait, one device too would idle until the next call has been submitted.
-  stretch_.seconds_at_home +=
-      double(waits_.exchange(0)) * machine_[Place::home].speed.launch_seconds;
+  const std::uint64_t waits = waits_;
+  stretch_.seconds_at_home += double(waits - std::exchange(counted_waits_, waits)) *
+                              machine_[Place::home].speed.launch_seconds;
   growth_ = std::min(2 * stretch_.seconds_at_home, tuning.max_stretch_seconds) /
             tuning.min_stretch_seconds;
   Reading& reading = readings_.emplace_back(

@@ -11,9 +11,11 @@ namespace mekong {
 
 class LapMeter {
 public:
-  /// `home` is the first device's compute queue, which every lap passes through.
-  LapMeter(const MachineModel& machine, Payoff& payoff, Queue& home, Simulator* simulator)
-      : machine_(machine), payoff_(payoff), home_(home), simulator_(simulator) {}
+  /// `home` is the first device's compute queue, which every lap passes through. `waits` counts how
+  /// often the program has waited for the devices.
+  LapMeter(const MachineModel& machine, Payoff& payoff, Queue& home, Simulator* simulator,
+           const std::atomic<std::uint64_t>& waits)
+      : machine_(machine), payoff_(payoff), home_(home), simulator_(simulator), waits_(waits) {}
 
   /// A search has chosen layouts for a cycle of so many steps. Its own time does not count.
   void start(std::size_t steps);
@@ -31,10 +33,10 @@ public:
   /// concluded from its stretch.
   void void_stretch() { stretch_.is_void = true; }
 
-  /// The program has spent this long in the runtime, to submit a launch. The rest is its own time.
-  void note_submitting(Instant::duration time) { inside_ += time.count(); }
-  /// Likewise, to wait for the devices. Any thread may call this.
-  void note_waiting(Instant::duration time);
+  bool is_on() const { return lap_steps_ > 0; }
+  /// The program has spent this long in the runtime, to submit a launch or to wait for the devices.
+  /// The rest is its own time. Any thread may call this.
+  void note_time_inside(Instant::duration time) { inside_ += time.count(); }
 
 private:
   struct Stretch {
@@ -57,12 +59,13 @@ private:
   Payoff& payoff_;
   Queue& home_;
   Simulator* simulator_;
+  const std::atomic<std::uint64_t>& waits_;
+  std::uint64_t counted_waits_ = 0;
   std::size_t lap_steps_ = 0; ///< It is 0 while nothing is timed.
   double growth_ = 1;         ///< Over the shortest stretch.
   Stretch stretch_;
   std::deque<Reading> readings_;
   std::atomic<Instant::rep> inside_ = 0;
-  std::atomic<std::uint64_t> waits_ = 0;
 };
 
 } // namespace mekong

@@ -60,7 +60,20 @@ void Payoff::add(double seconds) {
 
 void Payoff::note_launches(double seconds, std::uint64_t count) {
   seconds_so_far_ += static_cast<double>(count) * seconds;
-  expect_launches(seconds, count);
+  if (!is_planning_) divisible_seconds_ += static_cast<double>(count) * seconds;
+  add(static_cast<double>(count) * gain_of(seconds));
+}
+
+void Payoff::expect_launches(double seconds, std::uint64_t count) {
+  promised_seconds_ += static_cast<double>(count) * seconds;
+  add(static_cast<double>(count) * gain_of(seconds));
+}
+
+/// After a wait, the devices start one after another, and all have to be heard from before the
+/// next.
+void Payoff::note_waits(std::uint64_t count) {
+  waits_ += static_cast<double>(count);
+  add(-tuning.split_launch_seconds * static_cast<double>(count));
 }
 
 void Payoff::note_useless_plan(double seconds) {
@@ -68,8 +81,10 @@ void Payoff::note_useless_plan(double seconds) {
   add(-tuning.planned_launch_seconds);
 }
 
-void Payoff::note_planning(double seconds) {
-  if (!knows_cycle_ && is_cautious() && seconds > tuning.short_search_seconds) invested_ += seconds;
+void Payoff::note_cycle() {
+  knows_cycle_ = true;
+  // What its launches had promised has now been looked into.
+  if (is_cautious()) balance_ = std::min(balance_, 0.0);
 }
 
 void Payoff::note_stretch(double lost_seconds) {
@@ -79,12 +94,14 @@ void Payoff::note_stretch(double lost_seconds) {
 
 bool Payoff::keeps_losing() const { return losing_stretches_ >= tuning.losing_stretches; }
 
-/// What the first plans have taken shows how wrong the price was, as with long index lists.
-double Payoff::seconds_for_a_search(double search_seconds) const {
-  if (!is_cautious() || knows_cycle_) return std::numeric_limits<double>::infinity();
-  const double accepted = std::max(tuning.max_share_at_risk * seconds_so_far_,
-                                   tuning.cuts_for_a_cycle * search_seconds);
-  return tuning.cuts_for_a_cycle * invested_ > accepted ? 0 : tuning.leeway_of_a_search * accepted;
+double Payoff::allowance() const {
+  return tuning.max_share_for_searching * std::max(seconds_so_far_, promised_seconds_);
+}
+
+/// Once data is spread, each lap in layouts that do not agree costs more plans than the search.
+double Payoff::seconds_for_a_search(double queued_seconds) const {
+  if (!is_cautious()) return std::numeric_limits<double>::infinity();
+  return tuning.share_of_queued_work * queued_seconds + allowance() - idle_for_searching_;
 }
 
 bool Payoff::may_stay_at_home(Offset live_bytes, double irregular_share) const {
@@ -99,31 +116,38 @@ bool Payoff::pays_by_itself(double seconds, double search_seconds, Offset live_b
                                          2 * seconds_to_gather(live_bytes));
 }
 
-bool Payoff::should_look(double seconds, double search_seconds, Offset live_bytes) {
+bool Payoff::should_look(double seconds, double search_seconds, Offset live_bytes,
+                         double queued_seconds) {
   drop_unused_kernels();
   const double price = distrust_ * tuning.cuts_for_a_cycle * search_seconds_;
-  // The balance also holds what the last run has promised.
-  const double age = std::max(seconds_so_far_ - given_up_at_, balance_);
-  return is_looking_ = (price < tuning.max_share_at_risk * age &&
+  // A search hides behind the launches between two waits, but after each the first plan is awaited.
+  const double slice = tuning.share_of_queued_work * divisible_seconds_ / (waits_ + 1);
+  const double exposed =
+      slice < tuning.min_slice_seconds ? 1 : 2 * tuning.planned_launch_seconds / slice;
+  const double first_plans = distrust_ * tuning.share_of_a_first_plan * search_seconds_;
+  const double idle =
+      exposed * price + std::max(0.0, first_plans - tuning.share_of_queued_work * queued_seconds);
+  return is_looking_ = (idle + std::max(idle_for_searching_, idle_for_lookups_) < allowance() &&
                         tuning.min_return_of_a_search * price < balance_) ||
                        pays_by_itself(seconds, search_seconds, live_bytes);
 }
 
 bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, bool is_new) const {
   const double stake =
-      distrust_ * (tuning.cuts_for_a_launch * std::max(search_seconds_, invested_) +
+      distrust_ * (tuning.cuts_for_a_launch * std::max(search_seconds_, idle_for_searching_) +
                    2 * seconds_to_gather(live_bytes));
   // However long the program has run, its cycle must have had the time to show.
   const double looked = seconds_so_far_ - planning_since_;
   const double patience = is_new && looked > stake ? seconds_so_far_ : looked;
   return pays_by_itself(seconds, search_seconds, live_bytes) ||
          2 * live_bytes > machine_[Place::home].capacity ||
-         stake < tuning.max_share_at_risk * patience;
+         (!is_searching_ && stake < tuning.max_share_at_risk * patience);
 }
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
   const double loss = std::max(-balance_, keeps_losing() ? lost_seconds_ : 0);
-  return loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) &&
+  return (loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) ||
+          (is_cautious() && idle_for_lookups_ > allowance())) &&
          2 * live_bytes <= machine_[Place::home].capacity;
 }
 
@@ -134,12 +158,11 @@ void Payoff::start_planning() {
 }
 
 void Payoff::stop_planning(Offset live_bytes) {
-  is_planning_ = is_looking_ = is_spread_ = knows_cycle_ = false;
+  is_planning_ = is_looking_ = is_spread_ = knows_cycle_ = is_searching_ = false;
   balance_ = 0;
   distrust_ *= tuning.distrust_after_failure;
-  given_up_at_ = seconds_so_far_;
   gathered_bytes_ = live_bytes;
-  invested_ = lost_seconds_ = 0;
+  lost_seconds_ = 0;
   losing_stretches_ = 0;
 }
 

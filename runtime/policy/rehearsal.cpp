@@ -7,6 +7,7 @@
 #include "runtime/policy/balance.h"
 #include "runtime/policy/costs.h"
 #include "runtime/policy/tuning.h"
+#include "runtime/support/fiber.h"
 
 #include <algorithm>
 #include <set>
@@ -25,7 +26,7 @@ std::optional<Placed> place(const Cycle::Launch& launch, const Assignment& assig
   if (!cut || cut->parts() > launch.devices.size()) return std::nullopt;
   const Division& division = launch.division(*cut);
   if (!division.obstacle.empty() || division.stray_access) return std::nullopt;
-  return Placed{division, launch.devices.first(cut->parts())};
+  return Placed{division, std::span(launch.devices).first(cut->parts())};
 }
 
 /// The owner reads all patches with one kernel, so only their bytes add up.
@@ -190,6 +191,7 @@ void Rehearsal::gather() {
 }
 
 void Rehearsal::run(const Cycle::Step& step, std::span<const Assignment> assignments) {
+  Fiber::checkpoint();
   if (step.follows_wait) host_ = seconds();
   host_ += tuning.lookup_seconds;
   if (const auto* const launch = std::get_if<Cycle::Run>(&step.operation))
@@ -220,15 +222,15 @@ std::optional<Assignment> Rehearsal::aligned(const Cycle::Launch& launch, const 
 
 Place Rehearsal::nearest(const Cycle::Launch& launch) const {
   // In a tie, it stays where it is.
-  std::vector<Place> devices(launch.devices.begin(), launch.devices.end());
+  std::vector<Place> devices = launch.devices;
   if (const auto present = std::ranges::find(devices, launch.present.device);
       present != devices.end())
     std::iter_swap(devices.begin(), present);
   return nearest_device(launch.division({}).parts.front(), devices, state_of(launch));
 }
 
-std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
-                                                 const Assignment& assignment) const {
+std::optional<Rehearsal::Price>
+Rehearsal::price(const Cycle::Launch& launch, const Assignment& assignment, double enough) const {
   const std::optional<Placed> placed = place(launch, assignment);
   if (!placed) return std::nullopt;
   const auto& [division, devices] = *placed;
@@ -241,6 +243,9 @@ std::optional<Rehearsal::Price> Rehearsal::price(const Cycle::Launch& launch,
     if (!machine_[Place::home].is_gpu) seeking += seeking_seconds(bytes.boxes()) / devices.size();
   };
   for (std::size_t part = 0; part < devices.size(); ++part) {
+    Fiber::checkpoint();
+    // Across the layout, every part needs something of every device, which is slow to count.
+    if (price.computing + fetched.seconds() + returned.seconds() > enough) return std::nullopt;
     const Place device = devices[part];
     price.computing = division.with_part(
         price.computing, part_seconds(machine_, launch, division.parts[part], device));

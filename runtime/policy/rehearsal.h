@@ -20,11 +20,13 @@ public:
   double seconds() const;
 
   /// What a launch would take by itself from the present state. Its results count as going back to
-  /// the devices that hold those bytes now. Nothing if it cannot be cut so.
+  /// the devices that hold those bytes now. Nothing if it cannot be cut so, or as soon as it is
+  /// clear that it takes more than `enough`.
   struct Price {
     double computing, moving;
   };
-  std::optional<Price> price(const Cycle::Launch& launch, const Assignment& assignment) const;
+  std::optional<Price> price(const Cycle::Launch& launch, const Assignment& assignment,
+                             double enough) const;
   /// A cut of the same axis that follows the data as it lies now, if that is worth trying.
   std::optional<Assignment> aligned(const Cycle::Launch& launch, const Assignment& even,
                                     const Assignment& previous) const;

@@ -6,6 +6,7 @@
 #include "runtime/policy/tuning.h"
 
 #include <bit>
+#include <limits>
 
 namespace mekong {
 
@@ -16,7 +17,7 @@ Scheduler::Scheduler(const Settings& settings, const Devices& devices)
                                                                               : ""),
       model_(file_.load()), machine_(describe_machine(devices, settings.memory_cap, model_.links)),
       forecast_(devices.size()), simulator_(devices.front()->simulator()),
-      laps_(machine_, payoff_, devices.front()->compute_queue(), simulator_) {}
+      laps_(machine_, payoff_, devices.front()->compute_queue(), simulator_, waits_) {}
 
 Instant Scheduler::now() const { return host_time(simulator_); }
 
@@ -73,7 +74,7 @@ double Scheduler::gain_of_splitting(const KernelModel& model, double work) {
   return payoff_.gain_of(seconds_at_home(profile_for(profiles_of(model), work, false), work));
 }
 
-bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& profile,
+bool Scheduler::submit_if_brief(KernelProfiles& kernel, KernelProfile& profile,
                                 UnplannedLaunch launch, Queue& queue,
                                 const std::function<void()>& submit) {
   const double work = launch.work / machine_.occupancy(Place::home, launch.blocks, launch.block);
@@ -85,6 +86,8 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
   const double divisible = (seconds - seconds_at_home(profile, part_work)) / (1 - 1 / devices);
   payoff_.note_indivisible((seconds - divisible) * launch.count);
   payoff_.note_launches(divisible, launch.count);
+  const std::uint64_t waits_now = waits();
+  payoff_.note_waits(waits_now - std::exchange(unplanned_waits_, waits_now));
   // The last run says how many more there will be.
   if (profile.pace(Place::home) && kernel.measurements.launches == 0)
     payoff_.expect_launches(divisible, kernel.past_launches);
@@ -92,9 +95,15 @@ bool Scheduler::submit_if_brief(const KernelProfiles& kernel, KernelProfile& pro
   const double sure_seconds = profile.pace(Place::home) || !kernel.is_irregular
                                   ? divisible
                                   : divisible / tuning.unmeasured_slowdown;
-  if (weighs_payoff() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes)
+  const Instant start = now();
+  if (weighs_payoff() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes,
+                                            queued_seconds(start))
                       : seconds >= tuning.min_task_seconds)
     return false;
+  // The launches that it stands for may have been awaited.
+  const bool are_all_queued = std::exchange(kernel.waits, waits_now) == waits_now;
+  if (profile.pace(Place::home))
+    queued_.add(seconds * (are_all_queued ? launch.count : 1), start, waits_now);
   waited_ = {};
   profile.note_launch(++tick_, seconds);
   seconds_of_launches_ += seconds;
@@ -119,7 +128,23 @@ bool Scheduler::gives_up_planning(Offset live_bytes) {
   if (!payoff_.should_stop_planning(live_bytes) || !weighs_payoff()) return false;
   payoff_.stop_planning(live_bytes);
   laps_.stop();
+  unplanned_waits_ = waits();
   return true;
+}
+
+void Scheduler::note_direct_copy(Offset bytes) {
+  payoff_.note_indivisible(bytes / machine_[Place::home].speed.to_host.bytes_per_second);
+}
+
+Outlook Scheduler::outlook(std::uint64_t laps) const {
+  return {static_cast<double>(laps), payoff_.seconds_so_far(),
+          tuning.share_of_queued_work * queued_seconds(now())};
+}
+
+/// CPU devices need the host's cores, so nothing hides behind their work.
+double Scheduler::seconds_for_a_search() const {
+  return weighs_payoff() ? payoff_.seconds_for_a_search(queued_seconds(now()))
+                         : std::numeric_limits<double>::infinity();
 }
 
 void Scheduler::note_cycle(std::size_t steps, bool is_postponed) {
@@ -181,6 +206,7 @@ CostedChoice Scheduler::decide(const Costs& costs, const Task& task) {
 
 Choice Scheduler::choose(const Situation& situation, const Task& task, Decision& decision) {
   decision = {};
+  has_chosen_ = true;
   if (!task.profile) {
     if (!task.obstacle.empty()) return choose_whole(situation, task.obstacle);
     return mode_ == SplitMode::never ? choose_whole(situation, "MESPLIT is never")
@@ -206,7 +232,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
               .is_pinned = task.pinned.has_value(),
               .was_new = task.is_new,
               .is_investment = previous && previous != profile.favourite};
-  log(Topic::partitions,
+  log(Topic::everything,
       "{}x{}x{} parts are expected to compute for {:.3g} s, with {:.3g} s of overhead, {:.3g} s of "
       "halos, and {:.3g} s to lay out the data",
       decomposition.counts[0], decomposition.counts[1], decomposition.counts[2], estimate.compute,
@@ -248,13 +274,23 @@ void Scheduler::appraise(const Plan& plan, Decision& decision) const {
           plan.launches.size();
 }
 
-Instant::duration Scheduler::note_planning(Instant::duration time) {
-  time -= std::exchange(waited_, {});
-  payoff_.note_planning(std::chrono::duration<double>(time).count());
+Instant::duration Scheduler::note_searching(Instant start) {
+  const Instant::duration time = now() - start;
+  payoff_.note_searching(std::max(0.0, in_seconds(time) - queued_seconds(start)));
+  searched_ += time;
+  return time;
+}
+
+Instant::duration Scheduler::note_planning(Instant start) {
+  const Instant::duration time = now() - start - std::exchange(waited_, {});
+  const Instant::duration searched = std::exchange(searched_, {});
+  const double seconds = in_seconds(time - searched);
+  const double idle =
+      std::max(0.0, seconds + tuning.planned_launch_seconds - queued_seconds(start + searched));
+  std::exchange(has_chosen_, false) ? payoff_.note_searching(idle) : payoff_.note_lookup(idle);
   if (KernelProfile* const profile = std::exchange(planning_anew_, nullptr)) {
     const auto [x, y, z] = profile->favourite->counts;
-    profile->kernel().planning.add(std::max(1e-9, std::chrono::duration<double>(time).count()) /
-                                   (x * y * z));
+    profile->kernel().planning.add(std::max(1e-9, seconds) / (x * y * z));
   }
   return time;
 }
@@ -290,6 +326,7 @@ bool Scheduler::note_launch(Decision& decision, const Choice& choice,
   const double seconds = estimate.over(1);
   profile->note_launch(tick_, seconds);
   seconds_of_launches_ += seconds;
+  if (weighs_payoff() && profile->pace(Place::home)) queued_.add(estimate.compute, now(), waits());
   const bool is_at_home = choice.devices.back() == Place::home;
   if (!is_at_home) payoff_.note_spread_data();
   if (is_at_home && decision.is_pinned && (!is_move_postponed_ || payoff_.is_cautious()))

@@ -3,13 +3,14 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/policy/cost_policy.h"
-#include "runtime/policy/cycle.h"
+#include "runtime/policy/cycle_policy.h"
 #include "runtime/policy/early_launches.h"
 #include "runtime/policy/host_work.h"
 #include "runtime/policy/lap_meter.h"
 #include "runtime/policy/meter.h"
 #include "runtime/policy/model_file.h"
 #include "runtime/policy/payoff.h"
+#include "runtime/policy/queued_work.h"
 #include "runtime/policy/upload_placement.h"
 
 namespace mekong {
@@ -49,6 +50,7 @@ struct KernelProfiles {
   double search_seconds; ///< For one cut over all devices.
   bool is_irregular;
   std::size_t number;
+  std::uint64_t waits = 0; ///< Of the program, at its latest launch without a plan.
   std::map<int, KernelProfile> by_size{};
 };
 
@@ -84,20 +86,21 @@ public:
   };
   /// Submits a launch that runs whole on the home device without a plan, and learns how long such
   /// launches take. Returns false, and submits nothing, if it is time to plan.
-  bool submit_if_brief(const KernelProfiles& kernel, KernelProfile& profile, UnplannedLaunch launch,
+  bool submit_if_brief(KernelProfiles& kernel, KernelProfile& profile, UnplannedLaunch launch,
                        Queue& queue, const std::function<void()>& submit);
   /// At best, for a launch of so many operations. It is negative for a brief one.
   double gain_of_splitting(const KernelModel& model, double work);
-  /// What all launches so far would have taken on one device.
-  double seconds_so_far() const { return payoff_.seconds_so_far(); }
+  /// For a copy between the host and the home device that has no plan.
+  void note_direct_copy(Offset bytes);
   /// Launches are planned from here on.
   void note_planning_starts() { payoff_.start_planning(); }
   /// Whether the program would be faster on the home device, without plans. True is said once.
   bool gives_up_planning(Offset live_bytes);
-  /// For how long a cycle may be searched now, if one cut of each launch takes so long.
-  std::chrono::duration<double> time_for_a_search(double search_seconds) const {
-    return std::chrono::duration<double>(payoff_.seconds_for_a_search(search_seconds));
-  }
+  /// For a cycle of which so many laps have been seen.
+  Outlook outlook(std::uint64_t laps) const;
+  /// For how long a search may go on now.
+  double seconds_for_a_search() const;
+  void set_searching(bool is_searching) { payoff_.set_searching(is_searching); }
   /// A cycle has been searched. `is_postponed`: it stays as it is only until moving its data pays.
   void note_cycle(std::size_t steps, bool is_postponed);
   LapMeter& laps() { return laps_; }
@@ -108,8 +111,10 @@ public:
   /// Completes the decision, once its plan is made.
   void appraise(const Plan& plan, Decision& decision) const;
 
-  /// A launch has been planned in `time`. Returns how much of that was not spent waiting.
-  Instant::duration note_planning(Instant::duration time);
+  /// A launch has been planned since `start`. Returns how much of that was not spent waiting.
+  Instant::duration note_planning(Instant start);
+  /// A search has gone on since `start`. Returns for how long.
+  Instant::duration note_searching(Instant start);
   /// Before each launch is submitted. Returns whether its parts should be timed.
   bool note_launch(Decision& decision, const Choice& choice, std::span<Usage* const> usage);
   /// After it. `stream` covers it.
@@ -121,7 +126,7 @@ public:
   /// The program has waited for the devices, for so long. Any thread may call this.
   void note_wait(Instant::duration time) const {
     waits_.fetch_add(1, std::memory_order_relaxed);
-    laps_.note_waiting(time);
+    laps_.note_time_inside(time);
   }
 
   /// These time what `submit` puts into `queue`.
@@ -137,6 +142,7 @@ private:
   bool weighs_payoff() const;
   CostedChoice decide(const Costs& costs, const Task& task);
   double seconds_at_home(const KernelProfile& profile, double work) const;
+  double queued_seconds(Instant at) const { return queued_.seconds_left(at, waits()); }
   bool can_afford_review(const KernelProfile& profile) const;
 
   SplitMode mode_;
@@ -147,6 +153,8 @@ private:
   Forecast forecast_;
   Simulator* simulator_;
   Payoff payoff_{machine_};
+  mutable std::atomic<std::uint64_t> waits_ = 0;
+  QueuedWork queued_;
   mutable LapMeter laps_;
   bool is_move_postponed_ = false;
   Meter meter_;
@@ -157,11 +165,12 @@ private:
   unsigned warm_devices_ = 1;
   double seconds_of_launches_ = 0; ///< As expected.
   // Of the launch that is being planned.
-  Instant::duration waited_{};
+  Instant::duration waited_{}, searched_{};
+  bool has_chosen_ = false;
   KernelProfile* planning_anew_ =
-      nullptr; ///< Set if it has new arguments, and follows an earlier cut.
-  mutable std::atomic<std::uint64_t> waits_ = 0;
-  std::uint64_t forecast_waits_ = 0; ///< When the forecast was last restarted.
+      nullptr;                        ///< Set if it has new arguments, and follows an earlier cut.
+  std::uint64_t forecast_waits_ = 0;  ///< When the forecast was last restarted.
+  std::uint64_t unplanned_waits_ = 0; ///< At the latest launch without a plan.
 };
 
 } // namespace mekong

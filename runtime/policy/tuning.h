@@ -27,8 +27,15 @@ struct Tuning {
   double cuts_for_a_cycle = 3, cuts_for_a_launch = 8;
   /// A kernel belongs to the set-up if those that came after it have recurred so often without it.
   std::uint64_t rounds_to_leave_behind = 6;
-  /// A search that takes so many times longer than its price is broken off, and goes on much later.
-  double leeway_of_a_search = 3;
+  /// While all data is at home, the devices may idle for this share of the run so far because the
+  /// host searches, and for as much again because it looks up plans.
+  double max_share_for_searching = 0.01;
+  /// A search takes this share of the time for which the devices have work, which is an estimate.
+  double share_of_queued_work = 0.5;
+  /// A shorter slice of a search would go mostly on starting it, and on running over.
+  double min_slice_seconds = 30e-6;
+  /// The first plan of a launch, which keeps it whole, takes about this share of one cut over all.
+  double share_of_a_first_plan = 0.25;
   /// Each attempt that was given up makes the next wait so many times longer.
   double distrust_after_failure = 8;
   /// Enough for the longest cycle to close before an attempt is given up.
@@ -84,6 +91,11 @@ struct Tuning {
   double min_gain_of_spreading = 1.15;
   /// A smaller gain than this takes many laps to pay for moving the data off one device.
   double clear_gain = 2;
+  /// A larger one soon does, so for that the move may cost this share of the run so far.
+  double max_share_for_a_clear_gain = 0.1;
+  /// New layouts are planned from two states, and lowered, which takes as long as so many laps of
+  /// a rehearsal.
+  double rehearsals_like_planning = 4;
   /// The longest launch tries its other axes if a lap takes this much longer than it ideally would.
   double worth_other_leads = 1.5;
   /// Bytes that several parts need may have to move in every lap, even if they need not move now.

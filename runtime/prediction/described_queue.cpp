@@ -97,6 +97,10 @@ void DescribedQueue::record(Operation operation) {
   ++submitted_;
   if (const Job& job = recorder_.job(); operation.kind == Kind::launch)
     busy_seconds_ += job.speed.launch_seconds + job.work_seconds(operation);
+  if (const Job& job = recorder_.job(); operation.kind == Kind::pass)
+    stall_seconds_ += job.speed.launch_seconds + operation.bytes / job.speed.bytes_per_second;
+  else if (operation.kind == Kind::copy && operation.to == host_place)
+    stall_seconds_ += job.submit_seconds + job.speed.to_host.time_for(operation.bytes);
   recorder_.record(operation);
   if (recorder_.routine) recorder_.routine->add(*this, operation);
 }
@@ -207,7 +211,10 @@ bool DescribedQueue::reached(std::uint64_t ticket) {
   return true;
 }
 
-void DescribedQueue::wait(std::uint64_t ticket) { recorder_.wait(number_, ticket, false); }
+void DescribedQueue::wait(std::uint64_t ticket) {
+  Recorder::note_stall(stall_seconds_.exchange(0));
+  recorder_.wait(number_, ticket, false);
+}
 
 void DescribedQueue::await_foreign(Fence fence) {
   if (recorder_.routine) recorder_.routine->note_await(*this, described(*fence.queue));

@@ -50,6 +50,8 @@ private:
   int place_, number_;
   std::uint64_t submitted_ = 0, marked_ = 0;
   double busy_seconds_ = 0;
+  /// Of the scans and downloads since the last wait, which a real clock would see pass in the next.
+  std::atomic<double> stall_seconds_ = 0;
 };
 
 class DescribedCommunicator final : public Communicator {

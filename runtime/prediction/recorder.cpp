@@ -127,6 +127,8 @@ Instant Recorder::thread_time() const {
       std::chrono::round<Instant::duration>(std::chrono::duration<double>(thread.counted_seconds)));
 }
 
+void Recorder::note_stall(double seconds) { thread.counted_seconds += seconds; }
+
 double Recorder::seconds_so_far() {
   const Pause pause(this);
   flush();

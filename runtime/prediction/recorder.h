@@ -50,6 +50,9 @@ public:
   /// the program's own question counts as a wait.
   void wait(int queue, std::uint64_t ticket, bool is_query);
 
+  /// Moves the thread's clock on, by the least that a wait takes. The recording is not changed.
+  static void note_stall(double seconds);
+
   void note_launch(const std::string& name, const KernelModel* kernel, const BoundLaunch& bound,
                    const FootprintQuery& launch, const Division& division) override;
   void note_copy() override;

@@ -23,8 +23,7 @@ Region::Span Region::Span::shifted(Offset distance) const {
   if (pattern && distance % period != 0) {
     // The new pattern is the one period of the old repetition that lands on 0.
     const Offset start = -(distance % period);
-    moved.pattern =
-        std::make_shared<Region>(unrolled(clipped(start, start + period)).shifted(-start));
+    moved.pattern = share(unrolled(clipped(start, start + period)).shifted(-start));
   }
   return moved;
 }
@@ -36,25 +35,29 @@ Offset Region::Span::rank(Offset at) const {
   return cell * pattern->size() + pattern->rank(at - cell * period);
 }
 
-Offset Region::Span::byte_at_rank(Offset rank) const {
-  if (!pattern) return rank;
-  const Offset per_cell = pattern->size(), cell = floor_divide(rank, per_cell);
-  return cell * period + pattern->byte_at_rank(rank - cell * per_cell);
+Offset Region::Span::begin_from(Offset at) const {
+  if (!pattern) return at;
+  const Offset cell = round_down(at, period), within = at - cell;
+  const auto& parts = pattern->spans_;
+  const auto part = first_ending_after(parts.begin(), parts.end(), within);
+  if (part == parts.end()) return cell + period + parts.front().begin;
+  return cell + (within <= part->begin ? part->begin : part->begin_from(within));
+}
+
+Offset Region::Span::end_before(Offset at) const {
+  if (!pattern) return at;
+  const Offset cell = round_down(at, period), within = at - cell;
+  const auto& parts = pattern->spans_;
+  const auto part = first_ending_after(parts.begin(), parts.end(), within);
+  if (part != parts.end() && part->begin < within) return cell + part->end_before(within);
+  return part == parts.begin() ? cell - period + parts.back().end : cell + std::prev(part)->end;
 }
 
 bool Region::Span::trim() {
-  if (!pattern->is_range()) {
-    const Offset first = rank(begin), last = rank(end) - 1;
-    begin = byte_at_rank(first);
-    end = byte_at_rank(last) + 1;
-    return first <= last;
-  }
-  const ByteRange run = pattern->hull();
-  const Offset first_cell = round_down(begin - run.end + period, period);
-  const Offset last_cell = round_down(end - 1 - run.begin, period);
-  begin = std::max(begin, first_cell + run.begin);
-  end = std::min(end, last_cell + run.end);
-  return begin < end;
+  begin = begin_from(begin);
+  if (begin >= end) return false;
+  end = end_before(end);
+  return true;
 }
 
 /// Whether stretching this span over its neighbour adds exactly the neighbour's bytes.
@@ -92,21 +95,12 @@ Offset Region::rank(Offset at) const {
   return span->before + (at > span->begin ? span->count(span->begin, at) : 0);
 }
 
-Offset Region::byte_at_rank(Offset rank) const {
-  const auto span = std::partition_point(spans_.begin(), spans_.end(),
-                                         [rank](const Span& s) { return s.before <= rank; }) -
-                    1;
-  return span->byte_at_rank(span->rank(span->begin) + rank - span->before);
-}
-
-bool Region::same_spans(const Region& other) const {
-  if (size() != other.size()) return false;
-  return this == &other || std::equal(spans_.begin(), spans_.end(), other.spans_.begin(),
-                                      other.spans_.end(), [](const Span& a, const Span& b) {
-                                        return a.begin == b.begin && a.end == b.end &&
-                                               a.period == b.period &&
-                                               (!a.pattern || a.pattern->same_spans(*b.pattern));
-                                      });
+bool Region::has_spans_of(const Region& other) const {
+  return std::equal(spans_.begin(), spans_.end(), other.spans_.begin(), other.spans_.end(),
+                    [](const Span& a, const Span& b) {
+                      return a.begin == b.begin && a.end == b.end && a.period == b.period &&
+                             (!a.pattern || a.pattern->same_spans(*b.pattern));
+                    });
 }
 
 bool Region::operator==(const Region& other) const {
@@ -127,9 +121,13 @@ Region Region::unrolled(const Span& span) {
 }
 
 void Region::push_merged(Span span) {
-  span.before = size();
-  size_ =
-      span.before + (span.is_bundle() ? span.pattern->size() : span.count(span.begin, span.end));
+  const Offset size = span.is_bundle() ? span.pattern->size() : span.count(span.begin, span.end);
+  push_merged(std::move(span), size);
+}
+
+void Region::push_merged(Span span, Offset size) {
+  span.before = this->size();
+  size_ = span.before + size;
   for (; !empty(); spans_.pop_back()) {
     Span& last = spans_.back();
     if (last.absorbs(span)) {
@@ -155,7 +153,7 @@ void Region::append(Span span) {
 }
 
 void Region::append_all(const Region& region) {
-  for (const Span& span : region.spans_) push_merged(span);
+  for (const Span& span : region.spans_) push_merged(span, region.size_of(span));
 }
 
 void Region::append_unrolled(const Span& span) {
@@ -165,19 +163,23 @@ void Region::append_unrolled(const Span& span) {
     for (auto part = first_ending_after(parts.begin(), parts.end(), from);
          part != parts.end() && part->begin < to; ++part) {
       Span piece = part->clipped(std::max(part->begin, from), std::min(part->end, to));
-      append(cell == 0 ? std::move(piece) : piece.shifted(cell));
+      if (cell != 0) piece = piece.shifted(cell);
+      if (from <= part->begin && part->end <= to)
+        push_merged(std::move(piece), span.pattern->size_of(*part));
+      else
+        append(std::move(piece));
     }
   }
 }
 
-void Region::append_periodic(ByteRange range, Offset period, Region pattern) {
-  if (pattern.empty()) return;
+void Region::append_periodic(ByteRange range, Offset period, Pattern pattern) {
+  if (pattern->empty()) return;
   // A pattern that is one span, repeating evenly across the seam, needs no outer period.
-  const Span& only = pattern.spans_.front();
-  if (pattern.spans_.size() == 1 && (!only.pattern || period % only.period == 0) &&
-      only.count(0, period) == pattern.size())
+  const Span& only = pattern->spans_.front();
+  if (pattern->spans_.size() == 1 && (!only.pattern || period % only.period == 0) &&
+      only.count(0, period) == pattern->size())
     return append(only.clipped(range.begin, range.end));
-  append({range.begin, range.end, period, std::make_shared<Region>(std::move(pattern))});
+  append({range.begin, range.end, period, std::move(pattern)});
 }
 
 /// Both spans have the same bounds.
@@ -201,18 +203,22 @@ void Region::append_combined(const Span& left, const Span& right, Keep keep) {
   if (!left.pattern) {
     const bool keeps_gaps = keep.left_only && right.pattern;
     if (keep.both) return append(keeps_gaps ? left : right);
-    if (keeps_gaps) append_periodic(range, right.period, Region(0, right.period) - *right.pattern);
+    if (keeps_gaps)
+      append_periodic(
+          range, right.period,
+          combine_patterns(share({0, right.period}), right.pattern, {true, false, false}));
     return;
   }
   if (left.period == right.period)
-    return append_periodic(range, left.period, combine(*left.pattern, *right.pattern, keep));
+    return append_periodic(range, left.period, combine_patterns(left.pattern, right.pattern, keep));
 
   const Offset factor = left.period / std::gcd(left.period, right.period);
   if (factor > range.size() / 2 / right.period)
     return append_all(combine(of(left), unrolled(right), keep));
   const Offset common = factor * right.period;
   append_periodic(range, common,
-                  combine(of(left.clipped(0, common)), of(right.clipped(0, common)), keep));
+                  combine_patterns(share(of(left.clipped(0, common))),
+                                   share(of(right.clipped(0, common))), keep));
 }
 
 /// Both are solid.
@@ -251,7 +257,7 @@ Region Region::combine(const Region& left, const Region& right, Keep keep) {
       const Offset from = std::min(a_begin, b_begin);
       at = std::min(at, alone.end);
       if (from == alone.begin && at == alone.end)
-        result.push_merged(alone);
+        result.push_merged(alone, (left_first ? left : right).size_of(alone));
       else
         result.append(alone.clipped(from, at));
     }

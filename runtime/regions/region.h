@@ -76,6 +76,8 @@ public:
   std::string to_string() const;
 
 private:
+  using Pattern = std::shared_ptr<const Region>;
+
   static constexpr std::size_t inline_spans = 2;
   /// A span with this period never repeats: it is a bundle, whose pattern is some other spans.
   static constexpr Offset bundle_period = Offset{1} << 61;
@@ -85,7 +87,7 @@ private:
   struct Span {
     Offset begin = 0, end = 0;
     Offset period = 0;
-    std::shared_ptr<const Region> pattern;
+    Pattern pattern;
     Offset before = 0; ///< Bytes in all earlier spans of the region.
 
     Span clipped(Offset from, Offset to) const { return {from, to, period, pattern}; }
@@ -94,7 +96,9 @@ private:
     Span shifted(Offset distance) const; ///< Not for a bundle.
     /// Numbers the bytes of the endless repetition: the number of the first at or after `at`.
     Offset rank(Offset at) const;
-    Offset byte_at_rank(Offset rank) const;
+    /// The first byte of that repetition at or after `at`, and the end of the last one before it.
+    Offset begin_from(Offset at) const;
+    Offset end_before(Offset at) const;
     Offset count(Offset from, Offset to) const {
       return !pattern || from == to ? to - from : rank(to) - rank(from);
     }
@@ -106,6 +110,7 @@ private:
   /// Which bytes a set operation keeps.
   struct Keep {
     bool left_only, right_only, both;
+    bool operator==(const Keep&) const = default;
   };
 
   template <class Other>
@@ -122,6 +127,8 @@ private:
   }
 
   static Region combine(const Region& left, const Region& right, Keep keep);
+  static Pattern share(Region pattern);
+  static Pattern combine_patterns(const Pattern& left, const Pattern& right, Keep keep);
   static Region combine_ranges(ByteRange left, ByteRange right, Keep keep);
   static Region of(const Span& span);
   static Region unrolled(const Span& span);
@@ -130,15 +137,23 @@ private:
   void append(Span span);
   void append_all(const Region& region);
   void append_unrolled(const Span& span);
-  void append_periodic(ByteRange range, Offset period, Region pattern);
+  void append_periodic(ByteRange range, Offset period, Pattern pattern);
   void append_combined(const Span& left, const Span& right, Keep keep);
   void append_shifted(const Region& region, Offset distance);
   void push_merged(Span span);
+  /// For one whose `size` is known.
+  void push_merged(Span span, Offset size);
   void bundle_at(unsigned height);
 
   Offset rank(Offset at) const;
-  Offset byte_at_rank(Offset rank) const;
-  bool same_spans(const Region& other) const;
+  bool same_spans(const Region& other) const {
+    return this == &other || (size() == other.size() && has_spans_of(other));
+  }
+  bool has_spans_of(const Region& other) const;
+  /// Of one of its own spans.
+  Offset size_of(const Span& span) const {
+    return (&span == &spans_.back() ? size_ : (&span + 1)->before) - span.before;
+  }
   bool is_range() const { return spans_.size() == 1 && !spans_.front().pattern; }
   /// Whether this is one range, with all of `other`, which is not empty, inside it.
   bool encloses(const Region& other) const {

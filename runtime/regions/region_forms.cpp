@@ -84,15 +84,14 @@ std::optional<Region> Region::repeated(Offset count, Offset stride,
       is_range() && column + first.size() <= stride) {
     Region result;
     result.size_ = count * first.size();
-    result.spans_.push_back(
-        {all.begin, all.end, stride, std::make_shared<Region>(column, column + first.size())});
+    result.spans_.push_back({all.begin, all.end, stride, share({column, column + first.size()})});
     return result;
   }
   if (stride >= first.size()) {
     const Region cell = shifted(-round_down(first.begin, stride));
     const Region wrapped = (cell & Region(stride, 2 * stride)).shifted(-stride);
     Region result;
-    result.append_periodic(all, stride, wrapped | (cell & Region(0, stride)));
+    result.append_periodic(all, stride, share(wrapped | (cell & Region(0, stride))));
     return result;
   }
 
