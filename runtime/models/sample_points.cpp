@@ -119,6 +119,17 @@ public:
 private:
   /// The variables that are not `open` have one value in the box.
   double count(Box box, Mask open, Mask ties) const {
+    // Such as the axes that a block does not use. Slices across them would only repeat this work.
+    for_each_bit(open, [&](unsigned d) {
+      if (box[d].lowest == box[d].highest) open &= ~(1U << d);
+    });
+    for_each_bit(ties, [&](unsigned r) {
+      const Mask left = rows_[r].variables & open;
+      if (!std::has_single_bit(left)) return;
+      const unsigned d = std::countr_zero(left);
+      box[d].limit(rows_[r].coefficients[d], rows_[r].most_without(d, box));
+      ties &= ~(1U << r);
+    });
     // A bound passes from one variable to the next in each round.
     for (int round = std::min(std::popcount(open) - 1, 2); round > 0; --round)
       for_each_bit(ties, [&](unsigned r) {
