@@ -18,6 +18,7 @@ add_library(mekc_analysis STATIC
   indices/constraints.cpp
   indices/digits.cpp
   indices/evaluate_control.cpp
+  indices/evaluate_counts.cpp
   indices/evaluate_division.cpp
   indices/evaluate_floats.cpp
   indices/evaluate_instructions.cpp
@@ -27,6 +28,7 @@ add_library(mekc_analysis STATIC
   indices/footprints.cpp
   indices/images.cpp
   indices/isl_repair.cpp
+  indices/loop_shapes.cpp
   indices/own_writes.cpp
   indices/polynomial.cpp
   indices/subscripts.cpp
@@ -49,6 +51,7 @@ add_library(mekc_analysis STATIC
   remarks/source_indices.cpp
   work/last_block.cpp
   work/point_counts.cpp
+  work/thread_guards.cpp
   work/work.cpp)
 
 option(MEKC_USE_POLYLIB "Count work exactly with PolyLib, which puts mekc itself under the GPL" ON)

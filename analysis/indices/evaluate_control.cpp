@@ -82,6 +82,7 @@ Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
     Region result{sets_.nothing(), {}};
     for (const llvm::Use& incoming : phi->incoming_values()) {
       const BasicBlock& from = *phi->getIncomingBlock(incoming);
+      if (stages_left(from, *phi->getParent())) return unconstrained();
       Region path = both(edge(from, *phi->getParent()), condition(*incoming, outcome));
       oblige(path.facts, from);
       result = either(result, path);
@@ -159,6 +160,8 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
 }
 
 Region Evaluator::edge(const BasicBlock& from, const BasicBlock& to) {
+  if (const llvm::Loop* left = stages_left(from, to))
+    return both(unconstrained(), reach(*left->getLoopPreheader()));
   Region result = reach(from);
   const auto* branch = llvm::dyn_cast<llvm::BranchInst>(from.getTerminator());
   if (!branch) {
@@ -269,6 +272,7 @@ Value Evaluator::join(const llvm::PHINode& phi) {
     const BasicBlock& from = *phi.getIncomingBlock(incoming);
     // A legal program does not index with a variable that it never set.
     if (llvm::isa<llvm::UndefValue>(incoming)) continue;
+    if (stages_left(from, *phi.getParent())) return unknown(phi);
     choices.emplace_back(edge(from, *phi.getParent()), value(*incoming));
     oblige(choices.back().second.facts, from);
   }

@@ -87,6 +87,8 @@ bool Evaluator::is_followable(const Value& dividend) {
 /// A thread's rank in a block of several dimensions is a sum of products, which isl cannot divide.
 /// It takes every value up to the size of the block, so a variable with that range stands for it.
 Value Evaluator::with_flat_thread(const Value& dividend, const llvm::Value& origin) {
+  // A count needs no image of the quotient, and samples the products as they are.
+  if (detail_ == Detail::typical) return dividend;
   Value result = dividend;
   for (Piece& piece : result.pieces) {
     const bool is_within_block = llvm::all_of(piece.value.symbols(), [&](Symbol symbol) {
@@ -235,7 +237,12 @@ Value Evaluator::divide(const Instruction& instruction, bool is_signed, bool wan
 
   const Value raw = with_flat_thread(value(*instruction.getOperand(0)), instruction);
   const bool is_product = llvm::any_of(raw.pieces, [&](const Piece& piece) {
-    return sets_.affine(piece.value).has_scaled_variables;
+    const bool is_sampled = detail_ == Detail::typical &&
+                            llvm::all_of(symbols_.sources_of(piece.value), [&](Symbol source) {
+                              return symbols_[source].kind == SymbolKind::thread ||
+                                     symbols_[source].kind == SymbolKind::quotient;
+                            });
+    return !is_sampled && sets_.affine(piece.value).has_scaled_variables;
   });
   if (wants_remainder && (!is_followable(raw) || distrusted_.contains(&instruction) ||
                           (is_product && !has_quotient(instruction)))) {

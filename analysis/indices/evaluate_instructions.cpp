@@ -240,6 +240,8 @@ Value Evaluator::compute_call(const llvm::CallBase& call) {
   if (const std::optional<std::string> special = special_register(call)) {
     const auto [name, letter] = llvm::StringRef(*special).split('.');
     const std::size_t index = llvm::StringRef("xyz").find(letter);
+    if (name == "laneid" && detail_ == Detail::typical)
+      return mask(exactly(thread_rank()), Integer(31), call);
     if (name == "laneid") return unknown(call, {0, 31});
     if (name == "warpsize") return exactly(Integer(32));
     if (letter.size() != 1 || index == llvm::StringRef::npos) return unknown(call);

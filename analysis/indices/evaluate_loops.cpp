@@ -1,57 +1,9 @@
 // Loop counters, the variables that follow them, and how often loops repeat.
 #include "analysis/indices/evaluator.h"
 
-#include <llvm/ADT/SetVector.h>
-#include <llvm/IR/PatternMatch.h>
-#include <mekong/launch_values.h>
-
-#include <bit>
+#include "analysis/indices/loop_shapes.h"
 
 namespace mekc::analysis {
-namespace {
-
-/// The variables of a loop that its exits test.
-llvm::SmallVector<const llvm::PHINode*> tested_variables(const llvm::Loop& loop) {
-  llvm::SmallVector<llvm::BasicBlock*> exiting;
-  loop.getExitingBlocks(exiting);
-  llvm::SmallSetVector<const llvm::Value*, 16> slice;
-  for (const llvm::BasicBlock* block : exiting) slice.insert(block->getTerminator());
-
-  llvm::SmallVector<const llvm::PHINode*> variables;
-  for (std::size_t next = 0; next < slice.size(); ++next) {
-    const auto* instruction = llvm::dyn_cast<llvm::Instruction>(slice[next]);
-    if (!instruction || !loop.contains(instruction) || instruction->mayReadFromMemory()) continue;
-    const auto* phi = llvm::dyn_cast<llvm::PHINode>(instruction);
-    if (phi && phi->getParent() == loop.getHeader())
-      variables.push_back(phi);
-    else
-      slice.insert(instruction->value_op_begin(), instruction->value_op_end());
-  }
-  return variables;
-}
-
-/// What each iteration does to a variable that it multiplies or divides by a small constant.
-struct Scaling {
-  bool grows;
-  Integer factor; ///< If it grows.
-};
-
-std::optional<Scaling> scaling_of(const llvm::PHINode& phi, const llvm::Loop& loop) {
-  using namespace llvm::PatternMatch;
-  const llvm::Value* next = phi.getIncomingValueForBlock(loop.getLoopLatch());
-  const llvm::APInt* amount = nullptr;
-  const auto self = m_Specific(&phi);
-  const bool shifts_left = match(next, m_Shl(self, m_APInt(amount)));
-  const bool grows = shifts_left || match(next, m_c_Mul(self, m_APInt(amount)));
-  if (!grows &&
-      !match(next, m_CombineOr(m_Shr(self, m_APInt(amount)), m_IDiv(self, m_APInt(amount)))))
-    return std::nullopt;
-  if (!phi.getType()->isIntegerTy() || amount->isZero() || amount->ugt(16)) return std::nullopt;
-  const unsigned constant = amount->getZExtValue();
-  return Scaling{grows, shifts_left ? two_to(constant) : constant};
-}
-
-} // namespace
 
 bool Evaluator::changes_in(Symbol symbol, const llvm::Loop& loop) const {
   const SymbolInfo& info = symbols_[symbol];
@@ -88,7 +40,7 @@ std::set<Symbol> Evaluator::counters_around(const llvm::BasicBlock& block) {
   std::set<Symbol> counters;
   for (const llvm::Loop* loop = kernel_.loops.getLoopFor(&block); loop;
        loop = loop->getParentLoop())
-    counters.insert(counter(*loop).symbol);
+    counters.insert(stage_of(*loop).value_or(counter(*loop).symbol));
   return counters;
 }
 
@@ -115,6 +67,8 @@ Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop&
   const std::optional<Scaling> scaling = scaling_of(phi, loop);
   if (!scaling || distrusted_.contains(&phi)) return unknown(phi);
 
+  if (const std::optional<Value> stride = staged_stride(phi, loop)) return *stride;
+
   const auto [grows, factor] = *scaling;
   const unsigned bits = bits_of(phi);
   const Interval natural{0, two_to(bits - 1) - 1};
@@ -136,39 +90,10 @@ Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop&
   return result;
 }
 
-isl::set Evaluator::likely_iterations(const llvm::Loop& loop) {
-  const auto greatest = [&](const llvm::Value& subject) {
-    Integer most = 0;
-    for (const Piece& piece : value(subject).pieces)
-      most = std::max(most, symbols_.range_of(piece.value).highest);
-    return most;
-  };
-  const auto greatest_limit = [&] {
-    Integer most = Interval::infinity;
-    for (const llvm::BasicBlock* block : {loop.getHeader(), loop.getLoopLatch()})
-      if (const auto* exit = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
-          exit && loop.isLoopExiting(block))
-        if (const auto* test = llvm::dyn_cast<llvm::ICmpInst>(exit->getCondition()))
-          for (const llvm::Value* side : test->operand_values())
-            if (side->getType()->isIntegerTy() && loop.isLoopInvariant(side))
-              most = std::min(most, greatest(*side));
-    return most;
-  };
-  for (const llvm::PHINode* phi : tested_variables(loop)) {
-    const std::optional<Scaling> scaling = scaling_of(*phi, loop);
-    if (!scaling) continue;
-    const Integer stride = scaling->grows
-                               ? greatest_limit() - 1
-                               : greatest(*phi->getIncomingValueForBlock(loop.getLoopPreheader()));
-    if (0 < stride && stride < two_to(mekong::LaunchValues::unknown_trip_count))
-      return sets_.less(counter(loop).symbol, Integer(std::bit_width(unsigned(stride))));
-  }
-  return sets_.everything();
-}
-
 /// An iteration runs if it is the first, or if the one before it went round again.
 const Region& Evaluator::iterations(const llvm::Loop& loop) {
   if (const auto known = iterations_.find(&loop); known != iterations_.end()) return known->second;
+  if (stage_of(loop)) return iterations_.emplace(&loop, unconstrained()).first->second;
   const Symbol count = counter(loop).symbol;
   const isl::set entered = reach(*loop.getHeader()).set;
   Region result = edge(*loop.getLoopLatch(), *loop.getHeader());

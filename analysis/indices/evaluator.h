@@ -15,6 +15,8 @@
 
 namespace mekc::analysis {
 
+struct ExitTest;
+
 /// A range that a polynomial must stay within, wherever the kernel makes use of it.
 struct Requirement {
   Polynomial value;
@@ -78,8 +80,10 @@ struct KernelContext {
 /// How closely an evaluation follows a kernel.
 enum class Detail {
   full,
-  coarse,  ///< Without the guards inside the kernel, and with few pieces. It costs far less.
-  typical, ///< As if no unsigned value wrapped. That is not safe, and serves only to count work.
+  coarse, ///< Without the guards inside the kernel, and with few pieces. It costs far less.
+  /// As if no unsigned value wrapped, with loops in stages, and with lanes and ranks as functions
+  /// of the thread. That is not safe, and serves only to count work.
+  typical,
 };
 
 class Evaluator {
@@ -96,10 +100,13 @@ public:
   isl::set within_buffer(const Piece& piece, unsigned buffer);
   /// The threads and iterations that execute a block.
   Region domain(const llvm::BasicBlock& block);
-  /// The counters of the loops that a block lies in.
+  /// The counters of the loops that a block lies in, or the powers of those in stages.
   std::set<Symbol> counters_around(const llvm::BasicBlock& block);
-  /// For counts of work: a stride that halves or doubles takes each power of two at most once.
+  /// For counts of work: limits on a loop that its domain does not show.
   isl::set likely_iterations(const llvm::Loop& loop);
+  /// With `Detail::typical`, the launch value that runs through the stages of a loop which scales a
+  /// stride or halves a range. It takes the place of the loop's counter.
+  std::optional<Symbol> stage_of(const llvm::Loop& loop);
   const Value& value(const llvm::Value& subject);
   const Requirement& requirement(unsigned index) const { return requirements_[index]; }
 
@@ -185,6 +192,22 @@ private:
   const Region& iterations(const llvm::Loop& loop);
   bool changes_in(Symbol symbol, const llvm::Loop& loop) const;
 
+  // Counts of work.
+  struct Stages {
+    Symbol power{};
+    Integer factor = 0;
+  };
+  std::optional<Stages> find_stages(const llvm::Loop& loop);
+  Value as_stride(const llvm::Value& subject);
+  std::optional<std::pair<Polynomial, Polynomial>> ends_of(const Value& subject);
+  std::optional<Polynomial> greatest_power(const llvm::Value& first, bool grows,
+                                           const ExitTest* test);
+  std::optional<Value> staged_stride(const llvm::PHINode& phi, const llvm::Loop& loop);
+  /// The outermost loop in stages that an edge leaves. Its power means nothing after that.
+  const llvm::Loop* stages_left(const llvm::BasicBlock& from, const llvm::BasicBlock& to);
+  isl::set likely_strides(const llvm::Loop& loop);
+  Polynomial thread_rank() const;
+
   // Updates of a loop's variables. What they add must not change in `scope`, which holds the loop.
   struct Update {
     const llvm::Value* base = nullptr; ///< In the end, a variable of the loop or an invariant.
@@ -224,6 +247,7 @@ private:
   std::map<const llvm::BasicBlock*, Region> reaches_, domains_;
   std::map<const llvm::Loop*, Counter> counters_;
   std::map<const llvm::Loop*, Region> iterations_;
+  std::map<const llvm::Loop*, std::optional<Stages>> stages_;
 };
 
 /// More disjuncts than this cost more than their precision is worth.

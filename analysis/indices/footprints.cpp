@@ -18,7 +18,7 @@ namespace {
 
 /// In isl's operations. Spending all of it takes a few seconds.
 constexpr unsigned long budget = 2'500'000, head_start = 400'000, coarse_budget = 1'000'000,
-                        work_budget = 100'000, own_writes_budget = 600'000;
+                        work_budget = 250'000, own_writes_budget = 600'000;
 constexpr unsigned max_rounds = 4;
 /// Checks allow a little less than a 64-bit type does, so that their limits fit in one.
 constexpr Integer widest_check = two_to(62);

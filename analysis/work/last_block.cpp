@@ -24,6 +24,20 @@ bool is_ticket(const Instruction& instruction, const KernelContext& kernel) {
   });
 }
 
+/// The choices among constants that tell later code whether it came through `top`.
+std::vector<const Instruction*> flags_set_in(const BasicBlock& top, const KernelContext& kernel) {
+  const auto is_inside = [&](const BasicBlock* block) {
+    return kernel.dominators.dominates(&top, block);
+  };
+  std::vector<const Instruction*> flags;
+  for (const BasicBlock& block : kernel.function)
+    for (const llvm::PHINode& phi : block.phis())
+      if (!is_inside(&block) && llvm::any_of(phi.blocks(), is_inside) &&
+          llvm::all_of(phi.incoming_values(), llvm::IsaPred<llvm::ConstantInt>))
+        flags.push_back(&phi);
+  return flags;
+}
+
 /// All that is computed from a ticket. One thread draws it, and tells its block through a variable.
 llvm::SetVector<const Instruction*> dependents_of_tickets(const KernelContext& kernel) {
   llvm::SetVector<const Instruction*> found;
@@ -31,6 +45,10 @@ llvm::SetVector<const Instruction*> dependents_of_tickets(const KernelContext& k
     if (is_ticket(instruction, kernel)) found.insert(&instruction);
   for (std::size_t next = 0; next < found.size(); ++next) {
     const Instruction& value = *found[next];
+    // A flag that is set on one side of such a branch, as in `is_last = true`.
+    if (llvm::isa<llvm::BranchInst>(value))
+      for (const BasicBlock* side : llvm::successors(&value))
+        if (side->getSinglePredecessor()) found.insert_range(flags_set_in(*side, kernel));
     const auto* store = llvm::dyn_cast<llvm::StoreInst>(&value);
     const llvm::Value& carrier = store ? *store->getPointerOperand() : value;
     if (store && !llvm::isa<llvm::ConstantExpr, llvm::GlobalVariable>(carrier)) continue;

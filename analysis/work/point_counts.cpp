@@ -37,6 +37,49 @@ bool is_bounded(const ParametricPolytope& polytope) {
   return !llvm::is_contained(bounded, false);
 }
 
+/// If the rows know threads only by their rank in the block, `threadIdx.x` can stand for that.
+/// Returns how many axes it then spans.
+unsigned flatten_threads(std::vector<Polynomial>& rows, const Symbols& symbols) {
+  const auto& axes = symbols.axes();
+  // The partition's own limits bring these back.
+  for (const Axis& axis : axes) std::erase(rows, Polynomial(axis.thread));
+  const auto is_named = [&](Symbol symbol) {
+    return llvm::any_of(rows,
+                        [&](const Polynomial& row) { return row.symbols().contains(symbol); });
+  };
+  if (llvm::any_of(axes, [&](const Axis& axis) { return is_named(axis.global_thread); })) return 1;
+  Polynomial pitch = Integer(1);
+  unsigned spanned = 1;
+  for (; spanned < axes.size() && is_named(axes[spanned].thread); ++spanned) {
+    pitch = pitch * axes[spanned - 1].block_size;
+    const Symbol thread = axes[spanned].thread;
+    if (!llvm::all_of(rows, [&](const Polynomial& row) {
+          LinearForm form = split_by_variable(row, symbols);
+          return form.coefficients[thread] == form.coefficients[axes[0].thread] * pitch;
+        }))
+      break;
+    for (Polynomial& row : rows) row = row.substituted(thread, {});
+  }
+  return spanned;
+}
+
+/// Counts the multiples in place of the threads of `tid % d == 0`, which slices could miss.
+void solve_for_multiples(std::vector<Polynomial>& rows, const Symbols& symbols) {
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const Polynomial zero = rows[index];
+    const LinearForm form = split_by_variable(zero, symbols);
+    if (form.coefficients.size() < 2 || !llvm::is_contained(rows, Polynomial() - zero)) continue;
+    const auto& [thread, coefficient] = *form.coefficients.begin();
+    const Symbol quotient = form.coefficients.rbegin()->first;
+    if (!symbols[thread].is_grid_index() || coefficient != Integer(1) ||
+        symbols[quotient].kind != SymbolKind::quotient)
+      continue;
+    for (Polynomial& row : rows) row = row.substituted(thread, Polynomial(thread) - zero);
+    for (const Symbol other : llvm::drop_begin(llvm::make_first_range(form.coefficients)))
+      if (symbols[other].range.lowest >= 0) rows.emplace_back(other);
+  }
+}
+
 } // namespace
 
 std::vector<PointCounter::Product> PointCounter::count(const isl::set& domain,
@@ -76,6 +119,10 @@ isl::set PointCounter::countable(const isl::set& domain, const std::set<Symbol>&
     std::erase_if(sources, std::not_fn(is_quotient));
     return sources;
   };
+  // One that must be zero, as in `tid / 32 == 0`, merely bounds its dividend.
+  for (const Symbol quotient : quotients_in(known))
+    if (known.is_subset(sets_.equal(quotient, {})))
+      known = sets_.shadow(known, [&](Symbol symbol) { return symbol == quotient; });
   // A quotient that only its own definition constrains has no bearing on the count.
   const isl::set guards = known.gist(sets_.definitions(quotients_in(known)));
   const std::set<Symbol> quotients = quotients_in(guards);
@@ -90,7 +137,16 @@ void PointCounter::add_partition(std::vector<Polynomial>& rows) const {
     rows.push_back(Polynomial(variable) - first);
     rows.push_back(end - variable - Integer(1));
   };
-  for (const Axis& axis : symbols_.axes()) {
+  const unsigned spanned = flatten_threads(rows, symbols_);
+  if (spanned > 1) {
+    Polynomial threads = Integer(1);
+    for (const Axis& axis : llvm::ArrayRef(symbols_.axes()).take_front(spanned)) {
+      limit(axis.first_block, axis.block, axis.end_block);
+      threads = threads * axis.block_size;
+    }
+    limit({}, symbols_.axes()[0].thread, threads);
+  }
+  for (const Axis& axis : llvm::drop_begin(symbols_.axes(), spanned > 1 ? spanned : 0)) {
     if (llvm::none_of(rows, [&](const Polynomial& row) {
           return row.symbols().contains(axis.block) || row.symbols().contains(axis.thread);
         })) {
@@ -123,9 +179,14 @@ void PointCounter::tighten(Bounds& bounds, Integer coefficient, const Polynomial
 PointCounter::Product PointCounter::count_rows(std::vector<Polynomial> rows,
                                                const std::set<Symbol>& counters) {
   add_partition(rows);
-  rows.insert(rows.end(), counters.begin(), counters.end());
-
+  solve_for_multiples(rows, symbols_);
   Product product;
+  for (const Symbol counter : counters)
+    if (symbols_.is_variable(counter))
+      rows.emplace_back(counter);
+    else // A term is added up over the stages whose powers it names.
+      product.push_back(record({{symbols_.formula(counter)}, {{"true", "1"}}}));
+
   std::map<Symbol, Bounds> variables;
   std::vector<LinearForm> ties;
   for (const Polynomial& row : rows) {

@@ -16,8 +16,8 @@ public:
   PointCounter(Symbols& symbols, Constraints& constraints, std::vector<PointCount>& counts)
       : symbols_(symbols), sets_(constraints), counts_(counts) {}
 
-  /// One product for each disjoint part of a block's domain. `counters` are those of its loops.
-  /// What depends on data is taken to hold.
+  /// One product for each disjoint part of a block's domain. `counters` are those of its loops,
+  /// or their powers. What depends on data is taken to hold.
   std::vector<Product> count(const isl::set& domain, const std::set<Symbol>& counters);
   /// All threads of the partition. This needs no isl.
   Product count_threads() { return count_rows({}, {}); }

@@ -190,7 +190,7 @@ extern "C" void mekongRegisterModels(const mekong::KernelModel* added, unsigned 
 
 TEST_CASE("footprints match enumerated threads") {
   REQUIRE(models().size() == index_cases().size() + scratch_cases().size() + work_cases().size() +
-                                 matrix_cases().size() + 1);
+                                 block_cases().size() + matrix_cases().size() + 3);
   for (const IndexCase& subject : index_cases()) {
     DYNAMIC_SECTION(subject.name) {
       const mekong::KernelModel& model = *models().at(subject.kernel);
@@ -335,6 +335,39 @@ TEST_CASE("work counts share a grid out as enumerated threads do") {
       }
     }
   }
+}
+
+TEST_CASE("the steps of reductions, scans and searches are counted as often as they run") {
+  const auto added_work = [](const IndexCase& subject, Launch launch) {
+    const double before = with_query(launch, models().at(subject.kernel)->work);
+    ++launch.m;
+    return with_query(launch, models().at(subject.kernel)->work) - before;
+  };
+  for (const IndexCase& subject : block_cases()) {
+    DYNAMIC_SECTION(subject.name) {
+      for (const auto [x, y] : {std::array{256U, 1U}, {1024, 1}, {96, 1}, {1, 256}, {16, 16}})
+        for (const int n : {1, 37, 1024}) {
+          const Launch launch{{{1, 0, 0}, {4, 1, 1}, {5, 1, 1}}, {x, y, 1}, n, 1, 5};
+          long long steps = 0;
+          run_threads(subject, launch, {}, {.uses = &steps});
+          const double step_cost = added_work(block_cases().front(), launch) / (3 * x * y);
+          CAPTURE(x, y, n);
+          CHECK(added_work(subject, launch) / step_cost == Approx(steps).epsilon(0.03));
+        }
+    }
+  }
+}
+
+TEST_CASE("the light steps of an unrolled tree count only for the threads that take them") {
+  const Launch launch{{{}, {1, 1, 1}, {1, 1, 1}}, {256, 1, 1}};
+  // All threads load a number, and make eight tests and nine barriers. The 255 steps cost 5 each.
+  CHECK(with_query(launch, models().at(unrolled_tree_kernel())->work) / 256 ==
+        Approx(33).margin(2));
+}
+
+TEST_CASE("a loop is not taken to be as long as the type of its limit allows") {
+  const Launch launch{{{}, {1, 1, 1}, {1, 1, 1}}, {1, 1, 1}};
+  CHECK(with_query(launch, models().at(short_lengths_kernel())->work) < 2 * 16 * 20);
 }
 
 TEST_CASE("what only the last block does is counted once") {

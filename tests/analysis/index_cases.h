@@ -69,6 +69,11 @@ inline std::vector<IndexCase>& work_cases() {
   return all;
 }
 
+inline std::vector<IndexCase>& block_cases() {
+  static std::vector<IndexCase> all;
+  return all;
+}
+
 inline std::vector<IndexCase>& scratch_cases() {
   static std::vector<IndexCase> all;
   return all;
@@ -76,6 +81,10 @@ inline std::vector<IndexCase>& scratch_cases() {
 
 /// Its last block to finish goes through the results of all.
 const void* last_block_kernel();
+/// Sums 256 numbers in eight steps, each under its own guard.
+const void* unrolled_tree_kernel();
+/// Each thread loops as often as an `unsigned short` in memory says, and then up to a sentinel.
+const void* short_lengths_kernel();
 
 /// A kernel of matrix_cases.cu, which loads or stores so many lines of so many elements.
 struct MatrixCase {

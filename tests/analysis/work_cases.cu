@@ -116,8 +116,14 @@ __global__ void sums_in_last_block(int* in, int* out, int, int, int) {
   __threadfence();
   if (threadIdx.x == 0) is_last = atomicAdd(out, 1) == gridDim.x - 1;
   __syncthreads();
-  if (is_last)
+  bool has_sum = false;
+  if (is_last) {
     for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) in[threadIdx.x] += out[1 + block];
+    has_sum = true;
+  }
+  __syncthreads();
+  if (has_sum)
+    for (unsigned block = threadIdx.x; block < gridDim.x; block += blockDim.x) out[1 + block] = 0;
 }
 
 const void* mekc::tests::last_block_kernel() { return reinterpret_cast<const void*>(sums_in_last_block); }
