@@ -27,9 +27,9 @@ const llvm::Value& start_of(const llvm::PHINode& phi, const llvm::Loop& loop) {
   return *phi.getIncomingValueForBlock(loop.getLoopPreheader());
 }
 
-const llvm::Value& unwidened(const llvm::Value& value) {
+const llvm::Value* unwidened(const llvm::Value* value) {
   return llvm::isa<llvm::SExtInst, llvm::ZExtInst>(value)
-             ? *llvm::cast<llvm::Instruction>(value).getOperand(0)
+             ? llvm::cast<llvm::Instruction>(value)->getOperand(0)
              : value;
 }
 
@@ -39,7 +39,7 @@ const llvm::Value* shifted_by_counter(const ExitTest& test, const llvm::PHINode&
   using namespace llvm::PatternMatch;
   const llvm::Value* first = nullptr;
   const bool matches =
-      match(&unwidened(*test.variable), m_Shl(m_Value(first), m_Specific(&phi))) &&
+      match(unwidened(test.variable), m_Shl(m_Value(first), m_Specific(&phi))) &&
       llvm::isa<llvm::ConstantInt>(first) && match(&start_of(phi, loop), m_Zero()) &&
       match(phi.getIncomingValueForBlock(loop.getLoopLatch()), m_Add(m_Specific(&phi), m_One()));
   return matches ? first : nullptr;
@@ -122,7 +122,7 @@ std::optional<Evaluator::Stages> Evaluator::find_stages(const llvm::Loop& loop) 
     const auto found = llvm::find_if(tests, [&](const ExitTest& test) {
       const auto order =
           scaling->grows ? test.predicate : ICmpInst::getSwappedPredicate(test.predicate);
-      return (&unwidened(*test.variable) == phi || &unwidened(*test.variable) == next) &&
+      return (unwidened(test.variable) == phi || unwidened(test.variable) == next) &&
              (ICmpInst::isLT(order) || ICmpInst::isLE(order) || order == ICmpInst::ICMP_NE);
     });
     const ExitTest* test = found == tests.end() ? nullptr : &*found;
@@ -130,9 +130,8 @@ std::optional<Evaluator::Stages> Evaluator::find_stages(const llvm::Loop& loop) 
     if (!most) continue;
     // A test at the end lets the first iteration run, and one more if it sees the old stride.
     if (test && test->block == loop.getLoopLatch())
-      most =
-          extremum(symbols_, "maximum",
-                   *most * (&unwidened(*test->variable) == phi ? scaling->factor : 1), Integer(1));
+      most = extremum(symbols_, "maximum",
+                      *most * (unwidened(test->variable) == phi ? scaling->factor : 1), Integer(1));
     return stages(scaling->factor, *most);
   }
 
@@ -221,7 +220,7 @@ isl::set Evaluator::likely_iterations(const llvm::Loop& loop) {
     if (!gap.symbols().contains(count)) continue;
     if (symbols_.mentions(gap, SymbolKind::opaque)) {
       // That a length is stored in a byte or a short does not make it as long as those allow.
-      const llvm::Value& length = unwidened(*test.limit);
+      const llvm::Value& length = *unwidened(test.limit);
       if (llvm::isa<llvm::LoadInst>(length) && bits_of(length) <= 16 &&
           symbols_.range_of(limit.pieces.front().value).highest >= two_to(7) - 1)
         likely = likely.intersect(guessed());
