@@ -100,6 +100,7 @@ add_library(mekong_core STATIC
   launch/footprints.cpp
   launch/graph_cache.cpp
   launch/launch_limits.cpp
+  launch/launch_work.cpp
   launch/launcher.cpp
   launch/look_ahead.cpp
   launch/planner.cpp

@@ -35,6 +35,8 @@ public:
   virtual void note_launch(const std::string& name, const KernelModel* kernel,
                            const BoundLaunch& bound, const FootprintQuery& launch,
                            const Division& division) = 0;
+  /// What the current call goes on to do does not hold up the work that it has submitted so far.
+  virtual void note_submitted() = 0;
   /// The current call is a copy that the program has asked for.
   virtual void note_copy() = 0;
   /// For cudaProfilerStart and cudaProfilerStop.

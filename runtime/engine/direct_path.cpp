@@ -3,9 +3,11 @@
 #include "runtime/devices/gpu/loaded_objects.h"
 #include "runtime/launch/binder.h"
 #include "runtime/launch/launch_limits.h"
+#include "runtime/launch/launch_work.h"
 #include "runtime/lower/copy_planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -53,7 +55,7 @@ bool DirectPath::is_needed() {
 
 bool DirectPath::stays_on() {
   if (!is_on_ || is_preferred_ || is_needed()) return is_on_;
-  log(Topic::partitions, "work is planned from here on");
+  log(Topic::operations, "work is planned from here on");
   Queue& queue = home_.compute_queue();
   queue.await(streams_.direct_work());
   memory_.gathered_work.add(queue.mark());
@@ -75,7 +77,7 @@ void DirectPath::turn_on(const std::string& cause, Stream& stream) {
     if (error.code() == cudaErrorMemoryAllocation) return;
     throw;
   }
-  log(Topic::partitions, "work goes straight to the first device from here on");
+  log(Topic::operations, "work goes straight to the first device from here on");
   launcher_.stop_searching();
   streams_.add_to_all(memory_.gathered_work);
   stream.frontier.add(memory_.gathered_work);
@@ -180,6 +182,7 @@ void DirectPath::submit(const LoadedKernel& kernel, const LaunchRequest& request
     const auto span = report_.running(queue, Place::home);
     queue.launch(launch);
   }
+  if (Simulator* const simulator = home_.simulator()) simulator->note_submitted();
   const SubLaunch whole;
   record.add(request, {&whole, 1}, reason_for(kernel, request));
   record.add_blocks(request, {&whole, 1});
@@ -198,18 +201,33 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
     submit(kernel, request, queue);
     return true;
   }
-  if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
-  const double work =
-      work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
-  KernelProfile& profile = scheduler_.profile_for(*kernel.state->profiles, work, request.may_retry);
   const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
   const unsigned found = is_alike ? brief.found + 1 : 0;
-  brief = {std::max(threads, brief.most_threads), found, std::min(found, max_trusted_launches)};
+  std::shared_ptr<Meter::Reading> reading;
   const auto submit_now = [&] { submit(kernel, request, queue); };
-  return scheduler_.submit_if_brief(
-      *kernel.state->profiles, profile,
-      {work, blocks, request.block, count, memory_.device_bytes_in_use()}, queue,
-      std::ref(submit_now));
+  // The count of its work may be far too low, where loops end on data.
+  const auto go = [&] {
+    if (!std::has_single_bit(found + 1)) return submit_now();
+    reading = scheduler_.time_unplanned(queue, std::ref(submit_now));
+  };
+  // Until a launch has been measured, the next may have to wait for it.
+  const bool goes_first = kernel.state->profiles
+                              ? is_alike && brief.may_go_first
+                              : scheduler_.may_go_first(work_of(kernel, request));
+  if (goes_first) go();
+
+  if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
+  const Scheduler::UnplannedLaunch launch{work_of(kernel, request), blocks, request.block, count,
+                                          memory_.device_bytes_in_use()};
+  KernelProfile& profile = scheduler_.profile_for(*kernel.state->profiles, launch.work,
+                                                  request.may_retry && !goes_first);
+  brief = {std::max(threads, brief.most_threads), found, std::min(found, max_trusted_launches)};
+  is_preferred_ = scheduler_.is_brief(*kernel.state->profiles, profile, launch);
+  if (!goes_first && !is_preferred_) return false;
+  if (!goes_first) go();
+  scheduler_.note_unplanned(profile, launch, queue, reading.get());
+  brief.may_go_first = profile.pace(Place::home) && scheduler_.may_go_first(launch.work);
+  return true;
 }
 
 bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& request,
@@ -242,10 +260,9 @@ bool DirectPath::try_launch(const LoadedKernel& kernel, const LaunchRequest& req
     turn_on(kernel.state->record->name, stream);
     is_preferred_ = may_return_ = is_on_;
   }
-  if (is_on_ && is_preferred_ && scheduler_.weighs_costs() && kernel.model) {
-    if (submit_if_brief(kernel, request, streams_.enter(stream))) return true;
-    is_preferred_ = false;
-  }
+  if (is_on_ && is_preferred_ && scheduler_.weighs_costs() && kernel.model &&
+      submit_if_brief(kernel, request, streams_.enter(stream)))
+    return true;
   if (!stays_on()) return false;
   submit(kernel, request, streams_.enter(stream));
   return true;

@@ -55,7 +55,7 @@ private:
   void turn_on(const std::string& cause, Stream& stream);
   bool may_wait_for_others(const LoadedKernel& kernel, const LaunchRequest& request);
   bool may_create_non_blocking_stream();
-  /// Submits the launch unless it is long enough to be worth a plan.
+  /// Submits the launch unless it is time to plan. That may also come only after it.
   bool submit_if_brief(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue);
   void map(Allocation& allocation, Stream* stream);
   void submit(const LoadedKernel& kernel, const LaunchRequest& request, Queue& queue);

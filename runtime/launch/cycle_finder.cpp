@@ -238,7 +238,6 @@ void CycleFinder::stop_searching() {
 }
 
 Instant::duration CycleFinder::after_launch(ValueReader& values) {
-  if (!search_) return {};
   const Instant start = scheduler_.now();
   values.forbid_waiting();
   // The launch has been submitted, so it must neither be tried again nor fail. A later one starts

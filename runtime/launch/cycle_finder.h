@@ -31,7 +31,8 @@ public:
   /// search ends, all launches of its cycle are pinned.
   void before_launch(CachedLaunch& launch, const LoadedKernel& kernel,
                      const LaunchRequest& request);
-  /// Once it is submitted, a search goes on while the devices are busy. Returns for how long.
+  bool is_searching() const { return search_ != nullptr; }
+  /// Once it is submitted, that search goes on while the devices are busy. Returns for how long.
   Instant::duration after_launch(ValueReader& values);
   void note_launch(const std::shared_ptr<CachedLaunch>& launch, const Decision& decision);
   void note_gather();

@@ -148,7 +148,10 @@ bool Launcher::launch(const LaunchRequest& request, Frontier& stream) {
   if (kernel.uses_surfaces && !planned.at_home) outdate_arrays(planned.launch.footprints);
   if (kernel.prints) executor_.flush_output(stream);
   const bool ran_at_home = planned.at_home;
-  report_.planning_time += cycles_.after_launch(values_);
+  if (cycles_.is_searching()) {
+    if (Simulator* const simulator = executor_.simulator()) simulator->note_submitted();
+    report_.planning_time += cycles_.after_launch(values_);
+  }
   if (scheduler_.laps().is_on()) scheduler_.laps().note_time_inside(scheduler_.now() - start);
   return ran_at_home;
 }

@@ -1,5 +1,6 @@
 #include "runtime/launch/planner.h"
 
+#include "runtime/launch/launch_work.h"
 #include "runtime/lower/launch_planner.h"
 #include "runtime/lower/overlap.h"
 #include "runtime/support/invariant.h"
@@ -52,12 +53,14 @@ LoweredLaunch& Planner::plan_at_home(CachedLaunch& launch) {
   return keep(launch, {before, plan_launch(*choice.division, choice.devices, before), choice});
 }
 
-/// With nothing to decide, values are not worth waiting for.
+/// With nothing to decide, values are not worth waiting for. But the search for a cycle needs those
+/// of brief launches too, which would otherwise seem to pull whole arrays back.
 bool Planner::wants_values(const CachedLaunch& launch, const KernelProfile* profile,
                            double work) const {
   if (!scheduler_.may_split()) return false;
   const auto is_spread = [](const Usage* of) { return of->devices > 1; };
-  return !profile || !scheduler_.is_trifle(*profile, work, Place::home) ||
+  return !profile || scheduler_.is_cautious() ||
+         !scheduler_.is_trifle(*profile, work, Place::home) ||
          std::ranges::any_of(launch.footprints.usage(), is_spread);
 }
 
@@ -74,7 +77,7 @@ LoweredLaunch* Planner::plan(CachedLaunch& launch, const LoadedKernel& kernel,
   double work = 0;
   if (scheduler_.weighs_costs()) {
     if (!kernel.state->profiles) kernel.state->profiles = &scheduler_.profiles_of(*kernel.model);
-    work = work_of(*kernel.model, whole_grid(request.grid), request.block, request.arguments);
+    work = work_of(kernel, request);
     profile = &scheduler_.profile_for(*kernel.state->profiles, work, request.may_retry);
   }
   LoweredLaunch* lowered = launch.find();

@@ -137,7 +137,7 @@ public:
     has_runs_ |= collected.runs.size() > 1;
     // Where time counts and not only traffic, narrow gaps are not worth their planning.
     if (launch_.fills_gaps && !collected.runs.empty())
-      close_gaps(collected.runs, widest_cheap_gap(distance(lowest, highest)));
+      close_gaps(collected.runs, widest_quick_gap(distance(lowest, highest)));
     return true;
   }
 

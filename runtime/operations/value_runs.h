@@ -21,6 +21,13 @@ inline std::uint64_t widest_cheap_gap(std::uint64_t span) {
   return std::max(always_cheap, span / max_value_runs);
 }
 
+/// Likewise where time counts and not traffic. Each run leads to further questions, boxes and
+/// copies, which take as long as moving far more bytes does.
+inline std::uint64_t widest_quick_gap(std::uint64_t span) {
+  constexpr std::uint64_t few_runs = 16, values_like_a_copy = 32 << 10;
+  return std::max(widest_cheap_gap(span), std::min(span / few_runs, values_like_a_copy));
+}
+
 /// Joins those runs, which are sorted and not none, that lie at most `gap` apart.
 inline void close_gaps(std::vector<ValueRun>& runs, std::uint64_t gap) {
   std::size_t kept = 0;

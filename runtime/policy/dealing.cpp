@@ -96,21 +96,55 @@ private:
     return rounds > 1 && 1.0 * ranges * extent_ > doubt * max_ranges * begin;
   }
 
+  /// What a slice touches if only so many of its questions about values are answered.
+  Division evaluate(unsigned block, unsigned answers) const {
+    BoundLaunch launch = situation_.launch;
+    if (launch.values)
+      launch.values = [&](unsigned allocation, const Integers& integers) {
+        if (answers == 0) return std::optional<ValueRange>();
+        --answers;
+        return situation_.launch.values(allocation, integers);
+      };
+    Partition blocks = whole_grid(launch.grid);
+    blocks.first[axis_] = block;
+    blocks.end[axis_] = block + 1;
+    return divide(launch, {&blocks, 1});
+  }
+
+  /// Every device needs a table that one slice touches most of.
+  bool is_telling(const Region& touched, std::size_t allocation) const {
+    return 2 * touched.size() <= situation_.launch.allocations[allocation].payload.size();
+  }
+
+  /// Each answer is a round trip to a device, and the first few mostly tell where the data lies.
+  unsigned answers_that_tell(unsigned block) const {
+    constexpr unsigned all = ~0U;
+    if (!situation_.launch.values || !situation_.launch.fills_gaps) return all;
+    const auto telling_bytes = [&](const Division& division) {
+      Offset bytes = 0;
+      for (std::size_t allocation = 0; const Use& use : division.parts.front().uses)
+        if (const Region touched = use.needs | use.writes; is_telling(touched, allocation++))
+          bytes += touched.size();
+      return bytes;
+    };
+    const Division full = evaluate(block, all);
+    for (unsigned answers = 1; answers < full.readings.size(); answers *= 2)
+      if (tuning.telling_share * telling_bytes(evaluate(block, answers)) >= telling_bytes(full))
+        return answers;
+    return all;
+  }
+
   const Slice& slice_at(unsigned block) {
     const auto [entry, is_new] = slices_.try_emplace(block);
     Slice& slice = entry->second;
     if (!is_new) return slice;
-    const BoundLaunch& launch = situation_.launch;
-    Partition blocks = whole_grid(launch.grid);
-    blocks.first[axis_] = block;
-    blocks.end[axis_] = block + 1;
-    const Division division = divide(launch, {&blocks, 1});
+    if (!answers_) answers_ = answers_that_tell(block);
+    const Division division = evaluate(block, *answers_);
     slice.held.resize(devices_.size());
     for (std::size_t allocation = 0; const Use& use : division.parts.front().uses) {
       const Region touched = use.needs | use.writes;
       const Tracker& layout = *situation_.intended()[allocation];
-      // Every device needs a table that one slice touches most of.
-      if (2 * touched.size() > launch.allocations[allocation++].payload.size()) continue;
+      if (!is_telling(touched, allocation++)) continue;
       Region placed;
       for (std::size_t part = 0; part < devices_.size(); ++part) {
         Region held = touched & layout.held_by(devices_[part]);
@@ -150,6 +184,7 @@ private:
   const Situation& situation_;
   std::span<const Place> devices_;
   unsigned axis_, extent_;
+  std::optional<unsigned> answers_;
   std::map<unsigned, Slice> slices_;
 };
 

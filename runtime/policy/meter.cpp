@@ -4,12 +4,13 @@
 
 namespace mekong {
 
-void Meter::time(Queue& queue, const std::function<void()>& submit, Use use) {
+std::shared_ptr<Meter::Reading> Meter::time(Queue& queue, const std::function<void()>& submit) {
+  auto reading = std::make_shared<Reading>();
   if (const std::optional<double> before = queue.simulated_seconds()) {
     submit();
-    return use(*queue.simulated_seconds() - *before);
+    reading->seconds = *queue.simulated_seconds() - *before;
+    return reading;
   }
-  const auto reading = std::make_shared<Reading>(Reading{std::move(use)});
   queue.stamp([reading](Instant now) { reading->start = now; });
   submit();
   queue.stamp([reading, inbox = inbox_](Instant now) {
@@ -20,6 +21,7 @@ void Meter::time(Queue& queue, const std::function<void()>& submit, Use use) {
     inbox->has_readings = true;
   });
   reading->submitted = Instant::clock::now();
+  return reading;
 }
 
 void Meter::deliver() {
@@ -34,9 +36,11 @@ void Meter::deliver() {
     const double seconds = std::chrono::duration<double>(reading->end - *reading->start).count();
     const double waited =
         std::chrono::duration<double>(reading->submitted - *reading->start).count();
-    if (waited <= tuning.undisturbed_submission_seconds ||
-        tuning.min_time_per_wait * waited <= seconds)
-      reading->use(seconds);
+    if (waited > tuning.undisturbed_submission_seconds &&
+        tuning.min_time_per_wait * waited > seconds)
+      continue;
+    reading->seconds = seconds;
+    if (reading->use) reading->use(seconds);
   }
 }
 

@@ -12,18 +12,22 @@ class Meter {
 public:
   using Use = std::function<void(double seconds)>;
 
-  /// Times what `submit` puts into `queue`. `use` is called by a later `deliver`, or never.
-  void time(Queue& queue, const std::function<void()>& submit, Use use);
+  struct Reading {
+    Use use{};
+    std::optional<Instant> start{};
+    Instant end{}, submitted{};
+    std::optional<double> seconds{}; ///< Once it has come in, unless it tells nothing.
+
+    /// `next` is called now or by a later `deliver`, or never.
+    void then(Use next) { seconds ? next(*seconds) : void(use = std::move(next)); }
+  };
+
+  /// Times what `submit` puts into `queue`.
+  std::shared_ptr<Reading> time(Queue& queue, const std::function<void()>& submit);
   /// Passes on the times that have come in.
   void deliver();
 
 private:
-  struct Reading {
-    Use use;
-    std::optional<Instant> start{};
-    Instant end{}, submitted{};
-  };
-
   /// Shared with the queues, which may outlive the meter.
   struct Inbox {
     std::mutex mutex;

@@ -124,11 +124,12 @@ bool Payoff::should_look(double seconds, double search_seconds, Offset live_byte
   const double slice = tuning.share_of_queued_work * divisible_seconds_ / (waits_ + 1);
   const double exposed =
       slice < tuning.min_slice_seconds ? 1 : 2 * tuning.planned_launch_seconds / slice;
-  const double first_plans = distrust_ * tuning.share_of_a_first_plan * search_seconds_;
+  const double first_plans = distrust_ * (tuning.seconds_to_start_planning +
+                                          tuning.share_of_a_first_plan * search_seconds_);
   const double idle =
       exposed * price + std::max(0.0, first_plans - tuning.share_of_queued_work * queued_seconds);
   return is_looking_ = (idle + std::max(idle_for_searching_, idle_for_lookups_) < allowance() &&
-                        tuning.min_return_of_a_search * price < balance_) ||
+                        tuning.min_return_of_a_search * (idle + first_plans) < balance_) ||
                        pays_by_itself(seconds, search_seconds, live_bytes);
 }
 

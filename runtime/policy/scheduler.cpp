@@ -27,7 +27,8 @@ bool Scheduler::decides_cycles() const { return weighs_costs_ && machine_.has_eq
 
 KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const std::string_view path = model.file ? model.file : "";
-  const std::string name = text("{} in {}", model.name, path.substr(path.rfind('/') + 1));
+  const std::string name =
+      std::string(model.name).append(" in ").append(path.substr(path.rfind('/') + 1));
   if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
   const double search_seconds = seconds_to_evaluate(model, machine_.size());
   KernelMeasurements& measurements = model_.kernels[name];
@@ -74,11 +75,15 @@ double Scheduler::gain_of_splitting(const KernelModel& model, double work) {
   return payoff_.gain_of(seconds_at_home(profile_for(profiles_of(model), work, false), work));
 }
 
-bool Scheduler::submit_if_brief(KernelProfiles& kernel, KernelProfile& profile,
-                                UnplannedLaunch launch, Queue& queue,
-                                const std::function<void()>& submit) {
-  const double work = launch.work / machine_.occupancy(Place::home, launch.blocks, launch.block);
-  const double seconds = seconds_at_home(profile, work);
+bool Scheduler::may_go_first(double work) const {
+  return weighs_payoff() &&
+         tuning.unmeasured_slowdown * work <
+             tuning.short_search_seconds * machine_[Place::home].speed.operations_per_second;
+}
+
+bool Scheduler::is_brief(KernelProfiles& kernel, const KernelProfile& profile,
+                         const UnplannedLaunch& launch) {
+  const double seconds = seconds_at_home(profile, filling_work(launch));
   // A part that does not fill its GPU takes as long as one that does.
   const auto devices = static_cast<double>(machine_.size());
   const double part_work = launch.work / devices /
@@ -95,24 +100,24 @@ bool Scheduler::submit_if_brief(KernelProfiles& kernel, KernelProfile& profile,
   const double sure_seconds = profile.pace(Place::home) || !kernel.is_irregular
                                   ? divisible
                                   : divisible / tuning.unmeasured_slowdown;
-  const Instant start = now();
-  if (weighs_payoff() ? payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes,
-                                            queued_seconds(start))
-                      : seconds >= tuning.min_task_seconds)
-    return false;
+  if (!weighs_payoff()) return seconds < tuning.min_task_seconds;
   // The launches that it stands for may have been awaited.
   const bool are_all_queued = std::exchange(kernel.waits, waits_now) == waits_now;
+  const Instant start = now();
   if (profile.pace(Place::home))
     queued_.add(seconds * (are_all_queued ? launch.count : 1), start, waits_now);
+  return !payoff_.should_look(sure_seconds, kernel.search_seconds, launch.live_bytes,
+                              queued_seconds(start));
+}
+
+void Scheduler::note_unplanned(KernelProfile& profile, const UnplannedLaunch& launch, Queue& queue,
+                               Meter::Reading* reading) {
+  const double work = filling_work(launch), seconds = seconds_at_home(profile, work);
   waited_ = {};
   profile.note_launch(++tick_, seconds);
   seconds_of_launches_ += seconds;
-  // The count of its work may be far too low, where loops end on data.
-  if (!std::has_single_bit(profile.launches)) {
-    submit();
-    return true;
-  }
-  meter_.time(queue, submit, [this, &profile, work, seconds](double measured) {
+  if (!reading) return;
+  reading->then([this, &profile, work, seconds](double measured) {
     payoff_.note_indivisible(measured - seconds);
     profile.measure({Place::home, work, measured});
   });
@@ -121,7 +126,6 @@ bool Scheduler::submit_if_brief(KernelProfiles& kernel, KernelProfile& profile,
     end.add(queue.mark());
     early_launches_.add(profile, end, seconds);
   }
-  return true;
 }
 
 bool Scheduler::gives_up_planning(Offset live_bytes) {
@@ -232,7 +236,7 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
               .is_pinned = task.pinned.has_value(),
               .was_new = task.is_new,
               .is_investment = previous && previous != profile.favourite};
-  log(Topic::everything,
+  log(Topic::partitions,
       "{}x{}x{} parts are expected to compute for {:.3g} s, with {:.3g} s of overhead, {:.3g} s of "
       "halos, and {:.3g} s to lay out the data",
       decomposition.counts[0], decomposition.counts[1], decomposition.counts[2], estimate.compute,
@@ -379,7 +383,7 @@ void Scheduler::time_part(Queue& queue, const Decision& decision, const Choice& 
                 machine_.crowding(choice.devices),
                 decision.fresh_bytes,
                 profile.pace(device) ? 0 : decision.estimate.compute};
-  meter_.time(queue, submit, [&profile, timing](double seconds) mutable {
+  meter_.time(queue, submit)->then([&profile, timing](double seconds) mutable {
     timing.seconds = seconds;
     profile.measure(timing);
   });
@@ -391,8 +395,9 @@ void Scheduler::time_transfer(Queue& queue, const Transfer& transfer,
   // Described links are known exactly.
   if (bytes < tuning.min_timed_bytes || queue.simulated_seconds()) return submit();
   Samples* const link = machine_.measurements(transfer.from.place, transfer.to.place);
-  meter_.time(queue, submit,
-              [link, bytes](double seconds) { link->add(std::max(seconds, 1e-9) / bytes); });
+  meter_.time(queue, submit)->then([link, bytes](double seconds) {
+    link->add(std::max(seconds, 1e-9) / bytes);
+  });
 }
 
 void Scheduler::save() {

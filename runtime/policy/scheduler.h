@@ -78,20 +78,35 @@ public:
   bool is_trifle(const KernelProfile& profile, double work, Place device) const;
   /// Whether so much data may lie on the home device until launches show that it should not.
   bool may_stay_at_home(Offset bytes, double irregular_share) const;
+
+  // Launches that run whole on the home device, without a plan.
+
   struct UnplannedLaunch {
     double work, blocks;
     Dimensions block;
     unsigned count; ///< It stands for so many like it.
     Offset live_bytes;
   };
-  /// Submits a launch that runs whole on the home device without a plan, and learns how long such
-  /// launches take. Returns false, and submits nothing, if it is time to plan.
-  bool submit_if_brief(KernelProfiles& kernel, KernelProfile& profile, UnplannedLaunch launch,
-                       Queue& queue, const std::function<void()>& submit);
+  /// Whether a launch of so many operations is so short that it may be submitted first, and looked
+  /// at while it runs.
+  bool may_go_first(double work) const;
+  std::shared_ptr<Meter::Reading> time_unplanned(Queue& queue,
+                                                 const std::function<void()>& submit) {
+    return meter_.time(queue, submit);
+  }
+  /// Counts it. Returns false if it is time to plan.
+  bool is_brief(KernelProfiles& kernel, const KernelProfile& profile,
+                const UnplannedLaunch& launch);
+  /// After it has been submitted to `queue`. The `reading` is null if it was not timed.
+  void note_unplanned(KernelProfile& profile, const UnplannedLaunch& launch, Queue& queue,
+                      Meter::Reading* reading);
+
   /// At best, for a launch of so many operations. It is negative for a brief one.
   double gain_of_splitting(const KernelModel& model, double work);
   /// For a copy between the host and the home device that has no plan.
   void note_direct_copy(Offset bytes);
+  /// Whether all data is at home, and waits there for the choice of a cycle.
+  bool is_cautious() const { return payoff_.is_cautious(); }
   /// Launches are planned from here on.
   void note_planning_starts() { payoff_.start_planning(); }
   /// Whether the program would be faster on the home device, without plans. True is said once.
@@ -143,6 +158,10 @@ private:
   CostedChoice decide(const Costs& costs, const Task& task);
   double seconds_at_home(const KernelProfile& profile, double work) const;
   double queued_seconds(Instant at) const { return queued_.seconds_left(at, waits()); }
+  /// Its operations, as if it filled the device.
+  double filling_work(const UnplannedLaunch& launch) const {
+    return launch.work / machine_.occupancy(Place::home, launch.blocks, launch.block);
+  }
   bool can_afford_review(const KernelProfile& profile) const;
 
   SplitMode mode_;

@@ -36,6 +36,8 @@ struct Tuning {
   double min_slice_seconds = 30e-6;
   /// The first plan of a launch, which keeps it whole, takes about this share of one cut over all.
   double share_of_a_first_plan = 0.25;
+  /// The first of all plans also sets up queues and tables, in memory that has to be mapped.
+  double seconds_to_start_planning = 0.5e-3;
   /// Each attempt that was given up makes the next wait so many times longer.
   double distrust_after_failure = 8;
   /// Enough for the longest cycle to close before an attempt is given up.
@@ -147,6 +149,8 @@ struct Tuning {
   double doubt_of_a_dealing_round = 8;
   /// The search looks at so many slices at least. What it misses between two adds little to a part.
   unsigned dealing_steps = 128;
+  /// One part in so many of the bytes that a slice touches tells where it belongs.
+  Offset telling_share = 4;
   /// Dealing saves most of the traffic, which is worth more imbalance than moving a border is.
   double max_dealt_imbalance = 1.25;
   /// Under `always`, so many launches wait for those that follow, when data is first laid out.

@@ -156,6 +156,11 @@ void Call::note_query() {
   if (are_timed) thread.is_query = true;
 }
 
+void Recorder::note_submitted() {
+  const Pause pause(this);
+  flush();
+}
+
 void Recorder::note_copy() { thread.is_copy = true; }
 
 void Recorder::note_profiling(bool starts) {

@@ -55,6 +55,7 @@ public:
 
   void note_launch(const std::string& name, const KernelModel* kernel, const BoundLaunch& bound,
                    const FootprintQuery& launch, const Division& division) override;
+  void note_submitted() override;
   void note_copy() override;
   void note_profiling(bool starts) override;
   Instant thread_time() const override;

@@ -22,7 +22,11 @@ struct KernelState {
   struct Brief {
     double most_threads = 0;
     unsigned found = 0, trusted = 0;
+    bool may_go_first = false; ///< The next like it need not wait to be looked at.
   } brief;
+  /// The work of its latest distinct launches, by their shapes and arguments.
+  std::array<std::pair<std::string, double>, 4> counted;
+  unsigned counts = 0;
   Dealing dealing;
   unsigned trials = 0; ///< See launch/trials.h.
   bool has_failed_trial = false;

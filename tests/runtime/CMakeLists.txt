@@ -1,6 +1,6 @@
 add_unit_test(runtime_tests
   SOURCES region_test.cpp planner_test.cpp merge_test.cpp graph_test.cpp scheduling_test.cpp
-          payoff_test.cpp model_file_test.cpp engine_test.cpp settings_test.cpp native_kernels.cpp
+          payoff_test.cpp fiber_test.cpp model_file_test.cpp engine_test.cpp settings_test.cpp native_kernels.cpp
           cpu_device_test.cpp
   LIBRARIES mekong_core)
 precompile_standard_headers(runtime_tests)

@@ -26,11 +26,13 @@ struct Program {
     payoff.note_use(which);
     payoff.note_launches(launch_seconds);
   }
-  /// Returns how many launches that takes.
+  /// Returns how many launches that takes. The program waits for each.
   int run_until_it_looks() {
     int launches = 0;
-    for (; !payoff.should_look(launch_seconds, search_seconds, live_bytes); ++launches)
+    for (; !payoff.should_look(launch_seconds, search_seconds, live_bytes, 0); ++launches) {
       launch(kernel);
+      payoff.note_waits(1);
+    }
     payoff.start_planning();
     return launches;
   }
@@ -44,16 +46,64 @@ TEST_CASE("a kernel of the set-up does not put off the search for the cycle") {
   CHECK(with_set_up.run_until_it_looks() <= plain.run_until_it_looks());
 }
 
-TEST_CASE_METHOD(Program, "a search that has overrun its price waits until it is affordable") {
-  run_until_it_looks();
-  const double allowed = payoff.seconds_for_a_search(search_seconds);
-  CHECK(allowed >= search_seconds);
-  CHECK(allowed < 0.1 * payoff.seconds_so_far());
+TEST_CASE("a program that runs ahead of its device is searched sooner") {
+  Program waiting, ahead;
+  waiting.payoff.add_kernel(20 * Program::search_seconds);
+  ahead.payoff.add_kernel(20 * Program::search_seconds);
+  // The second kernel stays in use, so its first plan counts.
+  const auto launches_until_it_looks = [](Program& program, bool waits) {
+    int launches = 0;
+    for (; !program.payoff.should_look(Program::launch_seconds, Program::search_seconds,
+                                       Program::live_bytes,
+                                       (waits ? 1 : launches) * Program::launch_seconds);
+         ++launches) {
+      program.launch(launches % 2);
+      program.payoff.note_waits(waits);
+    }
+    return launches;
+  };
+  CHECK(10 * launches_until_it_looks(ahead, false) < launches_until_it_looks(waiting, true));
+}
 
-  payoff.note_planning(allowed);
-  while (payoff.seconds_for_a_search(search_seconds) == 0) launch(kernel);
-  CHECK(allowed < tuning.max_share_at_risk * payoff.seconds_so_far());
-  CHECK(payoff.seconds_for_a_search(search_seconds) > 2 * allowed);
+TEST_CASE_METHOD(Program, "a search leaves the device idle for a small share of the run at most") {
+  run_until_it_looks();
+  // Each slice runs far over its time, and nothing is queued.
+  constexpr double overrun = launch_seconds / 10;
+  double idle = 0;
+  for (int step = 0; step < 10000; ++step) {
+    launch(kernel);
+    if (const double seconds = payoff.seconds_for_a_search(0); seconds > 0) {
+      payoff.note_searching(seconds + overrun);
+      idle += seconds + overrun;
+    }
+    REQUIRE(idle < 0.015 * payoff.seconds_so_far());
+  }
+  CHECK(idle > 0.005 * payoff.seconds_so_far());
+  CHECK(payoff.seconds_for_a_search(100 * launch_seconds) > 10 * launch_seconds);
+}
+
+TEST_CASE_METHOD(Program, "plans are given up if waiting for them costs more than a small share") {
+  run_until_it_looks();
+  for (int step = 0; step < 1000; ++step) {
+    launch(kernel);
+    payoff.note_lookup(launch_seconds / 1000);
+    REQUIRE_FALSE(payoff.should_stop_planning(live_bytes));
+  }
+  double idle = 0;
+  for (; !payoff.should_stop_planning(live_bytes); idle += launch_seconds / 10) {
+    launch(kernel);
+    payoff.note_lookup(launch_seconds / 10);
+  }
+  CHECK(idle < 0.015 * payoff.seconds_so_far());
+}
+
+TEST_CASE_METHOD(Program, "no launch is spread by itself while its cycle is being searched") {
+  run_until_it_looks();
+  payoff.set_searching(true);
+  payoff.note_launches(launch_seconds, 1000000);
+  CHECK_FALSE(payoff.may_risk(launch_seconds, search_seconds, live_bytes, false));
+  payoff.set_searching(false);
+  CHECK(payoff.may_risk(launch_seconds, search_seconds, live_bytes, false));
 }
 
 TEST_CASE_METHOD(Program, "however long a program has run, its cycle gets the time to show") {

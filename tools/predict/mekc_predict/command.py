@@ -96,11 +96,11 @@ def run_trials(setup: Setup, counts: list[int], times: dict[str, float],
     if times:
         factors = factors_for(times, first.simulate({}))
     results = [single := result_of(first)]
-    launches = extrapolation.launches_to_record(single) if extrapolates else 0
+    starts = extrapolation.launches_to_record(single) if extrapolates else []
     for devices in counts[1:]:
-        result = launches and extrapolation.completed(
-            result_of(Trial(setup, devices, launches)), single)
-        results.append(result or result_of(Trial(setup, devices)))
+        attempts = (extrapolation.completed(result_of(Trial(setup, devices, launches)), single)
+                    for launches in starts)
+        results.append(next(filter(None, attempts), None) or result_of(Trial(setup, devices)))
     return results
 
 

@@ -72,7 +72,8 @@ class Trial:
         if status != 0:
             how = f"status {status}" if status > 0 else f"'{signal.strsignal(-status)}'"
             problem = f"'{program}' ended with {how} at --devices {self.devices}"
-            if self.setup.runs_kernels or status < 0:
+            # A program may check its results with `assert`.
+            if self.setup.runs_kernels or (status < 0 and -status != signal.SIGABRT):
                 raise failure(problem + output)
             self.warning = f"{problem}, perhaps since its kernels were skipped{output}"
         recordings = list(self.setup.scratch.glob(f"{self.job.name}.*.recording"))
