@@ -23,6 +23,7 @@ add_library(mekong_core STATIC
   operations/launch_request.cpp
   operations/merge_planner.cpp
   operations/sharing.cpp
+  operations/small_gaps.cpp
   operations/texels.cpp
   coherence/page_placement.cpp
   coherence/tracker.cpp

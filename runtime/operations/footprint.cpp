@@ -5,6 +5,7 @@
 #include "runtime/operations/alternatives.h"
 #include "runtime/operations/comb_detector.h"
 #include "runtime/operations/sharing.h"
+#include "runtime/operations/small_gaps.h"
 #include "runtime/operations/trial_footprints.h"
 #include "runtime/operations/value_runs.h"
 #include "runtime/regions/lattice.h"
@@ -419,6 +420,15 @@ void settle_contests(Division& division, const BoundLaunch& launch, std::vector<
       plan_merges(division, launch, allocation, survey.touched.at(allocation));
 }
 
+/// The host may use its own memory beside a kernel, so no byte of that counts as written in vain.
+void simplify(Division& division, const BoundLaunch& launch, std::span<const unsigned> contested) {
+  if (!division.shared.empty() || !division.turns.empty()) return;
+  for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation)
+    if (const AllocationBounds& bounds = launch.allocations[allocation];
+        !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation))
+      close_small_gaps(division, allocation);
+}
+
 } // namespace
 
 std::string BoundLaunch::describe(unsigned access, std::string_view what) const {
@@ -471,6 +481,7 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
     for (unsigned access = 0; access < accesses; ++access)
       if (survey.reach[access].strays()) division.stray_access = access;
     settle_contests(division, launch, contested, survey);
+    if (launch.fills_gaps && all_writes.empty()) simplify(division, launch, contested);
     return division;
   }
 }

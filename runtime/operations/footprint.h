@@ -56,7 +56,7 @@ struct BoundLaunch {
   std::vector<Binding> bindings; ///< One for each of the model's buffers.
   std::vector<AllocationBounds> allocations;
   ValueSource values{};    ///< If it is empty, no value is known.
-  bool fills_gaps = false; ///< Reads may move a little more where that saves time.
+  bool fills_gaps = false; ///< A little more may move where that saves time.
   /// If the kernel's blocks may talk, and its devices cannot share memory: why, for the user.
   std::string lack_of_peers{};
 
@@ -90,6 +90,14 @@ struct Part {
   /// Its blocks. They are one box, or more if the cut deals several ranges to each part.
   boost::container::small_vector<Partition, 1> boxes;
   std::vector<Use> uses; ///< One for each allocation.
+  /// Of the needs and writes together, those that are only there to close gaps.
+  Offset untouched_bytes = 0;
+
+  Offset touched_bytes() const {
+    Offset bytes = -untouched_bytes;
+    for (const Use& use : uses) bytes += use.needs.size() + use.writes.size();
+    return bytes;
+  }
 };
 
 /// Contested bytes whose changes one part sends to the part that owns them.

@@ -55,9 +55,8 @@ double part_seconds(const MachineModel& machine, const Cycle::Launch& launch, co
   const double further_launches = double(part.boxes.size() - 1) * speed.launch_seconds;
   if (const std::optional<double> pace = launch.profile->pace(device))
     return work * *pace + further_launches;
-  Offset bytes = 0;
-  for (const Use& use : part.uses) bytes += use.needs.size() + use.writes.size();
-  return std::max(work / speed.operations_per_second, bytes / speed.bytes_per_second) +
+  return std::max(work / speed.operations_per_second,
+                  part.touched_bytes() / speed.bytes_per_second) +
          further_launches;
 }
 

@@ -163,8 +163,9 @@ struct Tuning {
   double unmeasured_slowdown = 3;
   /// These stand for the work of a kernel whose model has no count of it.
   double operations_per_thread = 16, operations_per_access = 4;
-  /// With fewer threads for each multiprocessor, a GPU waits for its memory.
-  double threads_to_fill_multiprocessor = 512;
+  /// With fewer threads for each multiprocessor, some of its lanes idle, as they do in a
+  /// simulation.
+  double threads_to_fill_multiprocessor = 128;
   /// The host's time for one more part, beyond the launch itself.
   double cached_part_seconds = 1e-6, new_part_seconds = 5e-6;
   /// Rank 0's time for a part that another rank repeats from memory.

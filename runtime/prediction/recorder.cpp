@@ -239,9 +239,7 @@ void Recorder::note_launch(const std::string& name, const KernelModel* kernel,
   const auto [x, y, z] = launch.block;
   loads_.clear();
   for (std::size_t index = 0; const Part& part : division.parts) {
-    double bytes = 0;
-    for (const Use& use : part.uses)
-      bytes += static_cast<double>(use.needs.size() + use.writes.size());
+    const auto bytes = static_cast<double>(part.touched_bytes());
     for (const Partition& box : part.boxes) {
       const Partition blocks = model ? box : launch.partition;
       const double share =

@@ -105,6 +105,44 @@ std::optional<Region> Region::repeated(Offset count, Offset stride,
   return result;
 }
 
+Region Region::without_gaps(Offset share) const {
+  if (empty() || is_range()) return *this;
+  Region result;
+  ByteRange run{}; // It is solid, and has not been added yet.
+  const auto add = [&](const Span& span) {
+    const ByteRange range{span.begin, span.end};
+    if (!span.pattern && share * (range.begin - run.end) <= std::min(run.size(), range.size()) &&
+        run.size() > 0) {
+      run.end = range.end;
+      return;
+    }
+    result.append({run.begin, run.end});
+    run = span.pattern ? ByteRange{} : range;
+    if (span.pattern) result.append(span);
+  };
+  for (const Span& span : spans_) {
+    if (!span.pattern || span.is_bundle()) {
+      add(span);
+      continue;
+    }
+    // From its first byte on, a period holds whole rows, wherever they lie to address 0.
+    const Region cell =
+        unrolled(span.clipped(span.begin, span.begin + span.period)).without_gaps(share);
+    if (cell.is_range() && share * (span.period - cell.size()) <= cell.size()) {
+      add({span.begin, span.end});
+    } else if (cell.size() == span.pattern->size()) {
+      add(span);
+    } else {
+      const Offset cells = (span.end - span.begin) / span.period + 1;
+      const Region closed =
+          cell.repeated(cells, span.period, 0).value() & Region(span.begin, span.end);
+      for (const Span& piece : closed.spans_) add(piece);
+    }
+  }
+  result.append({run.begin, run.end});
+  return result;
+}
+
 Region Region::rounded_to(Offset page) const {
   std::vector<ByteRange> pages;
   const auto add = [&](const auto& self, const Region& region) -> void {

@@ -1,0 +1,40 @@
+#include "runtime/operations/small_gaps.h"
+
+namespace mekong {
+namespace {
+
+/// A gap is small beside so many times its bytes.
+constexpr Offset small_share = 16;
+
+/// Nothing if there is no such gap, or if two parts would then write the same byte.
+std::optional<std::vector<Region>> closed_writes(const Division& division, unsigned allocation) {
+  std::vector<Region> writes;
+  writes.reserve(division.parts.size());
+  Offset bytes = 0;
+  for (const Part& part : division.parts)
+    bytes += writes.emplace_back(part.uses[allocation].writes.without_gaps(small_share)).size();
+  if (bytes == division.writes[allocation].size() || Region::union_of(writes).size() != bytes)
+    return std::nullopt;
+  return writes;
+}
+
+} // namespace
+
+void close_small_gaps(Division& division, unsigned allocation) {
+  std::optional<std::vector<Region>> writes;
+  if (!division.writes[allocation].empty()) writes = closed_writes(division, allocation);
+  if (writes) division.writes[allocation] = Region::union_of(*writes);
+  for (std::size_t index = 0; Part& part : division.parts) {
+    Use& use = part.uses[allocation];
+    const Offset touched = use.needs.size() + use.writes.size();
+    use.needs = use.needs.without_gaps(small_share);
+    if (writes) {
+      Region& closed = (*writes)[index++];
+      use.needs |= closed - use.writes;
+      use.writes = std::move(closed);
+    }
+    part.untouched_bytes += use.needs.size() + use.writes.size() - touched;
+  }
+}
+
+} // namespace mekong
