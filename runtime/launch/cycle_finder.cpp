@@ -259,13 +259,17 @@ void CycleFinder::advance_search() {
   std::unique_ptr<CycleSearch> search = std::move(search_);
   const std::size_t length = search->cycle().steps.size();
   scheduler_.set_searching(false);
-  if (!search->is_current()) return count_search(length, search->seconds_spent());
+  if (!search->is_current()) {
+    log(Topic::partitions, "the search for a cycle is dropped, since its arrays have changed");
+    return count_search(length, search->seconds_spent());
+  }
 
   scheduler_.laps().void_stretch();
   const Instant start = scheduler_.now();
   const bool has_ended = search->advance(seconds);
   scheduler_.note_searching(start);
   if (!has_ended) {
+    log(Topic::partitions, "the search for a cycle pauses after {:.3g} s", search->seconds_spent());
     search_ = std::move(search);
     return scheduler_.set_searching(true);
   }
