@@ -123,6 +123,11 @@ bool Engine::drain_unless_held() {
 }
 
 bool Engine::drain_for_exit() {
+  {
+    // A leak checker does not see what only the stack of a search points to.
+    const std::lock_guard guard(mutex_);
+    parts_->cycles.stop_searching();
+  }
   if (!parts_->is_abandoned && !drain_unless_held()) parts_->is_abandoned = true;
   return !parts_->is_abandoned;
 }

@@ -6,6 +6,16 @@
 #include <new>
 #include <utility>
 
+// Null unless the program runs under AddressSanitizer.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+[[gnu::weak]] void __sanitizer_start_switch_fiber(void** saved, const void* stack,
+                                                  std::size_t size);
+[[gnu::weak]] void __sanitizer_finish_switch_fiber(void* saved, const void** stack,
+                                                   std::size_t* size);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
 namespace mekong {
 namespace {
 
@@ -15,6 +25,27 @@ constexpr std::size_t stack_bytes = 8 << 20, guard_bytes = 64 << 10;
 struct Cancelled {};
 
 thread_local Fiber* running = nullptr;
+
+/// Tells AddressSanitizer that a switch has ended, and learns from it which stack was left.
+void arrive(void* saved, ucontext_t& left) {
+  if (__sanitizer_finish_switch_fiber)
+    __sanitizer_finish_switch_fiber(saved, const_cast<const void**>(&left.uc_stack.ss_sp),
+                                    &left.uc_stack.ss_size);
+}
+
+/// Like `swapcontext`, of which AddressSanitizer warns. Unless that is told of the new stack, it
+/// also cannot clean up after an exception there.
+void switch_context(ucontext_t& from, ucontext_t& to, bool is_final = false) {
+  void* saved = nullptr;
+  volatile bool is_back = false;
+  getcontext(&from);
+  if (is_back) return arrive(saved, to);
+  is_back = true;
+  if (__sanitizer_start_switch_fiber)
+    __sanitizer_start_switch_fiber(is_final ? nullptr : &saved, to.uc_stack.ss_sp,
+                                   to.uc_stack.ss_size);
+  setcontext(&to);
+}
 
 } // namespace
 
@@ -37,13 +68,14 @@ Fiber::~Fiber() {
 
 void Fiber::enter() noexcept {
   Fiber& fiber = *running;
+  arrive(nullptr, fiber.outside_);
   try {
     fiber.body_();
   } catch (...) {
     fiber.failure_ = std::current_exception();
   }
   fiber.has_ended_ = true;
-  swapcontext(&fiber.inside_, &fiber.outside_);
+  switch_context(fiber.inside_, fiber.outside_, true);
 }
 
 void Fiber::switch_to_body() {
@@ -51,7 +83,7 @@ void Fiber::switch_to_body() {
   pthread_sigmask(SIG_SETMASK, nullptr, &inside_.uc_sigmask);
   has_started_ = true;
   Fiber* const outer = std::exchange(running, this);
-  swapcontext(&outside_, &inside_);
+  switch_context(outside_, inside_);
   running = outer;
 }
 
@@ -65,7 +97,7 @@ bool Fiber::resume(std::function<bool()> is_time_up) {
 void Fiber::checkpoint() {
   Fiber* const fiber = running;
   if (!fiber || !fiber->is_time_up_()) return;
-  swapcontext(&fiber->inside_, &fiber->outside_);
+  switch_context(fiber->inside_, fiber->outside_);
   if (fiber->is_cancelled_) throw Cancelled{};
 }
 
