@@ -53,6 +53,16 @@ set_tests_properties(gpu/basics:compile gpu/driver_user:compile gpu/fixed_host:c
   PROPERTIES FIXTURES_SETUP gpu/scenarios)
 set_tests_properties(gpu/scenarios PROPERTIES FIXTURES_REQUIRED gpu/scenarios)
 
+set(sliced mekc -O2 -Wno-unsplit-kernel ${CMAKE_CURRENT_SOURCE_DIR}/sliced_search.cu)
+add_gpu_test(sliced_search:compile ${sliced} -o sliced_search)
+add_gpu_test(sliced_search_sanitized:compile ${sliced} -Xcompiler -fsanitize=address
+  -o sliced_search_sanitized)
+add_gpu_test(sliced_search Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_sliced_search.py
+  ${CMAKE_CURRENT_BINARY_DIR}/sliced_search ${stand_in})
+set_tests_properties(gpu/sliced_search:compile gpu/sliced_search_sanitized:compile
+  PROPERTIES FIXTURES_SETUP gpu/sliced_search)
+set_tests_properties(gpu/sliced_search PROPERTIES FIXTURES_REQUIRED gpu/sliced_search)
+
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/samples/*.cu)
 foreach(sample IN LISTS samples)
   cmake_path(GET sample STEM name)
