@@ -226,7 +226,9 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
   if (!goes_first && !is_preferred_) return false;
   if (!goes_first) go();
   scheduler_.note_unplanned(profile, launch, queue, reading.get());
-  brief.may_go_first = profile.pace(Place::home) && scheduler_.may_go_first(launch.work);
+  // A first launch is often a warm-up, which has the grid of the real one but not its work.
+  brief.may_go_first =
+      found > 0 && profile.pace(Place::home) && scheduler_.may_go_first(launch.work);
   return true;
 }
 

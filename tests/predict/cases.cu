@@ -49,6 +49,13 @@ __global__ void residual(const float* in, float* norm) {
   atomicAdd(norm, in[size_t(blockIdx.x) * blockDim.x + threadIdx.x]);
 }
 
+__global__ void iterate(float* values, int rounds) {
+  float& value = values[size_t(blockIdx.x) * blockDim.x + threadIdx.x];
+  float next = value;
+  for (int round = 0; round < rounds; ++round) next = next * next + 0.1F;
+  value = next;
+}
+
 /// Takes `steps` of two launches, unless it converges.
 void solve(float* in, float* out, size_t count, int steps) {
   float *norm, found = 1;
@@ -102,6 +109,10 @@ int main(int, char** argv) {
       twice<<<count / 256, 256>>>(in, out);
       eliminate<<<dim3(1, count / 256), 256>>>(in, step);
     }
+    return 0;
+  }
+  if (name == "one_long_launch") {
+    for (const int rounds : {1, 10'000'000}) iterate<<<count / 256, 256>>>(in, rounds);
     return 0;
   }
   if (name == "with_one_thread") {

@@ -301,6 +301,17 @@ class Predict(unittest.TestCase):
         self.assertEqual(split_launches("far"), (0, 0))
         self.assertGreater(split_launches("near")[0], 100)
 
+    def test_a_long_search_hardly_slows_a_program_that_waits_after_each_launch(self):
+        point, log = self.scheduled(CASES.with_name("waiting"), 100)
+        searched = sum(map(float, re.findall(r"cycle of \d+ steps has taken (\S+) s", log)))
+        self.assertGreater(searched, 0.15 * point["seconds"])
+        self.assertGreaterEqual(point["speedup"], 0.97)
+
+    def test_a_long_launch_is_split_although_its_warm_up_was_brief(self):
+        run = self.run_command("--json", "--skip-kernels", "-d", 8, "-m", "nvlink-node", CASES,
+                               "one_long_launch", COUNT, settings={"MESPLIT": "auto"})
+        self.assertGreater(json.loads(run.stdout)["points"][-1]["speedup"], 7)
+
     def test_a_spread_cycle_that_is_measured_to_lose_goes_back_to_one_device(self):
         point, log = self.scheduled("--never-converge", CASES, "solve_long", COUNT)
         self.assertNotIn("work goes straight", log)
