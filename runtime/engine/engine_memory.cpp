@@ -25,7 +25,7 @@ void Engine::free(void* pointer, bool pinned) {
   require((allocation->kind == MemoryKind::pinned) == pinned);
   if (parts_->recovery && parts_->recovery->keeps(allocation)) return;
   if (allocation->kind == MemoryKind::device && parts_->recycles())
-    parts_->pool.free_recycled(allocation);
+    parts_->pool.free_recycled(allocation, parts_->scheduler.machine().has_equal_gpus());
   else
     parts_->memory.free(*allocation);
 }

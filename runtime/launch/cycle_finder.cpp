@@ -66,7 +66,11 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
     inequality_ -= decision.whole_seconds;
   const bool is_split = decision.parts > 1;
   // Another layout may spread a long launch, or save what spreading a short one costs.
-  const double seconds = std::max(decision.whole_seconds, decision.estimate.over(1));
+  // The first search does not wait for losses to show.
+  const double expected = decision.estimate.over(1);
+  const double seconds =
+      searches_ == 0 ? std::max(decision.whole_seconds, expected)
+                     : expected - decision.whole_seconds / double(scheduler_.machine().size());
   seconds_at_stake_ +=
       std::max(seconds - tuning.split_launch_seconds, is_split ? tuning.split_launch_seconds : 0.0);
 }

@@ -8,8 +8,9 @@ namespace {
 
 /// A program that runs ahead of the devices may hold this share of their memory in freed blocks.
 constexpr Offset retired_share = 16;
-/// So much is kept in any case, for a program that allocates its scratch memory in every step.
+/// So many are kept in any case, for a program that allocates its scratch memory in every step.
 constexpr std::size_t few_blocks = 16, few_sizes = 256;
+/// CPU devices share their memory with the program itself.
 constexpr Offset few_bytes = 64 << 20;
 
 bool is_idle(const Allocation& allocation) {
@@ -59,12 +60,12 @@ void OrderedPool::retire(const SharedAllocation& allocation) {
   retired_bytes_ += bytes;
 }
 
-void OrderedPool::free_recycled(const SharedAllocation& allocation) {
+void OrderedPool::free_recycled(const SharedAllocation& allocation, bool is_on_gpus) {
   const Offset bytes = allocation->bounds.payload.size();
   if (recurs_.size() > few_sizes) recurs_.clear();
+  const Offset share = memory_.arena().smallest_limit() / retired_share;
   const bool has_room = retired_.size() < few_blocks &&
-                        retired_bytes_ + bytes <=
-                            std::min(few_bytes, memory_.arena().smallest_limit() / retired_share);
+                        retired_bytes_ + bytes <= (is_on_gpus ? share : std::min(few_bytes, share));
   if (recurs_[bytes] && has_room)
     retire(allocation);
   else

@@ -21,7 +21,7 @@ public:
   /// For `cudaMalloc`. A step gets the same addresses in whatever order the last has freed them.
   SharedAllocation allocate_recycled(std::size_t bytes);
   /// For `cudaFree`. Keeps a few small blocks, of sizes that the program has asked for again.
-  void free_recycled(const SharedAllocation& allocation);
+  void free_recycled(const SharedAllocation& allocation, bool is_on_gpus);
   /// Frees what it can without waiting, unless that is little, and waits only if `bytes` more would
   /// not fit.
   void make_room(std::size_t bytes);

@@ -12,8 +12,10 @@ namespace mekong {
 /// Tells from the first lattices of a read whether it is such a comb.
 class CombDetector {
 public:
-  /// Takes the hull of the next lattice, and the number of irregular pieces so far.
-  bool finds_comb(ByteRange next, std::size_t pieces) {
+  /// Takes the hull of the next lattice, and the number of irregular pieces so far. Those may yet
+  /// join up, so `count_teeth` is asked at last how many boxes they come to.
+  template <class CountTeeth>
+  bool finds_comb(ByteRange next, std::size_t pieces, const CountTeeth& count_teeth) {
     constexpr std::size_t sample = 96;
     // Any link moves a narrower gap sooner than its tooth is planned, rehearsed and copied.
     constexpr Offset widest_gap = 1 << 20;
@@ -21,8 +23,11 @@ public:
     if (lattices_ == 1) hull_ = next;
     hull_ = {std::min(hull_.begin, next.begin), std::max(hull_.end, next.end)};
     covered_ += next.size();
-    return lattices_ == sample && 4 * pieces > sample && 4 * covered_ < 3 * hull_.size() &&
-           hull_.size() - covered_ < Offset(pieces) * widest_gap;
+    const auto is_comb = [&](std::size_t teeth) {
+      return 4 * teeth > sample && 4 * covered_ < 3 * hull_.size() &&
+             hull_.size() - covered_ < Offset(teeth) * widest_gap;
+    };
+    return lattices_ == sample && is_comb(pieces) && is_comb(count_teeth());
   }
 
 private:

@@ -97,7 +97,9 @@ public:
     if (!is_followed) return true;
     survey_.reach[access].reported |= binding.allocation.has_value();
     target.add(bytes);
-    if (may_take_whole(access) && collected.comb.finds_comb(bytes.hull(), target.pieces()))
+    const auto count_teeth = [&] { return so_far(collected).boxes().size(); };
+    if (may_take_whole(access) &&
+        collected.comb.finds_comb(bytes.hull(), target.pieces(), count_teeth))
       survey_.is_comb[access] = true;
     return true;
   }

@@ -6,13 +6,21 @@ namespace {
 /// A gap is small beside so many times its bytes.
 constexpr Offset small_share = 16;
 
+/// Gaps that are not written may have to move by themselves at each change of layout, so they must
+/// be few boxes.
+Region closed(const Region& bytes) {
+  constexpr std::size_t few_boxes = 8;
+  Region wider = bytes.without_gaps(small_share);
+  return wider.size() == bytes.size() || (wider - bytes).boxes().size() > few_boxes ? bytes : wider;
+}
+
 /// Nothing if there is no such gap, or if two parts would then write the same byte.
 std::optional<std::vector<Region>> closed_writes(const Division& division, unsigned allocation) {
   std::vector<Region> writes;
   writes.reserve(division.parts.size());
   Offset bytes = 0;
   for (const Part& part : division.parts)
-    bytes += writes.emplace_back(part.uses[allocation].writes.without_gaps(small_share)).size();
+    bytes += writes.emplace_back(closed(part.uses[allocation].writes)).size();
   if (bytes == division.writes[allocation].size() || Region::union_of(writes).size() != bytes)
     return std::nullopt;
   return writes;
@@ -27,11 +35,11 @@ void close_small_gaps(Division& division, unsigned allocation) {
   for (std::size_t index = 0; Part& part : division.parts) {
     Use& use = part.uses[allocation];
     const Offset touched = use.needs.size() + use.writes.size();
-    use.needs = use.needs.without_gaps(small_share);
+    use.needs = closed(use.needs);
     if (writes) {
-      Region& closed = (*writes)[index++];
-      use.needs |= closed - use.writes;
-      use.writes = std::move(closed);
+      Region& wider = (*writes)[index++];
+      use.needs |= wider - use.writes;
+      use.writes = std::move(wider);
     }
     part.untouched_bytes += use.needs.size() + use.writes.size() - touched;
   }

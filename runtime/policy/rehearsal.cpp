@@ -235,16 +235,24 @@ Rehearsal::price(const Cycle::Launch& launch, const Assignment& assignment, doub
   const auto& [division, devices] = *placed;
   Price price{};
   Traffic fetched(machine_), returned(machine_);
-  std::vector<unsigned> copies(machine_.size());
   double seeking = 0;
+  // The driver calls that each device's submitter makes for the copies.
+  std::vector<double> calls(machine_.size());
+  const auto moving_seconds = [&] {
+    return fetched.seconds() + returned.seconds() + seeking +
+           std::ranges::max(calls) * machine_[devices[0]].speed.launch_seconds;
+  };
   const auto add = [&](Traffic& traffic, Place from, Place to, const Region& bytes) {
     traffic.add(from, to, bytes.size());
+    if (from != Place::host && bytes.size() >= min_queued_apart_bytes &&
+        bytes.size() < bytes.hull().size())
+      calls[device_index(to)] += double(bytes.boxes().size() - 1);
     if (!machine_[Place::home].is_gpu) seeking += seeking_seconds(bytes.boxes()) / devices.size();
   };
   for (std::size_t part = 0; part < devices.size(); ++part) {
     Fiber::checkpoint();
     // Across the layout, every part needs something of every device, which is slow to count.
-    if (price.computing + fetched.seconds() + returned.seconds() > enough) return std::nullopt;
+    if (price.computing + moving_seconds() > enough) return std::nullopt;
     const Place device = devices[part];
     price.computing = division.with_part(
         price.computing, part_seconds(machine_, launch, division.parts[part], device));
@@ -255,16 +263,14 @@ Rehearsal::price(const Cycle::Launch& launch, const Assignment& assignment, doub
       if (Region missing = use.needs - held; !missing.empty())
         for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
           add(fetched, holder, device, bytes);
-          ++copies[device_index(device)];
+          calls[device_index(device)] += tuning.calls_for_copy;
         }
       if (Region taken = use.writes - use.sent - held; !taken.empty())
         for (const auto& [holder, bytes] : tracker.sources(std::move(taken), device).copies)
           if (holder != Place::host) add(returned, device, holder, bytes);
     }
   }
-  price.moving =
-      fetched.seconds() + returned.seconds() + seeking +
-      std::ranges::max(copies) * tuning.calls_for_copy * machine_[devices[0]].speed.launch_seconds;
+  price.moving = moving_seconds();
   std::vector<double> merging(devices.size());
   for (const Contribution& sent : division.contributions)
     merging[sent.owner] += patch_seconds(machine_, devices[sent.owner], sent.bytes.size());

@@ -141,7 +141,7 @@ void Scheduler::note_direct_copy(Offset bytes) {
 }
 
 Outlook Scheduler::outlook(std::uint64_t laps) const {
-  return {static_cast<double>(laps), payoff_.seconds_so_far(),
+  return {static_cast<double>(laps), payoff_.seconds_so_far(), payoff_.is_cautious(),
           tuning.share_of_queued_work * queued_seconds(now())};
 }
 
@@ -221,6 +221,10 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
   if (seconds_of_launches_ < tuning.warm_up_seconds) costs.warm_devices = warm_devices_;
   const std::optional<Decomposition> previous = profile.favourite;
   auto [choice, decomposition, estimate] = decide(costs, task);
+  // Its cycle runs in lockstep, so ordering it by bytes would only cost time.
+  const bool follows_split_launches =
+      task.pinned &&
+      std::ranges::any_of(task.usage, [](const Usage* of) { return of->dominant.devices > 1; });
   decision = {.profile = &profile,
               .layout = &profile.layouts[decomposition.counts],
               .review_at = task.pinned ? ~std::uint64_t{0} : 2 * profile.launches,
@@ -232,7 +236,8 @@ Choice Scheduler::choose(const Situation& situation, const Task& task, Decision&
                       : costs.compute(choice.devices.front(), whole_grid(situation.launch.grid)),
               .parts = choice.devices.size(),
               .decomposition = decomposition,
-              .is_task = choice.devices.size() == 1 && estimate.compute >= tuning.min_task_seconds,
+              .is_task = choice.devices.size() == 1 &&
+                         estimate.compute >= tuning.min_task_seconds && !follows_split_launches,
               .is_pinned = task.pinned.has_value(),
               .was_new = task.is_new,
               .is_investment = previous && previous != profile.favourite};
