@@ -161,6 +161,16 @@ isl::set Constraints::prune(const isl::set& set, const isl::set& context) const 
       if (!has_step && info.range.highest < Interval::infinity)
         bound(isl_set_upper_bound_val, info.range.highest);
     }
+    // Otherwise `blockIdx.x != gridDim.x - 1` would have a second part, beyond the grid.
+    const auto position = [&](Symbol symbol) {
+      return isl_set_find_dim_by_name(feasible.get(), isl_dim_param, symbols_[symbol].name.c_str());
+    };
+    for (const Axis& axis : symbols_.axes())
+      for (const auto& [index, size] :
+           {std::pair(axis.block, axis.grid_size), std::pair(axis.thread, axis.block_size)})
+        if (position(index) >= 0 && position(size) >= 0)
+          feasible = feasible.intersect(
+              non_negative({.coefficients = {{size, 1}, {index, -1}}, .constant = -1}));
     if (!feasible.is_empty()) kept = kept.unite(part);
   });
   return kept;

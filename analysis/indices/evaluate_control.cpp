@@ -27,15 +27,31 @@ bool always_arrives(const BasicBlock& from, const BasicBlock& to, const llvm::Lo
   return true;
 }
 
-/// Keeps `a` alone if both together are too complex.
-Region both(Region a, const Region& b) {
+/// Whether an integer is made of the outcomes of tests, as `(x < n) & (y < m)` is. It is 0 or 1.
+bool is_truth_value(const llvm::Value& subject, unsigned depth = 0) {
+  using namespace llvm::PatternMatch;
+  constexpr unsigned longest_chain = 12;
+  const llvm::Value *a = nullptr, *b = nullptr;
+  if (match(&subject, m_ZExt(m_Value(a)))) return bits_of(*a) == 1;
+  return depth < longest_chain &&
+         (match(&subject, m_And(m_Value(a), m_Value(b))) ||
+          match(&subject, m_Or(m_Value(a), m_Value(b)))) &&
+         is_truth_value(*a, depth + 1) && is_truth_value(*b, depth + 1);
+}
+
+/// Nothing if that is too complex.
+std::optional<Region> intersection(Region a, const Region& b) {
   const isl::set together = a.set.intersect(b.set).coalesce();
-  if (together.n_basic_set() > max_disjuncts) {
-    a.facts.exact = false;
-    return a;
-  }
+  if (together.n_basic_set() > max_disjuncts) return std::nullopt;
   a.set = together;
   a.facts.merge(b.facts);
+  return a;
+}
+
+/// Keeps `a` alone if both together are too complex.
+Region both(Region a, const Region& b) {
+  if (const std::optional<Region> together = intersection(a, b)) return *together;
+  a.facts.exact = false;
   return a;
 }
 
@@ -49,6 +65,7 @@ Region either(Region a, const Region& b) {
 
 Region Evaluator::unconstrained() const { return {sets_.everything(), {.exact = false}}; }
 
+/// A `test` that is wider than a bit stands for its lowest, as does the byte that holds a `bool`.
 Region Evaluator::condition(const llvm::Value& test, bool outcome) {
   if (const auto known = conditions_.find({&test, outcome}); known != conditions_.end())
     return known->second;
@@ -61,7 +78,7 @@ Region Evaluator::condition(const llvm::Value& test, bool outcome) {
 Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
   using namespace llvm::PatternMatch;
   if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(&test))
-    return {constant->isOne() == outcome ? sets_.everything() : sets_.nothing(), {}};
+    return {constant->getValue()[0] == outcome ? sets_.everything() : sets_.nothing(), {}};
   if (const auto* comparison = llvm::dyn_cast<llvm::ICmpInst>(&test))
     return compare(*comparison, outcome);
 
@@ -70,8 +87,11 @@ Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
 
   const llvm::Value *a = nullptr, *b = nullptr, *c = nullptr;
   if (match(&test, m_Not(m_Value(a)))) return condition(*a, !outcome);
-  const bool is_and = match(&test, m_LogicalAnd(m_Value(a), m_Value(b)));
-  if (is_and || match(&test, m_LogicalOr(m_Value(a), m_Value(b))))
+  if (match(&test, m_ZExt(m_Value(a)))) return condition(*a, outcome);
+  const bool is_and = match(&test, m_LogicalAnd(m_Value(a), m_Value(b))) ||
+                      match(&test, m_And(m_Value(a), m_Value(b)));
+  if (is_and || match(&test, m_LogicalOr(m_Value(a), m_Value(b))) ||
+      match(&test, m_Or(m_Value(a), m_Value(b))))
     return (is_and == outcome ? both : either)(condition(*a, outcome), condition(*b, outcome));
   if (match(&test, m_Select(m_Value(c), m_Value(a), m_Value(b))))
     return either(both(condition(*c, true), condition(*a, outcome)),
@@ -95,7 +115,10 @@ Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
   const Value& flag = value(test);
   Region result{sets_.nothing(), flag.facts};
   for (const Piece& piece : flag.pieces) {
-    if (!symbols_.is_uniform(piece.value)) return unconstrained();
+    // A flag that many tests set has no value, since it is clear in too many ways. Where it is set
+    // may still be simple.
+    if (!symbols_.is_uniform(piece.value))
+      return match(&test, m_Trunc(m_Value(a))) ? condition(*a, outcome) : unconstrained();
     const Polynomial bit =
         Interval{0, 1}.contains(symbols_.range_of(piece.value))
             ? piece.value
@@ -103,6 +126,22 @@ Region Evaluator::compute_condition(const llvm::Value& test, bool outcome) {
     result.set = result.set.unite(piece.where.intersect(sets_.equal(bit, Integer(outcome))));
   }
   return result;
+}
+
+/// Whether `index` is the side of an unsigned number that has wrapped below zero, and `limit` a sum
+/// of signed arguments. Then the index is the greater as long as both fit the signed type, which
+/// is added to `facts`. Following the other outcome too would double the parts of every guard.
+bool Evaluator::wraps_past(const Piece& index, const Piece& limit, const llvm::ICmpInst& comparison,
+                           Facts& facts) {
+  const unsigned bits = bits_of(*comparison.getOperand(0));
+  const Integer half = two_to(bits - 1);
+  if (bits != 32 || index.value.constant_term() < half || symbols_.is_uniform(index.value) ||
+      !symbols_.is_uniform(limit.value) || symbols_.range_of(limit.value).lowest >= 0 ||
+      limit.value.terms().rbegin()->first.size() != 1 || limit.value.largest_coefficient() > 1024)
+    return false;
+  require(facts, {index.where, index.value - 2 * half}, {-half, Interval::infinity}, comparison);
+  require(facts, limit, {-Interval::infinity, half - 1}, comparison);
+  return true;
 }
 
 Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
@@ -114,6 +153,9 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
       bits_of(first) == 1)
     return unconstrained();
 
+  if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(&second);
+      constant && constant->isZero() && comparison.isEquality() && is_truth_value(first))
+    return condition(first, predicate == CmpInst::ICMP_NE);
   if (llvm::isa<llvm::ConstantPointerNull>(second) && comparison.isEquality()) {
     const std::optional<unsigned> index = kernel_.pointers.buffer_at(first);
     if (!index || !kernel_.pointers.buffers()[*index].is_argument()) return unconstrained();
@@ -147,9 +189,15 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
       const auto allows = [&](int x, int y) {
         return llvm::ICmpInst::compare(llvm::APInt(8, x), llvm::APInt(8, y), predicate);
       };
-      if (allows(0, 1)) holds = holds.unite(sets_.less(difference, Integer(allows(0, 0))));
-      if (allows(1, 0)) holds = holds.unite(sets_.less({}, difference + Integer(allows(0, 0))));
-      if (predicate == CmpInst::ICMP_EQ) holds = sets_.equal(difference, {});
+      if (!is_signed && wraps_past(a, b, comparison, result.facts)) {
+        if (allows(1, 0)) holds = sets_.everything();
+      } else if (!is_signed && wraps_past(b, a, comparison, result.facts)) {
+        if (allows(0, 1)) holds = sets_.everything();
+      } else {
+        if (allows(0, 1)) holds = holds.unite(sets_.less(difference, Integer(allows(0, 0))));
+        if (allows(1, 0)) holds = holds.unite(sets_.less({}, difference + Integer(allows(0, 0))));
+        if (predicate == CmpInst::ICMP_EQ) holds = sets_.equal(difference, {});
+      }
       result.set = result.set.unite(holds.intersect(a.where).intersect(b.where));
     }
   if (result.set.n_basic_set() > 1)
@@ -157,6 +205,18 @@ Region Evaluator::compare(const llvm::ICmpInst& comparison, bool outcome) {
   // A test of data alone says nothing about which indices are used.
   result.facts.reads_setting &= on_index;
   return result;
+}
+
+/// If guards leave no room for the only limit of a loop, their hull is the smaller loss.
+Region Evaluator::with_limit(Region guards, const Region& limit, const llvm::Loop& loop) {
+  if (const std::optional<Region> together = intersection(guards, limit)) return *together;
+  guards.facts.exact = false;
+  const Symbol count = counter(loop).symbol;
+  if (limit.set.n_basic_set() > max_disjuncts || !sets_.involved(limit.set).contains(count) ||
+      !sets_.one_iteration_earlier(guards.set, count).is_subset(guards.set))
+    return guards;
+  guards.set = isl::manage(isl_set_remove_divs(guards.set.release())).unshifted_simple_hull();
+  return both(guards, limit);
 }
 
 Region Evaluator::edge(const BasicBlock& from, const BasicBlock& to) {
@@ -169,7 +229,10 @@ Region Evaluator::edge(const BasicBlock& from, const BasicBlock& to) {
   } else if (branch->isConditional() && branch->getSuccessor(0) != branch->getSuccessor(1)) {
     Region taken = condition(*branch->getCondition(), branch->getSuccessor(0) == &to);
     oblige(taken.facts, from);
-    result = both(result, taken);
+    const llvm::Loop* loop = kernel_.loops.getLoopFor(&from);
+    result = loop && loop->isLoopExiting(&from) && loop->contains(&to)
+                 ? with_limit(result, taken, *loop)
+                 : both(result, taken);
   }
   // After a loop, its counter and variables stand for their values in its last iteration.
   for (const llvm::Loop* loop = kernel_.loops.getLoopFor(&from); loop && !loop->contains(&to);
@@ -239,7 +302,7 @@ Region Evaluator::domain(const BasicBlock& block) {
   Region result = reach(block);
   for (const llvm::Loop* loop = kernel_.loops.getLoopFor(&block); loop;
        loop = loop->getParentLoop())
-    result = both(result, iterations(*loop));
+    result = with_limit(result, iterations(*loop), *loop);
   return domains_[&block] = result;
 }
 

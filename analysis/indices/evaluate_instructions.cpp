@@ -68,6 +68,32 @@ std::optional<Value> Evaluator::linked_induction(const llvm::PHINode& phi, const
   return choose(choices, phi);
 }
 
+/// `a > b ? a : b` and its kin, where one side is never less than the other.
+std::optional<Value> Evaluator::idle_clamp(const llvm::SelectInst& select) {
+  const auto* test = llvm::dyn_cast<llvm::ICmpInst>(select.getCondition());
+  if (!test || test->isEquality() || !select.getType()->isIntegerTy() || bits_of(select) == 1 ||
+      bits_of(select) > 64)
+    return std::nullopt;
+  const llvm::Value *first = test->getOperand(0), *second = test->getOperand(1);
+  const llvm::Value *if_true = select.getTrueValue(), *if_false = select.getFalseValue();
+  if (std::minmax(first, second) != std::minmax(if_true, if_false) ||
+      value(*first).pieces.size() != 1 || value(*second).pieces.size() != 1 ||
+      looks_like_hash(value(*first)) || looks_like_hash(value(*second)))
+    return std::nullopt;
+  const Value a = operand(*test, 0, test->isSigned()), b = operand(*test, 1, test->isSigned());
+  if (a.pieces.size() != 1 || b.pieces.size() != 1) return std::nullopt;
+  const Interval lead = symbols_.range_of(a.pieces.front().value - b.pieces.front().value);
+  if (lead.lowest < 0 && lead.highest > 0) return std::nullopt;
+
+  // At a tie it does not matter which side is taken.
+  const bool asks_if_greater =
+      llvm::ICmpInst::isGT(test->getPredicate()) || llvm::ICmpInst::isGE(test->getPredicate());
+  Value result = value(asks_if_greater == (lead.lowest >= 0) ? *if_true : *if_false);
+  result.facts.merge(a.facts);
+  result.facts.merge(b.facts);
+  return result;
+}
+
 Value Evaluator::compute(const llvm::Value& subject) {
   if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&subject); phi && bits_of(subject) <= 64) {
     const llvm::Loop* loop = loop_of(subject);
@@ -75,10 +101,12 @@ Value Evaluator::compute(const llvm::Value& subject) {
     const std::optional<Value> linked = linked_induction(*phi, *loop);
     return linked ? *linked : induction(*phi, *loop);
   }
-  if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&subject))
+  if (const auto* select = llvm::dyn_cast<llvm::SelectInst>(&subject)) {
+    if (const std::optional<Value> kept = idle_clamp(*select)) return *kept;
     return choose({{condition(*select->getCondition(), true), value(*select->getTrueValue())},
                    {condition(*select->getCondition(), false), value(*select->getFalseValue())}},
                   subject);
+  }
   if (subject.getType()->isPointerTy()) return compute_pointer(subject);
   if (!subject.getType()->isIntegerTy() || bits_of(subject) > 64) return unknown(subject);
 

@@ -90,6 +90,27 @@ Value Evaluator::geometric_induction(const llvm::PHINode& phi, const llvm::Loop&
   return result;
 }
 
+/// A simple set that agrees with `repeats` within `entered`. isl cannot take a context of several
+/// parts out again, so the loop's own tests are tried in that case.
+isl::set Evaluator::repeats_given(const llvm::Loop& loop, const isl::set& repeats,
+                                  const isl::set& entered) {
+  if (entered.n_basic_set() < 2) return repeats.gist(entered);
+  isl::set stays = sets_.everything();
+  llvm::SmallVector<llvm::BasicBlock*> exiting;
+  loop.getExitingBlocks(exiting);
+  for (const llvm::BasicBlock* block : exiting) {
+    const auto* branch = llvm::dyn_cast<llvm::BranchInst>(block->getTerminator());
+    if (!branch || kernel_.loops.getLoopFor(block) != &loop ||
+        !kernel_.dominators.dominates(block, loop.getLoopLatch()))
+      continue;
+    const bool outcome = loop.contains(branch->getSuccessor(0));
+    stays = stays.intersect(condition(*branch->getCondition(), outcome).set).coalesce();
+    if (stays.n_basic_set() > max_disjuncts) return repeats.gist(entered);
+  }
+  return stays.intersect(entered).is_equal(repeats.intersect(entered)) ? stays
+                                                                       : repeats.gist(entered);
+}
+
 /// An iteration runs if it is the first, or if the one before it went round again.
 const Region& Evaluator::iterations(const llvm::Loop& loop) {
   if (const auto known = iterations_.find(&loop); known != iterations_.end()) return known->second;
@@ -99,7 +120,7 @@ const Region& Evaluator::iterations(const llvm::Loop& loop) {
   Region result = edge(*loop.getLoopLatch(), *loop.getHeader());
 
   const auto is_inner = [&](Symbol symbol) { return symbol != count && changes_in(symbol, loop); };
-  isl::set repeats = result.set.gist(entered);
+  isl::set repeats = repeats_given(loop, result.set, entered);
   if (llvm::any_of(sets_.involved(repeats), is_inner)) {
     repeats = sets_.shadow(repeats, is_inner).coalesce();
     result.facts.exact = false;

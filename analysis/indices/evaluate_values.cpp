@@ -12,7 +12,8 @@ namespace mekc::analysis {
 namespace {
 
 constexpr Integer max_coefficient = two_to(40);
-constexpr std::size_t max_terms = 40, max_degree = 6;
+/// Enough for four dimensions that each run from one argument to another, as Fortran's arrays do.
+constexpr std::size_t max_terms = 200, max_degree = 6;
 /// Enough for clamped borders in three dimensions, and in one.
 constexpr unsigned most_pieces = 27, few_pieces = 3;
 
@@ -201,6 +202,10 @@ Value Evaluator::extreme(const Value& a, const Value& b, const llvm::Value& subj
                symbols_.launch_value(greatest ? "maximum" : "minimum", {left.value, right.value},
                                      {pick(x.lowest, y.lowest), pick(x.highest, y.highest)})}};
     }
+    // Such as `max(blockIdx.x * blockDim.x, 0)`. A piece for the tie would cost guards their room.
+    const Interval lead = symbols_.range_of(left.value - right.value);
+    if (lead.lowest >= 0 || lead.highest <= 0)
+      return {{sets_.everything(), greatest == (lead.lowest >= 0) ? left.value : right.value}};
     return {{sets_.at_most(left.value, right.value), greatest ? right.value : left.value},
             {sets_.less(right.value, left.value), greatest ? left.value : right.value}};
   });

@@ -118,6 +118,7 @@ private:
   Value compute_pointer(const llvm::Value& subject);
   Value chosen_pointer(const llvm::LoadInst& load);
   std::optional<Value> linked_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
+  std::optional<Value> idle_clamp(const llvm::SelectInst& select);
   Value compute_operation(const llvm::Instruction& instruction);
   Value compute_call(const llvm::CallBase& call);
   Value compute_load(const llvm::LoadInst& load);
@@ -173,10 +174,13 @@ private:
   Region condition(const llvm::Value& test, bool outcome);
   Region compute_condition(const llvm::Value& test, bool outcome);
   Region compare(const llvm::ICmpInst& comparison, bool outcome);
+  bool wraps_past(const Piece& index, const Piece& limit, const llvm::ICmpInst& comparison,
+                  Facts& facts);
   Region unconstrained() const;
   /// Like `domain`, but without limits on how often the loops around the block repeat.
   const Region& reach(const llvm::BasicBlock& block);
   Region compute_reach(const llvm::BasicBlock& block);
+  Region with_limit(Region guards, const Region& limit, const llvm::Loop& loop);
   Region edge(const llvm::BasicBlock& from, const llvm::BasicBlock& to);
   Value choose(const std::vector<std::pair<Region, Value>>& choices, const llvm::Value& subject);
   Value join(const llvm::PHINode& phi);
@@ -189,6 +193,7 @@ private:
   const Counter& counter(const llvm::Loop& loop);
   Value induction(const llvm::PHINode& phi, const llvm::Loop& loop);
   Value geometric_induction(const llvm::PHINode& phi, const llvm::Loop& loop);
+  isl::set repeats_given(const llvm::Loop& loop, const isl::set& repeats, const isl::set& entered);
   const Region& iterations(const llvm::Loop& loop);
   bool changes_in(Symbol symbol, const llvm::Loop& loop) const;
 

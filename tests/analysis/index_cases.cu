@@ -513,3 +513,119 @@ CASE(stack_of_triangles, 1, exact) {
     for (int row = 0; row < m; ++row)
       for (int column = 0; column <= row; ++column) out[(t.block_index.x * m + row) * n + column] = 1;
 }
+
+// How many of `size` elements a block has on one axis, if the last one takes what is left.
+#define SHARE(axis, tile, size)                                                                    \
+  (t.block_index.axis == t.grid_size.axis - 1 ? (size) - (tile) * int(t.block_index.axis) : (tile))
+
+CASE(last_block_takes_the_rest, 3, tight) {
+  const int y = t.thread_index.y, z = t.thread_index.z;
+  const int length = SHARE(x, 4, n), rows = SHARE(y, 1, m), layers = SHARE(z, 1, k);
+  if (y >= rows || z >= layers) return;
+  const int row = (int(t.block_index.z) + z) * m + int(t.block_index.y) + y;
+  for (int x = 0; x < length; ++x) out[row * n + 4 * int(t.block_index.x) + x] = 1;
+}
+
+CASE(last_thread_takes_the_rest, 1, tight) {
+  const int first = 3 * int(t.thread_index.x);
+  const int end = t.thread_index.x != t.block_size.x - 1 ? first + 3 : n;
+  for (int i = first; i < end; ++i) out[int(t.block_index.x) * n + i] = 1;
+}
+
+CASE(limit_behind_many_guards, 3, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y), z = GLOBAL(z);
+  const int length = SHARE(x, 4, n);
+  if (x == m || y == k || z == 1) return;
+  for (int i = 0; i < length; ++i) out[(z * m + y) * n + x + i] = 1;
+  int turn = 0;
+  do {
+    out[-1 - x - turn * n] = 1;
+  } while (++turn < length);
+}
+
+CASE(second_exit_behind_guards, 2, bounded) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if (x == m || y == k) return;
+  for (int i = 0; i < n; ++i) {
+    if (i > 2)
+      if (in[i] > 20 || i == x) break;
+    out[y * n + i] = 1;
+    if (i == m) break;
+  }
+}
+
+CASE(lower_bounds_in_every_dimension, 3, exact) {
+  const int x = GLOBAL(x) + k, y = GLOBAL(y) + m, z = GLOBAL(z) + n - k;
+  const int width = n + m - k + 5, depth = m + n + k + 5, height = n - k + m + 7;
+  const int size_x = t.block_size.x, size_y = t.block_size.y, grid_x = t.grid_size.x;
+  const int row = width + size_x, plane = row * (depth + size_y), box = plane * (height + grid_x);
+  const int origin = k + row * m + plane * (n - k);
+  out[x + row * y + plane * z + box - origin] = in[x - 1 + row * (y + 1) + plane * z - origin];
+}
+
+CASE(unsigned_index_with_offsets, 3, tight) {
+  const unsigned x = GLOBAL(x) + k - m, y = GLOBAL(y) + k - n, z = GLOBAL(z) + m - n;
+  if (x < n + m + k + 4 && n + m + 1 > y && z <= m + n) {
+    const int row = int(z) * m + int(y);
+    for (int i = 0; i < (k > int(x) ? 2 : 3); ++i) out[(row * 3 + i) * n + int(x)] = 1;
+  }
+}
+
+CASE(unsigned_index_beyond_a_sum, 1, tight) {
+  const unsigned x = GLOBAL(x) + k - m;
+  if (x >= n + m) out[GLOBAL(x)] = 1;
+  if (n + m < x) out[GLOBAL(x) + 1000] = 1;
+}
+
+CASE(unsigned_sum_beyond_the_signed_type, 1, superset) {
+  const unsigned x = GLOBAL(x) - n, limit = 0x7ffffff0U + m + k, far = GLOBAL(x) - 0x7ffffff0U - n;
+  if (far < limit) out[GLOBAL(x)] = 1;
+  if (x < unsigned(k) + m) out[GLOBAL(x) + 1000] = 1;
+}
+
+CASE(guards_without_short_circuit, 2, exact) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
+  if ((x >= 1) & (y >= 2) & (x < n) & (y < m)) out[y * n + x] = 1;
+  if (!((x < k) | (y > m) | (x > n))) out[y * n + x + 10000] = 1;
+}
+
+CASE(bits_that_are_no_truth_values, 1, bounded) {
+  const int x = GLOBAL(x);
+  if ((x < n) | (x & 2)) out[x] = 1;
+  if (((x > m) | 2) & k) out[x + 1000] = 1;
+}
+
+CASE(clamps_that_never_act, 3, exact) {
+  const int x = t.block_index.x * t.block_size.x, y = t.block_index.y * t.block_size.y;
+  const int z = t.block_index.z * t.block_size.z;
+  const int i = (x > 0 ? x : 0) + t.thread_index.x, j = (y <= 0 ? 0 : y) + t.thread_index.y;
+  const int l = (0 < z ? z : 0) + t.thread_index.z;
+  if (i > 0 && j > 0 && i < n && j < m) out[(l * m + j) * n + i] = in[(x < 0 ? x : 0) + i];
+}
+
+CASE(shrinking_tile, 2, bounded) {
+  const int x = t.thread_index.x, y = t.thread_index.y;
+  const int left = 4 * int(t.block_index.x) - k, top = 4 * int(t.block_index.y) - k;
+  bool is_inside = false;
+  for (int step = 0; step < m % 3; ++step) {
+    is_inside = false;
+    if (x > step && x < 5 - step && y > step && y < 5 - step && left + x >= 0 && left + x < n &&
+        top + y >= 0 && top + y < m) {
+      is_inside = true;
+      out[x + 10000] = 1;
+    }
+    if (step == m % 3 - 1) break;
+  }
+  if (is_inside) out[(top + y) * n + left + x] = 1;
+}
+
+CASE(flag_behind_many_tests, 3, tight) {
+  const int x = GLOBAL(x), y = GLOBAL(y), z = GLOBAL(z);
+  bool is_inside = false;
+  if (x > 0 && x < n && y > 0 && y < m && z > 0 && z < k && x + y < n && y + z < m && x + z > 2 &&
+      x - y < k && y - z < 3) {
+    is_inside = true;
+    out[x + 1000] = 1;
+  }
+  if (is_inside) out[x] = 1;
+}
