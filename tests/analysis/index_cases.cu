@@ -619,13 +619,17 @@ CASE(shrinking_tile, 2, bounded) {
   if (is_inside) out[(top + y) * n + left + x] = 1;
 }
 
-CASE(flag_behind_many_tests, 3, tight) {
-  const int x = GLOBAL(x), y = GLOBAL(y), z = GLOBAL(z);
+CASE(flag_from_the_last_iteration, 2, tight) {
+  const int x = GLOBAL(x), y = GLOBAL(y);
   bool is_inside = false;
-  if (x > 0 && x < n && y > 0 && y < m && z > 0 && z < k && x + y < n && y + z < m && x + z > 2 &&
-      x - y < k && y - z < 3) {
-    is_inside = true;
-    out[x + 1000] = 1;
+  for (int step = 0; step < m; ++step) {
+    is_inside = false;
+    if (x > step && x < 30 - step && y > step && y < 30 - step && x >= k && x < n && y >= k &&
+        y < n && x + y < n + 9 && x - y < 12) {
+      is_inside = true;
+      out[-1] = 1;
+    }
+    if (step == m - 1) break;
   }
-  if (is_inside) out[x] = 1;
+  if (is_inside) out[y * 100 + x] = 1;
 }
