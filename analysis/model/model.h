@@ -20,7 +20,7 @@ using Formula = std::string;
 /// An integer that is known once a launch's arguments, grid and partition are.
 struct LaunchValue {
   std::string name;
-  std::string operation; ///< A member of `mekong::Footprint`.
+  std::string operation; ///< A member of `mekong::Footprint`, or `each_power`.
   std::vector<Formula> operands;
 };
 

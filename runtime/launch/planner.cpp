@@ -53,13 +53,14 @@ LoweredLaunch& Planner::plan_at_home(CachedLaunch& launch) {
   return keep(launch, {before, plan_launch(*choice.division, choice.devices, before), choice});
 }
 
-/// With nothing to decide, values are not worth waiting for. But the search for a cycle needs those
-/// of brief launches too, which would otherwise seem to pull whole arrays back.
+/// With nothing to decide, values are not worth waiting for. But GPUs are planned for a cycle,
+/// whose search needs those of brief launches too: they would otherwise seem to pull whole arrays
+/// back.
 bool Planner::wants_values(const CachedLaunch& launch, const KernelProfile* profile,
                            double work) const {
   if (!scheduler_.may_split()) return false;
   const auto is_spread = [](const Usage* of) { return of->devices > 1; };
-  return !profile || scheduler_.is_cautious() ||
+  return !profile || scheduler_.machine().has_equal_gpus() ||
          !scheduler_.is_trifle(*profile, work, Place::home) ||
          std::ranges::any_of(launch.footprints.usage(), is_spread);
 }

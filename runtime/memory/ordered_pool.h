@@ -20,7 +20,7 @@ public:
   void retire(const SharedAllocation& allocation);
   /// For `cudaMalloc`. A step gets the same addresses in whatever order the last has freed them.
   SharedAllocation allocate_recycled(std::size_t bytes);
-  /// For `cudaFree`. Keeps a few small blocks, of sizes that the program has asked for again.
+  /// For `cudaFree`. Keeps a few blocks, of sizes that the program has asked for again.
   void free_recycled(const SharedAllocation& allocation, bool is_on_gpus);
   /// Frees what it can without waiting, unless that is little, and waits only if `bytes` more would
   /// not fit.

@@ -147,8 +147,11 @@ bool Payoff::may_risk(double seconds, double search_seconds, Offset live_bytes, 
 
 bool Payoff::should_stop_planning(Offset live_bytes) const {
   const double loss = std::max(-balance_, keeps_losing() ? lost_seconds_ : 0);
+  // First plans cannot be sliced, and a kernel may have many more distinct launches than one.
+  const bool overruns = idle_for_lookups_ > allowance() ||
+                        (!is_searching_ && !knows_cycle_ && idle_for_searching_ > 2 * allowance());
   return (loss > tuning.min_loss_to_stop + (is_spread_ ? seconds_to_gather(live_bytes) : 0) ||
-          (is_cautious() && idle_for_lookups_ > allowance())) &&
+          (is_cautious() && overruns)) &&
          2 * live_bytes <= machine_[Place::home].capacity;
 }
 

@@ -105,8 +105,6 @@ public:
   double gain_of_splitting(const KernelModel& model, double work);
   /// For a copy between the host and the home device that has no plan.
   void note_direct_copy(Offset bytes);
-  /// Whether all data is at home, and waits there for the choice of a cycle.
-  bool is_cautious() const { return payoff_.is_cautious(); }
   /// Launches are planned from here on.
   void note_planning_starts() { payoff_.start_planning(); }
   /// Whether the program would be faster on the home device, without plans. True is said once.

@@ -33,10 +33,12 @@ def launches_to_record(single: Result) -> list[int]:
 def completed(start: Result, single: Result) -> Result | None:
     """None if the program has taken another course than on one device, or has not been spread for
     long enough."""
-    if not any(kernel["split_launches"] >= MIN_SPLIT_SHARE * kernel["launches"] > 0
-               for kernel in start.report.get("kernels", [])):
-        return None
     if not (start.repetition and single.repetition and start.repeats_like(single)):
+        return None
+    # Kernels of the set-up do not count.
+    if not any(kernel["split_launches"]
+               >= MIN_SPLIT_SHARE * max(kernel["launches"], start.repetition.laps)
+               for kernel in start.report.get("kernels", [])):
         return None
     missing = start.repetition.step * (single.repetition.laps - start.repetition.laps)
     return replace(start, whole=start.whole + missing + single.repetition.ending,
