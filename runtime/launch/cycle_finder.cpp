@@ -101,7 +101,10 @@ void CycleFinder::before_launch(CachedLaunch& launch, const LoadedKernel& kernel
     launch.history.call =
         std::make_unique<const KernelCall>(request, kernel.traits.parameter_sizes);
   const std::uint64_t last_step = launch.history.last_step;
-  if (last_step == 0) return;
+  if (last_step == 0) {
+    if (drift_.drifts(kernel.model)) launch.footprints.note_drift();
+    return;
+  }
   const std::size_t length = count_ - last_step + 1;
   if (length > steps_.size()) return;
   if (is_due(launch, length)) {

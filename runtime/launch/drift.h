@@ -23,8 +23,11 @@ public:
     ++kernel.new_launches;
     kernel.with_same_pointers = pointers == kernel.pointers ? kernel.with_same_pointers + 1 : 0;
     kernel.pointers = std::move(pointers);
-    return kernel.with_same_pointers >= tuning.max_stages ||
-           kernel.new_launches >= tuning.max_layers;
+    return kernel.drifts();
+  }
+  bool drifts(const KernelModel* model) const {
+    const auto found = kernels_.find(model);
+    return found != kernels_.end() && found->second.drifts();
   }
   void clear() { kernels_.clear(); }
 
@@ -32,6 +35,10 @@ private:
   struct Kernel {
     std::vector<Address> pointers; ///< Of its latest new launch.
     unsigned new_launches = 0, with_same_pointers = 0;
+
+    bool drifts() const {
+      return with_same_pointers >= tuning.max_stages || new_launches >= tuning.max_layers;
+    }
   };
 
   std::unordered_map<const KernelModel*, Kernel> kernels_;

@@ -22,6 +22,7 @@ public:
   /// These must stay valid while cuts are evaluated.
   void set_arguments(const void* const* arguments) { memory_.launch.arguments = arguments; }
   void set_fills_gaps(bool fills_gaps) { memory_.launch.fills_gaps = fills_gaps; }
+  void note_drift() { memory_.launch.drifts = true; }
   /// Before any cut into several parts is evaluated.
   void set_lack_of_peers(const std::string& why) { memory_.launch.lack_of_peers = why; }
   /// Evaluates each cut once. The result stays in place until `forget`.

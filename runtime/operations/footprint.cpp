@@ -428,7 +428,7 @@ void simplify(Division& division, const BoundLaunch& launch, std::span<const uns
   for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation)
     if (const AllocationBounds& bounds = launch.allocations[allocation];
         !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation))
-      close_small_gaps(division, allocation);
+      close_small_gaps(division, allocation, launch.drifts);
 }
 
 } // namespace

@@ -57,6 +57,7 @@ struct BoundLaunch {
   std::vector<AllocationBounds> allocations;
   ValueSource values{};    ///< If it is empty, no value is known.
   bool fills_gaps = false; ///< A little more may move where that saves time.
+  bool drifts = false; ///< Its kernel never repeats a launch, as along the diagonal of a matrix.
   /// If the kernel's blocks may talk, and its devices cannot share memory: why, for the user.
   std::string lack_of_peers{};
 

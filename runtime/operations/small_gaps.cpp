@@ -3,24 +3,28 @@
 namespace mekong {
 namespace {
 
-/// A gap is small beside so many times its bytes.
-constexpr Offset small_share = 16;
+/// Of the bytes beside it.
+constexpr double small_gap = 1.0 / 16;
+/// What a factorisation has finished of a row stays with the rest of it. Left behind, it would
+/// make a triangle, which grows more costly to keep track of with each launch.
+constexpr double small_gap_when_drifting = 8;
 
 /// Gaps that are not written may have to move by themselves at each change of layout, so they must
 /// be few boxes.
-Region closed(const Region& bytes) {
+Region closed(const Region& bytes, double share) {
   constexpr std::size_t few_boxes = 8;
-  Region wider = bytes.without_gaps(small_share);
+  Region wider = bytes.without_gaps(share);
   return wider.size() == bytes.size() || (wider - bytes).boxes().size() > few_boxes ? bytes : wider;
 }
 
 /// Nothing if there is no such gap, or if two parts would then write the same byte.
-std::optional<std::vector<Region>> closed_writes(const Division& division, unsigned allocation) {
+std::optional<std::vector<Region>> closed_writes(const Division& division, unsigned allocation,
+                                                 double share) {
   std::vector<Region> writes;
   writes.reserve(division.parts.size());
   Offset bytes = 0;
   for (const Part& part : division.parts)
-    bytes += writes.emplace_back(closed(part.uses[allocation].writes)).size();
+    bytes += writes.emplace_back(closed(part.uses[allocation].writes, share)).size();
   if (bytes == division.writes[allocation].size() || Region::union_of(writes).size() != bytes)
     return std::nullopt;
   return writes;
@@ -28,14 +32,17 @@ std::optional<std::vector<Region>> closed_writes(const Division& division, unsig
 
 } // namespace
 
-void close_small_gaps(Division& division, unsigned allocation) {
+void close_small_gaps(Division& division, unsigned allocation, bool drifts) {
   std::optional<std::vector<Region>> writes;
-  if (!division.writes[allocation].empty()) writes = closed_writes(division, allocation);
+  if (!division.writes[allocation].empty())
+    writes =
+        closed_writes(division, allocation,
+                      drifts && division.parts.size() > 1 ? small_gap_when_drifting : small_gap);
   if (writes) division.writes[allocation] = Region::union_of(*writes);
   for (std::size_t index = 0; Part& part : division.parts) {
     Use& use = part.uses[allocation];
     const Offset touched = use.needs.size() + use.writes.size();
-    use.needs = closed(use.needs);
+    use.needs = closed(use.needs, small_gap);
     if (writes) {
       Region& wider = (*writes)[index++];
       use.needs |= wider - use.writes;

@@ -7,7 +7,8 @@
 namespace mekong {
 
 /// Lets each part need such gaps, and count as possibly writing those among its writes. Only for an
-/// allocation in which no two parts write the same byte, and that the division does not share.
-void close_small_gaps(Division& division, unsigned allocation);
+/// allocation in which no two parts write the same byte, and that the division does not share. See
+/// `BoundLaunch` for `drifts`.
+void close_small_gaps(Division& division, unsigned allocation, bool drifts);
 
 } // namespace mekong

@@ -66,8 +66,8 @@ public:
   /// The union of `count` copies, `stride` (positive) apart. Nothing, if the copies interleave so
   /// irregularly that more than `max_complexity` spans are needed.
   std::optional<Region> repeated(Offset count, Offset stride, std::size_t max_complexity) const;
-  /// With the gaps closed that have `share` times their bytes on either side.
-  Region without_gaps(Offset share) const;
+  /// With the gaps closed that have at most `share` of the bytes on either side.
+  Region without_gaps(double share) const;
   /// Every aligned page that it touches.
   Region rounded_to(Offset page) const;
 

@@ -105,13 +105,13 @@ std::optional<Region> Region::repeated(Offset count, Offset stride,
   return result;
 }
 
-Region Region::without_gaps(Offset share) const {
+Region Region::without_gaps(double share) const {
   if (empty() || is_range()) return *this;
   Region result;
   ByteRange run{}; // It is solid, and has not been added yet.
   const auto add = [&](const Span& span) {
     const ByteRange range{span.begin, span.end};
-    if (!span.pattern && share * (range.begin - run.end) <= std::min(run.size(), range.size()) &&
+    if (!span.pattern && range.begin - run.end <= share * std::min(run.size(), range.size()) &&
         run.size() > 0) {
       run.end = range.end;
       return;
@@ -128,7 +128,7 @@ Region Region::without_gaps(Offset share) const {
     // From its first byte on, a period holds whole rows, wherever they lie to address 0.
     const Region cell =
         unrolled(span.clipped(span.begin, span.begin + span.period)).without_gaps(share);
-    if (cell.is_range() && share * (span.period - cell.size()) <= cell.size()) {
+    if (cell.is_range() && span.period - cell.size() <= share * cell.size()) {
       add({span.begin, span.end});
     } else if (cell.size() == span.pattern->size()) {
       add(span);
