@@ -114,7 +114,7 @@ void DirectPath::map(Allocation& allocation, Stream* stream) {
 void DirectPath::adopt_allocations(Stream* stream) {
   if (!is_on_ || memory_.scattered().empty()) return;
   if (scheduler_.may_split() &&
-      !scheduler_.may_stay_at_home(memory_.device_bytes_in_use(),
+      !scheduler_.may_stay_at_home(memory_.device_bytes_in_use(), memory_.largest_allocation(),
                                    virtual_device_.needs().irregular_share))
     is_preferred_ = false;
   while (!memory_.scattered().empty() && stays_on()) {

@@ -104,11 +104,17 @@ double Payoff::seconds_for_a_search(double queued_seconds) const {
   return tuning.share_of_queued_work * queued_seconds + allowance() - idle_for_searching_;
 }
 
-bool Payoff::may_stay_at_home(Offset live_bytes, double irregular_share) const {
+bool Payoff::may_stay_at_home(Offset live_bytes, Offset largest_allocation,
+                              double irregular_share) const {
   const DeviceProfile& home = machine_[Place::home];
+  const double pass = live_bytes / home.speed.bytes_per_second;
+  const bool has_little_arrays =
+      largest_allocation < tuning.max_little_array_seconds * home.speed.bytes_per_second;
+  const bool is_little = pass < (has_little_arrays ? tuning.max_seconds_of_little_arrays
+                                                   : tuning.max_little_seconds_on_gpus);
   return 2 * live_bytes <= home.capacity &&
-         (irregular_share > tuning.max_trusted_irregularity || live_bytes < 2 * gathered_bytes_ ||
-          live_bytes < tuning.max_little_seconds_on_gpus * home.speed.bytes_per_second);
+         (is_little || irregular_share > tuning.max_trusted_irregularity ||
+          live_bytes < 2 * gathered_bytes_);
 }
 
 bool Payoff::pays_by_itself(double seconds, double search_seconds, Offset live_bytes) const {

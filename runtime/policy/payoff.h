@@ -47,7 +47,7 @@ public:
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.
   double gain_of(double seconds) const;
-  bool may_stay_at_home(Offset live_bytes, double irregular_share) const;
+  bool may_stay_at_home(Offset live_bytes, Offset largest_allocation, double irregular_share) const;
   /// Whether it is time to plan, in view of a launch that takes `seconds` on one device. That has
   /// work for `queued_seconds`.
   bool should_look(double seconds, double search_seconds, Offset live_bytes, double queued_seconds);

@@ -60,8 +60,9 @@ bool Scheduler::is_trifle(const KernelProfile& profile, double work, Place devic
   return work * pace.value_or(guess) < tuning.min_task_seconds;
 }
 
-bool Scheduler::may_stay_at_home(Offset bytes, double irregular_share) const {
-  if (weighs_payoff()) return payoff_.may_stay_at_home(bytes, irregular_share);
+bool Scheduler::may_stay_at_home(Offset bytes, Offset largest_allocation,
+                                 double irregular_share) const {
+  if (weighs_payoff()) return payoff_.may_stay_at_home(bytes, largest_allocation, irregular_share);
   return bytes < tuning.max_little_seconds * machine_[Place::home].speed.bytes_per_second;
 }
 

@@ -77,7 +77,7 @@ public:
   /// Whether it is so short that no choice could gain what looking closely at it costs.
   bool is_trifle(const KernelProfile& profile, double work, Place device) const;
   /// Whether so much data may lie on the home device until launches show that it should not.
-  bool may_stay_at_home(Offset bytes, double irregular_share) const;
+  bool may_stay_at_home(Offset bytes, Offset largest_allocation, double irregular_share) const;
 
   // Launches that run whole on the home device, without a plan.
 

@@ -45,6 +45,8 @@ struct Tuning {
   /// Data that one pass gets through sooner than this starts on one device: on GPUs, because its
   /// kernels would be shorter than ten split launches cost; elsewhere, than waking the devices.
   double max_little_seconds_on_gpus = 200e-6, max_little_seconds = 50e-6;
+  /// A kernel passes over only a few arrays. If each is as little as this, there may be more data.
+  double max_little_array_seconds = 70e-6, max_seconds_of_little_arrays = 600e-6;
   /// Shorter launches are not worth handing to another device, nor keeping in the forecast.
   double min_task_seconds = 10e-6;
 
