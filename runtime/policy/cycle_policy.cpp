@@ -104,10 +104,10 @@ private:
     return {assignment, seconds, seconds < tuning.resolution * price->computing};
   }
 
-  /// From the rehearsal's present state.
+  /// From the rehearsal's present state. It takes `enough` if nothing takes less.
   Priced cheapest(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
-                  const Assignment& previous) const {
-    Priced best;
+                  const Assignment& previous, double enough) const {
+    Priced best{{.device = launch.devices.front()}, enough};
     const auto is_better = [&](const Assignment& cut) {
       Priced other = priced(rehearsal, launch, cut, best.seconds / tuning.resolution);
       if (tuning.resolution * other.seconds >= best.seconds) return false;
@@ -127,16 +127,16 @@ private:
     return whole.seconds <= best.seconds ? whole : best;
   }
 
-  Assignment assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
-                    const Assignment& previous, Precedents& precedents) const {
-    if (parts == 1) return {.device = launch.devices.front()};
+  Priced assign(const Rehearsal& rehearsal, const Cycle::Launch& launch, unsigned parts,
+                const Assignment& previous, Precedents& precedents, double enough) const {
+    if (parts == 1) return {{.device = launch.devices.front()}, 0};
     const auto [entry, is_first] = precedents.try_emplace({launch.profile, launch.bound->grid});
     Priced& precedent = entry->second;
-    const double enough = tuning.resolution * precedent.seconds;
+    const double alike = tuning.resolution * precedent.seconds;
     if (is_first || !launch.can_split || precedent.assignment.is_whole() ||
-        priced(rehearsal, launch, precedent.assignment, enough).seconds > enough)
-      precedent = cheapest(rehearsal, launch, parts, previous);
-    return precedent.assignment;
+        priced(rehearsal, launch, precedent.assignment, alike).seconds > alike)
+      precedent = cheapest(rehearsal, launch, parts, previous, enough);
+    return precedent;
   }
 
   /// Lets each launch follow the data, from the longest one on. The first lap lays the data out,
@@ -157,11 +157,12 @@ private:
         if (run && !is_assigned[run->launch]) {
           const Cycle::Launch& launch = cycle_.launches[run->launch];
           const bool leads = i == 0 && lead && rehearsal.price(launch, *lead, for_ever);
-          const Assignment assignment =
-              leads
-                  ? *lead
-                  : assign(rehearsal, launch, parts,
-                           lap == 0 ? launch.present : choice.assignments[run->launch], precedents);
+          const Assignment& previous = lap == 0 ? launch.present : choice.assignments[run->launch];
+          const Priced next = leads
+                                  ? Priced{*lead, 0}
+                                  : assign(rehearsal, launch, parts, previous, precedents, enough);
+          if (next.seconds >= enough && enough < for_ever) return {{}, for_ever};
+          const Assignment& assignment = next.assignment;
           has_changed |= std::exchange(choice.assignments[run->launch], assignment) != assignment;
           is_assigned[run->launch] = true;
         }

@@ -260,7 +260,10 @@ Rehearsal::price(const Cycle::Launch& launch, const Assignment& assignment, doub
       const Tracker& tracker = *state_[launch.arrays[i]];
       const Use& use = division.parts[part].uses[i];
       const Region& held = tracker.held_by(device);
-      if (Region missing = use.needs - held; !missing.empty())
+      Region missing = use.needs - held;
+      // Columns across a comb are many pieces, each of which the host would have to hand over.
+      if (double(missing.complexity()) * tuning.hand_off_seconds > enough) return std::nullopt;
+      if (!missing.empty())
         for (const auto& [holder, bytes] : tracker.sources(std::move(missing), device).copies) {
           add(fetched, holder, device, bytes);
           calls[device_index(device)] += tuning.calls_for_copy;

@@ -389,8 +389,15 @@ void Scheduler::time_part(Queue& queue, const Decision& decision, const Choice& 
                 machine_.crowding(choice.devices),
                 decision.fresh_bytes,
                 profile.pace(device) ? 0 : decision.estimate.compute};
-  meter_.time(queue, submit)->then([&profile, timing](double seconds) mutable {
-    timing.seconds = seconds;
+  // A part that waits for its memory also reads what the others do, which the whole launch reads
+  // once. That must not make the whole seem slow.
+  const auto bytes = static_cast<double>(choice.division->parts[part.part].touched_bytes());
+  const double pass = machine_[device].is_gpu ? bytes / machine_[device].speed.bytes_per_second : 0;
+  const double replicas = double(choice.division->replicated_bytes) / double(choice.devices.size());
+  meter_.time(queue, submit)->then([=, &profile](double seconds) mutable {
+    const bool waits_for_memory =
+        replicas < bytes && pass > 0 && !differ(seconds, pass, tuning.distinct_ratio);
+    timing.seconds = waits_for_memory ? seconds * (1 - replicas / bytes) : seconds;
     profile.measure(timing);
   });
 }

@@ -6,6 +6,8 @@ endif()
 
 add_test(NAME predict/cases:compile COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/cases.cu -o cases)
 add_test(NAME predict/lists:compile COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/lists.cu -o lists)
+add_test(NAME predict/solvers:compile
+  COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/solvers.cu -o solvers)
 add_test(NAME predict/waiting:compile
   COMMAND mekc ${CMAKE_CURRENT_SOURCE_DIR}/waiting.cu -o waiting)
 add_test(NAME predict/routines:compile
@@ -13,7 +15,7 @@ add_test(NAME predict/routines:compile
 add_test(NAME predict/adi_diffusion:compile
   COMMAND mekc ${PROJECT_SOURCE_DIR}/benchmarks/programs/adi_diffusion.cu -o adi_diffusion)
 set_tests_properties(predict/cases:compile predict/lists:compile predict/routines:compile
-  predict/adi_diffusion:compile predict/waiting:compile PROPERTIES
+  predict/adi_diffusion:compile predict/waiting:compile predict/solvers:compile PROPERTIES
   FIXTURES_SETUP predict/cases ENVIRONMENT "${MEKC_TEST_ENVIRONMENT}")
 
 # These check their own results, which described devices must keep right.

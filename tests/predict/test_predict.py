@@ -341,6 +341,33 @@ class Predict(unittest.TestCase):
         lengths = re.findall(r"a cycle of (\d+) steps", log)
         self.assertEqual((lengths[0], lengths[-1]), ("5", "2"))
 
+    def solver(self, name, side, steps=20):
+        return self.scheduled(CASES.with_name("solvers"), name, side, steps)
+
+    def test_the_border_of_a_grid_does_not_cut_the_exchange_for_a_capped_sum_into_pieces(self):
+        point, log = self.solver("capped_sum", 4000)
+        boxes = list(map(int, re.findall(r"\d{5} bytes .* from device .* in (\d+) boxes", log)))
+        self.assertGreater(len(boxes), 20 * 8 * 6)
+        self.assertLessEqual(max(boxes), 4)
+        self.assertGreater(point["step"]["speedup"], 1.2)
+
+    def test_a_cycle_is_searched_with_the_tables_of_its_brief_launches(self):
+        kernel = self.solver("stream", 320, 200)[0]["report"]["kernels"][0]
+        self.assertGreater(kernel["split_launches"], 150)
+
+    def test_large_scratch_memory_that_each_step_allocates_keeps_its_plans(self):
+        self.assertIn("a cycle of 4 steps", self.solver("scratch", 4200)[1])
+
+    def test_parts_that_all_read_everything_do_not_make_the_whole_launch_seem_slow(self):
+        self.assertGreater(self.solver("shuffle", 4000)[0]["step"]["speedup"], 0.97)
+
+    def test_a_failed_assertion_is_only_a_warning_if_kernels_are_skipped(self):
+        command = CASES.with_name("solvers"), "assert", 64, 1
+        run = self.run_command("--skip-kernels", "-d", 2, *command)
+        self.assertEqual(run.returncode, 0)
+        self.assertIn("perhaps since its kernels were skipped", run.stderr)
+        self.assertIn("ended with 'Aborted'", self.refusal("-d", 2, *command))
+
     def test_steps_that_shrink_are_not_extrapolated(self):
         rows = 10240
         point = self.case("eliminate", 2, count=256 * rows)
