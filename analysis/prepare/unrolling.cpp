@@ -64,18 +64,38 @@ bool counts_stages(const llvm::PHINode& phi, const llvm::Loop& loop) {
   return scales || gives_power_of_two(phi, 2);
 }
 
+/// The fewest trips after which one of the loop's exits is sure to be taken, or 0 if none is known.
+/// Other exits may come sooner. Unrolling keeps their tests.
+unsigned trip_limit(const llvm::Loop& loop, llvm::ScalarEvolution& evolution) {
+  llvm::SmallVector<llvm::BasicBlock*> exiting;
+  loop.getExitingBlocks(exiting);
+  unsigned limit = 0;
+  for (const llvm::BasicBlock* block : exiting) {
+    const unsigned trips = evolution.getSmallConstantTripCount(&loop, block);
+    if (trips != 0 && (limit == 0 || trips < limit)) limit = trips;
+  }
+  return limit;
+}
+
 } // namespace
 
 bool request_unrolling(llvm::LoopInfo& loops, llvm::ScalarEvolution& evolution) {
   bool requested = false;
   for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
     loop->setLoopID(nullptr);
-    const unsigned trips = evolution.getSmallConstantTripCount(loop);
-    if (trips == 0 || trips > max_trips || !loop->isLoopSimplifyForm()) continue;
+    if (!loop->isLoopSimplifyForm()) continue;
+    const bool has_stages = llvm::any_of(loop->getHeader()->phis(), [&](const llvm::PHINode& phi) {
+      return counts_stages(phi, *loop);
+    });
+    // A loop has no exact count if any exit lacks one, even a `break` that is never taken. Stages
+    // have no bounds unless they are unrolled, so for them a limit is enough.
+    const unsigned trips =
+        has_stages ? trip_limit(*loop, evolution) : evolution.getSmallConstantTripCount(loop);
+    if (trips == 0 || trips > max_trips) continue;
     std::size_t size = 0;
-    bool helps = is_constant(*loop) ||
+    bool helps = has_stages || is_constant(*loop) ||
                  llvm::any_of(loop->getHeader()->phis(), [&](const llvm::PHINode& phi) {
-                   return continues_outer_variable(phi, *loop) || counts_stages(phi, *loop);
+                   return continues_outer_variable(phi, *loop);
                  });
     for (llvm::BasicBlock* block : loop->blocks()) {
       size += block->size();

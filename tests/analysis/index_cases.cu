@@ -633,3 +633,28 @@ CASE(flag_from_the_last_iteration, 2, tight) {
   }
   if (is_inside) out[y * 100 + x] = 1;
 }
+
+/// One stage of a Stockham transform, down the column `x` of rows that are 4096 elements apart.
+template <class Pointer>
+__host__ __device__ void butterflies(Pointer from, Pointer to, int stage, int stages, int x) {
+  const int length = 1 << (stage - 1), groups = 1 << (stages - stage);
+  for (int group = 0; group < groups; ++group)
+    for (int i = 0; i < length; ++i)
+      to[(2 * group * length + i) * 4096 + x] = from[(group * length + i) * 4096 + x];
+}
+
+template <int stages, class Pointer>
+__host__ __device__ void pairs_of_stages(Pointer in, Pointer out, int x, int last) {
+  if (x >= 4096) return;
+  for (int stage = 1; stage <= stages; stage += 2) {
+    butterflies(in, out, stage, stages, x);
+    if (stage == last) break;
+    butterflies(in, out, stage + 1, stages, x);
+  }
+}
+
+CASE(stages_with_a_break_that_is_taken, 1, tight) { pairs_of_stages<3>(in, out, GLOBAL(x), 3); }
+
+CASE(stages_with_a_break_that_is_missed, 1, tight) { pairs_of_stages<4>(in, out, GLOBAL(x), 4); }
+
+CASE(stages_with_a_break_from_an_argument, 1, tight) { pairs_of_stages<4>(in, out, GLOBAL(x), k); }
