@@ -52,6 +52,8 @@ struct Survey {
   std::vector<bool> is_comb = std::vector<bool>(reach.size());
   std::map<unsigned, AccessRegions> touched_by_whole{};
   std::vector<unsigned> unbounded{}; ///< See `Division::unbounded`.
+  /// Reads whose values a footprint has asked for, with or without an answer.
+  std::vector<bool> is_asked = std::vector<bool>(reach.size());
 };
 
 /// Collects the footprints of partitions, one after the other.
@@ -119,6 +121,7 @@ public:
     const Access& read = launch_.model->accesses[access];
     const auto allocation = binding_of(access).allocation;
     Collected& collected = accesses_[access];
+    survey_.is_asked[access] = true;
     if (!allocation || !launch_.values || survey_.distrusted[access] || !reads_integers(read) ||
         read.width > launch_.allocations[*allocation].alignment)
       return false;
@@ -422,12 +425,28 @@ void settle_contests(Division& division, const BoundLaunch& launch, std::vector<
       plan_merges(division, launch, allocation, survey.touched.at(allocation));
 }
 
+/// Whether the launch finds indices or pointers in the allocation that footprints depend on.
+bool guides_footprints(unsigned allocation, const BoundLaunch& launch, const Survey& survey) {
+  for (unsigned index = 0; index < launch.model->access_count; ++index) {
+    const Access& access = launch.model->accesses[index];
+    const bool loads_pointers =
+        access.kind == AccessKind::read && access.number == NumberKind::pointer;
+    if ((survey.is_asked[index] || loads_pointers) &&
+        launch.bindings[access.buffer].allocation == allocation)
+      return true;
+  }
+  return false;
+}
+
 /// The host may use its own memory beside a kernel, so no byte of that counts as written in vain.
-void simplify(Division& division, const BoundLaunch& launch, std::span<const unsigned> contested) {
+/// Nor do indices and pointers among written data: their values would no longer be trusted.
+void simplify(Division& division, const BoundLaunch& launch, std::span<const unsigned> contested,
+              const Survey& survey) {
   if (!division.shared.empty() || !division.turns.empty()) return;
   for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation)
     if (const AllocationBounds& bounds = launch.allocations[allocation];
-        !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation))
+        !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation) &&
+        (division.writes[allocation].empty() || !guides_footprints(allocation, launch, survey)))
       close_small_gaps(division, allocation, launch.drifts);
 }
 
@@ -483,7 +502,7 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
     for (unsigned access = 0; access < accesses; ++access)
       if (survey.reach[access].strays()) division.stray_access = access;
     settle_contests(division, launch, contested, survey);
-    if (launch.fills_gaps && all_writes.empty()) simplify(division, launch, contested);
+    if (launch.fills_gaps && all_writes.empty()) simplify(division, launch, contested, survey);
     return division;
   }
 }

@@ -56,7 +56,7 @@ add_environment(check ONLY "^(regular|irregular|hazards|merging|memory)/|^librar
   OPTIONS --env MEDEBUG=check --counts 4)
 
 # Less memory than most of these need, and for some less than one launch needs.
-set(evicting "^(samples|regular|irregular)/|moving_gather")
+set(evicting "^(samples|regular|irregular)/|moving_gather|indexed_records")
 add_environment(evicting ONLY ${evicting} OPTIONS --env MEMEMORY=1M --counts 1 3 --auto-counts 2)
 
 # Only a trial lets this launch be cut into waves that fit.

@@ -24,6 +24,29 @@ struct Fixture : StencilLaunch {
   }
 };
 
+/// The stencil leaves out the borders of its arrays.
+struct Interior : Fixture {
+  const Cut into_bands{{{{}, {49}, {}}}}, into_columns{{{{49}, {}, {}}}};
+
+  Interior() {
+    launch.grid = {98, 98, 1};
+    launch.bindings[in].offset = launch.bindings[out].offset = 101;
+  }
+
+  Division divided(const Cut& cut, bool fills_gaps) {
+    launch.fills_gaps = fills_gaps;
+    return divide(launch, partitions_of(launch.grid, cut));
+  }
+
+  bool writes_stay_exact(const Cut& cut) {
+    const Division exact = divided(cut, false), closed = divided(cut, true);
+    return std::ranges::equal(exact.parts, closed.parts, [](const Part& one, const Part& other) {
+      return one.uses[out].writes == other.uses[out].writes &&
+             one.uses[out].needs == other.uses[out].needs;
+    });
+  }
+};
+
 Transfer transfer(unsigned allocation, Place from, Place to, Box box) {
   return {{allocation, from}, {allocation, to}, {{box.shape, box.layout, box.layout}}};
 }
@@ -139,6 +162,74 @@ TEST_CASE_METHOD(Fixture,
   CHECK(own.size() == 200 * 10);
   CHECK(all.size() >= 200 * 100);
   CHECK((own - all).empty());
+}
+
+TEST_CASE_METHOD(Interior, "the interior of a grid becomes bands, whose gaps are needed") {
+  const Division exact = divided(into_bands, false), closed = divided(into_bands, true);
+  const Region bands[] = {{101, 4999}, {5001, 9899}};
+  for (unsigned part = 0; part < 2; ++part) {
+    const Use& use = closed.parts[part].uses[out];
+    CHECK((use.writes == bands[part]));
+    CHECK((use.needs == bands[part] - exact.parts[part].uses[out].writes));
+    CHECK(closed.parts[part].touched_bytes() == exact.parts[part].touched_bytes());
+  }
+  CHECK((closed.writes[out] == (bands[0] | bands[1])));
+}
+
+TEST_CASE_METHOD(Interior, "some writes keep their gaps") {
+  REQUIRE_FALSE(writes_stay_exact(into_bands));
+  SECTION("those of columns") {
+    launch.drifts = GENERATE(false, true);
+    CHECK(writes_stay_exact(into_columns));
+  }
+  SECTION("contested ones") {
+    const std::vector twice(2, whole_grid(launch.grid));
+    const Division contested = divide(launch, twice);
+    CHECK_FALSE(contested.contest.empty());
+    CHECK(contested.writes[out].size() == 98 * 98);
+  }
+  SECTION("those to lent memory") {
+    launch.allocations[out].is_lent = true;
+    CHECK(writes_stay_exact({}));
+    CHECK(writes_stay_exact(into_bands));
+  }
+  SECTION("those to managed memory") {
+    launch.allocations[out].migrates = true;
+    CHECK(writes_stay_exact(into_bands));
+  }
+  SECTION("those around indices, even before their values are known") {
+    KernelModel indexed = model;
+    indexed.footprint = [](const FootprintQuery& query, FootprintSink& sink) {
+      stencil_footprint(query, sink);
+      long long lowest = 0, highest = 0;
+      sink.value_range(0, lowest, highest);
+    };
+    launch.bindings[in].allocation = out;
+    launch.model = &indexed;
+    CHECK(writes_stay_exact(into_bands));
+  }
+  SECTION("those around pointers") {
+    Access with_pointers[] = {accesses[0], accesses[1]};
+    with_pointers[0].number = NumberKind::pointer;
+    KernelModel linked = model;
+    linked.accesses = with_pointers;
+    launch.bindings[in].allocation = out;
+    launch.model = &linked;
+    CHECK(writes_stay_exact(into_bands));
+  }
+}
+
+TEST_CASE_METHOD(Interior, "a trailing matrix keeps whole rows while its kernel drifts") {
+  launch.grid = {40, 40, 1};
+  launch.bindings[out].offset = 6060;
+  const Cut halves{{{{}, {20}, {}}}};
+  CHECK(writes_stay_exact(halves));
+  launch.drifts = true;
+  const Division closed = divided(halves, true);
+  CHECK((closed.parts[0].uses[out].writes == Region(6060, 8000)));
+  CHECK((closed.parts[1].uses[out].writes == Region(8060, 10000)));
+  CHECK(closed.parts[1].uses[out].needs.size() == 19 * 60);
+  CHECK(writes_stay_exact({}));
 }
 
 TEST_CASE("a copy between allocations stays within each device") {

@@ -123,6 +123,43 @@ TEST_CASE("set operations agree with a byte array") {
   }
 }
 
+TEST_CASE("closing gaps only adds bytes within the hull") {
+  Random random(GENERATE(range(0U, 150U)));
+  Sample current = random_sample(random);
+  for (int step = 0; step < 8; ++step) {
+    for (const double share : {0.0, 1.0 / 16, 1.0, 8.0}) {
+      INFO(current.region.to_string() << " with a share of " << share);
+      const Region closed = current.region.without_gaps(share);
+      const Bytes bytes = bytes_of(closed);
+      check_forms(closed, bytes);
+      REQUIRE((current.bytes & ~bytes).none());
+      REQUIRE(closed.hull() == current.region.hull());
+      if (share == 0) REQUIRE((bytes == current.bytes));
+    }
+    const Sample other = random.one_in(4) ? scattered_sample(random) : random_sample(random);
+    current = random.one_in(2)
+                  ? Sample{current.region | other.region, current.bytes | other.bytes}
+                  : Sample{current.region - other.region, current.bytes & ~other.bytes};
+  }
+}
+
+TEST_CASE("only gaps that are small beside their neighbours are closed") {
+  constexpr double share = 1.0 / 16;
+  const Offset start = GENERATE(-250, 0, 1, 57, 99);
+  const Region rows(Box{{98, 50}, {start, 100}}), half_rows(Box{{50, 50}, {start, 100}});
+  CHECK((rows.without_gaps(share) == rows.hull()));
+  CHECK((half_rows.without_gaps(share) == half_rows));
+  CHECK((half_rows.without_gaps(1) == half_rows.hull()));
+
+  const Region half_planes(Box{{98, 50, 7}, {start, 100, 10000}});
+  CHECK((half_planes.without_gaps(share) == Region(Box{{4998, 7}, {start, 10000}})));
+  const Region planes(Box{{98, 98, 7}, {start, 100, 10000}});
+  CHECK((planes.without_gaps(share) == planes.hull()));
+
+  const Region outlier = Region(0, 1000) | Region(1010, 1020);
+  CHECK((outlier.without_gaps(share) == outlier));
+}
+
 TEST_CASE("a stack of planes is one box again once its pieces have been joined") {
   const Repeat repeats[] = {{10, 1000}, {5, 100}};
   const Region stack = region_of({220, 50, repeats});
