@@ -143,6 +143,8 @@ bool Engine::expect_plugin() noexcept try {
     }
     throw_fault();
     parts_->dispatcher.release_launches();
+    // Blocks that the program has freed must not keep the library out, nor take its room.
+    parts_->pool.trim(parts_->memory.arena().allocatable());
     if (parts_->memory.device_bytes_in_use() > parts_->memory.arena().limit(0)) return false;
     if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
   }
@@ -157,6 +159,7 @@ bool Engine::expect_plugin() noexcept try {
 
 void Engine::admit_outsider() {
   const auto guard = lock();
+  parts_->pool.trim(parts_->memory.arena().allocatable());
   if (!parts_->direct.is_on()) parts_->dispatcher.run_at_home("dlopen", [] {});
   interop()->share();
   parts_->direct.note_outsider();

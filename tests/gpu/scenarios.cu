@@ -232,6 +232,11 @@ int run(int argc, char** argv) {
       say("later", cudaMemset(data, 0, 4));
     }
   }
+  if (name == "scratch") {
+    allocate((244 << 20) / sizeof(int));
+    for (int step = 0; step < 3; ++step) cudaFree(allocate((15 << 20) / sizeof(int)));
+    puts(dlopen(argv[2], RTLD_NOW) ? "loaded" : "refused");
+  }
   if (name == "late") {
     const Loader load = loader(argc > 3 ? argv[3] : "dlopen");
     int* const data = allocate(count);

@@ -174,6 +174,10 @@ class Scenarios(unittest.TestCase):
         self.expect("crowded libimports.so", ["refused"], "'libimports.so' is not loaded",
                     **settings)
 
+    def test_freed_scratch_memory_takes_no_room_from_an_outsider(self):
+        self.expect(f"scratch {BUILT}/libimports.so", ["loaded"], MEMEMORY="256M", MESPLIT="auto",
+                    STAND_IN_ALIKE=1)
+
     def test_driver_calls_are_ordered_with_the_runtime(self):
         program = f"{BUILT}/driver_user"
         for seed in range(4):
