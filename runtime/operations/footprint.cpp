@@ -425,31 +425,6 @@ void settle_contests(Division& division, const BoundLaunch& launch, std::vector<
       plan_merges(division, launch, allocation, survey.touched.at(allocation));
 }
 
-/// Whether the launch finds indices or pointers in the allocation that footprints depend on.
-bool guides_footprints(unsigned allocation, const BoundLaunch& launch, const Survey& survey) {
-  for (unsigned index = 0; index < launch.model->access_count; ++index) {
-    const Access& access = launch.model->accesses[index];
-    const bool loads_pointers =
-        access.kind == AccessKind::read && access.number == NumberKind::pointer;
-    if ((survey.is_asked[index] || loads_pointers) &&
-        launch.bindings[access.buffer].allocation == allocation)
-      return true;
-  }
-  return false;
-}
-
-/// The host may use its own memory beside a kernel, so no byte of that counts as written in vain.
-/// Nor do indices and pointers among written data: their values would no longer be trusted.
-void simplify(Division& division, const BoundLaunch& launch, std::span<const unsigned> contested,
-              const Survey& survey) {
-  if (!division.shared.empty() || !division.turns.empty()) return;
-  for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation)
-    if (const AllocationBounds& bounds = launch.allocations[allocation];
-        !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation) &&
-        (division.writes[allocation].empty() || !guides_footprints(allocation, launch, survey)))
-      close_small_gaps(division, allocation, launch.drifts);
-}
-
 } // namespace
 
 std::string BoundLaunch::describe(unsigned access, std::string_view what) const {
@@ -502,7 +477,8 @@ Division divide(const BoundLaunch& launch, std::span<const Partition> partitions
     for (unsigned access = 0; access < accesses; ++access)
       if (survey.reach[access].strays()) division.stray_access = access;
     settle_contests(division, launch, contested, survey);
-    if (launch.fills_gaps && all_writes.empty()) simplify(division, launch, contested, survey);
+    if (launch.fills_gaps && all_writes.empty())
+      close_small_gaps(division, launch, contested, survey.is_asked);
     return division;
   }
 }

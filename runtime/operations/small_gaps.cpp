@@ -30,9 +30,7 @@ std::optional<std::vector<Region>> closed_writes(const Division& division, unsig
   return writes;
 }
 
-} // namespace
-
-void close_small_gaps(Division& division, unsigned allocation, bool drifts) {
+void close_gaps_in(Division& division, unsigned allocation, bool drifts) {
   std::optional<std::vector<Region>> writes;
   if (!division.writes[allocation].empty())
     writes =
@@ -50,6 +48,34 @@ void close_small_gaps(Division& division, unsigned allocation, bool drifts) {
     }
     part.untouched_bytes += use.needs.size() + use.writes.size() - touched;
   }
+}
+
+/// Whether the launch finds indices or pointers in the allocation that footprints depend on.
+bool guides_footprints(unsigned allocation, const BoundLaunch& launch,
+                       const std::vector<bool>& is_asked) {
+  for (unsigned index = 0; index < launch.model->access_count; ++index) {
+    const Access& access = launch.model->accesses[index];
+    const bool loads_pointers =
+        access.kind == AccessKind::read && access.number == NumberKind::pointer;
+    if ((is_asked[index] || loads_pointers) &&
+        launch.bindings[access.buffer].allocation == allocation)
+      return true;
+  }
+  return false;
+}
+
+} // namespace
+
+/// The host may use its own memory beside a kernel, so no byte of that counts as written in vain.
+/// Nor do indices and pointers among written data: their values would no longer be trusted.
+void close_small_gaps(Division& division, const BoundLaunch& launch,
+                      std::span<const unsigned> contested, const std::vector<bool>& is_asked) {
+  if (!division.shared.empty() || !division.turns.empty()) return;
+  for (unsigned allocation = 0; allocation < launch.allocations.size(); ++allocation)
+    if (const AllocationBounds& bounds = launch.allocations[allocation];
+        !bounds.is_lent && !bounds.migrates && !std::ranges::count(contested, allocation) &&
+        (division.writes[allocation].empty() || !guides_footprints(allocation, launch, is_asked)))
+      close_gaps_in(division, allocation, launch.drifts);
 }
 
 } // namespace mekong

@@ -6,9 +6,10 @@
 
 namespace mekong {
 
-/// Lets each part need such gaps, and count as possibly writing those among its writes. Only for an
-/// allocation in which no two parts write the same byte, and that the division does not share. See
-/// `BoundLaunch` for `drifts`.
-void close_small_gaps(Division& division, unsigned allocation, bool drifts);
+/// Lets each part need such gaps, and count as possibly writing those among its writes. The
+/// `contested` allocations stay exact. `is_asked` says for each access whether a footprint has
+/// asked for its values.
+void close_small_gaps(Division& division, const BoundLaunch& launch,
+                      std::span<const unsigned> contested, const std::vector<bool>& is_asked);
 
 } // namespace mekong

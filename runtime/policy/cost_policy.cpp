@@ -216,12 +216,9 @@ std::optional<CostedChoice> cost_of(const Costs& costs, const Decomposition& dec
   const std::span<const Place> devices = situation.devices.first(cut->parts());
   const Estimate estimate = costs.estimate(division, devices, is_new);
   Choice choice{&division, {devices.begin(), devices.end()}, {}, std::move(*cut)};
-  // The ends of a part are further launches. A GPU of this rank runs them beside the interior,
-  // which costs it nothing as long as its submitter keeps up with the calls of each step.
+  // The ends of a part are further launches. A GPU of this rank runs them beside the interior.
   const auto& last = costs.machine[devices.back()];
-  const bool are_beside =
-      last.is_gpu && last.rank == 0 &&
-      estimate.compute > tuning.launches_of_submitting * last.speed.launch_seconds;
+  const bool are_beside = last.is_gpu && last.rank == 0;
   const double further = are_beside ? 0 : 2 * last.speed.launch_seconds;
   choice.hides_halos =
       estimate.recurring > further && estimate.compute > 3 * costs.coordination(devices, is_new);

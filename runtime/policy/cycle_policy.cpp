@@ -39,20 +39,7 @@ public:
   }
 
   /// The best layouts that cut launches into `parts`, if they are cut at all.
-  Layouts best_with(unsigned parts) const {
-    Layouts best = settle(parts, std::nullopt, for_ever);
-    const std::optional<unsigned> leader = longest_launch();
-    if (parts == 1 || !leader) return best;
-    // The longest launch leads the others, and its own favourite may lead them astray.
-    const Assignment favourite = best.assignments[*leader];
-    for (const Assignment& lead : cuts_of(cycle_.launches[*leader], parts)) {
-      if (lead == favourite || best.lap_seconds < tuning.worth_other_leads * ideal_seconds(parts))
-        continue;
-      Layouts other = settle(parts, lead, best.lap_seconds / tuning.resolution);
-      if (tuning.resolution * other.lap_seconds < best.lap_seconds) best = std::move(other);
-    }
-    return best;
-  }
+  Layouts best_with(unsigned parts) const { return settle(parts, std::nullopt, for_ever); }
 
   /// Layouts with fewer `parts` than these, but along the same axis. They are only of use if a lap
   /// takes less than `enough`.
@@ -140,8 +127,8 @@ private:
   }
 
   /// Lets each launch follow the data, from the longest one on. The first lap lays the data out,
-  /// and in the second each launch sees where the cycle really leaves it. It gives up on a
-  /// lap that takes more than `enough`.
+  /// and in the second each launch sees where the cycle really leaves it. It gives up on a lap that
+  /// takes more than `enough`.
   Layouts settle(unsigned parts, const std::optional<Assignment>& lead, double enough) const {
     Layouts choice{std::vector<Assignment>(cycle_.launches.size())};
     Rehearsal rehearsal(machine_, cycle_, Rehearsal::Start::with_data_anywhere);

@@ -13,7 +13,8 @@ double seconds_to_evaluate(const KernelModel& model, std::size_t parts) {
          (tuning.search_seconds_per_part + tuning.search_seconds_per_access * model.access_count);
 }
 
-std::size_t Payoff::add_kernel(double search_seconds) {
+std::size_t Payoff::add_kernel(double search_seconds, bool is_irregular) {
+  has_irregular_kernel_ |= is_irregular;
   kernels_.push_back({search_seconds, uses_});
   search_seconds_ += search_seconds;
   return kernels_.size() - 1;
@@ -130,12 +131,15 @@ bool Payoff::should_look(double seconds, double search_seconds, Offset live_byte
   const double slice = tuning.share_of_queued_work * divisible_seconds_ / (waits_ + 1);
   const double exposed =
       slice < tuning.min_slice_seconds ? 1 : 2 * tuning.planned_launch_seconds / slice;
-  const double first_plans = distrust_ * (tuning.seconds_to_start_planning +
+  // Index lists are scanned twice, and may be half of the data.
+  const double scans =
+      has_irregular_kernel_ * live_bytes / machine_[Place::home].speed.bytes_per_second;
+  const double first_plans = distrust_ * (tuning.seconds_to_start_planning + scans +
                                           tuning.share_of_a_first_plan * search_seconds_);
   const double idle =
       exposed * price + std::max(0.0, first_plans - tuning.share_of_queued_work * queued_seconds);
   return is_looking_ = (idle + std::max(idle_for_searching_, idle_for_lookups_) < allowance() &&
-                        tuning.min_return_of_a_search * (idle + first_plans) < balance_) ||
+                        idle + first_plans < balance_) ||
                        pays_by_itself(seconds, search_seconds, live_bytes);
 }
 

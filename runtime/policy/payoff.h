@@ -17,7 +17,7 @@ public:
   explicit Payoff(const MachineModel& machine) : machine_(machine) {}
 
   /// Returns the kernel's number.
-  std::size_t add_kernel(double search_seconds);
+  std::size_t add_kernel(double search_seconds, bool is_irregular = false);
   /// A search is priced by the kernels that are still in use, and so without those of the set-up.
   void note_use(std::size_t kernel);
   /// For so many launches that each take `seconds` on one device, whether they are planned or not.
@@ -90,6 +90,7 @@ private:
   double distrust_ = 1; ///< Grows with each attempt that has failed.
   double balance_ = 0;  ///< The seconds that spreading has gained, or would have.
   Offset gathered_bytes_ = 0;
+  bool has_irregular_kernel_ = false;
   bool is_planning_ = false, is_looking_ = false, is_spread_ = false, knows_cycle_ = false,
        is_searching_ = false;
 };

@@ -33,9 +33,9 @@ KernelProfiles& Scheduler::profiles_of(const KernelModel& model) {
   const double search_seconds = seconds_to_evaluate(model, machine_.size());
   KernelMeasurements& measurements = model_.kernels[name];
   return kernels_
-      .emplace(name,
-               KernelProfiles{measurements, std::exchange(measurements.launches, 0), search_seconds,
-                              model.is_irregular, payoff_.add_kernel(search_seconds)})
+      .emplace(name, KernelProfiles{measurements, std::exchange(measurements.launches, 0),
+                                    search_seconds, model.is_irregular,
+                                    payoff_.add_kernel(search_seconds, model.is_irregular)})
       .first->second;
 }
 

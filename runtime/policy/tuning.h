@@ -17,8 +17,6 @@ struct Tuning {
   double planned_launch_seconds = 2e-6;
   /// An attempt that gains nothing may cost this share of the time that the program has run.
   double max_share_at_risk = 0.025;
-  /// Even then, a search must promise so many times its price in as much time again.
-  double min_return_of_a_search = 4;
   /// Data is spread on trust unless irregular kernels have a larger share of all kernels' accesses.
   /// Regular programs have a few such kernels for their set-up and borders, or never launch them.
   double max_trusted_irregularity = 0.1;
@@ -72,7 +70,7 @@ struct Tuning {
   /// To evaluate and plan one part of one cut: a fixed time, and one for each of its accesses.
   double search_seconds_per_part = 10e-6, search_seconds_per_access = 2e-6;
   /// Index lists have to be scanned, and their footprints have many pieces.
-  double irregular_search_slowdown = 6;
+  double irregular_search_slowdown = 3;
   /// The search for one launch takes about this long for each device, and may take this share of
   /// the launches' own time.
   double search_seconds_per_device = 20e-6, search_share = 0.02;
@@ -100,8 +98,6 @@ struct Tuning {
   /// New layouts are planned from two states, and lowered, which takes as long as so many laps of
   /// a rehearsal.
   double rehearsals_like_planning = 4;
-  /// The longest launch tries its other axes if a lap takes this much longer than it ideally would.
-  double worth_other_leads = 1.5;
   /// Bytes that several parts need may have to move in every lap, even if they need not move now.
   double weight_of_replicas = 0.1;
   /// The host's time to find a cached plan, and to hand one of its steps to a submitter.
@@ -126,8 +122,6 @@ struct Tuning {
   double forecast_fading = 1 - 1.0 / 128;
   /// Eviction stalls the program and all devices, so no uncertain gain in speed is worth it.
   double overflow_penalty = 100;
-  /// A part with halos and ends of its own takes its submitter as long as so many launches do.
-  double launches_of_submitting = 12;
   /// Tiles are tried once transfers take this share of a launch.
   double traffic_worth_tiles = 0.02;
   /// Less imbalance than this is not worth a layout that other kernels do not share.

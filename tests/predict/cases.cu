@@ -97,7 +97,7 @@ int main(int, char** argv) {
       twice<<<count / 256, 256>>>(in, out);
       for (int pass = 0; pass < 4; ++pass) twice<<<count / 256 - 1 - pass, 256>>>(out, in);
       twice<<<count / 256, 256>>>(in, out);
-      twice<<<count / 256 - 8 - step % 2, 256>>>(out, in);
+      transpose<<<count / 256 - 8 - step % 2, 256>>>(out, in);
       if (step % 5 == 0) residual<<<count / 256, 256>>>(out, reinterpret_cast<float*>(counter));
     }
     return 0;
