@@ -56,9 +56,9 @@ void CycleFinder::note_launch(const std::shared_ptr<CachedLaunch>& launch,
     else
       scheduler_.laps().void_stretch();
   }
-  if (!launch->pinned())
-    last_unsettled_ = count_;
-  else if (history.pinned_version != decision.profile->version())
+  // No search settles a launch that has new arguments in each lap.
+  if (!launch->pinned() && history.runs > 1) last_unsettled_ = count_;
+  if (launch->pinned() && history.pinned_version != decision.profile->version())
     last_new_pace_ = count_;
   if (decision.profile->devices_differ())
     inequality_ += decision.whole_seconds;

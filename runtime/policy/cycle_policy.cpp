@@ -224,7 +224,8 @@ bool CycleChoice::pays_to_change(const Outlook& outlook) const {
   if (moving_seconds > (expected_laps - 1) * gain) return false;
   if (!std::ranges::all_of(present.assignments, &Assignment::is_whole)) return true;
   // The program may end at any time. On one device it is safe, so it leaves only for a small stake.
-  const double stake = moving_seconds + std::max(0.0, planning_seconds - outlook.queued_seconds);
+  const double stake = outlook.lost_seconds + moving_seconds +
+                       std::max(0.0, planning_seconds - outlook.queued_seconds);
   if (present.lap_seconds < tuning.clear_gain * best.lap_seconds)
     return stake <= tuning.max_share_at_risk * outlook.seconds;
   return !outlook.is_cautious || stake <= tuning.max_share_for_a_clear_gain * outlook.seconds;

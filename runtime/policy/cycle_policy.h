@@ -15,6 +15,7 @@ struct Layouts {
 struct Outlook {
   double laps = 0;           ///< That have been seen.
   double seconds = 0;        ///< Of all work so far on one device, that without plans included.
+  double lost_seconds = 0;   ///< For which the devices have already waited for plans and searches.
   bool is_cautious = false;  ///< Its data has not been spread on trust.
   double queued_seconds = 0; ///< For so long the devices would not notice that the host plans.
 };

@@ -61,6 +61,10 @@ void KernelProfile::measure(const Timing& timing) {
   // A time that went mostly on mapping is only an upper bound.
   if (fresh_bytes > seconds * tuning.dominant_fresh_bytes_per_second && seconds >= expected_seconds)
     return;
+  // The launch itself is priced apart. In a short part it would make the whole kernel seem slow.
+  if (machine_[device].is_gpu)
+    seconds = std::max(seconds - machine_[device].speed.launch_seconds,
+                       tuning.min_working_share * seconds);
   // Devices that share cores take turns within a long part, but run a short one through.
   if (seconds > tuning.time_slice_seconds)
     seconds = std::max(tuning.time_slice_seconds, seconds / crowding);

@@ -43,6 +43,7 @@ public:
   /// Some laps of it were measured to take so much longer than they would on one device, or less.
   void note_stretch(double lost_seconds);
   bool keeps_losing() const;
+  double idle_seconds() const { return idle_for_searching_ + idle_for_lookups_; }
   double seconds_so_far() const { return seconds_so_far_; }
 
   /// What a launch would gain on all devices, at best. It is negative for a brief one.

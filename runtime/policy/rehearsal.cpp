@@ -100,6 +100,7 @@ void Rehearsal::move(std::span<const Transfer> transfers) {
     const bool is_small = from != to && from != Place::host && to != Place::host &&
                           transfer.bytes() < min_queued_apart_bytes;
     const bool joins_others = is_small && !collectors.insert(to).second;
+    if (joins_others) host_ += tuning.hand_off_seconds;
     const double boxes = is_small ? 1 : double(transfer.boxes.size());
     const double submitted =
         submit(to == Place::host ? from : to, joins_others ? 0 : tuning.calls_for_copy + boxes - 1);

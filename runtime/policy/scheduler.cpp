@@ -142,8 +142,8 @@ void Scheduler::note_direct_copy(Offset bytes) {
 }
 
 Outlook Scheduler::outlook(std::uint64_t laps) const {
-  return {static_cast<double>(laps), payoff_.seconds_so_far(), payoff_.is_cautious(),
-          tuning.share_of_queued_work * queued_seconds(now())};
+  return {static_cast<double>(laps), payoff_.seconds_so_far(), payoff_.idle_seconds(),
+          payoff_.is_cautious(), tuning.share_of_queued_work * queued_seconds(now())};
 }
 
 /// CPU devices need the host's cores, so nothing hides behind their work.

@@ -226,6 +226,8 @@ struct Tuning {
   double min_time_per_wait = 4, undisturbed_submission_seconds = 10e-6;
   /// Mapping more than these takes an erratic share of a part's time, and perhaps all of it.
   double negligible_fresh_bytes_per_second = 20e6, dominant_fresh_bytes_per_second = 250e6;
+  /// A launch may be quicker than its nominal time, so at least this share counts as its work.
+  double min_working_share = 0.1;
   /// Shorter parts are too easily disturbed to tell devices of one kind apart.
   double min_seconds_to_compare = 500e-6;
   /// Closer paces count as equal. A striking difference is believed sooner, and in a long part at
