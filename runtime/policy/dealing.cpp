@@ -196,7 +196,11 @@ std::optional<Cut> dealt_cut(const Cut& even, const Situation& situation) {
   const Cut* const previous = situation.previous;
   const bool was_dealt =
       previous && !previous->owners.empty() && previous->counts() == even.counts();
-  const auto passes = [&] { return record.chances_to_pass > 0 && record.chances_to_pass-- > 0; };
+  const auto passes = [&] {
+    if (record.chances_to_pass == 0) return false;
+    --record.chances_to_pass;
+    return true;
+  };
   if (!was_dealt && passes()) return std::nullopt;
   const Offset foreign = foreign_bytes(situation.division(even), situation);
   if (foreign < tuning.min_misaligned_bytes * even.parts()) return std::nullopt;

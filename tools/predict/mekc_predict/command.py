@@ -100,7 +100,8 @@ def run_trials(setup: Setup, counts: list[int], times: dict[str, float],
     for devices in counts[1:]:
         attempts = (extrapolation.completed(result_of(Trial(setup, devices, launches)), single)
                     for launches in starts)
-        results.append(next(filter(None, attempts), None) or result_of(Trial(setup, devices)))
+        result = next((attempt for attempt in attempts if attempt), None)
+        results.append(result or result_of(Trial(setup, devices)))
     return results
 
 
