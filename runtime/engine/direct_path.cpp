@@ -201,6 +201,12 @@ bool DirectPath::submit_if_brief(const LoadedKernel& kernel, const LaunchRequest
     submit(kernel, request, queue);
     return true;
   }
+  // Many kernels run only once, and a trifle is not worth a profile until it comes again.
+  if (brief.most_threads == 0 && scheduler_.may_be_overlooked(work_of(kernel, request))) {
+    brief.most_threads = threads;
+    submit(kernel, request, queue);
+    return true;
+  }
   const unsigned count = 1 + std::min(brief.found, max_trusted_launches) - brief.trusted;
   const unsigned found = is_alike ? brief.found + 1 : 0;
   std::shared_ptr<Meter::Reading> reading;

@@ -82,6 +82,11 @@ bool Scheduler::may_go_first(double work) const {
              tuning.short_search_seconds * machine_[Place::home].speed.operations_per_second;
 }
 
+bool Scheduler::may_be_overlooked(double work) const {
+  return weighs_payoff() && payoff_.gain_of(tuning.unmeasured_slowdown * work /
+                                            machine_[Place::home].speed.operations_per_second) < 0;
+}
+
 bool Scheduler::is_brief(KernelProfiles& kernel, const KernelProfile& profile,
                          const UnplannedLaunch& launch) {
   const double seconds = seconds_at_home(profile, filling_work(launch));

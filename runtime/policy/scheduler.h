@@ -90,6 +90,8 @@ public:
   /// Whether a launch of so many operations is so short that it may be submitted first, and looked
   /// at while it runs.
   bool may_go_first(double work) const;
+  /// Whether it seems too short to gain from any number of GPUs.
+  bool may_be_overlooked(double work) const;
   std::shared_ptr<Meter::Reading> time_unplanned(Queue& queue,
                                                  const std::function<void()>& submit) {
     return meter_.time(queue, submit);
